@@ -1,0 +1,43 @@
+# shellcheck shell=bash disable=SC2154 # the variables come from common.sh and versions.sh
+# The inventory variables that point a cluster at the lab's mirror.
+
+# download PART URL_FOLDER FILE
+download() {
+  local name=${3%.tgz} kind=binary
+  [[ $name == containerd ]] && kind=archive
+  echo "${name}_download_url: http://$operator:8080/$2$3"
+  echo "${name}_${kind}_checksum: sha256:$(awk -v file="$3" '$2 == file {print $1}' "$parts/$1/checksums")"
+}
+
+# print_vars KUBE_VERSION
+print_vars() {
+  local file folder=v$1/
+  [[ $1 == "$default_kube_version" ]] && folder=
+  cat <<YAML
+ansible_user: root
+ansible_ssh_private_key_file: $cache/key
+kube_version: $1
+containerd_version: $containerd_version
+etcd_version: $etcd35_version
+nginx_image_tag: $nginx_tag
+kube_image_repo: $operator:5000
+docker_image_repo: $operator:5000
+quay_image_repo: $operator:5000
+github_image_repo: $operator:5000
+flannel_version: $flannel_version
+flannel_cni_version: $flannel_cni_tag
+containerd_registries_mirrors:
+  - prefix: $operator:5000
+    mirrors: [{host: "http://$operator:5000", capabilities: [pull, resolve]}]
+# What a shared kernel and these privileges need; see docs/lab.md.
+kubeadm_ignore_preflight_errors: [SystemVerification]
+kube_proxy_mode: iptables
+kube_proxy_conntrack_max_per_core: 0
+enable_nodelocaldns: false
+enable_dns_autoscaler: false
+containerd_base_runtime_spec_rlimit_nofile: 16384
+containerd_extra_runtime_args: {restrict_oom_score_adj: true}
+YAML
+  for file in kubeadm kubelet kubectl; do download "mirror-$1" "$folder" $file; done
+  for file in runc etcd.tgz cni.tgz crictl.tgz containerd.tgz; do download mirror '' $file; done
+}

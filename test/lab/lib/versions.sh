@@ -1,0 +1,25 @@
+# shellcheck shell=bash disable=SC2034 # the variables are for the scripts that source this file
+# What the lab runs. Changing a version rebuilds the parts that hold it.
+debian_suite=bookworm
+containerd_version=2.2.10
+crictl_version=1.34.0
+cni_plugins_version=1.3.0
+coredns_version=1.14.6
+etcd35_version=3.5.36
+etcd36_version=3.6.17
+flannel_version=0.28.4
+flannel_cni_tag=1.9.1-flannel1
+nginx_tag=1.28.0-alpine
+
+default_kube_version=1.34.3
+kube_versions=(1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 "$default_kube_version")
+
+# kube_version_of [MINOR | VERSION] prints the full version that stands for it.
+kube_version_of() {
+  local wanted=${1:-$default_kube_version} version
+  [[ $wanted =~ ^1\.[0-9]+\.[0-9]+$ ]] && { echo "$wanted"; return; }
+  for version in "${kube_versions[@]}"; do
+    [[ ${version%.*} == "$wanted" ]] && { echo "$version"; return; }
+  done
+  die "no Kubernetes '$wanted': give one of ${kube_versions[*]%.*}, or a full version"
+}

@@ -1,0 +1,84 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// File is a file on the file server.
+type File struct {
+	URL string
+	// Checksum has the form that inventories use, "sha256:HEX".
+	Checksum string
+}
+
+// Request is one line of the file server's access log.
+type Request struct {
+	Client, Method, Path string
+	Status               int
+}
+
+// Vars returns, as YAML, the inventory variables for a Kubernetes minor such as "1.29", or for the
+// default if minor is empty. It first puts that version on the mirror.
+func (s *Site) Vars(ctx context.Context, minor string) (string, error) {
+	return s.output(ctx, "site", "vars", minor)
+}
+
+// Publish serves content under name until Close.
+func (s *Site) Publish(ctx context.Context, name string, content []byte) (File, error) {
+	cmd := s.Script(ctx, "site", "publish", "/dev/stdin", name)
+	cmd.Stdin = bytes.NewReader(content)
+	url, err := capture(ctx, cmd, "publish "+name)
+	if err != nil {
+		return File{}, err
+	}
+	return File{URL: strings.TrimSpace(url), Checksum: fmt.Sprintf("sha256:%x", sha256.Sum256(content))}, nil
+}
+
+// FlannelManifest publishes flannel's own release manifest if ../shared/upstream, beside the
+// checkout, has it, and the lab's small one if not.
+func (s *Site) FlannelManifest(ctx context.Context) (File, error) {
+	const release = "kube-flannel-v0.28.4.yml"
+	content, err := os.ReadFile(filepath.Join(s.scripts, "..", "..", "..", "shared", "upstream", release))
+	if errors.Is(err, fs.ErrNotExist) {
+		return s.SmallFlannelManifest(ctx)
+	}
+	if err != nil {
+		return File{}, err
+	}
+	return s.Publish(ctx, release, content)
+}
+
+// SmallFlannelManifest publishes the lab's own manifest for flannel.
+func (s *Site) SmallFlannelManifest(ctx context.Context) (File, error) {
+	const name = "kube-flannel.yml"
+	content, err := os.ReadFile(filepath.Join(liveDir, "files", name))
+	if err != nil {
+		return File{}, err
+	}
+	return s.Publish(ctx, name, content)
+}
+
+// Requests returns all that the file server has been asked since Start, oldest first.
+func (s *Site) Requests() ([]Request, error) {
+	log, err := os.ReadFile(filepath.Join(liveDir, "files.log"))
+	if err != nil {
+		return nil, err
+	}
+	var requests []Request
+	for line := range strings.Lines(string(log)) {
+		var r Request
+		if _, err := fmt.Sscanln(line, &r.Client, &r.Method, &r.Path, &r.Status); err != nil {
+			return nil, fmt.Errorf("the file server logged %q: %w", line, err)
+		}
+		requests = append(requests, r)
+	}
+	return requests, nil
+}
