@@ -1,0 +1,145 @@
+package inventory
+
+import (
+	"slices"
+)
+
+// maxChain bounds how many variables may wait on one another.
+const maxChain = 200
+
+// marks spread from a value to all that is computed from it.
+type marks uint8
+
+const (
+	markVaulted marks = 1 << iota
+	markWantsFacts
+)
+
+// result is the outcome of a variable. It never changes, so two hosts with the same pointer have the same value.
+type result struct {
+	value   any
+	failure *failure
+	absent  bool
+	// written is set when no template was involved.
+	written bool
+	marks   marks
+	// inputs are the variables that the evaluation read, in order.
+	inputs []input
+	// peerNames are the variables that it read through hostvars.
+	peerNames []string
+}
+
+type input struct {
+	name   string
+	result *result
+}
+
+var (
+	absent     = &result{absent: true}
+	absentFact = &result{absent: true, marks: markWantsFacts}
+)
+
+// link is a variable under evaluation, and through caller all that wait for it. The chain belongs to one call of Get,
+// so no lock is held during an evaluation and concurrent calls cannot deadlock.
+type link struct {
+	host     *Host
+	variable *definition
+	caller   *link
+	length   int
+}
+
+func (h *Host) resolve(name string, caller *link) *result {
+	variable := h.definition(name)
+	if variable != nil && variable.fixed != nil {
+		return variable.fixed
+	}
+	if variable == nil && !slices.Contains(ownMagicNames, name) {
+		if isFact(name) {
+			return absentFact
+		}
+		return absent
+	}
+	if variable == nil && h.base != nil {
+		return h.base.resolve(name, caller)
+	}
+	h.mutex.Lock()
+	r := h.memo[name]
+	h.mutex.Unlock()
+	if r != nil {
+		return r
+	}
+	if variable == nil {
+		r = h.ownMagic(name)
+	} else if r = h.compute(variable, caller); r.failure != nil && r.failure.dependsOnCaller() {
+		return r
+	}
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if first := h.memo[name]; first != nil {
+		return first
+	}
+	if h.memo == nil {
+		h.memo = map[string]*result{}
+	}
+	h.memo[name] = r
+	return r
+}
+
+// compute evaluates a variable only if no earlier result had the same inputs. That keeps a list of all hosts,
+// which every host has, from costing the square of their number.
+func (h *Host) compute(variable *definition, caller *link) *result {
+	here := &link{host: h, variable: variable, caller: caller, length: 1}
+	if caller != nil {
+		here.length += caller.length
+	}
+	if err := here.check(); err != nil {
+		return &result{failure: &failure{variable: variable, err: err}}
+	}
+	earlier := variable.latest.Load()
+	if h.base != nil {
+		earlier = h.base.resolve(variable.name, caller)
+	}
+	if earlier != nil && h.canReuse(earlier, here) {
+		return earlier
+	}
+	r := evaluate(here)
+	if h.base == nil && (r.failure == nil || !r.failure.dependsOnCaller()) {
+		variable.latest.Store(r)
+	}
+	return r
+}
+
+func (h *Host) canReuse(earlier *result, here *link) bool {
+	if earlier.failure != nil && earlier.failure.dependsOnCaller() {
+		return false
+	}
+	for _, in := range earlier.inputs {
+		if h.resolve(in.name, here) != in.result {
+			return false
+		}
+	}
+	if h.base == nil {
+		return true
+	}
+	// In a view, hostvars shows the host's own facts.
+	return !slices.ContainsFunc(earlier.peerNames, func(name string) bool {
+		return h.resolve(name, here) != h.base.resolve(name, here)
+	})
+}
+
+func (l *link) check() error {
+	for earlier := l.caller; earlier != nil; earlier = earlier.caller {
+		if earlier.host == l.host && earlier.variable == l.variable {
+			loop := loopError{l.variable.name}
+			for each := l.caller; each != earlier.caller; each = each.caller {
+				loop = append(loop, each.variable.name)
+			}
+			slices.Reverse(loop)
+			return loop
+		}
+	}
+	if l.length > maxChain {
+		return errChainTooLong
+	}
+	return nil
+}
