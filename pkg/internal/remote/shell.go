@@ -1,0 +1,157 @@
+package remote
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"time"
+)
+
+// shellTimeout bounds the login scripts and sudo. Both may wait for DNS or a directory server.
+const shellTimeout = 45 * time.Second
+
+// launch is the start of one root shell.
+type launch struct {
+	link *link
+	// done is closed once shell or err is set.
+	done  chan struct{}
+	shell *process
+	err   error
+}
+
+// launch starts a root shell in a reserved session of the link.
+func (h *Host) launch(link *link) *launch {
+	started := &launch{link: link, done: make(chan struct{})}
+	go func() {
+		defer close(started.done)
+		started.shell, started.err = h.startShell(link)
+	}()
+	return started
+}
+
+// stale reports whether the shell has failed or ended while nobody needed it.
+func (l *launch) stale() bool {
+	return l.link.alive.Err() != nil || isClosed(l.done) && (l.err != nil || isClosed(l.shell.done))
+}
+
+func (l *launch) discard() {
+	if <-l.done; l.err == nil {
+		l.shell.stop()
+	}
+}
+
+func (h *Host) startShell(link *link) (*process, error) {
+	spec := rootShell{ready: newMarker("ready"), prompt: newMarker("password"), hasPassword: h.target.BecomePassword != "", needsTTY: h.needsTTY.Load()}
+	shell, err := h.startReserved(link, "exec", spec.commandLine())
+	if err != nil {
+		return nil, err
+	}
+	if err := h.awaitRoot(link, shell, spec); err != nil {
+		shell.stop()
+		return nil, err
+	}
+	return shell, nil
+}
+
+// awaitRoot skips the login's chatter and answers sudo. Nothing else is sent until the shell says that it is root,
+// so sudo cannot take data for a password, nor a script the password for data.
+func (h *Host) awaitRoot(link *link, shell *process, spec rootShell) error {
+	stdout, stderr := bufio.NewReader(shell.stdout), bufio.NewReader(shell.stderr)
+	shell.stdout, shell.stderr = stdout, stderr
+	var chatter tail
+	prompts, readied := make(chan struct{}, 2), make(chan bool, 2)
+	for _, stream := range []*bufio.Reader{stdout, stderr} {
+		go func() { readied <- skipToReady(stream, spec, &chatter, prompts) }()
+	}
+
+	var trial *passwordTrial
+	defer func() { trial.abandon() }()
+	deadline := time.NewTimer(shellTimeout)
+	defer deadline.Stop()
+	ready := true
+	for streams := 2; streams > 0; {
+		select {
+		case found := <-readied:
+			streams--
+			ready = ready && found
+		case <-prompts:
+			if trial != nil {
+				trial.refuse()
+				return sudoPasswordWrong(h.Name())
+			}
+			var err error
+			if trial, err = h.answerSudo(link, shell); err != nil {
+				return err
+			}
+			deadline.Reset(shellTimeout)
+		case <-deadline.C:
+			return shellStuck(h.Name(), chatter.String())
+		case <-link.alive.Done():
+			return context.Cause(link.alive)
+		}
+	}
+	if ready {
+		trial.accept()
+		return nil
+	}
+	if <-shell.done; link.alive.Err() != nil {
+		return context.Cause(link.alive)
+	}
+	problem := explainNoRoot(h.Name(), chatter.String(), spec.needsTTY)
+	if problem.ID == idSudoPasswordWrong {
+		trial.refuse()
+	}
+	return problem
+}
+
+func (h *Host) answerSudo(link *link, shell *process) (*passwordTrial, error) {
+	password := h.target.BecomePassword
+	if strings.ContainsAny(password, "\r\n") {
+		return nil, sudoPasswordUnusable(h.Name())
+	}
+	trial, err := h.pool.passwords.begin(link.alive, passwordID{"sudo", h.loginUser(), password}, h.Name())
+	if refusal, ok := errors.AsType[*earlierRefusal](err); ok {
+		return nil, sudoPasswordNotTried(h.Name(), refusal.host)
+	} else if err != nil {
+		return nil, err
+	}
+	_, _ = io.WriteString(shell.stdin, password+"\n") // If sudo has gone, its output says why.
+	return trial, nil
+}
+
+func (h *Host) loginUser() string {
+	if h.route == nil {
+		return ""
+	}
+	return h.route.User
+}
+
+// skipToReady moves a stream's text to chatter, up to the ready marker. It returns false if the stream ends first.
+func skipToReady(stream *bufio.Reader, spec rootShell, chatter io.Writer, prompts chan<- struct{}) bool {
+	ready, prompt := []byte(spec.ready.String()+"\n"), []byte(spec.prompt.String())
+	var line []byte
+	for {
+		next, err := stream.ReadByte()
+		if err != nil {
+			_, _ = chatter.Write(line)
+			return false
+		}
+		line = append(line, next)
+		switch {
+		case bytes.HasSuffix(line, ready):
+			return true
+		case bytes.HasSuffix(line, prompt):
+			line = line[:len(line)-len(prompt)]
+			select {
+			case prompts <- struct{}{}:
+			default:
+			}
+		case next == '\n':
+			_, _ = chatter.Write(line)
+			line = line[:0]
+		}
+	}
+}
