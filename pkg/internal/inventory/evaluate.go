@@ -14,6 +14,8 @@ type evaluation struct {
 	out *result
 	// nesting counts template lookups within one another.
 	nesting int
+	// passwords counts the throwaway passwords made so far.
+	passwords int
 }
 
 func evaluate(here *link) *result {

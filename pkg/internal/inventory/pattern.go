@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/inventory/jinja"
 	"github.com/kubejet/kubejet/pkg/internal/inventory/pyre"
 )
 
@@ -27,7 +28,7 @@ func (inv *Inventory) Match(pattern string) ([]*Host, error) {
 	var terms []string
 	for _, term := range splitPattern(pattern) {
 		if file, found := strings.CutPrefix(term, "@"); found {
-			doc, p := inv.readDocument(expandHome(file))
+			doc, p := inv.readDocument(jinja.ExpandHome(file))
 			if p != nil {
 				return nil, p
 			}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/inventory/jinja"
 	"github.com/kubejet/kubejet/pkg/internal/inventory/py"
 )
 
@@ -44,7 +45,7 @@ func (l *loader) report(p *fail.Problem) bool {
 func (l *loader) warn(p *fail.Problem) { l.warnings = append(l.warnings, p) }
 
 func (l *loader) readSource(source string) {
-	path := expandHome(source)
+	path := jinja.ExpandHome(source)
 	info, err := os.Stat(path)
 	switch {
 	case err != nil && strings.Contains(source, ","):
@@ -67,15 +68,6 @@ func (l *loader) readSource(source string) {
 func (l *loader) addVarsRoot(folder string) {
 	folder = filepath.Clean(folder)
 	l.varsRoots = append(slices.DeleteFunc(l.varsRoots, func(root string) bool { return root == folder }), folder)
-}
-
-func expandHome(path string) string {
-	if rest, found := strings.CutPrefix(path+"/", "~/"); found {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	return path
 }
 
 func (l *loader) readHostList(list string) {

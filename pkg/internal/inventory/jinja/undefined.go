@@ -20,6 +20,8 @@ type Undefined struct {
 	Cause error
 
 	container any
+	// lenient marks what an inline if with no else gives: it counts as undefined, yet prints as nothing.
+	lenient bool
 }
 
 // Path spells what is missing as a template would.
@@ -63,3 +65,6 @@ type Mapping interface {
 	Keys() []string
 	Get(key string) (value any, found bool, err error)
 }
+
+// ErrLookupFailed is wrapped by those errors of a lookup that errors='ignore' may swallow.
+var ErrLookupFailed = errors.New("the lookup failed")

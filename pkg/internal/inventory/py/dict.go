@@ -116,6 +116,8 @@ type containerKey string
 // hashKey makes 1, 1.0 and True one key, as Python does.
 func hashKey(key any) any {
 	switch typed := key.(type) {
+	case Verbatim:
+		return string(typed)
 	case bool:
 		number, _ := Int(typed)
 		return number

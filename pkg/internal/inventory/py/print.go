@@ -10,7 +10,7 @@ import (
 
 // Str is Python's str(v).
 func Str(v any) string {
-	if text, ok := v.(string); ok {
+	if text, ok := Unmarked(v).(string); ok {
 		return text
 	}
 	return Repr(v)
@@ -35,7 +35,7 @@ func KeyText(key any) string {
 }
 
 func writeRepr(out *strings.Builder, v any) {
-	switch v := v.(type) {
+	switch v := Unmarked(v).(type) {
 	case nil:
 		out.WriteString("None")
 	case bool:
@@ -63,8 +63,6 @@ func writeRepr(out *strings.Builder, v any) {
 			writeRepr(out, entry.Value)
 		}
 		out.WriteByte('}')
-	case fmt.Stringer:
-		writeQuoted(out, v.String())
 	default:
 		out.WriteString("<object>")
 	}

@@ -1,7 +1,7 @@
 // Package py models the Python values that Ansible computes with, since an inventory's meaning depends on how
 // Python prints, compares and reads them back.
 //
-// A value is nil, bool, int, float64, string, *List or *Dict. Other types pass through untouched.
+// A value is nil, bool, int, float64, string, Verbatim, *List or *Dict. Other types pass through untouched.
 package py
 
 import (
@@ -19,6 +19,17 @@ const MaxDepth = 200
 type List struct {
 	Items []any
 	Tuple bool
+}
+
+// Verbatim is a string that stays one even if it looks like a list or a map, such as the result of to_json.
+type Verbatim string
+
+// Unmarked turns Verbatim into string and leaves all else.
+func Unmarked(v any) any {
+	if text, ok := v.(Verbatim); ok {
+		return string(text)
+	}
+	return v
 }
 
 // NewList wraps items without copying them.
@@ -45,7 +56,7 @@ func TypeName(v any) string {
 		return "a boolean"
 	case int, float64:
 		return "a number"
-	case string:
+	case string, Verbatim:
 		return "a string"
 	case *List:
 		return "a list"
@@ -57,7 +68,7 @@ func TypeName(v any) string {
 
 // Truthy is Python's bool(v).
 func Truthy(v any) bool {
-	switch v := v.(type) {
+	switch v := Unmarked(v).(type) {
 	case nil:
 		return false
 	case string:
@@ -112,6 +123,7 @@ func Equal(a, b any) bool {
 
 // Compare orders two values as Python's < does.
 func Compare(a, b any) (int, error) {
+	a, b = Unmarked(a), Unmarked(b)
 	switch a := a.(type) {
 	case int:
 		if b, ok := b.(int); ok {
@@ -191,7 +203,7 @@ func Plain(v any) any {
 		}
 		return out
 	}
-	return v
+	return Unmarked(v)
 }
 
 // FromGo converts Go's numbers, slices and maps. Keys come out sorted.

@@ -1,0 +1,3 @@
+package jinja
+
+var addressFilters, addressTests library
