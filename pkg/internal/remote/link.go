@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"os/exec"
 	"sync"
-	"syscall"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/unix"
@@ -56,6 +53,8 @@ type process struct {
 	err  error
 	// stop asks the process to end and lets go of its streams, without blocking.
 	stop func()
+	// stat is a root shell's line of /proc.
+	stat string
 	// waitUntilFreed returns when the process no longer counts against MaxSessions.
 	waitUntilFreed func()
 }
@@ -128,61 +127,3 @@ func exitCode(requests <-chan *ssh.Request) int {
 type channelInput struct{ ssh.Channel }
 
 func (c channelInput) Close() error { return c.CloseWrite() }
-
-// startLocal runs a command line on this machine, in a session of its own and with no terminal, as sshd would.
-func startLocal(ctx context.Context, line string) (*process, error) {
-	command := exec.Command("/bin/sh", "-c", line)
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return startChild(ctx, command)
-}
-
-// startChild starts a command that is stopped, with its process group if it has its own, when ctx ends.
-func startChild(ctx context.Context, command *exec.Cmd) (*process, error) {
-	stdin, err := command.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	stdout, stdoutEnd := io.Pipe()
-	stderr, stderrEnd := io.Pipe()
-	command.Stdout, command.Stderr = stdoutEnd, stderrEnd
-	if err := command.Start(); err != nil {
-		return nil, err
-	}
-	started := &process{stdin: stdin, stdout: stdout, stderr: stderr, done: make(chan struct{})}
-	started.waitUntilFreed = func() { <-started.done }
-	started.stop = sync.OnceFunc(func() {
-		if !isClosed(started.done) {
-			if command.SysProcAttr != nil {
-				_ = syscall.Kill(-command.Process.Pid, syscall.SIGTERM)
-			} else {
-				_ = command.Process.Signal(syscall.SIGTERM)
-			}
-		}
-		_, _, _ = stdin.Close(), stdout.Close(), stderr.Close()
-	})
-	release := context.AfterFunc(ctx, started.stop)
-	go func() {
-		_ = command.Wait() // The state below says all that the error does.
-		release()
-		started.code = localExitCode(command.ProcessState)
-		close(started.done)
-		_, _ = stdoutEnd.Close(), stderrEnd.Close()
-	}()
-	return started, nil
-}
-
-func localExitCode(state *os.ProcessState) int {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return state.ExitCode()
-}
-
-func isClosed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
-}

@@ -1,14 +1,7 @@
 package remote
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"io"
-	"net"
-	"os/exec"
-	"regexp"
-	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -114,88 +107,4 @@ func (p *Pool) explainLogin(err error, auth *authenticator, proxyOutput func() s
 		return proxyFailed(to, output)
 	}
 	return &passingError{resetAtLogin(to, err)}
-}
-
-// turnedAway matches what a proxy command says, or its silence, when an sshd drops it for MaxStartups.
-var turnedAway = regexp.MustCompile(`^\s*$|exchange_identification|Connection (reset|closed)`)
-
-// dialRoute opens the stream that SSH runs over. For a proxy command it also gives a way to read its errors.
-func (p *Pool) dialRoute(alive context.Context, to *route) (net.Conn, func() string, error) {
-	if to.ProxyCommand != "" {
-		return p.startProxy(alive, to)
-	}
-	dial := func(ctx context.Context, address string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, to.Network, address)
-	}
-	if to.via != nil {
-		bastion, err := p.bastion(to.via)
-		if err != nil {
-			return nil, nil, blameBastion(to, err)
-		}
-		dial = bastion.forward
-	}
-	ctx, cancel := context.WithTimeout(alive, to.ConnectTimeout)
-	defer cancel()
-	conn, err := dial(ctx, to.address())
-	switch {
-	case err == nil:
-		return conn, nil, nil
-	case isProhibited(err):
-		return nil, nil, bastionForbids(to)
-	case errors.Is(err, syscall.ECONNRESET):
-		return nil, nil, &passingError{resetAtLogin(to, err)}
-	case errors.Is(err, context.DeadlineExceeded):
-		err = fmt.Errorf("no answer within %s", to.ConnectTimeout)
-	}
-	return nil, nil, unreachable(to, err)
-}
-
-// bastion returns the one connection that all hosts behind a bastion share. Forwarded connections do not count
-// against its MaxSessions.
-func (p *Pool) bastion(to *route) (*link, error) {
-	identity := to.identity()
-	return share(p.open, &p.bastionDials, identity, func() (*link, error) {
-		p.mu.Lock()
-		known := p.bastions[identity]
-		p.mu.Unlock()
-		if known != nil && known.alive.Err() == nil {
-			return known, nil
-		}
-		created, err := p.login(to)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.bastions[identity] = created
-		return created, err
-	})
-}
-
-// blameBastion turns a bastion's problem into one of the host behind it.
-func blameBastion(to *route, err error) error {
-	problem, ok := errors.AsType[*fail.Problem](err)
-	if !ok {
-		return err
-	}
-	blamed := *problem
-	blamed.Host, blamed.Cause = to.name, fmt.Sprintf("at the bastion %s: %s", to.via.name, problem.Cause)
-	// A changed key of the bastion must not pass for the host's.
-	blamed.Err = nil
-	return &blamed
-}
-
-func (p *Pool) startProxy(alive context.Context, to *route) (net.Conn, func() string, error) {
-	proxy, err := startChild(alive, exec.Command("/bin/sh", "-c", "exec "+to.ProxyCommand))
-	if err != nil {
-		return nil, nil, proxyFailed(to, err.Error())
-	}
-	p.cleanUpAfter(alive, proxy.stop)
-	var stderr tail
-	drained := make(chan struct{})
-	go func() {
-		defer close(drained)
-		_, _ = io.Copy(&stderr, proxy.stderr)
-	}()
-	return asConn(proxy.stdout, proxy.stdin, proxy.stop), func() string {
-		<-drained
-		return stderr.String()
-	}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -12,6 +13,8 @@ import (
 
 // Each proxy command is likely a login to one bastion, whose sshd by default drops some above 10 at once.
 const maxProxyLogins = 8
+
+const tidyTimeout = 3 * time.Second
 
 var errClosed = errors.New("the connections were closed")
 
@@ -29,7 +32,11 @@ type Pool struct {
 	// cleanups counts the connections and child processes that Close waits for.
 	cleanups sync.WaitGroup
 
+	// tidying counts the work that cancelled commands have left, which Close lets finish first.
+	tidying sync.WaitGroup
+
 	mu           sync.Mutex
+	closing      bool
 	hosts        map[hostID]*Host
 	bastions     map[string]*link
 	bastionDials singleflight.Group
@@ -98,6 +105,10 @@ func (p *Pool) forgetUnproven(host *Host) {
 // Close ends all connections and the commands on them.
 func (p *Pool) Close() error {
 	p.mu.Lock()
+	p.closing = true
+	p.mu.Unlock()
+	p.tidying.Wait()
+	p.mu.Lock()
 	p.close(errClosed)
 	p.mu.Unlock()
 	p.cleanups.Wait()
@@ -117,6 +128,22 @@ func (p *Pool) cleanUpAfter(ctx context.Context, cleanup func()) {
 		<-ctx.Done()
 		cleanup()
 	})
+}
+
+// tidyUp runs work in the background for a short time, even if the pool is closed meanwhile.
+func (p *Pool) tidyUp(work func(context.Context)) {
+	bounded := func() {
+		ctx, cancel := context.WithTimeout(p.open, tidyTimeout)
+		defer cancel()
+		work(ctx)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closing {
+		go bounded()
+		return
+	}
+	p.tidying.Go(bounded)
 }
 
 // notice tells the user each thing once.

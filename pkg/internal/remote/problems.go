@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
@@ -110,9 +111,9 @@ func noSession(host, output string) *fail.Problem {
 	}
 }
 
-func shellStuck(host, output string) *fail.Problem {
+func shellStuck(host string, waited time.Duration, output string) *fail.Problem {
 	return &fail.Problem{
-		ID: "ssh-shell-stuck", Host: host, Cause: fmt.Sprintf("no root shell started within %s of the login", shellTimeout), Detail: lastLines(output),
+		ID: "ssh-shell-stuck", Host: host, Cause: fmt.Sprintf("no root shell started within %s of the login", waited), Detail: lastLines(output),
 		Next: "Check that `ssh HOST sudo true` returns. A login script may be waiting for an answer, or sudo for DNS or a directory server.",
 	}
 }
@@ -166,8 +167,8 @@ func explainNoRoot(host, output string, hadTTY bool) *fail.Problem {
 		if !hadTTY {
 			problem.Err = errNeedsTTY
 		}
-	case says("sudo: not found", "sudo: command not found"):
-		problem.ID, problem.Cause = "sudo-missing", "the login is not root, and the host has no sudo"
+	case says("sudo: not found", "sudo: command not found", "sudo: Permission denied"):
+		problem.ID, problem.Cause = "sudo-missing", "the login is not root, and the host has no sudo that it may run"
 		problem.Next = "Install sudo on the host and allow this user to use it, or log in as root."
 	case says("a password is required", "authentication is required"):
 		problem.ID, problem.Cause = "sudo-password-needed", "sudo wants a password"

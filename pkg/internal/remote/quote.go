@@ -24,6 +24,7 @@ func (m marker) source() string { return `kubejet-"` + m.kind + `"-` + m.nonce }
 // rootShell describes the command line that starts a root shell.
 type rootShell struct {
 	// ready is printed on both output streams once the shell is root. What comes before it is the login's chatter.
+	// On stdout the shell's line of /proc follows, by which it can be stopped.
 	ready marker
 	// prompt is sudo's request for the password.
 	prompt      marker
@@ -35,7 +36,7 @@ type rootShell struct {
 // newline, backslash or exclamation mark, which those read in their own ways.
 func (r rootShell) commandLine() string {
 	// Unlike head, dd reads no byte past the script in any coreutils, and the rest is the script's input.
-	readScript := fmt.Sprintf(`echo %[1]s; echo %[1]s >&2; read -r size || exit; `+
+	readScript := fmt.Sprintf(`read -r stat </proc/$$/stat; echo %[1]s; echo "$stat"; echo %[1]s >&2; read -r size || exit; `+
 		`eval "$(dd bs="$size" count=1 iflag=fullblock status=none || echo exit 126)"`, r.ready.source())
 	shell := shellescape.QuoteCommand([]string{"/usr/bin/env", "-i", "PATH=" + rootPath, "LC_ALL=C", "HOME=/root", "/bin/sh", "-c", readScript})
 
@@ -59,7 +60,7 @@ func scriptInput(command Command) (string, error) {
 		return "", fmt.Errorf("%s: a command's arguments cannot hold a NUL byte", command.Name)
 	}
 	// The braces make a text that was cut short a syntax error, so that no part of it runs.
-	text := fmt.Sprintf("{ unset size; cd /; umask 022; set -eu; set -- %s; eval %s; }",
+	text := fmt.Sprintf("{ unset size stat; cd /; umask 022; set -eu; set -- %s; eval %s; }",
 		shellescape.QuoteCommand(command.Args), shellescape.Quote(command.Script))
 	return fmt.Sprintf("%d\n%s", len(text), text), nil
 }

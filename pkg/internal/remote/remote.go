@@ -42,7 +42,7 @@ type Options struct {
 	Passphrase func(keyFile string) ([]byte, error)
 	// Log receives each command that ended.
 	Log func(Record)
-	// Notice receives what the user should know, such as a newly recorded host key.
+	// Notice receives what the user should know, such as a newly recorded host key. The host may be "".
 	Notice func(host, text string)
 }
 

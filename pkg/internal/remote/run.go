@@ -30,6 +30,9 @@ func (h *Host) Run(ctx context.Context, command Command) (string, error) {
 	}
 	code, err := started.run(ctx, script, command, stdout, &stderr)
 	stdout.shut()
+	if err != nil {
+		h.terminate(started)
+	}
 
 	record := Record{Host: h.Name(), Name: command.Name, Duration: time.Since(began), Code: code}
 	output := ""
@@ -52,8 +55,10 @@ func (h *Host) Run(ctx context.Context, command Command) (string, error) {
 func (l *launch) run(ctx context.Context, script string, command Command, stdout, stderr io.Writer) (int, error) {
 	shell := l.shell
 	broken := make(chan error, 2)
+	returned := make(chan struct{})
+	defer close(returned)
 	go func() {
-		if err := feed(shell.stdin, script, command.Stdin); err != nil {
+		if err := feed(shell.stdin, script, command.Stdin, returned); err != nil {
 			broken <- fmt.Errorf("%s: reading the input of %s: %w", l.link.host, command.Name, err)
 		}
 	}()
@@ -70,24 +75,22 @@ func (l *launch) run(ctx context.Context, script string, command Command, stdout
 		close(finished)
 	}()
 
-	var err error
 	select {
 	case <-finished:
 		return shell.code, shell.err
-	case err = <-broken:
+	case err := <-broken:
+		return -1, err
 	case <-ctx.Done():
-		err = ctx.Err()
+		return -1, ctx.Err()
 	case <-l.link.alive.Done():
-		err = context.Cause(l.link.alive)
+		return -1, context.Cause(l.link.alive)
 	}
-	shell.stop()
-	return -1, err
 }
 
 // feed sends the script and then its input. It returns only errors of reading: a script may exit without reading.
 // After one, stdin stays open, so that the script is stopped before it can take a part of its input for the whole.
-func feed(stdin io.WriteCloser, script string, input io.Reader) error {
-	source := &errorTrap{reader: strings.NewReader(script)}
+func feed(stdin io.WriteCloser, script string, input io.Reader, abandoned <-chan struct{}) error {
+	source := &errorTrap{reader: strings.NewReader(script), abandoned: abandoned}
 	if input != nil {
 		source.reader = io.MultiReader(source.reader, input)
 	}

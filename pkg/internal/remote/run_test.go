@@ -102,7 +102,7 @@ func TestBrokenInputIsNotTakenForWhole(t *testing.T) {
 	forEachLogin(t, func(t *testing.T, s *server, _ *client, host *Host) {
 		broken := errors.New("disk failed")
 		input := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(broken))
-		_, err := host.Run(t.Context(), Command{Script: `cat; : >"$1"`, Args: []string{s.path("whole")}, Stdin: input})
+		_, err := host.Run(t.Context(), Command{Script: `cat >/dev/null; : >"$1"`, Args: []string{s.path("whole")}, Stdin: input})
 		equal(t, "the reader's error", errors.Is(err, broken), true)
 		run(t, host, "sleep 0.2")
 		equal(t, "the script went on", os.Remove(s.path("whole")) == nil, false)

@@ -10,9 +10,6 @@ import (
 	"time"
 )
 
-// shellTimeout bounds the login scripts and sudo. Both may wait for DNS or a directory server.
-const shellTimeout = 45 * time.Second
-
 // launch is the start of one root shell.
 type launch struct {
 	link *link
@@ -61,15 +58,23 @@ func (h *Host) startShell(link *link) (*process, error) {
 func (h *Host) awaitRoot(link *link, shell *process, spec rootShell) error {
 	stdout, stderr := bufio.NewReader(shell.stdout), bufio.NewReader(shell.stderr)
 	shell.stdout, shell.stderr = stdout, stderr
-	var chatter tail
-	prompts, readied := make(chan struct{}, 2), make(chan bool, 2)
-	for _, stream := range []*bufio.Reader{stdout, stderr} {
-		go func() { readied <- skipToReady(stream, spec, &chatter, prompts) }()
+	// A tail for each stream keeps their lines whole.
+	var outText, errText tail
+	chatter := func() string {
+		return strings.NewReplacer(spec.prompt.String(), "", spec.ready.String(), "").Replace(outText.String() + "\n" + errText.String())
 	}
+	prompts, readied := make(chan struct{}, 2), make(chan bool, 2)
+	go func() { readied <- skipToReady(stderr, spec, &errText, prompts) }()
+	go func() {
+		found := skipToReady(stdout, spec, &outText, prompts)
+		shell.stat, _ = stdout.ReadString('\n')
+		readied <- found
+	}()
 
 	var trial *passwordTrial
 	defer func() { trial.abandon() }()
-	deadline := time.NewTimer(shellTimeout)
+	patience := h.shellTimeout()
+	deadline := time.NewTimer(patience)
 	defer deadline.Stop()
 	ready := true
 	for streams := 2; streams > 0; {
@@ -86,9 +91,9 @@ func (h *Host) awaitRoot(link *link, shell *process, spec rootShell) error {
 			if trial, err = h.answerSudo(link, shell); err != nil {
 				return err
 			}
-			deadline.Reset(shellTimeout)
+			deadline.Reset(patience)
 		case <-deadline.C:
-			return shellStuck(h.Name(), chatter.String())
+			return shellStuck(h.Name(), patience, chatter())
 		case <-link.alive.Done():
 			return context.Cause(link.alive)
 		}
@@ -97,10 +102,14 @@ func (h *Host) awaitRoot(link *link, shell *process, spec rootShell) error {
 		trial.accept()
 		return nil
 	}
-	if <-shell.done; link.alive.Err() != nil {
+	select {
+	case <-shell.done:
+	case <-deadline.C:
+	}
+	if link.alive.Err() != nil {
 		return context.Cause(link.alive)
 	}
-	problem := explainNoRoot(h.Name(), chatter.String(), spec.needsTTY)
+	problem := explainNoRoot(h.Name(), chatter(), spec.needsTTY)
 	if problem.ID == idSudoPasswordWrong {
 		trial.refuse()
 	}
@@ -122,6 +131,14 @@ func (h *Host) answerSudo(link *link, shell *process) (*passwordTrial, error) {
 	return trial, nil
 }
 
+// shellTimeout bounds the login scripts and sudo. It is generous, since both may wait for DNS or a directory server.
+func (h *Host) shellTimeout() time.Duration {
+	if h.route == nil {
+		return time.Minute
+	}
+	return 3 * h.route.Silence
+}
+
 func (h *Host) loginUser() string {
 	if h.route == nil {
 		return ""
@@ -129,28 +146,26 @@ func (h *Host) loginUser() string {
 	return h.route.User
 }
 
-// skipToReady moves a stream's text to chatter, up to the ready marker. It returns false if the stream ends first.
+// skipToReady copies a stream to chatter, up to the ready marker. It returns false if the stream ends first.
 func skipToReady(stream *bufio.Reader, spec rootShell, chatter io.Writer, prompts chan<- struct{}) bool {
 	ready, prompt := []byte(spec.ready.String()+"\n"), []byte(spec.prompt.String())
 	var line []byte
 	for {
 		next, err := stream.ReadByte()
 		if err != nil {
-			_, _ = chatter.Write(line)
 			return false
 		}
 		line = append(line, next)
+		_, _ = chatter.Write(line[len(line)-1:])
 		switch {
 		case bytes.HasSuffix(line, ready):
 			return true
 		case bytes.HasSuffix(line, prompt):
-			line = line[:len(line)-len(prompt)]
 			select {
 			case prompts <- struct{}{}:
 			default:
 			}
 		case next == '\n':
-			_, _ = chatter.Write(line)
 			line = line[:0]
 		}
 	}

@@ -3,6 +3,7 @@ package remote
 import (
 	"crypto/ed25519"
 	"encoding/pem"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -35,6 +36,8 @@ const (
 func TestMain(m *testing.M) {
 	// The keys of whoever runs the tests stay out of them.
 	_ = os.Unsetenv("SSH_AUTH_SOCK")
+	// Most tests wait more than they work.
+	_ = flag.Set("test.parallel", "8")
 	os.Exit(m.Run())
 }
 

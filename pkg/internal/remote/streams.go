@@ -33,11 +33,16 @@ func (t *tail) String() string {
 // errorTrap remembers a reader's error, which io.Copy does not tell from the writer's.
 type errorTrap struct {
 	reader io.Reader
-	err    error
+	// abandoned, once closed, makes every read fail.
+	abandoned <-chan struct{}
+	err       error
 }
 
 func (e *errorTrap) Read(data []byte) (int, error) {
 	n, err := e.reader.Read(data)
+	if isClosed(e.abandoned) {
+		n, err = 0, io.ErrClosedPipe
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		e.err = err
 	}
@@ -90,4 +95,13 @@ func asConn(from io.Reader, to io.Writer, release func()) net.Conn {
 		release()
 	}()
 	return near
+}
+
+func isClosed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
 }

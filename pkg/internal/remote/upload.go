@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -137,7 +138,7 @@ func (h *Host) uploadBySFTP(ctx context.Context, command Command, temp string, c
 	command.Script = removeTempOnExit
 	switch {
 	case ctx.Err() != nil:
-		go func() { _, _ = h.Run(h.pool.open, command) }()
+		h.pool.tidyUp(func(ctx context.Context) { _, _ = h.Run(ctx, command) })
 	case !IsLost(err):
 		_, _ = h.Run(ctx, command)
 	}
@@ -174,8 +175,10 @@ func (h *Host) writeBySFTP(ctx context.Context, temp string, content io.Reader) 
 	}
 	_ = conn.SetDeadline(time.Time{})
 
-	if _, err = file.ReadFromWithConcurrency(&errorTrap{reader: content}, sftpRequests); err == nil {
-		err = file.Close()
+	source := &errorTrap{reader: content, abandoned: ctx.Done()}
+	if _, err = file.ReadFromWithConcurrency(source, sftpRequests); err == nil {
+		// The library may take a reader's unexpected end for its proper one.
+		err = cmp.Or(source.err, file.Close())
 	}
 	if err == nil {
 		return nil
@@ -183,7 +186,7 @@ func (h *Host) writeBySFTP(ctx context.Context, temp string, content io.Reader) 
 	if lost := link.check(); lost != nil {
 		return lost
 	}
-	return fmt.Errorf("%s: writing %s (is the disk full?): %w", h.Name(), temp, err)
+	return fmt.Errorf("%s: uploading to %s: %w", h.Name(), temp, err)
 }
 
 // checksumReader yields the hex checksum as it stands at the first Read.

@@ -30,6 +30,11 @@ var harmless = strings.Fields(`
 	stdinnull streamlocalbindmask streamlocalbindunlink syslogfacility tcpkeepalive tunneldevice updatehostkeys
 	usekeychain useprivilegedport useroaming versionaddendum visualhostkey warnweakcrypto xauthlocation`)
 
+// unimplemented options are fine while they are off. A name on no list is a misspelling, or newer than this code.
+var unimplemented = strings.Fields(`
+	canonicalizehostname hostbasedauthentication knownhostscommand pkcs11provider proxyusefdpass refuseconnection
+	revokedhostkeys tunnel verifyhostkeydns`)
+
 // distributionDefaults are in the system's file on many machines, where a warning on every run would help nobody.
 var distributionDefaults = []string{"casignaturealgorithms", "requiredrsasize", "rsaminsize"}
 
@@ -42,7 +47,10 @@ func (w *walk) checkSupport() (warnings []string, err error) {
 		if each.value == "" && slices.Contains(honoured, key) {
 			return nil, fmt.Errorf("%s in %s needs a value", each.name, each.origin)
 		}
-		if slices.Contains(honoured, key) || slices.Contains(harmless, key) || matches(waived, key) || w.first(key) != each || isOff(w.word(key)) {
+		if slices.Contains(honoured, key) || slices.Contains(harmless, key) || matches(waived, key) || w.first(key) != each {
+			continue
+		}
+		if slices.Contains(unimplemented, key) && isOff(w.word(key)) {
 			continue
 		}
 		unsupported := &UnsupportedError{each.name, each.origin}
