@@ -93,7 +93,7 @@ func (c *client) connect(target Target) *Host {
 }
 
 // refused expects Connect to fail with a whole problem of this id, whose text has the phrases.
-func (c *client) refused(target Target, id string, phrases ...string) *fail.Problem {
+func (c *client) refused(target Target, id string, phrases ...string) fail.Problem {
 	c.t.Helper()
 	_, err := c.Connect(c.t.Context(), target)
 	problem, ok := errors.AsType[*fail.Problem](err)
@@ -101,7 +101,7 @@ func (c *client) refused(target Target, id string, phrases ...string) *fail.Prob
 		c.t.Fatalf("got %#v, want the problem %s", err, id)
 	}
 	contains(c.t, problem.Error(), phrases...)
-	return problem
+	return *problem
 }
 
 // connectMany connects to one target under many names at once, and counts the outcomes by problem id or "ok".

@@ -147,7 +147,7 @@ func TestLostCommandIsNotRepeated(t *testing.T) {
 func TestAbsentHostsAreNotRetried(t *testing.T) {
 	t.Parallel()
 	target := Target{Name: "node1", Address: "127.0.0.1", Port: freePort(), SSHArgs: impatient}
-	equal(t, "lost", IsLost(newClient(t).refused(target, "ssh-unreachable", "refused")), false)
+	equal(t, "lost", IsLost(newClient(t).refused(target, "ssh-unreachable", "refused").Err), false)
 
 	var connections atomic.Int32
 	target.Port = serve(t, func(conn net.Conn) {

@@ -67,7 +67,7 @@ func TestChangedHostKey(t *testing.T) {
 	before := knownLine(knownhosts.HashHostname(s.knownName()), old) + knownLine("other,"+s.knownName(), old)
 	c := knowing(t, before)
 	problem := c.refused(target, "ssh-host-key-changed", ssh.FingerprintSHA256(old), offered, "ssh-keygen", "node replace")
-	if change, ok := errors.AsType[*HostKeyChange](problem); !ok || change.Offered != offered {
+	if change, ok := errors.AsType[*HostKeyChange](problem.Err); !ok || change.Offered != offered {
 		t.Errorf("got the change %v", change)
 	}
 	target.NewHostKey = ssh.FingerprintSHA256(strangeSigner().PublicKey())

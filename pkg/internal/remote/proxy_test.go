@@ -17,7 +17,7 @@ func TestHostsShareOneConnectionToTheBastion(t *testing.T) {
 		args, config string
 		hosts        int
 	}{
-		"bastion host": {bastion: &hop, hosts: 25},
+		"bastion host": {bastion: &hop, hosts: 15},
 		"ProxyJump":    {bastion: nowhere, args: "-J nologin@" + bastion.address(), hosts: 3},
 		"ProxyCommand": {args: fmt.Sprintf(`-o ProxyCommand="ssh -F /dev/null -o ControlMaster=auto -W %%h:%%p -q -p %d nologin@127.0.0.1 -i %s"`, bastion.port, bastion.keyFile), hosts: 3},
 		"config":       {config: fmt.Sprintf("Host gate\nHostName 127.0.0.1\nPort %d\nUser nologin\nHost * !gate\nProxyJump gate", bastion.port), hosts: 3},

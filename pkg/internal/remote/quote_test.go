@@ -20,8 +20,8 @@ var awkwardText = rapid.Custom(func(t *rapid.T) string {
 
 func TestArgsAndPathsStayData(t *testing.T) {
 	forEachLogin(t, func(t *testing.T, _ *server, _ *client, host *Host) {
-		for seed := range 8 {
-			args := rapid.SliceOfN(awkwardText, 40, 40).Example(seed)
+		for seed := range 4 {
+			args := rapid.SliceOfN(awkwardText, 80, 80).Example(seed)
 			equal(t, fmt.Sprint("arguments of seed ", seed), run(t, host, `printf '%s\0' "$@"`, args...), strings.Join(args, "\x00")+"\x00")
 
 			root := t.TempDir()

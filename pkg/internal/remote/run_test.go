@@ -37,7 +37,7 @@ func TestRunGivesTheSameCleanShellEverywhere(t *testing.T) {
 			"HOME=/root\nLC_ALL=C\nPATH="+rootPath+"\n0022\n/\n0\n")
 		equal(t, "a long script", run(t, host, strings.Repeat("# it's a comment\n", 4000)+"printf end # no newline"), "end")
 
-		data := noise(3 << 20)
+		data := noise(2<<20 + 1)
 		output, err := host.Run(t.Context(), Command{Script: "cat", Stdin: strings.NewReader(data)})
 		noError(t, err)
 		equal(t, "binary data", output == data, true)

@@ -190,11 +190,11 @@ func writeKey(t *testing.T, path, passphrase string) ed25519.PrivateKey {
 	t.Helper()
 	_, key, err := ed25519.GenerateKey(nil)
 	noError(t, err)
-	block := must(ssh.MarshalPrivateKey(key, ""))
+	writeFile(t, path, string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, "")))), 0o600)
 	if passphrase != "" {
-		block = must(ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte(passphrase)))
+		// The usual 16 rounds take seconds under the race detector.
+		noError(t, exec.Command(needs(t, "ssh-keygen"), "-q", "-p", "-a", "1", "-P", "", "-N", passphrase, "-f", path).Run())
 	}
-	writeFile(t, path, string(pem.EncodeToMemory(block)), 0o600)
 	return key
 }
 

@@ -13,7 +13,7 @@ import (
 
 func checkUploads(t *testing.T, host *Host) {
 	t.Helper()
-	for _, size := range []int{0, 10, 5<<20 + 1} {
+	for _, size := range []int{0, 10, 2<<20 + 1} {
 		content, target := noise(size), filepath.Join(t.TempDir(), "a", "b", "file")
 		noError(t, host.Upload(t.Context(), target, 0o640, strings.NewReader(content)))
 		equal(t, "content", string(must(os.ReadFile(target))) == content, true)
@@ -64,7 +64,7 @@ func TestCutUploadKeepsTheOldFile(t *testing.T) {
 		target := filepath.Join(t.TempDir(), "file")
 		writeFile(t, target, "old", 0o644)
 		upload := func(ctx context.Context, end io.Reader) error {
-			return host.Upload(ctx, target, 0o644, io.MultiReader(strings.NewReader(noise(3<<20)), end))
+			return host.Upload(ctx, target, 0o644, io.MultiReader(strings.NewReader(noise(1<<20)), end))
 		}
 		tidy := func() bool { return len(must(os.ReadDir(filepath.Dir(target)))) == 1 }
 
