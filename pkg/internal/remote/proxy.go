@@ -40,6 +40,9 @@ func (p *Pool) dialRoute(alive context.Context, to *route) (net.Conn, func() str
 		return conn, nil, nil
 	case isProhibited(err):
 		return nil, nil, bastionForbids(to)
+	case IsLost(err):
+		// The shared connection to the bastion had dropped unnoticed, and the next try makes a new one.
+		return nil, nil, &passingError{unreachable(to, err)}
 	case errors.Is(err, syscall.ECONNRESET):
 		return nil, nil, &passingError{resetAtLogin(to, err)}
 	case errors.Is(err, context.DeadlineExceeded):
