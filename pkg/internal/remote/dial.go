@@ -21,10 +21,10 @@ if command -v bash >/dev/null; then
 	exec bash -c '
 		exec 3<>"/dev/tcp/$1/$2" 4<&0 || exit 1
 		echo
-		cat <&4 >&3 & up=$!
 		cat <&3 & down=$!
-		wait -n
-		kill $up $down 2>/dev/null
+		{ cat <&4 >&3; kill $down; } >/dev/null 2>&1 & up=$!
+		wait $down
+		kill $up 2>/dev/null
 		exit 0' relay "$1" "$2"
 elif command -v socat >/dev/null; then
 	socat -u /dev/null "TCP:$3"
