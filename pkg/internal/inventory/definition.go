@@ -1,8 +1,6 @@
 package inventory
 
 import (
-	"sync/atomic"
-
 	"github.com/kubejet/kubejet/pkg/internal/inventory/jinja"
 	"github.com/kubejet/kubejet/pkg/internal/inventory/py"
 	"github.com/kubejet/kubejet/pkg/internal/inventory/yaml11"
@@ -18,8 +16,6 @@ type definition struct {
 	vaulted  bool
 	// fixed is the result of a definition that needs no evaluation.
 	fixed *result
-	// latest is the last result for any host, which the next host can often reuse.
-	latest atomic.Pointer[result]
 }
 
 func define(name string, raw any, at Position, vaulted bool) *definition {

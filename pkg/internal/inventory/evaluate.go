@@ -97,9 +97,10 @@ func (e *evaluation) Resolve(name string) (any, error) {
 		return ownVars{e}, nil
 	}
 	r := e.read(name)
-	if r.absent && name == "ansible_host" {
-		// Ansible's connection fills this in for the host at hand.
-		r = e.read("inventory_hostname")
+	for _, other := range standIns[name] {
+		if r.absent {
+			r = e.read(other)
+		}
 	}
 	return templateValue(name, r)
 }
@@ -123,10 +124,7 @@ type hostVars struct{ *evaluation }
 func (v hostVars) Keys() []string { return hostNames(v.host.inventory.tree.hostOrder) }
 
 func (v hostVars) Get(name string) (any, bool, error) {
-	host := v.host.inventory.Host(name)
-	if name == v.host.name {
-		host = v.host
-	}
+	host := v.host.peer(name)
 	return peerVars{v.evaluation, host}, host != nil, nil
 }
 

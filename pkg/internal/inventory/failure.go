@@ -38,8 +38,8 @@ func (f *failure) isUndefined() bool {
 	return undefined
 }
 
-// dependsOnCaller marks failures that another chain of variables need not meet, and that are not kept.
-func (f *failure) dependsOnCaller() bool {
+// cutShort marks failures whose inputs are not all known, so that no other host can reuse them.
+func (f *failure) cutShort() bool {
 	_, loop := errors.AsType[loopError](f.err)
 	return loop || errors.Is(f.err, errChainTooLong)
 }

@@ -3,7 +3,6 @@ package inventory
 import (
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kubejet/kubejet/pkg/internal/inventory/py"
@@ -29,6 +28,8 @@ type Host struct {
 	// base and facts are set in a view that WithFacts made.
 	base  *Host
 	facts variables
+	// cohort is set in a view that also knows the facts of other hosts.
+	cohort *cohort
 
 	mutex sync.Mutex
 	memo  map[string]*result
@@ -80,24 +81,6 @@ func (h *Host) Vaulted(name string) bool { return h.resolve(name, nil).marks&mar
 // WantsFacts reports whether the variable asked for a fact that this view lacks. It may have a value all the
 // same, through default or "is defined", and another one once the facts are known.
 func (h *Host) WantsFacts(name string) bool { return h.resolve(name, nil).marks&markWantsFacts != 0 }
-
-// WithFacts gives a view of the host that also knows these facts, under their names and in ansible_facts.
-// As in Ansible, facts are never templated, and only -e overrides them.
-func (h *Host) WithFacts(facts map[string]any) *Host {
-	view := &Host{record: h.record, base: h.inventory.Host(h.name), facts: variables{}}
-	maps.Copy(view.facts, h.facts)
-	at := Position{File: "the facts of " + h.name}
-	maps.Copy(view.facts, fromGo(facts, at, true))
-	if _, given := facts["ansible_facts"]; !given {
-		delete(view.facts, "ansible_facts")
-		short := &py.Dict{}
-		for _, name := range slices.Sorted(maps.Keys(view.facts)) {
-			short.Set(strings.TrimPrefix(name, "ansible_"), view.facts[name].raw)
-		}
-		view.facts["ansible_facts"] = constant("ansible_facts", short)
-	}
-	return view
-}
 
 func withoutOmitted(value any) any {
 	switch value := value.(type) {

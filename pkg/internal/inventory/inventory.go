@@ -60,6 +60,8 @@ type Inventory struct {
 	templates sync.Map
 	// fetched holds what lookups got from outside, so that it is the same for the whole run.
 	fetched sync.Map
+	// latest holds the last result of each definition, which the next host can often reuse.
+	latest sync.Map
 	// interned holds the results that hosts share by value.
 	interned sync.Map
 }

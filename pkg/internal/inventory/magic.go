@@ -19,6 +19,20 @@ var (
 	// ownMagicNames are the variables of Ansible's own that differ from host to host.
 	ownMagicNames = []string{"inventory_hostname", "inventory_hostname_short", "group_names", "inventory_file", "inventory_dir"}
 
+	// standIns are what Ansible's connection fills a missing setting from, for the host at hand only.
+	standIns = map[string][]string{
+		"ansible_host":                 {"ansible_ssh_host", "inventory_hostname"},
+		"ansible_ssh_host":             {"ansible_host", "inventory_hostname"},
+		"ansible_user":                 {"ansible_ssh_user"},
+		"ansible_ssh_user":             {"ansible_user"},
+		"ansible_port":                 {"ansible_ssh_port"},
+		"ansible_ssh_port":             {"ansible_port"},
+		"ansible_password":             {"ansible_ssh_pass"},
+		"ansible_ssh_pass":             {"ansible_password"},
+		"ansible_private_key_file":     {"ansible_ssh_private_key_file"},
+		"ansible_ssh_private_key_file": {"ansible_private_key_file"},
+	}
+
 	connectionVariable = regexp.MustCompile(`^ansible_(?:host|port|user|password|connection|timeout|private_key_file|pipelining|remote_tmp|(?:ssh|become|sudo|su|shell)(?:_.*)?|.*_interpreter)$`)
 )
 
@@ -39,7 +53,7 @@ func isFact(name string) bool {
 func (inv *Inventory) magicVariables(sources []string) variables {
 	groups := &py.Dict{}
 	for _, g := range inv.tree.groupOrder {
-		groups.Set(g.name, py.Strings(hostNames(inv.members[g.name])))
+		groups.Set(g.name, py.Indexed(hostNames(inv.members[g.name])))
 	}
 	// There is no playbook. People run kubespray from the folder that holds its playbooks.
 	workingDir, _ := os.Getwd()

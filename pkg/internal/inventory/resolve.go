@@ -70,8 +70,8 @@ func (h *Host) resolve(name string, caller *link) *result {
 	}
 	if variable == nil {
 		r = h.ownMagic(name)
-	} else if r = h.compute(variable, caller); r.failure != nil && r.failure.dependsOnCaller() {
-		return r
+	} else {
+		r = h.compute(variable, caller)
 	}
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
@@ -95,36 +95,34 @@ func (h *Host) compute(variable *definition, caller *link) *result {
 	if err := here.check(); err != nil {
 		return &result{failure: &failure{variable: variable, err: err}}
 	}
-	earlier := variable.latest.Load()
-	if h.base != nil {
-		earlier = h.base.resolve(variable.name, caller)
+	if h.base != nil && h.cohort == nil {
+		if earlier := h.base.resolve(variable.name, caller); h.canReuse(earlier, here) && !h.factsChange(earlier.peerNames, here) {
+			return earlier
+		}
+		return evaluate(here)
 	}
-	if earlier != nil && h.canReuse(earlier, here) {
-		return earlier
+	latest := &h.inventory.latest
+	if h.cohort != nil {
+		latest = &h.cohort.latest
+	}
+	if earlier, found := latest.Load(variable); found && h.canReuse(earlier.(*result), here) {
+		return earlier.(*result)
 	}
 	r := evaluate(here)
-	if h.base == nil && (r.failure == nil || !r.failure.dependsOnCaller()) {
-		variable.latest.Store(r)
-	}
+	latest.Store(variable, r)
 	return r
 }
 
 func (h *Host) canReuse(earlier *result, here *link) bool {
-	if earlier.failure != nil && earlier.failure.dependsOnCaller() {
+	if earlier.failure != nil && earlier.failure.cutShort() {
 		return false
 	}
-	for _, in := range earlier.inputs {
-		if h.resolve(in.name, here) != in.result {
-			return false
-		}
-	}
-	if h.base == nil {
-		return true
-	}
-	// In a view, hostvars shows the host's own facts.
-	return !slices.ContainsFunc(earlier.peerNames, func(name string) bool {
-		return h.resolve(name, here) != h.base.resolve(name, here)
-	})
+	return !slices.ContainsFunc(earlier.inputs, func(in input) bool { return h.resolve(in.name, here) != in.result })
+}
+
+// factsChange reports whether a view's own entry in hostvars differs from the plain host's in any of these names.
+func (h *Host) factsChange(names []string, here *link) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return h.resolve(name, here) != h.base.resolve(name, here) })
 }
 
 func (l *link) check() error {

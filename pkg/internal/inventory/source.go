@@ -22,7 +22,7 @@ var (
 	// skippedInFolder joins Ansible's own list with that of kubespray's ansible.cfg.
 	skippedInFolder = regexp.MustCompile(`^\.|^(?:host_vars|group_vars|vars_plugins)$|artifacts|credentials|(?:~|\.(?:orig|bak|ini|cfg|retry|pyc|pyo|creds|gpg))$`)
 	sectionLine     = regexp.MustCompile(`(?m)^\s*\[[\w.-]+(?::\w+)?\]\s*(?:#.*)?$`)
-	groupKeyLine    = regexp.MustCompile(`(?m)^\s*(?:all|hosts|children|plugin):|"(?:hosts|children)"\s*:`)
+	groupKeyLine    = regexp.MustCompile(`(?m)^\s*(?:all|hosts|children|plugin):|^[^=\n]*"(?:hosts|children)"\s*:`)
 	yamlExtensions  = []string{".yml", ".yaml", ".json"}
 )
 
@@ -181,9 +181,11 @@ func (l *loader) parseHostFile(doc document) {
 	case isMap:
 		l.parseGroups(doc, groups)
 	case p == nil && value == nil:
+	case p != nil && groupKeyLine.MatchString(doc.text):
+		l.report(p)
 	case sectionLine.MatchString(doc.text):
 		l.parseINI(doc)
-	case p != nil && (namedYAML || groupKeyLine.MatchString(doc.text)):
+	case p != nil && namedYAML:
 		l.report(p)
 	case isList:
 		l.report(problem("syntax", doc.at(1), "Start with a group, such as all:, and put hosts: under it.", "this file is a list, but a YAML inventory is a map of groups"))

@@ -29,8 +29,8 @@ func edit(signature string, change func(c *call, items []any) []any) function {
 	})
 }
 
-func indexOf(items []any, wanted any) int {
-	index := slices.IndexFunc(items, func(item any) bool { return py.Equal(item, wanted) })
+func indexOf(c *call) int {
+	index := c.input.(*py.List).IndexOf(c.required("value"))
 	if index < 0 {
 		panic(abort("the value is not in the list"))
 	}
@@ -46,7 +46,7 @@ func (c *call) positional(index int) any {
 }
 
 var listMethods = library{
-	"index": takes("value", func(c *call) any { return indexOf(c.items(c.input), c.required("value")) }),
+	"index": takes("value", func(c *call) any { return indexOf(c) }),
 	"count": takes("value", func(c *call) any {
 		return len(slices.DeleteFunc(slices.Clone(c.items(c.input)), func(item any) bool { return !py.Equal(item, c.required("value")) }))
 	}),
@@ -59,7 +59,7 @@ var listMethods = library{
 		return slices.Insert(items, len(before), c.positional(1))
 	}),
 	"remove": edit("value", func(c *call, items []any) []any {
-		index := indexOf(items, c.required("value"))
+		index := indexOf(c)
 		return slices.Delete(items, index, index+1)
 	}),
 	"reverse": edit("", func(_ *call, items []any) []any { return reversed(items) }),

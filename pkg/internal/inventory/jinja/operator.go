@@ -36,9 +36,12 @@ func (r *run) contains(container, item any) bool {
 	case *py.Dict, Mapping:
 		_, found := r.entry(container, r.key(item))
 		return found
-	default:
-		return slices.ContainsFunc(r.items(container), func(each any) bool { return py.Equal(need(each), need(item)) })
+	case *py.List:
+		if container.IsIndexed() {
+			return container.IndexOf(need(item)) >= 0
+		}
 	}
+	return slices.ContainsFunc(r.items(container), func(each any) bool { return py.Equal(need(each), need(item)) })
 }
 
 func (r *run) arithmetic(operator string, left, right any) any {

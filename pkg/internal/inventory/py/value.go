@@ -19,7 +19,35 @@ const MaxDepth = 200
 type List struct {
 	Items []any
 	Tuple bool
+	// positions speeds up IndexOf in a list that never changes.
+	positions map[string]int
 }
+
+// Indexed makes a list of distinct texts that is searched in constant time, and must not be changed.
+func Indexed(texts []string) *List {
+	list := Strings(texts)
+	list.positions = make(map[string]int, len(texts))
+	for i, text := range texts {
+		list.positions[text] = i
+	}
+	return list
+}
+
+// IndexOf gives the place of the first equal item, or -1.
+func (l *List) IndexOf(wanted any) int {
+	if l.positions == nil {
+		return slices.IndexFunc(l.Items, func(item any) bool { return Equal(item, wanted) })
+	}
+	if text, isText := Unmarked(wanted).(string); isText {
+		if i, found := l.positions[text]; found {
+			return i
+		}
+	}
+	return -1
+}
+
+// IsIndexed reports whether Indexed made the list.
+func (l *List) IsIndexed() bool { return l.positions != nil }
 
 // Verbatim is a string that stays one even if it looks like a list or a map, such as the result of to_json.
 type Verbatim string
