@@ -4,6 +4,7 @@ package fail
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -116,4 +117,14 @@ func Is(err error, id string) bool {
 		}
 	}
 	return false
+}
+
+// Distinct drops problems that repeat an earlier one, as one mistake in group_vars does for every host.
+func Distinct(problems []*Problem) []*Problem {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(problems), func(p *Problem) bool {
+		repeated := seen[p.Error()]
+		seen[p.Error()] = true
+		return repeated
+	})
 }

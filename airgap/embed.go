@@ -1,0 +1,14 @@
+// Package airgap exists only to embed the release catalogue. It promises nothing to importers.
+package airgap
+
+import _ "embed"
+
+// Checksums has one row for each official release file. The figures are those of kubespray's checksum tables.
+//
+//go:embed checksums.tsv
+var Checksums string
+
+// Releases names the versions that go with each Kubernetes minor.
+//
+//go:embed releases.yaml
+var Releases []byte

@@ -1,0 +1,32 @@
+# shellcheck shell=sh
+# change PART CHECK PROGRAMS OBSOLETE...: install the tar of files on standard input and the programs that
+# fetch.sh laid out, and delete the obsolete paths. CHECK is "check" when the node must be verified afterwards.
+. ./lib.sh
+part=$1 check=$2 programs=$3
+shift 3
+claim
+files=$part.files
+rm -rf "${state:?}/incoming/$files"
+mkdir "$state/incoming/$files"
+tar -xpf - -C "$state/incoming/$files" --no-same-owner --touch
+
+owe "$part" ${check:+"$check"}
+for name in $programs "$files"; do
+  tree=$state/incoming/$name
+  find "$tree" -type f | while IFS= read -r new; do
+    path=${new#"$tree"}
+    # Of an archive, only the files that differ are replaced.
+    if [ "$name" != "$files" ] && [ -x "$path" ] && cmp -s "$new" "$path" && grep -qsxF -e "$path" "$state"/owned/*; then continue; fi
+    keep "$part" "$path"
+    place "$new" "$path"
+  done
+  rm -rf "$tree"
+done
+for name in $programs; do stamps "$state/programs/$name" >"$state/programs/$name.stamps"; done
+
+for path; do
+  keep "$part" "$path"
+  if [ -e "$state/original$path" ]; then place "$state/original$path" "$path"; else rm -f "$path"; fi
+  grep -vxF -e "$path" "$state/owned/$part" >"$state/owned/.$part" || true
+  mv "$state/owned/.$part" "$state/owned/$part"
+done

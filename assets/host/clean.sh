@@ -1,0 +1,128 @@
+# shellcheck shell=sh
+# clean BIN_DIR: take Kubernetes off this host. What to delete is read from the host, not from an inventory that may have changed.
+# It can be run again from any point, never deletes across a mount, and leaves the site's own firewall rules.
+. ./lib.sh
+PATH=$1:$PATH
+has() { command -v "$1" >/dev/null; }
+
+# mounts_under DIR prints the mount points below DIR, the last mounted first, with odd characters as \xNN.
+mounts_under() { findmnt -rn -o TARGET | tac | while read -r point; do case $point in "$1"/*) printf '%s\n' "$point" ;; esac; done; }
+
+# wipe DIR unmounts all below DIR, and deletes its content only if that worked. DIR itself may be a mount.
+wipe() {
+  [ -d "$1" ] || return 0
+  dir=$(readlink -f "$1")
+  mounts_under "$dir" | while read -r point; do umount "$(env printf '%b' "$point")" || true; done
+  left=$(mounts_under "$dir")
+  if [ -n "$left" ]; then
+    env printf 'still mounted, so nothing under %s was deleted:\n%b\n' "$dir" "$left" >&2
+    exit 76
+  fi
+  find "$dir" -xdev -mindepth 1 ! -path "$dir/lost+found" ! -path "$dir/lost+found/*" -delete
+  rmdir "$1" 2>/dev/null || true
+}
+
+stop_pods() {
+  systemctl -q disable --now kubelet 2>/dev/null || true
+  has crictl && has ctr || return 0
+  systemctl start containerd 2>/dev/null || return 0
+  # The second way is for pods whose network plugin is gone, which the first cannot remove.
+  crictl rmp -fa >/dev/null 2>&1 || true
+  ctr -n k8s.io tasks ls -q | xargs -r -n 1 ctr -n k8s.io tasks delete -f >/dev/null 2>&1 || true
+  # Only kube-proxy knows which IPVS services and ipsets are its own, and the host may lack the tools for its rules.
+  if [ -e /sys/class/net/kube-ipvs0 ] || ! has iptables; then
+    image=$(ctr -n k8s.io images ls -q | grep -m 1 '/kube-proxy:') &&
+      ctr -n k8s.io run --rm --privileged --net-host "$image" kubejet-cleanup /usr/local/bin/kube-proxy --cleanup >/dev/null 2>&1 || true
+  fi
+}
+
+stop_runtime() {
+  [ ! -e "$state/shared-runtime" ] || return 0
+  systemctl -q disable containerd 2>/dev/null || true
+  systemctl stop containerd 2>/dev/null || true
+  systemctl kill -s KILL containerd 2>/dev/null || true
+  wipe /run/containerd
+  storage=$(sed -n "s/^root = '\(.*\)'$/\1/p" /etc/containerd/config.toml 2>/dev/null) || true
+  if [ -n "$storage" ]; then
+    for dir in "$storage"/io.containerd.* "$storage/tmpmounts"; do wipe "$dir"; done
+    rmdir "$storage" 2>/dev/null || true
+  fi
+  rmdir /opt/containerd/bin /opt/containerd/lib /opt/containerd 2>/dev/null || true
+}
+
+drop_etcd() {
+  data=$(cat /etc/kubernetes/manifests/etcd.yaml "$state/rendered/etcd.yaml" 2>/dev/null | sed -n 's/^ *- --data-dir=//p' | tail -n 1)
+  [ -n "$data" ] || return 0
+  wipe "$data/member"
+  rmdir "$data" 2>/dev/null || true
+}
+
+# drop_chains TOOL deletes our chains and the jumps to them, and leaves every other rule as it is.
+drop_chains() {
+  has "$1-save" || return 0
+  ours='(KUBE|KUBEJET|CNI|FLANNEL)-'
+  for table in $("$1-save" 2>/dev/null | sed -n 's/^\*//p'); do
+    rules=$("$1-save" -t "$table")
+    chains=$(printf '%s\n' "$rules" | sed -nE "s/^:(${ours}[^ ]*) .*/\1/p")
+    [ -n "$chains" ] || continue
+    {
+      echo "*$table"
+      printf '%s\n' "$rules" | grep -vE "^-A $ours" | grep -E "^-A .* -[jg] $ours" | sed 's/^-A/-D/'
+      printf '%s\n' "$chains" | sed 's/^/-F /'
+      printf '%s\n' "$chains" | sed 's/^/-X /'
+      echo COMMIT
+    } | "$1-restore" -w --noflush
+  done
+}
+
+drop_network() {
+  systemctl -q disable --now kubejet-bridge 2>/dev/null || true
+  ip -4 route flush proto 107 2>/dev/null || true
+  ip netns list | cut -d' ' -f1 | grep '^cni-' | xargs -r -n 1 ip netns delete
+  for link in /sys/class/net/cni0 /sys/class/net/flannel.* /sys/class/net/flannel-wg /sys/class/net/kube-ipvs0; do
+    [ ! -e "$link" ] || ip link delete "${link##*/}"
+  done
+  for tool in iptables-nft iptables-legacy iptables ip6tables-nft ip6tables-legacy ip6tables; do drop_chains $tool; done
+  has nft || return 0
+  nft list tables | grep -E ' (kube-proxy|kubejet|flannel-ipv[46]|cni_hostport)$' | while read -r _ family table; do
+    nft delete table "$family" "$table"
+  done
+}
+
+# drop_files deletes what kubejet wrote, and puts back what it had replaced.
+drop_files() {
+  cat "$state"/owned/* 2>/dev/null | sort -u | while IFS= read -r path; do
+    if [ -e "$state/original$path" ]; then
+      cp -a "$state/original$path" "$state/copy"
+      place "$state/copy" "$path"
+    else
+      rm -f "$path"
+    fi
+  done
+  if grep -qs '^#kubejet: ' /etc/fstab; then sed -i --follow-symlinks 's/^#kubejet: //' /etc/fstab; fi
+  systemctl -q unmask swap.target
+  [ "$(readlink /root/.kube/config)" != /etc/kubernetes/admin.conf ] || rm /root/.kube/config
+  rm -f /etc/cni/net.d/10-flannel.conflist /opt/cni/bin/flannel
+  for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$name.yaml"; done
+  for name in admin super-admin controller-manager scheduler kubelet bootstrap-kubelet; do rm -f "/etc/kubernetes/$name.conf"; done
+}
+
+claim
+set_stage leaving
+await_kubeadm
+stop_pods
+# The kubelet's folder comes before anything else is deleted: it is where the user's volumes are mounted.
+wipe /var/lib/kubelet
+stop_runtime
+drop_etcd
+drop_network
+drop_files
+for dir in /var/lib/kubelet /var/lib/cni /run/cni-ipam /run/flannel /var/log/pods /var/log/containers /etc/kubernetes/tmp; do wipe $dir; done
+wipe /etc/kubernetes/pki
+for dir in /etc/kubernetes /etc/kubejet /etc/containerd /etc/systemd/system/kubelet.service.d /etc/cni /opt/cni; do
+  [ ! -d $dir ] || find $dir -xdev -depth -type d -empty -delete 2>/dev/null || true
+done
+systemctl daemon-reload
+systemctl reset-failed kubelet containerd 2>/dev/null || true
+wipe "$state"
+sync -f /etc /var/lib

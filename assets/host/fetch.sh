@@ -1,0 +1,41 @@
+# shellcheck shell=sh
+# fetch HOW NAME CHECKSUM VERSION SHAPE TARGET: verify a release file and lay it out for change.sh.
+# HOW is "download", with a curl config on standard input, or "uploaded".
+# SHAPE is "binary", with TARGET its path, or "flat" or "bin", archives whose files go into the folder TARGET.
+. ./lib.sh
+how=$1 name=$2 checksum=$3 version=$4 shape=$5 target=$6
+claim
+file=$state/incoming/$name.download tree=$state/incoming/$name
+
+if [ "$how" = download ]; then
+  # One pass both saves and hashes the file. A cut download shows as a wrong checksum.
+  sum=$(curl -q -K - | tee "$file" | "${checksum%%:*}sum")
+else
+  sum=$("${checksum%%:*}sum" <"$file")
+fi
+if [ "${sum%% *}" != "${checksum#*:}" ]; then
+  rm -f "$file"
+  echo "$name arrived with the checksum ${sum%% *}, not ${checksum#*:}" >&2
+  exit 1
+fi
+
+rm -rf "$tree"
+if [ "$shape" = binary ]; then
+  mkdir -p "$tree${target%/*}"
+  mv "$file" "$tree$target"
+  chmod 755 "$tree$target"
+else
+  strip=0
+  [ "$shape" = flat ] || strip=1
+  mkdir -p "$tree$target"
+  tar -xzf "$file" -C "$tree$target" --no-same-owner --no-same-permissions --strip-components "$strip"
+  rm "$file"
+  # Licence and readme files have no place among programs.
+  find "$tree$target" -type f ! -perm -u+x -delete
+fi
+
+# The receipt only has to notice later damage, for which a CRC is enough and far cheaper.
+sums=$(cd "$tree" && find . -type f -exec cksum {} + | sed 's| \./| /|' | sort -k3)
+[ -n "$sums" ] || { echo "$name holds no program" >&2; exit 1; }
+mkdir -p "$tree$state/programs"
+printf '%s %s\n%s\n' "$checksum" "$version" "$sums" >"$tree$state/programs/$name"

@@ -1,0 +1,18 @@
+# shellcheck shell=sh
+# join BIN_DIR DISCOVERY_FILE DISCOVERY: run `kubeadm join` with the config on standard input.
+. ./lib.sh
+take_config
+await_kubeadm
+set_stage joining
+# A host that did join before its run was cut off is completed, never reset.
+if [ -s /var/lib/kubelet/pki/kubelet-client-current.pem ] && [ -s /etc/kubernetes/kubelet.conf ]; then
+  rm -f /etc/kubernetes/bootstrap-kubelet.conf "$2"
+  systemctl start kubelet
+  exit 0
+fi
+systemctl stop kubelet
+rm -f /etc/kubernetes/kubelet.conf /etc/kubernetes/bootstrap-kubelet.conf /etc/kubernetes/pki/ca.crt /var/lib/kubelet/pki/kubelet-client-*
+trap 'rm -f "$config" "$2"' EXIT
+printf '%s' "$3" >"$2"
+lasting_kubeadm "$1" join --config "$config"
+sync -f /etc/kubernetes /var/lib/kubelet

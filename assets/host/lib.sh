@@ -1,0 +1,86 @@
+# shellcheck shell=sh
+# Functions that the host scripts share. Every script runs as root under `set -eu`.
+state=/var/lib/kubejet
+
+set_stage() {
+  printf '%s\n' "$1" >"$state/.stage"
+  sync "$state/.stage"
+  mv -f "$state/.stage" "$state/stage"
+}
+
+# claim starts kubejet's records on a host, and notes whether a container runtime was there first.
+claim() {
+  [ ! -e "$state/format" ] || return 0
+  (umask 077 && mkdir -p "$state/owed" "$state/owned" "$state/programs" "$state/rendered" "$state/incoming")
+  if command -v containerd >/dev/null || command -v dockerd >/dev/null; then : >"$state/shared-runtime"; fi
+  echo 1 >"$state/format"
+  sync "$state/format"
+}
+
+# owe NAME...: record, before a change, what has to succeed after it.
+owe() {
+  for owed; do : >"$state/owed/$owed"; done
+  sync "$state/owed"
+}
+
+# keep PART PATH: note how PATH is before PART changes it, for a rollback and for the day the node is removed.
+# The first copy wins, so that a rollback after an interrupted run goes to the last state that worked.
+keep() {
+  mkdir -p "$state/previous/$1/files"
+  if [ -e "$state/previous/$1/files$2" ] || grep -qsxF -e "$2" "$state/previous/$1/absent"; then
+    :
+  elif [ -e "$2" ]; then
+    cp -a --parents "$2" "$state/previous/$1/files"
+  else
+    printf '%s\n' "$2" >>"$state/previous/$1/absent"
+  fi
+  case $2 in "$state"/*) return ;; esac
+  grep -qsxF -e "$2" "$state/owned/$1" && return
+  if [ -e "$2" ] && ! grep -qsxF -e "$2" "$state"/owned/*; then
+    mkdir -p "$state/original"
+    cp -a --parents "$2" "$state/original"
+  fi
+  printf '%s\n' "$2" >>"$state/owned/$1"
+}
+
+# place FROM TO: move a file into place so that a reader sees the old one or the whole new one.
+# The temporary name is one that neither the kubelet nor containerd picks up.
+place() {
+  beside=${2%/*}/.${2##*/}.kubejet
+  [ -d "${2%/*}" ] || mkdir -p "${2%/*}"
+  mv -fT "$1" "$beside"
+  sync "$beside"
+  mv -fT "$beside" "$2"
+  if [ -e /sys/fs/selinux/enforce ] && command -v restorecon >/dev/null; then restorecon -F "$2"; fi
+}
+
+# stamps RECEIPT prints what changes whenever one of an installed program's files does.
+stamps() {
+  receipt=$1
+  set --
+  { read -r _ && while read -r _ _ path; do set -- "$@" "$path"; done; } <"$receipt"
+  stat -c '%i %s %a %y %z' "$@" 2>&1 || true
+}
+
+# await_kubeadm waits for a kubeadm that an interrupted run left working.
+await_kubeadm() {
+  while systemctl show -p ActiveState kubejet-kubeadm | grep -qE '=(de)?activating'; do sleep 0.2; done
+}
+
+# lasting_kubeadm BIN_DIR ARG...: run kubeadm as a unit, so that it outlives a dropped connection.
+lasting_kubeadm() {
+  bin_dir=$1
+  shift
+  # shellcheck disable=SC2016 # The unit's shell expands it.
+  systemd-run -q --unit kubejet-kubeadm --collect -p Type=oneshot --setenv "PATH=$bin_dir:$PATH" \
+    /bin/sh -c 'exec "$@" >/var/lib/kubejet/kubeadm.log 2>&1' sh "$bin_dir/kubeadm" "$@" 2>"$state/kubeadm.err" && return
+  cat "$state/kubeadm.err" "$state/kubeadm.log" >&2
+  return 1
+}
+
+# take_config saves standard input as $config until the script ends. It is in memory, since it may hold a token.
+take_config() {
+  config=$(mktemp /run/kubejet-config.XXXXXX)
+  trap 'rm -f "$config"' EXIT
+  cat >"$config"
+}

@@ -1,0 +1,124 @@
+# shellcheck shell=sh
+# probe BIN_DIR PROXY_DIR API_PORT SYSCTL...: print all that a plan needs to know of this host, and change nothing.
+# The output is sections of lines, each begun by "@name", and last a tar of the managed files.
+. ./lib.sh
+set +e
+bin_dir=$1 proxy_dir=$2 api_port=$3
+shift 3
+PATH=$bin_dir:$PATH
+
+has() { command -v "$1" >/dev/null; }
+# value KEY FILE prints a file's first line, if there is such a file.
+value() { if [ -r "$2" ] && { IFS= read -r line || [ -n "$line" ]; } <"$2"; then printf '%s %s\n' "$1" "$line"; fi 2>/dev/null; }
+answers() { if curl -q -fsk --noproxy '*' -m 2 -o /dev/null "$2"; then echo "$1"; fi; }
+
+echo @system
+date '+clock %s%N'
+# shellcheck disable=SC1091 # It is the host's file.
+(. /etc/os-release && printf 'os-id %s\nos-name %s\nos-version %s\n' "${ID:-}" "${PRETTY_NAME:-}" "${VERSION_ID:-}") 2>/dev/null
+value hostname /proc/sys/kernel/hostname
+value kernel /proc/sys/kernel/osrelease
+value machine-id /etc/machine-id
+value product-uuid /sys/class/dmi/id/product_uuid
+value selinux /sys/fs/selinux/enforce
+value memory /proc/meminfo
+value format "$state/format"
+value stage "$state/stage"
+value founders "$state/founders"
+echo "machine $(uname -m)"
+echo "cpus $(nproc)"
+getconf GNU_LIBC_VERSION 2>/dev/null
+stat -f -c 'disk %a %S' /var/lib
+[ ! -e /sys/fs/cgroup/cgroup.controllers ] || echo 'cgroup 2'
+[ ! -d /run/systemd/system ] || echo 'init systemd'
+{ read -r _ && read -r _ && echo 'swap on'; } 2>/dev/null </proc/swaps
+if grep -qsE '^[^#]\S*\s+\S+\s+swap\s' /etc/fstab; then echo 'swap-at-boot yes'; fi
+ip -4 route show default | grep -q . && ip -4 route get 203.0.113.1 2>/dev/null | sed -n 's/.* src \([^ ]*\).*/default-address \1/p'
+{ read -r pid && read -r holder && [ -e "/proc/$pid/fd/9" ] && echo "lock $holder"; } 2>/dev/null </run/kubejet.lock
+
+echo @tools
+for tool in apt-get dnf yum zypper tar gzip curl sha256sum cmp find xargs grep sed flock findmnt mount nsenter ip ss \
+  modprobe iptables nft conntrack systemd-run containerd dockerd crio kubelet; do
+  if has $tool; then echo $tool; fi
+done
+
+echo @sysctls
+for key; do value "$key" "/proc/sys/$key"; done
+echo @boot-sysctls
+grep -HsE '^\s*-?\s*[a-z][^=]*=' /usr/lib/sysctl.d/*.conf /run/sysctl.d/*.conf /etc/sysctl.d/*.conf /etc/sysctl.conf
+
+echo @modules
+read -r kernel </proc/sys/kernel/osrelease
+for pair in overlay:/sys/module/overlay br_netfilter:/proc/sys/net/bridge nf_conntrack:/proc/sys/net/netfilter/nf_conntrack_max \
+  ip_vs:/proc/net/ip_vs ip_vs_rr: ip_vs_wrr: ip_vs_sh: ip_vs_lc: ip_vs_wlc: dummy:; do
+  module=${pair%%:*}
+  if [ -e "/sys/module/$module" ] || [ -e "${pair#*:}" ]; then
+    echo "$module loaded"
+  elif [ -d "/lib/modules/$kernel" ] && actions=$(modprobe -nv "$module" 2>/dev/null); then
+    # A built-in module needs no action, and one that the site has banned ends in an "install" command.
+    case $actions in '') echo "$module loaded" ;; *insmod*/"$module".ko*) echo "$module loadable" ;; esac
+  fi
+done
+
+echo @links
+ip -o link show
+echo @addresses
+ip -o address show
+echo @routes
+ip -4 -o route show
+echo @listening
+ss -Hltnp
+echo @resolvers
+sed -n 's/^\s*nameserver\s\+//p' /etc/resolv.conf
+echo @resolved-upstreams
+sed -n 's/^\s*nameserver\s\+//p' /run/systemd/resolve/resolv.conf 2>/dev/null
+
+echo @units
+systemctl show -p Id -p ActiveState -p UnitFileState containerd.service kubelet.service kubejet-bridge.service swap.target \
+  docker.service crio.service NetworkManager.service systemd-networkd.service systemd-resolved.service firewalld.service fapolicyd.service
+
+echo @owed
+ls "$state/owed" 2>/dev/null
+echo @owned
+grep -Hs . "$state"/owned/*
+
+echo @programs
+for receipt in "$state"/programs/*; do
+  case $receipt in *.stamps | *'*') continue ;; esac
+  value "${receipt##*/} is" "$receipt"
+  [ "$(stamps "$receipt")" != "$(cat "$receipt.stamps" 2>/dev/null)" ] || continue
+  tail -n +2 "$receipt" | while read -r crc size path; do
+    [ -x "$path" ] && [ "$(cksum <"$path")" = "$crc $size" ] || echo "${receipt##*/} damaged $path"
+  done
+done
+
+echo @images
+[ ! -S /run/containerd/containerd.sock ] || timeout 5 ctr -n k8s.io images ls -q 2>/dev/null
+
+echo @health
+if [ -e /etc/kubernetes/pki/ca.crt ]; then
+  answers api "https://127.0.0.1:$api_port/readyz" &
+  answers kubelet http://127.0.0.1:10248/healthz &
+  [ ! -e /etc/kubernetes/manifests/etcd.yaml ] || answers etcd http://127.0.0.1:2381/health &
+  wait
+fi
+if [ -e /etc/kubejet/bridge.sh ]; then
+  if has iptables; then iptables -w -t nat -C POSTROUTING -j KUBEJET-POSTROUTING; else nft list table ip kubejet; fi >/dev/null 2>&1 && echo masquerade
+fi
+
+echo @present
+for path in /etc/kubernetes/*.conf /etc/kubernetes/pki/*.* /etc/kubernetes/pki/etcd/*.* /var/lib/kubelet/pki/kubelet-client-current.pem \
+  /opt/cni/bin/flannel /var/lib/etcd/member; do
+  [ ! -s "$path" ] || printf '%s\n' "$path"
+done
+
+echo @files
+{
+  printf '%s\n' /etc/kubernetes/admin.conf /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/* /etc/kubernetes/pki/*.crt \
+    /etc/kubernetes/pki/etcd/*.crt /etc/cni/net.d/*.conf* /etc/containerd/config.toml "$proxy_dir/nginx.conf" \
+    "$state/cluster.json" "$state"/inputs/* "$state"/rendered/*
+  cat "$state"/owned/* 2>/dev/null | grep -vF -e "$bin_dir/" -e /opt/cni/bin/
+} | sort -u | while IFS= read -r path; do
+  [ ! -f "$path" ] || printf '%s\n' "$path"
+done | tar -cPhf - --hard-dereference -T - 2>/dev/null
+exit 0

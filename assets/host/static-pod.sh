@@ -1,0 +1,13 @@
+# shellcheck shell=sh
+# static-pod BIN_DIR NAME state|log|kick: report on the newest container of a static pod, or remove those that have exited.
+crictl=$1/crictl
+id=$("$crictl" ps -a -q --latest --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system)
+[ -n "$id" ] || exit 0
+case $3 in
+  state)
+    "$crictl" inspect -o go-template --template \
+      '{{index .status.labels "io.kubernetes.pod.uid"}} {{.status.state}} {{or .status.metadata.attempt 0}} {{printf "%.0f" (or .info.pid 0.0)}}' "$id"
+    ;;
+  kick) "$crictl" ps -q --state exited --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system | xargs -r "$crictl" rm >/dev/null || true ;;
+  log) "$crictl" logs --tail 6 "$id" 2>&1 | cut -c1-300 ;;
+esac

@@ -1,0 +1,4 @@
+# Written by kubejet, which undoes any edit. Change the inventory instead.
+runtime-endpoint: {{.}}
+image-endpoint: {{.}}
+timeout: 30

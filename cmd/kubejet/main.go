@@ -1,0 +1,13 @@
+// Command kubejet installs, grows and shrinks Kubernetes clusters over SSH, from a kubespray inventory.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/kubejet/kubejet/pkg/cli"
+)
+
+func main() {
+	os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
+)
+
+// app is one run of the command line.
+type app struct {
+	flags
+	streams Streams
+	// stop ends with the first signal.
+	stop context.Context
+	// started tells a command's own errors from cobra's, which are about usage.
+	started  bool
+	began    time.Time
+	console  *ui.Console
+	redactor *ui.Redactor
+	dir      string
+	log      *os.File
+
+	mutex  sync.Mutex
+	report report
+}
+
+// action is a command's work.
+type action func(ctx context.Context, args []string) error
+
+// command wraps an action with what all have in common: the console and the bound of --timeout.
+func (a *app) command(do action) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if a.forks < 1 {
+			return fmt.Errorf("--forks is %d, and must be at least 1", a.forks)
+		}
+		a.started, a.began = true, time.Now()
+		a.report.Command = strings.TrimPrefix(command.CommandPath(), "kubejet ")
+		a.console = &ui.Console{Out: a.streams.Err, Log: io.Discard, Width: width(a.streams.Err), Verbose: a.verbosity > 0, Redactor: a.redactor}
+		ctx := command.Context()
+		if limit := time.Duration(a.timeout); limit > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeoutCause(ctx, limit, &fail.Problem{
+				ID: "timeout", Cause: fmt.Sprintf("the --timeout of %s ran out", limit), Next: "Run the same command again, with more time.",
+			})
+			defer cancel()
+		}
+		return do(ctx, args)
+	}
+}
+
+// interruptible is for work with no steps to bring to a safe point, which the first signal ends.
+func (a *app) interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	release := context.AfterFunc(a.stop, func() { cancel(context.Cause(a.stop)) })
+	return ctx, func() {
+		release()
+		cancel(nil)
+	}
+}
+
+func (a *app) emit(e event.Event) {
+	if e.Kind == event.Warning {
+		a.mutex.Lock()
+		a.report.Warnings = append(a.report.Warnings, e.Problem)
+		a.mutex.Unlock()
+	}
+	a.console.Emit(e)
+}
+
+func (a *app) warn(problems []*fail.Problem) {
+	event.Sink(a.emit).Warn(fail.Join(fail.Distinct(problems)))
+}
+
+// readInventory loads the files and judges nothing.
+func (a *app) readInventory(ctx context.Context, options resolve.Options) (*resolve.Inventory, error) {
+	options.Sources, options.ExtraVars, options.IgnoredVariables = a.sources, a.extraVars, a.ignoredVariables
+	options.User, options.KeyFile = a.user, a.keyFile
+	options.VaultPasswords = func() ([][]byte, error) { return a.vaultPasswords(ctx) }
+	if len(options.Sources) == 0 {
+		options.Sources = slices.DeleteFunc(strings.Split(os.Getenv("ANSIBLE_INVENTORY"), ","), func(source string) bool { return source == "" })
+	}
+	if len(options.Sources) == 0 {
+		return nil, &fail.Problem{
+			Kind: fail.Usage, ID: "no-inventory", Cause: "no inventory was given",
+			Next: "Name it with -i, as in `-i inventory/mycluster/hosts.yaml`. `kubejet init DIR` writes a new one.",
+		}
+	}
+	inventory, err := resolve.Read(ctx, options)
+	if err == nil {
+		a.redactor.Secrets = inventory.Secrets
+	}
+	return inventory, err
+}
+
+// connected wraps an action that reaches hosts.
+func (a *app) connected(do func(context.Context, *ops.Session, []string) error) func(*cobra.Command, []string) error {
+	return a.command(func(ctx context.Context, args []string) error {
+		a.openLog()
+		for _, id := range a.ignoredChecks {
+			if !slices.Contains(preflight.Waivable(), id) {
+				return &fail.Problem{
+					Kind: fail.Usage, ID: "usage", Cause: "--ignore-check " + id + " names no check that can be waived",
+					Next: "Use one of: " + strings.Join(preflight.Waivable(), ", ") + ".",
+				}
+			}
+		}
+		options, err := a.loginPasswords(ctx)
+		if err != nil {
+			return err
+		}
+		inventory, err := a.readInventory(ctx, options)
+		if err != nil {
+			return err
+		}
+		warnings, err := inventory.CheckGroups()
+		if a.warn(warnings); err != nil {
+			return err
+		}
+		pool := a.pool(ctx)
+		defer pool.Close()
+		return do(ctx, &ops.Session{
+			Inventory: inventory, Pool: pool, Store: artifact.NewStore(filepath.Join(a.workDir(), "files")),
+			Emit: a.emit, Forks: a.forks, Limit: a.limit, Waived: a.ignoredChecks,
+		}, args)
+	})
+}
+
+func (a *app) pool(ctx context.Context) *remote.Pool {
+	home, _ := os.UserHomeDir() // without one there is no ssh config to honour
+	options := remote.Options{
+		Home:   home,
+		Notice: func(host, text string) { a.emit(event.Event{Kind: event.Note, Host: host, Text: text}) },
+		Log: func(record remote.Record) {
+			text := fmt.Sprintf("ran %s: exit %d after %.2fs", record.Name, record.Code, record.Duration.Seconds())
+			if output := strings.TrimSpace(record.Stdout + record.Stderr); output != "" {
+				text += "\n" + ui.Indent(output, "    ")
+			}
+			a.emit(event.Event{Kind: event.Debug, Host: record.Host, Text: text})
+		},
+	}
+	if a.interactive() {
+		options.Passphrase = func(keyFile string) ([]byte, error) { return a.askSecret(ctx, "Passphrase for "+keyFile) }
+	}
+	return remote.NewPool(options)
+}

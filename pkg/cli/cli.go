@@ -1,0 +1,94 @@
+// Package cli is kubejet's command line, and its only public Go API.
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
+)
+
+// Streams are a command's standard input, output and error. Questions are asked only where In is a terminal.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// Run executes a command line, given without the program's name, and returns its exit code.
+//
+// While it runs it handles SIGINT, SIGTERM and SIGHUP: the first lets the steps in flight reach a safe point,
+// and the second ends them. Cancelling ctx is like the second.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	stop, stopSoon := context.WithCancelCause(context.Background())
+	defer stopSoon(nil)
+	a := &app{streams: streams, stop: stop, redactor: &ui.Redactor{}}
+
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(signals)
+	go func() {
+		for _, end := range []context.CancelCauseFunc{stopSoon, abort} {
+			select {
+			case <-signals:
+				end(&fail.Problem{ID: "interrupted", Cause: "the run was interrupted"})
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+
+	root := a.root()
+	root.SetArgs(append([]string{}, args...))
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.started {
+		a.format = formatIn(args)
+		err = &fail.Problem{Kind: fail.Usage, ID: "usage", Cause: err.Error(), Next: "See `" + command.CommandPath() + " --help`."}
+	}
+	return a.finish(err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubejet",
+		Short: "Install, grow and shrink Kubernetes clusters from a kubespray inventory",
+		Long: `kubejet reads a kubespray inventory and drives kubeadm over SSH.
+Every command is safe to run again.
+
+Exit codes:
+  0  done                          4  changes are pending
+  1  failed midway: run it again   5  another run holds the lock
+  2  bad usage or inventory        6  paused on request: run it again
+  3  refused, with nothing changed`,
+		Example:       "  kubejet init mycluster --host admin@192.0.2.10\n  kubejet apply -i mycluster",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetIn(a.streams.In)
+	root.SetOut(a.streams.Out)
+	root.SetErr(a.streams.Err)
+	a.globalFlags(root)
+	root.AddCommand(
+		a.initCommand(), group("inventory", "Read the inventory, without touching a host", a.checkCommand(), a.showCommand()),
+		a.preflightCommand(), a.planCommand(), a.applyCommand(), group("node", "Add and remove nodes", a.addCommand(), a.removeCommand()),
+		a.statusCommand(), a.kubeconfigCommand(), a.resetCommand(), a.versionCommand(),
+	)
+	return root
+}
+
+// group is a command that only holds others. Cobra would answer a misspelt one with help and exit code 0.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	parent.AddCommand(commands...)
+	return parent
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
+)
+
+type inventorySummary struct {
+	ControlPlanes int    `json:"control_planes"`
+	Nodes         int    `json:"nodes"`
+	Version       string `json:"version"`
+	Network       string `json:"network"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "check", Args: cobra.NoArgs,
+		Short:   "Validate the inventory",
+		Example: "  kubejet inventory check -i mycluster",
+		RunE: a.command(func(ctx context.Context, _ []string) error {
+			inventory, err := a.readInventory(ctx, resolve.Options{})
+			if err != nil {
+				return err
+			}
+			warnings, err := inventory.CheckGroups()
+			if a.warn(warnings); err != nil {
+				return err
+			}
+			cluster, warnings, err := inventory.Check()
+			a.warn(warnings)
+			warnings, variablesErr := inventory.CheckVariables(inventory.Names(), resolve.Reviewing)
+			a.warn(warnings)
+			if err = errors.Join(err, variablesErr); err != nil {
+				return err
+			}
+			summary := inventorySummary{len(inventory.ControlPlanes()), len(inventory.Names()), cluster.Version.Tag(), cluster.Network.Plugin}
+			a.report.Inventory = &summary
+			a.say("The inventory is valid: %s, %s, Kubernetes %s, network %s.\n",
+				ui.Count(summary.Nodes, "node"), ui.Count(summary.ControlPlanes, "control plane"), summary.Version, summary.Network)
+			return nil
+		}),
+	}
+}
+
+func (a *app) showCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "show", Args: cobra.NoArgs,
+		Short:   "Print the groups and each host's resolved variables",
+		Example: "  kubejet inventory show -i mycluster --limit worker1",
+		RunE: a.command(func(ctx context.Context, _ []string) error {
+			inventory, err := a.readInventory(ctx, resolve.Options{})
+			if err != nil {
+				return err
+			}
+			mask := ui.Mask
+			if a.report.revealing {
+				mask = ""
+			}
+			listing, warnings, err := inventory.List(a.limit, mask)
+			if a.warn(warnings); err != nil {
+				return err
+			}
+			a.report.own = listing
+			if a.format != jsonFormat && a.report.revealing {
+				_, err = a.streams.Out.Write(render.YAML(listing))
+			} else if a.format != jsonFormat {
+				a.say("%s", render.YAML(listing))
+			}
+			return err
+		}),
+	}
+	command.Flags().BoolVar(&a.report.revealing, "show-secrets", false, "print passwords and vaulted values too")
+	return command
+}

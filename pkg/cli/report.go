@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
+)
+
+// report is the document of -o json. Its fields are a contract with scripts, described in docs/commands.md.
+type report struct {
+	Command  string `json:"command,omitempty"`
+	OK       bool   `json:"ok"`
+	ExitCode int    `json:"exit_code"`
+	*planReport
+	*statusReport
+	*versionReport
+	Inventory  *inventorySummary `json:"inventory,omitempty"`
+	Files      []string          `json:"files,omitempty"`
+	Kubeconfig string            `json:"kubeconfig,omitempty"`
+	Warnings   []*fail.Problem   `json:"warnings"`
+	Errors     []*fail.Problem   `json:"errors"`
+	Log        string            `json:"log,omitempty"`
+
+	// own replaces the document, for a command whose shape another tool has set.
+	own any
+	// pending gives exit code 4 without an error.
+	pending bool
+	// revealing is set when the user has asked for secrets.
+	revealing bool
+}
+
+type statusReport struct {
+	Cluster *ops.Status `json:"cluster"`
+}
+
+type planReport struct {
+	Identity string       `json:"identity,omitempty"`
+	Hash     string       `json:"plan_hash"`
+	Steps    []stepReport `json:"steps"`
+	Changed  bool         `json:"changed"`
+	Notes    []string     `json:"notes,omitempty"`
+}
+
+type stepReport struct {
+	step.Step
+	// Result is empty for a step that was only planned.
+	Result  event.Kind `json:"result,omitempty"`
+	Seconds float64    `json:"seconds,omitempty"`
+}
+
+func newPlanReport(result ops.Result) *planReport {
+	report := &planReport{Identity: result.Identity, Hash: result.Plan.Hash(), Steps: []stepReport{}}
+	for i, each := range result.Plan {
+		entry := stepReport{Step: each}
+		if result.Outcomes != nil {
+			entry.Result, entry.Seconds = result.Outcomes[i].Result, float64(result.Outcomes[i].Took.Milliseconds())/1000
+			report.Changed = report.Changed || entry.Result != event.Skipped
+		}
+		report.Steps = append(report.Steps, entry)
+	}
+	return report
+}
+
+// say prints a command's result. With -o json, standard output belongs to the document.
+func (a *app) say(format string, args ...any) {
+	text := a.redactor.Text(fmt.Sprintf(format, args...))
+	if a.log != nil {
+		fmt.Fprint(a.log, text)
+	}
+	if a.format != jsonFormat {
+		fmt.Fprint(a.streams.Out, text)
+	}
+}
+
+// finish prints the errors once, and the JSON document if one was asked for.
+func (a *app) finish(err error) int {
+	code := fail.ExitCode(err)
+	if code == 0 && a.report.pending {
+		code = int(fail.Pending)
+	}
+	problems := fail.Distinct(fail.List(err))
+	if len(problems) > 0 {
+		a.printProblems(problems, fail.Kind(code))
+	}
+	if a.log != nil {
+		fmt.Fprintf(a.log, "exit code %d\n", code)
+		a.log.Close()
+	}
+	if a.format != jsonFormat || !a.started && err == nil {
+		return code
+	}
+	a.report.OK, a.report.ExitCode = len(problems) == 0, code
+	a.report.Errors, a.report.Warnings = append([]*fail.Problem{}, problems...), append([]*fail.Problem{}, a.report.Warnings...)
+	document := render.JSON(a.report)
+	if a.report.own != nil && err == nil {
+		document = render.JSON(a.report.own)
+	}
+	if !a.report.revealing {
+		document = a.redactor.JSON(document)
+	}
+	if _, err := a.streams.Out.Write(document); err != nil {
+		return max(code, int(fail.Midway))
+	}
+	return code
+}
+
+func (a *app) printProblems(problems []*fail.Problem, kind fail.Kind) {
+	label := "Error"
+	if kind == fail.Paused || kind == fail.Pending {
+		label = "Not finished"
+	}
+	text := a.redactor.Text(ui.Problems(label, problems, width(a.streams.Err))) + "\n"
+	if a.log != nil {
+		fmt.Fprint(a.log, text)
+		if a.report.planReport == nil || !a.report.Changed {
+			text += "Nothing was changed. "
+		}
+		text += "Log: " + a.log.Name() + "\n"
+	}
+	fmt.Fprint(a.streams.Err, text)
+}

@@ -1,0 +1,70 @@
+// Package catalogue answers questions about the releases that this build knows.
+package catalogue
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubejet/kubejet/airgap"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// OldestInstall is the oldest Kubernetes for a new cluster. The catalogue reaches further back for existing ones.
+var OldestInstall = spec.Version{Major: 1, Minor: 29}
+
+type releaseFile struct {
+	Default string                       `json:"default"`
+	Minors  map[string]map[string]string `json:"minors"`
+	Common  map[string]string            `json:"common"`
+}
+
+var releases = sync.OnceValue(func() releaseFile {
+	var file releaseFile
+	if err := yaml.UnmarshalStrict(airgap.Releases, &file); err != nil {
+		panic("the embedded catalogue is malformed: " + err.Error())
+	}
+	return file
+})
+
+var checksums = sync.OnceValue(func() map[[3]string]string {
+	table := map[[3]string]string{}
+	for line := range strings.Lines(airgap.Checksums) {
+		cells := strings.Fields(line)
+		table[[3]string(cells[:3])] = cells[3]
+	}
+	return table
+})
+
+// Minors lists the known Kubernetes minors, such as "1.34", oldest first.
+func Minors() []string {
+	return slices.Sorted(maps.Keys(releases().Minors))
+}
+
+// Range is the span of Minors in words.
+func Range() string {
+	minors := Minors()
+	return minors[0] + " to " + minors[len(minors)-1]
+}
+
+// DefaultVersion is the Kubernetes that a new cluster gets when the inventory names none.
+func DefaultVersion() string {
+	return Release(releases().Default)["kube_version"]
+}
+
+// Release maps version variables to their defaults for a Kubernetes minor. It is nil for an unknown minor.
+func Release(minor string) map[string]string {
+	release := maps.Clone(releases().Minors[minor])
+	if release != nil {
+		maps.Copy(release, releases().Common)
+	}
+	return release
+}
+
+// Checksum is that of an official release file, or "" when the catalogue has none.
+func Checksum(component, version, arch string) string {
+	return checksums()[[3]string{component, version, arch}]
+}

@@ -1,0 +1,222 @@
+// Package bridge is kubejet's own pod network for hosts on one segment: the reference plugins and plain routes.
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+const (
+	scriptFile = "/etc/kubejet/bridge.sh"
+	routesFile = "/etc/kubejet/bridge-routes"
+)
+
+// rangeGiven is the state of a node that the controller manager has given a pod range.
+var rangeGiven = step.Mark{State: "pod range given"}
+
+func awaitsRange(t converge.Target) bool { return t.Object() == nil || !t.Object().PodCIDR.IsValid() }
+
+// Plan is the steps for the targets, and for the other hosts' routes when a target is new.
+func Plan(s converge.Scope) step.Plan {
+	if !s.Site.Founding && s.Site.API == nil {
+		return nil
+	}
+	var plan step.Plan
+	growing := slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.Fresh() || awaitsRange(t) })
+	list := &nodeList{}
+	for _, t := range s.Targets {
+		plan = slices.Concat(plan, service(t).Plan(t), config(t))
+		if growing {
+			plan = append(plan, lateRoutes(t, list, "routes to the other nodes' pods, known once all have joined"))
+		} else {
+			plan = append(plan, routes(t, s.Site.API.Nodes).Plan(t)...)
+		}
+	}
+	if growing {
+		plan = append(plan, planOthers(s, list, rangeGiven, "routes to the new nodes' pods")...)
+	}
+	return plan
+}
+
+// PlanRemoval is the steps that take the routes to deleted nodes off the hosts that stay.
+func PlanRemoval(s converge.Scope) step.Plan {
+	return planOthers(s, &nodeList{}, step.Deleted, "routes to the removed nodes' pods")
+}
+
+// planOthers touches hosts that the operation does not need, so a failure there is only a warning.
+func planOthers(s converge.Scope, list *nodeList, after step.Mark, what string) (plan step.Plan) {
+	for _, t := range s.Others {
+		if t.Fresh() {
+			continue
+		}
+		update := lateRoutes(t, list, what)
+		update.Changes[0].Action = step.Update
+		update.Optional, update.After, update.Gives = true, []step.Mark{after}, t.Marks(step.RoutesSet)
+		apply := update.Run
+		update.Run = func(ctx context.Context, job *step.Job) error {
+			if err := apply(ctx, job); err != nil {
+				return StaleRoutes(t.Name, err)
+			}
+			return nil
+		}
+		plan = append(plan, update)
+	}
+	return plan
+}
+
+// StaleRoutes is the warning for a host whose routes were not updated.
+func StaleRoutes(host string, why error) *fail.Problem {
+	return &fail.Problem{
+		ID: "routes-stale", Host: host, Cause: "its routes could not be written, so its pods will not reach those of a new node",
+		Detail: fail.List(why)[0].Cause, Next: "Run `kubejet apply` once the host is back in order.",
+	}
+}
+
+func service(t converge.Target) converge.Part {
+	script := struct{ Pods, Protocol string }{t.Cluster.Network.Pods.String(), spec.RouteProtocol}
+	faults := converge.ServiceFaults(t, "kubejet-bridge")
+	if !t.Fresh() && !t.Seen.Health.Masquerade {
+		faults = append(faults, converge.Fault("the NAT rule for pods is missing"))
+	}
+	return converge.Part{
+		Name: "bridge", Title: "set up the bridge network", Faults: faults,
+		Needs: t.Marks(step.KernelReady), Gives: t.Marks(step.PodNetworkSet, serviceSet),
+		Files: []converge.File{
+			{Path: scriptFile, Content: render.Template("bridge.sh", script)},
+			{Path: "/etc/systemd/system/kubejet-bridge.service", Content: render.Template("bridge.service", nil)},
+		},
+		Activate: func(ctx context.Context, job *step.Job) error {
+			return job.Do(ctx, `sh "$1"; systemctl -q enable --now kubejet-bridge`, scriptFile)
+		},
+	}
+}
+
+var serviceSet = step.Mark{State: "bridge service set"}
+
+// config is the CNI's config, which makes the node Ready. It needs the node's pod range.
+func config(t converge.Target) step.Plan {
+	part := func(pods netip.Prefix) converge.Part {
+		link, _ := t.Seen.LinkOf(t.Address)
+		content := render.Template("bridge.conflist", struct {
+			Range netip.Prefix
+			MTU   int
+		}{pods, link.MTU})
+		return converge.Part{
+			Name: "cni-config", Title: "give pods their addresses", Gives: t.Marks(step.PodNetworkSet),
+			Files: []converge.File{{Path: spec.CNIConfDir + "/10-kubejet-bridge.conflist", Content: content}},
+		}
+	}
+	if !t.Fresh() && !awaitsRange(t) {
+		return part(t.Object().PodCIDR).Plan(t)
+	}
+	late := part(netip.Prefix{})
+	return step.Plan{{
+		Name: late.Name, Host: t.Name, Title: late.Title,
+		Changes: []step.Change{{Action: step.Create, What: late.Files[0].Path + ", known once the node has its pod range"}},
+		Needs:   t.Marks(step.Registered), Gives: t.Marks(step.PodNetworkSet, rangeGiven, step.Changed),
+		Run: func(ctx context.Context, job *step.Job) error {
+			pods, err := awaitRange(ctx, job, t)
+			if err != nil {
+				return err
+			}
+			return part(pods).Apply(ctx, job, t)
+		},
+	}}
+}
+
+func awaitRange(ctx context.Context, job *step.Job, t converge.Target) (pods netip.Prefix, err error) {
+	err = job.WaitKube(ctx, "the node's pod range", 3*time.Minute, func(ctx context.Context, client *kube.Client) error {
+		object, err := client.CoreV1().Nodes().Get(ctx, t.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if pods = probe.Node(object).PodCIDR; !pods.IsValid() {
+			return errors.New("the controller manager has not given it one")
+		}
+		return nil
+	})
+	return pods, err
+}
+
+func routes(t converge.Target, nodes map[string]*facts.Node) converge.Part {
+	var peers []*facts.Node
+	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+		if node := nodes[name]; name != t.Name && node.PodCIDR.IsValid() && node.Address.IsValid() {
+			peers = append(peers, node)
+		}
+	}
+	part := converge.Part{
+		Name: "routes", Title: "write the routes", Needs: t.Marks(serviceSet), Gives: t.Marks(step.RoutesSet),
+		Files:    []converge.File{{Path: routesFile, Content: render.Template("bridge-routes", peers)}},
+		Activate: func(ctx context.Context, job *step.Job) error { return job.Do(ctx, `sh "$1"`, scriptFile) },
+	}
+	live := map[netip.Prefix]netip.Addr{}
+	for _, route := range t.Seen.Routes {
+		live[route.To] = route.Via
+	}
+	for _, peer := range peers {
+		if live[peer.PodCIDR] != peer.Address {
+			part.Faults = append(part.Faults, converge.Fault(fmt.Sprintf("there is no route to the pods of %s (%s)", peer.Name, peer.PodCIDR)))
+		}
+	}
+	return part
+}
+
+// nodeList reads the Nodes once for all hosts' routes.
+type nodeList struct {
+	mutex sync.Mutex
+	nodes map[string]*facts.Node
+}
+
+func (l *nodeList) get(ctx context.Context, job *step.Job) (map[string]*facts.Node, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.nodes != nil {
+		return l.nodes, nil
+	}
+	err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) (err error) {
+		l.nodes, err = probe.Nodes(ctx, client)
+		return err
+	})
+	return l.nodes, err
+}
+
+// lateRoutes writes routes that are known only when the set of nodes has changed.
+func lateRoutes(t converge.Target, list *nodeList, what string) step.Step {
+	shape := routes(t, nil)
+	late := step.Step{
+		Name: shape.Name, Host: t.Name, Title: shape.Title, Changes: []step.Change{{Action: step.Create, What: what}},
+		Needs: append(shape.Needs, step.APIUp), After: []step.Mark{rangeGiven}, Gives: shape.Gives,
+	}
+	if t.Fresh() {
+		late.Gives = append(late.Gives, step.Changed.On(t.Name))
+	}
+	late.Run = func(ctx context.Context, job *step.Job) error {
+		nodes, err := list.get(ctx, job)
+		if err != nil {
+			return err
+		}
+		// The check of each new node covers these routes.
+		part := routes(t, nodes)
+		part.Unchecked = true
+		return part.Apply(ctx, job, t)
+	}
+	return late
+}

@@ -1,0 +1,163 @@
+package containerd
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"github.com/pelletier/go-toml/v2"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+const (
+	registryDir  = "/etc/containerd/certs.d"
+	baseSpecFile = "/etc/containerd/cri-base.json"
+	heading      = "# Written by kubejet, which undoes any edit. Change the inventory instead.\n"
+)
+
+type config struct {
+	Version int                        `json:"version"`
+	Root    string                     `json:"root"`
+	Plugins map[string]json.RawMessage `json:"plugins"`
+}
+
+// cri holds the CRI plugin's settings, which containerd 2 spreads over two sections.
+type cri struct {
+	SandboxImage string            `json:"sandbox_image,omitempty"`
+	PinnedImages map[string]string `json:"pinned_images,omitempty"`
+	Snapshotter  string            `json:"snapshotter,omitempty"`
+	Registry     registryPath      `json:"registry,omitzero"`
+	SELinux      bool              `json:"enable_selinux,omitempty"`
+	Containerd   runtimes          `json:"containerd,omitzero"`
+}
+
+type registryPath struct {
+	ConfigPath string `json:"config_path"`
+}
+
+type runtimes struct {
+	Snapshotter string             `json:"snapshotter,omitempty"`
+	Default     string             `json:"default_runtime_name"`
+	Runtimes    map[string]runtime `json:"runtimes"`
+}
+
+type runtime struct {
+	Type     string      `json:"runtime_type"`
+	BaseSpec string      `json:"base_runtime_spec"`
+	Options  runcOptions `json:"options"`
+}
+
+type runcOptions struct {
+	BinaryName    string
+	SystemdCgroup bool
+}
+
+func configFile(t converge.Target) []byte {
+	settings, pause := t.Runtime, t.Cluster.Images.Pause.String()
+	running := cri{SELinux: settings.SELinux, Containerd: runtimes{Default: "runc", Runtimes: map[string]runtime{
+		"runc": {Type: "io.containerd.runc.v2", BaseSpec: baseSpecFile, Options: runcOptions{BinaryName: t.Bin("runc"), SystemdCgroup: true}},
+	}}}
+	file := config{Root: settings.StorageDir}
+	if settings.Version.AtLeast(2, 0) {
+		images := cri{Snapshotter: settings.Snapshotter, PinnedImages: map[string]string{"sandbox": pause}, Registry: registryPath{registryDir}}
+		file.Version, file.Plugins = 3, map[string]json.RawMessage{
+			"io.containerd.cri.v1.images":  render.JSON(images),
+			"io.containerd.cri.v1.runtime": render.Overlay(render.JSON(running), settings.ExtraRuntimeArgs),
+		}
+	} else {
+		running.SandboxImage, running.Registry, running.Containerd.Snapshotter = pause, registryPath{registryDir}, settings.Snapshotter
+		file.Version, file.Plugins = 2, map[string]json.RawMessage{
+			"io.containerd.grpc.v1.cri": render.Overlay(render.JSON(running), settings.ExtraRuntimeArgs),
+		}
+	}
+	// This decoder keeps whole numbers whole, which TOML tells from floats.
+	var tree map[string]any
+	render.Check(kjson.Unmarshal(render.JSON(file), &tree))
+	return append([]byte(heading), toTOML(tree)...)
+}
+
+func toTOML(value any) []byte {
+	content, err := toml.Marshal(value)
+	render.Check(err)
+	return content
+}
+
+type hostEntry struct {
+	Capabilities []string            `toml:"capabilities"`
+	SkipVerify   bool                `toml:"skip_verify,omitempty"`
+	OverridePath bool                `toml:"override_path,omitempty"`
+	CA           []string            `toml:"ca,omitempty"`
+	Client       [][]string          `toml:"client,omitempty"`
+	Header       map[string][]string `toml:"header,omitempty"`
+}
+
+// hostsFile writes the mirrors one by one, because containerd tries them in the file's order.
+func hostsFile(registry spec.Registry) []byte {
+	content := []byte(heading)
+	if registry.Server != "" {
+		content = append(content, toTOML(map[string]string{"server": registry.Server})...)
+	}
+	for _, mirror := range registry.Mirrors {
+		entry := hostEntry{mirror.Capabilities, mirror.SkipVerify, mirror.OverridePath, mirror.CA, mirror.Client, mirror.Header}
+		table := toTOML(map[string]map[string]hostEntry{"host": {mirror.Host: entry}})
+		content = append(content, bytes.TrimPrefix(table, []byte("[host]"))...)
+	}
+	return content
+}
+
+func proxyEnvironment(proxy spec.HTTPProxy) []byte {
+	content := []byte(heading)
+	for _, variable := range [][2]string{{"HTTP_PROXY", proxy.HTTP}, {"HTTPS_PROXY", proxy.HTTPS}, {"NO_PROXY", proxy.NoProxy}} {
+		if variable[1] != "" {
+			content = fmt.Appendf(content, "%s=%s\n", variable[0], strconv.Quote(variable[1]))
+		}
+	}
+	return content
+}
+
+// baseSpec is containerd's usual starting point for a container, which has to be given whole in order to set
+// the one limit that matters: many programs allocate by the number of files that they may open.
+func baseSpec(settings spec.Runtime) []byte {
+	capabilities := []string{
+		"CAP_AUDIT_WRITE", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_MKNOD",
+		"CAP_NET_BIND_SERVICE", "CAP_NET_RAW", "CAP_SETFCAP", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT",
+	}
+	mount := func(at, kind, source string, options ...string) specs.Mount {
+		return specs.Mount{Destination: at, Type: kind, Source: source, Options: append([]string{"nosuid"}, options...)}
+	}
+	return render.JSON(specs.Spec{
+		Version: "1.1.0",
+		Root:    &specs.Root{Path: "rootfs"},
+		Process: &specs.Process{
+			Cwd: "/", NoNewPrivileges: true,
+			Capabilities: &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
+			Rlimits:      []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Hard: uint64(settings.OpenFiles), Soft: uint64(settings.OpenFiles)}},
+		},
+		Mounts: []specs.Mount{
+			mount("/proc", "proc", "proc", "noexec", "nodev"),
+			mount("/dev", "tmpfs", "tmpfs", "strictatime", "mode=755", "size=65536k"),
+			mount("/dev/pts", "devpts", "devpts", "noexec", "newinstance", "ptmxmode=0666", "mode=0620", "gid=5"),
+			mount("/dev/shm", "tmpfs", "shm", "noexec", "nodev", "mode=1777", "size=65536k"),
+			mount("/dev/mqueue", "mqueue", "mqueue", "noexec", "nodev"),
+			mount("/sys", "sysfs", "sysfs", "noexec", "nodev", "ro"),
+		},
+		Linux: &specs.Linux{
+			Resources: &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: false, Access: "rwm"}}},
+			Namespaces: []specs.LinuxNamespace{
+				{Type: specs.PIDNamespace}, {Type: specs.IPCNamespace}, {Type: specs.UTSNamespace},
+				{Type: specs.MountNamespace}, {Type: specs.NetworkNamespace},
+			},
+			MaskedPaths: []string{
+				"/proc/acpi", "/proc/asound", "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/sched_debug", "/proc/scsi",
+				"/proc/timer_list", "/proc/timer_stats", "/sys/devices/virtual/powercap", "/sys/firmware",
+			},
+			ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
+		},
+	})
+}

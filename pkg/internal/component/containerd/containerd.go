@@ -1,0 +1,82 @@
+// Package containerd installs the container runtime with its tools, and pulls the node's images.
+package containerd
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Plan is the steps for one node, but for its images.
+func Plan(t converge.Target) step.Plan {
+	return slices.Concat(tools(t).Plan(t), plugins(t).Plan(t), registries(t).Plan(t), daemon(t).Plan(t))
+}
+
+func tools(t converge.Target) converge.Part {
+	return converge.Part{
+		Name: "runtime-tools", Title: "install runc and crictl", Gives: t.Marks(step.ToolsInstalled, step.RuntimeUp),
+		Programs: []converge.Program{
+			{Artifact: t.Programs.Runc, Shape: converge.Binary, Target: t.Bin("runc")},
+			{Artifact: t.Programs.Crictl, Shape: converge.FlatArchive, Target: t.BinDir},
+		},
+		Files: []converge.File{{Path: "/etc/crictl.yaml", Content: render.Template("crictl.yaml", spec.CRISocket)}},
+	}
+}
+
+func plugins(t converge.Target) converge.Part {
+	return converge.Part{
+		Name: "cni-plugins", Title: "install the CNI plugins", Gives: t.Marks(step.PodNetworkSet),
+		Programs: []converge.Program{{Artifact: t.Programs.CNI, Shape: converge.FlatArchive, Target: spec.CNIBinDir}},
+	}
+}
+
+// registries needs no restart: containerd reads these files at every pull.
+func registries(t converge.Target) converge.Part {
+	part := converge.Part{Name: "registries", Title: "point containerd at the mirrors", Prune: true, Gives: t.Marks(step.RuntimeUp)}
+	for _, registry := range t.Runtime.Registries {
+		part.Files = append(part.Files, converge.File{
+			Path: registryDir + "/" + registry.Prefix + "/hosts.toml", Content: hostsFile(registry),
+			Secret: slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return len(m.Header) > 0 }),
+		})
+	}
+	return part
+}
+
+func daemon(t converge.Target) converge.Part {
+	return converge.Part{
+		Name: "containerd", Title: "set up containerd", Restarts: "containerd",
+		Running: t.Seen.Units["containerd.service"].Active, Faults: converge.ServiceFaults(t, "containerd"),
+		Needs: t.Marks(step.KernelReady, step.ToolsInstalled), Gives: t.Marks(step.RuntimeUp),
+		Programs: []converge.Program{{Artifact: t.Programs.Containerd, Shape: converge.BinArchive, Target: t.BinDir}},
+		Files: []converge.File{
+			{Path: "/etc/systemd/system/containerd.service", Content: render.Template("containerd.service", t.BinDir)},
+			{Path: "/etc/containerd/config.toml", Content: configFile(t)},
+			{Path: baseSpecFile, Content: baseSpec(t.Runtime)},
+			{Path: "/etc/containerd/proxy.env", Content: proxyEnvironment(t.HTTPProxy), Secret: true},
+		},
+		Activate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, t) },
+	}
+}
+
+// restart trusts only an answer from the CRI plugin: containerd starts happily without it when its config is wrong.
+func restart(ctx context.Context, job *step.Job, t converge.Target) error {
+	err := job.Do(ctx, `mkdir -p "$1"; systemctl -q enable containerd; systemctl reset-failed containerd 2>/dev/null || true
+		systemctl restart containerd`, spec.CNIConfDir)
+	if err == nil {
+		err = job.Wait(ctx, "containerd", time.Minute, func(ctx context.Context) error { return job.Do(ctx, `"$1" version`, t.Bin("crictl")) })
+	}
+	if err == nil || errors.Is(err, step.ErrStopped) || ctx.Err() != nil {
+		return err
+	}
+	return &fail.Problem{
+		ID: "containerd-down", Cause: "containerd does not start", Detail: job.Journal(ctx, "containerd"), Err: err,
+		Next: "Correct what its log above names, then run the same command again.",
+	}
+}

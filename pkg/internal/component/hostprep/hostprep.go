@@ -1,0 +1,90 @@
+// Package hostprep prepares the operating system: kernel modules, sysctls, swap and the network manager.
+package hostprep
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Plan is the steps for one node.
+func Plan(t converge.Target) step.Plan {
+	return slices.Concat(kernel(t).Plan(t), swap(t).Plan(t), linkManagers(t).Plan(t))
+}
+
+func kernel(t converge.Target) converge.Part {
+	modules := t.Cluster.KernelModules()
+	var faults []step.Change
+	var toLoad, values []string
+	for _, module := range modules {
+		if t.Seen.Modules[module] != facts.Loaded {
+			toLoad = append(toLoad, module)
+			faults = append(faults, converge.Fault("the module "+module+" is not loaded"))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(t.Sysctls)) {
+		values = append(values, spec.SysctlPath(key), t.Sysctls[key])
+		if seen, exists := t.Seen.Sysctls[spec.SysctlPath(key)]; exists && seen != t.Sysctls[key] {
+			faults = append(faults, converge.Fault(fmt.Sprintf("%s is %s, not %s", key, seen, t.Sysctls[key])))
+		}
+	}
+	return converge.Part{
+		Name: "kernel", Title: "load kernel modules and set sysctls", Faults: faults, Gives: t.Marks(step.KernelReady),
+		Files: []converge.File{
+			{Path: "/etc/modules-load.d/kubejet.conf", Content: render.Template("modules.conf", modules)},
+			{Path: spec.SysctlFile, Content: render.Template("sysctl.conf", t.Sysctls)},
+		},
+		Activate: func(ctx context.Context, job *step.Job) error {
+			_, err := job.Script(ctx, "kernel", nil, append([]string{strings.Join(toLoad, " ")}, values...)...)
+			return err
+		},
+	}
+}
+
+func swap(t converge.Target) converge.Part {
+	part := converge.Part{Name: "swap", Title: "turn swap off for good", Gives: t.Marks(step.KernelReady)}
+	if !t.Kubelet.FailSwapOn {
+		return part
+	}
+	if t.Seen.SwapOn {
+		part.Faults = append(part.Faults, converge.Fault("swap is on"))
+	}
+	if t.Seen.SwapAtBoot || !t.Seen.Units["swap.target"].Masked {
+		part.Faults = append(part.Faults, converge.Fault("a reboot could turn swap on"))
+	}
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		_, err := job.Script(ctx, "swap-off", nil)
+		return err
+	}
+	return part
+}
+
+// linkManagers tells whichever manages the host's network to leave the cluster's links and routes alone.
+func linkManagers(t converge.Target) converge.Part {
+	part := converge.Part{Name: "network-manager", Title: "keep the network manager off the pod network", Gives: t.Marks(step.KernelReady)}
+	var units []string
+	for _, manager := range []struct{ unit, path, template string }{
+		{"NetworkManager.service", "/etc/NetworkManager/conf.d/kubejet.conf", "networkmanager.conf"},
+		{"systemd-networkd.service", "/etc/systemd/networkd.conf.d/kubejet.conf", "networkd.conf"},
+	} {
+		if t.Seen.Units[manager.unit].Active {
+			units = append(units, manager.unit)
+			part.Files = append(part.Files, converge.File{Path: manager.path, Content: render.Template(manager.template, nil)})
+		}
+	}
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		// networkd reads this file only when it starts, and keeps addresses across a restart.
+		return job.Do(ctx, `for unit; do
+			if [ "$unit" = NetworkManager.service ]; then systemctl reload "$unit"; else systemctl restart "$unit"; fi
+		done`, units...)
+	}
+	return part
+}

@@ -1,0 +1,114 @@
+package kubeadm
+
+import (
+	"bytes"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/util/cert"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// sharedFiles are the same on every control plane, and can never be made anew.
+var sharedFiles = []string{"ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key", "sa.pub", "sa.key"}
+
+// leaves are the pairs that kubeadm issues for each control plane, by their path in the PKI folder.
+var leaves = []string{
+	"apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-client", "etcd/server", "etcd/peer", "etcd/healthcheck-client",
+}
+
+// kubeconfigs leaves out super-admin.conf, which careful sites remove.
+var kubeconfigs = []string{"admin", "controller-manager", "scheduler"}
+
+func missingShared(t converge.Target) []string {
+	return slices.DeleteFunc(slices.Clone(sharedFiles), func(file string) bool { return t.Seen.Present[path.Join(spec.PKIDir, file)] })
+}
+
+func holdsCA(t converge.Target) bool { return len(missingShared(t)) == 0 }
+
+// caHolder is the control plane with most of the shared files, so that an interrupted install keeps its CA.
+func caHolder(s converge.Scope) converge.Target {
+	return slices.MinFunc(s.ControlPlanes(), func(a, b converge.Target) int { return len(missingShared(a)) - len(missingShared(b)) })
+}
+
+func copyCA(ctx context.Context, job *step.Job, source converge.Target) error {
+	files, err := job.Hosts[source.Name].Run(ctx, remote.Command{
+		Name: "read the CA", Script: `cd "$1"; shift; tar -chf - "$@"`, Args: append([]string{spec.PKIDir}, sharedFiles...), Secret: true,
+	})
+	if err == nil {
+		_, err = job.Script(ctx, "take-ca", strings.NewReader(files))
+	}
+	return err
+}
+
+// certificates restores what is missing of a running control plane's credentials.
+func certificates(s converge.Scope, t converge.Target) converge.Part {
+	part := converge.Part{Name: "certificates", Title: "issue certificates", Needs: t.Marks(step.KubeadmReady), Gives: t.Marks(step.CAShared)}
+	source := caHolder(s)
+	if holdsCA(source) {
+		for _, file := range missingShared(t) {
+			part.Faults = append(part.Faults, step.Change{Action: step.Create, What: path.Join(spec.PKIDir, file)})
+		}
+	}
+	var stale []string
+	var phases [][]string
+	for _, leaf := range leaves {
+		base := path.Join(spec.PKIDir, leaf)
+		if why := leafFault(t, base); why != "" {
+			part.Faults = append(part.Faults, converge.Fault(base+".crt "+why))
+			stale, phases = append(stale, base+".crt", base+".key"), append(phases, []string{"certs", strings.ReplaceAll(leaf, "/", "-")})
+		}
+	}
+	for _, name := range kubeconfigs {
+		if file := path.Join(spec.KubeDir, name+".conf"); !t.Seen.Present[file] {
+			part.Faults = append(part.Faults, step.Change{Action: step.Create, What: file})
+			stale, phases = append(stale, file), append(phases, []string{"kubeconfig", name})
+		}
+	}
+	config := configfile.LocalInit(t.Cluster, t.Node, t.Seen.Founders)
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		if !holdsCA(source) {
+			return &fail.Problem{
+				ID: "ca-missing", Cause: "cannot issue certificates: no control plane has " + strings.Join(missingShared(source), ", "),
+				Next: "Put these files back into " + spec.PKIDir + " from a backup, then run the same command again.",
+			}
+		}
+		if err := copyCA(ctx, job, source); err != nil {
+			return err
+		}
+		if err := job.Do(ctx, `rm -f "$@"`, stale...); err != nil {
+			return err
+		}
+		for _, phase := range phases {
+			if _, err := job.Script(ctx, "kubeadm", bytes.NewReader(config), append([]string{t.BinDir, "init", "phase"}, phase...)...); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return part
+}
+
+func leafFault(t converge.Target, base string) string {
+	parsed, err := cert.ParseCertsPEM(t.Seen.Files[base+".crt"].Content)
+	if err != nil || !t.Seen.Present[base+".key"] {
+		return "or its key is missing or damaged"
+	}
+	if path.Base(base) != "apiserver" {
+		return ""
+	}
+	for _, name := range append([]string{t.AccessAddress.String()}, t.Cluster.API.ExtraSANs...) {
+		if !slices.Contains(parsed[0].DNSNames, name) && parsed[0].VerifyHostname(name) != nil {
+			return "lacks the name " + name
+		}
+	}
+	return ""
+}

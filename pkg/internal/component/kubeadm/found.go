@@ -1,0 +1,85 @@
+package kubeadm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// found is the steps that make a blank host a control plane of a new cluster.
+func found(s converge.Scope, t converge.Target) step.Plan {
+	founders := s.Founders()
+	if !s.Site.Founding {
+		founders = cmp.Or(t.Seen.Founders, founders)
+	}
+	config := configfile.LocalInit(t.Cluster, t.Node, founders)
+	start := converge.Part{
+		Name: "init", Title: "start the control plane",
+		Faults: []step.Change{{Action: step.Create, What: "etcd, kube-apiserver, kube-controller-manager and kube-scheduler"}},
+		Needs:  t.Marks(step.CAShared, step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled),
+		Gives:  t.Marks(step.KubeletStarted),
+		Activate: func(ctx context.Context, job *step.Job) error {
+			_, err := job.Script(ctx, "init", bytes.NewReader(config), t.BinDir)
+			return err
+		},
+	}
+	for _, pod := range controlPlanePods(t) {
+		start.Files = append(start.Files, pod.inputs)
+	}
+	return slices.Concat(step.Plan{shareCA(s, t, founders, config)}, start.Plan(t), step.Plan{awaitAPI(s, t)})
+}
+
+// shareCA has one control plane create the CAs, and the others copy them.
+func shareCA(s converge.Scope, t converge.Target, founders string, config []byte) step.Step {
+	source := caHolder(s)
+	share := step.Step{
+		Name: "ca", Host: t.Name, Title: "copy the cluster's CA", Gives: t.Marks(step.CAShared),
+		Needs: append(t.Marks(step.KubeadmReady), step.CACreated),
+	}
+	obtain := func(ctx context.Context, job *step.Job) error { return copyCA(ctx, job, source) }
+	if source.Name == t.Name {
+		share.Title, share.Needs, share.Gives = "create the cluster's CA", t.Marks(step.KubeadmReady), append(share.Gives, step.CACreated)
+		obtain = func(ctx context.Context, job *step.Job) error {
+			_, err := job.Script(ctx, "kubeadm", bytes.NewReader(config), t.BinDir, "init", "phase", "certs", "all")
+			return err
+		}
+	}
+	share.Run = func(ctx context.Context, job *step.Job) error {
+		if _, err := job.Script(ctx, "begin-founding", nil, founders); err != nil {
+			return err
+		}
+		if source.Name == t.Name && holdsCA(t) {
+			return nil
+		}
+		return obtain(ctx, job)
+	}
+	return share
+}
+
+func awaitAPI(s converge.Scope, t converge.Target) step.Step {
+	wait := step.Step{Name: "api-server", Host: t.Name, Title: "wait for the API server", Gives: t.Marks(step.APIAtHand, step.Changed)}
+	if s.Leader().Name == t.Name {
+		wait.Gives = append(wait.Gives, step.APIUp)
+	}
+	for _, peer := range s.ControlPlanes() {
+		wait.Needs = append(wait.Needs, step.KubeletStarted.On(peer.Name))
+	}
+	pods := controlPlanePods(t)
+	wait.Run = func(ctx context.Context, job *step.Job) error {
+		// etcd comes first, so that a failure is blamed on the right one.
+		for _, pod := range pods[:2] {
+			err := job.Wait(ctx, pod.Name, 4*time.Minute, func(ctx context.Context) error { return job.Healthy(ctx, pod.Health) })
+			if err != nil {
+				return pod.Explain(ctx, job, err)
+			}
+		}
+		return nil
+	}
+	return wait
+}

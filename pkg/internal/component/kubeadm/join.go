@@ -1,0 +1,106 @@
+package kubeadm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+	tokenutil "k8s.io/cluster-bootstrap/token/util"
+	tokenv1 "k8s.io/kubernetes/cmd/kubeadm/app/apis/bootstraptoken/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+const (
+	discoveryFile = "/run/kubejet-discovery.conf"
+	joinersGroup  = "system:bootstrappers:kubeadm:default-node-token"
+)
+
+// PlanJoin is the step that joins a fresh worker. It joins through a control plane's own address,
+// since its proxy cannot start before its kubelet does.
+func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
+	if t.ControlPlane || !t.Fresh() {
+		return nil
+	}
+	taints := t.Taints
+	// A new cluster has no workloads to protect, and a network of the user's own may not tolerate the taint.
+	if !s.Site.Founding && s.Cluster.Network.Managed() {
+		taints = append(slices.Clone(taints), corev1.Taint{Key: spec.UnverifiedTaint, Effect: corev1.TaintEffectNoSchedule})
+	}
+	return step.Plan{{
+		Name: "join", Host: t.Name, Title: "join the cluster", Opens: !s.Site.Founding,
+		Changes: []step.Change{{Action: step.Create, What: "a Node, with a token that is made for it and deleted afterwards"}},
+		Needs: append(t.Marks(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.ProxyWritten),
+			step.Joinable, step.KubeProxySet),
+		Gives: append(t.Marks(step.KubeletStarted, step.Changed), step.Temporary),
+		Run: func(ctx context.Context, job *step.Job) error {
+			token, ca, err := newToken(ctx, job)
+			if err != nil {
+				return err
+			}
+			server, err := liveServer(ctx, job, s, t)
+			if err != nil {
+				return err
+			}
+			// A discovery file, unlike cluster-info, names a control plane that is up now.
+			discovery := render.YAML(render.Sparse(clientv1.Config{APIVersion: "v1", Kind: "Config", Clusters: []clientv1.NamedCluster{{
+				Cluster: clientv1.Cluster{Server: configfile.URL(server), CertificateAuthorityData: ca},
+			}}}))
+			config := configfile.Join(t.Cluster, t.Node, taints, discoveryFile, token)
+			_, err = job.Script(ctx, "join", bytes.NewReader(config), t.BinDir, discoveryFile, string(discovery))
+			return err
+		},
+	}}
+}
+
+// newToken makes a token when the node is ready to use it, so that it cannot lapse behind a slow download.
+func newToken(ctx context.Context, job *step.Job) (token string, ca []byte, err error) {
+	err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+		ca = client.CA
+		if token, err = tokenutil.GenerateBootstrapToken(); err != nil {
+			return err
+		}
+		parsed, err := tokenv1.NewBootstrapTokenString(token)
+		if err != nil {
+			return err
+		}
+		secret := tokenv1.BootstrapTokenToSecret(&tokenv1.BootstrapToken{
+			Token: parsed, Description: kube.TokenDescription, TTL: &metav1.Duration{Duration: configfile.TokenLife},
+			Usages: []string{"authentication"}, Groups: []string{joinersGroup},
+		})
+		_, err = client.CoreV1().Secrets(secret.Namespace).Create(ctx, secret, metav1.CreateOptions{})
+		return err
+	})
+	return token, ca, err
+}
+
+// liveServer finds a control plane that answers the job's host, trying the leader first.
+func liveServer(ctx context.Context, job *step.Job, s converge.Scope, t converge.Target) (live netip.AddrPort, err error) {
+	api := s.Cluster.API
+	candidates := append([]netip.AddrPort{api.At(s.Leader().AccessAddress)}, api.Servers...)
+	err = job.Wait(ctx, "a control plane to answer", 30*time.Second, func(ctx context.Context) (errs error) {
+		for _, live = range candidates {
+			err := job.Healthy(ctx, configfile.URL(live)+"/readyz")
+			if err == nil {
+				return nil
+			}
+			errs = errors.Join(errs, err)
+		}
+		return errs
+	})
+	if step.TimedOut(err) {
+		err = t.CutOff(err)
+	}
+	return live, err
+}

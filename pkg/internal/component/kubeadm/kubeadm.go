@@ -1,0 +1,99 @@
+// Package kubeadm drives kubeadm: it founds the control planes, joins workers and keeps what kubeadm renders in line.
+package kubeadm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Plan is the steps for one node, but for a worker's join.
+func Plan(s converge.Scope, t converge.Target) step.Plan {
+	plan := slices.Concat(programs(t).Plan(t), patches(t).Plan(t))
+	switch {
+	case !t.ControlPlane:
+		return plan
+	case t.Fresh():
+		return slices.Concat(plan, record(t).Plan(t), found(s, t))
+	}
+	return slices.Concat(plan, record(t).Plan(t), certificates(s, t).Plan(t), staticPods(t))
+}
+
+func programs(t converge.Target) converge.Part {
+	part := converge.Part{
+		Name: "kubeadm", Title: "install kubeadm", Unchecked: true, Gives: t.Marks(step.KubeadmReady),
+		Programs: []converge.Program{{Artifact: t.Programs.Kubeadm, Shape: converge.Binary, Target: t.Bin("kubeadm")}},
+	}
+	if t.ControlPlane {
+		part.Title = "install kubeadm and kubectl"
+		part.Programs = append(part.Programs, converge.Program{Artifact: t.Programs.Kubectl, Shape: converge.Binary, Target: t.Bin("kubectl")})
+	}
+	return part
+}
+
+// patches stay on the node, so that `kubeadm upgrade --patches` keeps what is particular to it.
+func patches(t converge.Target) converge.Part {
+	own := render.MergePatch(configfile.Kubelet(t.Cluster, t.Cluster.Kubelet), configfile.Kubelet(t.Cluster, t.Kubelet))
+	part := converge.Part{
+		Name: "kubeadm-patches", Title: "write kubeadm's patches", Prune: true, Unchecked: true, Gives: t.Marks(step.KubeadmReady),
+		Files: []converge.File{{Path: spec.PatchDir + "/kubeletconfiguration-kubejet+merge.yaml", Content: render.YAML(own)}},
+	}
+	if !t.ControlPlane {
+		return part
+	}
+	for i, patch := range t.Cluster.ControlPlane.Patches {
+		path := fmt.Sprintf("%s/%s-kubejet%03d+%s.yaml", spec.PatchDir, patch.Target, i, patch.Type)
+		part.Files = append(part.Files, converge.File{Path: path, Content: []byte(patch.YAML)})
+	}
+	return part
+}
+
+func record(t converge.Target) converge.Part {
+	content := render.JSON(facts.Record{Format: facts.Format, Versions: t.Cluster.Versions, Fixed: t.Cluster.Fixed()})
+	return converge.Part{
+		Name: "cluster-record", Title: "record the cluster's versions", Unchecked: true, Gives: t.Marks(step.KubeadmReady),
+		Files: []converge.File{{Path: spec.ClusterRecord, Content: content}},
+	}
+}
+
+// PlanCluster is the steps that put into the cluster what kubeadm itself needs there to join and upgrade nodes.
+func PlanCluster(s converge.Scope) step.Plan {
+	leader := s.Leader()
+	phase := func(watched []*kube.Object, args ...string) func(context.Context, *step.Job) ([]*kube.Object, error) {
+		return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
+			if _, err := leader.InitPhase(ctx, job, args...); err != nil {
+				return nil, err
+			}
+			return watched, nil
+		}
+	}
+	binding := func(name string) *kube.Object {
+		return kube.Reference("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", name)
+	}
+	config := converge.Objects{
+		Name: "kubeadm-config", Title: "upload kubeadm's configuration", Needs: leader.Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable},
+		Inputs: []any{render.Sparse(configfile.Shared(s.Cluster)), configfile.Kubelet(s.Cluster, s.Cluster.Kubelet)},
+		Install: phase([]*kube.Object{
+			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubeadm-config"),
+			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubelet-config"),
+		}, "upload-config", "all"),
+	}
+	bootstrap := converge.Objects{
+		Name: "bootstrap", Title: "let nodes join", Needs: leader.Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable, step.Temporary},
+		Install: phase([]*kube.Object{
+			kube.Reference("v1", "ConfigMap", metav1.NamespacePublic, "cluster-info"), binding("kubeadm:kubelet-bootstrap"),
+			binding("kubeadm:node-autoapprove-bootstrap"), binding("kubeadm:node-autoapprove-certificate-rotation"),
+		}, "bootstrap-token", "--skip-token-print"),
+	}
+	return slices.Concat(config.Plan(s), bootstrap.Plan(s))
+}

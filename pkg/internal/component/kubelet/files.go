@@ -1,0 +1,60 @@
+package kubelet
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	clientv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+func unitFiles(t converge.Target) []converge.File {
+	dropIn := struct {
+		Program     string
+		Environment []corev1.EnvVar
+		Flags       []string
+	}{Program: t.Bin("kubelet"), Environment: kube.QuickPings}
+	for _, flag := range t.Kubelet.Flags {
+		dropIn.Flags = append(dropIn.Flags, render.UnitWord(flag))
+	}
+	return []converge.File{
+		{Path: "/etc/systemd/system/kubelet.service", Content: render.Template("kubelet.service", t.BinDir)},
+		{Path: "/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", Content: render.Template("kubelet-kubeadm.conf", dropIn)},
+	}
+}
+
+// configFiles are the three files that kubeadm first writes. Owning them afterwards makes them comparable by
+// content, and repairable with the API down.
+func configFiles(t converge.Target) []converge.File {
+	server := t.Cluster.API.Endpoint()
+	if t.ControlPlane {
+		server = t.Cluster.API.At(t.Address)
+	}
+	kubeconfig := configfile.Kubeconfig(t.Cluster.Name,
+		clientv1.Cluster{Server: configfile.URL(server), CertificateAuthority: spec.CACert},
+		"system:node:"+t.Name, clientv1.AuthInfo{ClientCertificate: spec.KubeletClientPEM, ClientKey: spec.KubeletClientPEM})
+	flags := []string{"--hostname-override=" + t.Name, "--node-ip=" + t.Address.String()}
+	if !t.Cluster.Version.AtLeast(1, 34) {
+		// `kubeadm upgrade` to 1.34 reads the socket from here.
+		flags = append(flags, "--container-runtime-endpoint="+spec.CRISocket)
+	}
+	return []converge.File{
+		{Path: spec.KubeletConf, Content: kubeconfig, Mode: 0o600, Stale: t.Fresh()},
+		{Path: spec.KubeletDir + "/config.yaml", Content: render.YAML(configfile.Kubelet(t.Cluster, t.Kubelet)), Stale: t.Fresh()},
+		{Path: spec.KubeletDir + "/kubeadm-flags.env", Content: fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(flags, " ")), Stale: t.Fresh()},
+	}
+}
+
+// caFile gives a worker the CA again when its copy is gone. One with another CA was refused long before.
+func caFile(t converge.Target) []converge.File {
+	if t.ControlPlane || t.Seen.Cluster() != "" {
+		return nil
+	}
+	return []converge.File{{Path: spec.CACert, Content: t.Site.CA}}
+}

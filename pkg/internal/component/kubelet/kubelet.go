@@ -1,0 +1,119 @@
+// Package kubelet installs the kubelet and owns its configuration once kubeadm has started it.
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+const (
+	healthURL = "http://127.0.0.1:10248/healthz"
+	// steady is how long a restarted kubelet must last: it answers health checks before it has checked its settings against the host.
+	steady = 3 * time.Second
+)
+
+// Plan is the steps for one node.
+func Plan(t converge.Target) step.Plan {
+	program := []converge.Program{{Artifact: t.Programs.Kubelet, Shape: converge.Binary, Target: t.Bin("kubelet")}}
+	if !t.Fresh() {
+		return running(t, program).Plan(t)
+	}
+	install := converge.Part{
+		Name: "kubelet-install", Title: "install the kubelet", Programs: program, Files: unitFiles(t), Gives: t.Marks(step.KubeletInstalled),
+		Activate: func(ctx context.Context, job *step.Job) error { return enable(ctx, job, t) },
+	}
+	// The restart also ends the back-off of a kubelet that started before its API server.
+	settle := converge.Part{
+		Name: "kubelet", Title: "point the kubelet at the local API endpoint", Files: configFiles(t),
+		Needs: t.Marks(step.KubeletStarted, step.APIAtHand), Gives: t.Marks(step.KubeletSettled),
+		Before: func(ctx context.Context, job *step.Job) error {
+			return job.Wait(ctx, "the kubelet's certificate", 2*time.Minute, func(ctx context.Context) error {
+				return job.Do(ctx, `ls "$1"`, spec.KubeletClientPEM)
+			})
+		},
+		Activate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, 0) },
+	}
+	return slices.Concat(install.Plan(t), settle.Plan(t))
+}
+
+func running(t converge.Target, program []converge.Program) converge.Part {
+	faults := converge.ServiceFaults(t, "kubelet")
+	switch {
+	case len(faults) > 0:
+	case !t.Seen.Health.Kubelet:
+		faults = append(faults, converge.Fault("the kubelet does not answer"))
+	case t.Site.API != nil && t.Object() == nil:
+		faults = append(faults, converge.Fault("its Node is missing from the cluster"))
+	}
+	return converge.Part{
+		Name: "kubelet", Title: "set up the kubelet", Restarts: "the kubelet", Running: t.Seen.Health.Kubelet,
+		Programs: program, Files: slices.Concat(unitFiles(t), configFiles(t), caFile(t)), Faults: faults,
+		Needs: t.Marks(step.KernelReady, step.RuntimeUp, step.CAShared), Gives: t.Marks(step.KubeletSettled),
+		Activate: func(ctx context.Context, job *step.Job) error {
+			if err := enable(ctx, job, t); err != nil {
+				return err
+			}
+			return restart(ctx, job, steady)
+		},
+	}
+}
+
+// enable also guards against an inventory whose URL and checksum agree with each other and not with the version.
+func enable(ctx context.Context, job *step.Job, t converge.Target) error {
+	out, err := job.Shell(ctx, `"$1" --version; mkdir -p "$2"; systemctl -q enable kubelet`, t.Bin("kubelet"), spec.ManifestDir)
+	if err != nil {
+		return err
+	}
+	reported := strings.TrimPrefix(strings.TrimSpace(out), "Kubernetes ")
+	if version, err := spec.ParseVersion(reported); err == nil && version == t.Cluster.Version {
+		return nil
+	}
+	return &fail.Problem{
+		ID: "wrong-binary", Cause: fmt.Sprintf("the kubelet from %s is %s, and the cluster is %s", t.Programs.Kubelet.Source(), reported, t.Cluster.Version.Tag()),
+		Next: "Correct kubelet_download_url and kubelet_binary_checksum, then run the same command again.",
+	}
+}
+
+func restart(ctx context.Context, job *step.Job, lasting time.Duration) error {
+	if err := job.Do(ctx, "systemctl restart kubelet"); err != nil {
+		return err
+	}
+	var healthySince, lookedAt time.Time
+	err := job.Wait(ctx, "the kubelet", 3*time.Minute, func(ctx context.Context) error {
+		err := job.Healthy(ctx, healthURL)
+		if err != nil || healthySince.IsZero() {
+			healthySince = time.Now()
+		}
+		if err == nil && time.Since(healthySince) >= lasting {
+			return nil
+		}
+		if time.Since(lookedAt) > time.Second {
+			lookedAt = time.Now()
+			if out, _ := job.Shell(ctx, "systemctl show -p NRestarts kubelet"); crashes(out) >= 2 {
+				return step.Hopeless(errors.New("it exits soon after it starts"))
+			}
+		}
+		return errors.Join(err, errors.New("it has only just started"))
+	})
+	if err == nil || errors.Is(err, step.ErrStopped) || ctx.Err() != nil {
+		return err
+	}
+	return &fail.Problem{
+		ID: "kubelet-down", Cause: "the kubelet does not stay up", Detail: job.Journal(ctx, "kubelet"), Err: err,
+		Next: "Correct what its log above names, then run the same command again.",
+	}
+}
+
+func crashes(property string) (count int) {
+	_, _ = fmt.Sscanf(property, "NRestarts=%d", &count) // a systemd too old to count leaves the deadline to decide
+	return count
+}

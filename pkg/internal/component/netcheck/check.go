@@ -1,0 +1,149 @@
+package netcheck
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/dns/dnsmessage"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// trial is one question to the client pod, and what a wrong answer means.
+type trial struct {
+	what    string
+	name    string
+	records int
+	padding int
+	limit   time.Duration
+	problem fail.Problem
+}
+
+func (r *rig) check(ctx context.Context, job *step.Job, t converge.Target) error {
+	peer := r.servers[0]
+	if peer.node == t.Name {
+		// A lone node can only try the Service, not the way to another node.
+		peer = r.servers[len(r.servers)-1]
+	}
+	pod := r.pod("client", t.Name)
+	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "PEER", Value: peer.service}}
+	name, err := create(ctx, job, pod)
+	if err != nil {
+		return err
+	}
+	address, err := awaitPod(ctx, job, name, t.Name)
+	if err != nil {
+		return err
+	}
+	if _, err := awaitPod(ctx, job, peer.pod, peer.node); err != nil {
+		return err
+	}
+	for _, trial := range r.trials(t, peer.node) {
+		began := time.Now()
+		err := job.Wait(ctx, trial.what, trial.limit, func(ctx context.Context) error {
+			ctx, cancel := patience(ctx, began)
+			defer cancel()
+			return ask(ctx, job, net.JoinHostPort(address, strconv.Itoa(port)), trial)
+		})
+		if step.TimedOut(err) {
+			trial.problem.Detail = strings.TrimSpace(err.Error() + "\n" + explainPods(ctx, job, "", "k8s-app=kube-dns", false))
+			return &trial.problem
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *rig) trials(t converge.Target, peer string) []trial {
+	network := r.cluster.Network
+	path := "forwarded traffic of the pod range " + network.Pods.String()
+	if network.Plugin == spec.Flannel && network.Flannel.Backend == "vxlan" {
+		path = fmt.Sprintf("UDP port %d and %s", network.Flannel.Port, path)
+	}
+	const again = ", then run the same command again."
+	return []trial{{
+		what: "a Service on " + peer, name: "small." + zone, records: 1, limit: answerLimit,
+		problem: fail.Problem{
+			ID: "pods-cut-off", Cause: fmt.Sprintf("a pod on this node cannot reach a pod on %s through a Service", peer),
+			Next: fmt.Sprintf("Allow %s on and between %s and %s%s", path, t.Name, peer, again),
+		},
+	}, {
+		what: "a large exchange with " + peer, name: "large." + zone, records: largeAnswer, padding: 20000, limit: answerLimit / 3,
+		problem: fail.Problem{
+			ID: "large-packets-lost", Cause: fmt.Sprintf("small packets pass between pods here and on %s, but large ones are lost", peer),
+			Next: "Give both hosts and the switches between them the same MTU; on VMware, also turn off checksum offload for the tunnel" + again,
+		},
+	}, {
+		what: "the cluster's DNS", name: "kubernetes.default.svc." + r.cluster.DNS.Domain, records: 1, limit: 2 * answerLimit,
+		problem: fail.Problem{
+			ID: "dns-broken", Cause: fmt.Sprintf("a pod on this node gets no answer from the cluster's DNS at %s", network.DNSService()),
+			Next: "If a CoreDNS pod is named above, correct its fault. If not, allow UDP port 53 between pods" + again,
+		},
+	}}
+}
+
+// ask queries the client pod over TCP, from its own host.
+func ask(ctx context.Context, job *step.Job, address string, trial trial) error {
+	connection, err := job.Host.Dial(ctx, "tcp", address)
+	if err != nil {
+		return fmt.Errorf("the host cannot reach its own pod: %w", err)
+	}
+	defer connection.Close()
+	defer context.AfterFunc(ctx, func() { connection.Close() })()
+	answer, err := exchange(connection, trial)
+	switch {
+	case ctx.Err() != nil:
+		return fmt.Errorf("no answer for %s", trial.name)
+	case err != nil:
+		return err
+	case len(answer.Answers) != trial.records:
+		return fmt.Errorf("the answer for %s is %s with %d records", trial.name, answer.RCode, len(answer.Answers))
+	}
+	return nil
+}
+
+func exchange(connection io.ReadWriter, trial trial) (answer dnsmessage.Message, err error) {
+	name, err := dnsmessage.NewName(trial.name + ".")
+	if err != nil {
+		return answer, err
+	}
+	query := dnsmessage.Message{
+		Header:    dnsmessage.Header{ID: 1, RecursionDesired: true},
+		Questions: []dnsmessage.Question{{Name: name, Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET}},
+	}
+	if trial.padding > 0 {
+		// EDNS padding (RFC 7830) makes the question large too, so that both directions are tried.
+		padding := dnsmessage.Resource{Body: &dnsmessage.OPTResource{Options: []dnsmessage.Option{{Code: 12, Data: make([]byte, trial.padding)}}}}
+		if err := padding.Header.SetEDNS0(4096, dnsmessage.RCodeSuccess, false); err != nil {
+			return answer, err
+		}
+		query.Additionals = []dnsmessage.Resource{padding}
+	}
+	packed, err := query.Pack()
+	if err != nil {
+		return answer, err
+	}
+	if _, err := connection.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(packed))), packed...)); err != nil {
+		return answer, err
+	}
+	var length uint16
+	if err := binary.Read(connection, binary.BigEndian, &length); err != nil {
+		return answer, err
+	}
+	packed = make([]byte, length)
+	if _, err := io.ReadFull(connection, packed); err != nil {
+		return answer, err
+	}
+	return answer, answer.Unpack(packed)
+}

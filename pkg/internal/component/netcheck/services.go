@@ -1,0 +1,113 @@
+package netcheck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+const (
+	// startLimit is for pods to start, which takes minutes on a slow host.
+	startLimit = 5 * time.Minute
+	// answerLimit is for what should answer once its pods run. It outlasts the minute for which a Service
+	// still sends to the pods of a node that has lost power.
+	answerLimit = 90 * time.Second
+)
+
+// patience gives an attempt little time at first: a packet sent before the rules are there is lost, not refused.
+func patience(ctx context.Context, began time.Time) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, 400*time.Millisecond+time.Since(began)/10)
+}
+
+// services waits until kube-proxy serves on the node and, if it has a pod network, until it is Ready.
+func services(t converge.Target, ready bool) step.Step {
+	return step.Step{
+		Name: "services", Host: t.Name, Title: "wait until Services work",
+		Needs: append(t.Marks(step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.APIAtHand, step.Registered, step.PodNetworkSet),
+			step.APIUp, step.KubeProxySet, step.NetworkApplied),
+		Gives: t.Marks(step.ServicesWorking),
+		Run: func(ctx context.Context, job *step.Job) error {
+			if err := awaitService(ctx, job, t); err != nil || !ready {
+				return err
+			}
+			return awaitReady(ctx, job, t)
+		},
+	}
+}
+
+func awaitService(ctx context.Context, job *step.Job, t converge.Target) error {
+	address := netip.AddrPortFrom(t.Cluster.Network.APIService(), 443)
+	err := job.WaitKube(ctx, "kube-proxy to start", startLimit, func(ctx context.Context, client *kube.Client) error {
+		pods, err := client.PodsOn(ctx, t.Name, "k8s-app=kube-proxy")
+		if err == nil && (len(pods) == 0 || pods[0].Status.Phase != corev1.PodRunning) {
+			err = errors.New("its pod is not running")
+		}
+		return err
+	})
+	if began := time.Now(); err == nil {
+		err = job.Wait(ctx, "kube-proxy's rules", answerLimit, func(ctx context.Context) error {
+			ctx, cancel := patience(ctx, began)
+			defer cancel()
+			return job.Healthy(ctx, configfile.URL(address)+"/livez")
+		})
+	}
+	if !step.TimedOut(err) {
+		return err
+	}
+	return &fail.Problem{
+		ID: "services-unreachable", Cause: fmt.Sprintf("this node cannot reach Services: the API's own, %s, does not answer here", address),
+		Detail: err.Error() + "\n" + explainPods(ctx, job, t.Name, "k8s-app=kube-proxy", true),
+		Next: "If kube-proxy's log above shows an error, correct that. If not, a firewall on this host drops traffic to the range " +
+			t.Cluster.Network.Services.String() + ". Then run the same command again.",
+	}
+}
+
+func awaitReady(ctx context.Context, job *step.Job, t converge.Target) error {
+	err := job.WaitKube(ctx, "the node to be Ready", startLimit, func(ctx context.Context, client *kube.Client) error {
+		node, err := client.CoreV1().Nodes().Get(ctx, t.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if ready, why := kube.NodeReady(node); !ready {
+			return errors.New(why)
+		}
+		return nil
+	})
+	if !step.TimedOut(err) {
+		return err
+	}
+	return &fail.Problem{
+		ID: "node-not-ready", Cause: err.Error(), Detail: explainPods(ctx, job, t.Name, "", false),
+		Next: "Correct what the lines above name, then run the same command again.",
+	}
+}
+
+// explainPods describes a node's pods that are not Ready, or all that the selector matches. An empty node means any.
+func explainPods(ctx context.Context, job *step.Job, node, selector string, readyToo bool) string {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	client, err := job.API.Client(ctx)
+	if err != nil {
+		return ""
+	}
+	pods, _ := client.PodsOn(ctx, node, selector)
+	var lines []string
+	for i := range pods {
+		if (readyToo || !kube.PodReady(&pods[i])) && len(lines) < 3 {
+			lines = append(lines, client.ExplainPod(ctx, &pods[i]))
+		}
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,143 @@
+package configfile
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	tokenv1 "k8s.io/kubernetes/cmd/kubeadm/app/apis/bootstraptoken/v1"
+	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
+
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// TokenLife bounds what a token left by a killed run can be used for.
+const TokenLife = 15 * time.Minute
+
+func kind(name string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: v1beta4.SchemeGroupVersion.String(), Kind: name}
+}
+
+// SharedInit is kubeadm's config for what concerns the whole cluster, to be run on the given control plane.
+// Its ClusterConfiguration names no host, so that it stays true whichever control planes come and go.
+func SharedInit(cluster *spec.Cluster, node *spec.Node) []byte {
+	return initFile(cluster, node, Shared(cluster))
+}
+
+// LocalInit is kubeadm's config for one control plane's own files. Founders is etcd's first member list.
+func LocalInit(cluster *spec.Cluster, node *spec.Node, founders string) []byte {
+	config := Shared(cluster)
+	// Without an endpoint, kubeadm writes the node's own address into its kubeconfigs.
+	config.ControlPlaneEndpoint = ""
+	config.APIServer.CertSANs = append(config.APIServer.CertSANs, node.AccessAddress.String())
+	if founders != "" {
+		config.Etcd.Local.ExtraArgs = append(config.Etcd.Local.ExtraArgs, v1beta4.Arg{Name: "initial-cluster", Value: founders})
+	}
+	return initFile(cluster, node, config)
+}
+
+func initFile(cluster *spec.Cluster, node *spec.Node, shared v1beta4.ClusterConfiguration) []byte {
+	config := v1beta4.InitConfiguration{
+		TypeMeta:         kind("InitConfiguration"),
+		NodeRegistration: registration(cluster, node, nil),
+		LocalAPIEndpoint: v1beta4.APIEndpoint{AdvertiseAddress: node.Address.String(), BindPort: int32(cluster.API.Port)},
+		BootstrapTokens:  []tokenv1.BootstrapToken{{Description: kube.TokenDescription, TTL: &metav1.Duration{Duration: TokenLife}}},
+		Patches:          &v1beta4.Patches{Directory: spec.PatchDir},
+	}
+	components := []any{Kubelet(cluster, cluster.Kubelet), KubeProxy(cluster)}
+	if readsV1beta4(cluster) {
+		return render.Documents(append([]any{render.Sparse(config), render.Sparse(shared)}, components...)...)
+	}
+	return render.Documents(append([]any{render.Sparse(olderInit(config)), render.Sparse(olderCluster(shared))}, components...)...)
+}
+
+// Join is kubeadm's config for a worker that registers with these taints.
+func Join(cluster *spec.Cluster, node *spec.Node, taints []corev1.Taint, discoveryFile, token string) []byte {
+	config := v1beta4.JoinConfiguration{
+		TypeMeta:         kind("JoinConfiguration"),
+		NodeRegistration: registration(cluster, node, taints),
+		Discovery:        v1beta4.Discovery{File: &v1beta4.FileDiscovery{KubeConfigPath: discoveryFile}, TLSBootstrapToken: token},
+		Patches:          &v1beta4.Patches{Directory: spec.PatchDir},
+	}
+	if readsV1beta4(cluster) {
+		return render.YAML(render.Sparse(config))
+	}
+	return render.YAML(render.Sparse(olderJoin(config)))
+}
+
+func readsV1beta4(cluster *spec.Cluster) bool { return cluster.Version.AtLeast(1, 31) }
+
+func registration(cluster *spec.Cluster, node *spec.Node, taints []corev1.Taint) v1beta4.NodeRegistrationOptions {
+	return v1beta4.NodeRegistrationOptions{
+		Name: node.Name, CRISocket: spec.CRISocket, Taints: taints,
+		KubeletExtraArgs: args(map[string]string{"node-ip": node.Address.String()}),
+		// The proxy's manifest is in place before a worker joins.
+		IgnorePreflightErrors: withoutAll(append([]string{"DirAvailable--etc-kubernetes-manifests"}, cluster.IgnoredKubeadmChecks...)),
+		// The images are pulled by then, and kubeadm would ask for its own idea of the pause image.
+		ImagePullPolicy: corev1.PullNever,
+	}
+}
+
+// withoutAll exists because kubeadm refuses "all" beside any other name.
+func withoutAll(checks []string) []string {
+	if slices.Contains(checks, "all") {
+		return []string{"all"}
+	}
+	return checks
+}
+
+// Shared is the ClusterConfiguration that is uploaded to the cluster.
+func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
+	plane := cluster.ControlPlane
+	return v1beta4.ClusterConfiguration{
+		TypeMeta:             kind("ClusterConfiguration"),
+		ClusterName:          cluster.Name,
+		KubernetesVersion:    cluster.Version.Tag(),
+		ControlPlaneEndpoint: cluster.API.Endpoint().String(),
+		ImageRepository:      cluster.Images.KubeRepo,
+		Networking: v1beta4.Networking{
+			DNSDomain: cluster.DNS.Domain, PodSubnet: cluster.Network.Pods.String(), ServiceSubnet: cluster.Network.Services.String(),
+		},
+		DNS:  v1beta4.DNS{ImageMeta: imageMeta(cluster.Images.CoreDNS)},
+		Etcd: v1beta4.Etcd{Local: &v1beta4.LocalEtcd{ImageMeta: imageMeta(cluster.Images.Etcd), DataDir: plane.EtcdDataDir}},
+		APIServer: v1beta4.APIServer{
+			CertSANs: append([]string{"localhost", "127.0.0.1"}, cluster.API.ExtraSANs...),
+			ControlPlaneComponent: component(plane.APIServer, map[string]string{
+				"service-node-port-range": cluster.Network.NodePorts,
+			}),
+		},
+		ControllerManager: component(plane.ControllerManager, map[string]string{
+			"node-cidr-mask-size": strconv.Itoa(cluster.Network.NodePrefix),
+		}),
+		Scheduler: component(plane.Scheduler, map[string]string{}),
+	}
+}
+
+func imageMeta(image spec.Image) v1beta4.ImageMeta {
+	parent, _ := image.Split()
+	return v1beta4.ImageMeta{ImageRepository: parent, ImageTag: image.Tag}
+}
+
+func component(settings spec.Component, defaults map[string]string) v1beta4.ControlPlaneComponent {
+	maps.Copy(defaults, settings.Args)
+	config := v1beta4.ControlPlaneComponent{ExtraArgs: args(defaults)}
+	for _, volume := range settings.Volumes {
+		config.ExtraVolumes = append(config.ExtraVolumes, v1beta4.HostPathMount{
+			Name: volume.Name, HostPath: volume.HostPath, MountPath: volume.MountPath, ReadOnly: volume.ReadOnly,
+		})
+	}
+	return config
+}
+
+func args(values map[string]string) []v1beta4.Arg {
+	var list []v1beta4.Arg
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, v1beta4.Arg{Name: name, Value: values[name]})
+	}
+	return list
+}

@@ -1,0 +1,36 @@
+package configfile
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeproxyv1 "k8s.io/kube-proxy/config/v1alpha1"
+
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// KubeProxy is the cluster's KubeProxyConfiguration.
+func KubeProxy(cluster *spec.Cluster) json.RawMessage {
+	settings := cluster.KubeProxy
+	config := kubeproxyv1.KubeProxyConfiguration{
+		TypeMeta:           metav1.TypeMeta{APIVersion: kubeproxyv1.SchemeGroupVersion.String(), Kind: "KubeProxyConfiguration"},
+		Mode:               kubeproxyv1.ProxyMode(settings.Mode),
+		ClusterCIDR:        cluster.Network.Pods.String(),
+		MetricsBindAddress: settings.MetricsAddress,
+		NodePortAddresses:  settings.NodePortAddresses,
+		FeatureGates:       settings.FeatureGates,
+		Conntrack: kubeproxyv1.KubeProxyConntrackConfiguration{
+			MaxPerCore: new(int32(settings.ConntrackPerCore)), Min: new(int32(settings.ConntrackMin)),
+		},
+	}
+	if settings.Mode == spec.NFTables {
+		config.NFTables.MasqueradeAll = settings.MasqueradeAll
+	} else {
+		config.IPTables.MasqueradeAll = settings.MasqueradeAll
+	}
+	if settings.Mode == spec.IPVS {
+		config.IPVS = kubeproxyv1.KubeProxyIPVSConfiguration{Scheduler: settings.Scheduler, StrictARP: settings.StrictARP}
+	}
+	return render.Sparse(config)
+}

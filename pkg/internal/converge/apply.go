@@ -1,0 +1,123 @@
+package converge
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// CheckOwed is the name under which a host records that it has changed since its last network check.
+const CheckOwed = "check"
+
+func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) error {
+	var staging errgroup.Group
+	var programs []string
+	for _, program := range todo.programs {
+		programs = append(programs, program.Name)
+		staging.Go(func() error { return stage(ctx, job, t, program) })
+	}
+	if err := staging.Wait(); err != nil {
+		return err
+	}
+	if p.Before != nil {
+		if err := p.Before(ctx, job); err != nil {
+			return err
+		}
+	}
+	check := CheckOwed
+	if p.Unchecked {
+		check = ""
+	}
+	args := slices.Concat([]string{p.Name, check, strings.Join(programs, " ")}, todo.obsolete)
+	if _, err := job.Script(ctx, "change", archive(todo.files), args...); err != nil {
+		return err
+	}
+	if p.Activate != nil {
+		if err := p.Activate(ctx, job); err != nil {
+			return p.undo(ctx, job, t, err)
+		}
+	}
+	return Settle(ctx, job, p.Name)
+}
+
+// Settle records that nothing is owed under the name any more.
+func Settle(ctx context.Context, job *step.Job, name string) error {
+	_, err := job.Script(ctx, "settle", nil, name)
+	return err
+}
+
+// undo puts the old files back when a change has broken what worked. After a mere interruption the
+// change stays owed, and the next run finishes it.
+func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) error {
+	if !p.Running || t.Fresh() || ctx.Err() != nil || errors.Is(failure, step.ErrStopped) || remote.IsLost(failure) {
+		return failure
+	}
+	reactivate := p.Activate
+	if p.Reactivate != nil {
+		reactivate = p.Reactivate
+	}
+	_, err := job.Script(ctx, "roll-back", nil, p.Name)
+	if err == nil {
+		err = reactivate(ctx, job)
+	}
+	if err == nil {
+		err = Settle(ctx, job, p.Name)
+	}
+	if err != nil {
+		return errors.Join(failure, &fail.Problem{
+			ID: "rollback-failed", Cause: p.Restarts + " does not work with its old files either", Detail: err.Error(),
+			Next: "Correct the first problem, then run the same command again.",
+		})
+	}
+	first := fail.List(failure)[0]
+	return &fail.Problem{
+		ID: "rolled-back", Cause: p.Restarts + " did not come up with the change, so its old files were put back, and it works again",
+		Detail: strings.TrimSpace(first.Cause + "\n" + first.Detail), Next: "Correct the setting in the inventory, then run the same command again.",
+	}
+}
+
+// stage has the host download the file itself, which spares the operator's link, and sends it if that fails.
+func stage(ctx context.Context, job *step.Job, t Target, program Program) error {
+	fetch := func(how string, stdin io.Reader) error {
+		_, err := job.Script(ctx, "fetch", stdin, how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target)
+		return err
+	}
+	err := fetch("download", t.Vantage(job.Env).DownloadConfig(program.URL))
+	if exit := (*remote.ExitError)(nil); !errors.As(err, &exit) {
+		return err
+	}
+	job.Emit(event.Event{Kind: event.Debug, Host: t.Name, Text: "could not download " + program.Name + " itself; sending it"})
+	file, err := job.Store.Open(program.Artifact)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := job.Host.Upload(ctx, spec.StateDir+"/incoming/"+program.Name+".download", 0o600, file); err != nil {
+		return err
+	}
+	return fetch("uploaded", nil)
+}
+
+func archive(files []File) io.Reader {
+	var buffer bytes.Buffer
+	writer := tar.NewWriter(&buffer)
+	for _, file := range files {
+		// Writes to memory cannot fail, and resolve has refused paths that tar cannot hold.
+		_ = writer.WriteHeader(&tar.Header{Name: "." + file.Path, Mode: int64(file.mode()), Size: int64(len(file.Content))})
+		_, _ = writer.Write(file.Content)
+	}
+	_ = writer.Close()
+	return &buffer
+}

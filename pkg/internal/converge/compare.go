@@ -1,0 +1,66 @@
+package converge
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+func compareProgram(want Program, seen facts.Program) []step.Change {
+	change := step.Change{Action: step.Update, What: want.Name + " " + want.Version, Digest: want.Checksum}
+	switch {
+	case seen.Checksum == "":
+		change.Action = step.Create
+	case seen.Checksum != want.Checksum && seen.Version != want.Version:
+		change.What += ", now " + seen.Version
+	case seen.Checksum != want.Checksum:
+		change.What += ", now another build"
+	default:
+		var damage []step.Change
+		for _, path := range seen.Damaged {
+			damage = append(damage, Fault(path+" is missing or damaged"))
+		}
+		return damage
+	}
+	return []step.Change{change}
+}
+
+func compareFile(want File, t Target) (change step.Change, differs bool) {
+	seen, exists := t.Seen.Files[want.Path]
+	change = step.Change{Action: step.Update, What: want.Path, Digest: step.Digest(want.Content)}
+	switch {
+	case !exists || want.Stale:
+		change.Action = step.Create
+		// On a fresh host every file is new, and the plan would drown in them.
+		if !t.Fresh() && !want.Secret {
+			change.Diff = Diff("", string(want.Content))
+		}
+	case !bytes.Equal(seen.Content, want.Content):
+		if !want.Secret {
+			change.Diff = Diff(string(seen.Content), string(want.Content))
+		}
+	case seen.Mode != want.mode():
+		change.What += fmt.Sprintf(" has the mode %04o, not %04o", seen.Mode, want.mode())
+	default:
+		return change, false
+	}
+	return change, true
+}
+
+// credential finds secrets that someone else put into a file, which kubejet cannot know by value.
+var credential = regexp.MustCompile(`(?im)((?:key-data|token|password|secret|auth|authorization)["']?[ \t]*[:=][ \t]*)\S.*$`)
+
+// Diff is the hunks of a unified diff from seen to wanted.
+func Diff(seen, wanted string) string {
+	_, hunks, found := strings.Cut(udiff.Unified("seen", "wanted", seen, wanted), "+++ wanted\n")
+	if !found {
+		return ""
+	}
+	return credential.ReplaceAllString(hunks, "${1}********")
+}

@@ -1,0 +1,40 @@
+package converge
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// InitPhase runs a cluster-wide phase of `kubeadm init` on this control plane, and returns what it prints.
+func (t Target) InitPhase(ctx context.Context, job *step.Job, phase ...string) (string, error) {
+	config := bytes.NewReader(configfile.SharedInit(t.Cluster, t.Node))
+	return job.On(t.Name).Script(ctx, "kubeadm", config, append([]string{t.BinDir, "init", "phase"}, phase...)...)
+}
+
+// Founders is etcd's first member list. All control planes of a new cluster start with it at the same moment,
+// which saves joining them one by one as learners.
+func (s Scope) Founders() string {
+	var members []string
+	for _, t := range s.ControlPlanes() {
+		members = append(members, t.Name+"=https://"+net.JoinHostPort(t.Address.String(), "2380"))
+	}
+	slices.Sort(members)
+	return strings.Join(members, ",")
+}
+
+// CutOff is the problem of a node that reaches no control plane.
+func (t Target) CutOff(why error) *fail.Problem {
+	api := t.Cluster.API
+	return &fail.Problem{
+		ID: "api-unreachable", Host: t.Name, Cause: fmt.Sprintf("it reaches no control plane at %v", api.Servers), Detail: why.Error(),
+		Next: fmt.Sprintf("Allow TCP port %d from this host to the control planes, then run the same command again.", api.Port),
+	}
+}

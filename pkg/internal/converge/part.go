@@ -1,0 +1,152 @@
+package converge
+
+import (
+	"context"
+	"io/fs"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Part is a set of files on a host that change together, and what makes a change take effect.
+type Part struct {
+	Name, Title string
+	Files       []File
+	Programs    []Program
+	// Faults are differences that the component found itself, in live state. Activate mends them.
+	Faults []step.Change
+	// Prune deletes the files that the part once wrote and no longer wants.
+	Prune bool
+	// Unchecked spares the node a network check after a change that cannot affect it.
+	Unchecked bool
+
+	// Before runs ahead of any change, to note what runs now. It may be nil.
+	Before func(context.Context, *step.Job) error
+	// Activate puts the files into effect and returns when the result works. It may be nil.
+	Activate func(context.Context, *step.Job) error
+	// Restarts names what Activate interrupts on a member.
+	Restarts string
+	// Running says that the part works now, so that a change which breaks it is worth undoing.
+	Running bool
+	// Reactivate follows a rollback, where Activate would not do. It may be nil.
+	Reactivate func(context.Context, *step.Job) error
+
+	Needs, After, Gives []step.Mark
+}
+
+// File is a small file that is compared by content.
+type File struct {
+	Path    string
+	Content []byte
+	// Mode is 0644 when left zero.
+	Mode fs.FileMode
+	// Secret keeps the content out of the plan.
+	Secret bool
+	// Stale says that an earlier step of this run overwrites the file, so that what was seen does not count.
+	Stale bool
+}
+
+func (f File) mode() fs.FileMode {
+	switch {
+	case f.Mode != 0:
+		return f.Mode
+	case f.Secret:
+		return 0o600
+	}
+	return 0o644
+}
+
+// Shape says how a release file is laid out.
+type Shape string
+
+// Target is the file's path for a Binary, and a folder for the archives.
+const (
+	Binary      Shape = "binary"
+	FlatArchive Shape = "flat"
+	BinArchive  Shape = "bin" // its programs are in a folder of their own
+)
+
+// Program is a release file and where it goes.
+type Program struct {
+	spec.Artifact
+	Shape  Shape
+	Target string
+}
+
+// Fault is a difference in live state.
+func Fault(what string) step.Change { return step.Change{Action: step.Repair, What: what} }
+
+// work is what a part's step has to do.
+type work struct {
+	files    []File
+	programs []Program
+	obsolete []string
+}
+
+// Plan is the step that brings the part into line on the target, or nothing if it is.
+func (p Part) Plan(t Target) step.Plan {
+	todo, changes := p.compare(t)
+	changes = append(changes, p.Faults...)
+	if len(changes) == 0 && t.Seen.Owed[p.Name] {
+		changes = append(changes, Fault("an earlier run changed it, and did not see it work"))
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	planned := step.Step{
+		Name: p.Name, Host: t.Name, Title: p.Title, Changes: changes, Needs: p.Needs, After: p.After, Gives: p.Gives,
+		Run: func(ctx context.Context, job *step.Job) error { return p.apply(ctx, job, t, todo) },
+	}
+	if !p.Unchecked {
+		planned.Gives = slices.Concat(p.Gives, t.Marks(step.Changed))
+	}
+	if !t.Fresh() && p.Restarts != "" {
+		planned.Restarts, planned.Opens = p.Restarts, true
+	}
+	for _, program := range todo.programs {
+		planned.Downloads = append(planned.Downloads, program.Artifact)
+	}
+	return step.Plan{planned}
+}
+
+// Apply is for a part that depends on a value known only midway through the run: it compares and changes at once.
+func (p Part) Apply(ctx context.Context, job *step.Job, t Target) error {
+	todo, _ := p.compare(t)
+	return p.apply(ctx, job, t, todo)
+}
+
+func (p Part) compare(t Target) (todo work, changes []step.Change) {
+	for _, program := range p.Programs {
+		if found := compareProgram(program, t.Seen.Programs[program.Name]); len(found) > 0 {
+			todo.programs, changes = append(todo.programs, program), append(changes, found...)
+		}
+	}
+	for _, file := range p.Files {
+		if change, differs := compareFile(file, t); differs {
+			todo.files, changes = append(todo.files, file), append(changes, change)
+		}
+	}
+	if !p.Prune {
+		return todo, changes
+	}
+	for _, path := range t.Seen.Owned[p.Name] {
+		if !slices.ContainsFunc(p.Files, func(f File) bool { return f.Path == path }) {
+			todo.obsolete, changes = append(todo.obsolete, path), append(changes, step.Change{Action: step.Delete, What: path})
+		}
+	}
+	return todo, changes
+}
+
+// ServiceFaults are what keeps a systemd service from running now and after a reboot.
+func ServiceFaults(t Target, name string) []step.Change {
+	switch unit := t.Seen.Units[name+".service"]; {
+	case t.Fresh() && t.Seen.Stage == "":
+		return nil
+	case !unit.Active:
+		return []step.Change{Fault(name + " is not running")}
+	case !unit.Enabled:
+		return []step.Change{Fault(name + " would not start after a reboot")}
+	}
+	return nil
+}

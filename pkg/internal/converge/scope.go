@@ -1,0 +1,76 @@
+// Package converge compares wanted with seen for files on a host and for objects in the cluster,
+// and turns each difference into a step. Components describe their parts in its terms.
+package converge
+
+import (
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Scope is all that planning may look at.
+type Scope struct {
+	Cluster *spec.Cluster
+	Site    *facts.Site
+	// Targets are the nodes to bring into line. Others were reached too, and are left as they are.
+	Targets, Others []Target
+}
+
+// Target is one node, wanted and seen.
+type Target struct {
+	*spec.Node
+	Seen    *facts.Host
+	Cluster *spec.Cluster
+	Site    *facts.Site
+}
+
+// Fresh reports whether the node has yet to become a member, so that there is nothing on it to disturb.
+func (t Target) Fresh() bool { return !t.Seen.Joined() }
+
+// Object is the target's Node in the API, or nil.
+func (t Target) Object() *facts.Node { return t.Site.Node(t.Name) }
+
+// Working reports whether the node is a member that runs pods now.
+func (t Target) Working() bool {
+	return !t.Fresh() && t.Object() != nil && t.Object().Ready && t.Seen.Health.Kubelet && t.Seen.Health.API &&
+		t.Seen.Units["containerd.service"].Active
+}
+
+// Bin is the path of a program on the node.
+func (t Target) Bin(program string) string { return t.BinDir + "/" + program }
+
+// Marks gives each state for this node.
+func (t Target) Marks(states ...step.Mark) []step.Mark {
+	marks := make([]step.Mark, len(states))
+	for i, state := range states {
+		marks[i] = state.On(t.Name)
+	}
+	return marks
+}
+
+// Vantage is the node's view of the mirror.
+func (t Target) Vantage(env step.Env) artifact.Vantage {
+	return artifact.Vantage{Host: env.Hosts[t.Name], Proxy: t.HTTPProxy}
+}
+
+// All are the nodes that were reached.
+func (s Scope) All() []Target { return slices.Concat(s.Targets, s.Others) }
+
+// ControlPlanes are the control planes that were reached.
+func (s Scope) ControlPlanes() []Target {
+	return slices.DeleteFunc(s.All(), func(t Target) bool { return !t.ControlPlane })
+}
+
+// NetworkPending reports whether the pod network is the user's to install, and no node shows that it is there.
+func (s Scope) NetworkPending() bool {
+	return !s.Cluster.Network.Managed() && !slices.ContainsFunc(s.All(), func(t Target) bool { return t.Object() != nil && t.Object().Ready })
+}
+
+// Leader is a control plane to run cluster-wide commands on: any whose API server answers.
+func (s Scope) Leader() Target {
+	planes := s.ControlPlanes()
+	return planes[max(0, slices.IndexFunc(planes, func(t Target) bool { return t.Seen.Health.API }))]
+}

@@ -1,0 +1,47 @@
+// Package event holds what a run reports while it works. The terminal and the log file both render it.
+package event
+
+import (
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+)
+
+// Kind says what happened.
+type Kind string
+
+// Phase and Note concern the whole run; the others concern one step.
+const (
+	Phase   Kind = "phase"
+	Note    Kind = "note"
+	Warning Kind = "warning"
+	Debug   Kind = "debug"
+	Began   Kind = "began" // the run of Total steps
+	Ended   Kind = "ended"
+	Started Kind = "started"
+	Waiting Kind = "waiting"
+	Done    Kind = "done"
+	Failed  Kind = "failed"
+	Skipped Kind = "skipped"
+)
+
+// Event is one thing that happened.
+type Event struct {
+	Kind    Kind
+	Host    string
+	Step    string
+	Text    string
+	Took    time.Duration
+	Total   int
+	Problem *fail.Problem
+}
+
+// Sink receives events from any goroutine.
+type Sink func(Event)
+
+// Warn reports each problem in err as a warning.
+func (s Sink) Warn(err error) {
+	for _, problem := range fail.List(err) {
+		s(Event{Kind: Warning, Host: problem.Host, Problem: problem})
+	}
+}

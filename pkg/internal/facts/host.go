@@ -1,0 +1,190 @@
+// Package facts holds the seen state as plain types.
+package facts
+
+import (
+	"io/fs"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Stage is how far kubejet has brought a host. It is kept on the host.
+type Stage string
+
+// Founding and Joining bracket kubeadm's init and join: a host found in one was interrupted.
+const (
+	Untouched Stage = ""
+	Prepared  Stage = "prepared"
+	Founding  Stage = "founding"
+	Joining   Stage = "joining"
+	Member    Stage = "member"
+	Leaving   Stage = "leaving"
+)
+
+// Family groups distributions by their package manager.
+type Family string
+
+// The families that kubejet knows package names for.
+const (
+	Debian Family = "debian"
+	RHEL   Family = "rhel"
+	SUSE   Family = "suse"
+)
+
+// Module is the state of a kernel module.
+type Module string
+
+// A module that is built into the kernel counts as loaded.
+const (
+	Loaded   Module = "loaded"
+	Loadable Module = "loadable"
+	Missing  Module = "missing"
+)
+
+// Host is what one probe saw.
+type Host struct {
+	System
+	Network
+
+	Stage Stage
+	// Format is the version of kubejet's records on the host, or 0 where there are none.
+	Format int
+	// Founders are the etcd members that this control plane started with, as kubeadm was told.
+	Founders string
+	// Owed names the parts whose restart or check has yet to succeed.
+	Owed map[string]bool
+	// Owned lists the paths that each part has written.
+	Owned map[string][]string
+	// Files holds those of the managed paths that exist. Present also has the ones whose content is not read.
+	Files    map[string]File
+	Present  map[string]bool
+	Programs map[string]Program
+	Images   map[string]bool
+	Units    map[string]Unit
+	Health   Health
+	// LockHolder describes the run that holds the lock, if one does.
+	LockHolder string
+}
+
+// System is the operating system and the hardware.
+type System struct {
+	Hostname    string
+	OSID        string
+	OSName      string
+	OSVersion   string
+	Family      Family
+	Machine     string // as uname -m prints it
+	Kernel      string
+	Glibc       spec.Version
+	MachineID   string
+	ProductUUID string
+	CPUs        int
+	MemoryMB    int
+	DiskFreeMB  int
+	CgroupV2    bool
+	Systemd     bool
+	SELinux     string
+	// ClockOffset is the host's clock less the operator's.
+	ClockOffset time.Duration
+	Tools       map[string]bool
+	Sysctls     map[string]string
+	// BootSysctls are the settings in the sysctl files, in the order in which they take effect.
+	BootSysctls []BootSysctl
+	Modules     map[string]Module
+	SwapOn      bool
+	SwapAtBoot  bool
+}
+
+// BootSysctl is one line of a sysctl file.
+type BootSysctl struct{ File, Key, Value string }
+
+// Arch is the architecture in Go's and the release files' spelling.
+func (s System) Arch() string {
+	switch s.Machine {
+	case "x86_64":
+		return "amd64"
+	case "aarch64":
+		return "arm64"
+	}
+	return s.Machine
+}
+
+// Network is the host's own network.
+type Network struct {
+	Addresses []Address
+	Routes    []Route
+	// DefaultAddress is the source address of the default route, if there is one.
+	DefaultAddress netip.Addr
+	// Listening maps TCP ports to the program that listens.
+	Listening map[int]string
+	// ResolvConf is the file for pods to use: not systemd-resolved's stub, whose loopback address means the pod itself.
+	ResolvConf string
+	// Resolvers are the name servers in it.
+	Resolvers []netip.Addr
+}
+
+// Address is an address of a link.
+type Address struct {
+	Link   string
+	Prefix netip.Prefix
+	MTU    int
+}
+
+// Route is an entry of the main routing table.
+type Route struct {
+	To       netip.Prefix
+	Via      netip.Addr
+	Link     string
+	Protocol string
+}
+
+// LinkOf finds the link that has the address.
+func (n Network) LinkOf(address netip.Addr) (Address, bool) {
+	i := slices.IndexFunc(n.Addresses, func(a Address) bool { return a.Prefix.Addr() == address })
+	if i < 0 {
+		return Address{}, false
+	}
+	return n.Addresses[i], true
+}
+
+// File is a small file, read whole.
+type File struct {
+	Content []byte
+	Mode    fs.FileMode
+}
+
+// Program is the receipt of an installed artifact.
+type Program struct {
+	Checksum string
+	Version  string
+	// Damaged lists its files that are missing or no longer as installed.
+	Damaged []string
+}
+
+// Unit is the state of a systemd unit.
+type Unit struct{ Active, Enabled, Masked bool }
+
+// Health is what answers on the host's loopback.
+type Health struct {
+	// API is the API server on a control plane, and the way to one through the proxy on a worker.
+	API     bool
+	Etcd    bool
+	Kubelet bool
+	// Masquerade is the bridge network's NAT rule, which a firewall reload may drop.
+	Masquerade bool
+}
+
+// Text is the content of a file, or "" if it is absent.
+func (h *Host) Text(path string) string { return string(h.Files[path].Content) }
+
+// Joined reports whether the host has ever been a working node.
+func (h *Host) Joined() bool {
+	return h.Stage == Member || h.Present[spec.KubeletClientPEM] && h.Stage != Founding && h.Stage != Joining && h.Stage != Leaving
+}
+
+// Blank reports whether the host has nothing of a cluster and nothing of kubejet.
+func (h *Host) Blank() bool {
+	return h.Stage == Untouched && !h.Present[spec.CACert] && !h.Present[spec.KubeletConf] && !h.Present[spec.KubeletClientPEM]
+}

@@ -1,0 +1,107 @@
+package facts
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Site is all that was seen of the hosts and the cluster.
+type Site struct {
+	Hosts map[string]*Host
+	// Unreachable says why a host that was asked is not in Hosts.
+	Unreachable map[string]error
+	// Founding is set while no control plane has finished installing.
+	Founding bool
+	// CA is the cluster's root certificate as the control planes hold it.
+	CA      []byte
+	Record  Record
+	Version spec.Version
+	// API is nil while founding, and when no API server answers; APIError then says why.
+	API      *API
+	APIError error
+}
+
+// Format is the version of the records that this build writes, on hosts and in the cluster.
+const Format = 1
+
+// Record is what each control plane remembers of the cluster. It is readable with the API down.
+type Record struct {
+	Format   int               `json:"format"`
+	Versions map[string]string `json:"versions"`
+	Fixed    map[string]string `json:"fixed"`
+}
+
+// API is what the API server reports.
+type API struct {
+	Nodes map[string]*Node
+	// Parts are the groups of objects that kubejet has applied.
+	Parts map[string]AppliedPart
+	// Leftovers are the temporary objects of an interrupted run.
+	Leftovers []string
+}
+
+// Node is the part of a Node object that matters here.
+type Node struct {
+	Name          string
+	ControlPlane  bool
+	Ready         bool
+	Unschedulable bool
+	Version       string
+	Address       netip.Addr
+	PodCIDR       netip.Prefix
+	MachineID     string
+	Labels        map[string]string
+	Annotations   map[string]string
+	Taints        []corev1.Taint
+}
+
+// AppliedPart is a group of objects as it was applied and as it is now.
+type AppliedPart struct {
+	Inputs  string
+	Objects []AppliedObject
+}
+
+// AppliedObject holds the fields that kubejet set, as YAML. Live is empty when the object is gone.
+type AppliedObject struct {
+	Name          string
+	Applied, Live string
+}
+
+// Node is the Node of that name, or nil if there is none or the API was not read.
+func (s *Site) Node(name string) *Node {
+	if s.API == nil {
+		return nil
+	}
+	return s.API.Nodes[name]
+}
+
+// Certificate is a certificate on a host.
+type Certificate struct {
+	Path    string
+	Expires time.Time
+}
+
+// Workloads is what stands in the way of emptying nodes.
+type Workloads struct {
+	// AtRisk is data that is lost with its node.
+	AtRisk []NodeNote
+	// Blocked are pods that a disruption budget can never let go.
+	Blocked []NodeNote
+	// Evictions counts the pods that a drain moves off each node.
+	Evictions map[string]int
+	// Alive are the nodes whose kubelet answers.
+	Alive map[string]bool
+}
+
+// NodeNote is a statement about a node.
+type NodeNote struct{ Node, Text string }
+
+// Unverified reports whether the node still waits for its first network check.
+func (n *Node) Unverified() bool {
+	return slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return taint.Key == spec.UnverifiedTaint })
+}

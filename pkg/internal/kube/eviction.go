@@ -1,0 +1,110 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Evictable reports whether a drain moves the pod: it is no static pod, no DaemonSet's, and has not ended.
+func Evictable(pod *corev1.Pod) bool {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	_, temporary := pod.Labels[TemporaryLabel]
+	owner := metav1.GetControllerOf(pod)
+	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	return !static && !temporary && !ended && (owner == nil || owner.Kind != "DaemonSet")
+}
+
+// Budgets lists the disruption budgets of all namespaces.
+func (c *Client) Budgets(ctx context.Context) ([]policyv1.PodDisruptionBudget, error) {
+	list, err := c.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// ExhaustedBudget finds a budget that covers the pod and allows no disruption now.
+func ExhaustedBudget(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) *policyv1.PodDisruptionBudget {
+	for i, budget := range budgets {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err == nil && budget.Namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels)) && budget.Status.DisruptionsAllowed == 0 {
+			return &budgets[i]
+		}
+	}
+	return nil
+}
+
+// Holdouts says of each pod that a drain has left on a node why it is still there.
+func (c *Client) Holdouts(ctx context.Context, node string) ([]string, error) {
+	pods, err := c.PodsOn(ctx, node, "")
+	budgets, budgetsErr := c.Budgets(ctx)
+	var lines []string
+	for i := range pods {
+		pod := &pods[i]
+		if !Evictable(pod) {
+			continue
+		}
+		why := "has not ended"
+		if budget := ExhaustedBudget(pod, budgets); budget != nil && pod.DeletionTimestamp == nil {
+			why = fmt.Sprintf("is held by the disruption budget %s (%d healthy, %d required)", budget.Name, budget.Status.CurrentHealthy, budget.Status.DesiredHealthy)
+		}
+		lines = append(lines, fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, why))
+	}
+	return lines, errors.Join(err, budgetsErr)
+}
+
+// ForceOut deletes a node's pods without waiting for its kubelet. The host must be known to run nothing.
+func (c *Client) ForceOut(ctx context.Context, node string) error {
+	pods, err := c.PodsOn(ctx, node, "")
+	for _, pod := range pods {
+		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
+		err = errors.Join(err, IgnoreNotFound(c.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)))
+	}
+	return err
+}
+
+// AttachedAndUnused lists the volumes that are attached to a node although none of its pods claims them.
+func (c *Client) AttachedAndUnused(ctx context.Context, node string) ([]string, error) {
+	attachments, err := c.StorageV1().VolumeAttachments().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	var attached []string
+	for _, attachment := range attachments.Items {
+		if volume := attachment.Spec.Source.PersistentVolumeName; attachment.Spec.NodeName == node && volume != nil {
+			attached = append(attached, *volume)
+		} else if attachment.Spec.NodeName == node {
+			attached = append(attached, attachment.Name)
+		}
+	}
+	if len(attached) == 0 {
+		return nil, nil
+	}
+	pods, err := c.PodsOn(ctx, node, "")
+	for i := range pods {
+		for _, name := range Claims(&pods[i]) {
+			if claim, err := c.CoreV1().PersistentVolumeClaims(pods[i].Namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
+				attached = slices.DeleteFunc(attached, func(volume string) bool { return volume == claim.Spec.VolumeName })
+			}
+		}
+	}
+	return attached, err
+}
+
+// Claims names the PersistentVolumeClaims of a pod.
+func Claims(pod *corev1.Pod) []string {
+	var names []string
+	for _, volume := range pod.Spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			names = append(names, volume.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	return names
+}

@@ -1,0 +1,113 @@
+package kube
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/dynamic"
+)
+
+// Object is an object of any kind.
+type Object = unstructured.Unstructured
+
+// Decode reads a manifest of several documents.
+func Decode(manifest []byte) ([]*Object, error) {
+	var objects []*Object
+	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(manifest), 4096)
+	for {
+		var document runtime.RawExtension
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if len(document.Raw) == 0 {
+			continue
+		}
+		object := &Object{}
+		if err := object.UnmarshalJSON(document.Raw); err != nil {
+			return nil, err
+		}
+		objects = append(objects, object)
+	}
+}
+
+// Edit changes one object of a manifest as the typed value T.
+func Edit[T any](objects []*Object, kind, name string, edit func(*T) error) error {
+	for _, object := range objects {
+		if object.GetKind() != kind || object.GetName() != name {
+			continue
+		}
+		var typed T
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed)
+		if err == nil {
+			err = edit(&typed)
+		}
+		if err == nil {
+			object.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&typed)
+			delete(object.Object, "status")
+		}
+		return err
+	}
+	return fmt.Errorf("the manifest has no %s named %s", kind, name)
+}
+
+// Describe names an object as "Kind namespace/name".
+func Describe(object *Object) string {
+	return object.GetKind() + " " + path.Join(object.GetNamespace(), object.GetName())
+}
+
+// resource derives the URL from the kind, which saves the round trips of discovery.
+func (c *Client) resource(object *Object) dynamic.ResourceInterface {
+	plural, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	return c.Dynamic.Resource(plural).Namespace(object.GetNamespace())
+}
+
+// Apply creates or updates an object, and returns it as stored.
+func (c *Client) Apply(ctx context.Context, object *Object) (*Object, error) {
+	return c.resource(object).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: Manager, Force: true})
+}
+
+// Get reads the stored version of an object.
+func (c *Client) Get(ctx context.Context, object *Object) (*Object, error) {
+	return c.resource(object).Get(ctx, object.GetName(), metav1.GetOptions{})
+}
+
+// Project cuts a stored value down to the fields that shape has, so that what the server or other
+// controllers add is not taken for drift.
+func Project(stored, shape any) any {
+	switch shape := shape.(type) {
+	case map[string]any:
+		fields, ok := stored.(map[string]any)
+		if !ok {
+			return stored
+		}
+		kept := map[string]any{}
+		for key, inner := range shape {
+			if value := fields[key]; value != nil && inner != nil {
+				kept[key] = Project(value, inner)
+			}
+		}
+		return kept
+	case []any:
+		items, ok := stored.([]any)
+		if !ok {
+			return stored
+		}
+		kept := make([]any, min(len(items), len(shape)))
+		for i := range kept {
+			kept[i] = Project(items[i], shape[i])
+		}
+		return kept
+	}
+	return stored
+}

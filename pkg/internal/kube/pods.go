@@ -1,0 +1,69 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+)
+
+// PodsOn lists a node's pods in all namespaces. An empty node or label selector matches any.
+func (c *Client) PodsOn(ctx context.Context, node, selector string) ([]corev1.Pod, error) {
+	options := metav1.ListOptions{LabelSelector: selector}
+	if node != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", node).String()
+	}
+	list, err := c.CoreV1().Pods("").List(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// NodeReady reports whether a Node is Ready, and otherwise what its kubelet says.
+func NodeReady(node *corev1.Node) (bool, string) {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.Status == corev1.ConditionTrue, condition.Message
+		}
+	}
+	return false, "its kubelet has not reported yet"
+}
+
+// PodReady reports whether a pod is Ready.
+func PodReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// ExplainPod gathers why a pod does not work: its state, its latest warning and the end of its log.
+func (c *Client) ExplainPod(ctx context.Context, pod *corev1.Pod) string {
+	lines := []string{strings.TrimSpace(fmt.Sprintf("pod %s/%s is %s %s", pod.Namespace, pod.Name, pod.Status.Phase, pod.Status.Message))}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := status.State.Waiting; waiting != nil && waiting.Message != "" {
+			lines = append(lines, waiting.Reason+": "+waiting.Message)
+		}
+	}
+	selector := fields.Set{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}
+	events, err := c.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
+	if err == nil && len(events.Items) > 0 {
+		lines = append(lines, events.Items[len(events.Items)-1].Message)
+	}
+	options := &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, TailLines: new(int64(3))}
+	if log, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err == nil {
+		lines = append(lines, strings.TrimSpace(string(log)))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// QuickPings makes a Kubernetes client notice within seconds that its API server has lost power.
+// The default takes 45, by when a node is marked NotReady.
+var QuickPings = []corev1.EnvVar{
+	{Name: "HTTP2_READ_IDLE_TIMEOUT_SECONDS", Value: "5"},
+	{Name: "HTTP2_PING_TIMEOUT_SECONDS", Value: "5"},
+}

@@ -1,0 +1,79 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	bootstrap "k8s.io/cluster-bootstrap/token/api"
+)
+
+// Temporaries lists the tokens and the check's objects that runs have created and not yet deleted.
+func (c *Client) Temporaries(ctx context.Context) ([]*Object, error) {
+	labelled := []string{"pods", "services", "configmaps"}
+	found := make([][]*Object, len(labelled)+1)
+	group, ctx := errgroup.WithContext(ctx)
+	for i, resource := range labelled {
+		group.Go(func() error {
+			list, err := c.Dynamic.Resource(schema.GroupVersionResource{Version: "v1", Resource: resource}).
+				Namespace(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: TemporaryLabel})
+			if err == nil {
+				found[i] = pointers(list.Items)
+			}
+			return err
+		})
+	}
+	group.Go(func() (err error) {
+		found[len(labelled)], err = c.ownTokens(ctx)
+		return err
+	})
+	err := group.Wait()
+	return slices.Concat(found...), err
+}
+
+func pointers(items []unstructured.Unstructured) []*Object {
+	objects := make([]*Object, len(items))
+	for i := range items {
+		objects[i] = &items[i]
+	}
+	return objects
+}
+
+func (c *Client) ownTokens(ctx context.Context) ([]*Object, error) {
+	list, err := c.CoreV1().Secrets(metav1.NamespaceSystem).
+		List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(bootstrap.SecretTypeBootstrapToken)})
+	if err != nil {
+		return nil, err
+	}
+	var tokens []*Object
+	for _, secret := range list.Items {
+		if string(secret.Data[bootstrap.BootstrapTokenDescriptionKey]) == TokenDescription {
+			tokens = append(tokens, Reference("v1", "Secret", secret.Namespace, secret.Name))
+		}
+	}
+	return tokens, nil
+}
+
+// Reference is an object with nothing but its identity.
+func Reference(apiVersion, kind, namespace, name string) *Object {
+	object := &Object{}
+	object.SetAPIVersion(apiVersion)
+	object.SetKind(kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
+}
+
+// DeleteTemporaries deletes all Temporaries at once, without waiting for a node that may be broken.
+func (c *Client) DeleteTemporaries(ctx context.Context) error {
+	objects, err := c.Temporaries(ctx)
+	for _, object := range objects {
+		deleted := c.resource(object).Delete(ctx, object.GetName(), *metav1.NewDeleteOptions(0))
+		err = errors.Join(err, IgnoreNotFound(deleted))
+	}
+	return err
+}

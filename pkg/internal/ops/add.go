@@ -1,0 +1,49 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+)
+
+// AddNodes proposes to join the named hosts at the cluster's version. It leaves the rest of the cluster as it is.
+func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, error) {
+	var unknown []error
+	for _, name := range names {
+		if !s.Inventory.Has(name) {
+			unknown = append(unknown, s.Inventory.Unknown(name))
+		}
+	}
+	if len(unknown) > 0 {
+		return nil, errors.Join(unknown...)
+	}
+	site, err := s.surveyFor(ctx, names)
+	if err == nil {
+		err = s.requireCluster(site)
+	}
+	if err != nil {
+		return nil, err
+	}
+	proposal := &Proposal{Identity: site.Identity()}
+	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(names, name) }))
+	for _, part := range []string{"kubeadm-config", "bootstrap", "kube-proxy", "coredns"} {
+		if _, applied := site.API.Parts[part]; !applied {
+			return nil, &fail.Problem{ID: "install-unfinished", Cause: "the cluster's install was interrupted", Next: "Finish it with `kubejet apply`, which adds these hosts too."}
+		}
+	}
+	if err := s.propose(proposal, site, s.Inventory.Resolver(site, true), names, resolve.Joining); err != nil {
+		return nil, err
+	}
+	for _, t := range proposal.Scope.Targets {
+		if !t.Fresh() && !t.Seen.Owed[converge.CheckOwed] && t.Working() && len(proposal.Plan.On(t.Name)) > 0 {
+			proposal.Warnings = append(proposal.Warnings, &fail.Problem{
+				ID: "already-member", Host: t.Name, Cause: "it has joined already, and differs from the inventory; the plan mends that",
+			})
+		}
+	}
+	return proposal, nil
+}

@@ -1,0 +1,138 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Apply proposes to make the cluster match the inventory.
+func (s *Session) Apply(ctx context.Context) (*Proposal, error) {
+	targets, err := s.Inventory.Limit(s.Limit)
+	if err != nil {
+		return nil, err
+	}
+	site, err := s.surveyFor(ctx, targets)
+	if err != nil {
+		return nil, err
+	}
+	return s.planApply(site, targets)
+}
+
+func (s *Session) planApply(site *facts.Site, targets []string) (*Proposal, error) {
+	planes := s.Inventory.ControlPlanes()
+	if problem := preflight.Ownership(site, planes); problem != nil {
+		return nil, problem
+	}
+	proposal := &Proposal{Identity: site.Identity()}
+	// A control plane that cannot be seen might hold a cluster, so none is founded without them all.
+	// A running cluster can do without any member that is down, but not without a host that is to join.
+	proposal.Add(unreachable(site, func(name string) bool {
+		if site.Founding && slices.Contains(planes, name) {
+			return true
+		}
+		return slices.Contains(targets, name) && (site.Founding || s.Limit != "" || site.API != nil && site.Node(name) == nil)
+	}))
+	if site.Founding && slices.ContainsFunc(planes, func(name string) bool { return !slices.Contains(targets, name) }) {
+		proposal.Refuse(&fail.Problem{
+			Kind: fail.Usage, ID: "limit-founding", Cause: "--limit leaves out a control plane of a cluster that has yet to be installed",
+			Next: "Add kube_control_plane to the pattern.",
+		})
+	}
+	if !site.Founding && site.API == nil {
+		targets = s.repairOnly(site, proposal)
+	}
+	if len(s.ownControlPlanes(site)) == 0 {
+		return proposal, proposal.Err()
+	}
+	if err := s.propose(proposal, site, s.Inventory.Resolver(site, false), targets, resolve.Applying); err != nil {
+		return nil, err
+	}
+	if proposal.Incomplete != nil && len(proposal.Plan) == 0 {
+		proposal.Refuse(s.apiDown(site))
+	}
+	proposal.Warnings = append(proposal.Warnings, s.unlisted(site)...)
+	return proposal, nil
+}
+
+// repairOnly narrows a run to the control planes when the API is down: without it nothing else can be compared or rolled out.
+func (s *Session) repairOnly(site *facts.Site, proposal *Proposal) []string {
+	planes := s.Inventory.ControlPlanes()
+	proposal.Incomplete = &fail.Problem{
+		Kind: fail.Pending, ID: "repair-only", Cause: "the API was down, so only the control planes were repaired",
+		Next: "Run `kubejet apply` again for the rest of the cluster.",
+	}
+	if len(s.ownControlPlanes(site)) <= len(planes)/2 {
+		proposal.Refuse(s.apiDown(site))
+	}
+	return planes
+}
+
+// propose resolves, checks and plans the targets.
+func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolve.Resolver, targets []string, purpose resolve.Purpose) error {
+	scope, err := s.scope(site, resolver, targets)
+	proposal.Scope = scope
+	warnings, variablesErr := s.Inventory.CheckVariables(targets, purpose)
+	if err = errors.Join(err, variablesErr); err != nil {
+		return errors.Join(fail.Default(fail.Usage, err), proposal.Err())
+	}
+	proposal.Warnings = append(proposal.Warnings, warnings...)
+	membership := preflight.Membership(scope)
+	proposal.Add(membership)
+	proposal.Add(preflight.Cluster(scope))
+	// Whatever else is wrong with a host that must not be touched is beside the point.
+	fit := scope
+	fit.Targets = slices.DeleteFunc(slices.Clone(scope.Targets), func(t converge.Target) bool {
+		return slices.ContainsFunc(membership.Refusals, func(p *fail.Problem) bool { return p.Host == t.Name })
+	})
+	proposal.Add(preflight.Hosts(fit, s.Waived))
+	if len(fit.ControlPlanes()) == 0 {
+		return nil
+	}
+	proposal.Plan = planNodes(fit, purpose == resolve.Applying)
+	proposal.Add(preflight.Quorum(fit, proposal.Plan))
+	warnOfMissedRoutes(fit, proposal)
+	if fit.NetworkPending() {
+		proposal.Warnings = append(proposal.Warnings, &fail.Problem{
+			ID: "check-skipped", Cause: fmt.Sprintf("the network check does not run: kube_network_plugin is %s, and there is no pod network yet", scope.Cluster.Network.Plugin),
+			Next: "Install your network, then run `kubejet apply` to have the nodes checked.",
+		})
+	}
+	return nil
+}
+
+// warnOfMissedRoutes names each node that will lack the routes to one that joins.
+func warnOfMissedRoutes(scope converge.Scope, proposal *Proposal) {
+	if scope.Cluster.Network.Plugin != spec.Bridge || scope.Site.API == nil || !slices.ContainsFunc(scope.Targets, converge.Target.Fresh) {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(scope.Site.API.Nodes)) {
+		if scope.Site.Hosts[name] == nil {
+			// This says all that the warning of an unreachable host did.
+			proposal.Warnings = slices.DeleteFunc(proposal.Warnings, func(p *fail.Problem) bool { return p.Host == name })
+			why := cmp.Or(scope.Site.Unreachable[name], errors.New("it is not in the inventory"))
+			proposal.Warnings = append(proposal.Warnings, bridge.StaleRoutes(name, why))
+		}
+	}
+}
+
+func (s *Session) unlisted(site *facts.Site) (warnings []*fail.Problem) {
+	for _, name := range s.unlistedNames(site) {
+		warnings = append(warnings, &fail.Problem{
+			ID: "node-unlisted", Host: name, Cause: "it is in the cluster and not in the inventory, and apply never removes a node",
+			Next: "Run `kubejet node remove " + name + "`, or list it again.",
+		})
+	}
+	return warnings
+}

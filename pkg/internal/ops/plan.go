@@ -1,0 +1,86 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/component/addons"
+	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/flannel"
+	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
+	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
+	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
+	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// planNodes is the one comparison of wanted with seen that apply, plan, status and node add share. It does no I/O.
+// With wholeCluster it covers the objects in the API too.
+func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
+	var plan step.Plan
+	for _, t := range s.Targets {
+		plan = append(plan, planNode(s, t)...)
+	}
+	if wholeCluster {
+		plan = slices.Concat(plan, kubeadm.PlanCluster(s), addons.Plan(s))
+	}
+	switch plugin := s.Cluster.Network.Plugin; {
+	case plugin == spec.Bridge:
+		plan = append(plan, bridge.Plan(s)...)
+	case plugin == spec.Flannel && wholeCluster:
+		plan = append(plan, flannel.Plan(s)...)
+	}
+	plan = append(plan, netcheck.Plan(s, toCheck(s, plan))...)
+	plan = append(plan, tidy(s, plan, wholeCluster)...)
+	rollOut(s, plan)
+	return plan
+}
+
+func planNode(s converge.Scope, t converge.Target) step.Plan {
+	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t))
+	start := slices.Concat(apiproxy.Plan(t), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), nodes.Plan(t))
+	// Only a pod that is about to start needs its image.
+	if t.Fresh() || slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) {
+		prepare = append(prepare, containerd.PlanImages(t)...)
+	}
+	return append(prepare, start...)
+}
+
+// toCheck are the targets that this run changes, or that an earlier one left unchecked.
+func toCheck(s converge.Scope, plan step.Plan) []converge.Target {
+	changed, everywhere := map[step.Mark]bool{}, false
+	for _, each := range plan {
+		everywhere = everywhere || each.Host == "" && each.Restarts != ""
+		for _, mark := range each.Gives {
+			changed[mark] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(s.Targets), func(t converge.Target) bool {
+		return !everywhere && !changed[step.Changed.On(t.Name)] && !netcheck.Owed(s, t)
+	})
+}
+
+// tidy deletes the tokens and the check's pods of this run, and of any that was killed.
+func tidy(s converge.Scope, plan step.Plan, wholeCluster bool) step.Plan {
+	last := step.Step{
+		Name: "tidy", Title: "delete temporary tokens and pods", Cleanup: true, Needs: []step.Mark{step.APIUp},
+		Run: func(ctx context.Context, job *step.Job) error {
+			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.DeleteTemporaries(ctx) })
+		},
+	}
+	if s.Site.API != nil && (wholeCluster || len(plan) == 0) {
+		for _, leftover := range s.Site.API.Leftovers {
+			last.Changes = append(last.Changes, step.Change{Action: step.Delete, What: leftover})
+		}
+	}
+	if len(last.Changes) == 0 && !slices.ContainsFunc(plan, func(each step.Step) bool { return slices.Contains(each.Gives, step.Temporary) }) {
+		return nil
+	}
+	return step.Plan{last}
+}

@@ -1,0 +1,134 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
+	"github.com/kubejet/kubejet/pkg/internal/component/teardown"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Removal is what `node remove` was asked for.
+type Removal struct {
+	Names          []string
+	Dead           bool
+	AcceptDataLoss bool
+}
+
+// RemoveNodes proposes to drain workers, clean their hosts and delete their Nodes.
+func (s *Session) RemoveNodes(ctx context.Context, removal Removal) (*Proposal, error) {
+	site, err := s.surveyLeaving(ctx, removal.Names)
+	if err != nil {
+		return nil, err
+	}
+	// Little of the inventory matters here, so a broken setting does not stand in the way.
+	scope, _ := s.scope(site, s.Inventory.Resolver(site, true), nil)
+	scope.Others = slices.DeleteFunc(scope.Others, func(t converge.Target) bool { return slices.Contains(removal.Names, t.Name) })
+	proposal := &Proposal{Identity: site.Identity(), Scope: scope}
+	for _, name := range removal.Names {
+		if removal.Dead {
+			delete(site.Unreachable, name)
+		}
+	}
+	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(removal.Names, name) }))
+	for i, refusal := range proposal.Refusals {
+		proposal.Refusals[i] = new(*refusal)
+		proposal.Refusals[i].Next = strings.TrimSpace(refusal.Next + " If the host is gone for good, add --dead.")
+	}
+
+	registered := slices.DeleteFunc(slices.Clone(removal.Names), func(name string) bool { return site.Node(name) == nil })
+	client, err := s.api.Client(ctx)
+	if err != nil {
+		return nil, err
+	}
+	workloads, err := probe.Workloads(ctx, client, site.API.Nodes, registered)
+	if err != nil {
+		return nil, err
+	}
+	proposal.Add(preflight.Removal(site, workloads, removal.Names, removal.Dead, removal.AcceptDataLoss))
+	for _, name := range removal.Names {
+		proposal.Plan = append(proposal.Plan, s.planLeaving(scope, workloads, name, removal.Dead)...)
+		proposal.Afterword = append(proposal.Afterword, s.afterRemoval(site, name)...)
+	}
+	if len(registered) > 0 {
+		if site.Record.Fixed["kube_network_plugin"] == spec.Bridge {
+			proposal.Plan = append(proposal.Plan, bridge.PlanRemoval(scope)...)
+		}
+		proposal.Plan = append(proposal.Plan, teardown.Reopen(registered))
+	}
+	return proposal, nil
+}
+
+// surveyLeaving also reaches the hosts that are gone from the inventory, at the address that their Node has.
+func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Site, error) {
+	site, err := s.surveyFor(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.Inventory.Has(name) }))
+	if err == nil {
+		err = s.requireCluster(site)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var unlisted []string
+	for _, name := range names {
+		node := site.Node(name)
+		switch {
+		case slices.Contains(s.Inventory.ControlPlanes(), name) || node != nil && node.ControlPlane:
+			err = errors.Join(err, &fail.Problem{
+				ID: "control-plane-removal", Host: name, Cause: "it is a control plane, and this version removes only workers",
+				Next: "Check the name. `kubejet reset` removes the whole cluster.",
+			})
+		case s.Inventory.Has(name):
+		case node == nil:
+			problem := s.Inventory.Unknown(name)
+			problem.Cause, problem.Next = "no node of this name is in the cluster or the inventory", "`kubejet status` lists the nodes."
+			err = errors.Join(err, problem)
+		default:
+			var machineErr error
+			s.machines[name], machineErr = s.Inventory.Stranger(name, node.Address.String())
+			unlisted, err = append(unlisted, name), errors.Join(err, machineErr)
+		}
+	}
+	if err == nil {
+		s.visitAll(ctx, site, unlisted)
+	}
+	return site, err
+}
+
+func (s *Session) planLeaving(scope converge.Scope, workloads *facts.Workloads, name string, dead bool) (plan step.Plan) {
+	site, settings := scope.Site, scope.Cluster.Drain
+	seen, registered := site.Hosts[name], site.Node(name) != nil
+	if registered {
+		plan = append(plan, teardown.Cordon(name))
+	}
+	if registered && !dead && seen != nil && seen.Joined() {
+		plan = append(plan, teardown.Drain(name, workloads.Evictions[name], workloads.Alive[name], settings))
+	}
+	if seen != nil && !dead {
+		plan = append(plan, teardown.Clean(converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen})...)
+	}
+	if registered {
+		plan = append(plan, teardown.Delete(name, settings))
+	}
+	return plan
+}
+
+func (s *Session) afterRemoval(site *facts.Site, name string) (notes []string) {
+	if site.Hosts[name] == nil && site.Node(name) != nil {
+		notes = append(notes, fmt.Sprintf("%s was not cleaned: its disk still holds the node's credentials, images and volumes. "+
+			"Reinstall it before it is switched on, or it rejoins; if it does, run `kubejet node remove %[1]s`.", name))
+	}
+	if s.Inventory.Has(name) {
+		notes = append(notes, fmt.Sprintf("Take %s out of the inventory, or the next `kubejet apply` adds it again.", name))
+	}
+	return notes
+}

@@ -1,0 +1,71 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/component/teardown"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Reset proposes to take the cluster off its hosts. It needs no API, since a broken cluster is the usual reason.
+func (s *Session) Reset(ctx context.Context) (*Proposal, error) {
+	targets, err := s.Inventory.Limit(s.Limit)
+	if err != nil {
+		return nil, err
+	}
+	site, err := s.survey(ctx, targets)
+	if err != nil {
+		return nil, err
+	}
+	planes := s.Inventory.ControlPlanes()
+	if problem := preflight.Ownership(site, planes); problem != nil {
+		return nil, problem
+	}
+	if slices.ContainsFunc(planes, func(name string) bool { return !slices.Contains(targets, name) }) {
+		return nil, &fail.Problem{
+			Kind: fail.Usage, ID: "limit-reset", Cause: "--limit leaves out a control plane, and reset is for a whole cluster",
+			Next: "Use `kubejet node remove` for single nodes.",
+		}
+	}
+	adoptLeftovers(site, targets)
+	scope, _ := s.scope(site, s.Inventory.Resolver(site, true), nil)
+	proposal := &Proposal{Identity: cmp.Or(site.Identity(), "unfinished"), Scope: scope, minority: true}
+	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(targets, name) && len(site.Hosts) == 0 }))
+	var workersCleaned []step.Mark
+	for _, name := range slices.Backward(targets) {
+		seen := site.Hosts[name]
+		if seen == nil {
+			proposal.Afterword = append(proposal.Afterword, name+" was not reached, and still holds its part of the cluster. Run the same command when it is back.")
+			continue
+		}
+		if problem := preflight.Stranger(site, name); problem != nil {
+			problem.Next = "Check its address in the inventory, or leave it out with --limit '!" + name + "'."
+			proposal.Refuse(problem)
+		}
+		clean := teardown.Clean(converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen})
+		// The control planes go last, so that an interrupted reset still finds the cluster's identity.
+		if !slices.Contains(planes, name) {
+			workersCleaned = append(workersCleaned, step.Cleaned.On(name))
+		} else if len(clean) > 0 {
+			clean[0].Needs = workersCleaned
+		}
+		proposal.Plan = append(proposal.Plan, clean...)
+	}
+	return proposal, nil
+}
+
+// adoptLeftovers lets the workers name the cluster when the control planes are gone already.
+func adoptLeftovers(site *facts.Site, targets []string) {
+	for _, name := range targets {
+		if seen := site.Hosts[name]; site.CA == nil && seen != nil && seen.Stage != facts.Untouched && seen.Cluster() != "" {
+			site.CA = seen.Files[spec.CACert].Content
+		}
+	}
+}

@@ -1,0 +1,176 @@
+// Package ops holds the operations, one to a file. Each looks, plans and checks, and hands the plan to Change.
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Session is one command's connections.
+type Session struct {
+	Inventory *resolve.Inventory
+	Pool      *remote.Pool
+	Store     *artifact.Store
+	Emit      event.Sink
+	Forks     int
+	// Limit is the --limit pattern, and Waived the ids of --ignore-check.
+	Limit  string
+	Waived []string
+
+	mutex    sync.Mutex
+	machines map[string]*spec.Machine
+	hosts    map[string]*remote.Host
+	// failures are remembered, so that a dead host costs its timeout once a command.
+	failures map[string]error
+	// holders are the runs that the last survey found holding a lock, by host.
+	holders map[string]string
+	api     *kube.Access
+}
+
+func (s *Session) env() step.Env {
+	return step.Env{Hosts: s.hosts, API: s.api, Store: s.Store, Emit: s.Emit}
+}
+
+func target(login *spec.Login) *remote.Target {
+	if login == nil {
+		return nil
+	}
+	return &remote.Target{
+		Name: login.Name, Address: login.Address, Port: login.Port, User: login.User, Password: login.Password, KeyFile: login.KeyFile,
+		SSHArgs: login.SSHArgs, Local: login.Local, BecomePassword: login.BecomePassword, Bastion: target(login.Bastion),
+	}
+}
+
+// survey reads the control planes, the other hosts named, and the API.
+func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, error) {
+	if s.hosts == nil {
+		s.machines, s.hosts, s.failures = map[string]*spec.Machine{}, map[string]*remote.Host{}, map[string]error{}
+	}
+	site := &facts.Site{Hosts: map[string]*facts.Host{}, Unreachable: map[string]error{}}
+	s.holders = map[string]string{}
+	planes := s.Inventory.ControlPlanes()
+	others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(planes, name) })
+	s.visitAll(ctx, site, slices.Concat(planes, others))
+	probe.Cluster(site, planes)
+	s.api = s.access(site)
+	if !site.Founding {
+		var client *kube.Client
+		if client, site.APIError = s.api.Client(ctx); site.APIError == nil {
+			site.API, site.APIError = probe.API(ctx, client)
+		}
+	}
+	return site, context.Cause(ctx)
+}
+
+func (s *Session) visitAll(ctx context.Context, site *facts.Site, names []string) {
+	var group errgroup.Group
+	group.SetLimit(s.Forks)
+	for _, name := range names {
+		group.Go(func() error {
+			seen, err := s.visit(ctx, name)
+			s.mutex.Lock()
+			defer s.mutex.Unlock()
+			if err != nil {
+				site.Unreachable[name], s.failures[name] = err, err
+				return nil
+			}
+			if site.Hosts[name] = seen; seen.LockHolder != "" {
+				s.holders[name] = seen.LockHolder
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // failures are in the site
+}
+
+func (s *Session) visit(ctx context.Context, name string) (*facts.Host, error) {
+	s.mutex.Lock()
+	machine, err := s.machines[name], s.failures[name]
+	s.mutex.Unlock()
+	if err == nil && machine == nil {
+		machine, err = s.Inventory.Machine(name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	host, err := s.Pool.Connect(ctx, *target(&machine.Login))
+	if err != nil {
+		return nil, err
+	}
+	s.mutex.Lock()
+	s.machines[name], s.hosts[name] = machine, host
+	s.mutex.Unlock()
+	return probe.Host(ctx, host, machine)
+}
+
+// ownControlPlanes are those that were reached and are no strangers, the ones whose API server answers first.
+func (s *Session) ownControlPlanes(site *facts.Site) []string {
+	var healthy, others []string
+	for _, name := range s.Inventory.ControlPlanes() {
+		switch seen := site.Hosts[name]; {
+		case seen == nil || seen.Cluster() != "" && seen.Cluster() != facts.Fingerprint(site.CA):
+		case seen.Health.API:
+			healthy = append(healthy, name)
+		default:
+			others = append(others, name)
+		}
+	}
+	return append(healthy, others...)
+}
+
+// access reaches the API through whichever control plane takes the connection, so that none is special.
+func (s *Session) access(site *facts.Site) *kube.Access {
+	planes := s.ownControlPlanes(site)
+	return &kube.Access{
+		Dial: func(ctx context.Context) (net.Conn, error) {
+			errs := errors.New("no API server takes connections")
+			for _, name := range planes {
+				connection, err := s.hosts[name].Dial(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(s.machines[name].APIPort)))
+				if err == nil {
+					return connection, nil
+				}
+				errs = fmt.Errorf("%w\n%s", errs, fail.List(err)[0].Error())
+			}
+			return nil, errs
+		},
+		Kubeconfig: func(ctx context.Context) ([]byte, error) { return s.adminConf(ctx, site, planes) },
+	}
+}
+
+// adminConf reads the file again where the survey did not find it, since this run may have made it.
+func (s *Session) adminConf(ctx context.Context, site *facts.Site, planes []string) ([]byte, error) {
+	usable := func(content string) bool {
+		_, err := kube.Credentials([]byte(content))
+		return err == nil
+	}
+	for _, name := range planes {
+		if content := site.Hosts[name].Text(spec.AdminConf); usable(content) {
+			return []byte(content), nil
+		}
+	}
+	for _, name := range planes {
+		content, _ := s.hosts[name].Run(ctx, remote.Command{Name: "read admin.conf", Script: `cat "$1"`, Args: []string{spec.AdminConf}, Secret: true})
+		if usable(content) {
+			return []byte(content), nil
+		}
+	}
+	return nil, errors.New("no control plane has a usable " + spec.AdminConf)
+}

@@ -1,0 +1,117 @@
+package preflight
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Cluster checks the settings of the whole cluster against what runs.
+func Cluster(s converge.Scope) (findings Findings) {
+	findings.Refuse(fail.Join(slices.Concat(founding(s), fixedSettings(s), podRanges(s))))
+	return findings
+}
+
+func founding(s converge.Scope) (problems []*fail.Problem) {
+	if !s.Site.Founding {
+		return nil
+	}
+	if oldest := catalogue.OldestInstall; !s.Cluster.Version.AtLeast(oldest.Major, oldest.Minor) {
+		problems = append(problems, &fail.Problem{
+			Kind: fail.Usage, ID: "version-too-old", Cause: fmt.Sprintf("kube_version is %s, and a new cluster must be %s or later", s.Cluster.Version, oldest.Line()),
+			Next: "Set a newer kube_version, or remove it to get " + catalogue.DefaultVersion() + ".",
+		})
+	}
+	for _, t := range s.ControlPlanes() {
+		if started(t) && t.Seen.Founders != s.Founders() {
+			problems = append(problems, refusal("founders-changed", t.Name, "an interrupted install started its etcd with other control planes: "+t.Seen.Founders,
+				"Put kube_control_plane back as it was, or start over with `kubejet reset`."))
+		}
+	}
+	return problems
+}
+
+func started(t converge.Target) bool { return t.Seen.Text(spec.ManifestDir+"/etcd.yaml") != "" }
+
+func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
+	if s.Site.Founding && !slices.ContainsFunc(s.ControlPlanes(), started) {
+		return nil
+	}
+	if s.Site.Version != s.Cluster.Version && s.Site.Version != (spec.Version{}) {
+		problems = append(problems, refusal("version-changed", "",
+			fmt.Sprintf("the cluster runs Kubernetes %s and kube_version is %s, and apply never changes the version", s.Site.Version, s.Cluster.Version),
+			fmt.Sprintf("Set kube_version back to %s. To upgrade, use `kubeadm upgrade` and then set kube_version to match.", s.Site.Version)))
+	}
+	wanted := s.Cluster.Fixed()
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if was, recorded := s.Site.Record.Fixed[name]; recorded && was != wanted[name] {
+			problems = append(problems, refusal("setting-fixed", "", fmt.Sprintf("%s is %s, and the cluster was built with %s: %s", name, wanted[name], was, whyFixed(name)),
+				"Set it back. Only a new cluster can have another value."))
+		}
+	}
+	for _, t := range s.Targets {
+		if config := t.Seen.Text("/etc/containerd/config.toml"); t.Seen.Stage == facts.Member && strings.Contains(config, "\nroot = ") &&
+			!strings.Contains(config, "\nroot = '"+t.Runtime.StorageDir+"'") {
+			problems = append(problems, refusal("setting-fixed", t.Name, "containerd_storage_dir has changed, and containerd would lose track of the running pods",
+				"Set it back. To move the folder, remove the node and add it again."))
+		}
+	}
+	return problems
+}
+
+func whyFixed(variable string) string {
+	switch variable {
+	case "etcd_data_dir":
+		return "etcd would start empty"
+	case "etcd_image_tag":
+		return "a new etcd is an upgrade, which apply never does"
+	case "cluster_name", "dns_domain", "kube_apiserver_port":
+		return "it is in every kubeconfig, certificate or pod"
+	}
+	return "every pod and Service has its address from it"
+}
+
+func podRanges(s converge.Scope) []*fail.Problem {
+	network, nodes := s.Cluster.Network, 0
+	if s.Site.API != nil {
+		nodes = len(s.Site.API.Nodes)
+	}
+	joining := 0
+	for _, t := range s.Targets {
+		if t.Object() == nil && t.Fresh() {
+			joining++
+		}
+	}
+	room := 1 << (network.NodePrefix - network.Pods.Bits())
+	if joining == 0 || nodes+joining <= room || !network.Managed() {
+		return nil
+	}
+	return []*fail.Problem{refusal("pod-range-full", "",
+		fmt.Sprintf("kube_pods_subnet %s has room for %d nodes of /%d, and the cluster would have %d", network.Pods, room, network.NodePrefix, nodes+joining),
+		"For a new cluster, choose a wider range or a higher kube_network_node_prefix. For a running one, remove a node first.")}
+}
+
+// Quorum refuses to restart a healthy etcd member while the others could not do without it.
+func Quorum(s converge.Scope, plan step.Plan) (findings Findings) {
+	members, healthy := len(s.Cluster.API.Servers), 0
+	for _, t := range s.ControlPlanes() {
+		if t.Seen.Health.Etcd {
+			healthy++
+		}
+	}
+	for _, each := range plan {
+		if each.Restarts == "etcd" && s.Site.Hosts[each.Host].Health.Etcd && healthy < members && healthy-1 <= members/2 {
+			findings.Refuse(refusal("etcd-quorum", each.Host, fmt.Sprintf("restarting its etcd would stop the cluster: only %d of %d members are healthy", healthy, members),
+				"Bring the other control planes back first."))
+		}
+	}
+	return findings
+}

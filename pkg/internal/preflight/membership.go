@@ -1,0 +1,106 @@
+package preflight
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// The checks of this file guard against harm to a cluster, and cannot be waived.
+
+func refusal(id, host, cause, next string) *fail.Problem {
+	return &fail.Problem{Kind: fail.Refused, ID: id, Host: host, Cause: cause, Next: next}
+}
+
+// Stranger is the refusal for a host that kubejet must not touch: one of another cluster, or one that a newer kubejet wrote to.
+func Stranger(site *facts.Site, name string) *fail.Problem {
+	host := site.Hosts[name]
+	if host.Format > facts.Format {
+		return refusal("newer-format", name, "a newer kubejet manages this host", "Use that version.")
+	}
+	own, cluster := host.Cluster(), facts.Fingerprint(site.CA)
+	// A kubelet with no CA file beside it belongs to someone, unless we know it as a member.
+	if own == cluster && own != "" || own == "" && (host.Stage != facts.Untouched || host.Blank()) {
+		return nil
+	}
+	cause := "it belongs to another cluster"
+	if own != "" && cluster != "" {
+		cause += fmt.Sprintf(": its CA is %s, and this cluster's is %s", own, cluster)
+	}
+	return refusal("other-cluster", name, cause, "Check its address in the inventory. If it is to move, remove it from that cluster first.")
+}
+
+// Ownership refuses a cluster that another tool built, whose layout kubejet would damage.
+func Ownership(site *facts.Site, controlPlanes []string) *fail.Problem {
+	member := ""
+	for _, name := range controlPlanes {
+		host := site.Hosts[name]
+		if host == nil || host.Cluster() == "" && !host.Joined() {
+			continue
+		}
+		if host.Founders != "" || host.Stage == facts.Leaving {
+			return nil
+		}
+		member = name
+	}
+	if member == "" {
+		return nil
+	}
+	return refusal("other-cluster", member, "it belongs to another cluster: it is a node, and not a control plane that kubejet installed",
+		"Check its address in the inventory. This version cannot take over a cluster that kubespray or kubeadm built.")
+}
+
+// Membership checks that each target is what the inventory takes it for.
+func Membership(s converge.Scope) (findings Findings) {
+	for _, t := range s.Targets {
+		problem := Stranger(s.Site, t.Name)
+		if problem == nil {
+			problem = role(t)
+		}
+		if problem == nil {
+			problem = identity(t)
+		}
+		if problem != nil {
+			findings.Refusals = append(findings.Refusals, problem)
+		}
+	}
+	return findings
+}
+
+func role(t converge.Target) *fail.Problem {
+	isControlPlane := t.Seen.Founders != "" || t.Object() != nil && t.Object().ControlPlane
+	switch {
+	case t.Seen.Stage == facts.Leaving:
+		return refusal("removal-unfinished", t.Name, "its removal was interrupted", "Finish that first: run `kubejet node remove "+t.Name+"` or `kubejet reset` again.")
+	case t.ControlPlane && t.Seen.Founders == "" && !t.Site.Founding:
+		return refusal("control-plane-join", t.Name, "it would be a new control plane, and this version cannot add one to a running cluster",
+			"Take it out of kube_control_plane, or leave it out with --limit.")
+	case !t.ControlPlane && isControlPlane:
+		return refusal("role-changed", t.Name, "it is a control plane, and the inventory no longer lists it as one", "Put it back into kube_control_plane.")
+	}
+	return nil
+}
+
+func identity(t converge.Target) *fail.Problem {
+	node := t.Object()
+	if node == nil {
+		return nil
+	}
+	if t.Fresh() && !slices.Contains([]facts.Stage{facts.Founding, facts.Joining}, t.Seen.Stage) {
+		return refusal("name-taken", t.Name, "the cluster has a Node of this name, and this host is not it: it was reinstalled, or the address is another host's",
+			fmt.Sprintf("If the old %s is gone for good, run `kubejet node remove %[1]s --dead`, then add it again.", t.Name))
+	}
+	if node.Address.IsValid() && node.Address != t.Address {
+		return refusal("address-changed", t.Name, fmt.Sprintf("the node has the address %s, and the inventory now gives it %s", node.Address, t.Address),
+			"Set ip back. To move a worker, remove it and add it again.")
+	}
+	if version, err := spec.ParseVersion(node.Version); err == nil && version.Line() != t.Cluster.Version.Line() && t.Site.Version == t.Cluster.Version {
+		return refusal("kubelet-version", t.Name, fmt.Sprintf("its kubelet is %s and the cluster is %s, and a kubelet must be drained for such a step", version, t.Cluster.Version),
+			"Finish the upgrade of this node, or remove it and add it again.")
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+// Package preflight finds, before anything changes, every reason why an operation would fail or do harm.
+package preflight
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+)
+
+// Findings are the results of checks. A refusal stops the operation.
+type Findings struct {
+	Refusals, Warnings []*fail.Problem
+}
+
+// Add takes over other findings.
+func (f *Findings) Add(other Findings) {
+	f.Refusals, f.Warnings = append(f.Refusals, other.Refusals...), append(f.Warnings, other.Warnings...)
+}
+
+// Refuse adds each problem in err as a refusal.
+func (f *Findings) Refuse(err error) {
+	f.Refusals = append(f.Refusals, fail.List(fail.Default(fail.Refused, err))...)
+}
+
+// Err is the refusals as one error, or nil.
+func (f *Findings) Err() error { return fail.Join(fail.Distinct(f.Refusals)) }
+
+// finding is what a check says when it fails.
+type finding struct{ cause, next string }
+
+// check is one named test of a host.
+type check struct {
+	id string
+	// members is set for a check that also applies to nodes that have joined.
+	members bool
+	warning bool
+	test    func(converge.Target) *finding
+}
+
+// Waivable lists the ids that --ignore-check takes.
+func Waivable() []string {
+	ids := []string{cloneID}
+	for _, check := range hostChecks() {
+		ids = append(ids, check.id)
+	}
+	return ids
+}
+
+func hostChecks() []check { return slices.Concat(systemChecks, networkChecks) }
+
+// Hosts checks that the targets are fit to be nodes. A waived check gives a warning instead.
+func Hosts(s converge.Scope, waived []string) Findings {
+	var findings Findings
+	report := func(id string, warning bool, host string, found *finding) {
+		problem := &fail.Problem{Kind: fail.Refused, ID: id, Host: host, Cause: found.cause, Next: found.next}
+		if warning || slices.Contains(waived, id) {
+			findings.Warnings = append(findings.Warnings, problem)
+		} else {
+			findings.Refusals = append(findings.Refusals, problem)
+		}
+	}
+	checks, twins := hostChecks(), newTwins(s)
+	for _, t := range s.Targets {
+		for _, check := range checks {
+			if !t.Fresh() && !check.members {
+				continue
+			}
+			if found := check.test(t); found != nil {
+				report(check.id, check.warning, t.Name, found)
+			}
+		}
+		if found := twins.of(t); found != nil {
+			report(cloneID, false, t.Name, found)
+		}
+	}
+	return findings
+}
+
+const cloneID = "cloned-host"
+
+// twins maps the identifiers that a cloned virtual machine shares to the hosts that have them.
+type twins map[string][]string
+
+func newTwins(s converge.Scope) twins {
+	owners := twins{}
+	for _, t := range s.All() {
+		for _, id := range identifiers(t) {
+			owners[id] = append(owners[id], t.Name)
+		}
+	}
+	if s.Site.API != nil {
+		for name, node := range s.Site.API.Nodes {
+			owners["machine-id "+node.MachineID] = append(owners["machine-id "+node.MachineID], name)
+		}
+	}
+	return owners
+}
+
+func identifiers(t converge.Target) (ids []string) {
+	if t.Seen.MachineID != "" {
+		ids = append(ids, "machine-id "+t.Seen.MachineID)
+	}
+	if t.Seen.ProductUUID != "" {
+		ids = append(ids, "product UUID "+t.Seen.ProductUUID)
+	}
+	return ids
+}
+
+func (w twins) of(t converge.Target) *finding {
+	if !t.Fresh() {
+		return nil
+	}
+	for _, id := range identifiers(t) {
+		others := slices.DeleteFunc(slices.Clone(w[id]), func(name string) bool { return name == t.Name })
+		if len(others) > 0 {
+			return &finding{
+				"it has the same " + id + " as " + slices.MinFunc(others, cmp.Compare) + ", so one is a clone of the other, or they are one host",
+				"Check ansible_host. On a clone, run `rm /etc/machine-id && systemd-machine-id-setup && reboot`, and give the VM a UUID of its own.",
+			}
+		}
+	}
+	return nil
+}

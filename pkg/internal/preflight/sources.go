@@ -1,0 +1,102 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+const parallelRequests = 16
+
+// Sources makes sure that all which the plan needs can be had: each file is fetched and verified, each image is
+// looked up once, and each host tries each of its registries. A joining worker also tries the control planes.
+func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env) error {
+	var group errgroup.Group
+	group.SetLimit(parallelRequests)
+	var mutex sync.Mutex
+	var problems []*fail.Problem
+	asked := map[string]bool{}
+	once := func(keys []string, check func() error) {
+		if !slices.ContainsFunc(keys, func(key string) bool { return !asked[key] }) {
+			return
+		}
+		for _, key := range keys {
+			asked[key] = true
+		}
+		group.Go(func() error {
+			err := check()
+			mutex.Lock()
+			defer mutex.Unlock()
+			problems = append(problems, fail.List(err)...)
+			return nil
+		})
+	}
+	targets := map[string]converge.Target{}
+	for _, t := range s.All() {
+		targets[t.Name] = t
+	}
+	for _, each := range plan {
+		t, onHost := targets[each.Host]
+		if !onHost && len(each.Downloads) > 0 {
+			t = s.Leader()
+		}
+		for _, file := range each.Downloads {
+			once([]string{file.Checksum}, func() error { return env.Store.Fetch(ctx, file, t.Vantage(env)) })
+		}
+		for _, image := range each.Pulls {
+			registry, _, _ := artifact.Locate(image)
+			once([]string{image.String(), t.Name + " " + registry}, func() error { return t.Vantage(env).FindImage(ctx, image, t.Runtime.Registries) })
+		}
+		if each.Name == "join" && !s.Site.Founding {
+			once([]string{t.Name}, func() error { return reachesAPI(ctx, t, env) })
+		}
+	}
+	_ = group.Wait() // the checks report through problems
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	slices.SortFunc(problems, func(a, b *fail.Problem) int { return strings.Compare(a.Error(), b.Error()) })
+	// A registry that a host cannot reach is one problem, however many images it holds.
+	problems = slices.CompactFunc(problems, func(a, b *fail.Problem) bool { return a.Host == b.Host && a.Cause == b.Cause })
+	return fail.Default(fail.Refused, fail.Join(problems))
+}
+
+// reachesAPI passes as soon as one control plane answers.
+func reachesAPI(ctx context.Context, t converge.Target, env step.Env) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	api := t.Cluster.API
+	results := make(chan error, len(api.Servers))
+	for _, server := range api.Servers {
+		go func(server netip.AddrPort) {
+			connection, err := env.Hosts[t.Name].Dial(ctx, "tcp", server.String())
+			if err == nil {
+				connection.Close()
+			} else if errors.Is(err, context.DeadlineExceeded) {
+				err = fmt.Errorf("%s does not answer", server)
+			}
+			results <- err
+		}(server)
+	}
+	var errs error
+	for range api.Servers {
+		err := <-results
+		if err == nil {
+			return nil
+		}
+		errs = errors.Join(errs, err)
+	}
+	return t.CutOff(errs)
+}

@@ -1,0 +1,220 @@
+package preflight
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+var systemChecks = []check{
+	{id: "platform", test: platform},
+	{id: "missing-tools", members: true, test: missingTools},
+	{id: "kernel-modules", members: true, test: kernelModules},
+	{id: "cgroup-v1", test: cgroups},
+	{id: "host-size", test: size},
+	{id: "clock", test: clock},
+	{id: "other-runtime", test: otherRuntime},
+	{id: "other-nginx", test: otherNginx},
+	{id: "other-etcd", test: otherEtcd},
+	{id: "sysctl-override", members: true, test: sysctlOverride},
+	{id: "fapolicyd", warning: true, test: fapolicyd},
+}
+
+func platform(t converge.Target) *finding {
+	if !t.Seen.Systemd {
+		return &finding{"it does not run systemd", "Use a distribution that does."}
+	}
+	if arch := t.Seen.Arch(); arch != "amd64" && arch != "arm64" {
+		return &finding{"its processor is " + t.Seen.Machine, "Use an amd64 or arm64 host."}
+	}
+	return nil
+}
+
+// packages names the package of each base tool, where it is not the tool's own name, for the Debian, RHEL and SUSE families.
+var packages = map[string][3]string{
+	"sha256sum": {"coreutils", "coreutils", "coreutils"},
+	"cmp":       {"diffutils", "diffutils", "diffutils"},
+	"find":      {"findutils", "findutils", "findutils"},
+	"xargs":     {"findutils", "findutils", "findutils"},
+	"flock":     {"util-linux", "util-linux", "util-linux"},
+	"findmnt":   {"util-linux", "util-linux", "util-linux-systemd"},
+	"nsenter":   {"util-linux", "util-linux", "util-linux"},
+	"mount":     {"mount", "util-linux", "util-linux"},
+	"ip":        {"iproute2", "iproute", "iproute2"},
+	"ss":        {"iproute2", "iproute", "iproute2"},
+	"modprobe":  {"kmod", "kmod", "kmod"},
+	"conntrack": {"conntrack", "conntrack-tools", "conntrack-tools"},
+}
+
+func missingTools(t converge.Target) *finding {
+	needed := []string{"tar", "gzip", "curl", "sha256sum", "cmp", "find", "xargs", "flock", "findmnt", "mount", "nsenter", "ip", "ss", "modprobe"}
+	// Up to 1.31 kubeadm insists on both, although kube-proxy brings its own.
+	if !t.Cluster.Version.AtLeast(1, 32) {
+		needed = append(needed, "iptables", "conntrack")
+	} else if !t.Seen.Tools["nft"] {
+		needed = append(needed, "iptables")
+	}
+	missing := slices.DeleteFunc(needed, func(tool string) bool { return t.Seen.Tools[tool] })
+	if len(missing) == 0 {
+		return nil
+	}
+	found := &finding{cause: "it lacks " + strings.Join(missing, ", "), next: "Install these programs."}
+	family := slices.Index([]facts.Family{facts.Debian, facts.RHEL, facts.SUSE}, t.Seen.Family)
+	if family < 0 {
+		return found
+	}
+	names := map[string]bool{}
+	for _, tool := range missing {
+		if byFamily, differs := packages[tool]; differs {
+			tool = byFamily[family]
+		}
+		names[tool] = true
+	}
+	found.next = fmt.Sprintf("Run `%s install %s` on it.", [3]string{"apt-get", "dnf", "zypper"}[family], strings.Join(slices.Sorted(maps.Keys(names)), " "))
+	return found
+}
+
+func kernelModules(t converge.Target) *finding {
+	missing := slices.DeleteFunc(t.Cluster.KernelModules(), func(module string) bool { return t.Seen.Modules[module] != "" })
+	if len(missing) == 0 {
+		return nil
+	}
+	next := "Install the kernel's extra modules (linux-modules-extra, kernel-modules-extra or kernel-default), or lift their ban in /etc/modprobe.d."
+	if slices.Contains(missing, "ip_vs") {
+		next += " Or do without IPVS: set kube_proxy_mode: iptables."
+	}
+	return &finding{fmt.Sprintf("its kernel %s cannot load %s", t.Seen.Kernel, strings.Join(missing, ", ")), next}
+}
+
+func cgroups(t converge.Target) *finding {
+	if t.Seen.CgroupV2 || !t.Cluster.Version.AtLeast(1, 35) || t.Kubelet.AllowCgroupV1 {
+		return nil
+	}
+	return &finding{
+		"it uses cgroup v1, which Kubernetes 1.35 and later refuse",
+		"Boot it with systemd.unified_cgroup_hierarchy=1. Or set kubelet_fail_cgroup_v1: false and add SystemVerification to kubeadm_ignore_preflight_errors.",
+	}
+}
+
+// size holds control planes to kubeadm's own minimum, unless the inventory waives that.
+func size(t converge.Target) *finding {
+	const leastDiskMB = 3 << 10
+	waived := func(name string) bool {
+		return slices.ContainsFunc(t.Cluster.IgnoredKubeadmChecks, func(id string) bool { return id == "all" || strings.EqualFold(id, name) })
+	}
+	leastMemoryMB := 900
+	if t.ControlPlane {
+		leastMemoryMB = 1700
+	}
+	var lacks []string
+	if t.ControlPlane && t.Seen.CPUs == 1 && !waived("NumCPU") {
+		lacks = append(lacks, "1 CPU where it needs 2")
+	}
+	if t.Seen.MemoryMB > 0 && t.Seen.MemoryMB < leastMemoryMB && !waived("Mem") {
+		lacks = append(lacks, fmt.Sprintf("%d MB of memory where it needs %d", t.Seen.MemoryMB, leastMemoryMB))
+	}
+	if t.Seen.Stage == facts.Untouched && t.Seen.DiskFreeMB < leastDiskMB {
+		lacks = append(lacks, fmt.Sprintf("%d MB free in /var/lib where it needs %d", t.Seen.DiskFreeMB, leastDiskMB))
+	}
+	if len(lacks) == 0 {
+		return nil
+	}
+	return &finding{"it has " + strings.Join(lacks, ", and "), "Give the host more."}
+}
+
+// clock compares with a control plane, since that is who signs the certificates. They are backdated by five minutes.
+func clock(t converge.Target) *finding {
+	const tolerance = 2 * time.Minute
+	for _, name := range slices.Sorted(maps.Keys(t.Site.Hosts)) {
+		if other := t.Site.Hosts[name]; other.Present[spec.AdminConf] {
+			if offset := t.Seen.ClockOffset - other.ClockOffset; offset.Abs() > tolerance {
+				return skew(offset, name)
+			}
+			return nil
+		}
+	}
+	if t.Seen.ClockOffset.Abs() > tolerance {
+		return skew(t.Seen.ClockOffset, "this machine")
+	}
+	return nil
+}
+
+func skew(offset time.Duration, reference string) *finding {
+	direction := "ahead of"
+	if offset < 0 {
+		direction = "behind"
+	}
+	return &finding{
+		fmt.Sprintf("its clock is %s %s that of %s, so new certificates would not be valid", offset.Abs().Round(time.Second), direction, reference),
+		"Set the wrong clock (`timedatectl` shows it), and point all hosts at the site's time server.",
+	}
+}
+
+func otherRuntime(t converge.Target) *finding {
+	if t.Seen.Stage != facts.Untouched {
+		return nil
+	}
+	present := slices.DeleteFunc([]string{"dockerd", "containerd", "crio", "kubelet"}, func(tool string) bool { return !t.Seen.Tools[tool] })
+	if len(present) == 0 {
+		return nil
+	}
+	return &finding{
+		"it already has " + strings.Join(present, " and ") + ", and kubejet would restart containerd with its own programs and settings",
+		"Uninstall them. If nothing on the host needs them as they are, add --ignore-check other-runtime.",
+	}
+}
+
+func otherNginx(t converge.Target) *finding {
+	file := t.ProxyDir + "/nginx.conf"
+	if _, exists := t.Seen.Files[file]; t.ControlPlane || !exists || slices.Contains(t.Seen.Owned["api-proxy"], file) {
+		return nil
+	}
+	return &finding{
+		"it has an nginx of its own, whose " + file + " the API proxy would replace",
+		"Set nginx_config_dir: /etc/kubernetes/nginx for this host.",
+	}
+}
+
+func otherEtcd(t converge.Target) *finding {
+	data := t.Cluster.ControlPlane.EtcdDataDir + "/member"
+	if !t.ControlPlane || t.Seen.Stage == facts.Founding || !t.Seen.Present[data] {
+		return nil
+	}
+	return &finding{"it holds the data of some etcd in " + data, "Move that folder away if it is no longer needed, or set etcd_data_dir to another."}
+}
+
+func sysctlOverride(t converge.Target) *finding {
+	last := map[string]facts.BootSysctl{}
+	for _, setting := range t.Seen.BootSysctls {
+		// systemd does not read /etc/sysctl.conf by that name, but `sysctl --system` does, and last.
+		if setting.File == "/etc/sysctl.conf" || path.Base(setting.File) > path.Base(spec.SysctlFile) {
+			last[setting.Key] = setting
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(t.Sysctls)) {
+		if setting, overridden := last[spec.SysctlPath(key)]; overridden && setting.Value != t.Sysctls[key] {
+			return &finding{
+				fmt.Sprintf("%s sets %s to %s, which would undo the %s that the cluster needs at the next boot or reload", setting.File, key, setting.Value, t.Sysctls[key]),
+				"Remove that line, with the consent of whoever hardened the host.",
+			}
+		}
+	}
+	return nil
+}
+
+func fapolicyd(t converge.Target) *finding {
+	if !t.Seen.Units["fapolicyd.service"].Active {
+		return nil
+	}
+	return &finding{
+		"fapolicyd is on, and may deny the programs of Kubernetes and of containers",
+		fmt.Sprintf("Have it allow execution from %s/, %s/, %s/ and /run/containerd/.", t.BinDir, spec.CNIBinDir, t.Runtime.StorageDir),
+	}
+}

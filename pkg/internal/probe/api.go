@@ -1,0 +1,104 @@
+package probe
+
+import (
+	"context"
+	"net/netip"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// API reads the cluster, all requests at once.
+func API(ctx context.Context, client *kube.Client) (*facts.API, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	api := &facts.API{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		api.Nodes, err = Nodes(ctx, client)
+		return err
+	})
+	group.Go(func() (err error) {
+		api.Parts, err = appliedParts(ctx, client)
+		return err
+	})
+	group.Go(func() error {
+		temporaries, err := client.Temporaries(ctx)
+		for _, object := range temporaries {
+			api.Leftovers = append(api.Leftovers, kube.Describe(object))
+		}
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return api, nil
+}
+
+// Nodes reads all Nodes, a page at a time so that a large cluster costs little memory.
+func Nodes(ctx context.Context, client *kube.Client) (map[string]*facts.Node, error) {
+	nodes := map[string]*facts.Node{}
+	for options := (metav1.ListOptions{Limit: 500}); ; {
+		page, err := client.CoreV1().Nodes().List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			nodes[page.Items[i].Name] = Node(&page.Items[i])
+		}
+		if options.Continue = page.Continue; page.Continue == "" {
+			return nodes, nil
+		}
+	}
+}
+
+// Node is the facts of a Node object.
+func Node(object *corev1.Node) *facts.Node {
+	node := &facts.Node{
+		Name: object.Name, Unschedulable: object.Spec.Unschedulable,
+		Version: object.Status.NodeInfo.KubeletVersion, MachineID: object.Status.NodeInfo.MachineID,
+		Labels: object.Labels, Annotations: object.Annotations, Taints: object.Spec.Taints,
+	}
+	_, node.ControlPlane = object.Labels[spec.ControlPlaneRole]
+	node.Ready, _ = kube.NodeReady(object)
+	node.PodCIDR, _ = netip.ParsePrefix(object.Spec.PodCIDR)
+	for _, address := range object.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP && !node.Address.IsValid() {
+			node.Address, _ = netip.ParseAddr(address.Address)
+		}
+	}
+	return node
+}
+
+func appliedParts(ctx context.Context, client *kube.Client) (map[string]facts.AppliedPart, error) {
+	records, err := client.Records(ctx)
+	if err != nil {
+		return nil, err
+	}
+	parts := map[string]facts.AppliedPart{}
+	group, ctx := errgroup.WithContext(ctx)
+	for name, record := range records {
+		objects := make([]facts.AppliedObject, len(record.Objects))
+		parts[name] = facts.AppliedPart{Inputs: record.Inputs, Objects: objects}
+		for i, applied := range record.Objects {
+			group.Go(func() error {
+				objects[i] = facts.AppliedObject{Name: kube.Describe(applied), Applied: string(render.YAML(applied.Object))}
+				live, err := client.Get(ctx, applied)
+				if apierrors.IsNotFound(err) {
+					return nil
+				} else if err == nil {
+					objects[i].Live = string(render.YAML(kube.Project(live.Object, applied.Object)))
+				}
+				return err
+			})
+		}
+	}
+	return parts, group.Wait()
+}

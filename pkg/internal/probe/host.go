@@ -1,0 +1,170 @@
+// Package probe reads hosts and the API into facts. It changes nothing.
+package probe
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+const probeLimit = time.Minute
+
+// Host learns a host's state in one round trip.
+func Host(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts.Host, error) {
+	args := []string{machine.BinDir, machine.ProxyDir, strconv.Itoa(machine.APIPort)}
+	for key := range machine.Sysctls {
+		args = append(args, spec.SysctlPath(key))
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	asked := time.Now()
+	out, err := host.Run(ctx, remote.Command{Name: "probe", Script: render.Script("probe"), Args: args, Secret: true})
+	if err == nil {
+		var seen *facts.Host
+		if seen, err = parse(out, asked, time.Now()); err == nil {
+			return seen, nil
+		}
+	}
+	return nil, &fail.Problem{
+		ID: "probe-failed", Host: machine.Name, Cause: "cannot read the host's state", Detail: err.Error(), Err: err,
+		Next: "Log in and check that the host responds: a hung mount or systemd is the usual cause.",
+	}
+}
+
+// sections are the probe's lines by heading.
+type sections map[string][]string
+
+// pairs splits each line of a section into its first word and the rest.
+func (s sections) pairs(name string) map[string]string {
+	pairs := map[string]string{}
+	for _, line := range s[name] {
+		key, value, _ := strings.Cut(line, " ")
+		pairs[key] = value
+	}
+	return pairs
+}
+
+func (s sections) set(name string) map[string]bool {
+	set := map[string]bool{}
+	for _, line := range s[name] {
+		set[line] = true
+	}
+	return set
+}
+
+func parse(out string, asked, answered time.Time) (*facts.Host, error) {
+	text, archive, whole := strings.Cut(out, "\n@files\n")
+	if !whole {
+		return nil, errors.New("the answer was cut short")
+	}
+	seen, heading := sections{}, ""
+	for line := range strings.SplitSeq(text, "\n") {
+		if name, found := strings.CutPrefix(line, "@"); found {
+			heading = name
+		} else if line != "" {
+			seen[heading] = append(seen[heading], line)
+		}
+	}
+	files, err := readFiles(archive)
+	if err != nil {
+		return nil, fmt.Errorf("reading the managed files: %w", err)
+	}
+	system, health := seen.pairs("system"), seen.set("health")
+	host := &facts.Host{
+		System: parseSystem(seen, asked, answered), Network: parseNetwork(seen),
+		Format: number(system["format"]), Stage: facts.Stage(system["stage"]), Founders: system["founders"], LockHolder: system["lock"],
+		Owed: seen.set("owed"), Owned: parseOwned(seen["owned"]), Files: files, Present: seen.set("present"),
+		Programs: parsePrograms(seen["programs"]), Images: seen.set("images"), Units: parseUnits(seen["units"]),
+		Health: facts.Health{API: health["api"], Etcd: health["etcd"], Kubelet: health["kubelet"], Masquerade: health["masquerade"]},
+	}
+	if _, claimed := system["format"]; claimed {
+		// An empty file is one that a power cut caught in the first moment.
+		host.Format, host.Stage = max(host.Format, 1), cmp.Or(host.Stage, facts.Prepared)
+	}
+	return host, nil
+}
+
+func number(text string) int {
+	value, _ := strconv.Atoi(text)
+	return value
+}
+
+func readFiles(archive string) (map[string]facts.File, error) {
+	files := map[string]facts.File{}
+	reader := tar.NewReader(strings.NewReader(archive))
+	for {
+		header, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return files, nil
+		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+			return nil, err
+		}
+		content, err := io.ReadAll(reader)
+		if err != nil {
+			return nil, err
+		}
+		files[header.Name] = facts.File{Content: content, Mode: fs.FileMode(header.Mode).Perm()}
+	}
+}
+
+func parseOwned(lines []string) map[string][]string {
+	owned := map[string][]string{}
+	for _, line := range lines {
+		list, file, _ := strings.Cut(line, ":")
+		owned[path.Base(list)] = append(owned[path.Base(list)], file)
+	}
+	return owned
+}
+
+func parsePrograms(lines []string) map[string]facts.Program {
+	programs := map[string]facts.Program{}
+	for _, line := range lines {
+		words := slices.Concat(strings.Fields(line), make([]string, 4))
+		program := programs[words[0]]
+		if words[1] == "damaged" {
+			program.Damaged = append(program.Damaged, words[2])
+		} else {
+			program.Checksum, program.Version = words[2], words[3]
+		}
+		programs[words[0]] = program
+	}
+	return programs
+}
+
+// parseUnits takes three properties a unit, in whatever order systemd prints them.
+func parseUnits(lines []string) map[string]facts.Unit {
+	units := map[string]facts.Unit{}
+	properties := map[string]string{}
+	store := func() {
+		units[properties["Id"]] = facts.Unit{
+			Active:  properties["ActiveState"] == "active",
+			Enabled: properties["UnitFileState"] == "enabled",
+			Masked:  properties["UnitFileState"] == "masked",
+		}
+	}
+	for _, line := range lines {
+		key, value, _ := strings.Cut(line, "=")
+		if _, repeated := properties[key]; repeated {
+			store()
+			properties = map[string]string{}
+		}
+		properties[key] = value
+	}
+	store()
+	return units
+}

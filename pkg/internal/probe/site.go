@@ -1,0 +1,46 @@
+package probe
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+var apiServerImage = regexp.MustCompile(`image: \S*/kube-apiserver:(\S+)`)
+
+// Cluster fills in what the control planes say of their cluster. Where they disagree the CA that most of them
+// hold counts, and the others are later refused as strangers.
+func Cluster(site *facts.Site, controlPlanes []string) {
+	votes := map[string]int{}
+	winner := ""
+	for _, name := range controlPlanes {
+		if host := site.Hosts[name]; host != nil && host.Cluster() != "" {
+			if votes[host.Cluster()]++; votes[host.Cluster()] > votes[winner] {
+				winner, site.CA = host.Cluster(), host.Files[spec.CACert].Content
+			}
+		}
+	}
+	site.Founding = true
+	for _, name := range controlPlanes {
+		host := site.Hosts[name]
+		if host == nil || cmp.Or(host.Cluster(), winner) != winner {
+			continue
+		}
+		site.Founding = site.Founding && !host.Joined()
+		if site.Record.Format == 0 {
+			_ = json.Unmarshal(host.Files[spec.ClusterRecord].Content, &site.Record) // a damaged record is written anew
+		}
+		// The manifest is better evidence than our record: the cluster may have been upgraded with plain kubeadm.
+		if match := apiServerImage.FindStringSubmatch(host.Text(spec.ManifestDir + "/kube-apiserver.yaml")); match != nil {
+			if version, err := spec.ParseVersion(match[1]); err == nil && version.Compare(site.Version) > 0 {
+				site.Version = version
+			}
+		}
+	}
+	if site.Version == (spec.Version{}) {
+		site.Version, _ = spec.ParseVersion(site.Record.Versions["kube_version"])
+	}
+}

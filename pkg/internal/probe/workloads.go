@@ -1,0 +1,122 @@
+package probe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+)
+
+// Workloads finds what would be lost with the leaving nodes, and what would keep them from being drained.
+func Workloads(ctx context.Context, client *kube.Client, nodes map[string]*facts.Node, leaving []string) (*facts.Workloads, error) {
+	volumes, err := client.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	budgets, err := client.Budgets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found := &facts.Workloads{Evictions: map[string]int{}, Alive: map[string]bool{}}
+	for _, name := range leaving {
+		pods, err := client.PodsOn(ctx, name, "")
+		if err != nil {
+			return nil, err
+		}
+		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !kube.Evictable(&pod) })
+		found.Evictions[name], found.Alive[name] = len(pods), kubeletAnswers(ctx, client, name)
+		for _, text := range slices.Concat(pinnedVolumes(volumes.Items, nodes, name, leaving, pods), podData(pods)) {
+			found.AtRisk = append(found.AtRisk, facts.NodeNote{Node: name, Text: text})
+		}
+		for _, text := range blocked(pods, budgets) {
+			found.Blocked = append(found.Blocked, facts.NodeNote{Node: name, Text: text})
+		}
+	}
+	return found, nil
+}
+
+// kubeletAnswers asks through the API server. A Node stays Ready for most of a minute after its host has died.
+func kubeletAnswers(ctx context.Context, client *kube.Client, name string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	return client.CoreV1().RESTClient().Get().AbsPath("/api/v1/nodes", name, "proxy/healthz").Do(ctx).Error() == nil
+}
+
+// pinnedVolumes are those that no remaining node could mount, and host folders that a pod here has claimed.
+func pinnedVolumes(volumes []corev1.PersistentVolume, nodes map[string]*facts.Node, name string, leaving []string, pods []corev1.Pod) (texts []string) {
+	for i := range volumes {
+		pv := &volumes[i]
+		claim := pv.Spec.ClaimRef
+		if pv.Spec.NodeAffinity != nil {
+			if volume.CheckNodeAffinity(pv, nodes[name].Labels) != nil || fitsElsewhere(pv, nodes, leaving) {
+				continue
+			}
+		} else if pv.Spec.HostPath == nil || claim == nil || !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			return pod.Namespace == claim.Namespace && slices.Contains(kube.Claims(&pod), claim.Name)
+		}) {
+			continue
+		}
+		text := "local volume " + pv.Name
+		if claim != nil {
+			text += fmt.Sprintf(", claimed by %s/%s", claim.Namespace, claim.Name)
+		}
+		texts = append(texts, text)
+	}
+	return texts
+}
+
+func fitsElsewhere(pv *corev1.PersistentVolume, nodes map[string]*facts.Node, leaving []string) bool {
+	for name, node := range nodes {
+		if !slices.Contains(leaving, name) && volume.CheckNodeAffinity(pv, node.Labels) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func podData(pods []corev1.Pod) (texts []string) {
+	for i := range pods {
+		pod := &pods[i]
+		if metav1.GetControllerOf(pod) == nil {
+			texts = append(texts, fmt.Sprintf("pod %s/%s, which has no owner to start it elsewhere", pod.Namespace, pod.Name))
+		}
+		for _, source := range pod.Spec.Volumes {
+			if source.HostPath != nil && holdsData(source.HostPath.Path) && writes(pod, source.Name) {
+				texts = append(texts, fmt.Sprintf("local folder %s, which pod %s/%s writes to", source.HostPath.Path, pod.Namespace, pod.Name))
+			}
+		}
+	}
+	return texts
+}
+
+// holdsData passes over the places where a host keeps sockets and devices.
+func holdsData(path string) bool {
+	return !slices.ContainsFunc([]string{"/dev/", "/proc/", "/sys/", "/run/", "/var/run/"}, func(dir string) bool { return strings.HasPrefix(path+"/", dir) })
+}
+
+func writes(pod *corev1.Pod, volume string) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
+		return slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == volume && !mount.ReadOnly })
+	})
+}
+
+// blocked are the pods whose budget allows nothing although all its pods are healthy, so that waiting cannot help.
+func blocked(pods []corev1.Pod, budgets []policyv1.PodDisruptionBudget) (texts []string) {
+	for i := range pods {
+		budget := kube.ExhaustedBudget(&pods[i], budgets)
+		if budget != nil && budget.Status.ExpectedPods > 0 && budget.Status.CurrentHealthy >= budget.Status.ExpectedPods {
+			texts = append(texts, fmt.Sprintf("the disruption budget %s/%s never lets pod %s go: it requires %d healthy pod(s) of %d",
+				budget.Namespace, budget.Name, pods[i].Name, budget.Status.DesiredHealthy, budget.Status.ExpectedPods))
+		}
+	}
+	return texts
+}

@@ -1,0 +1,90 @@
+package resolve
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+var knownGroups = []string{
+	ControlPlanes, Workers, Etcd, "k8s_cluster", "calico_rr", "no_floating", "kube-master", "kube-node", "k8s-cluster", "calico-rr", "no-floating",
+}
+
+// CheckGroups judges the groups, which every command relies on.
+func (inv *Inventory) CheckGroups() (warnings []*fail.Problem, err error) {
+	warnings = slices.Clone(inv.source.Warnings())
+	var problems []*fail.Problem
+	for _, group := range inv.source.GroupNames() {
+		near := fail.Nearest(group, knownGroups[:4])
+		if near == "" || slices.Contains(knownGroups, group) {
+			continue
+		}
+		problem := &fail.Problem{
+			Kind: fail.Usage, ID: "group-misspelt", Where: inv.source.GroupPosition(group).String(),
+			Cause: fmt.Sprintf("the group %s means nothing to kubejet", group), Next: fmt.Sprintf("Did you mean %s?", near),
+		}
+		if len(inv.source.Group(near)) == 0 && near != Etcd {
+			problems = append(problems, problem)
+		} else {
+			warnings = append(warnings, problem)
+		}
+	}
+	if len(inv.planes) == 0 && len(problems) == 0 {
+		problems = append(problems, &fail.Problem{
+			Kind: fail.Usage, ID: "no-control-plane", Where: strings.Join(inv.source.Files(), ", "),
+			Cause: "no host is in the group " + ControlPlanes, Next: "List one or three hosts under it.",
+		})
+	}
+	return warnings, fail.Join(problems)
+}
+
+// Check resolves all that `apply` would, without a host. What depends on a host's facts is left for later.
+func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, err error) {
+	resolver := inv.Resolver(&facts.Site{Founding: true}, false)
+	cluster, err = resolver.Cluster()
+	if fail.Is(err, "variable-invalid") && len(cluster.Versions) == 0 {
+		return nil, nil, err
+	}
+	errs := []error{err}
+	var nodes []*spec.Node
+	for _, name := range inv.names {
+		machine, machineErr := inv.Machine(name)
+		node, nodeErr := resolver.Node(cluster, machine)
+		errs, nodes = append(errs, machineErr, nodeErr), append(nodes, node)
+	}
+	problems := slices.DeleteFunc(fail.List(errors.Join(errs...)), func(p *fail.Problem) bool { return p.ID == "inventory-needs-facts" })
+	if len(inv.planes)%2 == 0 {
+		warnings = append(warnings, &fail.Problem{
+			ID: "even-control-planes", Cause: fmt.Sprintf("%d control planes survive no more failures than %d", len(inv.planes), len(inv.planes)-1),
+			Next: "Use an odd number.",
+		})
+	}
+	return cluster, warnings, errors.Join(fail.Join(problems), inv.CheckAddresses(nodes))
+}
+
+// CheckAddresses finds nodes that share an address.
+func (inv *Inventory) CheckAddresses(nodes []*spec.Node) error {
+	var problems []*fail.Problem
+	owners := map[netip.Addr]*spec.Node{}
+	for _, node := range nodes {
+		// Behind NAT, hosts share ansible_host and differ in port. Their own addresses are known only once they are seen.
+		if !node.Address.IsValid() || node.Address.String() == node.Login.Address && owners[node.Address] != nil && owners[node.Address].Login.Port != node.Login.Port {
+			continue
+		}
+		if owner := owners[node.Address]; owner != nil {
+			problems = append(problems, &fail.Problem{
+				Kind: fail.Usage, ID: "duplicate-address", Where: inv.source.Host(node.Name).Position().String(),
+				Cause: fmt.Sprintf("%s and %s both have the address %s", owner.Name, node.Name, node.Address),
+				Next:  "Give each host its own address in ip.",
+			})
+		}
+		owners[node.Address] = node
+	}
+	return fail.Join(problems)
+}

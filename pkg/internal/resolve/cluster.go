@@ -1,0 +1,172 @@
+package resolve
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+var (
+	dnsName   = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$`)
+	portRange = regexp.MustCompile(`^\d+-\d+$`)
+	word      = regexp.MustCompile(`^[\w.-]+$`)
+)
+
+// Cluster is the settings of the whole cluster, which are read from the first control plane's variables.
+func (s *Resolver) Cluster() (*spec.Cluster, error) {
+	r := s.inv.reader(s.views[s.inv.names[0]])
+	cluster := &spec.Cluster{Version: r.version("kube_version"), Versions: map[string]string{}}
+	release := catalogue.Release(cluster.Version.Line())
+	if release == nil {
+		// Every other version's default hangs on this one.
+		r.invalid("kube_version", fmt.Sprintf("is %s, and this kubejet knows Kubernetes %s", cluster.Version, catalogue.Range()),
+			"Set a version in that range, or get a newer kubejet.")
+		return cluster, r.err()
+	}
+	for name := range release {
+		cluster.Versions[name] = strings.TrimPrefix(r.text(name), "v")
+	}
+	cluster.Name = r.matching("cluster_name", word, "cluster.local")
+	cluster.Network = r.network()
+	cluster.DNS = r.dns()
+	cluster.API = spec.API{
+		Port: r.port("kube_apiserver_port"), ProxyHealthPort: r.port("loadbalancer_apiserver_healthcheck_port"),
+		ExtraSANs: r.list("supplementary_addresses_in_ssl_keys"),
+	}
+	if port := r.port("loadbalancer_apiserver_port"); port != 0 && port != cluster.API.Port {
+		r.invalid("loadbalancer_apiserver_port", "differs from kube_apiserver_port",
+			"Make them equal: every node finds the API on the same loopback port, be it a worker's proxy or a control plane's server.")
+	}
+	cluster.API.Servers = s.apiServers(cluster.API)
+	cluster.ControlPlane = r.controlPlane()
+	cluster.KubeProxy = r.kubeProxy(cluster.Version)
+	cluster.Images = r.images()
+	cluster.IgnoredKubeadmChecks = r.list("kubeadm_ignore_preflight_errors")
+	cluster.Serial = r.serial()
+	cluster.Drain = spec.Drain{GracePeriod: r.duration("drain_grace_period"), Timeout: r.duration("drain_timeout")}
+	cluster.Kubelet = r.kubelet()
+	return cluster, r.err()
+}
+
+func (r *reader) network() spec.Network {
+	network := spec.Network{
+		Plugin: r.text("kube_network_plugin"), Pods: r.prefix("kube_pods_subnet"), Services: r.prefix("kube_service_addresses"),
+		NodePrefix: r.number("kube_network_node_prefix", 8, 28), NodePorts: r.matching("kube_apiserver_node_port_range", portRange, "30000-32767"),
+	}
+	if network.Pods.Overlaps(network.Services) {
+		r.invalid(r.first("kube_pods_subnet", "kube_service_addresses"),
+			fmt.Sprintf("overlaps: kube_pods_subnet is %s and kube_service_addresses is %s", network.Pods, network.Services),
+			"Give pods and Services ranges of their own.")
+	}
+	if bits := network.Pods.Bits(); bits >= 0 && network.NodePrefix > 0 && (network.NodePrefix < bits || network.NodePrefix > bits+16) {
+		r.invalid("kube_network_node_prefix", fmt.Sprintf("is %d, which does not fit kube_pods_subnet %s", network.NodePrefix, network.Pods),
+			fmt.Sprintf("Use a number from %d to %d.", bits, min(bits+16, 28)))
+	}
+	if bits := network.Services.Bits(); bits >= 0 && (bits < 12 || bits > 28) {
+		r.invalid("kube_service_addresses", "is "+network.Services.String(), "Use a range from /12 to /28.")
+	}
+	if network.Plugin == spec.Flannel {
+		network.Manifest = r.artifact(file{
+			name: "flannel-manifest", version: "flannel_version", url: "kubejet_cni_manifest_url", checksum: "kubejet_cni_manifest_checksum",
+		}, "any")
+		network.Flannel = spec.FlannelOptions{
+			Backend: r.choice("flannel_backend_type", "vxlan", "host-gw", "wireguard"), VNI: r.number("flannel_vxlan_vni", 1, 1<<24-1),
+			Port: r.port("flannel_vxlan_port"), DirectRouting: r.flag("flannel_vxlan_direct_routing"),
+			Interface: r.text("flannel_interface"), InterfaceRegex: r.text("flannel_interface_regexp"),
+		}
+	}
+	return network
+}
+
+func (r *reader) dns() spec.DNS {
+	dns := spec.DNS{
+		Domain: r.matching("dns_domain", dnsName, "cluster.local"), Upstreams: r.list("upstream_dns_servers"), Forward: r.flag("kubejet_dns_forward"),
+	}
+	for _, server := range dns.Upstreams {
+		_, plainErr := netip.ParseAddr(server)
+		if _, err := netip.ParseAddrPort(server); err != nil && plainErr != nil {
+			r.invalid("upstream_dns_servers", fmt.Sprintf("lists %q, which is no address", server), "Write each like 192.0.2.53.")
+		}
+	}
+	return dns
+}
+
+func (r *reader) kubeProxy(version spec.Version) spec.KubeProxy {
+	proxy := spec.KubeProxy{
+		Mode:      r.choice("kube_proxy_mode", spec.IPTables, spec.IPVS, spec.NFTables),
+		Scheduler: r.choice("kube_proxy_scheduler", "rr", "wrr", "sh", "lc", "wlc"),
+		StrictARP: r.flag("kube_proxy_strict_arp"), MasqueradeAll: r.flag("kube_proxy_masquerade_all"),
+		ConntrackPerCore: r.number("kube_proxy_conntrack_max_per_core", 0, 1<<30), ConntrackMin: r.number("kube_proxy_conntrack_min", 0, 1<<30),
+		MetricsAddress: r.text("kube_proxy_metrics_bind_address"), NodePortAddresses: r.list("kube_proxy_nodeport_addresses"),
+		FeatureGates: r.gates("kube_proxy_feature_gates"),
+	}
+	if proxy.Mode == spec.NFTables && !version.AtLeast(1, 31) {
+		r.invalid("kube_proxy_mode", "is nftables, which needs Kubernetes 1.31 or later", "Use iptables or ipvs.")
+	}
+	return proxy
+}
+
+func (r *reader) images() spec.Images {
+	images := spec.Images{
+		KubeRepo: strings.TrimRight(r.text("kubeadm_image_repo"), "/"),
+		Pause:    r.image("pod_infra"), CoreDNS: r.image("coredns"), Etcd: r.image("etcd"), Nginx: r.image("nginx"),
+		Flannel: r.image("flannel"), FlannelCNI: r.image("flannel_init"),
+	}
+	for _, name := range []string{"coredns", "etcd"} {
+		if _, last := r.image(name).Split(); last != name {
+			r.invalid(name+"_image_repo", "does not end in /"+name+", which kubeadm requires", "Push the image under a path that does.")
+		}
+	}
+	if _, _, err := artifact.Locate(spec.Image{Repo: images.KubeRepo + "/kube-proxy", Tag: "tag"}); err != nil {
+		r.invalid(r.first("kubeadm_image_repo", "kube_image_repo"), fmt.Sprintf("is %q", images.KubeRepo), repoAdvice)
+	}
+	return images
+}
+
+const repoAdvice = "Write a registry's host and path in lower case, with no http:// before it and no / after it."
+
+func (r *reader) image(name string) spec.Image {
+	image := spec.Image{Repo: r.text(name + "_image_repo"), Tag: r.text(name + "_image_tag")}
+	if _, _, err := artifact.Locate(image); err != nil && !r.broken[name+"_image_tag"] {
+		r.invalid(name+"_image_repo", fmt.Sprintf("makes %q, which is not the name of an image", image), repoAdvice)
+	}
+	return image
+}
+
+func (r *reader) serial() spec.Serial {
+	written := r.text("serial")
+	digits, percent := strings.CutSuffix(written, "%")
+	size, err := strconv.Atoi(digits)
+	if err != nil || size < 1 {
+		r.invalid("serial", fmt.Sprintf("is %q", written), "Write a number of workers, or a share such as 20%.")
+	}
+	if percent {
+		return spec.Serial{Percent: size}
+	}
+	return spec.Serial{Count: size}
+}
+
+// duration takes a bare number as seconds.
+func (r *reader) duration(name string) time.Duration {
+	written := r.text(name)
+	if seconds, err := strconv.Atoi(written); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	duration, err := time.ParseDuration(written)
+	if err != nil {
+		r.invalid(name, fmt.Sprintf("is %q", written), "Write it like 360s or 10m.")
+	}
+	return duration
+}
+
+// Plugin is kube_network_plugin, which decides which hosts have to be looked at.
+func (inv *Inventory) Plugin() string {
+	return inv.reader(inv.source.Host(inv.names[0])).text("kube_network_plugin")
+}

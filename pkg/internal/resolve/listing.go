@@ -1,0 +1,75 @@
+package resolve
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+)
+
+// Listing is the inventory as Ansible would resolve it.
+type Listing struct {
+	Groups map[string][]string `json:"groups"`
+	// Hosts holds every variable that the user defined, as JSON.
+	Hosts map[string]map[string]json.RawMessage `json:"hosts"`
+}
+
+// List resolves the hosts that match the pattern. Unless mask is "", it stands in for each secret.
+// A variable that needs a host's facts is left out, with a warning.
+func (inv *Inventory) List(pattern, mask string) (listing Listing, warnings []*fail.Problem, err error) {
+	listing = Listing{Groups: map[string][]string{}, Hosts: map[string]map[string]json.RawMessage{}}
+	for _, group := range []string{ControlPlanes, Workers, Etcd} {
+		listing.Groups[group] = []string{}
+		for _, host := range inv.source.Group(group) {
+			listing.Groups[group] = append(listing.Groups[group], host.Name())
+		}
+	}
+	hosts, err := inv.source.Match(pattern)
+	problems := fail.List(err)
+	for _, host := range hosts {
+		values := map[string]json.RawMessage{}
+		listing.Hosts[host.Name()] = values
+		view := host.WithFacts(assumedFacts())
+		for _, name := range host.Names() {
+			value, found, err := view.Get(name)
+			if mask != "" {
+				value = masked(name, value, view.Vaulted(name), mask)
+			}
+			if err == nil && found {
+				if values[name], err = json.Marshal(value); err != nil {
+					values[name], err = json.Marshal(fmt.Sprint(value)) // JSON has no infinity
+				}
+			}
+			if fail.Is(err, "inventory-needs-facts") {
+				warnings = append(warnings, fail.List(err)...)
+			} else {
+				problems = append(problems, fail.List(err)...)
+			}
+		}
+	}
+	return listing, warnings, fail.Default(fail.Usage, fail.Join(fail.Distinct(problems)))
+}
+
+var secretName = regexp.MustCompile(`(?i)(^|[_.-])(pass|password|passwd|passphrase|pwd|secret|token|auth|authorization|credentials?|(secret|private|access|api|certificate|encryption|ipsec)_?key)$`)
+
+// masked hides by origin and by name, also inside maps and lists.
+func masked(name string, value any, hidden bool, mask string) any {
+	hidden = hidden || secretName.MatchString(name)
+	switch value := value.(type) {
+	case map[string]any:
+		for key, inner := range value {
+			value[key] = masked(key, inner, hidden, mask)
+		}
+	case []any:
+		for i, inner := range value {
+			value[i] = masked("", inner, hidden, mask)
+		}
+	case nil, bool:
+	default:
+		if hidden {
+			return mask
+		}
+	}
+	return value
+}

@@ -1,0 +1,86 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+const bastionName = "bastion"
+
+var sysctlName = regexp.MustCompile(`^[a-z][\w-]*([./][\w-]+)+$`)
+
+// Machine is what is needed to reach and probe one of the cluster's hosts.
+func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
+	r := inv.reader(inv.source.Host(name).WithFacts(assumedFacts()))
+	machine := &spec.Machine{
+		Name: name, ControlPlane: inv.planes[name], Worker: inv.workers[name], Login: r.login(),
+		BinDir: r.path("bin_dir"), ProxyDir: r.path("nginx_config_dir"), APIPort: r.port("kube_apiserver_port"),
+		Sysctls: map[string]string{
+			"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1", "net.bridge.bridge-nf-call-ip6tables": "1",
+		},
+	}
+	maps.Copy(machine.Sysctls, r.sysctls())
+	if bastion := inv.source.Host(bastionName); bastion != nil && name != bastionName {
+		through := inv.reader(bastion)
+		machine.Login.Bastion = new(through.login())
+		r.problems = append(r.problems, through.problems...)
+	}
+	return machine, r.err()
+}
+
+// Stranger is a Machine for a worker that is gone from the inventory, reached as its former peers are.
+func (inv *Inventory) Stranger(name, address string) (*spec.Machine, error) {
+	machine, err := inv.Machine(inv.names[len(inv.names)-1])
+	machine.Name, machine.ControlPlane, machine.Worker = name, false, true
+	machine.Login.Name, machine.Login.Address, machine.Login.Local = name, address, false
+	return machine, err
+}
+
+func (r *reader) login() spec.Login {
+	flags := r.inv.options
+	login := spec.Login{
+		Name:           r.host.Name(),
+		Address:        cmp.Or(r.text(r.first("ansible_ssh_host", "ansible_host")), r.host.Name()),
+		Port:           r.port(r.first("ansible_ssh_port", "ansible_port")),
+		User:           cmp.Or(r.text(r.first("ansible_ssh_user", "ansible_user")), flags.User),
+		KeyFile:        cmp.Or(r.text(r.first("ansible_ssh_private_key_file", "ansible_private_key_file")), flags.KeyFile),
+		Password:       cmp.Or(r.secret(r.first("ansible_ssh_password", "ansible_ssh_pass", "ansible_password")), flags.Password),
+		BecomePassword: cmp.Or(r.secret(r.first("ansible_sudo_pass", "ansible_become_pass", "ansible_become_password")), flags.BecomePassword),
+		SSHArgs:        strings.TrimSpace(r.words("ansible_ssh_common_args") + " " + r.words("ansible_ssh_extra_args")),
+	}
+	switch connection := r.text("ansible_connection"); strings.TrimPrefix(connection, "ansible.builtin.") {
+	case "local":
+		login.Local = true
+	case "", "ssh", "smart", "paramiko", "paramiko_ssh":
+	default:
+		r.invalid("ansible_connection", fmt.Sprintf("is %q", connection), "Use ssh or local.")
+	}
+	return login
+}
+
+// words is text that may be folded over several lines.
+func (r *reader) words(name string) string {
+	var value text
+	r.decode(name, "a single value", &value)
+	return strings.ReplaceAll(string(value), "\n", " ")
+}
+
+func (r *reader) sysctls() map[string]string {
+	const name = "additional_sysctl"
+	var entries []struct{ Name, Value text }
+	r.decode(name, "a list of name and value", &entries)
+	sysctls := map[string]string{}
+	for _, entry := range entries {
+		if !sysctlName.MatchString(string(entry.Name)) {
+			r.invalid(name, fmt.Sprintf("names %q, which is no sysctl", entry.Name), "Write the name like vm.max_map_count.")
+			continue
+		}
+		sysctls[string(entry.Name)] = strings.Join(strings.Fields(string(entry.Value)), " ")
+	}
+	return sysctls
+}

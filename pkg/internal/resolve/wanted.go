@@ -1,0 +1,129 @@
+package resolve
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/inventory"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Resolver gives the wanted state in the light of what was seen: a running cluster keeps the versions that the
+// inventory leaves unsaid, and a host's facts fill its templates.
+//
+// Its methods return a value even with an error, as far as it could be resolved,
+// so that a broken setting does not stop an operation that has no use for it.
+type Resolver struct {
+	inv   *Inventory
+	site  *facts.Site
+	views map[string]*inventory.Host
+}
+
+// Resolver with atClusterVersion set overrides the inventory's kube_version by the running one.
+func (inv *Inventory) Resolver(site *facts.Site, atClusterVersion bool) *Resolver {
+	running := untyped(site.Record.Versions)
+	if site.Founding {
+		running = map[string]any{}
+	} else if site.Version != (spec.Version{}) {
+		running["kube_version"] = site.Version.String()
+	}
+	known := map[string]map[string]any{}
+	for _, name := range inv.names {
+		if _, seen := site.Hosts[name]; !seen && !inv.planes[name] && len(site.Hosts) > 0 {
+			continue
+		}
+		known[name] = assumedFacts()
+		if seen := site.Hosts[name]; seen != nil {
+			known[name] = ansibleFacts(seen)
+		}
+		known[name]["_kubejet_running"] = running
+		if version, runs := running["kube_version"].(string); runs && atClusterVersion {
+			if strings.HasPrefix(inv.reader(inv.source.Host(name)).text("kube_version"), "v") {
+				version = "v" + version
+			}
+			known[name]["kube_version"] = version
+		}
+	}
+	return &Resolver{inv, site, inv.source.WithFacts(known)}
+}
+
+// assumedFacts stand in where no host has been seen, as in `inventory check`.
+func assumedFacts() map[string]any {
+	return map[string]any{"ansible_architecture": "x86_64", "ansible_system": "Linux"}
+}
+
+func ansibleFacts(seen *facts.Host) map[string]any {
+	major, _, _ := strings.Cut(seen.OSVersion, ".")
+	short, _, _ := strings.Cut(seen.Hostname, ".")
+	values := assumedFacts()
+	maps.Copy(values, map[string]any{
+		"ansible_architecture": seen.Machine, "ansible_machine": seen.Machine, "ansible_kernel": seen.Kernel,
+		"ansible_hostname": short, "ansible_nodename": seen.Hostname, "ansible_machine_id": seen.MachineID,
+		"ansible_distribution_version": seen.OSVersion, "ansible_distribution_major_version": major,
+		"ansible_os_family":       map[facts.Family]string{facts.Debian: "Debian", facts.RHEL: "RedHat", facts.SUSE: "Suse"}[seen.Family],
+		"ansible_processor_vcpus": seen.CPUs, "ansible_memtotal_mb": seen.MemoryMB,
+		// The usual containerd build needs this glibc.
+		"_kubejet_old_glibc": !seen.Glibc.AtLeast(2, 35),
+	})
+	var all []any
+	for _, address := range seen.Addresses {
+		ip := address.Prefix.Addr()
+		key := "ansible_" + strings.ReplaceAll(address.Link, "-", "_")
+		if _, taken := values[key]; !ip.Is4() || ip.IsLoopback() || taken {
+			continue
+		}
+		all = append(all, ip.String())
+		values[key] = map[string]any{"device": address.Link, "mtu": address.MTU, "ipv4": map[string]any{"address": ip.String()}}
+		if ip == seen.DefaultAddress {
+			values["ansible_default_ipv4"] = map[string]any{"address": ip.String(), "interface": address.Link, "mtu": address.MTU}
+		}
+	}
+	values["ansible_all_ipv4_addresses"] = all
+	return values
+}
+
+// addresses are a host's node address and the one that others dial. Unless the inventory says otherwise,
+// a node keeps the address that it has, and a new one takes that of its default route.
+func (s *Resolver) addresses(r *reader) (own, access netip.Addr) {
+	name := r.host.Name()
+	var registered, routed netip.Addr
+	if node := s.site.Node(name); node != nil {
+		registered = node.Address
+	}
+	if seen := s.site.Hosts[name]; seen != nil {
+		routed = seen.DefaultAddress
+	}
+	dialled, _ := netip.ParseAddr(r.text(r.first("ansible_ssh_host", "ansible_host")))
+	own = cmp.Or(r.address("ip"), registered, routed, dialled)
+	return own, cmp.Or(r.address("access_ip"), own)
+}
+
+// apiServers are the control planes that the cluster has, which need not be those that the inventory lists.
+func (s *Resolver) apiServers(api spec.API) []netip.AddrPort {
+	addresses := map[string]netip.Addr{}
+	if s.site.API != nil {
+		for name, node := range s.site.API.Nodes {
+			if node.ControlPlane {
+				addresses[name] = node.Address
+			}
+		}
+	}
+	for _, name := range s.inv.ControlPlanes() {
+		seen := s.site.Hosts[name]
+		if s.site.API == nil || addresses[name].IsValid() || seen != nil && seen.Cluster() != "" {
+			_, addresses[name] = s.addresses(s.inv.reader(s.views[name]))
+		}
+	}
+	var servers []netip.AddrPort
+	for _, address := range addresses {
+		if address.IsValid() {
+			servers = append(servers, api.At(address))
+		}
+	}
+	slices.SortFunc(servers, netip.AddrPort.Compare)
+	return servers
+}

@@ -1,0 +1,31 @@
+package spec
+
+// Paths on hosts that more than one package has to agree on.
+const (
+	KubeDir          = "/etc/kubernetes"
+	PKIDir           = KubeDir + "/pki"
+	ManifestDir      = KubeDir + "/manifests"
+	PatchDir         = KubeDir + "/patches"
+	CACert           = PKIDir + "/ca.crt"
+	AdminConf        = KubeDir + "/admin.conf"
+	KubeletConf      = KubeDir + "/kubelet.conf"
+	KubeletDir       = "/var/lib/kubelet"
+	KubeletClientPEM = KubeletDir + "/pki/kubelet-client-current.pem"
+	CNIBinDir        = "/opt/cni/bin"
+	CNIConfDir       = "/etc/cni/net.d"
+	CRISocket        = "unix:///run/containerd/containerd.sock"
+
+	// StateDir holds kubejet's own records on a host. docs/architecture.md describes them.
+	StateDir      = "/var/lib/kubejet"
+	ClusterRecord = StateDir + "/cluster.json"
+	LockFile      = "/run/kubejet.lock"
+)
+
+// UnverifiedTaint keeps workloads off a new node until the network check has passed there.
+const UnverifiedTaint = "kubejet.io/unverified"
+
+// RouteProtocol marks the bridge network's routes in the kernel's table.
+const RouteProtocol = "107"
+
+// ControlPlaneRole is the label of every control plane, and the taint of those that run no workloads.
+const ControlPlaneRole = "node-role.kubernetes.io/control-plane"

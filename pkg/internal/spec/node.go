@@ -1,0 +1,134 @@
+package spec
+
+import (
+	"encoding/json"
+	"net/netip"
+	"net/url"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Machine is what the inventory says of a host before anyone has looked at it.
+type Machine struct {
+	Name         string
+	ControlPlane bool
+	Worker       bool
+	Login        Login
+	BinDir       string
+	ProxyDir     string
+	APIPort      int
+	// Sysctls are what Kubernetes needs and the site's additional_sysctl, by dotted name.
+	Sysctls map[string]string
+}
+
+// Role names the host's part in the cluster.
+func (m *Machine) Role() string {
+	switch {
+	case m.ControlPlane && m.Worker:
+		return "control-plane,worker"
+	case m.ControlPlane:
+		return "control-plane"
+	}
+	return "worker"
+}
+
+// Login says how to get a root shell on a host.
+type Login struct {
+	Name, Address  string
+	Port           int
+	User, Password string
+	KeyFile        string
+	SSHArgs        string
+	Local          bool
+	BecomePassword string
+	Bastion        *Login
+}
+
+// Node is all that is wanted of one host.
+type Node struct {
+	*Machine
+	// Address is what the node's components bind and advertise. Other hosts dial AccessAddress.
+	Address, AccessAddress netip.Addr
+	Labels                 map[string]string
+	Taints                 []corev1.Taint
+	Programs               Programs
+	Runtime                Runtime
+	Kubelet                Kubelet
+	HTTPProxy              HTTPProxy
+}
+
+// Programs are the release files that a node is made of.
+type Programs struct {
+	Containerd, Runc, Crictl, CNI, Kubelet, Kubeadm, Kubectl Artifact
+}
+
+// Artifact is a file to download. It is identified by its checksum alone.
+type Artifact struct {
+	Name    string
+	Version string
+	URL     string
+	// Checksum is "sha256:HEX" or "sha512:HEX".
+	Checksum string
+	// URLVariable and ChecksumVariable are what the user would edit.
+	URLVariable, ChecksumVariable string
+}
+
+// Source is the URL without its password, for messages.
+func (a Artifact) Source() string {
+	parsed, err := url.Parse(a.URL)
+	if err != nil {
+		return a.URLVariable
+	}
+	return parsed.Redacted()
+}
+
+// Runtime configures containerd.
+type Runtime struct {
+	Version     Version
+	StorageDir  string
+	Snapshotter string
+	OpenFiles   int
+	SELinux     bool
+	// ExtraRuntimeArgs is a JSON object that is laid over the CRI plugin's settings.
+	ExtraRuntimeArgs json.RawMessage
+	Registries       []Registry
+}
+
+// Registry is one entry of containerd_registries_mirrors.
+type Registry struct {
+	Prefix  string
+	Server  string
+	Mirrors []Mirror
+}
+
+// Mirror is a place that serves a registry's images.
+type Mirror struct {
+	Host         string
+	Capabilities []string
+	SkipVerify   bool
+	OverridePath bool
+	// CA and Client are paths on the host; Client is a certificate and its key.
+	CA     []string
+	Client [][]string
+	Header map[string][]string
+}
+
+// Kubelet holds the kubelet's settings.
+type Kubelet struct {
+	MaxPods        int
+	FailSwapOn     bool
+	LogMaxFiles    int
+	LogMaxSize     string
+	KubeReserved   map[string]string
+	SystemReserved map[string]string
+	EvictionHard   map[string]string
+	FeatureGates   map[string]bool
+	ResolvConf     string
+	AllowCgroupV1  bool
+	Flags          []string
+	// ExtraConfig is a JSON object that is laid over the KubeletConfiguration.
+	ExtraConfig json.RawMessage
+}
+
+// HTTPProxy is the site's web proxy. The zero value means none.
+type HTTPProxy struct{ HTTP, HTTPS, NoProxy string }

@@ -1,0 +1,119 @@
+package step
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+)
+
+// Env holds the clients of a run. Planning never sees it, which keeps planning pure.
+type Env struct {
+	Hosts map[string]*remote.Host
+	API   *kube.Access
+	Store *artifact.Store
+	Emit  event.Sink
+}
+
+// Job is what one running step works with.
+type Job struct {
+	Env
+	Step *Step
+	// Host is the step's own host, or nil.
+	Host *remote.Host
+	// Stopping is closed when the run should end soon. Commands finish; waits give up.
+	Stopping <-chan struct{}
+}
+
+// On is the same job, acting on another host.
+func (j *Job) On(host string) *Job {
+	other := *j
+	other.Host = j.Hosts[host]
+	return &other
+}
+
+// Script runs one of assets/host on the job's host.
+func (j *Job) Script(ctx context.Context, name string, stdin io.Reader, args ...string) (string, error) {
+	return j.Host.Run(ctx, remote.Command{Name: name, Script: render.Script(name), Args: args, Stdin: stdin})
+}
+
+// Shell runs a short constant script on the job's host. Values go in args.
+func (j *Job) Shell(ctx context.Context, script string, args ...string) (string, error) {
+	return j.Host.Run(ctx, remote.Command{Name: j.Step.Name, Script: script, Args: args})
+}
+
+// Do is Shell for a script whose output does not matter.
+func (j *Job) Do(ctx context.Context, script string, args ...string) error {
+	_, err := j.Shell(ctx, script, args...)
+	return err
+}
+
+// Journal is the end of a unit's log, as evidence for an error.
+func (j *Job) Journal(ctx context.Context, unit string) string {
+	out, _ := j.Shell(ctx, `journalctl -q -u "$1" -n 8 -o cat --no-pager | cut -c1-300`, unit)
+	return strings.TrimSpace(out)
+}
+
+// Healthy fetches a health URL as seen from the job's host, and expects 200.
+func (j *Job) Healthy(ctx context.Context, url string) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	transport := &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(_ context.Context, network, address string) (net.Conn, error) {
+			return j.Host.Dial(ctx, network, address)
+		},
+		// Nothing secret is sent or believed, and the scheduler and controller manager sign their own certificates.
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := transport.RoundTrip(request)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%s does not answer", url)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", url, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answers %s", url, response.Status)
+	}
+	return nil
+}
+
+// Kube calls the API, and again for as long as an API server may take to restart. The call must be safe to repeat.
+func (j *Job) Kube(ctx context.Context, call func(context.Context, *kube.Client) error) error {
+	return j.WaitKube(ctx, "the API server", time.Minute, func(ctx context.Context, client *kube.Client) error {
+		err := call(ctx, client)
+		if err == nil || kube.Transient(err) {
+			return err
+		}
+		return Hopeless(err)
+	})
+}
+
+// WaitKube is Wait for a condition that reads the API.
+func (j *Job) WaitKube(ctx context.Context, what string, limit time.Duration, check func(context.Context, *kube.Client) error) error {
+	return j.Wait(ctx, what, limit, func(ctx context.Context) error {
+		client, err := j.API.Client(ctx)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		return check(ctx, client)
+	})
+}

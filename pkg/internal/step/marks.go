@@ -1,0 +1,51 @@
+package step
+
+// Mark is a state that steps bring about and wait for. It lets components order their work without knowing each other.
+type Mark struct {
+	State string
+	Host  string
+}
+
+// On is the mark for one host. A step that gives it also gives the plain mark, which so stands for every host.
+func (m Mark) On(host string) Mark { return Mark{m.State, host} }
+
+// The states of a node, roughly in the order in which it reaches them.
+var (
+	// Changed is given by every step after which the node has to be checked.
+	Changed          = Mark{State: "changed"}
+	KernelReady      = Mark{State: "kernel ready"}
+	ToolsInstalled   = Mark{State: "tools installed"}
+	RuntimeUp        = Mark{State: "runtime up"}
+	ImagesPulled     = Mark{State: "images pulled"}
+	KubeadmReady     = Mark{State: "kubeadm ready"}
+	KubeletInstalled = Mark{State: "kubelet installed"}
+	CAShared         = Mark{State: "CA shared"}
+	ProxyWritten     = Mark{State: "proxy written"}
+	KubeletStarted   = Mark{State: "kubelet started"}
+	// APIAtHand means that the API answers on the node's loopback.
+	APIAtHand       = Mark{State: "API at hand"}
+	KubeletSettled  = Mark{State: "kubelet settled"}
+	Registered      = Mark{State: "registered"}
+	PodNetworkSet   = Mark{State: "pod network set"}
+	RoutesSet       = Mark{State: "routes set"}
+	ServicesWorking = Mark{State: "Services working"}
+	Verified        = Mark{State: "verified"}
+
+	Cordoned = Mark{State: "cordoned"}
+	Drained  = Mark{State: "drained"}
+	Cleaned  = Mark{State: "cleaned"}
+	Deleted  = Mark{State: "deleted"}
+)
+
+// The states of the cluster.
+var (
+	CACreated      = Mark{State: "CA created"}
+	APIUp          = Mark{State: "API up"}
+	Joinable       = Mark{State: "joinable"}
+	KubeProxySet   = Mark{State: "kube-proxy set"}
+	NetworkApplied = Mark{State: "network applied"}
+	DNSApplied     = Mark{State: "DNS applied"}
+	// Temporary is given by every step that leaves objects for the end of the run to delete.
+	Temporary     = Mark{State: "temporary"}
+	CheckPrepared = Mark{State: "check prepared"}
+)

@@ -1,0 +1,92 @@
+// Package step defines a plan: a graph of steps, each a value that says what it changes and what it waits for.
+package step
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Step is one change to one host, or to the cluster when Host is empty.
+type Step struct {
+	// Name is stable, and the same in the plan, the log and errors.
+	Name    string   `json:"name"`
+	Host    string   `json:"host,omitempty"`
+	Title   string   `json:"title"`
+	Changes []Change `json:"changes,omitempty"`
+	// Restarts names what the step interrupts on a running node.
+	Restarts string `json:"restarts,omitempty"`
+
+	// A step starts when all steps that give a mark in Needs have succeeded, and all that give one in After
+	// have ended. A mark that no step of the plan gives is true already.
+	Needs []Mark `json:"-"`
+	After []Mark `json:"-"`
+	Gives []Mark `json:"-"`
+	// Optional turns a failure into a warning.
+	Optional bool `json:"-"`
+	// Cleanup steps start last, and even when the run has failed or was stopped.
+	Cleanup bool `json:"-"`
+	// Opens marks the point where work on a node becomes visible to the cluster. --stop-after stops here.
+	Opens bool `json:"-"`
+	// Downloads and Pulls are checked before any step runs.
+	Downloads []spec.Artifact `json:"-"`
+	Pulls     []spec.Image    `json:"-"`
+
+	Run func(context.Context, *Job) error `json:"-"`
+}
+
+// Change is one difference between wanted and seen.
+type Change struct {
+	Action Action `json:"action"`
+	What   string `json:"what"`
+	Diff   string `json:"diff,omitempty"`
+	// Digest makes content that the plan does not show count in the plan's hash.
+	Digest string `json:"-"`
+}
+
+// Action is the kind of a change.
+type Action string
+
+// Repair is for live state, such as a stopped service.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Delete Action = "delete"
+	Repair Action = "repair"
+)
+
+// Plan is the steps of one run, in reading order.
+type Plan []Step
+
+// Hash identifies the plan by all that it changes.
+func (p Plan) Hash() string {
+	var content []byte
+	for _, each := range p {
+		shown, _ := json.Marshal(each) // plain strings cannot fail
+		content = append(content, shown...)
+		for _, change := range each.Changes {
+			content = append(content, change.Digest...)
+		}
+	}
+	return Digest(content)
+}
+
+// Digest is a short hash of content.
+func Digest(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:8])
+}
+
+// On is the part of the plan that runs on a host.
+func (p Plan) On(host string) Plan {
+	var own Plan
+	for _, each := range p {
+		if each.Host == host {
+			own = append(own, each)
+		}
+	}
+	return own
+}

@@ -1,0 +1,78 @@
+package step
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/event"
+)
+
+// ErrStopped ends a wait because the run was asked to stop.
+var ErrStopped = errors.New("the run was stopped")
+
+// Timeout is a wait that ran out. Last is what was still missing.
+type Timeout struct {
+	What  string
+	Limit time.Duration
+	Last  error
+}
+
+func (t *Timeout) Error() string {
+	return fmt.Sprintf("waited %s for %s: %v", t.Limit, t.What, t.Last)
+}
+
+// TimedOut reports whether err is a wait that ran out, and so deserves a diagnosis.
+func TimedOut(err error) bool {
+	var timeout *Timeout
+	return errors.As(err, &timeout)
+}
+
+type hopeless struct{ error }
+
+// Hopeless makes a check's error end the wait at once.
+func Hopeless(err error) error { return hopeless{err} }
+
+// Wait calls check until it returns nil. Its error says what is still missing.
+// Checks come quickly at first, when most waits end, and then ease off.
+func (j *Job) Wait(ctx context.Context, what string, limit time.Duration, check func(context.Context) error) error {
+	began := time.Now()
+	announced := false
+	for {
+		err := check(ctx)
+		var final hopeless
+		waited := time.Since(began)
+		switch {
+		case err == nil:
+			return nil
+		case errors.As(err, &final):
+			return final.error
+		case waited > limit:
+			return &Timeout{what, limit, err}
+		case !announced:
+			announced = true
+			j.Emit(event.Event{Kind: event.Waiting, Host: j.Step.Host, Step: j.Step.Name, Text: what})
+		}
+		select {
+		case <-time.After(min(100*time.Millisecond+waited/50, time.Second)):
+		case <-j.Stopping:
+			return ErrStopped
+		case <-ctx.Done():
+			return fmt.Errorf("still waiting for %s (%s): %w", what, err.Error(), context.Cause(ctx))
+		}
+	}
+}
+
+// Stoppable is a context that also ends when the run is asked to stop, for a wait that a library does.
+func (j *Job) Stoppable(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		select {
+		case <-j.Stopping:
+			cancel(ErrStopped)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

@@ -1,0 +1,80 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+)
+
+// Console shows a run's events on standard error, and writes all of them to the log.
+type Console struct {
+	Out io.Writer
+	Log io.Writer
+	// Width is that of the terminal, or 0 where Out is none.
+	Width    int
+	Verbose  bool
+	Redactor *Redactor
+
+	mutex sync.Mutex
+	began time.Time
+	bar   *bar
+}
+
+// Emit is an event.Sink.
+func (c *Console) Emit(e event.Event) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	text := c.Redactor.Text(describe(e, c.Width))
+	if text != "" {
+		fmt.Fprintf(c.Log, "%s %s\n", time.Now().Format("15:04:05.000"), text)
+	}
+	switch e.Kind {
+	case event.Began:
+		c.began = time.Now()
+		if c.Width > 0 {
+			c.bar = newBar(c.Out, e.Total, c.Width)
+		}
+	case event.Ended:
+		c.bar.close()
+		c.bar = nil
+	case event.Phase, event.Note, event.Warning:
+		c.print(text)
+	case event.Debug:
+		if c.Verbose {
+			c.print(text)
+		}
+	default:
+		c.bar.track(e)
+		if c.Verbose || e.Kind == event.Failed || c.bar == nil && e.Kind != event.Skipped {
+			c.print(fmt.Sprintf("%6.1fs %s", time.Since(c.began).Seconds(), text))
+		}
+	}
+}
+
+func (c *Console) print(text string) {
+	c.bar.above(func() { fmt.Fprintln(c.Out, text) })
+}
+
+func describe(e event.Event, width int) string {
+	subject := strings.TrimSpace(e.Host + " " + e.Step)
+	switch e.Kind {
+	case event.Phase:
+		return e.Text + "..."
+	case event.Warning:
+		return Problems("Warning", []*fail.Problem{e.Problem}, width)
+	case event.Started:
+		return fmt.Sprintf("%s: started: %s", subject, e.Text)
+	case event.Waiting:
+		return fmt.Sprintf("%s: waiting for %s", subject, e.Text)
+	case event.Done, event.Failed:
+		return fmt.Sprintf("%s: %s (%.1fs)", subject, e.Kind, e.Took.Seconds())
+	case event.Skipped:
+		return subject + ": skipped"
+	}
+	return strings.TrimPrefix(subject+": "+e.Text, ": ")
+}

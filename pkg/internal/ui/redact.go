@@ -1,0 +1,53 @@
+// Package ui renders events, plans and problems: on a terminal, as plain lines and in the log file.
+package ui
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Mask stands in for a secret.
+const Mask = "********"
+
+// shortestSecret spares values such as a port from a vaulted file, which would blot out unrelated text.
+const shortestSecret = 5
+
+// Redactor is the last line of defence: nothing should print a secret, but a host's own error may quote one.
+type Redactor struct {
+	// Secrets gives the values known so far. It may be nil.
+	Secrets func() []string
+}
+
+var (
+	urlPassword    = regexp.MustCompile(`(://[^/\s:@]*:)[^/\s]+@`)
+	bootstrapToken = regexp.MustCompile(`\b([a-z0-9]{6}\.)[a-z0-9]{16}\b`)
+	jsonString     = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
+)
+
+// Text masks the secrets in a text.
+func (r *Redactor) Text(text string) string {
+	if r.Secrets != nil {
+		// Longest first, since one secret may hold another.
+		secrets := slices.SortedFunc(slices.Values(r.Secrets()), func(a, b string) int { return len(b) - len(a) })
+		for _, secret := range secrets {
+			if len(secret) >= shortestSecret {
+				text = strings.ReplaceAll(text, secret, Mask)
+			}
+		}
+	}
+	return bootstrapToken.ReplaceAllString(urlPassword.ReplaceAllString(text, "${1}"+Mask+"@"), "${1}"+Mask)
+}
+
+// JSON masks the secrets in a document's strings, and leaves its keys and its shape alone.
+func (r *Redactor) JSON(document []byte) []byte {
+	return jsonString.ReplaceAllFunc(document, func(quoted []byte) []byte {
+		var text string
+		if json.Unmarshal(quoted, &text) != nil || r.Text(text) == text {
+			return quoted
+		}
+		masked, _ := json.Marshal(r.Text(text)) // a string cannot fail
+		return masked
+	})
+}

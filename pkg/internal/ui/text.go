@@ -1,0 +1,125 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mitchellh/go-wordwrap"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// namedHosts is how many hosts a heading lists before it counts the rest.
+const namedHosts = 8
+
+func hostList(hosts []string) string {
+	if len(hosts) > namedHosts {
+		return fmt.Sprintf("%s and %d more", strings.Join(hosts[:namedHosts], ", "), len(hosts)-namedHosts)
+	}
+	return strings.Join(hosts, ", ")
+}
+
+// group is one text and the hosts that it is true of.
+type group struct {
+	text  string
+	hosts []string
+}
+
+// gather merges the items whose text is the same, in order of first appearance.
+func gather[T any](items []T, split func(T) (host, text string)) []group {
+	var groups []group
+	index := map[string]int{}
+	for _, item := range items {
+		host, text := split(item)
+		if _, known := index[text]; !known {
+			index[text], groups = len(groups), append(groups, group{text: text})
+		}
+		if host != "" {
+			groups[index[text]].hosts = append(groups[index[text]].hosts, host)
+		}
+	}
+	return groups
+}
+
+// Indent puts a prefix before every line.
+func Indent(text, prefix string) string {
+	return prefix + strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n"+prefix)
+}
+
+// Wrap folds prose to a terminal's width. Off a terminal, where the width is 0, lines stay whole for grep.
+func Wrap(text string, width int) string {
+	if width == 0 {
+		return text
+	}
+	return strings.ReplaceAll(wordwrap.WrapString(text, uint(max(width-3, 20))), "\n", "\n  ")
+}
+
+// Problems renders each problem once, with all the hosts that have it.
+func Problems(label string, problems []*fail.Problem, width int) string {
+	const separator = "\x00"
+	var blocks []string
+	for _, each := range gather(problems, func(p *fail.Problem) (string, string) {
+		return p.Host, strings.Join([]string{p.Where, p.Cause, p.ID, p.Detail, p.Next}, separator)
+	}) {
+		parts := strings.SplitN(each.text, separator, 5)
+		where, cause, id, detail, next := parts[0], parts[1], parts[2], parts[3], parts[4]
+		head := slices.DeleteFunc([]string{label, strings.Join(each.hosts, ", "), where, cause}, func(part string) bool { return part == "" })
+		if id != "" {
+			head[0] += " [" + id + "]"
+		}
+		block := Wrap(strings.Join(head, ": "), width)
+		if detail != "" {
+			block += "\n" + Indent(detail, "    ")
+		}
+		if next != "" {
+			block += "\n  " + Wrap("Next: "+next, width)
+		}
+		blocks = append(blocks, block)
+	}
+	return strings.Join(blocks, "\n")
+}
+
+var signs = map[step.Action]string{step.Create: "+", step.Update: "~", step.Delete: "-", step.Repair: "!"}
+
+// Plan renders each step once, with all the hosts on which it is the same, in an order in which the steps can run.
+func Plan(plan step.Plan, order []int) string {
+	if len(plan) == 0 {
+		return "Nothing to do.\n"
+	}
+	var out strings.Builder
+	hosts := map[string]bool{}
+	for _, each := range gather(order, func(i int) (string, string) { return plan[i].Host, stepText(plan[i]) }) {
+		for _, host := range each.hosts {
+			hosts[host] = true
+		}
+		fmt.Fprintf(&out, "%s: %s", cmp.Or(hostList(each.hosts), "cluster"), each.text)
+	}
+	fmt.Fprintf(&out, "\nPlan %s: %s on %s.\n", plan.Hash(), Count(len(plan), "step"), Count(len(hosts), "host"))
+	return out.String()
+}
+
+func stepText(each step.Step) string {
+	text := each.Title
+	if each.Restarts != "" {
+		text += " (restarts " + each.Restarts + ")"
+	}
+	text += "\n"
+	for _, change := range each.Changes {
+		text += "  " + signs[change.Action] + " " + change.What + "\n"
+		if change.Diff != "" {
+			text += Indent(change.Diff, "      ") + "\n"
+		}
+	}
+	return text
+}
+
+// Count is a number with its noun.
+func Count(number int, noun string) string {
+	if number == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", number, noun)
+}
