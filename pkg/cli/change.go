@@ -156,6 +156,7 @@ func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Op
 
 func (a *app) showPlan(proposal *ops.Proposal) {
 	order, _ := run.Order(proposal.Plan) // running a plan that has no order fails by itself
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lateness(proposal.Plan[a]), lateness(proposal.Plan[b])) })
 	text := ui.Plan(proposal.Plan, order)
 	if proposal.Identity != "" && len(proposal.Plan) > 0 {
 		text = "Changes to " + proposal.Identity + ":\n\n" + text
@@ -164,6 +165,13 @@ func (a *app) showPlan(proposal *ops.Proposal) {
 	if a.format == jsonFormat && !a.yes && a.interactive() {
 		fmt.Fprint(a.streams.Err, a.redactor.Text(text))
 	}
+}
+
+func lateness(each step.Step) int {
+	if each.Cleanup {
+		return 1
+	}
+	return 0
 }
 
 // holder is what another run is told while this one has the lock.

@@ -109,6 +109,8 @@ func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
 			CertSANs: append([]string{"localhost", "127.0.0.1"}, cluster.API.ExtraSANs...),
 			ControlPlaneComponent: component(plane.APIServer, map[string]string{
 				"service-node-port-range": cluster.Network.NodePorts,
+				// Without it a stopping server keeps its watches, and their clients, until it is killed.
+				"shutdown-watch-termination-grace-period": "2s",
 			}),
 		},
 		ControllerManager: component(plane.ControllerManager, map[string]string{

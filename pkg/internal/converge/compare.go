@@ -9,6 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -38,7 +39,7 @@ func compareFile(want File, t Target) (change step.Change, differs bool) {
 	case !exists || want.Stale:
 		change.Action = step.Create
 		// On a fresh host every file is new, and the plan would drown in them.
-		if !t.Fresh() && !want.Secret {
+		if !t.Fresh() && !want.Secret && !strings.HasPrefix(want.Path, spec.StateDir) {
 			change.Diff = Diff("", string(want.Content))
 		}
 	case !bytes.Equal(seen.Content, want.Content):

@@ -33,7 +33,9 @@ func install(s converge.Scope, addon string, edit editor) func(context.Context, 
 		if err != nil {
 			return nil, err
 		}
-		objects, err := kube.Decode([]byte(manifest))
+		// kubeadm prints progress ahead of the manifest, and some separators with no line break after them.
+		_, manifest, _ = strings.Cut("\n"+manifest, "\n---")
+		objects, err := kube.Decode([]byte(strings.ReplaceAll(manifest, "\n---", "\n---\n")))
 		if err == nil {
 			err = edit(ctx, job, objects)
 		}

@@ -1,0 +1,228 @@
+//go:build lab
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kubejet/kubejet/test/cluster"
+)
+
+// world is a cluster's hosts and the workstation that manages them.
+type world struct {
+	*testing.T
+	cluster.Workstation
+	planes, workers []string
+	// admin is the control plane on which the tests run kubectl.
+	admin string
+	// readySince is when the workers became Ready, as noted before a control plane was lost.
+	readySince string
+}
+
+// newWorld boots blank hosts in an empty lab, and writes an inventory of the lab's variables and the given ones.
+func newWorld(t *testing.T, planes, workers []string, vars string) *world {
+	if err := site.Clear(running); err != nil {
+		t.Fatal(err)
+	}
+	return besideWorld(t, planes, workers, vars)
+}
+
+// besideWorld is newWorld for a second cluster in the same lab.
+func besideWorld(t *testing.T, planes, workers []string, vars string) *world {
+	w := &world{T: t, Workstation: cluster.Workstation{Site: site, Program: program, Dir: t.TempDir()}, admin: planes[0]}
+	w.list(planes, workers)
+	w.useKubernetes("")
+	w.write("group_vars/k8s_cluster/cluster.yml", vars)
+	w.boot(w.nodes()...)
+	return w
+}
+
+// phase runs a part of a scenario as a subtest. Later parts build on it, so its failure ends the scenario.
+func (w *world) phase(name string, part func(*world)) {
+	outer := w.T
+	passed := outer.Run(name, func(t *testing.T) {
+		w.T = t
+		defer func() { w.T = outer }()
+		part(w)
+	})
+	if !passed {
+		outer.FailNow()
+	}
+}
+
+func (w *world) check(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *world) nodes() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(w.planes, w.workers))))
+}
+
+func (w *world) list(planes, workers []string) {
+	w.planes, w.workers = planes, workers
+	w.check(w.List(planes, workers))
+}
+
+func (w *world) write(name, content string) { w.check(w.Write(name, content)) }
+
+func (w *world) useKubernetes(minor string) {
+	vars, err := site.Vars(running, minor)
+	w.check(err)
+	w.write("group_vars/all/lab.yml", vars)
+}
+
+func (w *world) boot(names ...string) {
+	_, err := site.Boot(running, names...)
+	w.check(err)
+}
+
+func (w *world) powerOff(names ...string) {
+	for _, name := range names {
+		w.check(site.Host(name).PowerOff(running))
+	}
+}
+
+// forget empties the workstation's home, as on another admin's machine.
+func (w *world) forget() { w.check(os.RemoveAll(filepath.Join(w.Dir, "home"))) }
+
+// watch runs kubejet, and passes it each line of progress.
+func (w *world) watch(each func(line string, process *os.Process), args ...string) cluster.Result {
+	w.Helper()
+	ctx, cancel := context.WithTimeout(running, 20*time.Minute)
+	defer cancel()
+	result, err := w.Run(ctx, each, args...)
+	w.check(err)
+	w.Logf("kubejet %s: exit code %d after %s", strings.Join(args, " "), result.Code, result.Took.Round(100*time.Millisecond))
+	return result
+}
+
+// exits runs kubejet, and expects the exit code and each of the texts in its output.
+func (w *world) exits(code int, args []string, texts ...string) cluster.Result {
+	w.Helper()
+	return w.expect(w.watch(nil, args...), code, texts...)
+}
+
+func (w *world) expect(result cluster.Result, code int, texts ...string) cluster.Result {
+	w.Helper()
+	if result.Code != code {
+		w.Fatalf("want exit code %d, got %s", code, result)
+	}
+	for _, text := range texts {
+		if !strings.Contains(result.Stdout+result.Stderr, text) {
+			w.Fatalf("want %q in the output, got %s", text, result)
+		}
+	}
+	return result
+}
+
+func (w *world) kubejet(args ...string) cluster.Result {
+	w.Helper()
+	return w.exits(0, args)
+}
+
+func words(line string) []string { return strings.Fields(line) }
+
+// document is the part of kubejet's JSON that the tests read.
+type document struct {
+	OK      bool
+	Changed bool
+	Hash    string `json:"plan_hash"`
+	Steps   []struct {
+		Name, Host, Restarts, Result string
+		Changes                      []struct{ Action, What, Diff string }
+	}
+	Cluster struct {
+		Identity           string
+		Installed, Healthy bool
+		Nodes              []struct {
+			Name, State, Etcd string
+			Drift             []string
+		}
+	}
+	Warnings, Errors []struct{ ID, Host, Cause, Next string }
+}
+
+func (w *world) json(code int, args ...string) (doc document) {
+	w.Helper()
+	result := w.exits(code, append(args, "-o", "json"))
+	if err := json.Unmarshal([]byte(result.Stdout), &doc); err != nil {
+		w.Fatalf("standard output is not one JSON document: %v\n%s", err, result)
+	}
+	return doc
+}
+
+// changes lists the steps that change something, as "host step".
+func (d document) changes() (names []string) {
+	for _, each := range d.Steps {
+		if len(each.Changes) > 0 {
+			names = append(names, strings.TrimSpace(each.Host+" "+each.Name))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (w *world) expectNoDrift() {
+	w.Helper()
+	w.exits(0, words("plan --detailed-exitcode"), "Nothing to do.")
+}
+
+func (w *world) on(host, script string) string {
+	w.Helper()
+	out, err := site.Host(host).Run(running, script)
+	w.check(err)
+	return strings.TrimSpace(out)
+}
+
+func (w *world) kubectl(arguments string) string {
+	w.Helper()
+	return w.on(w.admin, "kubectl "+arguments)
+}
+
+func (w *world) create(manifest string) {
+	w.Helper()
+	w.kubectl("apply -f - <<'MANIFEST'\n" + manifest + "\nMANIFEST")
+}
+
+func (w *world) equal(what string, got, want any) {
+	w.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		w.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// eventually runs a script on a host until it succeeds. The limit only ends a test that would otherwise hang.
+func (w *world) eventually(host, script string) {
+	w.Helper()
+	var err error
+	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline) && running.Err() == nil; time.Sleep(time.Second) {
+		if _, err = site.Host(host).Run(running, script); err == nil {
+			return
+		}
+	}
+	pods, _ := site.Host(w.admin).Run(running, "kubectl --request-timeout 10s get nodes,pods -A -o wide")
+	w.Fatalf("on %s this never succeeded:\n%s\n%v\n%s", host, script, err, pods)
+}
+
+// settles waits until a cluster that has been through a power cut has an empty plan.
+func (w *world) settles() {
+	w.Helper()
+	var result cluster.Result
+	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); time.Sleep(2 * time.Second) {
+		if result = w.watch(nil, "plan", "--detailed-exitcode"); result.Code == 0 {
+			return
+		}
+	}
+	w.Fatalf("the plan never became empty: %s", result)
+}
