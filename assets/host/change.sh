@@ -6,6 +6,8 @@ part=$1 check=$2 programs=$3
 shift 3
 claim
 files=$part.files
+take_turn "$files"
+exec 7>&8
 rm -rf "${state:?}/incoming/$files"
 mkdir "$state/incoming/$files"
 tar -xpf - -C "$state/incoming/$files" --no-same-owner --touch
@@ -13,6 +15,7 @@ tar -xpf - -C "$state/incoming/$files" --no-same-owner --touch
 owe "$part" ${check:+"$check"}
 for name in $programs "$files"; do
   tree=$state/incoming/$name
+  [ "$name" = "$files" ] || take_turn "$name"
   find "$tree" -type f | while IFS= read -r new; do
     path=${new#"$tree"}
     # Of an archive, only the files that differ are replaced.

@@ -5,22 +5,33 @@
 PATH=$1:$PATH
 has() { command -v "$1" >/dev/null; }
 
-# mounts_under DIR prints the mount points below DIR, the last mounted first, with odd characters as \xNN.
-mounts_under() { findmnt -rn -o TARGET | tac | while read -r point; do case $point in "$1"/*) printf '%s\n' "$point" ;; esac; done; }
+# mounts_under DIR prints the mount points below DIR, the last mounted first, with odd characters as \NNN.
+# It uses the shell alone, so that no missing tool can make it find none.
+mounts_under() {
+  found=
+  while read -r _ _ _ _ point _; do
+    case $point in "$1"/*) found="$point
+$found" ;; esac
+  done </proc/self/mountinfo || exit 1
+  printf '%s' "$found"
+}
 
 # wipe DIR unmounts all below DIR, and deletes its content only if that worked. DIR itself may be a mount.
 wipe() {
   [ -d "$1" ] || return 0
   dir=$(readlink -f "$1")
-  mounts_under "$dir" | while read -r point; do umount "$(env printf '%b' "$point")" || true; done
+  mounts_under "$dir" | while read -r point; do umount "$(printf '%b' "$(printf '%s' "$point" | sed 's/\\/\\0/g')")" || true; done
   left=$(mounts_under "$dir")
   if [ -n "$left" ]; then
-    env printf 'still mounted, so nothing under %s was deleted:\n%b\n' "$dir" "$left" >&2
+    printf 'still mounted, so nothing under %s was deleted:\n%s\n' "$dir" "$left" >&2
     exit 76
   fi
   find "$dir" -xdev -mindepth 1 ! -path "$dir/lost+found" ! -path "$dir/lost+found/*" -delete
   rmdir "$1" 2>/dev/null || true
 }
+
+# Podman and nerdctl use the same CNI plugins, under the same names.
+shares_cni() { has podman || has nerdctl; }
 
 stop_pods() {
   systemctl -q disable --now kubelet 2>/dev/null || true
@@ -61,6 +72,7 @@ drop_etcd() {
 drop_chains() {
   has "$1-save" || return 0
   ours='(KUBE|KUBEJET|CNI|FLANNEL)-'
+  if shares_cni; then ours='(KUBE|KUBEJET|FLANNEL)-'; fi
   for table in $("$1-save" 2>/dev/null | sed -n 's/^\*//p'); do
     rules=$("$1-save" -t "$table")
     chains=$(printf '%s\n' "$rules" | sed -nE "s/^:(${ours}[^ ]*) .*/\1/p")
@@ -78,7 +90,7 @@ drop_chains() {
 drop_network() {
   systemctl -q disable --now kubejet-bridge 2>/dev/null || true
   ip -4 route flush proto 107 2>/dev/null || true
-  ip netns list | cut -d' ' -f1 | grep '^cni-' | xargs -r -n 1 ip netns delete
+  shares_cni || ip netns list | cut -d' ' -f1 | grep '^cni-' | xargs -r -n 1 ip netns delete
   for link in /sys/class/net/cni0 /sys/class/net/flannel.* /sys/class/net/flannel-wg /sys/class/net/kube-ipvs0; do
     [ ! -e "$link" ] || ip link delete "${link##*/}"
   done
@@ -100,13 +112,17 @@ drop_files() {
     fi
   done
   if grep -qs '^#kubejet: ' /etc/fstab; then sed -i --follow-symlinks 's/^#kubejet: //' /etc/fstab; fi
-  systemctl -q unmask swap.target
+  [ ! -e "$state/masked-swap" ] || systemctl -q unmask swap.target
+  rm -f /var/backups/kubejet-etcd-before-change.db
   [ "$(readlink /root/.kube/config)" != /etc/kubernetes/admin.conf ] || rm /root/.kube/config
   rm -f /etc/cni/net.d/10-flannel.conflist /opt/cni/bin/flannel
   for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$name.yaml"; done
   for name in admin super-admin controller-manager scheduler kubelet bootstrap-kubelet; do rm -f "/etc/kubernetes/$name.conf"; done
 }
 
+# A clean that a killed run left working finishes first.
+exec 8</var/lib
+flock 8
 claim
 set_stage leaving
 await_kubeadm
@@ -117,7 +133,8 @@ stop_runtime
 drop_etcd
 drop_network
 drop_files
-for dir in /var/lib/kubelet /var/lib/cni /run/cni-ipam /run/flannel /var/log/pods /var/log/containers /etc/kubernetes/tmp; do wipe $dir; done
+shares_cni || wipe /var/lib/cni
+for dir in /var/lib/kubelet /run/cni-ipam /run/flannel /var/log/pods /var/log/containers /etc/kubernetes/tmp; do wipe $dir; done
 wipe /etc/kubernetes/pki
 for dir in /etc/kubernetes /etc/kubejet /etc/containerd /etc/systemd/system/kubelet.service.d /etc/cni /opt/cni; do
   [ ! -d $dir ] || find $dir -xdev -depth -type d -empty -delete 2>/dev/null || true

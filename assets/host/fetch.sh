@@ -5,14 +5,12 @@
 . ./lib.sh
 how=$1 name=$2 checksum=$3 version=$4 shape=$5 target=$6
 claim
+take_turn "$name"
 file=$state/incoming/$name.download tree=$state/incoming/$name
 
-if [ "$how" = download ]; then
-  # One pass both saves and hashes the file. A cut download shows as a wrong checksum.
-  sum=$(curl -q -K - | tee "$file" | "${checksum%%:*}sum")
-else
-  sum=$("${checksum%%:*}sum" <"$file")
-fi
+[ "$how" != download ] || curl -q -K - -o "$file"
+# OpenSSL uses the processor's SHA instructions, which older coreutils do not.
+sum=$(openssl dgst -r "-${checksum%%:*}" <"$file" 2>/dev/null || "${checksum%%:*}sum" <"$file")
 if [ "${sum%% *}" != "${checksum#*:}" ]; then
   rm -f "$file"
   echo "$name arrived with the checksum ${sum%% *}, not ${checksum#*:}" >&2

@@ -11,10 +11,16 @@ set_stage() {
 # claim starts kubejet's records on a host, and notes whether a container runtime was there first.
 claim() {
   [ ! -e "$state/format" ] || return 0
-  (umask 077 && mkdir -p "$state/owed" "$state/owned" "$state/programs" "$state/rendered" "$state/incoming")
+  (umask 077 && mkdir -p "$state/owed" "$state/owned" "$state/programs" "$state/rendered" "$state/incoming" "$state/turns")
   if command -v containerd >/dev/null || command -v dockerd >/dev/null; then : >"$state/shared-runtime"; fi
   echo 1 >"$state/format"
   sync "$state/format"
+}
+
+# take_turn NAME waits for a script of a killed run that still works on the same thing. It lasts until the next call.
+take_turn() {
+  exec 8>>"$state/turns/$1"
+  flock 8
 }
 
 # owe NAME...: record, before a change, what has to succeed after it.

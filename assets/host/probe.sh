@@ -34,10 +34,10 @@ stat -f -c 'disk %a %S' /var/lib
 { read -r _ && read -r _ && echo 'swap on'; } 2>/dev/null </proc/swaps
 if grep -qsE '^[^#]\S*\s+\S+\s+swap\s' /etc/fstab; then echo 'swap-at-boot yes'; fi
 ip -4 route show default | grep -q . && ip -4 route get 203.0.113.1 2>/dev/null | sed -n 's/.* src \([^ ]*\).*/default-address \1/p'
-{ read -r pid && read -r holder && [ -e "/proc/$pid/fd/9" ] && echo "lock $holder"; } 2>/dev/null </run/kubejet.lock
+{ read -r pid && read -r holder && [ "$(readlink "/proc/$pid/fd/9")" = /run/kubejet.lock ] && echo "lock $holder"; } 2>/dev/null </run/kubejet.lock
 
 echo @tools
-for tool in apt-get dnf yum zypper tar gzip curl sha256sum cmp find xargs grep sed flock findmnt mount nsenter ip ss \
+for tool in apt-get dnf yum zypper tar gzip curl sha256sum cmp find xargs grep sed flock mount nsenter ip ss \
   modprobe iptables nft conntrack systemd-run containerd dockerd crio kubelet; do
   if has $tool; then echo $tool; fi
 done
@@ -55,8 +55,8 @@ for pair in overlay:/sys/module/overlay br_netfilter:/proc/sys/net/bridge nf_con
   if [ -e "/sys/module/$module" ] || [ -e "${pair#*:}" ]; then
     echo "$module loaded"
   elif [ -d "/lib/modules/$kernel" ] && actions=$(modprobe -nv "$module" 2>/dev/null); then
-    # A built-in module needs no action, and one that the site has banned ends in an "install" command.
-    case $actions in '') echo "$module loaded" ;; *insmod*/"$module".ko*) echo "$module loadable" ;; esac
+    # A built-in module needs no action, and one that the site has banned ends in an "install" command that loads nothing.
+    case $actions in '') echo "$module loaded" ;; *insmod*/"$module".ko* | *--ignore-install*) echo "$module loadable" ;; esac
   fi
 done
 

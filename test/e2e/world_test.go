@@ -101,7 +101,7 @@ func (w *world) watch(each func(line string, process *os.Process), args ...strin
 	w.Helper()
 	ctx, cancel := context.WithTimeout(running, 20*time.Minute)
 	defer cancel()
-	result, err := w.Run(ctx, each, args...)
+	result, err := w.Workstation.Run(ctx, each, args...)
 	w.check(err)
 	w.Logf("kubejet %s: exit code %d after %s", strings.Join(args, " "), result.Code, result.Took.Round(100*time.Millisecond))
 	return result

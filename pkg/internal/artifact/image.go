@@ -130,7 +130,7 @@ func judge(got answer) error {
 	switch {
 	case got.code == http.StatusUnauthorized || got.code == http.StatusForbidden:
 		return fmt.Errorf("%s (it wants a login, or hides that it lacks the image)", got.status)
-	case got.code/100 == 3:
+	case got.code == http.StatusTemporaryRedirect:
 		return nil // registry.k8s.io redirects to a store near the client, which the pull will follow
 	case got.code != http.StatusOK:
 		return errors.New(got.status)

@@ -12,7 +12,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,10 +56,9 @@ func (s *Store) Fetch(ctx context.Context, file spec.Artifact, via Vantage) erro
 			return nil, nil
 		}
 		err := s.save(file, func(to io.Writer) error { return s.download(ctx, file.URL, to) })
-		var unreachable *url.Error
-		if errors.As(err, &unreachable) {
+		if direct := err; direct != nil && !isProblem(direct) && ctx.Err() == nil {
 			if err = s.save(file, func(to io.Writer) error { return via.Download(ctx, file.URL, to) }); err != nil && !isProblem(err) {
-				err = fmt.Errorf("from this machine: %w\nfrom %s: %w", unreachable.Err, via.Host.Name(), err)
+				err = fmt.Errorf("from this machine: %w\nfrom %s: %w", direct, via.Host.Name(), err)
 			}
 		}
 		if err == nil || isProblem(err) {

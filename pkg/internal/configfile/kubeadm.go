@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -76,12 +77,15 @@ func registration(cluster *spec.Cluster, node *spec.Node, taints []corev1.Taint)
 	return v1beta4.NodeRegistrationOptions{
 		Name: node.Name, CRISocket: spec.CRISocket, Taints: taints,
 		KubeletExtraArgs: args(map[string]string{"node-ip": node.Address.String()}),
-		// The proxy's manifest is in place before a worker joins.
-		IgnorePreflightErrors: withoutAll(append([]string{"DirAvailable--etc-kubernetes-manifests"}, cluster.IgnoredKubeadmChecks...)),
+		// The proxy's manifest is in place before a worker joins, and a disk of etcd's own has a lost+found.
+		IgnorePreflightErrors: withoutAll(append([]string{mayHoldFiles(spec.ManifestDir), mayHoldFiles(cluster.ControlPlane.EtcdDataDir)},
+			cluster.IgnoredKubeadmChecks...)),
 		// The images are pulled by then, and kubeadm would ask for its own idea of the pause image.
 		ImagePullPolicy: corev1.PullNever,
 	}
 }
+
+func mayHoldFiles(dir string) string { return "DirAvailable-" + strings.ReplaceAll(dir, "/", "-") }
 
 // withoutAll exists because kubeadm refuses "all" beside any other name.
 func withoutAll(checks []string) []string {

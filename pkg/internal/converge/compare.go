@@ -55,7 +55,7 @@ func compareFile(want File, t Target) (change step.Change, differs bool) {
 }
 
 // credential finds secrets that someone else put into a file, which kubejet cannot know by value.
-var credential = regexp.MustCompile(`(?im)((?:key-data|token|password|secret|auth|authorization)["']?[ \t]*[:=][ \t]*)\S.*$`)
+var credential = regexp.MustCompile(`(?im)((?:key-data|token|password|secret|auth|authorization)(?:["']?[ \t]*[:=]|\n.?[ \t]*value:)[ \t]*)\S.*$`)
 
 // Diff is the hunks of a unified diff from seen to wanted.
 func Diff(seen, wanted string) string {

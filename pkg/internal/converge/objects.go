@@ -2,6 +2,8 @@ package converge
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/render"
@@ -18,6 +20,8 @@ type Objects struct {
 	Install   func(context.Context, *step.Job) ([]*kube.Object, error)
 	Restarts  string
 	Downloads []spec.Artifact
+	// Images are looked up on the mirror before a change to the inputs is rolled out.
+	Images []spec.Image
 
 	Needs, After, Gives []step.Mark
 }
@@ -44,6 +48,7 @@ func (o Objects) Plan(s Scope) step.Plan {
 	planned.Changes, planned.Restarts = nil, o.Restarts
 	if applied.Inputs != inputs {
 		planned.Changes = []step.Change{{Action: step.Update, What: "the settings of " + o.Name, Diff: Diff(applied.Inputs, inputs)}}
+		planned.Pulls = slices.DeleteFunc(slices.Clone(o.Images), func(image spec.Image) bool { return strings.Contains(applied.Inputs, image.String()+"\n") })
 	}
 	for _, object := range applied.Objects {
 		if object.Live == "" {

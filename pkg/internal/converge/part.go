@@ -106,6 +106,8 @@ func (p Part) Plan(t Target) step.Plan {
 	}
 	for _, program := range todo.programs {
 		planned.Downloads = append(planned.Downloads, program.Artifact)
+		// A new runc or CNI plugin restarts nothing, and can still break every pod that starts after it.
+		planned.Opens = planned.Opens || !t.Fresh() && !p.Unchecked && t.Seen.Programs[program.Name].Checksum != program.Checksum
 	}
 	return step.Plan{planned}
 }

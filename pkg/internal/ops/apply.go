@@ -100,7 +100,9 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 	if len(fit.ControlPlanes()) == 0 {
 		return nil
 	}
-	proposal.Plan = planNodes(fit, purpose == resolve.Applying)
+	// As in kubespray, a --limit with no control plane in it leaves the cluster's own objects alone.
+	wholeCluster := purpose == resolve.Applying && slices.ContainsFunc(fit.Targets, func(t converge.Target) bool { return t.ControlPlane })
+	proposal.Plan = planNodes(fit, wholeCluster)
 	proposal.Add(preflight.Quorum(fit, proposal.Plan))
 	warnOfMissedRoutes(fit, proposal)
 	if fit.NetworkPending() {

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
@@ -33,8 +34,8 @@ func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
 	switch plugin := s.Cluster.Network.Plugin; {
 	case plugin == spec.Bridge:
 		plan = append(plan, bridge.Plan(s)...)
-	case plugin == spec.Flannel && wholeCluster:
-		plan = append(plan, flannel.Plan(s)...)
+	case plugin == spec.Flannel:
+		plan = append(plan, flannel.Plan(s, wholeCluster)...)
 	}
 	plan = append(plan, netcheck.Plan(s, toCheck(s, plan))...)
 	plan = append(plan, tidy(s, plan, wholeCluster)...)
@@ -46,10 +47,15 @@ func planNode(s converge.Scope, t converge.Target) step.Plan {
 	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t))
 	start := slices.Concat(apiproxy.Plan(t), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), nodes.Plan(t))
 	// Only a pod that is about to start needs its image.
-	if t.Fresh() || slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) {
+	if t.Fresh() || slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) || pauseChanges(t) {
 		prepare = append(prepare, containerd.PlanImages(t)...)
 	}
 	return append(prepare, start...)
+}
+
+func pauseChanges(t converge.Target) bool {
+	config := t.Seen.Text(spec.ContainerdConfig)
+	return config != "" && !strings.Contains(config, "'"+t.Cluster.Images.Pause.String()+"'")
 }
 
 // toCheck are the targets that this run changes, or that an earlier one left unchecked.

@@ -35,12 +35,10 @@ func (s *Session) RemoveNodes(ctx context.Context, removal Removal) (*Proposal, 
 	scope, _ := s.scope(site, s.Inventory.Resolver(site, true), nil)
 	scope.Others = slices.DeleteFunc(scope.Others, func(t converge.Target) bool { return slices.Contains(removal.Names, t.Name) })
 	proposal := &Proposal{Identity: site.Identity(), Scope: scope}
-	for _, name := range removal.Names {
-		if removal.Dead {
-			delete(site.Unreachable, name)
-		}
-	}
 	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(removal.Names, name) }))
+	if removal.Dead {
+		proposal.Refusals = nil
+	}
 	for i, refusal := range proposal.Refusals {
 		proposal.Refusals[i] = new(*refusal)
 		proposal.Refusals[i].Next = strings.TrimSpace(refusal.Next + " If the host is gone for good, add --dead.")
@@ -60,10 +58,10 @@ func (s *Session) RemoveNodes(ctx context.Context, removal Removal) (*Proposal, 
 		proposal.Plan = append(proposal.Plan, s.planLeaving(scope, workloads, name, removal.Dead)...)
 		proposal.Afterword = append(proposal.Afterword, s.afterRemoval(site, name)...)
 	}
+	if site.Record.Fixed["kube_network_plugin"] == spec.Bridge {
+		proposal.Plan = append(proposal.Plan, bridge.PlanRemoval(scope, len(registered) > 0)...)
+	}
 	if len(registered) > 0 {
-		if site.Record.Fixed["kube_network_plugin"] == spec.Bridge {
-			proposal.Plan = append(proposal.Plan, bridge.PlanRemoval(scope)...)
-		}
 		proposal.Plan = append(proposal.Plan, teardown.Reopen(registered))
 	}
 	return proposal, nil
@@ -90,7 +88,7 @@ func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Sit
 		case s.Inventory.Has(name):
 		case node == nil:
 			problem := s.Inventory.Unknown(name)
-			problem.Cause, problem.Next = "no node of this name is in the cluster or the inventory", "`kubejet status` lists the nodes."
+			problem.Cause, problem.Next = "no node of this name is in the cluster or the inventory", "If it was removed before, there is nothing to do. `kubejet status` lists the nodes."
 			err = errors.Join(err, problem)
 		default:
 			var machineErr error
@@ -111,7 +109,7 @@ func (s *Session) planLeaving(scope converge.Scope, workloads *facts.Workloads, 
 		plan = append(plan, teardown.Cordon(name))
 	}
 	if registered && !dead && seen != nil && seen.Joined() {
-		plan = append(plan, teardown.Drain(name, workloads.Evictions[name], workloads.Alive[name], settings))
+		plan = append(plan, teardown.Drain(name, workloads.Evictions[name], workloads.Alive[name] || seen.Health.Kubelet && site.Node(name).Ready, settings))
 	}
 	if seen != nil && !dead {
 		plan = append(plan, teardown.Clean(converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen})...)

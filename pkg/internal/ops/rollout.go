@@ -8,44 +8,59 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// rollOut orders restarts on working nodes in waves: control planes one at a time, then one worker, then batches.
+// rollOut orders the steps that open work on members in waves: control planes one at a time, then one worker, then batches.
 // A wave starts only when all of the one before has passed its check, so a bad setting stops at the first node.
-// New and broken nodes have nothing to lose, and go at once, ahead of the waves.
+// Nodes that are down already have nothing to lose, and go at once, as wave 0.
 func rollOut(s converge.Scope, plan step.Plan) {
-	restarted := map[string]bool{}
-	for _, each := range plan {
-		restarted[each.Host] = restarted[each.Host] || each.Restarts != ""
+	rolled, working := map[string]bool{}, map[string]bool{}
+	members := map[string]bool{}
+	for _, t := range s.Targets {
+		members[t.Name], working[t.Name] = !t.Fresh(), t.Working()
 	}
-	wave := map[string]int{}
-	var workers []string
-	last, allWorkers := 0, 0
+	for _, each := range plan {
+		rolled[each.Host] = rolled[each.Host] || each.Opens && members[each.Host]
+	}
+	wave := waves(s, rolled)
+	done := func(number int) step.Mark { return step.Mark{State: "wave " + strconv.Itoa(number) + " done"} }
+	for i := range plan {
+		each := &plan[i]
+		// The check of a node that is down may need a later wave, such as the one that brings the API back.
+		if !rolled[each.Host] || !each.Opens && !working[each.Host] {
+			continue
+		}
+		number := wave[each.Host]
+		each.Gives = append(slices.Clone(each.Gives), done(number))
+		if number > 0 && each.Opens {
+			each.Needs = append(slices.Clone(each.Needs), done(number-1))
+		}
+	}
+}
+
+func waves(s converge.Scope, rolled map[string]bool) map[string]int {
+	var ailing, planes, workers []string
+	allWorkers := 0
 	for _, t := range s.Targets {
 		if !t.ControlPlane {
 			allWorkers++
 		}
 		switch {
-		case !restarted[t.Name] || !t.Working():
-		case t.ControlPlane:
-			last++
-			wave[t.Name] = last
-		default:
+		case !rolled[t.Name]:
+		case t.Working() && t.ControlPlane:
+			planes = append(planes, t.Name)
+		case t.Working():
 			workers = append(workers, t.Name)
+		case t.Seen.Health.Etcd:
+			// Whatever else is wrong with it, its etcd member still counts for the quorum.
+			ailing = append(ailing, t.Name)
 		}
 	}
-	batch := s.Cluster.Serial.Of(allWorkers)
+	wave := map[string]int{}
+	for _, name := range slices.Concat(ailing, planes) {
+		wave[name] = len(wave) + 1
+	}
+	first, batch := len(wave)+1, s.Cluster.Serial.Of(allWorkers)
 	for i, name := range workers {
-		wave[name] = last + 1 + (i+batch-1)/batch
+		wave[name] = first + (i+batch-1)/batch
 	}
-	done := func(number int) step.Mark { return step.Mark{State: "wave " + strconv.Itoa(number) + " done"} }
-	for i := range plan {
-		each := &plan[i]
-		if !restarted[each.Host] || each.Host == "" {
-			continue
-		}
-		number := wave[each.Host]
-		each.Gives = append(slices.Clone(each.Gives), done(number))
-		if number > 0 && each.Restarts != "" {
-			each.Needs = append(slices.Clone(each.Needs), done(number-1))
-		}
-	}
+	return wave
 }

@@ -60,7 +60,7 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, fail.Default(fail.Refused, err)
 	}
-	if len(site.Hosts) == 0 {
+	if len(s.ownControlPlanes(site)) == 0 {
 		return nil, s.requireCluster(site)
 	}
 	proposal, err := s.planApply(site, names)

@@ -3,6 +3,7 @@ package preflight
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -51,6 +52,9 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 			fmt.Sprintf("Set kube_version back to %s. To upgrade, use `kubeadm upgrade` and then set kube_version to match.", s.Site.Version)))
 	}
 	wanted := s.Cluster.Fixed()
+	if !slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.ControlPlane }) {
+		maps.DeleteFunc(wanted, func(name, _ string) bool { return strings.HasPrefix(name, "etcd_") })
+	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		if was, recorded := s.Site.Record.Fixed[name]; recorded && was != wanted[name] {
 			problems = append(problems, refusal("setting-fixed", "", fmt.Sprintf("%s is %s, and the cluster was built with %s: %s", name, wanted[name], was, whyFixed(name)),
@@ -58,10 +62,14 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 		}
 	}
 	for _, t := range s.Targets {
-		if config := t.Seen.Text("/etc/containerd/config.toml"); t.Seen.Stage == facts.Member && strings.Contains(config, "\nroot = ") &&
+		if config := t.Seen.Text(spec.ContainerdConfig); t.Seen.Stage == facts.Member && strings.Contains(config, "\nroot = ") &&
 			!strings.Contains(config, "\nroot = '"+t.Runtime.StorageDir+"'") {
 			problems = append(problems, refusal("setting-fixed", t.Name, "containerd_storage_dir has changed, and containerd would lose track of the running pods",
 				"Set it back. To move the folder, remove the node and add it again."))
+		}
+		if slices.ContainsFunc(t.Seen.Owned["kubeadm"], func(file string) bool { return path.Dir(file) != t.BinDir }) {
+			problems = append(problems, refusal("setting-fixed", t.Name, "bin_dir has changed, and the node's programs are installed in the old folder",
+				"Set it back. To move them, remove the node and add it again."))
 		}
 	}
 	return problems

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -36,6 +37,9 @@ func Stranger(site *facts.Site, name string) *fail.Problem {
 
 // Ownership refuses a cluster that another tool built, whose layout kubejet would damage.
 func Ownership(site *facts.Site, controlPlanes []string) *fail.Problem {
+	if problem := split(site, controlPlanes); problem != nil {
+		return problem
+	}
 	member := ""
 	for _, name := range controlPlanes {
 		host := site.Hosts[name]
@@ -54,10 +58,31 @@ func Ownership(site *facts.Site, controlPlanes []string) *fail.Problem {
 		"Check its address in the inventory. This version cannot take over a cluster that kubespray or kubeadm built.")
 }
 
+// split refuses control planes of which no majority agrees on the cluster, since any choice could be the wrong one.
+func split(site *facts.Site, controlPlanes []string) *fail.Problem {
+	var own, others []string
+	for _, name := range controlPlanes {
+		switch host := site.Hosts[name]; {
+		case host == nil || host.Cluster() == "":
+		case host.Cluster() == facts.Fingerprint(site.CA):
+			own = append(own, name)
+		default:
+			others = append(others, name)
+		}
+	}
+	if len(others) == 0 || len(own) > len(others) {
+		return nil
+	}
+	return refusal("other-cluster", others[0], "it belongs to another cluster than "+own[0]+" does", "Check the addresses in kube_control_plane.")
+}
+
 // Membership checks that each target is what the inventory takes it for.
 func Membership(s converge.Scope) (findings Findings) {
 	for _, t := range s.Targets {
 		problem := Stranger(s.Site, t.Name)
+		if problem == nil {
+			problem = impostor(s.Site, t.Name)
+		}
 		if problem == nil {
 			problem = role(t)
 		}
@@ -69,6 +94,28 @@ func Membership(s converge.Scope) (findings Findings) {
 		}
 	}
 	return findings
+}
+
+var ownName = regexp.MustCompile(`--hostname-override=([^\s"]+)`)
+
+// impostor refuses a host that is a node under another name, as after a renamed host or a copied line in the inventory.
+func impostor(site *facts.Site, name string) *fail.Problem {
+	host, actual := site.Hosts[name], name
+	if match := ownName.FindStringSubmatch(host.Text(spec.KubeletDir + "/kubeadm-flags.env")); match != nil {
+		actual = match[1]
+	}
+	if site.API != nil && site.Node(name) == nil && !host.Blank() {
+		for _, node := range site.API.Nodes {
+			if node.MachineID != "" && isHostOf(node, host) {
+				actual = node.Name
+			}
+		}
+	}
+	if actual == name {
+		return nil
+	}
+	return refusal("wrong-host", name, "the host at its address is the node "+actual,
+		"Check its address in the inventory. To rename a node, remove it under its old name and add it under the new one.")
 }
 
 func role(t converge.Target) *fail.Problem {

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -10,22 +11,12 @@ import (
 // Removal checks that each named node is what the user takes it for, and that nothing is lost unasked.
 func Removal(site *facts.Site, workloads *facts.Workloads, names []string, dead, acceptDataLoss bool) (findings Findings) {
 	for _, name := range names {
-		seen, node := site.Hosts[name], site.Node(name)
-		var stranger *fail.Problem
-		if seen != nil {
-			stranger = Stranger(site, name)
+		problem := wrongHost(site, name)
+		if dead {
+			problem = alive(site, workloads, name)
 		}
-		member := seen != nil && stranger == nil && seen.Joined()
-		switch {
-		case dead && (workloads.Alive[name] || member):
-			findings.Refuse(refusal("not-dead", name, "it is alive, and --dead would start its pods elsewhere while they still run here",
-				"Run the command without --dead, or switch the host off first."))
-		case dead:
-		case stranger != nil:
-			findings.Refuse(stranger)
-		case seen != nil && (seen.Founders != "" || node != nil && !isHostOf(node, seen)):
-			findings.Refuse(refusal("wrong-host", name, "the host at its address is not the one that this Node runs on",
-				"Check its address in the inventory. If the node's own host is gone for good, add --dead."))
+		if problem != nil {
+			findings.Refuse(problem)
 		}
 		if blocked := notes(workloads.Blocked, name); blocked != "" && !dead {
 			problem := refusal("budget-blocks", name, "it cannot be drained", "Have the application's owner add a replica or relax the budget.")
@@ -43,6 +34,34 @@ func Removal(site *facts.Site, workloads *facts.Workloads, names []string, dead,
 		}
 	}
 	return findings
+}
+
+// wrongHost keeps any host but the node's own from being cleaned.
+func wrongHost(site *facts.Site, name string) *fail.Problem {
+	seen, node := site.Hosts[name], site.Node(name)
+	if seen == nil {
+		return nil
+	}
+	if problem := cmp.Or(Stranger(site, name), impostor(site, name)); problem != nil {
+		return problem
+	}
+	if seen.Founders == "" && (node == nil || isHostOf(node, seen)) {
+		return nil
+	}
+	return refusal("wrong-host", name, "the host at its address is not the one that this Node runs on",
+		"Check its address in the inventory. If the node's own host is gone for good, add --dead.")
+}
+
+func alive(site *facts.Site, workloads *facts.Workloads, name string) *fail.Problem {
+	seen, node, failure := site.Hosts[name], site.Node(name), site.Unreachable[name]
+	member := seen != nil && seen.Joined() && wrongHost(site, name) == nil
+	// A host that only refuses our login still runs its pods.
+	lockedOut := node != nil && node.Ready && failure != nil && !fail.Is(failure, "ssh-unreachable")
+	if !workloads.Alive[name] && !member && !lockedOut {
+		return nil
+	}
+	return refusal("not-dead", name, "it is alive, and --dead would start its pods elsewhere while they still run here",
+		"Run the command without --dead. Or switch the host off, and wait until `kubejet status` shows it NotReady.")
 }
 
 // isHostOf goes by the address too, since clones share a machine id.

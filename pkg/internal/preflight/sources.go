@@ -49,8 +49,8 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 	}
 	for _, each := range plan {
 		t, onHost := targets[each.Host]
-		if !onHost && len(each.Downloads) > 0 {
-			t = s.Leader()
+		if !onHost && len(s.Targets) > 0 {
+			t = s.Targets[0]
 		}
 		for _, file := range each.Downloads {
 			once([]string{file.Checksum}, func() error { return env.Store.Fetch(ctx, file, t.Vantage(env)) })

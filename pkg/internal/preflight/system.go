@@ -17,6 +17,7 @@ var systemChecks = []check{
 	{id: "platform", test: platform},
 	{id: "missing-tools", members: true, test: missingTools},
 	{id: "kernel-modules", members: true, test: kernelModules},
+	{id: "kernel-version", test: kernelVersion},
 	{id: "cgroup-v1", test: cgroups},
 	{id: "host-size", test: size},
 	{id: "clock", test: clock},
@@ -44,7 +45,6 @@ var packages = map[string][3]string{
 	"find":      {"findutils", "findutils", "findutils"},
 	"xargs":     {"findutils", "findutils", "findutils"},
 	"flock":     {"util-linux", "util-linux", "util-linux"},
-	"findmnt":   {"util-linux", "util-linux", "util-linux-systemd"},
 	"nsenter":   {"util-linux", "util-linux", "util-linux"},
 	"mount":     {"mount", "util-linux", "util-linux"},
 	"ip":        {"iproute2", "iproute", "iproute2"},
@@ -54,7 +54,7 @@ var packages = map[string][3]string{
 }
 
 func missingTools(t converge.Target) *finding {
-	needed := []string{"tar", "gzip", "curl", "sha256sum", "cmp", "find", "xargs", "flock", "findmnt", "mount", "nsenter", "ip", "ss", "modprobe"}
+	needed := []string{"tar", "gzip", "curl", "sha256sum", "cmp", "find", "xargs", "flock", "mount", "nsenter", "ip", "ss", "modprobe"}
 	// Up to 1.31 kubeadm insists on both, although kube-proxy brings its own.
 	if !t.Cluster.Version.AtLeast(1, 32) {
 		needed = append(needed, "iptables", "conntrack")
@@ -93,6 +93,27 @@ func kernelModules(t converge.Target) *finding {
 	return &finding{fmt.Sprintf("its kernel %s cannot load %s", t.Seen.Kernel, strings.Join(missing, ", ")), next}
 }
 
+func kernelVersion(t converge.Target) *finding {
+	var kernel spec.Version
+	if _, err := fmt.Sscanf(t.Seen.Kernel, "%d.%d", &kernel.Major, &kernel.Minor); err != nil {
+		return nil
+	}
+	if t.Cluster.KubeProxy.Mode == spec.NFTables && !kernel.AtLeast(5, 13) {
+		return &finding{"its kernel is " + t.Seen.Kernel + ", and kube-proxy's nftables mode needs 5.13", "Set kube_proxy_mode: iptables."}
+	}
+	if t.Cluster.Version.AtLeast(1, 32) && !kernel.AtLeast(4, 19) && !kubeadmWaives(t, "SystemVerification") {
+		return &finding{
+			"its kernel is " + t.Seen.Kernel + ", which kubeadm 1.32 and later refuse",
+			"Update the kernel. Or, as is usual on RHEL 8, add SystemVerification to kubeadm_ignore_preflight_errors.",
+		}
+	}
+	return nil
+}
+
+func kubeadmWaives(t converge.Target, name string) bool {
+	return slices.ContainsFunc(t.Cluster.IgnoredKubeadmChecks, func(id string) bool { return id == "all" || strings.EqualFold(id, name) })
+}
+
 func cgroups(t converge.Target) *finding {
 	if t.Seen.CgroupV2 || !t.Cluster.Version.AtLeast(1, 35) || t.Kubelet.AllowCgroupV1 {
 		return nil
@@ -106,18 +127,15 @@ func cgroups(t converge.Target) *finding {
 // size holds control planes to kubeadm's own minimum, unless the inventory waives that.
 func size(t converge.Target) *finding {
 	const leastDiskMB = 3 << 10
-	waived := func(name string) bool {
-		return slices.ContainsFunc(t.Cluster.IgnoredKubeadmChecks, func(id string) bool { return id == "all" || strings.EqualFold(id, name) })
-	}
 	leastMemoryMB := 900
 	if t.ControlPlane {
 		leastMemoryMB = 1700
 	}
 	var lacks []string
-	if t.ControlPlane && t.Seen.CPUs == 1 && !waived("NumCPU") {
+	if t.ControlPlane && t.Seen.CPUs == 1 && !kubeadmWaives(t, "NumCPU") {
 		lacks = append(lacks, "1 CPU where it needs 2")
 	}
-	if t.Seen.MemoryMB > 0 && t.Seen.MemoryMB < leastMemoryMB && !waived("Mem") {
+	if t.Seen.MemoryMB > 0 && t.Seen.MemoryMB < leastMemoryMB && !kubeadmWaives(t, "Mem") {
 		lacks = append(lacks, fmt.Sprintf("%d MB of memory where it needs %d", t.Seen.MemoryMB, leastMemoryMB))
 	}
 	if t.Seen.Stage == facts.Untouched && t.Seen.DiskFreeMB < leastDiskMB {

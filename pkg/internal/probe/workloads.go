@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/storage/volume"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
@@ -57,7 +57,9 @@ func pinnedVolumes(volumes []corev1.PersistentVolume, nodes map[string]*facts.No
 		pv := &volumes[i]
 		claim := pv.Spec.ClaimRef
 		if pv.Spec.NodeAffinity != nil {
-			if volume.CheckNodeAffinity(pv, nodes[name].Labels) != nil || fitsElsewhere(pv, nodes, leaving) {
+			// A local disk is lost with its node even if the volume's labels fit another.
+			onDisk := pv.Spec.Local != nil || pv.Spec.HostPath != nil
+			if !fits(pv, nodes[name]) || !onDisk && fitsElsewhere(pv, nodes, leaving) {
 				continue
 			}
 		} else if pv.Spec.HostPath == nil || claim == nil || !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
@@ -74,9 +76,18 @@ func pinnedVolumes(volumes []corev1.PersistentVolume, nodes map[string]*facts.No
 	return texts
 }
 
+func fits(pv *corev1.PersistentVolume, node *facts.Node) bool {
+	if pv.Spec.NodeAffinity.Required == nil {
+		return true
+	}
+	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}}
+	matches, _ := nodeaffinity.NewLazyErrorNodeSelector(pv.Spec.NodeAffinity.Required).Match(object) // the API has validated it
+	return matches
+}
+
 func fitsElsewhere(pv *corev1.PersistentVolume, nodes map[string]*facts.Node, leaving []string) bool {
 	for name, node := range nodes {
-		if !slices.Contains(leaving, name) && volume.CheckNodeAffinity(pv, node.Labels) == nil {
+		if !slices.Contains(leaving, name) && fits(pv, node) {
 			return true
 		}
 	}

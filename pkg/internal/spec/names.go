@@ -13,6 +13,7 @@ const (
 	KubeletClientPEM = KubeletDir + "/pki/kubelet-client-current.pem"
 	CNIBinDir        = "/opt/cni/bin"
 	CNIConfDir       = "/etc/cni/net.d"
+	ContainerdConfig = "/etc/containerd/config.toml"
 	CRISocket        = "unix:///run/containerd/containerd.sock"
 
 	// StateDir holds kubejet's own records on a host. docs/architecture.md describes them.

@@ -49,7 +49,8 @@ func install(s converge.Scope, addon string, edit editor) func(context.Context, 
 func kubeProxy(s converge.Scope) converge.Objects {
 	return converge.Objects{
 		Name: "kube-proxy", Title: "set up kube-proxy", Restarts: "kube-proxy, one node at a time",
-		Needs: s.Leader().Marks(step.KubeadmReady), Gives: []step.Mark{step.KubeProxySet},
+		Needs: s.Leader().Marks(step.KubeadmReady), After: []step.Mark{step.KernelReady}, Gives: []step.Mark{step.KubeProxySet},
+		Images: []spec.Image{s.Cluster.KubeImage("kube-proxy")},
 		Inputs: []any{s.Cluster.KubeImage("kube-proxy").String(), configfile.KubeProxy(s.Cluster)},
 		Install: install(s, "kube-proxy", func(_ context.Context, _ *step.Job, objects []*kube.Object) error {
 			return kube.Edit(objects, "DaemonSet", "kube-proxy", func(set *appsv1.DaemonSet) error {
@@ -65,6 +66,7 @@ func coreDNS(s converge.Scope) converge.Objects {
 	dns := converge.Objects{
 		Name: "coredns", Title: "set up CoreDNS", Restarts: "CoreDNS, one pod at a time",
 		Needs: append(s.Leader().Marks(step.KubeadmReady), step.KubeProxySet, step.NetworkApplied), Gives: []step.Mark{step.DNSApplied},
+		Images: []spec.Image{s.Cluster.Images.CoreDNS},
 		Inputs: struct {
 			Image     string   `json:"image"`
 			Forward   bool     `json:"forward"`

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -43,7 +44,7 @@ func registries(t converge.Target) converge.Part {
 	for _, registry := range t.Runtime.Registries {
 		part.Files = append(part.Files, converge.File{
 			Path: registryDir + "/" + registry.Prefix + "/hosts.toml", Content: hostsFile(registry),
-			Secret: slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return len(m.Header) > 0 }),
+			Secret: slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return len(m.Header) > 0 || strings.Contains(m.Host, "@") }),
 		})
 	}
 	return part
@@ -57,7 +58,7 @@ func daemon(t converge.Target) converge.Part {
 		Programs: []converge.Program{{Artifact: t.Programs.Containerd, Shape: converge.BinArchive, Target: t.BinDir}},
 		Files: []converge.File{
 			{Path: "/etc/systemd/system/containerd.service", Content: render.Template("containerd.service", t.BinDir)},
-			{Path: "/etc/containerd/config.toml", Content: configFile(t)},
+			{Path: spec.ContainerdConfig, Content: configFile(t)},
 			{Path: baseSpecFile, Content: baseSpec(t.Runtime)},
 			{Path: "/etc/containerd/proxy.env", Content: proxyEnvironment(t.HTTPProxy), Secret: true},
 		},

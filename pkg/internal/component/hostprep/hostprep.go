@@ -25,7 +25,8 @@ func kernel(t converge.Target) converge.Part {
 	var faults []step.Change
 	var toLoad, values []string
 	for _, module := range modules {
-		if t.Seen.Modules[module] != facts.Loaded {
+		// A module that is missing altogether has been refused, or waived.
+		if t.Seen.Modules[module] == facts.Loadable {
 			toLoad = append(toLoad, module)
 			faults = append(faults, converge.Fault("the module "+module+" is not loaded"))
 		}
@@ -69,7 +70,12 @@ func swap(t converge.Target) converge.Part {
 
 // linkManagers tells whichever manages the host's network to leave the cluster's links and routes alone.
 func linkManagers(t converge.Target) converge.Part {
-	part := converge.Part{Name: "network-manager", Title: "keep the network manager off the pod network", Gives: t.Marks(step.KernelReady)}
+	part := converge.Part{Name: "network-manager", Title: "keep the network manager off the pod network"}
+	if t.Fresh() {
+		part.Gives = t.Marks(step.KernelReady)
+	} else if t.Seen.Units["systemd-networkd.service"].Active {
+		part.Restarts = "systemd-networkd"
+	}
 	var units []string
 	for _, manager := range []struct{ unit, path, template string }{
 		{"NetworkManager.service", "/etc/NetworkManager/conf.d/kubejet.conf", "networkmanager.conf"},
@@ -81,7 +87,7 @@ func linkManagers(t converge.Target) converge.Part {
 		}
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {
-		// networkd reads this file only when it starts, and keeps addresses across a restart.
+		// networkd reads this file only when it starts.
 		return job.Do(ctx, `for unit; do
 			if [ "$unit" = NetworkManager.service ]; then systemctl reload "$unit"; else systemctl restart "$unit"; fi
 		done`, units...)

@@ -73,9 +73,7 @@ func chooseServers(s converge.Scope, checked []converge.Target) []*server {
 		changing[t.Name] = true
 	}
 	var steady, working, planes, others, unseen []string
-	reached := map[string]bool{}
 	for _, t := range s.All() {
-		reached[t.Name] = true
 		switch {
 		case t.Working() && !changing[t.Name]:
 			steady = append(steady, t.Name)
@@ -89,7 +87,7 @@ func chooseServers(s converge.Scope, checked []converge.Target) []*server {
 	}
 	if s.Site.API != nil {
 		for _, name := range slices.Sorted(maps.Keys(s.Site.API.Nodes)) {
-			if s.Site.API.Nodes[name].Ready && !reached[name] && s.Site.Unreachable[name] == nil {
+			if s.Site.API.Nodes[name].Ready && !changing[name] && s.Site.Unreachable[name] == nil {
 				unseen = append(unseen, name)
 			}
 		}

@@ -112,7 +112,8 @@ func evict(ctx context.Context, job *step.Job, name string, alive bool, settings
 		Out: io.Discard, ErrOut: io.Discard,
 	}
 	if !alive {
-		helper.GracePeriodSeconds = 0
+		// Its containers may well run on, so the pods must stay in the API until the host is cleaned.
+		helper.GracePeriodSeconds, helper.SkipWaitForDeleteTimeoutSeconds = 1, 1
 	}
 	job.Emit(event.Event{Kind: event.Waiting, Host: name, Step: job.Step.Name, Text: "its pods to end"})
 	err = drain.RunNodeDrain(helper, name)

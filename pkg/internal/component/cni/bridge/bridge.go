@@ -50,33 +50,55 @@ func Plan(s converge.Scope) step.Plan {
 		}
 	}
 	if growing {
-		plan = append(plan, planOthers(s, list, rangeGiven, "routes to the new nodes' pods")...)
+		return append(plan, lateOthers(s, list, rangeGiven, "routes to the new nodes' pods")...)
+	}
+	// The run that joined a target may have been cut off before it got to the other hosts.
+	if slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.Seen.Owed[converge.CheckOwed] }) {
+		plan = append(plan, mendOthers(s)...)
 	}
 	return plan
 }
 
 // PlanRemoval is the steps that take the routes to deleted nodes off the hosts that stay.
-func PlanRemoval(s converge.Scope) step.Plan {
-	return planOthers(s, &nodeList{}, step.Deleted, "routes to the removed nodes' pods")
+// Deleting is false when an earlier run has deleted the Nodes already.
+func PlanRemoval(s converge.Scope, deleting bool) step.Plan {
+	if !deleting {
+		return mendOthers(s)
+	}
+	return lateOthers(s, &nodeList{}, step.Deleted, "routes to the removed nodes' pods")
+}
+
+func lateOthers(s converge.Scope, list *nodeList, after step.Mark, what string) step.Plan {
+	return planOthers(s, func(t converge.Target) step.Plan {
+		update := lateRoutes(t, list, what)
+		update.Changes[0].Action, update.After = step.Update, []step.Mark{after}
+		return step.Plan{update}
+	})
+}
+
+func mendOthers(s converge.Scope) step.Plan {
+	return planOthers(s, func(t converge.Target) step.Plan {
+		part := routes(t, s.Site.API.Nodes)
+		part.Unchecked = true
+		return part.Plan(t)
+	})
 }
 
 // planOthers touches hosts that the operation does not need, so a failure there is only a warning.
-func planOthers(s converge.Scope, list *nodeList, after step.Mark, what string) (plan step.Plan) {
+func planOthers(s converge.Scope, planHost func(converge.Target) step.Plan) (plan step.Plan) {
 	for _, t := range s.Others {
-		if t.Fresh() {
-			continue
+		if !t.Fresh() {
+			plan = append(plan, planHost(t)...)
 		}
-		update := lateRoutes(t, list, what)
-		update.Changes[0].Action = step.Update
-		update.Optional, update.After, update.Gives = true, []step.Mark{after}, t.Marks(step.RoutesSet)
-		apply := update.Run
-		update.Run = func(ctx context.Context, job *step.Job) error {
-			if err := apply(ctx, job); err != nil {
-				return StaleRoutes(t.Name, err)
+	}
+	for i, update := range plan {
+		plan[i].Optional = true
+		plan[i].Run = func(ctx context.Context, job *step.Job) error {
+			if err := update.Run(ctx, job); err != nil {
+				return StaleRoutes(update.Host, err)
 			}
 			return nil
 		}
-		plan = append(plan, update)
 	}
 	return plan
 }
@@ -84,7 +106,7 @@ func planOthers(s converge.Scope, list *nodeList, after step.Mark, what string) 
 // StaleRoutes is the warning for a host whose routes were not updated.
 func StaleRoutes(host string, why error) *fail.Problem {
 	return &fail.Problem{
-		ID: "routes-stale", Host: host, Cause: "its routes could not be written, so its pods will not reach those of a new node",
+		ID: "routes-stale", Host: host, Cause: "its routes could not be written, so its pods may not reach those of other nodes",
 		Detail: fail.List(why)[0].Cause, Next: "Run `kubejet apply` once the host is back in order.",
 	}
 }

@@ -32,12 +32,22 @@ const (
 	pluginFile = spec.CNIBinDir + "/flannel"
 )
 
-// Plan is the steps for the cluster's objects, and for the targets that have lost flannel's files.
-func Plan(s converge.Scope) step.Plan {
+// Plan is the steps for the targets that have lost flannel's files and, with wholeCluster, for its objects.
+func Plan(s converge.Scope, wholeCluster bool) (plan step.Plan) {
+	if wholeCluster {
+		plan = objects(s).Plan(s)
+	}
+	for _, t := range s.Targets {
+		plan = append(plan, hostFiles(t).Plan(t)...)
+	}
+	return plan
+}
+
+func objects(s converge.Scope) converge.Objects {
 	cluster := s.Cluster
-	plan := converge.Objects{
+	return converge.Objects{
 		Name: partName, Title: "set up flannel", Restarts: "flannel, one node at a time", Gives: []step.Mark{step.NetworkApplied},
-		Downloads: []spec.Artifact{cluster.Network.Manifest},
+		Downloads: []spec.Artifact{cluster.Network.Manifest}, Images: []spec.Image{cluster.Images.Flannel, cluster.Images.FlannelCNI},
 		Inputs: struct {
 			Manifest, Image, PluginImage string
 			Network                      netConf
@@ -59,11 +69,7 @@ func Plan(s converge.Scope) step.Plan {
 			}
 			return converge.ApplyAll(ctx, job, s, objects)
 		},
-	}.Plan(s)
-	for _, t := range s.Targets {
-		plan = append(plan, hostFiles(t).Plan(t)...)
 	}
-	return plan
 }
 
 type netConf struct {

@@ -1,0 +1,62 @@
+# Releases are static, and so is all but the race detector's build, so that they share one build cache.
+export CGO_ENABLED := 0
+
+LINT_VERSION := 2.12.2
+TOOLS ?= /var/tmp/kubejet-tools
+LINT := $(TOOLS)/$(LINT_VERSION)/bin/golangci-lint
+SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci assets test)
+
+# The lab needs root.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)") env KUBEJET=$(CURDIR)/bin/kubejet
+LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
+SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback VM
+ROUNDS ?= 3
+
+.PHONY: build test lint unit lifecycle soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down
+.NOTPARALLEL:
+
+build:
+	go build -buildvcs=auto -o bin/kubejet ./cmd/kubejet
+
+test: lint unit lifecycle
+
+lint: $(LINT)
+	test/lab/apt-install shellcheck
+	shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
+	go vet -tags lab,labvm ./...
+	$(LINT) run
+
+$(LINT):
+	if command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p $(TOOLS)/$(LINT_VERSION) -c conda-forge golangci-lint=$(LINT_VERSION); \
+	else \
+		GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
+	fi
+
+unit:
+	test/lab/apt-install gcc libc6-dev
+	CGO_ENABLED=1 go test -race -vet=off ./...
+
+lifecycle: build
+	test/lab/prepare
+	$(LAB_TEST) -timeout 25m -run TestLifecycle ./test/e2e
+
+soak: soak-lab $(SOAK_PARTS:%=soak-%)
+
+soak-lab:
+	test/lab/prepare
+	$(LAB_TEST) -timeout 30m ./test/lab
+
+$(SOAK_PARTS:%=soak-%): soak-%: build
+	test/lab/prepare $(if $(filter VM,$*),vm)
+	$(LAB_TEST) -timeout 30m -run '^Test$*$$' ./test/e2e
+
+bench: build
+	test/lab/prepare
+	go run -exec '$(AS_ROOT)' ./test/bench -rounds $(ROUNDS)
+
+demo: build
+	test/demo
+
+demo-down:
+	test/lab/site down
