@@ -60,11 +60,12 @@ place() {
   if [ -e /sys/fs/selinux/enforce ] && command -v restorecon >/dev/null; then restorecon -F "$2"; fi
 }
 
-# stamps RECEIPT prints what changes whenever one of an installed program's files does.
+# stamps RECEIPT... prints what changes whenever one of an installed program's files does.
 stamps() {
-  receipt=$1
-  set --
-  { read -r _ && while read -r _ _ path; do set -- "$@" "$path"; done; } <"$receipt"
+  for receipt; do
+    shift
+    { read -r _ && while read -r _ _ path; do set -- "$@" "$path"; done; } <"$receipt"
+  done
   stat -c '%i %s %a %y %z' "$@" 2>&1 || true
 }
 

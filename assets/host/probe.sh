@@ -10,7 +10,6 @@ PATH=$bin_dir:$PATH
 has() { command -v "$1" >/dev/null; }
 # value KEY FILE prints a file's first line, if there is such a file.
 value() { if [ -r "$2" ] && { IFS= read -r line || [ -n "$line" ]; } <"$2"; then printf '%s %s\n' "$1" "$line"; fi 2>/dev/null; }
-answers() { if curl -q -fsk --noproxy '*' -m 2 -o /dev/null "$2"; then echo "$1"; fi; }
 
 echo @system
 date '+clock %s%N'
@@ -33,7 +32,8 @@ stat -f -c 'disk %a %S' /var/lib
 [ ! -d /run/systemd/system ] || echo 'init systemd'
 { read -r _ && read -r _ && echo 'swap on'; } 2>/dev/null </proc/swaps
 if grep -qsE '^[^#]\S*\s+\S+\s+swap\s' /etc/fstab; then echo 'swap-at-boot yes'; fi
-ip -4 route show default | grep -q . && ip -4 route get 203.0.113.1 2>/dev/null | sed -n 's/.* src \([^ ]*\).*/default-address \1/p'
+# This only looks the route up; no packet is sent.
+ip -4 route get 203.0.113.1 2>/dev/null | sed -n 's/.* src \([^ ]*\).*/default-address \1/p'
 { read -r pid && read -r holder && [ "$(readlink "/proc/$pid/fd/9")" = /run/kubejet.lock ] && echo "lock $holder"; } 2>/dev/null </run/kubejet.lock
 
 echo @tools
@@ -67,7 +67,8 @@ ip -o address show
 echo @routes
 ip -4 -o route show
 echo @listening
-ss -Hltnp
+# Finding each socket's program is slow on a busy node, and matters only before it joins.
+[ -e /var/lib/kubelet/pki/kubelet-client-current.pem ] || ss -Hltnp
 echo @resolvers
 sed -n 's/^\s*nameserver\s\+//p' /etc/resolv.conf
 echo @resolved-upstreams
@@ -83,10 +84,13 @@ echo @owned
 grep -Hs . "$state"/owned/*
 
 echo @programs
+set --
+for stamps in "$state"/programs/*.stamps; do [ ! -e "${stamps%.*}" ] || set -- "$@" "${stamps%.*}"; done
+[ "$(stamps "$@")" = "$(for receipt; do printf '%s.stamps\n' "$receipt"; done | xargs -r cat)" ] && untouched=yes || untouched=
 for receipt in "$state"/programs/*; do
   case $receipt in *.stamps | *'*') continue ;; esac
   value "${receipt##*/} is" "$receipt"
-  [ "$(stamps "$receipt")" != "$(cat "$receipt.stamps" 2>/dev/null)" ] || continue
+  if [ -e "$receipt.stamps" ] && { [ "$untouched" ] || [ "$(stamps "$receipt")" = "$(cat "$receipt.stamps")" ]; }; then continue; fi
   tail -n +2 "$receipt" | while read -r crc size path; do
     [ -x "$path" ] && [ "$(cksum <"$path")" = "$crc $size" ] || echo "${receipt##*/} damaged $path"
   done
@@ -97,10 +101,8 @@ echo @images
 
 echo @health
 if [ -e /etc/kubernetes/pki/ca.crt ]; then
-  answers api "https://127.0.0.1:$api_port/readyz" &
-  answers kubelet http://127.0.0.1:10248/healthz &
-  [ ! -e /etc/kubernetes/manifests/etcd.yaml ] || answers etcd http://127.0.0.1:2381/health &
-  wait
+  curl -q -sk --noproxy '*' -m 4 -w '%{url_effective} %{http_code}\n' -o /dev/null "https://127.0.0.1:$api_port/readyz" \
+    -o /dev/null http://127.0.0.1:10248/healthz -o /dev/null http://127.0.0.1:2381/health
 fi
 if [ -e /etc/kubejet/bridge.sh ]; then
   if has iptables; then iptables -w -t nat -C POSTROUTING -j KUBEJET-POSTROUTING; else nft list table ip kubejet; fi >/dev/null 2>&1 && echo masquerade

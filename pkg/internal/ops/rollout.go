@@ -49,7 +49,7 @@ func waves(s converge.Scope, rolled map[string]bool) map[string]int {
 			planes = append(planes, t.Name)
 		case t.Working():
 			workers = append(workers, t.Name)
-		case t.Seen.Health.Etcd:
+		case t.ControlPlane && t.Seen.Health.Etcd:
 			// Whatever else is wrong with it, its etcd member still counts for the quorum.
 			ailing = append(ailing, t.Name)
 		}

@@ -84,19 +84,27 @@ func parse(out string, asked, answered time.Time) (*facts.Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the managed files: %w", err)
 	}
-	system, health := seen.pairs("system"), seen.set("health")
+	system := seen.pairs("system")
 	host := &facts.Host{
 		System: parseSystem(seen, asked, answered), Network: parseNetwork(seen),
 		Format: number(system["format"]), Stage: facts.Stage(system["stage"]), Founders: system["founders"], LockHolder: system["lock"],
 		Owed: seen.set("owed"), Owned: parseOwned(seen["owned"]), Files: files, Present: seen.set("present"),
 		Programs: parsePrograms(seen["programs"]), Images: seen.set("images"), Units: parseUnits(seen["units"]),
-		Health: facts.Health{API: health["api"], Etcd: health["etcd"], Kubelet: health["kubelet"], Masquerade: health["masquerade"]},
+		Health: parseHealth(seen["health"]),
 	}
 	if _, claimed := system["format"]; claimed {
 		// An empty file is one that a power cut caught in the first moment.
 		host.Format, host.Stage = max(host.Format, 1), cmp.Or(host.Stage, facts.Prepared)
 	}
 	return host, nil
+}
+
+// parseHealth tells the three health URLs apart by their paths.
+func parseHealth(lines []string) facts.Health {
+	has := func(suffix string) bool {
+		return slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, suffix) })
+	}
+	return facts.Health{API: has("/readyz 200"), Kubelet: has("/healthz 200"), Etcd: has("/health 200"), Masquerade: has("masquerade")}
 }
 
 func number(text string) int {
