@@ -1,0 +1,727 @@
+# What kubejet does with each of kubespray's variables. docs/variables.md is generated from this file.
+#
+#   class    honoured, no-bearing, different, warned or refused
+#   names    separated by blanks. NAME_* is a family, and yields to an exact name. Only no-bearing has families,
+#            so that a variable of the user's own is never refused
+#   accepts  more names, each with the values that are not objected to: kubespray's defaults in any release from 2.18 on,
+#            and what kubejet does anyway. A warned or refused name that is not here accepts false, 0 and empty
+#   when     NAME=VALUE; otherwise the rule's variables have no bearing
+#   workers  true if the rule concerns a joining worker
+#   why      reads on from "NAME is VALUE, but"
+
+# Honoured
+
+- topic: Connection
+  class: honoured
+  names: >-
+    ansible_host ansible_ssh_host ansible_port ansible_ssh_port ansible_user ansible_ssh_user ansible_private_key_file
+    ansible_ssh_private_key_file ansible_password ansible_ssh_pass ansible_ssh_password ansible_become_password
+    ansible_become_pass ansible_sudo_pass ansible_ssh_common_args ansible_ssh_extra_args ansible_connection
+- topic: Hosts
+  class: honoured
+  names: ip access_ip node_labels node_taints bin_dir nginx_config_dir additional_sysctl http_proxy https_proxy no_proxy additional_no_proxy
+- topic: Versions
+  class: honoured
+  why: a leading `v` is optional. One that is unset follows the running cluster, or else the catalogue's entry for `kube_version`
+  names: >-
+    kube_version containerd_version runc_version cni_version crictl_version etcd_version coredns_version
+    flannel_version flannel_cni_version pod_infra_version
+- topic: Files
+  class: honoured
+  why: a checksum that is unset comes from the catalogue
+  names: >-
+    github_url dl_k8s_io_url host_architecture image_arch containerd_static_binary
+    kubeadm_download_url kubeadm_binary_checksum kubeadm_checksums kubelet_download_url kubelet_binary_checksum kubelet_checksums
+    kubectl_download_url kubectl_binary_checksum kubectl_checksums runc_download_url runc_binary_checksum runc_checksums
+    crictl_download_url crictl_binary_checksum crictl_checksums cni_download_url cni_binary_checksum cni_binary_checksums
+    containerd_download_url containerd_checksum containerd_archive_checksum containerd_archive_checksums
+    containerd_static_archive_checksum containerd_static_archive_checksums
+- topic: Images
+  class: honoured
+  names: >-
+    kube_image_repo docker_image_repo quay_image_repo kubeadm_image_repo pod_infra_image_repo pod_infra_image_tag
+    coredns_image_repo coredns_image_tag etcd_image_repo etcd_image_tag nginx_image_repo nginx_image_tag
+    flannel_image_repo flannel_image_tag flannel_init_image_repo flannel_init_image_tag
+- topic: containerd
+  class: honoured
+  names: >-
+    containerd_storage_dir containerd_snapshotter containerd_enable_selinux containerd_base_runtime_spec_rlimit_nofile
+    containerd_extra_runtime_args containerd_registries_mirrors
+- topic: Network and DNS
+  class: honoured
+  why: >-
+    `kube_network_plugin` has to be `flannel`, `bridge`, `cni` or `none`. Any other, the default included, is a warning in
+    `inventory check` and is refused elsewhere, with no waiver
+  names: >-
+    cluster_name dns_domain upstream_dns_servers kube_network_plugin kube_pods_subnet kube_service_addresses
+    kube_network_node_prefix kube_apiserver_node_port_range
+- topic: Flannel
+  class: honoured
+  when: kube_network_plugin=flannel
+  names: flannel_backend_type flannel_vxlan_vni flannel_vxlan_port flannel_vxlan_direct_routing flannel_interface flannel_interface_regexp
+- topic: Control plane
+  class: honoured
+  why: "`loadbalancer_apiserver_port`, if set, has to equal `kube_apiserver_port`"
+  names: >-
+    kube_apiserver_port loadbalancer_apiserver_port loadbalancer_apiserver_healthcheck_port supplementary_addresses_in_ssl_keys
+    kube_kubeadm_apiserver_extra_args kube_kubeadm_controller_extra_args kube_kubeadm_scheduler_extra_args
+    apiserver_extra_volumes controller_manager_extra_volumes scheduler_extra_volumes
+    kube_feature_gates kube_apiserver_feature_gates kube_controller_feature_gates kube_scheduler_feature_gates
+    kube_apiserver_enable_admission_plugins kube_apiserver_disable_admission_plugins event_ttl_duration
+    kubeadm_patches kubeadm_ignore_preflight_errors
+- topic: etcd
+  class: honoured
+  why: >-
+    etcd is kubeadm's static pod on every control plane. `etcd_deployment_type: host` is a warning in `inventory check` and is
+    refused by `apply`, unless `etcd_kubeadm_enabled` is true
+  names: etcd_data_dir etcd_deployment_type etcd_kubeadm_enabled
+- topic: kube-proxy
+  class: honoured
+  names: >-
+    kube_proxy_mode kube_proxy_scheduler kube_proxy_strict_arp kube_proxy_masquerade_all kube_proxy_conntrack_max_per_core
+    kube_proxy_conntrack_min kube_proxy_metrics_bind_address kube_proxy_nodeport_addresses kube_proxy_nodeport_addresses_cidr
+    kube_proxy_feature_gates
+- topic: kubelet
+  class: honoured
+  names: >-
+    kubelet_max_pods kubelet_fail_swap_on kubelet_fail_cgroup_v1 kubelet_logfiles_max_nr kubelet_logfiles_max_size eviction_hard
+    kubelet_feature_gates kubelet_custom_flags kubelet_config_extra_args kube_resolv_conf
+    kube_cpu_reserved kube_memory_reserved kube_ephemeral_storage_reserved kube_pid_reserved
+    system_cpu_reserved system_memory_reserved system_ephemeral_storage_reserved system_pid_reserved
+- topic: Rolling changes
+  class: honoured
+  names: serial drain_grace_period drain_timeout
+- topic: kubejet's own
+  class: honoured
+  why: >-
+    `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing. The other two name flannel's
+    release manifest and its checksum
+  names: kubejet_dns_forward kubejet_cni_manifest_url kubejet_cni_manifest_checksum
+
+# Deliberately different
+
+- topic: SELinux and fapolicyd
+  class: different
+  why: kubejet leaves them as they are
+  names: preinstall_selinux_state disable_fapolicyd
+- topic: Host name and /etc/hosts
+  class: different
+  why: kubejet leaves them alone; the Node takes the inventory's name all the same
+  names: >-
+    override_system_hostname etc_hosts_localhost_entries populate_inventory_to_hosts_file
+    populate_loadbalancer_apiserver_to_hosts_file populate_localhost_entries_to_hosts_file
+- topic: The host's resolver
+  class: different
+  why: kubejet leaves resolv.conf alone, so a host does not resolve the cluster's names
+  names: >-
+    resolvconf_mode nameservers searchdomains ndots dns_timeout dns_attempts dns_late cloud_resolver disable_host_nameservers
+    disable_ipv6_dns remove_default_searchdomains resolveconf_cloud_init_conf systemd_resolved_disable_stub_listener
+- topic: Certificates' place
+  class: different
+  why: the PKI is in kubeadm's /etc/kubernetes/pki
+  names: >-
+    kube_cert_dir kube_cert_compat_dir kube_apiserver_client_cert kube_apiserver_client_key kube_etcd_cacert_file
+    kube_etcd_cert_file kube_etcd_key_file etcd_cert_dir etcd_cert_dir_mode etcd_config_dir
+- topic: DNS Service
+  class: different
+  why: it is kubeadm's kube-dns, on the tenth address of kube_service_addresses
+  names: skydns_server skydns_server_secondary coredns_svc_name coredns_ordinal_suffix
+- topic: Owners
+  class: different
+  why: all files belong to root, and kubejet creates no user
+  names: kube_owner kube_cert_group cni_bin_owner etcd_owner etcd_cert_group
+- topic: Image layers
+  class: different
+  why: containerd keeps them, so that an image can be exported again
+  names: containerd_discard_unpacked_layers
+- topic: kubejet's own files
+  class: different
+  why: sysctls go to /etc/sysctl.d/99-zz-kubejet.conf and kubeadm's patches to /etc/kubernetes/patches
+  names: sysctl_file_path kubeadm_patches_dir
+- topic: etcd members' names
+  class: different
+  why: a member has its node's name
+  names: etcd_member_name
+- topic: Checks that stay on
+  class: different
+  why: kubejet always verifies the certificates of downloads and the keys of hosts, and has the kubelet authorize by webhook
+  names: download_validate_certs ansible_host_key_checking ansible_ssh_host_key_checking kubelet_authorization_mode_webhook
+- topic: Computed no_proxy
+  class: different
+  why: it never lists the other nodes, so adding one restarts nothing
+  names: no_proxy_exclude_workers
+- topic: Listening addresses of the controllers
+  class: different
+  why: the controller manager and the scheduler listen on loopback only, as kubeadm has it
+  next: Set bind-address in kube_kubeadm_controller_extra_args or kube_kubeadm_scheduler_extra_args.
+  accepts:
+    kube_controller_manager_bind_address: [0.0.0.0, "::", 127.0.0.1]
+    kube_scheduler_bind_address: [0.0.0.0, "::", 127.0.0.1]
+- topic: kubelet's own defaults
+  class: different
+  workers: true
+  why: the kubelet keeps its own default for this
+  next: Set the matching field of KubeletConfiguration in kubelet_config_extra_args.
+  accepts:
+    kubelet_bind_address: [0.0.0.0, "::", "{{ ip }}"]
+    kubelet_shutdown_grace_period: [60s, 0s]
+    kubelet_shutdown_grace_period_critical_pods: [20s, 0s]
+    kubelet_enforce_node_allocatable: ['""', "", pods]
+    kubelet_event_record_qps: [5, 50]
+    kubelet_swap_behavior: [LimitedSwap, NoSwap]
+- topic: Reservations of control planes
+  class: different
+  why: control planes reserve what kube_*_reserved and system_*_reserved say
+  next: Set kube_cpu_reserved and the like in group_vars/kube_control_plane.
+  accepts:
+    kube_master_cpu_reserved: [200m]
+    kube_master_memory_reserved: [512Mi]
+    system_master_cpu_reserved: [250m]
+    system_master_memory_reserved: [256Mi]
+- topic: etcd's own defaults
+  class: different
+  why: etcd keeps the setting that kubeadm gives it
+  next: Add the flag with a kubeadm_patches entry whose target is etcd.
+  accepts:
+    etcd_heartbeat_interval: [250, 100]
+    etcd_election_timeout: [5000, 1000]
+    etcd_compaction_retention: [8, 0]
+    etcd_snapshot_count: [10000, 100000]
+- topic: Log level
+  class: different
+  why: the components log at their own default level
+  next: Set v in kube_kubeadm_apiserver_extra_args and its like, and --v in kubelet_custom_flags.
+  accepts:
+    kube_log_level: [2, 0]
+
+# Warned of
+
+- topic: Node-local DNS cache
+  class: warned
+  why: this version does not install the cache, so pods ask CoreDNS directly
+  next: Set it to false to silence this.
+  names: enable_nodelocaldns enable_nodelocaldns_secondary
+- topic: DNS autoscaler
+  class: warned
+  why: this version does not install the autoscaler, so CoreDNS keeps two replicas
+  next: Set it to false to silence this.
+  names: enable_dns_autoscaler
+- topic: Profiling
+  class: warned
+  why: the control plane keeps kubeadm's default, which serves profiles to authorized users
+  next: 'Set profiling: "false" in kube_kubeadm_apiserver_extra_args and its like, and remove this variable.'
+  accepts:
+    kube_profiling: [true]
+- topic: Kernel defaults
+  class: warned
+  workers: true
+  why: the kubelet sets the sysctls that it needs by itself
+  next: Set protectKernelDefaults in kubelet_config_extra_args and the kubelet's sysctls in additional_sysctl, and remove this variable.
+  names: kubelet_protect_kernel_defaults
+- topic: Files for the operator
+  class: warned
+  why: kubejet writes nothing beside the inventory
+  next: Run `kubejet kubeconfig` for the admin's kubeconfig. kubectl is on every control plane.
+  names: kubeconfig_localhost kubeconfig_localhost_ansible_host kubectl_localhost
+- topic: Options of the ssh program
+  class: warned
+  workers: true
+  why: kubejet has its own SSH client
+  next: Put the options that you need in ansible_ssh_common_args or ~/.ssh/config.
+  names: ansible_ssh_args
+  accepts:
+    ansible_ssh_executable: [ssh, /usr/bin/ssh]
+- topic: Kubespray's computed values
+  class: warned
+  why: kubejet works this out by itself
+  next: Remove it. Addresses follow from ip and access_ip.
+  names: >-
+    etcd_access_address etcd_access_addresses etcd_address etcd_client_url etcd_peer_url etcd_peer_addresses etcd_hosts
+    etcd_metrics_addresses etcd_node_cert_hosts first_kube_control_plane first_kube_control_plane_address
+    kube_apiserver_access_address kube_apiserver_address kube_apiserver_endpoint kube_apiserver_global_endpoint kubelet_address
+    additional_no_proxy_list proxy_env proxy_env_defaults kubeadm_init_phases_skip kubeadm_join_phases_skip
+    containerd_runc_runtime containerd_base_runtime_specs containerd_default_base_runtime_spec_patch ssl_ca_dirs etcd_memory_limit
+
+# Refused
+
+- topic: Becoming root
+  class: refused
+  workers: true
+  why: kubejet becomes root with plain sudo only
+  next: Log in as root, or as a user who may use sudo.
+  names: ansible_su
+  accepts:
+    ansible_become_method: [sudo, ansible.builtin.sudo]
+    ansible_become_user: [root]
+    ansible_sudo_user: [root]
+    ansible_become_exe: [sudo, /usr/bin/sudo]
+    ansible_become_flags: ["", -H -S -n]
+- topic: Node name
+  class: refused
+  workers: true
+  why: a Node always has its host's name in the inventory
+  next: Rename the host in the inventory; ansible_host keeps its address.
+  accepts:
+    kube_override_hostname: ["{{ inventory_hostname }}", ""]
+- topic: Layout
+  class: refused
+  workers: true
+  why: kubejet keeps kubeadm's and containerd's usual paths
+  next: Remove it. To put a folder on another disk, mount the disk there.
+  accepts:
+    kube_config_dir: [/etc/kubernetes]
+    kube_manifest_dir: [/etc/kubernetes/manifests]
+    kubelet_static_pod_path: [/etc/kubernetes/manifests]
+    kubelet_flexvolumes_plugins_dir: [/usr/libexec/kubernetes/kubelet-plugins/volume/exec]
+    containerd_bin_dir: ["{{ bin_dir }}"]
+    runc_bin_dir: ["{{ bin_dir }}"]
+    containerd_cfg_dir: [/etc/containerd]
+    containerd_state_dir: [/run/containerd]
+    containerd_systemd_dir: [/etc/systemd/system/containerd.service.d]
+    cri_socket:
+      - unix:///run/containerd/containerd.sock
+      - unix:///var/run/containerd/containerd.sock
+      - unix:////var/run/containerd/containerd.sock
+      - /var/run/containerd/containerd.sock
+- topic: Other runtimes
+  class: refused
+  workers: true
+  why: kubejet installs containerd with runc and systemd's cgroups only
+  next: Remove it, or keep kubespray for these hosts.
+  names: kata_containers_enabled gvisor_enabled crun_enabled youki_enabled cri_dockerd_enabled containerd_additional_runtimes
+  accepts:
+    container_manager: [containerd]
+    containerd_default_runtime: [runc]
+    containerd_use_systemd_cgroup: [true]
+    kubelet_cgroup_driver: [systemd]
+    deploy_container_engine: [true, "inventory_hostname in groups['k8s_cluster'] or etcd_deployment_type != 'host'"]
+- topic: Registry logins
+  class: refused
+  workers: true
+  why: kubejet does not write registry logins
+  next: Give the mirror an Authorization header in containerd_registries_mirrors.
+  names: containerd_registry_auth
+- topic: Older registry settings
+  class: refused
+  workers: true
+  why: kubejet reads registries from containerd_registries_mirrors only
+  next: List the registry there, with skip_verify or an http:// host if it is insecure.
+  names: containerd_insecure_registries
+  accepts:
+    containerd_registries: ["", {docker.io: "https://registry-1.docker.io"}]
+- topic: containerd's CRI settings
+  class: refused
+  workers: true
+  why: kubejet does not pass this to containerd
+  next: Set the matching key of the CRI plugin in containerd_extra_runtime_args.
+  names: containerd_disable_apparmor containerd_enable_unprivileged_icmp containerd_enable_unprivileged_ports enable_cdi
+  accepts:
+    containerd_disable_hugetlb_controller: [true]
+    containerd_tolerate_missing_hugetlb_controller: [true]
+    containerd_max_container_log_line_size: [-1, 16384]
+- topic: containerd's other settings
+  class: refused
+  workers: true
+  why: kubejet does not pass this to containerd
+  next: Remove it. Limits of the service can go in a systemd drop-in of your own.
+  names: >-
+    containerd_extra_args containerd_debug_address containerd_debug_format containerd_debug_uid containerd_debug_gid
+    containerd_metrics_address containerd_metrics_grpc_histogram containerd_oom_score containerd_tracing_enabled
+  accepts:
+    containerd_debug_level: [info]
+    containerd_grpc_max_recv_message_size: [16777216]
+    containerd_grpc_max_send_message_size: [16777216]
+    containerd_image_pull_progress_timeout: [5m]
+    containerd_limit_core: [infinity]
+    containerd_limit_mem_lock: [infinity]
+    containerd_limit_proc_num: [infinity]
+    containerd_limit_open_file_num: [infinity, 1048576]
+- topic: Versions and images that follow others
+  class: refused
+  workers: true
+  why: kubejet derives this from kube_version and kubeadm_image_repo, and pulls an image only when it is missing
+  next: Remove it.
+  accepts:
+    kubeadm_version: ["{{ kube_version }}"]
+    kube_proxy_image_repo: ["{{ kube_image_repo }}/kube-proxy"]
+    k8s_image_pull_policy: [IfNotPresent]
+- topic: Host upkeep
+  class: refused
+  workers: true
+  why: kubejet does not manage a host's clock, packages, updates or trusted certificates
+  next: Set that up with your own tools, and remove the variable.
+  names: >-
+    ntp_enabled ntp_timezone system_upgrade epel_enabled rh_subscription_username rh_subscription_org_id
+    ubuntu_kernel_unattended_upgrades_disabled ubuntu_stop_unattended_upgrades coreos_locksmithd_disable https_proxy_cert_file
+  accepts:
+    coreos_auto_upgrade: [true]
+- topic: Swap
+  class: refused
+  workers: true
+  why: kubejet turns swap off unless kubelet_fail_swap_on is false
+  next: Use kubelet_fail_swap_on instead.
+  when: kubelet_fail_swap_on=true
+  accepts:
+    disable_swap: [true]
+- topic: IPv6
+  class: refused
+  workers: true
+  why: this version builds IPv4 clusters only
+  next: Remove it, or keep kubespray for this cluster.
+  names: enable_dual_stack_networks ipv6_stack
+  accepts:
+    ipv4_stack: [true]
+    kube_service_subnets: ["{{ kube_service_addresses }}"]
+    kube_pods_subnets: ["{{ kube_pods_subnet }}"]
+- topic: Load balancer for the API
+  class: refused
+  workers: true
+  why: in this version every worker reaches the API through its own nginx proxy
+  next: Remove it. For clients outside the cluster, list the balancer's name and address in supplementary_addresses_in_ssl_keys.
+  names: loadbalancer_apiserver
+  accepts:
+    loadbalancer_apiserver_localhost: [true, "{{ loadbalancer_apiserver is not defined }}"]
+    loadbalancer_apiserver_type: [nginx]
+- topic: Names and addresses for the API
+  class: refused
+  why: this version runs no kube-vip and gives the API no name but those in supplementary_addresses_in_ssl_keys
+  next: List the name or address there, and run the balancer yourself.
+  names: kube_vip_enabled
+  accepts:
+    apiserver_loadbalancer_domain_name: [lb-apiserver.kubernetes.local, localhost, ""]
+- topic: The workers' proxy
+  class: refused
+  workers: true
+  why: the proxy's pod has fixed settings
+  next: Remove it.
+  accepts:
+    loadbalancer_apiserver_cpu_requests: [25m]
+    loadbalancer_apiserver_memory_requests: [32M]
+    loadbalancer_apiserver_keepalive_timeout: [5m]
+    loadbalancer_apiserver_pod_name: [nginx-proxy]
+- topic: Cloud providers
+  class: refused
+  workers: true
+  why: kubejet sets up no cloud provider
+  next: Remove it. To run one yourself, add --cloud-provider=external to kubelet_custom_flags.
+  names: cloud_provider external_cloud_provider
+- topic: kubelet's settings
+  class: refused
+  workers: true
+  why: kubejet does not pass this to the kubelet
+  next: Set the matching field of KubeletConfiguration in kubelet_config_extra_args, or the flag in kubelet_custom_flags.
+  names: >-
+    kube_read_only_port kubelet_seccomp_default kubelet_rotate_server_certificates kubelet_tracing kube_reserved system_reserved
+    kubelet_cpu_manager_policy_options kubelet_node_config_extra_args kubelet_node_custom_flags dynamic_kubelet_configuration
+  accepts:
+    kubelet_authentication_token_webhook: [true]
+    kubelet_rotate_certificates: [true]
+    kubelet_make_iptables_util_chains: [true]
+    kubelet_streaming_connection_idle_timeout: [4h]
+    kubelet_cpu_manager_policy: [none]
+    kubelet_topology_manager_policy: [none]
+    kubelet_topology_manager_scope: [container]
+    kubelet_image_gc_high_threshold: [85]
+    kubelet_image_gc_low_threshold: [80]
+    kubelet_healthz_bind_address: [127.0.0.1]
+    kubelet_healthz_port: [10248]
+    kubelet_max_parallel_image_pulls: [1]
+    kubelet_pod_pids_limit: [-1]
+    kubelet_status_update_frequency: [10s]
+- topic: kubelet's unit
+  class: refused
+  workers: true
+  why: kubejet writes a plain unit for the kubelet
+  next: Put the settings in a systemd drop-in of your own.
+  names: kubelet_systemd_hardening kubelet_systemd_wants_dependencies
+- topic: kubelet on control planes
+  class: refused
+  why: kubejet has no separate kubelet variables for control planes
+  next: Set eviction_hard, kube_pid_reserved and the like in group_vars/kube_control_plane.
+  names: >-
+    eviction_hard_control_plane kube_master_ephemeral_storage_reserved kube_master_pid_reserved
+    system_master_ephemeral_storage_reserved system_master_pid_reserved
+- topic: Encryption of Secrets
+  class: refused
+  why: this version does not encrypt Secrets in etcd
+  next: Put an EncryptionConfiguration on each control plane, and name it in kube_kubeadm_apiserver_extra_args and apiserver_extra_volumes.
+  names: kube_encrypt_secret_data
+- topic: Audit
+  class: refused
+  why: this version does not set up auditing
+  next: Put a policy on each control plane, and name it in kube_kubeadm_apiserver_extra_args and apiserver_extra_volumes.
+  names: kubernetes_audit kubernetes_audit_webhook
+- topic: Authentication and authorization
+  class: refused
+  why: this version keeps kubeadm's authentication and authorization
+  next: Give the API server's own flags in kube_kubeadm_apiserver_extra_args, and mount their files with apiserver_extra_volumes.
+  names: >-
+    kube_oidc_auth kube_token_auth kube_webhook_token_auth kube_webhook_authorization remove_anonymous_access
+    kube_apiserver_use_authentication_config_file kube_apiserver_use_authorization_config_file kube_apiserver_insecure_port
+  accepts:
+    kube_api_anonymous_auth: [true]
+    kube_apiserver_service_account_lookup: [true]
+    authorization_modes: [[Node, RBAC], [RBAC, Node]]
+    rbac_enabled: [true]
+- topic: Admission
+  class: refused
+  why: this version writes no admission configuration
+  next: Put the file on each control plane, and name it in kube_kubeadm_apiserver_extra_args and apiserver_extra_volumes.
+  names: >-
+    kube_apiserver_admission_control_config_file kube_apiserver_admission_event_rate_limits kube_pod_security_use_default
+    kube_apiserver_admission_plugins_podnodeselector_default_node_selector kube_resource_quota_limited_resources podsecuritypolicy_enabled
+- topic: TLS
+  class: refused
+  workers: true
+  why: kubejet does not pass TLS settings on
+  next: >-
+    Set tlsMinVersion and tlsCipherSuites in kubelet_config_extra_args, and tls-min-version and tls-cipher-suites in
+    kube_kubeadm_apiserver_extra_args and its like.
+  names: tls_min_version tls_cipher_suites
+- topic: Certificates
+  class: refused
+  why: kubeadm makes all certificates, with its own key type and lifetimes, and nothing renews them on a timer
+  next: Remove it. `kubejet status` shows when they expire, and `kubeadm certs renew` works on each control plane.
+  names: auto_renew_certificates kube_external_ca_mode etcd_cert_alt_ips
+  accepts:
+    cert_management: [script]
+    certificates_duration: [36500]
+    certificates_key_size: [2048]
+    kube_asymmetric_encryption_algorithm: [RSA-2048]
+    kube_cert_validity_period: [8760h]
+    kube_ca_cert_validity_period: [87600h]
+    etcd_cert_alt_names: ["", ["etcd.kube-system.svc.{{ dns_domain }}", etcd.kube-system.svc, etcd.kube-system, etcd]]
+- topic: API server's flags
+  class: refused
+  why: kubejet does not pass this to the API server
+  next: Set the matching flag in kube_kubeadm_apiserver_extra_args.
+  names: kube_api_aggregator_routing kube_api_runtime_config kube_apiserver_tracing
+  accepts:
+    kube_apiserver_bind_address: [0.0.0.0, "::"]
+    kube_apiserver_request_timeout: [1m]
+    kube_apiserver_storage_backend: [etcd3]
+    kube_apiserver_etcd_compaction_interval: [5m]
+    kube_apiserver_pod_eviction_not_ready_timeout_seconds: [300]
+    kube_apiserver_pod_eviction_unreachable_timeout_seconds: [300]
+    kubelet_preferred_address_types: ["InternalDNS,InternalIP,Hostname,ExternalDNS,ExternalIP", "InternalIP,ExternalIP,Hostname"]
+- topic: Controllers' flags
+  class: refused
+  why: kubejet does not pass this to the controller manager or the scheduler
+  next: Set the matching flag in kube_kubeadm_controller_extra_args or kube_kubeadm_scheduler_extra_args.
+  names: >-
+    kube_scheduler_client_conn_extra_opts kube_scheduler_config_extra_opts kube_scheduler_extenders
+    kube_scheduler_leader_elect_extra_opts kube_scheduler_profiles
+  accepts:
+    kube_controller_manager_leader_elect_lease_duration: [15s]
+    kube_controller_manager_leader_elect_renew_deadline: [10s]
+    kube_controller_node_monitor_grace_period: [40s]
+    kube_controller_node_monitor_period: [5s]
+    kube_controller_terminated_pod_gc_threshold: [12500]
+    kube_scheduler_leader_elect_lease_duration: [15s]
+    kube_scheduler_leader_elect_renew_deadline: [10s]
+- topic: kubeadm's phases
+  class: refused
+  why: kubejet chooses kubeadm's phases and feature gates by itself
+  next: Remove it.
+  names: kubeadm_feature_gates kubeadm_join_phases_skip_default
+  accepts:
+    kubeadm_init_phases_skip_default: ["", [addon/coredns]]
+- topic: etcd's flags
+  class: refused
+  why: kubejet does not pass this to etcd
+  next: Add the flag with a kubeadm_patches entry whose target is etcd.
+  names: etcd_extra_vars etcd_listen_metrics_urls etcd_tls_cipher_suites etcd_cpu_limit etcd_experimental_enable_distributed_tracing
+  accepts:
+    etcd_metrics_port: [2381]
+    etcd_metrics: [basic]
+    etcd_log_level: [info]
+    etcd_max_request_bytes: [1572864]
+    etcd_max_snapshots: [5]
+    etcd_max_wals: [5]
+    etcd_quota_backend_bytes: [2147483648]
+    etcd_peer_client_auth: [true]
+    etcd_secure_client: [true]
+    etcd_experimental_initial_corrupt_check: [true]
+    etcd_experimental_watch_progress_notify_interval: [5s]
+- topic: A second etcd for events
+  class: refused
+  why: kubejet runs one etcd
+  next: Remove it.
+  names: etcd_events_cluster_enabled etcd_events_cluster_setup
+- topic: kube-proxy's settings
+  class: refused
+  why: kubejet always runs kube-proxy, and does not pass this to it
+  next: Remove it.
+  names: >-
+    kube_proxy_remove kube_proxy_client_accept_content_types kube_proxy_client_kubeconfig kube_proxy_enable_profiling
+    kube_proxy_exclude_cidrs kube_proxy_port_range kube_proxy_min_sync_period kube_proxy_tcp_fin_timeout kube_proxy_tcp_timeout
+    kube_proxy_udp_timeout
+  accepts:
+    kube_proxy_bind_address: [0.0.0.0]
+    kube_proxy_healthz_bind_address: ["0.0.0.0:10256"]
+    kube_proxy_client_burst: [10]
+    kube_proxy_client_qps: [5]
+    kube_proxy_client_content_type: [application/vnd.kubernetes.protobuf]
+    kube_proxy_config_sync_period: [15m]
+    kube_proxy_sync_period: [30s]
+    kube_proxy_conntrack_tcp_close_wait_timeout: [1h]
+    kube_proxy_conntrack_tcp_established_timeout: [24h]
+    kube_proxy_masquerade_bit: [14]
+    kube_proxy_nodeselector: [kubernetes.io/os]
+    kube_proxy_oom_score_adj: [-999]
+    kube_proxy_udp_idle_timeout: [250ms]
+- topic: Another cluster DNS
+  class: refused
+  workers: true
+  why: pods always use kubeadm's CoreDNS
+  next: Remove it. upstream_dns_servers says where CoreDNS forwards to.
+  accepts:
+    dns_mode: [coredns]
+    deploy_coredns: [true]
+- topic: CoreDNS's settings
+  class: refused
+  why: this version runs CoreDNS as kubeadm configures it, but for upstream_dns_servers
+  next: Remove it. Zones and hosts of the site can be served by the upstream servers.
+  names: >-
+    coredns_additional_configs coredns_additional_error_config coredns_external_zones coredns_rewrite_block coredns_host_network
+    coredns_kubernetes_extra_domains coredns_kubernetes_extra_opts coredns_pod_disruption_budget dns_etchosts dns_cpu_limit
+    dns_extra_tolerations dns_upstream_forward_extra_opts enable_coredns_k8s_external enable_coredns_k8s_endpoint_pod_names old_dns_domains
+  accepts:
+    coredns_port: [53]
+    coredns_replicas: [2]
+    coredns_default_zone_cache_block: [cache 30]
+    coredns_deployment_nodeselector: ["kubernetes.io/os: linux"]
+    enable_coredns_reverse_dns_lookups: [true]
+    dns_cpu_requests: [100m]
+    dns_memory_requests: [70Mi]
+    dns_memory_limit: [170Mi, 300Mi]
+- topic: CoreDNS's placement
+  class: different
+  why: CoreDNS keeps kubeadm's affinity
+  names: coredns_affinity
+- topic: Zones of the node-local DNS cache
+  class: refused
+  when: enable_nodelocaldns=true
+  why: this version does not install the cache, so these names would not resolve
+  next: Have the servers in upstream_dns_servers answer for them.
+  names: nodelocaldns_external_zones nodelocaldns_additional_configs
+- topic: Flannel's pod
+  class: refused
+  when: kube_network_plugin=flannel
+  why: kubejet keeps the resources and addresses of flannel's own manifest
+  next: Remove it, or point kubejet_cni_manifest_url at a manifest of your own.
+  names: flannel_public_ip
+  accepts:
+    flannel_cpu_limit: [200m, 300m]
+    flannel_cpu_requests: [50m, 150m]
+    flannel_memory_limit: [500M]
+    flannel_memory_requests: [64M]
+- topic: Add-ons
+  class: refused
+  why: this version installs no add-ons
+  next: Set it to false, and install the add-on from its own chart or manifest.
+  names: >-
+    argocd_enabled aws_ebs_csi_enabled azure_csi_enabled cephfs_provisioner_enabled cert_manager_enabled cinder_csi_enabled
+    csi_snapshot_controller_enabled dashboard_enabled deploy_netchecker gateway_api_enabled gcp_pd_csi_enabled helm_enabled
+    ingress_alb_enabled ingress_nginx_enabled krew_enabled kube_network_plugin_multus local_path_provisioner_enabled
+    local_volume_provisioner_enabled metallb_enabled metrics_server_enabled node_feature_discovery_enabled nvidia_accelerator_enabled
+    persistent_volumes_enabled prometheus_operator_crds_enabled rbd_provisioner_enabled registry_enabled scheduler_plugins_enabled
+    upcloud_csi_enabled vsphere_csi_enabled
+  accepts:
+    kubelet_csr_approver_enabled: [false, "{{ kubelet_rotate_server_certificates }}"]
+- topic: Draining
+  class: refused
+  why: a drain evicts every pod that it can, and stops the run when it fails
+  next: Remove it. drain_timeout and drain_grace_period bound a drain.
+  names: drain_pod_selector drain_fallback_enabled
+  accepts:
+    drain_nodes: [true]
+
+# Of no bearing
+
+- topic: Ansible's mechanics
+  class: no-bearing
+  why: there is no Python, no playbook and no task to retry; sudo is used whenever the user is not root
+  names: >-
+    ansible_* ansible_become ansible_sudo artifacts_dir credentials_dir retry_stagger unsafe_show_logs ignore_assert_errors
+    leave_etc_backup_files ssh_bastion_* is_etcd_master is_kube_master is_fedora_coreos host_os kubectl kubectl_alias
+    kube_script_dir kubernetes_user_manifests_path k8s_namespace namespace proxy_disable_env kube_apiserver_count kube_apiserver_ip
+    control_plane_health_retries control_plane_node_become_ready_tries discovery_timeout kubeadm_init_timeout kubeadm_join_timeout
+    kubeadm_certificate_key kubeadm_config_* kubeadm_refresh_token kubeadm_use_file_discovery kubeadm_scale_down_coredns_enabled
+    use_localhost_as_kubeapi_loadbalancer containerd_use_config_path nri_enabled adduser addusers dns_servers kube_dns_servers
+- topic: Kubespray's checks and packages
+  class: no-bearing
+  why: preflight has its own checks, and names the tools that a host lacks
+  names: >-
+    allow_unsupported_distribution_setup supported_os_distributions containerd_supported_distributions debian_os_family_extensions
+    redhat_os_family_extensions minimal_master_memory_mb minimal_node_memory_mb ping_access_ip kube_version_min_required
+    conntrack_modules kube_proxy_ipvs_modules sysctl_ignore_unknown_keys common_required_pkgs pkg_install_* fedora_coreos_packages
+    centos_fastestmirror_enabled openeuler_metalink_enabled rhel_enable_repos use_oracle_public_repo yum_repo_dir growpart_azure_enabled
+    skip_http_proxy_on_os_packages podman_remove_packages_yum containerd_package containerd_package_info containerd_repo_info
+    containerd_debian_repo_* containerd_fedora_repo_* containerd_ubuntu_repo_* runc_package_name
+- topic: Kubespray's downloads
+  class: no-bearing
+  why: kubejet fetches each file that it needs once, and skips what a host has
+  names: >-
+    download_* downloads skip_downloads skip_kubeadm_images local_release_dir kubeadm_images kubeadm_image_pull_serial
+    container_manager_on_localhost image_command_* image_info_* image_pull_* crictl_image_* coredns_image_is_namespaced
+    coredns_supported_versions crictl_supported_versions etcd_supported_versions pod_infra_supported_versions
+    etcd_download_url etcd_binary_* flannel_cni_download_url flannel_cni_binary_* nerdctl_* skopeo_* yq_* install_socat_*
+    get_helm_url storage_googleapis_url gcr_image_repo github_image_repo
+- topic: Names for your own templates
+  class: no-bearing
+  why: they act only where another variable uses them, as in kubespray
+  names: kube_major_version registry_host registry_addr files_repo yum_repo debian_repo ubuntu_repo
+- topic: Other playbooks
+  class: no-bearing
+  why: they steer kubespray's upgrade, removal, reset and recovery; kubejet's commands have flags instead
+  names: >-
+    upgrade_* post_upgrade_hooks kubeadm_upgrade_* system_upgrade_reboot drain_retries drain_retry_delay_seconds drain_fallback_*
+    allow_ungraceful_removal delete_node_* reset_* skip_confirmation flush_iptables cri_stop_containers_grace_period
+    etcd_snapshot etcd_backup_*
+- topic: etcd outside kubeadm
+  class: no-bearing
+  why: etcd is kubeadm's static pod
+  names: etcd_blkio_weight etcd_cluster_setup etcd_retries etcd_script_dir force_etcd_cert_refresh etcd_events_* etcd_metrics_service_labels
+- topic: Other network plugins
+  class: no-bearing
+  why: they count only under a kube_network_plugin that is refused
+  names: >-
+    calico_* calicoctl_* calcio_ipam_autoallocateblocks typha_* ipip ipip_mode nat_outgoing nat_outgoing_ipv6 global_as_num local_as
+    peers peer_with_* cluster_id policy_controller_extra_tolerations enable_network_policy canal_* cilium_* ciliumcli_* kube_ovn_*
+    enable_ssl encap_checksum traffic_mirror kube_router_* macvlan_interface enable_nat_default_gateway weave_* custom_cni_*
+- topic: Other runtimes' settings
+  class: no-bearing
+  why: they count only under a runtime that is refused
+  names: docker_* cri_dockerd_* crio_* crun_* youki_* kata_* gvisor_* runc_enabled runc_runtime
+- topic: Cloud providers' settings
+  class: no-bearing
+  why: they count only under a cloud provider or a storage driver, which are refused
+  names: >-
+    aws_* azure_* cinder_* gcp_pd_* oci_* openstack_* upcloud_* vsphere_* csi_* snapshot_classes snapshot_controller_*
+    external_hcloud_* external_huawei_* external_huaweicloud_* external_openstack_* external_oracle_* external_vsphere_*
+    expand_persistent_volumes node_volume_attach_limit parameters restrict_az_provisioning storage_account_type storage_classes
+    volume_cross_zone_attachment
+- topic: Add-ons' settings
+  class: no-bearing
+  why: they count only while the add-on is on, which is refused or warned of
+  names: >-
+    addon_resizer_* agent_report_interval alb_ingress_* argocd_* cephfs_provisioner_* cert_manager_* dashboard_* gateway_api_*
+    helm_* ingress_nginx_* ingress_publish_status_address krew_* kubelet_csr_approver_* local_path_provisioner_*
+    local_volume_provisioner_* metallb_* matallb_auto_assign metrics_server_* multus_* netcheck_* netchecker_* node_feature_discovery_*
+    nvidia_* prometheus_operator_* rbd_provisioner_* registry_* scheduler_plugins_* nodelocaldns_* dnsautoscaler_* dns_autoscaler_*
+    dns_cores_per_replica dns_nodes_per_replica dns_min_replicas dns_prevent_single_point_failure
+- topic: Details of what is off
+  class: no-bearing
+  why: they count only under a switch that is refused
+  names: >-
+    audit_log_* audit_policy_* audit_webhook_* auto_renew_certificates_systemd_calendar kube_encrypt_token kube_encryption_*
+    secrets_encryption_query kube_oidc_* kube_token_dir kube_webhook_* kube_apiserver_authentication_config_*
+    kube_apiserver_authorization_config_* kube_apiserver_insecure_* kube_apiserver_tracing_* kube_pod_security_* podsecuritypolicy_*
+    kube_vip_* haproxy_* ip6 access_ip6 kube_service_addresses_ipv6 kube_pods_subnet_ipv6 kube_network_node_prefix_ipv6
+    ntp_* rh_subscription_* containerd_tracing_* kubelet_tracing_* etcd_experimental_distributed_tracing_*
+    kubelet_secure_addresses kube_node_addresses kube_reserved_cgroups kube_reserved_cgroups_for_service_slice kube_service_cgroups
+    system_reserved_cgroups system_reserved_cgroups_for_service_slice kubelet_kubelet_cgroups kubelet_kubelet_cgroups_cgroupfs
+    kubelet_runtime_cgroups kubelet_runtime_cgroups_cgroupfs kubelet_config_extra_args_cgroupfs default_kubelet_config_dir
+    dynamic_kubelet_configuration_dir kubelet_config_dir manual_dns_server coredns_k8s_external_zone
+    coredns_pod_disruption_budget_max_unavailable
