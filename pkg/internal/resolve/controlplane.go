@@ -92,7 +92,7 @@ func (r *reader) gates(name string) map[string]bool {
 func (r *reader) patches() (patches []spec.Patch) {
 	const name = "kubeadm_patches"
 	// Before kubespray 2.27 it was a map, which nearly all inventories have with enabled: false.
-	if old, isMap := r.value(name).(map[string]any); isMap && old["enabled"] == false {
+	if old, isMap := r.value(name).(map[string]any); isMap && canonical(old["enabled"]) == off {
 		return nil
 	}
 	var entries []struct {

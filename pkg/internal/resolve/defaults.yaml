@@ -2,14 +2,15 @@
 # the release that fits kube_version, and what was seen of the cluster and the host.
 _kubejet_running: {}
 _kubejet_old_glibc: false
-_kubejet_release: "{{ _kubejet_releases.get(kube_major_version, {}) | combine(_kubejet_running) }}"
+_kubejet_release: "{{ _kubejet_releases.get(_kubejet_minor, {}) | combine(_kubejet_running) }}"
 # Up to kubespray 2.27 versions had a "v", and the URLs in inventories of that time rely on it.
 _kubejet_v: "{{ 'v' if (kube_version | string).startswith('v') else '' }}"
 _kubejet_kube: "{{ (kube_version | string).lstrip('v') }}"
+_kubejet_minor: "{{ _kubejet_kube.split('.')[:2] | join('.') }}"
 
 # Versions
 kube_version: "{{ _kubejet_running.kube_version | default(_kubejet_default_version) }}"
-kube_major_version: "{{ _kubejet_kube.split('.')[:2] | join('.') }}"
+kube_major_version: "{{ _kubejet_v }}{{ _kubejet_minor }}"
 kubeadm_version: "{{ kube_version }}"
 containerd_version: "{{ _kubejet_release.containerd_version }}"
 runc_version: "{{ _kubejet_v }}{{ _kubejet_release.runc_version }}"
@@ -94,6 +95,7 @@ kube_proxy_scheduler: rr
 kube_proxy_conntrack_max_per_core: 32768
 kube_proxy_conntrack_min: 131072
 kube_proxy_metrics_bind_address: 127.0.0.1:10249
+kube_proxy_nodeport_addresses: "[{{ kube_proxy_nodeport_addresses_cidr | default('') }}]"
 
 # kubelet
 kubelet_max_pods: 110
@@ -114,3 +116,57 @@ system_pid_reserved: 1000
 serial: 20%
 drain_grace_period: 300
 drain_timeout: 360s
+
+# The rest is only for inventories' own templates to refer to. The first block says what kubejet does, where kubespray differs.
+kube_cert_dir: /etc/kubernetes/pki
+etcd_config_dir: /etc/kubernetes/pki/etcd
+kube_owner: root
+kube_cert_group: root
+kube_apiserver_ip: "{{ kube_service_addresses | ipaddr('net') | ipaddr(1) | ipaddr('address') }}"
+skydns_server: "{{ kube_service_addresses | ipaddr('net') | ipaddr(10) | ipaddr('address') }}"
+
+kube_manifest_dir: "{{ kube_config_dir }}/manifests"
+containerd_cfg_dir: /etc/containerd
+credentials_dir: "{{ inventory_dir }}/credentials"
+artifacts_dir: "{{ inventory_dir }}/artifacts"
+local_release_dir: /tmp/releases
+storage_googleapis_url: https://storage.googleapis.com
+get_helm_url: https://get.helm.sh
+container_manager: containerd
+kube_reserved: false
+kube_reserved_cgroups_for_service_slice: kube.slice
+system_reserved_cgroups_for_service_slice: system.slice
+kube_reserved_cgroups: "/{{ kube_reserved_cgroups_for_service_slice }}"
+kube_service_cgroups: "{{ kube_reserved_cgroups_for_service_slice if kube_reserved | bool else 'system.slice' }}"
+kubelet_rotate_server_certificates: false
+kube_api_anonymous_auth: true
+remove_anonymous_access: false
+authorization_modes: [Node, RBAC]
+loadbalancer_apiserver_type: nginx
+loadbalancer_apiserver_localhost: "{{ loadbalancer_apiserver is not defined }}"
+kube_apiserver_use_authorization_config_file: false
+enable_dual_stack_networks: false
+ipv4_stack: true
+ipv6_stack: "{{ enable_dual_stack_networks }}"
+enable_network_policy: true
+enable_nodelocaldns: true
+nodelocaldns_ip: 169.254.25.10
+metallb_enabled: false
+cilium_enable_hubble: false
+
+# Versions of what kubejet does not install, which the URLs of an offline.yml name.
+calico_version: "{{ _kubejet_v }}3.30.6"
+calico_ctl_version: "{{ calico_version }}"
+cilium_version: "{{ _kubejet_v }}1.19.3"
+cilium_cli_version: "{{ _kubejet_v }}0.18.9"
+crio_version: "{{ kube_major_version }}.0"
+helm_version: "{{ _kubejet_v }}3.18.4"
+krew_version: "{{ _kubejet_v }}0.4.4"
+skopeo_version: "{{ _kubejet_v }}1.16.1"
+yq_version: "{{ _kubejet_v }}4.42.1"
+cri_dockerd_version: 0.3.23
+crun_version: "1.17"
+gvisor_version: "20260112.0"
+kata_containers_version: 3.7.0
+nerdctl_version: 2.2.1
+youki_version: 0.5.7

@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -38,6 +39,7 @@ var defaultsFile []byte
 func defaults() map[string]any {
 	var values map[string]any
 	render.Check(yaml.Unmarshal(defaultsFile, &values))
+	maps.Copy(values, acceptedTemplates())
 	releases := map[string]any{}
 	for _, minor := range catalogue.Minors() {
 		releases[minor] = untyped(catalogue.Release(minor))

@@ -51,7 +51,7 @@ func (inv *Inventory) List(pattern, mask string) (listing Listing, warnings []*f
 	return listing, warnings, fail.Default(fail.Usage, fail.Join(fail.Distinct(problems)))
 }
 
-var secretName = regexp.MustCompile(`(?i)(^|[_.-])(pass|password|passwd|passphrase|pwd|secret|token|auth|authorization|credentials?|(secret|private|access|api|certificate|encryption|ipsec)_?key)$`)
+var secretName = regexp.MustCompile(`(?i)(^|[_.-])((peer)?pass|password|(ht)?passwd|passphrase|pwd|secret|token|auth|authorization|credentials?|(secret|private|access|api|certificate|encryption|ipsec|auth|activation)_?key)$`)
 
 // masked hides by origin and by name, also inside maps and lists.
 func masked(name string, value any, hidden bool, mask string) any {

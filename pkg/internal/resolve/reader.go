@@ -73,7 +73,8 @@ func (r *reader) first(names ...string) string {
 // decode fills a typed value, and leaves it alone when the variable is unset or empty.
 func (r *reader) decode(name, shape string, into any) {
 	value := r.value(name)
-	if value == nil || value == "" {
+	// Kubespray's own default for some lists is an empty map.
+	if entries, isMap := value.(map[string]any); value == nil || value == "" || isMap && len(entries) == 0 {
 		return
 	}
 	encoded, err := json.Marshal(value)

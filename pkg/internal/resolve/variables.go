@@ -2,9 +2,12 @@ package resolve
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/inventory"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -20,16 +23,124 @@ const (
 
 // CheckVariables refuses the settings of these hosts that kubejet cannot honour.
 func (inv *Inventory) CheckVariables(names []string, purpose Purpose) (warnings []*fail.Problem, err error) {
-	if purpose == Reviewing {
-		return nil, nil
+	a := &audit{inv: inv, purpose: purpose, settled: map[setting]bool{}, different: map[string]bool{}}
+	hosts := names
+	if purpose != Joining {
+		// The cluster's settings come from the control planes, whichever hosts a run is limited to.
+		hosts = append(inv.ControlPlanes(), slices.DeleteFunc(slices.Clone(names), func(name string) bool { return inv.planes[name] })...)
 	}
-	var problems []*fail.Problem
-	for _, name := range names {
-		r := inv.reader(inv.source.Host(name))
-		if plugin := r.text("kube_network_plugin"); !slices.Contains([]string{spec.Bridge, spec.Flannel, spec.OwnCNI, spec.NoNetwork}, plugin) {
-			r.invalid("kube_network_plugin", fmt.Sprintf("is %s, which this version cannot install", plugin), "Use flannel, bridge, cni or none.")
+	for _, name := range hosts {
+		host := inv.source.Host(name)
+		a.checkPlugin(host)
+		a.checkEtcdKind(host)
+		for _, variable := range host.Names() {
+			a.check(host, variable)
 		}
-		problems = append(problems, r.problems...)
 	}
-	return nil, fail.Join(fail.Distinct(problems))
+	a.checkMembers(names)
+	a.listDifferences()
+	return fail.Distinct(a.warnings), fail.Join(fail.Distinct(a.problems))
+}
+
+// audit is one run of CheckVariables.
+type audit struct {
+	inv                *Inventory
+	purpose            Purpose
+	problems, warnings []*fail.Problem
+	// settled holds the settings that need no look for a further host.
+	settled   map[setting]bool
+	different map[string]bool
+}
+
+// setting is one definition of a variable, which many hosts may share.
+type setting struct {
+	name string
+	at   inventory.Position
+}
+
+func settingOf(host *inventory.Host, name string) setting {
+	at, _ := host.Origin(name)
+	return setting{name, at}
+}
+
+func (a *audit) check(host *inventory.Host, name string) {
+	rule, family := spec.Variables().Find(name)
+	if rule == nil || rule.Class == spec.NoBearing {
+		if a.purpose == Reviewing && (rule == nil || family != "") {
+			a.checkSpelling(host, name, family)
+		}
+		return
+	}
+	accepted := rule.Accepted(name)
+	if a.purpose != Reviewing && accepted == nil || a.purpose == Joining && !rule.Workers || !applies(host, rule) {
+		return
+	}
+	value, found, err := host.Get(name)
+	if !found {
+		return
+	}
+	// Facts are not known here, so a value that waits for one cannot be shown to be harmless.
+	needsFacts := err != nil && fail.Is(err, "inventory-needs-facts")
+	if accepted == nil && (err == nil || needsFacts) || err == nil && isAmong(host, value, accepted) {
+		if rule.Class == spec.Different {
+			a.different[name] = true
+		}
+		return
+	}
+	s := settingOf(host, name)
+	if a.settled[s] {
+		return
+	}
+	a.settled[s] = true
+	cause := fmt.Sprintf("%s is %s, but %s", name, shown(host, name, value), rule.Why)
+	switch {
+	case rule.Class == spec.Warned:
+		a.warn("variable-unsupported", s, cause, rule.Next)
+	case err != nil && !needsFacts && (accepted == nil || !a.waived(name)):
+		a.problems = append(a.problems, fail.List(fail.Default(fail.Usage, err))...)
+	default:
+		a.refuse(s, cause, rule.Next)
+	}
+}
+
+// applies takes a condition that cannot be evaluated as met, so that nothing slips through behind it.
+func applies(host *inventory.Host, rule *spec.VariableRule) bool {
+	name, want, conditional := strings.Cut(rule.When, "=")
+	if !conditional {
+		return true
+	}
+	value, _, err := host.Get(name)
+	return err != nil || canonical(value) == canonical(want)
+}
+
+var plainValue = regexp.MustCompile(`^[\w./:-]{1,60}$`)
+
+// shown is a value for a message, unless it is long or may hold a secret.
+func shown(host *inventory.Host, name string, value any) string {
+	written := fmt.Sprint(value)
+	_, isFlag := value.(bool)
+	if !isFlag && (!plainValue.MatchString(written) || secretName.MatchString(name) || host.Vaulted(name)) {
+		return "set"
+	}
+	return written
+}
+
+func (a *audit) waived(name string) bool {
+	return slices.Contains(a.inv.options.IgnoredVariables, name)
+}
+
+func (a *audit) warn(id string, s setting, cause, next string) {
+	a.warnings = append(a.warnings, &fail.Problem{ID: id, Where: s.at.String(), Cause: cause, Next: next})
+}
+
+func (a *audit) refuse(s setting, cause, next string) {
+	if a.waived(s.name) {
+		a.warn("variable-ignored", s, cause, fmt.Sprintf("Going on without it, as --ignore-var %s asks.", s.name))
+		return
+	}
+	a.refuseOutright(s, cause, fmt.Sprintf("%s To go on without it, add --ignore-var %s.", next, s.name))
+}
+
+func (a *audit) refuseOutright(s setting, cause, next string) {
+	a.problems = append(a.problems, &fail.Problem{Kind: fail.Usage, ID: "variable-refused", Where: s.at.String(), Cause: cause, Next: next})
 }

@@ -1,0 +1,78 @@
+package resolve
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/inventory"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file holds the advice that only `inventory check` gives.
+
+const (
+	ownPrefix = "kubejet_"
+	// Shorter names, such as vip, are a letter away from a known one by chance.
+	shortestMisspelling = 6
+)
+
+// checkSpelling warns of a name that the table does not spell out, if it is close to one that it does.
+func (a *audit) checkSpelling(host *inventory.Host, name, family string) {
+	once := setting{name: name}
+	if a.settled[once] {
+		return
+	}
+	a.settled[once] = true
+	near := nearestVariable(name, family)
+	switch {
+	case near != "":
+		a.warn("variable-misspelt", settingOf(host, name), name+" means nothing to kubejet", fmt.Sprintf("Did you mean %s?", near))
+	case strings.HasPrefix(name, ownPrefix):
+		own := slices.DeleteFunc(slices.Clone(spec.Variables().Names), func(known string) bool { return !strings.HasPrefix(known, ownPrefix) })
+		a.warn("variable-unknown", settingOf(host, name), name+" is not a setting of this kubejet", "Its own are "+strings.Join(own, ", ")+".")
+	}
+}
+
+// nearestVariable compares a member of a family only with the family's names that have a bearing,
+// since the table does not know the other members.
+func nearestVariable(name, family string) string {
+	if len(name) < shortestMisspelling {
+		return ""
+	}
+	table := spec.Variables()
+	if family == "" {
+		return fail.Nearest(name, table.Names)
+	}
+	var endings []string
+	for _, known := range table.Names {
+		if ending, related := strings.CutPrefix(known, family); related {
+			if rule, _ := table.Find(known); rule.Class != spec.NoBearing {
+				endings = append(endings, ending)
+			}
+		}
+	}
+	ending := name[len(family):]
+	if near := fail.Nearest(ending, endings); near != "" {
+		return family + near
+	}
+	// Two swapped letters count as two slips, which is more than a short ending is allowed.
+	for i := 1; i < len(ending); i++ {
+		if swapped := ending[:i-1] + ending[i:i+1] + ending[i-1:i] + ending[i+1:]; slices.Contains(endings, swapped) {
+			return family + swapped
+		}
+	}
+	return ""
+}
+
+func (a *audit) listDifferences() {
+	if a.purpose != Reviewing || len(a.different) == 0 {
+		return
+	}
+	a.warnings = append(a.warnings, &fail.Problem{
+		ID: "variable-different", Cause: "kubejet deliberately does not follow " + strings.Join(slices.Sorted(maps.Keys(a.different)), ", "),
+		Next: "Nothing needs to change. The manual's page on variables says what it does instead.",
+	})
+}

@@ -1,0 +1,87 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/inventory"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file refuses the shapes of cluster that kubejet cannot build. Two are kubespray's defaults, and
+// `inventory check` only warns of those, so that the stock sample is a valid inventory.
+
+var installablePlugins = []string{spec.Flannel, spec.Bridge, spec.OwnCNI, spec.NoNetwork}
+
+func (a *audit) checkPlugin(host *inventory.Host) {
+	const name = "kube_network_plugin"
+	r := a.inv.reader(host)
+	plugin, s := r.text(name), settingOf(host, name)
+	if a.problems = append(a.problems, r.problems...); r.broken[name] || slices.Contains(installablePlugins, plugin) || a.settled[s] {
+		return
+	}
+	a.settled[s] = true
+	cause := fmt.Sprintf("%s is %s, which this version cannot install", name, cmp.Or(plugin, "empty"))
+	if !r.defined(name) {
+		s.at.File = cmp.Or(append(a.inv.source.Files(), "")...)
+		cause = fmt.Sprintf("%s is not set and so is %s, which this version cannot install", name, plugin)
+	}
+	next := "Set it to flannel or bridge, or to cni and install the network yourself. --ignore-var cannot waive this."
+	if near := fail.Nearest(plugin, installablePlugins); near != "" {
+		next = fmt.Sprintf("Did you mean %s? %s", near, next)
+	}
+	if a.purpose == Reviewing {
+		a.warn("variable-unsupported", s, cause+", so `kubejet apply` will refuse it", next)
+	} else {
+		a.refuseOutright(s, cause, next)
+	}
+}
+
+func (a *audit) checkEtcdKind(host *inventory.Host) {
+	const name = "etcd_deployment_type"
+	if a.purpose == Joining || !a.inv.planes[host.Name()] {
+		return
+	}
+	r := a.inv.reader(host)
+	kind, byKubeadm := r.text(name), r.flag("etcd_kubeadm_enabled")
+	if a.problems = append(a.problems, r.problems...); kind == "" || kind == "kubeadm" || byKubeadm {
+		return
+	}
+	cause := fmt.Sprintf("%s is %s, but this version runs etcd only as kubeadm's static pod", name, kind)
+	const next = "Set it to kubeadm."
+	if s := settingOf(host, name); a.purpose == Reviewing && kind == "host" && !a.waived(name) {
+		a.warn("variable-unsupported", s, cause+", so `kubejet apply` will refuse it", next)
+	} else {
+		a.refuse(s, cause, next)
+	}
+}
+
+// checkMembers looks at the groups that give a host a part which kubejet does not set up. A group is waived by its name.
+func (a *audit) checkMembers(names []string) {
+	const reflectors = "calico_rr"
+	concerned := func(host *inventory.Host) bool { return a.purpose != Joining || slices.Contains(names, host.Name()) }
+	for _, host := range a.inv.source.Group(reflectors) {
+		if concerned(host) {
+			a.refuse(setting{reflectors, host.Position()}, host.Name()+" is in the group calico_rr, but this version sets up no route reflector",
+				"Take it out of the group.")
+		}
+	}
+	members := a.inv.source.Group(Etcd)
+	for _, host := range members {
+		if concerned(host) && !a.inv.planes[host.Name()] {
+			a.refuse(setting{Etcd, host.Position()}, host.Name()+" is in the group etcd and is no control plane, but this version runs etcd on the control planes only",
+				"List the same hosts under etcd as under kube_control_plane.")
+		}
+	}
+	if a.purpose == Joining || len(members) == 0 {
+		return
+	}
+	for _, name := range a.inv.ControlPlanes() {
+		if host := a.inv.source.Host(name); !slices.Contains(members, host) {
+			a.warn("variable-unsupported", setting{Etcd, host.Position()}, name+" is not in the group etcd, but every control plane runs a member",
+				"Add it to the group to silence this.")
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package resolve
+
+import (
+	"errors"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// kubespraysNames are nil where the list is not beside the checkout.
+func kubespraysNames() (names []string) {
+	list, _ := os.ReadFile("../../../../shared/upstream/kubespray-variables.tsv")
+	for row := range strings.Lines(string(list)) {
+		if name, _, _ := strings.Cut(row, "\t"); name != "variable" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func isHonoured(name string) bool {
+	rule, _ := spec.Variables().Find(name)
+	return rule != nil && rule.Class == spec.Honoured
+}
+
+// readingContexts between them reach the variables that are read only under another.
+var readingContexts = []string{"", "http_proxy: http://proxy.example\ncontainerd_static_binary: true\n"}
+
+// withBroken breaks these variables of the control plane, whose values also count for the cluster.
+func withBroken(t *testing.T, context string, names ...string) *Inventory {
+	return load(t, context+"-- host_vars/cp1.yml --\n"+strings.Join(names, ": "+broken+"\n")+": "+broken)
+}
+
+func TestEveryHonouredVariableIsRead(t *testing.T) {
+	for _, name := range slices.DeleteFunc(slices.Clone(spec.Variables().Names), func(name string) bool { return !isHonoured(name) }) {
+		if !slices.ContainsFunc(readingContexts, func(context string) bool {
+			inv := withBroken(t, context, name)
+			_, _, err := inv.Check()
+			_, variablesErr := inv.CheckVariables(inv.Names(), Applying)
+			err = errors.Join(err, variablesErr)
+			return err != nil && strings.Contains(err.Error(), "cannot evaluate "+name+":")
+		}) {
+			t.Errorf("%s is classed as honoured, and nothing reads it", name)
+		}
+	}
+}
+
+func TestNoOtherVariableIsRead(t *testing.T) {
+	others := slices.DeleteFunc(slices.Concat(spec.Variables().Names, kubespraysNames()), isHonoured)
+	others = slices.Compact(slices.Sorted(slices.Values(others)))
+	for _, context := range readingContexts {
+		if _, _, err := withBroken(t, context, others...).Check(); err != nil {
+			t.Errorf("these are read, and are not classed as honoured:\n%v", err)
+		}
+	}
+}
+
+// The test above cannot try a name that the table lacks.
+func TestEveryVariableInTheSourceIsHonoured(t *testing.T) {
+	variable := regexp.MustCompile(`^[a-z][a-z0-9]*(_[a-z0-9]+)+$`)
+	otherWords := append([]string{"paramiko_ssh"}, knownGroups...)
+	for _, path := range must(filepath.Glob("*.go")) {
+		if strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		ast.Inspect(must(parser.ParseFile(token.NewFileSet(), path, nil, 0)), func(node ast.Node) bool {
+			switch node := node.(type) {
+			case *ast.FuncDecl:
+				return !strings.HasSuffix(node.Name.Name, "Facts")
+			case *ast.BasicLit:
+				name, _ := strconv.Unquote(node.Value)
+				if variable.MatchString(name) && !isHonoured(name) && !isHonoured(name+"_image_repo") && !slices.Contains(otherWords, name) {
+					t.Errorf("%s names %s, which is not classed as honoured", path, name)
+				}
+			}
+			return true
+		})
+	}
+}
+
+func TestNoNameOfKubesprayLooksMisspelt(t *testing.T) {
+	names := kubespraysNames()
+	if names == nil {
+		t.Skip("the list of kubespray's variables is not beside the checkout")
+	}
+	for _, name := range names {
+		if _, family := spec.Variables().Find(name); family != "" {
+			if near := nearestVariable(name, family); near != "" {
+				t.Errorf("%s would be taken for %s; spell it out in the table", name, near)
+			}
+		}
+	}
+}
+
+func TestEveryDefaultEvaluates(t *testing.T) {
+	host := load(t, "").source.Host("w1").WithFacts(assumedFacts())
+	for name := range defaults() {
+		if _, _, err := host.Get(name); err != nil && !strings.HasPrefix(name, "_kubejet") {
+			t.Error(err)
+		}
+	}
+}

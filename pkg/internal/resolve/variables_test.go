@@ -1,0 +1,243 @@
+package resolve
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+var purposes = []Purpose{Reviewing, Applying, Joining}
+
+func checked(inv *Inventory, purpose Purpose) (warnings, problems []*fail.Problem) {
+	names := inv.Names()
+	if purpose == Joining {
+		names = []string{"w1"}
+	}
+	warnings, err := inv.CheckVariables(names, purpose)
+	return warnings, fail.List(err)
+}
+
+func expectSilence(t *testing.T, inv *Inventory, purposes ...Purpose) {
+	t.Helper()
+	for _, purpose := range purposes {
+		if warnings, problems := checked(inv, purpose); len(warnings)+len(problems) > 0 {
+			t.Errorf("purpose %d: warnings %v, problems %v", purpose, warnings, problems)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	for line, blocksJoining := range map[string]bool{
+		"kube_encrypt_secret_data: true": false, `kubernetes_audit: "yes"`: false, "kube_oidc_auth: on": false,
+		"kube_api_anonymous_auth: false": false, "remove_anonymous_access: true": false, "kube_pod_security_use_default: true": false,
+		"authorization_modes: [AlwaysAllow]": false, "kube_apiserver_bind_address: 127.0.0.1": false, "metallb_enabled: true": false,
+		"kube_vip_enabled: true": false, "kube_scheduler_bind_address: 192.0.2.11": false, "flannel_memory_limit: 1G": false,
+		"nodelocaldns_external_zones: [{zones: [site.example]}]": false,
+
+		"tls_min_version: VersionTLS13": true, "kubelet_seccomp_default: true": true, `kubelet_static_pod_path: ""`: true,
+		"loadbalancer_apiserver: {address: 192.0.2.5, port: 443}": true, "ipv6_stack: true": true, "container_manager: crio": true,
+		"kata_containers_enabled: true": true, "containerd_registry_auth: [{registry: r.example}]": true,
+		"ansible_become_method: su": true, "ansible_become_user: deploy": true, "kubeadm_version: v1.22.0": true,
+		`kube_override_hostname: "{{ inventory_hostname }}.example"`: true, `kube_override_hostname: "{{ ansible_hostname }}"`: true,
+	} {
+		t.Run(line, func(t *testing.T) {
+			name, _, _ := strings.Cut(line, ":")
+			inv, waived := load(t, "# first\n"+line), load(t, line, name)
+			for _, purpose := range purposes {
+				if purpose == Joining && !blocksJoining {
+					expectSilence(t, inv, Joining)
+					continue
+				}
+				_, problems := checked(inv, purpose)
+				expectOne(t, problems, "variable-refused", varsFile+":2", name+" is ", "--ignore-var "+name)
+				expectEqual(t, "kind", problems[0].Kind, fail.Usage)
+				warnings, problems := checked(waived, purpose)
+				expectOne(t, warnings, "variable-ignored", varsFile+":1", name)
+				expectEqual(t, "problems despite the waiver", len(problems), 0)
+			}
+		})
+	}
+}
+
+func TestDefaultsPassInAnySpelling(t *testing.T) {
+	expectSilence(t, load(t, `
+kube_version: 1.34.11
+kubeadm_version: v1.34.11
+kube_encrypt_secret_data: "false"
+kubernetes_audit: no
+kube_oidc_auth:
+metallb_enabled: "{{ 1 > 2 }}"
+helm_enabled: "No"
+kube_api_anonymous_auth: "True"
+kube_apiserver_request_timeout: 60s
+kube_apiserver_bind_address: "::"
+etcd_quota_backend_bytes: "2147483648"
+kube_config_dir: /etc/kubernetes/
+kube_manifest_dir: "{{ kube_config_dir }}manifests"
+kube_override_hostname: "{{ inventory_hostname }}"
+authorization_modes: "['Node', 'RBAC']"
+containerd_registry_auth: []
+containerd_registries: {docker.io: "https://registry-1.docker.io"}
+etcd_cert_alt_names: [etcd.kube-system.svc.cluster.local, etcd.kube-system.svc, etcd.kube-system, etcd]
+dns_memory_limit: 170Mi
+`), purposes...)
+}
+
+func TestEveryAcceptedValuePassesAndAnotherDoesNot(t *testing.T) {
+	for _, rule := range spec.Variables().Rules {
+		for _, name := range rule.Members() {
+			accepted := rule.Accepted(name)
+			for _, value := range accepted {
+				t.Run(name, func(t *testing.T) {
+					expectSilence(t, load(t, fmt.Sprintf("ip: 192.0.2.1\n%s: %s", name, must(json.Marshal(value)))), Applying)
+				})
+			}
+			if accepted != nil {
+				if warnings, problems := checked(load(t, name+": other"), Applying); len(warnings)+len(problems) != 1 {
+					t.Errorf("%s: warnings %v, problems %v", name, warnings, problems)
+				}
+			}
+		}
+	}
+}
+
+func TestWhatIsOffHasNoBearing(t *testing.T) {
+	expectSilence(t, load(t, `
+kube_network_plugin: bridge
+enable_nodelocaldns: false
+flannel_memory_limit: 1G
+flannel_interface: `+broken+`
+nodelocaldns_external_zones: [{zones: [site.example]}]
+calico_mtu: `+broken+`
+audit_log_maxage: 7
+site_notes: `+broken+`
+vip: 192.0.2.5
+registry_password: mine
+ansible_python_interpreter: /usr/bin/python3
+`), purposes...)
+}
+
+func TestARefusalShowsNoSecret(t *testing.T) {
+	_, problems := checked(load(t, "containerd_registry_auth: [{password: hunter2}]\ncontainerd_extra_args: password = 'hunter2'"), Applying)
+	if text := fail.Join(problems).Error(); len(problems) != 2 || strings.Contains(text, "hunter2") {
+		t.Errorf("want two refusals without the password, got: %s", text)
+	}
+}
+
+func TestBrokenTemplates(t *testing.T) {
+	for name, blocked := range map[string][3]bool{
+		"kubelet_max_pods": {Reviewing: true}, // resolving reports it to the others
+		"searchdomains":    {Reviewing: true},
+		"metallb_enabled":  {Reviewing: true, Applying: true},
+		"cloud_provider":   {Reviewing: true, Applying: true, Joining: true},
+	} {
+		inv := load(t, name+": "+broken)
+		for _, purpose := range purposes {
+			if _, problems := checked(inv, purpose); blocked[purpose] {
+				expectOne(t, problems, "inventory-template", varsFile+":1", name)
+			} else {
+				expectSilence(t, inv, purpose)
+			}
+		}
+	}
+	expectSilence(t, load(t, `ip: "{{ ansible_eth1.ipv4.address }}"`), purposes...)
+}
+
+func TestALimitedRunStillChecksTheControlPlanes(t *testing.T) {
+	_, err := load(t, "-- group_vars/kube_control_plane.yml --\nkubernetes_audit: true").CheckVariables([]string{"w1"}, Applying)
+	expectOne(t, fail.List(err), "variable-refused", "kube_control_plane.yml:1", "kubernetes_audit")
+}
+
+func TestOtherNetworkPlugins(t *testing.T) {
+	for variables, where := range map[string]string{"kube_network_plugin: calico": varsFile + ":1", "-- group_vars/all.yml --\n": "hosts"} {
+		inv := load(t, variables, "kube_network_plugin")
+		warnings, problems := checked(inv, Reviewing)
+		expectOne(t, warnings, "variable-unsupported", where, "calico", "flannel")
+		expectEqual(t, "problems of a review", len(problems), 0)
+		for _, purpose := range []Purpose{Applying, Joining} {
+			_, problems = checked(inv, purpose)
+			expectOne(t, problems, "variable-refused", where, "calico", "flannel")
+		}
+	}
+	for _, plugin := range []string{"bridge", "flannel", "cni", "none"} {
+		expectSilence(t, load(t, "kube_network_plugin: "+plugin), purposes...)
+	}
+}
+
+func TestEtcdAsAService(t *testing.T) {
+	inv := load(t, "etcd_deployment_type: host")
+	warnings, problems := checked(inv, Reviewing)
+	expectOne(t, warnings, "variable-unsupported", varsFile+":1", "kubeadm")
+	expectEqual(t, "problems of a review", len(problems), 0)
+	_, problems = checked(inv, Applying)
+	expectOne(t, problems, "variable-refused", varsFile+":1", "--ignore-var etcd_deployment_type")
+	expectSilence(t, inv, Joining)
+	expectSilence(t, load(t, "etcd_deployment_type: kubeadm"), purposes...)
+	expectSilence(t, load(t, "etcd_deployment_type: host\netcd_kubeadm_enabled: true"), purposes...)
+}
+
+func TestGroupsThatCannotBeServed(t *testing.T) {
+	for _, group := range []string{"calico_rr", "etcd"} {
+		hosts := "-- hosts --\n" + twoHosts + "[" + group + "]\nextra\n"
+		_, problems := checked(load(t, hosts), Applying)
+		expectOne(t, problems, "variable-refused", "hosts:8", "extra", "--ignore-var "+group)
+		expectSilence(t, load(t, hosts), Joining)
+		warnings, _ := checked(load(t, hosts, group), Applying)
+		expectOne(t, warnings, "variable-ignored", "hosts:8", "extra")
+	}
+	warnings, _ := checked(load(t, "-- hosts --\n"+twoHosts+"[kube_control_plane]\ncp2\n"), Applying)
+	expectOne(t, warnings, "variable-unsupported", "hosts:8", "cp2", "etcd")
+}
+
+func TestMissingDNSHelpersOnlyWarn(t *testing.T) {
+	for _, name := range []string{"enable_nodelocaldns", "enable_dns_autoscaler"} {
+		warnings, problems := checked(load(t, name+": true"), Applying)
+		expectOne(t, warnings, "variable-unsupported", varsFile+":1", name)
+		expectEqual(t, "problems", len(problems), 0)
+	}
+}
+
+func TestAdviceOfAReview(t *testing.T) {
+	for _, each := range []struct{ variables, id, word string }{
+		{"kube_verison: 1.34.11", "variable-misspelt", "kube_version?"},
+		{"kube_encrypt_secrets_data: true", "variable-misspelt", "kube_encrypt_secret_data?"},
+		{"metallb_enable: true", "variable-misspelt", "metallb_enabled?"},
+		{"ansible_hots: 192.0.2.1", "variable-misspelt", "ansible_host?"},
+		{"kubejet_dns_foward: false", "variable-misspelt", "kubejet_dns_forward?"},
+		{"kubejet_turbo: true", "variable-unknown", "kubejet_cni_manifest_url"},
+		{"preinstall_selinux_state: permissive\nkube_owner: kube", "variable-different", "kube_owner, preinstall_selinux_state"},
+	} {
+		inv := load(t, each.variables)
+		warnings, problems := checked(inv, Reviewing)
+		expectOne(t, warnings, each.id, "", each.word)
+		expectEqual(t, "problems", len(problems), 0)
+		expectSilence(t, inv, Applying, Joining)
+	}
+}
+
+func BenchmarkCheckVariables(b *testing.B) {
+	var variables strings.Builder
+	// About as many as kubespray's sample sets, with more of them to judge.
+	for i, name := range spec.Variables().Names {
+		if rule, _ := spec.Variables().Find(name); i%3 == 0 && rule.Class != spec.Honoured {
+			value := append(rule.Accepted(name), "any")[0]
+			fmt.Fprintf(&variables, "%s: %s\n", name, must(json.Marshal(value)))
+		}
+	}
+	for _, size := range []int{5, 5000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				inv := load(b, fmt.Sprintf("%s-- hosts --\n[kube_control_plane]\ncp1\n[kube_node]\nw[2:%d]\n", &variables, size))
+				b.StartTimer()
+				if _, err := inv.CheckVariables(inv.Names(), Reviewing); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
