@@ -36,7 +36,7 @@ func repeated(format string, count int) string {
 func TestFaultsAreExplained(t *testing.T) {
 	for _, each := range []struct{ name, archive, id, words string }{
 		{"no such file", "", "unreadable", "hosts"},
-		{"only an INI file in a folder", "-- hosts/inventory.ini --\none\n", "no-host-list", "hosts/inventory.ini"},
+		{"two INI files in a folder", "-- hosts/inventory.ini --\none\n-- hosts/old.ini --\ntwo\n", "no-host-list", "hosts/inventory.ini"},
 		{"a broken host list in a folder", "-- hosts/a --\none\n-- hosts/b --\n[web]\ntwo oops\n", "syntax", "hosts/b:2|oops"},
 		{"Latin-1", oneHost + "# caf\xe9\n", "encoding", "hosts:3|UTF-8"},
 		{"UTF-16", "-- hosts --\no\x00n\x00e\x00\n", "encoding", "hosts:1|UTF-8"},
@@ -190,4 +190,9 @@ func TestMatch(t *testing.T) {
 			t.Errorf("%q gives %v", pattern, err)
 		}
 	}
+}
+
+func TestALoneINIFileIsTheFoldersHostList(t *testing.T) {
+	inv := load(t, "-- site/inventory.ini --\none\n-- site/group_vars/all.yml --\na: 1\n", inventory.Options{Sources: []string{"site"}})
+	equal(t, get(t, inv.Host("one"), "a"), 1)
 }

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -55,10 +56,16 @@ func (l *loader) readSource(source string) {
 	case info.IsDir():
 		l.addVarsRoot(path)
 		before := len(l.files) + len(l.problems)
-		if l.readFolder(path, 0); len(l.files)+len(l.problems) == before {
-			l.report(problem("no-host-list", Position{File: source}, "Name the file itself, as in -i "+filepath.Join(source, "inventory.ini")+".",
-				"this folder has no host list; as in kubespray, files that end in .ini are skipped when -i names a folder"))
+		if l.readFolder(path, 0); len(l.files)+len(l.problems) > before {
+			return
 		}
+		// Kubespray skips INI files in a folder, and would find no host. With just one there, it is plain what is meant.
+		if skipped, _ := fs.Glob(os.DirFS(path), "*.ini"); len(skipped) == 1 {
+			l.readHostFile(filepath.Join(path, skipped[0]), false)
+			return
+		}
+		l.report(problem("no-host-list", Position{File: source}, "Name the file itself, as in -i "+filepath.Join(source, "inventory.ini")+".",
+			"this folder has no host list, or several that end in .ini"))
 	default:
 		l.addVarsRoot(filepath.Dir(path))
 		l.readHostFile(path, false)
