@@ -203,11 +203,11 @@ func TestMissingDNSHelpersOnlyWarn(t *testing.T) {
 
 func TestAdviceOfAReview(t *testing.T) {
 	for _, each := range []struct{ variables, id, word string }{
-		{"kube_verison: 1.34.11", "variable-misspelt", "kube_version?"},
+		{"kube_vesrion: 1.34.11", "variable-misspelt", "kube_version?"},
 		{"kube_encrypt_secrets_data: true", "variable-misspelt", "kube_encrypt_secret_data?"},
 		{"metallb_enable: true", "variable-misspelt", "metallb_enabled?"},
 		{"ansible_hots: 192.0.2.1", "variable-misspelt", "ansible_host?"},
-		{"kubejet_dns_foward: false", "variable-misspelt", "kubejet_dns_forward?"},
+		{"kubejet_dns_forwrd: false", "variable-misspelt", "kubejet_dns_forward?"},
 		{"kubejet_turbo: true", "variable-unknown", "kubejet_cni_manifest_url"},
 		{"preinstall_selinux_state: permissive\nkube_owner: kube", "variable-different", "kube_owner, preinstall_selinux_state"},
 	} {
