@@ -1,10 +1,10 @@
 # shellcheck shell=sh
-# probe BIN_DIR PROXY_DIR API_PORT SYSCTL...: print all that a plan needs to know of this host, and change nothing.
+# probe BIN_DIR PROXY_DIR ETCD_DIR API_PORT SYSCTL...: print all that a plan needs to know of this host, and change nothing.
 # The output is sections of lines, each begun by "@name", and last a tar of the managed files.
 . ./lib.sh
 set +e
-bin_dir=$1 proxy_dir=$2 api_port=$3
-shift 3
+bin_dir=$1 proxy_dir=$2 etcd_dir=$3 api_port=$4
+shift 4
 PATH=$bin_dir:$PATH
 
 has() { command -v "$1" >/dev/null; }
@@ -110,7 +110,7 @@ fi
 
 echo @present
 for path in /etc/kubernetes/*.conf /etc/kubernetes/pki/*.* /etc/kubernetes/pki/etcd/*.* /var/lib/kubelet/pki/kubelet-client-current.pem \
-  /opt/cni/bin/flannel /var/lib/etcd/member; do
+  /opt/cni/bin/flannel "$etcd_dir/member"; do
   [ ! -s "$path" ] || printf '%s\n' "$path"
 done
 

@@ -77,15 +77,19 @@ func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) 
 	}
 	if err != nil {
 		return errors.Join(failure, &fail.Problem{
-			ID: "rollback-failed", Cause: p.Restarts + " does not work with its old files either", Detail: err.Error(),
+			ID: "rollback-failed", Cause: p.Restarts + " does not work with its old files either", Detail: evidence(err),
 			Next: "Correct the first problem, then run the same command again.",
 		})
 	}
-	first := fail.List(failure)[0]
 	return &fail.Problem{
 		ID: "rolled-back", Cause: p.Restarts + " did not come up with the change, so its old files were put back, and it works again",
-		Detail: strings.TrimSpace(first.Cause + "\n" + first.Detail), Next: "Correct the setting in the inventory, then run the same command again.",
+		Detail: evidence(failure), Next: "Correct the setting in the inventory, then run the same command again.",
 	}
+}
+
+func evidence(err error) string {
+	first := fail.List(err)[0]
+	return strings.TrimSpace(first.Cause + "\n" + first.Detail)
 }
 
 // stage has the host download the file itself, which spares the operator's link, and sends it if that fails.

@@ -47,6 +47,7 @@ func (r *reader) component(argsVariable, volumesVariable, gatesVariable string, 
 	}
 	slices.Sort(gates)
 	component.Args["feature-gates"] = strings.Join(gates, ",")
+	component.Args["profiling"] = strconv.FormatBool(r.flag("kube_profiling"))
 	maps.Copy(component.Args, derived)
 	maps.DeleteFunc(component.Args, func(_, value string) bool { return value == "" })
 	for name, value := range r.table(argsVariable) {

@@ -28,7 +28,7 @@ host_os: linux
 image_arch: "{{ host_architecture }}"
 github_url: https://github.com
 dl_k8s_io_url: https://dl.k8s.io
-containerd_static_binary: "{{ _kubejet_old_glibc }}"
+containerd_static_binary: "{{ _kubejet_old_glibc and containerd_version.lstrip('v') is version('1.7.16', '>=') }}"
 kubeadm_download_url: "{{ dl_k8s_io_url }}/release/v{{ _kubejet_kube }}/bin/linux/{{ image_arch }}/kubeadm"
 kubelet_download_url: "{{ dl_k8s_io_url }}/release/v{{ _kubejet_kube }}/bin/linux/{{ image_arch }}/kubelet"
 kubectl_download_url: "{{ dl_k8s_io_url }}/release/v{{ _kubejet_kube }}/bin/linux/{{ image_arch }}/kubectl"
@@ -114,7 +114,7 @@ system_pid_reserved: 1000
 
 # Rolling changes
 serial: 20%
-drain_grace_period: 300
+drain_grace_period: -1
 drain_timeout: 360s
 
 # The rest is only for inventories' own templates to refer to. The first block says what kubejet does, where kubespray differs.

@@ -180,9 +180,9 @@ serial: 3
 	expectEqual(t, "API server", cluster.ControlPlane.APIServer, spec.Component{Args: map[string]string{
 		"feature-gates": "A=true,B=false", "enable-admission-plugins": "NodeRestriction,PodNodeSelector", "profiling": "false",
 	}})
-	expectEqual(t, "scheduler", cluster.ControlPlane.Scheduler.Args, map[string]string{"feature-gates": "C=true"})
+	expectEqual(t, "scheduler", cluster.ControlPlane.Scheduler.Args, map[string]string{"feature-gates": "C=true", "profiling": "false"})
 	expectEqual(t, "NodePort addresses", cluster.KubeProxy.NodePortAddresses, []string{"10.1.0.0/16"})
-	expectEqual(t, "drain", cluster.Drain, spec.Drain{GracePeriod: 5 * time.Minute, Timeout: 10 * time.Minute})
+	expectEqual(t, "drain", cluster.Drain, spec.Drain{GracePeriod: -time.Second, Timeout: 10 * time.Minute})
 	expectEqual(t, "serial", cluster.Serial, spec.Serial{Count: 3})
 
 	plain, _ := wantedNew(t, "", "cp1")

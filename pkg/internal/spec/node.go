@@ -16,6 +16,7 @@ type Machine struct {
 	Login        Login
 	BinDir       string
 	ProxyDir     string
+	EtcdDir      string
 	APIPort      int
 	// Sysctls are what Kubernetes needs and the site's additional_sysctl, by dotted name.
 	Sysctls map[string]string

@@ -67,7 +67,7 @@
     kube_kubeadm_apiserver_extra_args kube_kubeadm_controller_extra_args kube_kubeadm_scheduler_extra_args
     apiserver_extra_volumes controller_manager_extra_volumes scheduler_extra_volumes
     kube_feature_gates kube_apiserver_feature_gates kube_controller_feature_gates kube_scheduler_feature_gates
-    kube_apiserver_enable_admission_plugins kube_apiserver_disable_admission_plugins event_ttl_duration
+    kube_apiserver_enable_admission_plugins kube_apiserver_disable_admission_plugins event_ttl_duration kube_profiling
     kubeadm_patches kubeadm_ignore_preflight_errors
 - topic: etcd
   class: honoured
@@ -90,6 +90,7 @@
     system_cpu_reserved system_memory_reserved system_ephemeral_storage_reserved system_pid_reserved
 - topic: Rolling changes
   class: honoured
+  why: a `drain_grace_period` of -1 gives each pod the time that it asks for, where kubespray gives all 300 seconds
   names: serial drain_grace_period drain_timeout
 - topic: kubejet's own
   class: honoured
@@ -206,12 +207,6 @@
   why: this version does not install the autoscaler, so CoreDNS keeps two replicas
   next: Set it to false to silence this.
   names: enable_dns_autoscaler
-- topic: Profiling
-  class: warned
-  why: the control plane keeps kubeadm's default, which serves profiles to authorized users
-  next: 'Set profiling: "false" in kube_kubeadm_apiserver_extra_args and its like, and remove this variable.'
-  accepts:
-    kube_profiling: [true]
 - topic: Kernel defaults
   class: warned
   workers: true

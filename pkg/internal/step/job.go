@@ -61,7 +61,8 @@ func (j *Job) Do(ctx context.Context, script string, args ...string) error {
 
 // Journal is the end of a unit's log, as evidence for an error.
 func (j *Job) Journal(ctx context.Context, unit string) string {
-	out, _ := j.Shell(ctx, `journalctl -q -u "$1" -n 8 -o cat --no-pager | cut -c1-300`, unit)
+	out, _ := j.Shell(ctx, `journalctl -q -u "$1" -n 40 -o cat --no-pager |
+		grep -vE '^(Start|Stop)(ed|ing) |: (Scheduled restart|Failed with result|Consumed )' | tail -n 6 | cut -c1-300`, unit)
 	return strings.TrimSpace(out)
 }
 

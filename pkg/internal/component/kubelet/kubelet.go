@@ -84,7 +84,8 @@ func enable(ctx context.Context, job *step.Job, t converge.Target) error {
 }
 
 func restart(ctx context.Context, job *step.Job, lasting time.Duration) error {
-	if err := job.Do(ctx, "systemctl restart kubelet"); err != nil {
+	// reset-failed sets the count of crashes back to zero.
+	if err := job.Do(ctx, "systemctl stop kubelet; systemctl reset-failed kubelet; systemctl start kubelet"); err != nil {
 		return err
 	}
 	var healthySince, lookedAt time.Time
