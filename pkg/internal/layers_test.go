@@ -1,0 +1,96 @@
+package internal_test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const (
+	module   = "github.com/kubejet/kubejet/"
+	internal = module + "pkg/internal/"
+)
+
+// layers run from top to bottom. A package may import only from the layers below its own.
+var layers = [][]string{
+	{"ui", "doctor"},
+	{"ops"},
+	{"run", "lock", "preflight"},
+	{"component"},
+	{"converge"},
+	{"resolve", "probe"},
+	{"step", "configfile", "inventory"},
+	{"artifact", "kube", "etcdclient"},
+	{"remote", "catalogue", "render"},
+	{"facts", "event"},
+	{"spec", "fail"},
+}
+
+func layerOf(pkg string) int {
+	top, _, _ := strings.Cut(pkg, "/")
+	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, top) })
+}
+
+// family is a package with its own sub-packages. Each component is a family to itself.
+func family(pkg string) string {
+	if top, _, _ := strings.Cut(pkg, "/"); top != "component" {
+		return top
+	}
+	return pkg
+}
+
+// imports maps each package to what its product code imports.
+func imports(t *testing.T) map[string][]string {
+	t.Helper()
+	found := map[string][]string{}
+	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		pkg := filepath.ToSlash(filepath.Dir(path))
+		for _, each := range file.Imports {
+			if name, _ := strconv.Unquote(each.Path.Value); each.Name == nil || each.Name.Name != "_" {
+				found[pkg] = append(found[pkg], name)
+			}
+		}
+		return nil
+	})
+	if err != nil || len(found["ops"]) == 0 {
+		t.Fatalf("the sources were not read: %v", err)
+	}
+	return found
+}
+
+func TestImportsPointDownwards(t *testing.T) {
+	for pkg, imported := range imports(t) {
+		if layerOf(pkg) < 0 {
+			t.Errorf("%s is in no layer", pkg)
+		}
+		for _, name := range imported {
+			other, isInternal := strings.CutPrefix(name, internal)
+			if name == module+"pkg/cli" || isInternal && family(other) != family(pkg) && layerOf(other) <= layerOf(pkg) {
+				t.Errorf("%s imports %s, which is not below it", pkg, other)
+			}
+		}
+	}
+}
+
+func TestInventoryKnowsNothingOfKubernetes(t *testing.T) {
+	for pkg, imported := range imports(t) {
+		for _, name := range imported {
+			other, isInternal := strings.CutPrefix(name, internal)
+			if family(pkg) == "inventory" && (strings.HasPrefix(name, "k8s.io/") || isInternal && other != "fail" && family(other) != "inventory") {
+				t.Errorf("%s imports %s", pkg, name)
+			}
+		}
+	}
+}

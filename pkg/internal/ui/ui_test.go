@@ -1,0 +1,93 @@
+package ui_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
+)
+
+var redactor = &ui.Redactor{Secrets: func() []string { return []string{"hunter2", "hunter2-longer", `a"<b>\c`, "22", "cause"} }}
+
+func same(t *testing.T, got, want string) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestRedactText(t *testing.T) {
+	for text, want := range map[string]string{
+		"sudo: hunter2: not found":          "sudo: ********: not found",
+		"hunter2-longer and hunter2":        "******** and ********",
+		"port 22":                           "port 22",
+		"GET https://me:p@ss@mirror/a@b":    "GET https://me:********@mirror/a@b",
+		"https://mirror:5000/etcd@sha256:1": "https://mirror:5000/etcd@sha256:1",
+		"--token abcdef.0123456789abcdef":   "--token abcdef.********",
+	} {
+		same(t, redactor.Text(text), want)
+	}
+}
+
+func TestRedactJSONSeesThroughEscapesAndKeepsKeys(t *testing.T) {
+	same(t, string(redactor.JSON([]byte(`{"cause": "said a\"\u003cb\u003e\\c", "list": ["hunter2", 22]}`))), `{"cause": "said ********", "list": ["********", 22]}`)
+}
+
+func TestConsoleLogsAllAndShowsNoSecret(t *testing.T) {
+	for _, width := range []int{0, 80} {
+		var out, log strings.Builder
+		console := &ui.Console{Out: &out, Log: &log, Width: width, Redactor: redactor}
+		for _, each := range []event.Event{
+			{Kind: event.Began, Total: 1},
+			{Kind: event.Started, Host: "w1", Step: "join", Text: "join the cluster"},
+			{Kind: event.Debug, Host: "w1", Text: "ran with hunter2"},
+			{Kind: event.Warning, Problem: &fail.Problem{Cause: "hunter2 was refused"}},
+			{Kind: event.Failed, Host: "w1", Step: "join"},
+			{Kind: event.Ended},
+		} {
+			console.Emit(each)
+		}
+		for text, want := range map[string][2]bool{
+			"hunter2": {false, false}, "ran with ********": {false, true}, "Warning: ******** was refused": {true, true}, "w1 join: failed": {true, true},
+		} {
+			if got := [2]bool{strings.Contains(out.String(), text), strings.Contains(log.String(), text)}; got != want {
+				t.Errorf("at width %d, %q is on the terminal and in the log: %v, want %v", width, text, got, want)
+			}
+		}
+		if width == 0 && strings.ContainsAny(out.String(), "\r\x1b") {
+			t.Errorf("control characters off a terminal: %q", out.String())
+		}
+	}
+}
+
+func TestProblemsAreGatheredByHost(t *testing.T) {
+	lacks := func(host string) *fail.Problem {
+		return &fail.Problem{ID: "missing-tools", Host: host, Cause: "it lacks tar", Detail: "one\ntwo", Next: "Install it."}
+	}
+	same(t, ui.Problems("Error", []*fail.Problem{lacks("w1"), {Where: "hosts:3", Cause: "a typo"}, lacks("w2")}, 0),
+		"Error [missing-tools]: w1, w2: it lacks tar\n    one\n    two\n  Next: Install it.\nError: hosts:3: a typo")
+}
+
+func TestPlanShowsEqualStepsOnce(t *testing.T) {
+	edit := func(host, diff string) step.Step {
+		return step.Step{Host: host, Title: "set up", Restarts: "it", Changes: []step.Change{{Action: step.Update, What: "/file", Diff: diff}}}
+	}
+	plan := step.Plan{{Title: "tidy"}, edit("w1", "-a\n+b\n"), edit("w2", "-c\n+b\n"), edit("w3", "-a\n+b\n")}
+	same(t, ui.Plan(plan, []int{1, 2, 3, 0}), `w1, w3: set up (restarts it)
+  ~ /file
+      -a
+      +b
+w2: set up (restarts it)
+  ~ /file
+      -c
+      +b
+cluster: tidy
+
+Plan `+plan.Hash()+": 4 steps on 3 hosts.\n")
+	same(t, ui.Plan(nil, nil), "Nothing to do.\n")
+}
