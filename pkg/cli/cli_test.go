@@ -1,0 +1,201 @@
+package cli_test
+
+import (
+	"encoding/json"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kubejet/kubejet/pkg/cli"
+)
+
+type outcome struct {
+	code        int
+	out, stderr string
+}
+
+// kubejet runs a command line with no terminal, from a home folder of its own.
+func kubejet(t *testing.T, args ...string) outcome {
+	t.Helper()
+	home := t.TempDir()
+	for name, value := range map[string]string{"HOME": home, "XDG_CACHE_HOME": home, "SSH_AUTH_SOCK": "", "ANSIBLE_INVENTORY": "", "ANSIBLE_VAULT_PASSWORD_FILE": ""} {
+		t.Setenv(name, value)
+	}
+	var out, stderr strings.Builder
+	code := cli.Run(t.Context(), args, cli.Streams{In: strings.NewReader(""), Out: &out, Err: &stderr})
+	return outcome{code, out.String(), stderr.String()}
+}
+
+func (o outcome) expect(t *testing.T, code int, texts ...string) outcome {
+	t.Helper()
+	if o.code != code || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(o.out+o.stderr, text) }) {
+		t.Errorf("want exit code %d with %q, got %d:\n%s%s", code, texts, o.code, o.out, o.stderr)
+	}
+	return o
+}
+
+type document struct {
+	OK               bool
+	ExitCode         int `json:"exit_code"`
+	Errors, Warnings []struct{ ID, Cause, Next string }
+	Files            []string
+	Kubernetes       struct{ Oldest, Newest string }
+	Inventory        struct {
+		ControlPlanes int `json:"control_planes"`
+		Nodes         int
+		Network       string
+	}
+}
+
+// document fails unless standard output is one JSON document that agrees with the exit code.
+func (o outcome) document(t *testing.T) (parsed document) {
+	t.Helper()
+	err := json.Unmarshal([]byte(o.out), &parsed)
+	if err != nil || parsed.ExitCode != o.code || parsed.OK != (o.code == 0) || parsed.Errors == nil || parsed.Warnings == nil {
+		t.Fatalf("exit code %d with the document (%v):\n%s", o.code, err, o.out)
+	}
+	return parsed
+}
+
+// closedPort is a loopback address that refuses connections.
+func closedPort(t *testing.T) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+func TestUsageErrors(t *testing.T) {
+	t.Chdir(t.TempDir())
+	kubejet(t, "init", "site", "--host", "admin@"+closedPort(t)).expect(t, 0)
+	for line, text := range map[string]string{
+		"aply":                  "apply",
+		"node ad w1":            `"ad"`,
+		"node add":              "kubejet node add --help",
+		"apply --no-such-flag":  "--no-such-flag",
+		"apply extra":           `"extra"`,
+		"apply --timeout soon":  "90s, 10m or 1h",
+		"apply --forks 0":       "at least 1",
+		"apply":                 "no inventory was given",
+		"status -i nowhere.ini": "nowhere.ini",
+		"apply -i site --ignore-check other-cluster":       "no check that can be waived",
+		"apply -i site --limit nobody":                     "nobody",
+		"apply -i site -K":                                 "no terminal",
+		"plan -i site --become-password-file none":         "cannot read a password",
+		"node add -i site node2":                           "did you mean node1?",
+		"inventory check -i site -e kube_proxy_mode=magic": "kube_proxy_mode",
+		"init other --host admin:hush@192.0.2.1":           "USER@ADDRESS",
+		"init other --host a@192.0.2.1 --host a@192.0.2.1": "twice",
+	} {
+		t.Run(line, func(t *testing.T) {
+			if plain := kubejet(t, strings.Fields(line)...).expect(t, 2, text); plain.out != "" || strings.Contains(plain.stderr, "hush") {
+				t.Errorf("an error on standard output, or a password in it:\n%s%s", plain.out, plain.stderr)
+			}
+			problems := kubejet(t, strings.Fields(line+" -o json")...).expect(t, 2).document(t).Errors
+			if len(problems) != 1 || problems[0].ID == "" || problems[0].Next == "" {
+				t.Errorf("want one problem with an id and a next step, got %+v", problems)
+			}
+		})
+	}
+	kubejet(t, "version", "-o", "xml").expect(t, 2, "text or json")
+}
+
+func TestUnreachableHostIsRefusedByEveryCommand(t *testing.T) {
+	t.Chdir(t.TempDir())
+	kubejet(t, "init", "site", "--host", "admin@"+closedPort(t)).expect(t, 0)
+	common := []string{"-i", "site", "--yes", "-v", "-o", "json"}
+	for _, line := range []string{"preflight", "plan", "apply", "status", "kubeconfig", "node add node1", "node remove node1", "reset"} {
+		t.Run(line, func(t *testing.T) {
+			problems := kubejet(t, append(strings.Fields(line), common...)...).expect(t, 3, "node1", "Nothing was changed. Log: ").document(t).Errors
+			if len(problems) != 1 || !strings.HasPrefix(problems[0].ID, "ssh-") {
+				t.Errorf("want one problem with SSH, got %+v", problems)
+			}
+		})
+	}
+}
+
+func TestVersion(t *testing.T) {
+	kubejet(t, "version").expect(t, 0, "kubejet ", "Kubernetes 1.22 to 1.36; a new cluster is 1.29 or later")
+	if got := kubejet(t, "version", "-o", "json").document(t).Kubernetes; got.Oldest != "1.22" || got.Newest != "1.36" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestCompletion(t *testing.T) {
+	for shell, text := range map[string]string{"bash": "__start_kubejet", "zsh": "#compdef kubejet", "fish": "complete -c kubejet"} {
+		kubejet(t, "completion", shell).expect(t, 0, text)
+	}
+	kubejet(t, "__complete", "node", "re").expect(t, 0, "remove\t")
+}
+
+func TestInitGivesAValidInventory(t *testing.T) {
+	for hosts, want := range map[string][2]int{
+		"":                                  {3, 3},
+		"admin@192.0.2.1":                   {1, 1},
+		"admin@192.0.2.1 host.example:2222": {1, 2},
+		"a@192.0.2.1 a@192.0.2.2 a@192.0.2.3 a@192.0.2.4": {3, 4},
+	} {
+		dir := filepath.Join(t.TempDir(), "new", "site")
+		args := []string{"init", dir, "-o", "json"}
+		for host := range strings.FieldsSeq(hosts) {
+			args = append(args, "--host", host)
+		}
+		if files := kubejet(t, args...).expect(t, 0).document(t).Files; !slices.Contains(files, dir+"/hosts.yaml") {
+			t.Errorf("wrote %v", files)
+		}
+		checked := kubejet(t, "inventory", "check", "-i", dir, "-o", "json").expect(t, 0).document(t)
+		if got := checked.Inventory; [2]int{got.ControlPlanes, got.Nodes} != want || got.Network != "flannel" {
+			t.Errorf("with %q: got %+v, want %v and flannel", hosts, got, want)
+		}
+	}
+}
+
+func TestInitKeepsTheLogin(t *testing.T) {
+	dir := t.TempDir()
+	kubejet(t, "init", dir, "--host", "no@[2001:db8::1]:0022", "--private-key", "/keys/my key").expect(t, 0)
+	type login struct {
+		Host string `json:"ansible_host"`
+		User string `json:"ansible_user"`
+		Port int    `json:"ansible_port"`
+		Key  string `json:"ansible_ssh_private_key_file"`
+	}
+	var listing struct{ Hosts map[string]login }
+	err := json.Unmarshal([]byte(kubejet(t, "inventory", "show", "-i", dir, "-o", "json").out), &listing)
+	if diff := cmp.Diff(login{"2001:db8::1", "no", 22, "/keys/my key"}, listing.Hosts["node1"]); diff != "" {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+}
+
+func TestInitNeverOverwrites(t *testing.T) {
+	dir := t.TempDir()
+	kubejet(t, "init", dir).expect(t, 0)
+	kubejet(t, "init", dir).expect(t, 0)
+
+	dir = t.TempDir()
+	if err := os.WriteFile(dir+"/hosts.yaml", []byte("mine"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	kubejet(t, "init", dir, "--yes").expect(t, 3, "hosts.yaml exists already")
+	content, _ := os.ReadFile(dir + "/hosts.yaml")
+	if entries, _ := os.ReadDir(dir); string(content) != "mine" || len(entries) != 1 {
+		t.Errorf("the folder now has %v, and the file %q", entries, content)
+	}
+}
+
+func TestShippedInventoriesPassTheCheck(t *testing.T) {
+	dirs, _ := filepath.Glob("../../inventories/*/group_vars")
+	if len(dirs) == 0 {
+		t.Fatal("found no inventory")
+	}
+	for _, dir := range dirs {
+		kubejet(t, "inventory", "check", "-i", filepath.Dir(dir)).expect(t, 0, "The inventory is valid")
+	}
+}
