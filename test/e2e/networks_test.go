@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kubejet/kubejet/test/lab"
@@ -61,23 +63,45 @@ func TestFlannel(t *testing.T) {
 	w.phase("power cut", powerCut)
 }
 
-// TestNewcomer goes from `init` to a working cluster. Only the mirror's variables are added, since the lab has no internet.
+// withoutCurl moves a host's curl into a package repository that the host does not know of yet.
+const withoutCurl = `
+mkdir -p /tmp/deb/DEBIAN /tmp/deb/usr/bin /srv/repo; cd /srv/repo
+cp /usr/bin/curl /tmp/deb/usr/bin/
+printf 'Package: curl\nVersion: 99\nArchitecture: amd64\nMaintainer: lab\nDescription: curl\n' >/tmp/deb/DEBIAN/control
+dpkg-deb --build /tmp/deb curl.deb
+{ cat /tmp/deb/DEBIAN/control; printf 'Filename: ./curl.deb\nSize: %s\nSHA256: %s\n' "$(stat -c %s curl.deb)" "$(sha256sum <curl.deb | cut -c1-64)"; } >Packages
+dpkg --purge curl`
+
+// TestNewcomer goes from init to a working cluster, as a user with sudo, on a host that lacks a base tool.
+// Only the mirror's variables are added, since the lab has no internet.
 func TestNewcomer(t *testing.T) {
 	w := newWorld(t, []string{"cp1"}, []string{"w1"}, "")
 	vars, err := site.Vars(running, "")
 	w.check(err)
 	manifest, err := site.SmallFlannelManifest(running)
 	w.check(err)
-	dir := filepath.Join(w.Dir, "mycluster")
-	kubejet := func(args ...string) {
-		command := site.Command(running, program, args...)
+	dir, password := filepath.Join(w.Dir, "mycluster"), filepath.Join(w.Dir, "password")
+	command := func(args ...string) *exec.Cmd {
+		command := site.Command(running, program, append(args, "--become-password-file", password)...)
 		command.Env = []string{"HOME=" + w.Dir}
-		if out, err := command.CombinedOutput(); err != nil {
+		return command
+	}
+	kubejet := func(args ...string) {
+		if out, err := command(args...).CombinedOutput(); err != nil {
 			w.Fatalf("kubejet %v: %v\n%s", args, err, out)
 		}
 	}
-	kubejet("init", dir, "--host", "root@"+site.Host("cp1").Address, "--host", "root@"+site.Host("w1").Address)
+	for _, host := range w.nodes() {
+		w.on(host, `useradd -m -s /bin/bash -G sudo admin; echo 'admin:correct horse' | chpasswd; cp -r /root/.ssh ~admin/; chown -R admin: ~admin`)
+	}
+	w.on("w1", withoutCurl)
+	w.check(os.WriteFile(password, []byte("correct horse\n"), 0o600))
+	kubejet("init", dir, "--host", "admin@"+site.Host("cp1").Address, "--host", "admin@"+site.Host("w1").Address)
 	w.check(os.WriteFile(filepath.Join(dir, "group_vars/all/offline.yml"), []byte(vars+manifestVars(manifest)), 0o644))
+	if out, err := command("apply", "-i", dir, "--yes").CombinedOutput(); err == nil || !strings.Contains(string(out), "apt-get install curl") {
+		w.Fatalf("with no repository, want a refusal that names the package, got %v\n%s", err, out)
+	}
+	w.on("w1", `echo 'deb [trusted=yes] file:/srv/repo ./' >/etc/apt/sources.list`)
 	kubejet("apply", "-i", dir, "--yes")
 	w.planes, w.workers = []string{"node1"}, []string{"node2"}
 	w.expectWorking("node1", "node2")

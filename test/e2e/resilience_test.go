@@ -34,7 +34,7 @@ func (w *world) interrupt(signal os.Signal, event string, args ...string) {
 func TestInterrupted(t *testing.T) {
 	w := newWorld(t, threePlanes, []string{"w1"}, bridge)
 	w.phase("install", func(w *world) {
-		for _, event := range []string{"kernel: done", "ca: started", "init: started", "api-server: done", "join: started", "check: started"} {
+		for _, event := range []string{"sysctls: done", "ca: started", "init: started", "api-server: done", "join: started", "check: started"} {
 			w.interrupt(os.Kill, event, "apply")
 		}
 		w.kubejet("apply", "--yes")

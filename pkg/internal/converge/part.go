@@ -27,6 +27,8 @@ type Part struct {
 	Activate func(context.Context, *step.Job) error
 	// Restarts names what Activate interrupts on a member.
 	Restarts string
+	// Gradual has a change go to one node first, as a restart does.
+	Gradual bool
 	// Running says that the part works now, so that a change which breaks it is worth undoing.
 	Running bool
 	// Reactivate follows a rollback, where Activate would not do. It may be nil.
@@ -95,7 +97,7 @@ func (p Part) Plan(t Target) step.Plan {
 		return nil
 	}
 	planned := step.Step{
-		Name: p.Name, Host: t.Name, Title: p.Title, Changes: changes, Needs: p.Needs, After: p.After, Gives: p.Gives,
+		Name: p.Name, Host: t.Name, Title: p.Title, Changes: changes, Needs: p.Needs, After: p.After, Gives: p.Gives, Opens: p.Gradual,
 		Run: func(ctx context.Context, job *step.Job) error { return p.apply(ctx, job, t, todo) },
 	}
 	if !p.Unchecked {

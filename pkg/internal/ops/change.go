@@ -96,7 +96,7 @@ func (s *Session) Change(ctx context.Context, operation Operation, conduct Condu
 // Preflight is Look, and also makes sure that the mirror has all that the plan needs.
 func (s *Session) Preflight(ctx context.Context, operation Operation) (*Proposal, error) {
 	proposal, err := s.Look(ctx, operation)
-	if proposal != nil && slices.ContainsFunc(proposal.Plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 || each.Name == "join" }) {
+	if proposal != nil && slices.ContainsFunc(proposal.Plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 || each.Try != nil }) {
 		s.Emit(event.Event{Kind: event.Phase, Text: "Checking files and images"})
 		err = errors.Join(err, preflight.Sources(ctx, proposal.Scope, proposal.Plan, s.env()))
 	}

@@ -39,6 +39,11 @@ func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
 	}
 	plan = append(plan, netcheck.Plan(s, toCheck(s, plan))...)
 	plan = append(plan, tidy(s, plan, wholeCluster)...)
+	for i, each := range plan {
+		if needed := step.BaseToolsPresent.On(each.Host); each.Host != "" && !slices.Contains(each.Gives, needed) {
+			plan[i].Needs = append(slices.Clone(each.Needs), needed)
+		}
+	}
 	rollOut(s, plan)
 	return plan
 }
@@ -50,7 +55,7 @@ func planNode(s converge.Scope, t converge.Target) step.Plan {
 	if t.Fresh() || slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) || pauseChanges(t) {
 		prepare = append(prepare, containerd.PlanImages(t)...)
 	}
-	return append(prepare, start...)
+	return slices.Concat(hostprep.PlanPackages(t), prepare, start)
 }
 
 func pauseChanges(t converge.Target) bool {

@@ -43,7 +43,7 @@ func TestBlankSiteIsInstalledWithNoBarrier(t *testing.T) {
 		{"cp1 init", "init", []string{"cp1 init", "cp2 init", "cp3 init"}},
 		{"cp1 ca", "init", nil},
 		{"cp2 init", "join", nil},
-		{"cp1 kernel", "containerd", []string{"cp2 containerd", "cp3 containerd", "w1 containerd", "w2 containerd"}},
+		{"cp1 sysctls", "containerd", []string{"cp2 containerd", "cp3 containerd", "w1 containerd", "w2 containerd"}},
 		{"w1 api-proxy", "join", []string{"w2 join"}},
 		{"w1 containerd", "check", []string{"cp1 check", "cp2 check", "cp3 check", "w2 check"}},
 		{"coredns", "check", nil},
@@ -115,7 +115,7 @@ func TestDriftGivesJustItsStep(t *testing.T) {
 		}},
 		{"a missing kubeadm", "w1 kubeadm", "create kubeadm 1.34.11", true, func(_ *world, h *facts.Host) { delete(h.Programs, "kubeadm") }},
 		{"a disabled service", "w1 kubelet", "would not start after a reboot", false, func(_ *world, h *facts.Host) { h.Units["kubelet.service"] = facts.Unit{Active: true} }},
-		{"a sysctl", "w1 kernel", "net.ipv4.ip_forward is 0, not 1", false, func(_ *world, h *facts.Host) { h.Sysctls["net/ipv4/ip_forward"] = "0" }},
+		{"a sysctl", "w1 sysctls", "net.ipv4.ip_forward is 0, not 1", false, func(_ *world, h *facts.Host) { h.Sysctls["net/ipv4/ip_forward"] = "0" }},
 		{"swap", "w1 swap", "swap is on", false, func(_ *world, h *facts.Host) { h.SwapOn = true }},
 		{"a lost route", "w1 routes", "no route to the pods of w2 (10.233.86.0/24)", false, func(_ *world, h *facts.Host) { h.Routes = h.Routes[:2] }},
 		{"a flushed firewall", "w1 bridge", "NAT rule", false, func(_ *world, h *facts.Host) { h.Health.Masquerade = false }},
@@ -325,7 +325,7 @@ var mishaps = []func(w *world, name string){
 	func(w *world, name string) { clear(w.hosts[name].Units) },
 	func(w *world, name string) { clear(w.hosts[name].Images) },
 	func(w *world, name string) {
-		w.hosts[name].Owed = set("check kubelet api-proxy kube-apiserver routes kernel")
+		w.hosts[name].Owed = set("check kubelet api-proxy kube-apiserver routes modules sysctls")
 	},
 	func(w *world, name string) { w.hosts[name].Health.API = false },
 	func(w *world, name string) { w.hosts[name].Health = facts.Health{} },

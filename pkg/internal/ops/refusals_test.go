@@ -25,7 +25,7 @@ func TestHostChecks(t *testing.T) {
 		{id: "missing-tools", host: "w1", variables: "kube_version: 1.31.14", says: "`dnf install conntrack-tools iproute`", spoil: func(h *facts.Host) {
 			h.Family, h.Tools["ip"], h.Tools["conntrack"] = facts.RHEL, false, false
 		}},
-		{id: "missing-tools", host: "w1", says: "`zypper install diffutils`", spoil: func(h *facts.Host) { h.Family, h.Tools["cmp"] = facts.SUSE, false }},
+		{id: "missing-tools", host: "w1", says: "`zypper install findutils`", spoil: func(h *facts.Host) { h.Family, h.Tools["find"] = facts.SUSE, false }},
 		{id: "kernel-modules", host: "w1", variables: "kube_proxy_mode: ipvs", says: "cannot load ip_vs\n", spoil: func(h *facts.Host) { delete(h.Modules, "ip_vs") }},
 		{id: "kernel-version", host: "w1", says: "SystemVerification", spoil: func(h *facts.Host) { h.Kernel = "4.18.0-553.el8_10.x86_64" }},
 		{id: "kernel-version", host: "w1", variables: "kube_proxy_mode: nftables", says: "needs 5.13", spoil: func(h *facts.Host) { h.Kernel = "5.4.0-200-generic" }},
@@ -35,7 +35,6 @@ func TestHostChecks(t *testing.T) {
 		{id: "clock", host: "w1", says: "10m0s behind", spoil: func(h *facts.Host) { h.ClockOffset = -10 * time.Minute }},
 		{id: "other-runtime", host: "w1", says: "dockerd", spoil: func(h *facts.Host) { h.Tools["dockerd"] = true }},
 		{id: "other-nginx", host: "w1", says: "nginx_config_dir", spoil: func(h *facts.Host) { h.Files["/etc/nginx/nginx.conf"] = facts.File{} }},
-		{id: "other-etcd", host: "cp1", says: "/var/lib/etcd/member", spoil: func(h *facts.Host) { h.Present["/var/lib/etcd/member"] = true }},
 		{id: "sysctl-override", host: "w1", says: "/etc/sysctl.conf sets net.ipv4.ip_forward to 0", spoil: func(h *facts.Host) {
 			h.BootSysctls = []facts.BootSysctl{{File: "/etc/sysctl.conf", Key: "net/ipv4/ip_forward", Value: "0"}}
 		}},
@@ -85,6 +84,15 @@ func TestHostChecksLetHarmlessThingsPass(t *testing.T) {
 	same(t, "problems", ids(slices.Concat(proposal.Refusals, proposal.Warnings)), nil)
 }
 
+func TestMissingPackagesComeBeforeAllElse(t *testing.T) {
+	w := blank(t, 1, 1, "")
+	w.hosts["w1"].Family, w.hosts["w1"].Tools["tar"], w.hosts["w1"].Tools["cmp"] = facts.RHEL, false, false
+	plan := w.plan()
+	contains(t, shown(plan, "w1 packages"), "diffutils, tar")
+	same(t, "hosts that call a package manager", labels(plan, named("packages")), []string{"w1 packages"})
+	same(t, "what starts if it fails", labels(rehearse(t, plan, "w1 packages").On("w1"), anyStep), []string{"w1 packages"})
+}
+
 func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 	w := blank(t, 1, 3, "")
 	w.hosts["cp1"].Systemd, w.hosts["cp1"].Routes, w.hosts["w2"].MachineID = false, nil, "id-w1"
@@ -119,6 +127,7 @@ func TestGuardsOfANewCluster(t *testing.T) {
 		{"a worker of a cluster", "w1 other-cluster", func(w *world) { w.hosts["w1"].Files[spec.CACert] = otherCA }},
 		{"a kubelet with no CA", "w1 other-cluster", func(w *world) { w.hosts["w1"].Present[spec.KubeletConf] = true }},
 		{"another tool's cluster", "cp2 other-cluster", func(w *world) { w.hosts["cp2"].Files[spec.CACert] = otherCA }},
+		{"another etcd's data", "cp1 other-etcd", func(w *world) { w.hosts["cp1"].Present["/var/lib/etcd/member"] = true }},
 		{"other founders", "cp1 founders-changed", func(w *world) {
 			host := w.hosts["cp1"]
 			host.Stage, host.Founders, host.Files[spec.ManifestDir+"/etcd.yaml"] = facts.Founding, "cp1=https://192.0.2.11:2380", facts.File{Content: []byte("kind: Pod")}

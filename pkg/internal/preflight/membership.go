@@ -120,12 +120,15 @@ func impostor(site *facts.Site, name string) *fail.Problem {
 
 func role(t converge.Target) *fail.Problem {
 	isControlPlane := t.Seen.Founders != "" || t.Object() != nil && t.Object().ControlPlane
+	etcdData := t.EtcdDir + "/member"
 	switch {
 	case t.Seen.Stage == facts.Leaving:
 		return refusal("removal-unfinished", t.Name, "its removal was interrupted", "Finish that first: run `kubejet node remove "+t.Name+"` or `kubejet reset` again.")
 	case t.ControlPlane && t.Seen.Founders == "" && !t.Site.Founding:
 		return refusal("control-plane-join", t.Name, "it would be a new control plane, and this version cannot add one to a running cluster",
 			"Take it out of kube_control_plane, or leave it out with --limit.")
+	case t.ControlPlane && t.Seen.Founders == "" && t.Seen.Present[etcdData]:
+		return refusal("other-etcd", t.Name, "it holds the data of some etcd in "+etcdData, "Move that folder away if it is no longer needed, or set etcd_data_dir to another.")
 	case !t.ControlPlane && isControlPlane:
 		return refusal("role-changed", t.Name, "it is a control plane, and the inventory no longer lists it as one", "Put it back into kube_control_plane.")
 	}

@@ -2,13 +2,9 @@ package preflight
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,7 +17,7 @@ import (
 const parallelRequests = 16
 
 // Sources makes sure that all which the plan needs can be had: each file is fetched and verified, each image is
-// looked up once, and each host tries each of its registries. A joining worker also tries the control planes.
+// looked up once, and each host tries each of its registries. Steps with a trial of their own run it.
 func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env) error {
 	var group errgroup.Group
 	group.SetLimit(parallelRequests)
@@ -56,11 +52,16 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 			once([]string{file.Checksum}, func() error { return env.Store.Fetch(ctx, file, t.Vantage(env)) })
 		}
 		for _, image := range each.Pulls {
+			// A host that has yet to get curl leaves the question to its peers.
+			if !t.Seen.Tools["curl"] {
+				break
+			}
 			registry, _, _ := artifact.Locate(image)
 			once([]string{image.String(), t.Name + " " + registry}, func() error { return t.Vantage(env).FindImage(ctx, image, t.Runtime.Registries) })
 		}
-		if each.Name == "join" && !s.Site.Founding {
-			once([]string{t.Name}, func() error { return reachesAPI(ctx, t, env) })
+		if each.Try != nil {
+			job := &step.Job{Env: env, Step: &each, Host: env.Hosts[each.Host]}
+			once([]string{each.Host + " " + each.Name}, func() error { return each.Try(ctx, job) })
 		}
 	}
 	_ = group.Wait() // the checks report through problems
@@ -71,32 +72,4 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 	// A registry that a host cannot reach is one problem, however many images it holds.
 	problems = slices.CompactFunc(problems, func(a, b *fail.Problem) bool { return a.Host == b.Host && a.Cause == b.Cause })
 	return fail.Default(fail.Refused, fail.Join(problems))
-}
-
-// reachesAPI passes as soon as one control plane answers.
-func reachesAPI(ctx context.Context, t converge.Target, env step.Env) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	api := t.Cluster.API
-	results := make(chan error, len(api.Servers))
-	for _, server := range api.Servers {
-		go func(server netip.AddrPort) {
-			connection, err := env.Hosts[t.Name].Dial(ctx, "tcp", server.String())
-			if err == nil {
-				connection.Close()
-			} else if errors.Is(err, context.DeadlineExceeded) {
-				err = fmt.Errorf("%s does not answer", server)
-			}
-			results <- err
-		}(server)
-	}
-	var errs error
-	for range api.Servers {
-		err := <-results
-		if err == nil {
-			return nil
-		}
-		errs = errors.Join(errs, err)
-	}
-	return t.CutOff(errs)
 }

@@ -23,7 +23,6 @@ var systemChecks = []check{
 	{id: "clock", test: clock},
 	{id: "other-runtime", test: otherRuntime},
 	{id: "other-nginx", test: otherNginx},
-	{id: "other-etcd", test: otherEtcd},
 	{id: "sysctl-override", members: true, test: sysctlOverride},
 	{id: "fapolicyd", warning: true, test: fapolicyd},
 }
@@ -38,47 +37,14 @@ func platform(t converge.Target) *finding {
 	return nil
 }
 
-// packages names the package of each base tool, where it is not the tool's own name, for the Debian, RHEL and SUSE families.
-var packages = map[string][3]string{
-	"sha256sum": {"coreutils", "coreutils", "coreutils"},
-	"cmp":       {"diffutils", "diffutils", "diffutils"},
-	"find":      {"findutils", "findutils", "findutils"},
-	"xargs":     {"findutils", "findutils", "findutils"},
-	"flock":     {"util-linux", "util-linux", "util-linux"},
-	"nsenter":   {"util-linux", "util-linux", "util-linux"},
-	"mount":     {"mount", "util-linux", "util-linux"},
-	"ip":        {"iproute2", "iproute", "iproute2"},
-	"ss":        {"iproute2", "iproute", "iproute2"},
-	"modprobe":  {"kmod", "kmod", "kmod"},
-	"conntrack": {"conntrack", "conntrack-tools", "conntrack-tools"},
-}
-
+// missingTools passes those that the plan installs.
 func missingTools(t converge.Target) *finding {
-	needed := []string{"tar", "gzip", "curl", "sha256sum", "cmp", "find", "xargs", "flock", "mount", "nsenter", "ip", "ss", "modprobe"}
-	// Up to 1.31 kubeadm insists on both, although kube-proxy brings its own.
-	if !t.Cluster.Version.AtLeast(1, 32) {
-		needed = append(needed, "iptables", "conntrack")
-	} else if !t.Seen.Tools["nft"] {
-		needed = append(needed, "iptables")
-	}
-	missing := slices.DeleteFunc(needed, func(tool string) bool { return t.Seen.Tools[tool] })
-	if len(missing) == 0 {
+	tools := t.MissingTools()
+	if len(tools.Missing) == 0 || t.CanInstallTools() {
 		return nil
 	}
-	found := &finding{cause: "it lacks " + strings.Join(missing, ", "), next: "Install these programs."}
-	family := slices.Index([]facts.Family{facts.Debian, facts.RHEL, facts.SUSE}, t.Seen.Family)
-	if family < 0 {
-		return found
-	}
-	names := map[string]bool{}
-	for _, tool := range missing {
-		if byFamily, differs := packages[tool]; differs {
-			tool = byFamily[family]
-		}
-		names[tool] = true
-	}
-	found.next = fmt.Sprintf("Run `%s install %s` on it.", [3]string{"apt-get", "dnf", "zypper"}[family], strings.Join(slices.Sorted(maps.Keys(names)), " "))
-	return found
+	problem := tools.Problem()
+	return &finding{problem.Cause, problem.Next}
 }
 
 func kernelModules(t converge.Target) *finding {
@@ -198,14 +164,6 @@ func otherNginx(t converge.Target) *finding {
 		"it has an nginx of its own, whose " + file + " the API proxy would replace",
 		"Set nginx_config_dir: /etc/kubernetes/nginx for this host.",
 	}
-}
-
-func otherEtcd(t converge.Target) *finding {
-	data := t.Cluster.ControlPlane.EtcdDataDir + "/member"
-	if !t.ControlPlane || t.Seen.Stage == facts.Founding || !t.Seen.Present[data] {
-		return nil
-	}
-	return &finding{"it holds the data of some etcd in " + data, "Move that folder away if it is no longer needed, or set etcd_data_dir to another."}
 }
 
 func sysctlOverride(t converge.Target) *finding {

@@ -13,6 +13,7 @@ func (m Mark) On(host string) Mark { return Mark{m.State, host} }
 var (
 	// Changed is given by every step after which the node has to be checked.
 	Changed          = Mark{State: "changed"}
+	BaseToolsPresent = Mark{State: "base tools present"}
 	KernelReady      = Mark{State: "kernel ready"}
 	ToolsInstalled   = Mark{State: "tools installed"}
 	RuntimeUp        = Mark{State: "runtime up"}

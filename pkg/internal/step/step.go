@@ -35,6 +35,8 @@ type Step struct {
 	Downloads []spec.Artifact `json:"-"`
 	Pulls     []spec.Image    `json:"-"`
 
+	// Try finds out before the run, and with no change, whether Run can succeed. It may be nil.
+	Try func(context.Context, *Job) error `json:"-"`
 	Run func(context.Context, *Job) error `json:"-"`
 }
 

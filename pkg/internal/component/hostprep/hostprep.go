@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -17,37 +16,49 @@ import (
 
 // Plan is the steps for one node.
 func Plan(t converge.Target) step.Plan {
-	return slices.Concat(kernel(t).Plan(t), swap(t).Plan(t), linkManagers(t).Plan(t))
+	return slices.Concat(modules(t).Plan(t), sysctls(t).Plan(t), swap(t).Plan(t), linkManagers(t).Plan(t))
 }
 
-func kernel(t converge.Target) converge.Part {
-	modules := t.Cluster.KernelModules()
-	var faults []step.Change
-	var toLoad, values []string
-	for _, module := range modules {
-		// A module that is missing altogether has been refused, or waived.
-		if t.Seen.Modules[module] == facts.Loadable {
-			toLoad = append(toLoad, module)
-			faults = append(faults, converge.Fault("the module "+module+" is not loaded"))
-		}
+// modulesLoaded comes before the sysctls, some of which exist only with their module.
+var modulesLoaded = step.Mark{State: "modules loaded"}
+
+func modules(t converge.Target) converge.Part {
+	wanted := t.Cluster.KernelModules()
+	// A module that is missing altogether has been refused, or waived.
+	toLoad := slices.DeleteFunc(slices.Clone(wanted), func(module string) bool { return t.Seen.Modules[module] != facts.Loadable })
+	part := converge.Part{
+		Name: "modules", Title: "load kernel modules", Gives: t.Marks(modulesLoaded, step.KernelReady),
+		Files: []converge.File{{Path: "/etc/modules-load.d/kubejet.conf", Content: render.Template("modules.conf", wanted)}},
+		Activate: func(ctx context.Context, job *step.Job) error {
+			return job.Do(ctx, `for module; do modprobe "$module"; done`, toLoad...)
+		},
 	}
+	for _, module := range toLoad {
+		part.Faults = append(part.Faults, converge.Fault("the module "+module+" is not loaded"))
+	}
+	return part
+}
+
+func sysctls(t converge.Target) converge.Part {
+	file := converge.File{Path: spec.SysctlFile, Content: render.Template("sysctl.conf", t.Sysctls)}
+	part := converge.Part{Name: "sysctls", Title: "set sysctls", Files: []converge.File{file}, Needs: t.Marks(modulesLoaded)}
+	// A new value can break a node, so it goes to one at a time. A repair goes everywhere at once.
+	part.Gradual = t.Working() && t.Seen.Text(file.Path) != string(file.Content)
+	if !part.Gradual {
+		part.Gives = t.Marks(step.KernelReady)
+	}
+	var values []string
 	for _, key := range slices.Sorted(maps.Keys(t.Sysctls)) {
 		values = append(values, spec.SysctlPath(key), t.Sysctls[key])
 		if seen, exists := t.Seen.Sysctls[spec.SysctlPath(key)]; exists && seen != t.Sysctls[key] {
-			faults = append(faults, converge.Fault(fmt.Sprintf("%s is %s, not %s", key, seen, t.Sysctls[key])))
+			part.Faults = append(part.Faults, converge.Fault(fmt.Sprintf("%s is %s, not %s", key, seen, t.Sysctls[key])))
 		}
 	}
-	return converge.Part{
-		Name: "kernel", Title: "load kernel modules and set sysctls", Faults: faults, Gives: t.Marks(step.KernelReady),
-		Files: []converge.File{
-			{Path: "/etc/modules-load.d/kubejet.conf", Content: render.Template("modules.conf", modules)},
-			{Path: spec.SysctlFile, Content: render.Template("sysctl.conf", t.Sysctls)},
-		},
-		Activate: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "kernel", nil, append([]string{strings.Join(toLoad, " ")}, values...)...)
-			return err
-		},
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		_, err := job.Script(ctx, "sysctls", nil, values...)
+		return err
 	}
+	return part
 }
 
 func swap(t converge.Target) converge.Part {

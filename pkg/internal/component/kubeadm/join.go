@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -44,6 +45,12 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 		Needs: append(t.Marks(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.ProxyWritten),
 			step.Joinable, step.KubeProxySet),
 		Gives: append(t.Marks(step.KubeletStarted, step.Changed), step.Temporary),
+		Try: func(ctx context.Context, job *step.Job) error {
+			if s.Site.Founding {
+				return nil
+			}
+			return reachesAPI(ctx, job, t)
+		},
 		Run: func(ctx context.Context, job *step.Job) error {
 			token, ca, err := newToken(ctx, job)
 			if err != nil {
@@ -103,4 +110,32 @@ func liveServer(ctx context.Context, job *step.Job, s converge.Scope, t converge
 		err = t.CutOff(err)
 	}
 	return live, err
+}
+
+// reachesAPI passes as soon as one control plane answers.
+func reachesAPI(ctx context.Context, job *step.Job, t converge.Target) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	api := t.Cluster.API
+	results := make(chan error, len(api.Servers))
+	for _, server := range api.Servers {
+		go func() {
+			connection, err := job.Host.Dial(ctx, "tcp", server.String())
+			if err == nil {
+				connection.Close()
+			} else if errors.Is(err, context.DeadlineExceeded) {
+				err = fmt.Errorf("%s does not answer", server)
+			}
+			results <- err
+		}()
+	}
+	var errs error
+	for range api.Servers {
+		err := <-results
+		if err == nil {
+			return nil
+		}
+		errs = errors.Join(errs, err)
+	}
+	return t.CutOff(errs)
 }
