@@ -42,8 +42,8 @@ stop_pods() {
   ctr -n k8s.io tasks ls -q | xargs -r -n 1 ctr -n k8s.io tasks delete -f >/dev/null 2>&1 || true
   # Only kube-proxy knows which IPVS services and ipsets are its own, and the host may lack the tools for its rules.
   if [ -e /sys/class/net/kube-ipvs0 ] || ! has iptables; then
-    image=$(ctr -n k8s.io images ls -q | grep -m 1 '/kube-proxy:') &&
-      ctr -n k8s.io run --rm --privileged --net-host "$image" kubejet-cleanup /usr/local/bin/kube-proxy --cleanup >/dev/null 2>&1 || true
+    image=$(ctr -n k8s.io images ls -q | grep -m 1 '/kube-proxy:') || return 0
+    ctr -n k8s.io run --rm --privileged --net-host "$image" kubejet-cleanup /usr/local/bin/kube-proxy --cleanup >/dev/null 2>&1 || true
   fi
 }
 

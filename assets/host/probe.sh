@@ -34,7 +34,9 @@ stat -f -c 'disk %a %S' /var/lib
 if grep -qsE '^[^#]\S*\s+\S+\s+swap\s' /etc/fstab; then echo 'swap-at-boot yes'; fi
 # This only looks the route up; no packet is sent.
 ip -4 route get 203.0.113.1 2>/dev/null | sed -n 's/.* src \([^ ]*\).*/default-address \1/p'
-{ read -r pid && read -r holder && [ "$(readlink "/proc/$pid/fd/9")" = /run/kubejet.lock ] && echo "lock $holder"; } 2>/dev/null </run/kubejet.lock
+if { read -r pid && read -r holder; } 2>/dev/null </run/kubejet.lock && [ "$(readlink "/proc/$pid/fd/9")" = /run/kubejet.lock ]; then
+  echo "lock $holder"
+fi
 
 echo @tools
 for tool in apt-get dnf yum zypper tar gzip curl sha256sum cmp find xargs grep sed flock mount nsenter ip ss \

@@ -31,10 +31,10 @@ func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
 	if wholeCluster {
 		plan = slices.Concat(plan, kubeadm.PlanCluster(s), addons.Plan(s))
 	}
-	switch plugin := s.Cluster.Network.Plugin; {
-	case plugin == spec.Bridge:
+	switch s.Cluster.Network.Plugin {
+	case spec.Bridge:
 		plan = append(plan, bridge.Plan(s)...)
-	case plugin == spec.Flannel:
+	case spec.Flannel:
 		plan = append(plan, flannel.Plan(s, wholeCluster)...)
 	}
 	plan = append(plan, netcheck.Plan(s, toCheck(s, plan))...)
