@@ -43,7 +43,10 @@ stop_pods() {
   # Only kube-proxy knows which IPVS services and ipsets are its own, and the host may lack the tools for its rules.
   if [ -e /sys/class/net/kube-ipvs0 ] || ! has iptables; then
     image=$(ctr -n k8s.io images ls -q | grep -m 1 '/kube-proxy:') || return 0
-    ctr -n k8s.io run --rm --privileged --net-host "$image" kubejet-cleanup /usr/local/bin/kube-proxy --cleanup >/dev/null 2>&1 || true
+    # It leaves IPVS alone unless its modprobe finds the module.
+    set --
+    [ ! -d /lib/modules ] || set -- --mount type=bind,src=/lib/modules,dst=/lib/modules,options=rbind:ro
+    ctr -n k8s.io run --rm --privileged --net-host "$@" "$image" kubejet-cleanup /usr/local/bin/kube-proxy --cleanup >&2 || true
   fi
 }
 
