@@ -6,7 +6,7 @@ id=$("$crictl" ps -a -q --latest --name "^$2\$" --label io.kubernetes.pod.namesp
 case $3 in
   state)
     "$crictl" inspect -o go-template --template \
-      '{{index .status.labels "io.kubernetes.pod.uid"}} {{.status.state}} {{or .status.metadata.attempt 0}} {{printf "%.0f" (or .info.pid 0.0)}}' "$id"
+      '{{index .status.labels "io.kubernetes.pod.uid"}} {{.status.state}} {{or .status.metadata.attempt 0}} {{.status.id}}' "$id"
     ;;
   kick) "$crictl" ps -q --state exited --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system | xargs -r "$crictl" rm >/dev/null || true ;;
   log) "$crictl" logs --tail 6 "$id" 2>&1 | cut -c1-300 ;;

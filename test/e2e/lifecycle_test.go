@@ -78,10 +78,11 @@ func mendDrift(w *world) {
 	w.write("host_vars/w1.yml", "node_labels: {example.org/row: b}\n")
 	w.exits(4, words("plan --detailed-exitcode"), "+    server 10.77.0.12:6443;", "-maxPods: 110", "+maxPods: 42", "/opt/cni/bin/portmap is missing")
 
-	before := w.state(w.nodes()...)
+	before, nginx := w.state(w.nodes()...), w.on("w1", "pgrep -nx nginx")
 	w.equal("steps", w.json(0, "apply", "--yes").changes(),
 		[]string{"cp2 kube-scheduler", "w1 api-proxy", "w1 cni-plugins", "w1 node", "w2 kubeadm-patches", "w2 kubelet"})
 	w.expectNoDrift()
+	w.equal("nginx has a new worker, and so the mended config", w.on("w1", "pgrep -nx nginx") != nginx, true)
 	w.expectUnchanged(state{"cp1": before["cp1"], "cp3": before["cp3"]})
 	w.expectUnchanged(state{"cp2": before["cp2"]}, "kube-scheduler")
 	w.expectUnchanged(state{"w1": before["w1"]}, "/etc/nginx/nginx.conf", "portmap", "programs/cni-plugins")

@@ -32,7 +32,7 @@ type Container struct {
 	Pod     string
 	Running bool
 	Attempt int
-	PID     string
+	ID      string
 }
 
 // Look reads the container's state from the runtime, so it works with the API down.
@@ -43,7 +43,7 @@ func (p StaticPod) Look(ctx context.Context, job *step.Job) (Container, error) {
 		return container, err
 	}
 	var state string
-	_, err = fmt.Sscan(out, &container.Pod, &state, &container.Attempt, &container.PID)
+	_, err = fmt.Sscan(out, &container.Pod, &state, &container.Attempt, &container.ID)
 	container.Running = state == "CONTAINER_RUNNING"
 	return container, err
 }

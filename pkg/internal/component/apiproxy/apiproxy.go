@@ -70,7 +70,8 @@ func Plan(t converge.Target) step.Plan {
 func reload(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 	container, err := pod.Look(ctx, job)
 	if err == nil && container.Running {
-		err = job.Do(ctx, `[ "$1" -le 1 ] || kill -HUP "$1" || true`, container.PID)
+		_, err = job.Script(ctx, "reload-nginx", nil, container.ID)
+		err = pod.Explain(ctx, job, err)
 	} else if err == nil {
 		err = pod.Kick(ctx, job)
 	}

@@ -88,6 +88,13 @@ func PlanCluster(s converge.Scope) step.Plan {
 			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubelet-config"),
 		}, "upload-config", "all"),
 	}
+	// A changed setting is shared only once every control plane has come up with it.
+	if s.Site.API != nil && s.Site.API.Parts[config.Name].Inputs != "" {
+		config.Gives = nil
+		for _, t := range s.ControlPlanes() {
+			config.Needs = append(config.Needs, step.APIAtHand.On(t.Name))
+		}
+	}
 	bootstrap := converge.Objects{
 		Name: "bootstrap", Title: "let nodes join", Needs: leader.Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable, step.Temporary},
 		Install: phase([]*kube.Object{

@@ -1,0 +1,20 @@
+# shellcheck shell=sh
+# reload-nginx CONTAINER_ID: have nginx read its config again, and see that it did.
+# It keeps the old config in silence if the new one is bad, so the proof is a worker that was not there before.
+master=$(cat "/run/containerd/io.containerd.runtime.v2.task/k8s.io/$1/init.pid")
+workers() { grep -lsx "PPid:.$master" /proc/[0-9]*/status || true; }
+
+# new_worker OLD waits up to 20 seconds for a worker that is not in the list OLD.
+new_worker() {
+  for _ in $(seq 200); do
+    if workers | grep -qvxF -e "$1"; then return 0; fi
+    sleep 0.1
+  done
+  return 1
+}
+
+# Until it has a worker it has no signal handler either.
+new_worker none
+old=$(workers)
+kill -HUP "$master"
+new_worker "$old" || { echo "nginx did not accept its new config" >&2; exit 1; }
