@@ -24,6 +24,7 @@ func KubeProxy(cluster *spec.Cluster) json.RawMessage {
 			MaxPerCore: new(int32(settings.ConntrackPerCore)), Min: new(int32(settings.ConntrackMin)),
 		},
 	}
+	config.ClientConnection.Kubeconfig = "/var/lib/kube-proxy/kubeconfig.conf"
 	if settings.Mode == spec.NFTables {
 		config.NFTables.MasqueradeAll = settings.MasqueradeAll
 	} else {

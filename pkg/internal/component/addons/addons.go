@@ -6,6 +6,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -27,15 +29,17 @@ func Plan(s converge.Scope) step.Plan {
 
 type editor func(context.Context, *step.Job, []*kube.Object) error
 
-func install(s converge.Scope, addon string, edit editor) func(context.Context, *step.Job) ([]*kube.Object, error) {
+// install gives kubeadm flags and not the config file, which older releases refuse beside --print-manifest.
+func install(s converge.Scope, addon []string, edit editor) func(context.Context, *step.Job) ([]*kube.Object, error) {
 	return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
-		manifest, err := s.Leader().InitPhase(ctx, job, "addon", addon, "--print-manifest")
+		leader := s.Leader()
+		manifest, err := job.On(leader.Name).Shell(ctx, `"$@" --print-manifest`, slices.Concat([]string{leader.Bin("kubeadm"), "init", "phase", "addon"}, addon,
+			[]string{"--kubernetes-version", s.Cluster.Version.Tag(), "--image-repository", s.Cluster.Images.KubeRepo})...)
 		if err != nil {
 			return nil, err
 		}
-		// kubeadm prints progress ahead of the manifest, and some separators with no line break after them.
-		_, manifest, _ = strings.Cut("\n"+manifest, "\n---")
-		objects, err := kube.Decode([]byte(strings.ReplaceAll(manifest, "\n---", "\n---\n")))
+		// kubeadm prints some separators with no line break after them.
+		objects, err := kube.Decode([]byte(strings.ReplaceAll("\n"+manifest, "\n---", "\n---\n")))
 		if err == nil {
 			err = edit(ctx, job, objects)
 		}
@@ -47,17 +51,26 @@ func install(s converge.Scope, addon string, edit editor) func(context.Context, 
 }
 
 func kubeProxy(s converge.Scope) converge.Objects {
+	flags := []string{
+		"kube-proxy", "--control-plane-endpoint", s.Cluster.API.Endpoint().String(),
+		"--apiserver-advertise-address", s.Leader().Address.String(), "--apiserver-bind-port", strconv.Itoa(s.Cluster.API.Port),
+	}
 	return converge.Objects{
 		Name: "kube-proxy", Title: "set up kube-proxy", Restarts: "kube-proxy, one node at a time",
 		Needs: s.Leader().Marks(step.KubeadmReady), After: []step.Mark{step.KernelReady}, Gives: []step.Mark{step.KubeProxySet},
 		Images: []spec.Image{s.Cluster.KubeImage("kube-proxy")},
 		Inputs: []any{s.Cluster.KubeImage("kube-proxy").String(), configfile.KubeProxy(s.Cluster)},
-		Install: install(s, "kube-proxy", func(_ context.Context, _ *step.Job, objects []*kube.Object) error {
-			return kube.Edit(objects, "DaemonSet", "kube-proxy", func(set *appsv1.DaemonSet) error {
-				container := &set.Spec.Template.Spec.Containers[0]
-				container.Env = append(container.Env, kube.QuickPings...)
-				return nil
-			})
+		Install: install(s, flags, func(_ context.Context, _ *step.Job, objects []*kube.Object) error {
+			return errors.Join(
+				kube.Edit(objects, "ConfigMap", "kube-proxy", func(config *corev1.ConfigMap) error {
+					config.Data["config.conf"] = string(render.YAML(configfile.KubeProxy(s.Cluster)))
+					return nil
+				}),
+				kube.Edit(objects, "DaemonSet", "kube-proxy", func(set *appsv1.DaemonSet) error {
+					container := &set.Spec.Template.Spec.Containers[0]
+					container.Env = append(container.Env, kube.QuickPings...)
+					return nil
+				}))
 		}),
 	}
 }
@@ -79,7 +92,8 @@ func coreDNS(s converge.Scope) converge.Objects {
 			dns.After = append(dns.After, step.ServicesWorking.On(t.Name))
 		}
 	}
-	apply := install(s, "coredns", func(ctx context.Context, job *step.Job, objects []*kube.Object) error {
+	flags := []string{"coredns", "--service-cidr", s.Cluster.Network.Services.String(), "--service-dns-domain", s.Cluster.DNS.Domain}
+	apply := install(s, flags, func(ctx context.Context, job *step.Job, objects []*kube.Object) error {
 		return errors.Join(
 			kube.Edit(objects, "ConfigMap", "coredns", func(config *corev1.ConfigMap) error {
 				config.Data["Corefile"] = corefile(config.Data["Corefile"], s.Cluster.DNS)
@@ -87,7 +101,7 @@ func coreDNS(s converge.Scope) converge.Objects {
 			}),
 			kube.Edit(objects, "Deployment", "coredns", func(deployment *appsv1.Deployment) error {
 				container := &deployment.Spec.Template.Spec.Containers[0]
-				container.Env = append(container.Env, kube.QuickPings...)
+				container.Image, container.Env = s.Cluster.Images.CoreDNS.String(), append(container.Env, kube.QuickPings...)
 				// kubeadm's probe notices only every ten seconds that the pod serves. It takes as long as before to give up.
 				container.ReadinessProbe.PeriodSeconds, container.ReadinessProbe.FailureThreshold = 1, 30
 				return keepReplicas(ctx, job, deployment)

@@ -2,6 +2,7 @@
 package kubeadm
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -66,12 +67,16 @@ func record(t converge.Target) converge.Part {
 	}
 }
 
+// adminBound orders the first two phases: each gives admin.conf its rights, and older releases fail when they race.
+var adminBound = step.Mark{State: "admin bound"}
+
 // PlanCluster is the steps that put into the cluster what kubeadm itself needs there to join and upgrade nodes.
 func PlanCluster(s converge.Scope) step.Plan {
 	leader := s.Leader()
 	phase := func(watched []*kube.Object, args ...string) func(context.Context, *step.Job) ([]*kube.Object, error) {
 		return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
-			if _, err := leader.InitPhase(ctx, job, args...); err != nil {
+			config := bytes.NewReader(configfile.SharedInit(s.Cluster, leader.Node))
+			if _, err := job.On(leader.Name).Script(ctx, "kubeadm", config, append([]string{leader.BinDir, "init", "phase"}, args...)...); err != nil {
 				return nil, err
 			}
 			return watched, nil
@@ -81,7 +86,7 @@ func PlanCluster(s converge.Scope) step.Plan {
 		return kube.Reference("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", name)
 	}
 	config := converge.Objects{
-		Name: "kubeadm-config", Title: "upload kubeadm's configuration", Needs: leader.Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable},
+		Name: "kubeadm-config", Title: "upload kubeadm's configuration", Needs: leader.Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable, adminBound},
 		Inputs: []any{render.Sparse(configfile.Shared(s.Cluster)), configfile.Kubelet(s.Cluster, s.Cluster.Kubelet)},
 		Install: phase([]*kube.Object{
 			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubeadm-config"),
@@ -96,7 +101,7 @@ func PlanCluster(s converge.Scope) step.Plan {
 		}
 	}
 	bootstrap := converge.Objects{
-		Name: "bootstrap", Title: "let nodes join", Needs: leader.Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable, step.Temporary},
+		Name: "bootstrap", Title: "let nodes join", Needs: append(leader.Marks(step.KubeadmReady), adminBound), Gives: []step.Mark{step.Joinable, step.Temporary},
 		Install: phase([]*kube.Object{
 			kube.Reference("v1", "ConfigMap", metav1.NamespacePublic, "cluster-info"), binding("kubeadm:kubelet-bootstrap"),
 			binding("kubeadm:node-autoapprove-bootstrap"), binding("kubeadm:node-autoapprove-certificate-rotation"),

@@ -1,23 +1,13 @@
 package converge
 
 import (
-	"bytes"
-	"context"
 	"fmt"
 	"net"
 	"slices"
 	"strings"
 
-	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/step"
 )
-
-// InitPhase runs a cluster-wide phase of `kubeadm init` on this control plane, and returns what it prints.
-func (t Target) InitPhase(ctx context.Context, job *step.Job, phase ...string) (string, error) {
-	config := bytes.NewReader(configfile.SharedInit(t.Cluster, t.Node))
-	return job.On(t.Name).Script(ctx, "kubeadm", config, append([]string{t.BinDir, "init", "phase"}, phase...)...)
-}
 
 // Founders is etcd's first member list. All control planes of a new cluster start with it at the same moment,
 // which saves joining them one by one as learners.
