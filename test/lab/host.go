@@ -3,8 +3,10 @@ package lab
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sync/errgroup"
@@ -89,4 +91,20 @@ func (h *Host) Reboot(ctx context.Context) error {
 // host keys and a new machine id.
 func (h *Host) Remove(ctx context.Context) error {
 	return h.site.call(ctx, "host", "rm", h.Name)
+}
+
+// InstallFirewalld installs Debian's firewalld, and Python with it, and returns once it filters. Its
+// zone is public, which lets SSH in.
+func (h *Host) InstallFirewalld(ctx context.Context) error {
+	return h.site.call(ctx, "host", "firewalld", h.Name)
+}
+
+// AddIPv6 gives the host at 10.77.0.N the address fd77::N/64, with the same digits, and a default
+// route. Both outlast a reboot.
+func (h *Host) AddIPv6(ctx context.Context) (netip.Addr, error) {
+	address, err := h.site.output(ctx, "host", "ipv6", h.Name)
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	return netip.ParseAddr(strings.TrimSpace(address))
 }

@@ -124,6 +124,44 @@ func TestHosts(t *testing.T) {
 	})
 }
 
+func TestOptionalParts(t *testing.T) {
+	site, hosts := start(t, "cp1", "w1")
+	ctx, cp, worker := t.Context(), hosts[0], hosts[1]
+
+	t.Run("the extra images have the tags that the variables name", func(t *testing.T) {
+		vars, err := site.Extras(ctx)
+		check(t, err)
+		var haproxy, autoscaler string
+		_, err = fmt.Sscanf(vars, "haproxy_image_tag: %s\ndnsautoscaler_version: %s\n", &haproxy, &autoscaler)
+		check(t, err)
+		for image, tag := range map[string]string{"library/haproxy": haproxy, "cpa/cluster-proportional-autoscaler": "v" + autoscaler} {
+			expect(t, cp, "curl -sf "+lab.Registry+"/v2/"+image+"/tags/list", fmt.Sprintf(`{"name":%q,"tags":[%q]}`, image, tag))
+		}
+	})
+	t.Run("IPv6 outlasts a reboot", func(t *testing.T) {
+		for host, want := range map[*lab.Host]string{cp: "fd77::11", worker: "fd77::21"} {
+			address, err := host.AddIPv6(ctx)
+			check(t, err)
+			if address.String() != want {
+				t.Errorf("%s is at %s, want %s", host.Name, address, want)
+			}
+		}
+		check(t, worker.Reboot(ctx))
+		run(t, worker, "ip -6 route get fd85::1")
+		run(t, worker, "socat -u /dev/null TCP6:[fd77::11]:22")
+		run(t, cp, "socat -u /dev/null TCP6:[fd77::21]:22")
+	})
+	t.Run("firewalld shuts a port until it is opened", func(t *testing.T) {
+		check(t, worker.InstallFirewalld(ctx))
+		run(t, worker, "systemd-run -q socat TCP-LISTEN:8000,fork /dev/null")
+		eventually(t, "w1 listens", func() bool { return run(t, worker, "ss -Htln sport 8000") != "" })
+		connect := "socat -u /dev/null TCP:" + worker.Address + ":8000 && echo open || echo shut"
+		expect(t, cp, connect, "shut")
+		run(t, worker, "firewall-cmd --zone=public --add-port=8000/tcp")
+		expect(t, cp, connect, "open")
+	})
+}
+
 func TestCloseLeavesNothingOfAHalfDeadLab(t *testing.T) {
 	site, _ := start(t, "cp1", "w1")
 	running := labProcesses(t)

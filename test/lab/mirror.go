@@ -31,6 +31,12 @@ func (s *Site) Vars(ctx context.Context, minor string) (string, error) {
 	return s.output(ctx, "site", "vars", minor)
 }
 
+// Extras puts the images of HAProxy and the DNS autoscaler on the registry until Close, building them
+// if need be. It returns the inventory variables for their tags, as YAML that can follow that of Vars.
+func (s *Site) Extras(ctx context.Context) (string, error) {
+	return s.output(ctx, "site", "extras")
+}
+
 // Publish serves content under name until Close.
 func (s *Site) Publish(ctx context.Context, name string, content []byte) (File, error) {
 	cmd := s.Script(ctx, "site", "publish", "/dev/stdin", name)

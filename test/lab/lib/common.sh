@@ -16,6 +16,8 @@ live=/run/kubejet-lab
 site_netns=kubejet-lab
 subnet=10.77.0
 operator=$subnet.1
+prefix6=fd77::
+operator6=${prefix6}1
 
 say() { echo "lab: $*" >&2; }
 die() { say "$@"; exit 1; }

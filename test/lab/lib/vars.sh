@@ -41,3 +41,10 @@ YAML
   for file in kubeadm kubelet kubectl; do download "mirror-$1" "$folder" $file; done
   for file in runc etcd.tgz cni.tgz crictl.tgz containerd.tgz; do download mirror '' $file; done
 }
+
+print_extra_vars() {
+  cat <<YAML
+haproxy_image_tag: $haproxy_tag
+dnsautoscaler_version: $autoscaler_version
+YAML
+}

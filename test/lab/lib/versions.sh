@@ -10,6 +10,8 @@ etcd36_version=3.6.17
 flannel_version=0.28.4
 flannel_cni_tag=1.9.1-flannel1
 nginx_tag=1.28.0-alpine
+haproxy_tag=2.6.12
+autoscaler_version=1.11.0
 
 default_kube_version=1.34.3
 kube_versions=(1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 "$default_kube_version")
