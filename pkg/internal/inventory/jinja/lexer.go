@@ -35,10 +35,10 @@ const (
 var (
 	tagStart    = regexp.MustCompile(`\{[{%#][-+]?`)
 	rawStart    = regexp.MustCompile(`^\s*raw\s*(?:-%\}\s*|%\})`)
-	rawEnd      = regexp.MustCompile(`(?:\s*\{%-|\{%\+?)\s*endraw\s*(?:\+%\}|-%\}\s*|%\}\n?)`)
-	commentEnd  = regexp.MustCompile(`\+#\}|-#\}\s*|#\}\n?`)
+	rawEnd      = regexp.MustCompile(`(?:\s*\{%-|\{%\+?)\s*endraw\s*(?:\+%\}|-%\}\s*|%\})`)
+	commentEnd  = regexp.MustCompile(`\+#\}|-#\}\s*|#\}`)
 	printEnd    = regexp.MustCompile(`^(?:-\}\}\s*|\}\})`)
-	blockEnd    = regexp.MustCompile(`^(?:\+%\}|-%\}\s*|%\}\n?)`)
+	blockEnd    = regexp.MustCompile(`^(?:\+%\}|-%\}\s*|%\})`)
 	floatToken  = regexp.MustCompile(`^(?i)` + digits + `(?:(?:\.` + digits + `)?e[-+]?` + digits + `|\.` + digits + `)`)
 	intToken    = regexp.MustCompile(`^(?i)(?:0b(?:_?[01])+|0o(?:_?[0-7])+|0x(?:_?[\da-f])+|[1-9](?:_?\d)*|0(?:_?0)*)`)
 	nameToken   = regexp.MustCompile(`^[\pL_][\pL\pN_]*`)
@@ -48,8 +48,9 @@ var (
 )
 
 type lexer struct {
-	rest   string
-	tokens []token
+	spacing
+	source, rest string
+	tokens       []token
 }
 
 // lex has Ansible's settings: a line break after a block tag is dropped, as is the last one of the source.
@@ -57,7 +58,9 @@ func lex(source string, rawStrings bool) []token {
 	if len(source) > maxSourceSize {
 		panic(abort("%w: it is longer than %d MiB", ErrLimit, maxSourceSize>>20))
 	}
-	l := lexer{rest: strings.TrimSuffix(lineEnds.Replace(source), "\n")}
+	var l lexer
+	l.source, l.spacing = cutHeader(strings.TrimSuffix(lineEnds.Replace(source), "\n"))
+	l.rest = l.source
 	for {
 		at := tagStart.FindStringIndex(l.rest)
 		if at == nil {
@@ -67,6 +70,8 @@ func lex(source string, rawStrings bool) []token {
 		text, tag := l.rest[:at[0]], l.rest[at[0]:at[1]]
 		if strings.HasSuffix(tag, "-") {
 			text = strings.TrimRightFunc(text, unicode.IsSpace)
+		} else if l.lstrip && (tag == "{%" || tag == "{#") {
+			text = l.unindented(text)
 		}
 		l.text(text)
 		l.rest = l.rest[at[1]:]
@@ -80,7 +85,21 @@ func lex(source string, rawStrings bool) []token {
 		default:
 			l.tag("{%", "%}", blockEnd, false)
 		}
+		if done := l.done(); l.trim && tag[1] != '{' && strings.HasSuffix(done, "}") && done[len(done)-3] != '+' {
+			l.rest = strings.TrimPrefix(l.rest, "\n")
+		}
 	}
+}
+
+func (l *lexer) done() string { return l.source[:len(l.source)-len(l.rest)] }
+
+// unindented takes the blanks off the text before a tag, if nothing else is before the tag on its line.
+func (l *lexer) unindented(text string) string {
+	bare := strings.TrimRight(text, " \t")
+	if before := l.source[:len(l.done())+len(bare)]; before == "" || strings.HasSuffix(before, "\n") {
+		return bare
+	}
+	return text
 }
 
 func (l *lexer) emit(kind tokenKind, text string) {

@@ -13,6 +13,8 @@ type (
 )
 
 type parser struct {
+	// inTerms is set within the arguments of a lookup.
+	inTerms bool
 	tokens  []token
 	depth   int
 	mutates bool

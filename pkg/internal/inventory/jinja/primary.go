@@ -20,7 +20,10 @@ func (p *parser) postfix() expression {
 		owner, spelling := value, start[:len(start)-len(p.tokens)]
 		switch {
 		case p.at("("):
+			outer := p.inTerms
+			p.inTerms = outer || slices.Contains([]string{"lookup", "query", "q"}, spell(spelling))
 			args := p.optionalArguments()
+			p.inTerms = outer
 			value = func(f *frame) any {
 				callee, ok := need(owner(f)).(*bound)
 				if !ok {
@@ -92,7 +95,7 @@ func (p *parser) primary() expression {
 		for p.peek(0).kind == tokenString {
 			text.WriteString(p.next().text)
 		}
-		return constant(text.String())
+		return p.literal(text.String())
 	case t.kind == tokenNumber:
 		return constant(p.next().number)
 	case p.take("("):
@@ -110,6 +113,21 @@ func (p *parser) primary() expression {
 		return p.dict()
 	}
 	panic(p.unexpected("a value"))
+}
+
+// literal renders the inner braces of lookup('file', '{{ inventory_dir }}/x'), as Ansible does. Only what is written
+// in the template gets this second pass, so a fact or a file's text can never run as one.
+func (p *parser) literal(text string) expression {
+	if !p.inTerms || !IsTemplate(text) {
+		return constant(text)
+	}
+	inner, err := Compile(text)
+	if err != nil {
+		// A lone '{{' may be the argument of a filter.
+		return constant(text)
+	}
+	p.mutates = p.mutates || inner.mutates
+	return func(f *frame) any { return capture(inner.body, &frame{run: f.run}) }
 }
 
 func (p *parser) dict() expression {
