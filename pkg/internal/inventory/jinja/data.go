@@ -29,7 +29,7 @@ var (
 
 const (
 	jsonOptions = "* indent sort_keys separators ensure_ascii"
-	yamlOptions = "indent sort_keys default_flow_style width"
+	yamlOptions = "indent sort_keys default_flow_style width explicit_start"
 )
 
 var dataFilters = library{

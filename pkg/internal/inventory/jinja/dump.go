@@ -2,14 +2,10 @@ package jinja
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf16"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/kubejet/kubejet/pkg/internal/inventory/py"
-	"github.com/kubejet/kubejet/pkg/internal/inventory/yaml11"
 )
 
 func keysOf(dict *py.Dict, sorted bool) []any {
@@ -88,44 +84,4 @@ func (w *jsonWriter) quote(text string) {
 		}
 	}
 	w.WriteByte('"')
-}
-
-func toYAML(c *call, indent int, flow any) string {
-	var out strings.Builder
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(max(2, min(asInt(c.optional("indent", indent)), 9)))
-	encoder.CompactSeqIndent()
-	check(encoder.Encode(yamlNode(c.solid(c.input), c.optional("default_flow_style", flow), py.Truthy(c.optional("sort_keys", true)))))
-	check(encoder.Close())
-	return out.String()
-}
-
-// yamlNode follows PyYAML: with a flow of nil, a collection of scalars alone goes on one line.
-func yamlNode(value, flow any, sorted bool) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode}
-	switch value := value.(type) {
-	case *py.List:
-		node.Kind = yaml.SequenceNode
-		for _, item := range value.Items {
-			node.Content = append(node.Content, yamlNode(item, flow, sorted))
-		}
-	case *py.Dict:
-		node.Kind = yaml.MappingNode
-		for _, key := range keysOf(value, sorted) {
-			node.Content = append(node.Content, yamlNode(key, flow, sorted), yamlNode(value.Or(key, nil), flow, sorted))
-		}
-	case string:
-		if node.Value = value; yaml11.Scalar(value) != value || value == "<<" {
-			node.Style = yaml.SingleQuotedStyle
-		}
-		return node
-	default:
-		node.Value = py.KeyText(value)
-		return node
-	}
-	nested := slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return child.Kind != yaml.ScalarNode })
-	if py.Truthy(flow) || flow == nil && !nested {
-		node.Style = yaml.FlowStyle
-	}
-	return node
 }
