@@ -115,7 +115,14 @@ func (p *parser) binary(operand func() expression, operators ...string) expressi
 	for p.at(operators...) {
 		left, operator := value, p.next().text
 		right := operand()
-		value = func(f *frame) any { return f.arithmetic(operator, need(left(f)), need(right(f))) }
+		var earlier shared
+		value = func(f *frame) any {
+			a, b := need(left(f)), need(right(f))
+			if operator != "+" || !isFixed(a) {
+				return f.arithmetic(operator, a, b)
+			}
+			return earlier.of(f, []any{a, b}, func() any { return f.arithmetic(operator, a, b) })
+		}
 	}
 	return value
 }
@@ -155,7 +162,15 @@ func (p *parser) dottedName() string {
 func (p *parser) filter(input expression) expression {
 	name := p.dottedName()
 	args := p.optionalArguments()
-	return func(f *frame) any { return applyFilter(name, args.call(f, input(f))) }
+	shareable := slices.Contains(listMakers, ShortName(name))
+	var earlier shared
+	return func(f *frame) any {
+		c := args.call(f, input(f))
+		if !shareable || c.named != nil || !isFixed(c.input) {
+			return applyFilter(name, c)
+		}
+		return earlier.of(f, append([]any{c.input}, c.args...), func() any { return applyFilter(name, c) })
+	}
 }
 
 func (p *parser) test(input expression) expression {

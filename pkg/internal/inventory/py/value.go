@@ -23,11 +23,11 @@ type List struct {
 	positions map[string]int
 }
 
-// Indexed makes a list of distinct texts that is searched in constant time, and must not be changed.
+// Indexed makes a list of texts that is searched in constant time, and must not be changed.
 func Indexed(texts []string) *List {
 	list := Strings(texts)
 	list.positions = make(map[string]int, len(texts))
-	for i, text := range texts {
+	for i, text := range slices.Backward(texts) {
 		list.positions[text] = i
 	}
 	return list
