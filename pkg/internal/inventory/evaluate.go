@@ -125,6 +125,10 @@ func (v hostVars) Keys() []string { return hostNames(v.host.inventory.tree.hostO
 
 func (v hostVars) Get(name string) (any, bool, error) {
 	host := v.host.peer(name)
+	if host == nil && isLocal(name) {
+		local, err := v.host.inventory.localhost()
+		return peerVars{v.evaluation, local}, err == nil, err
+	}
 	return peerVars{v.evaluation, host}, host != nil, nil
 }
 

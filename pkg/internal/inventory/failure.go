@@ -92,7 +92,7 @@ func (f *failure) describeUndefined(host *Host, undefined *jinja.Undefined) *fai
 	}
 	// ansible_hots is a slip of the hand, not a fact to wait for.
 	nearest := fail.Nearest(missing, candidates)
-	misspelt := nearest != "" && connectionVariable.MatchString(nearest) && len(nearest) == len(missing)
+	misspelt := nearest != "" && connectionVariable.MatchString(nearest) && len(missing) <= len(nearest)+1
 	if isFact(missing) && !misspelt || undefined.Owner == "ansible_facts" {
 		return problem("needs-facts", at, suggest(missing, candidates, "If the host does not supply it, write the value out."),
 			"%s uses %s, a fact that is not known of the host", name, undefined.Path())

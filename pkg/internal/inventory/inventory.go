@@ -54,6 +54,8 @@ type Inventory struct {
 	files    []string
 	warnings []*fail.Problem
 	keyring  *keyring
+	// localhost is lazy, since its host_vars may need a password that nothing else does.
+	localhost func() (*Host, error)
 
 	extra, defaults, magic variables
 	// templates holds a compiled template for each source text.
@@ -81,7 +83,8 @@ func Load(ctx context.Context, o Options) (*Inventory, error) {
 	for _, group := range inv.tree.groupOrder {
 		inv.members[group.name] = group.members()
 	}
-	l.layerVariables()
+	l.layerVariables(inv.tree.hostOrder)
+	inv.localhost = sync.OnceValues(func() (*Host, error) { return inv.findLocalhost(l.varsRoots) })
 	inv.extra = l.readExtraVars(o.ExtraVars)
 	if len(l.problems) > 0 {
 		return nil, fail.Join(l.problems)

@@ -62,6 +62,8 @@ func TestFaultsAreExplained(t *testing.T) {
 		{"a misspelt name", allVars + "a: '{{ b }}'\nb: '{{ miror }}'\nmirror: x\n", "undefined-variable", "all.yml:2|b uses miror|Did you mean mirror?|a (group_vars/all.yml:1)"},
 		{"a misspelt key", allVars + "a: '{{ groups.wab }}'\n", "undefined-variable", "groups.wab|Did you mean web?"},
 		{"a misspelt setting", allVars + "ansible_host: x\nip: '{{ ansible_hosr }}'\n", "undefined-variable", "Did you mean ansible_host?"},
+		{"a doubled letter", allVars + "ansible_host: x\nip: '{{ ansible_hostt }}'\n", "undefined-variable", "Did you mean ansible_host?"},
+		{"a hash as a number", allVars + "a: '{{ 1 | md5 | int(base=16) }}'\n", "template", "64 bits"},
 		{"a missing setting", allVars + "a: '{{ ansible_user }}'\n", "undefined-variable", "ansible_user"},
 		{"a fact", allVars + "a: '{{ ansible_default_ipv4.address }}'\n", "needs-facts", "all.yml:1|ansible_default_ipv4"},
 		{"a fact of a peer", allVars + "a: '{{ hostvars.one.ansible_fqdn }}'\n", "needs-facts", "ansible_fqdn"},

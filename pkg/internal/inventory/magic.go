@@ -57,8 +57,16 @@ func (inv *Inventory) magicVariables(sources []string) variables {
 	}
 	// There is no playbook. People run kubespray from the folder that holds its playbooks.
 	workingDir, _ := os.Getwd()
+	// Nor is there a play, so its hosts are all hosts.
+	everyHost := groups.Or(groupAll, nil)
 	vars := variables{}
 	for name, value := range map[string]any{
+		"ansible_play_hosts":        everyHost,
+		"ansible_play_hosts_all":    everyHost,
+		"ansible_play_batch":        everyHost,
+		"play_hosts":                everyHost,
+		"ansible_run_tags":          py.NewList("all"),
+		"ansible_skip_tags":         py.NewList(),
 		"groups":                    groups,
 		"omit":                      omitted,
 		"playbook_dir":              workingDir,

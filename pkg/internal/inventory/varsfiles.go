@@ -19,10 +19,10 @@ type varsFolder struct {
 }
 
 // layerVariables gives each host its sets of variables in Ansible's order of precedence.
-func (l *loader) layerVariables() {
+func (l *loader) layerVariables(hosts []*Host) {
 	groupFolders, hostFolders := l.varsFolders("group_vars"), l.varsFolders("host_vars")
 	all := l.tree.groups[groupAll]
-	for _, host := range l.tree.hostOrder {
+	for _, host := range hosts {
 		groups := host.ranked()
 		layers := []variables{all.vars}
 		for _, g := range groups {

@@ -63,7 +63,13 @@ var addressTests = library{
 }
 
 func addressFilter(version int) function {
-	return takes("query", func(c *call) any { return queryAddress(c.solid(c.input), c.text(c.optional("query", "")), version) })
+	return takes("query", func(c *call) any {
+		// An earlier ipaddr in the chain has refused the value, as ipaddr('net') does with 10.233.0.1/18.
+		if c.input == nil {
+			panic(abort("ipaddr got an empty value, not an address or a network"))
+		}
+		return queryAddress(c.solid(c.input), c.text(c.optional("query", "")), version)
+	})
 }
 
 // strictNetwork follows Python's ipaddress, on which the tests rest: a network has no host bits set.

@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"errors"
 	"math"
 	"regexp"
 	"slices"
@@ -153,6 +154,8 @@ func intFilter(c *call) any {
 		text = strings.TrimPrefix(text, map[int]string{2: "0b", 8: "0o", 16: "0x"}[base])
 		if number, err := strconv.ParseInt(text, base, 64); err == nil {
 			return int(number)
+		} else if errors.Is(err, strconv.ErrRange) {
+			panic(errOverflow)
 		}
 	}
 	if number, ok := parseFloat(value); ok && !math.IsNaN(number) {
