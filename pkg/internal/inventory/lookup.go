@@ -26,19 +26,28 @@ var lookups = map[string]lookup{
 	"file":     {[]string{"lstrip", "rstrip"}, lookupFile},
 	"unvault":  {nil, lookupUnvault},
 	"fileglob": {nil, lookupFileglob},
-	"password": {[]string{"length", "chars"}, lookupPassword},
+	"password": {[]string{"length", "chars", "seed"}, lookupPassword},
 	"pipe":     {nil, lookupPipe},
 	"lines":    {nil, lookupLines},
 	"template": {[]string{"convert_data"}, lookupTemplate},
 	"vars":     {[]string{"default"}, lookupVars},
 	"varnames": {nil, lookupVarnames},
+	"sequence": {nil, lookupSequence},
+
+	"inventory_hostnames": {nil, lookupHostnames},
 }
 
 // Lookup runs a lookup for a template.
 func (e *evaluation) Lookup(name string, terms []any, options *py.Dict) ([]any, error) {
+	if run, known := listLookups[jinja.ShortName(name)]; known {
+		if err := checkOptions(options, nil); err != nil {
+			return nil, err
+		}
+		return run(terms)
+	}
 	plugin, known := lookups[jinja.ShortName(name)]
 	if !known {
-		return nil, &jinja.UnknownError{Kind: "lookup", Name: name, Known: slices.Sorted(maps.Keys(lookups))}
+		return nil, &jinja.UnknownError{Kind: "lookup", Name: name, Known: slices.AppendSeq(slices.Sorted(maps.Keys(lookups)), maps.Keys(listLookups))}
 	}
 	if err := checkOptions(options, plugin.options); err != nil {
 		return nil, err

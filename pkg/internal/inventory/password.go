@@ -41,7 +41,7 @@ func lookupPassword(e *evaluation, term string, options *py.Dict) ([]any, error)
 		}
 		words = words[:len(words)-1]
 	}
-	if err := checkOptions(options, []string{"length", "chars"}); err != nil {
+	if err := checkOptions(options, []string{"length", "chars", "seed"}); err != nil {
 		return nil, err
 	}
 	inv, path := e.host.inventory, jinja.ExpandHome(strings.Join(words, " "))
@@ -75,7 +75,7 @@ func newPassword(options *py.Dict) (string, error) {
 	if !isList {
 		text := py.Str(options.Or("chars", nil))
 		if sets = py.Strings(strings.Split(text, ",")); strings.Contains(text, ",,") {
-			sets.Items = append(sets.Items, ",")
+			sets.Items = append([]any{","}, sets.Items...)
 		}
 	}
 	var alphabet []rune
@@ -86,6 +86,13 @@ func newPassword(options *py.Dict) (string, error) {
 		return "", errors.New("the password has no characters to choose from")
 	}
 	password := make([]rune, length)
+	if seed := options.Or("seed", nil); seed != nil {
+		below := jinja.Seeded(py.Str(seed))
+		for i := range password {
+			password[i] = alphabet[below(len(alphabet))]
+		}
+		return string(password), nil
+	}
 	for i := range password {
 		index, err := rand.Int(rand.Reader, big.NewInt(int64(len(alphabet))))
 		if err != nil {

@@ -60,6 +60,10 @@ func (r *run) entry(owner, key any) (any, bool) {
 			return r.own(value), found
 		}
 	case *py.List:
+		// The pairs that groupby makes have names for their parts.
+		if owner.Tuple && len(owner.Items) == 2 && (name == "grouper" || name == "list") {
+			key = map[string]int{"grouper": 0, "list": 1}[name]
+		}
 		return at(owner.Items, key)
 	case string:
 		if !isName {

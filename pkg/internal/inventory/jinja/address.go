@@ -57,6 +57,7 @@ var addressTests = library{
 	"loopback":     addressTest(func(n network) bool { return n.Addr().IsLoopback() }, true),
 	"in_network":   takes("network", func(c *call) any { return inNetwork(c.input, c.required("network")) }),
 	"subnet_of":    takes("network", func(c *call) any { return inNetwork(c.input, c.required("network")) }),
+	"supernet_of":  takes("network", func(c *call) any { return inNetwork(c.required("network"), c.input) }),
 	"in_any_network": takes("networks", func(c *call) any {
 		return slices.ContainsFunc(c.items(c.required("networks")), func(outer any) bool { return inNetwork(c.input, outer) })
 	}),

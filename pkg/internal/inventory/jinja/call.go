@@ -119,11 +119,16 @@ var (
 // The tables are joined here since filters such as map refer back to them.
 func init() {
 	filters, tests = library{}, library{}
-	for _, part := range []library{coreFilters, numberFilters, textFilters, regexFilters, pathFilters, listFilters, setFilters, dictFilters, dataFilters, randomFilters, addressFilters} {
+	for _, part := range []library{coreFilters, numberFilters, textFilters, regexFilters, pathFilters, listFilters, setFilters, dictFilters, dataFilters, randomFilters, addressFilters, timeFilters} {
 		maps.Copy(filters, part)
 	}
 	for _, part := range []library{coreTests, versionTests, addressTests} {
 		maps.Copy(tests, part)
+	}
+	for older, name := range map[string]string{
+		"issubset": "subset", "issuperset": "superset", "is_dir": "directory", "is_file": "file", "is_link": "link", "is_abs": "abs",
+	} {
+		tests[older] = tests[name]
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"hash"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/jmespath/go-jmespath"
@@ -46,8 +47,8 @@ var dataFilters = library{
 		return c.parsed(yaml11.Parse)
 	}),
 	"json_query": takes("expr", jsonQuery),
-	"b64encode":  onText(func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
-	"b64decode": onText(func(text string) string {
+	"b64encode":  onUTF8(func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
+	"b64decode": onUTF8(func(text string) string {
 		return string(must(base64.RawStdEncoding.DecodeString(notBase64.ReplaceAllString(text, ""))))
 	}),
 	"hash":     takes("hashtype", func(c *call) any { return digest(asString(c.optional("hashtype", "sha1")), c.text(c.input)) }),
@@ -61,6 +62,16 @@ var dataFilters = library{
 		id[6], id[8] = id[6]&0x0f|0x50, id[8]&0x3f|0x80 // Version 5 of RFC 4122.
 		return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
 	}),
+}
+
+// onUTF8 is onText for a function that may be told the encoding.
+func onUTF8(convert func(string) string) function {
+	return takes("encoding", func(c *call) any {
+		if encoding := asString(c.optional("encoding", "utf-8")); !slices.Contains([]string{"utf-8", "utf8", "ascii"}, strings.ToLower(encoding)) {
+			panic(abort("the encoding %s is not supported", encoding))
+		}
+		return convert(c.text(c.input))
+	})
 }
 
 func digest(algorithm, text string) string {

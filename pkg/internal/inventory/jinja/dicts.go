@@ -7,7 +7,9 @@ import (
 )
 
 var dictFilters = library{
-	"combine": takes("* recursive list_merge", combine),
+	"combine":       takes("* recursive list_merge", combine),
+	"lists_mergeby": takes("* recursive list_merge", mergeBy),
+	"dict_kv":       takes("key", func(c *call) any { return py.NewDict(c.key(c.required("key")), c.solid(c.input)) }),
 	"items": takes("", func(c *call) any {
 		if isUndefined(c.input) {
 			return py.NewList()
@@ -78,6 +80,21 @@ func combine(c *call) any {
 		merged = mergeDicts(c.dict(c.solid(dict)), merged, c.flag("recursive"), asString(c.optional("list_merge", "replace")))
 	}
 	return merged
+}
+
+// mergeBy joins the maps that agree in the key named last, and sorts them by it.
+func mergeBy(c *call) any {
+	last := max(len(c.args)-1, 0)
+	name := c.positional(last)
+	byKey := &py.Dict{}
+	for _, item := range flatten(append([]any{c.input}, c.args[:last]...), 2, false) {
+		dict := c.dict(c.solid(item))
+		if key, found := dict.Get(need(name)); found {
+			weak := c.dict(byKey.Or(c.key(key), &py.Dict{}))
+			byKey.Set(key, mergeDicts(weak, dict, c.flag("recursive"), asString(c.optional("list_merge", "replace"))))
+		}
+	}
+	return mapped(keysOf(byKey, true), func(key any) any { return byKey.Or(key, nil) })
 }
 
 func mergeDicts(weak, strong *py.Dict, recursive bool, listMerge string) *py.Dict {

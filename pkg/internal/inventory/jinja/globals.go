@@ -15,7 +15,19 @@ var globals = library{
 	"lookup":    takes("* **", func(c *call) any { return lookup(c, c.flag("wantlist")) }),
 	"query":     takes("* **", func(c *call) any { return lookup(c, true) }),
 	"q":         takes("* **", func(c *call) any { return lookup(c, true) }),
+	"now":       takes("utc fmt", now),
+	"joiner":    takes("sep", joiner),
 	"undef":     takes("hint", func(*call) any { return &Undefined{Name: "undef()"} }),
+}
+
+// joiner makes a function that gives nothing the first time, and the separator from then on.
+func joiner(c *call) any {
+	var next any = ""
+	separator := c.optional("sep", ", ")
+	return &bound{name: "joiner", function: takes("", func(*call) (out any) {
+		out, next = next, separator
+		return out
+	})}
 }
 
 func numberRange(c *call) any {

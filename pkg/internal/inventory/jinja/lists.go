@@ -57,6 +57,19 @@ var listFilters = library{
 			return py.NewList(row...)
 		})
 	}),
+	"slice": takes("slices", func(c *call) any {
+		items, count := slices.Clone(c.items(c.input)), asInt(c.required("slices"))
+		checkCount(count)
+		var columns []any
+		for left := count; left > 0; left-- {
+			size := (len(items) + left - 1) / left
+			columns, items = append(columns, py.NewList(items[:size:size]...)), items[size:]
+		}
+		return c.weighed(py.NewList(columns...))
+	}),
+	"version_sort": takes("reverse", func(c *call) any {
+		return py.NewList(sortedBy(c.items(c.input), func(item any) any { return versionKey(asString(item), "loose") }, c.flag("reverse"))...)
+	}),
 	"zip":         takes("*", func(c *call) any { return zip(c, false) }),
 	"zip_longest": takes("* fillvalue", func(c *call) any { return zip(c, true) }),
 	"product":     takes("*", product),

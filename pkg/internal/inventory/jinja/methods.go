@@ -108,6 +108,11 @@ var dictMethods = library{
 		c.weighed(added)
 		return nil
 	}),
+	"__setitem__": takes("key value", func(c *call) any {
+		changeable(c).Set(c.key(c.required("key")), c.required("value"))
+		c.weighed(c.required("value"))
+		return nil
+	}),
 	"setdefault": takes("key default", func(c *call) any {
 		dict, key := changeable(c), c.key(c.required("key"))
 		value := dict.Or(key, c.optional("default", nil))

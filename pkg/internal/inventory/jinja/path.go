@@ -4,16 +4,27 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/inventory/py"
 )
 
+var environmentName = regexp.MustCompile(`\$(?:\w+|\{[^}]*\})`)
+
 var pathFilters = library{
 	"normpath":   onText(path.Clean),
 	"expanduser": onText(ExpandHome),
-	"basename":   onText(func(name string) string { return name[strings.LastIndex(name, "/")+1:] }),
+	"expandvars": onText(func(text string) string {
+		return environmentName.ReplaceAllStringFunc(text, func(written string) string {
+			if value, set := os.LookupEnv(strings.Trim(written, "${}")); set {
+				return value
+			}
+			return written
+		})
+	}),
+	"basename": onText(func(name string) string { return name[strings.LastIndex(name, "/")+1:] }),
 	"dirname": onText(func(name string) string {
 		folder, _ := path.Split(name)
 		if trimmed := strings.TrimRight(folder, "/"); trimmed != "" {

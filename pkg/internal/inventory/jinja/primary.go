@@ -9,7 +9,7 @@ import (
 
 var (
 	constants       = map[string]any{"true": true, "True": true, "false": false, "False": false, "none": nil, "None": nil}
-	mutatingMethods = []string{"append", "extend", "insert", "pop", "remove", "reverse", "sort", "update", "setdefault", "clear"}
+	mutatingMethods = []string{"append", "extend", "insert", "pop", "remove", "reverse", "sort", "update", "setdefault", "clear", "__setitem__"}
 )
 
 // postfix reads a primary with its attributes, subscripts and calls.

@@ -31,6 +31,9 @@ var randomFilters = library{
 	}),
 }
 
+// Seeded gives the numbers below a limit that Python draws from this seed.
+func Seeded(seed string) func(limit int) int { return newTwister(seed).below }
+
 const twisterSize = 624
 
 // twister is MT19937, seeded as Python seeds it, so that random(seed=inventory_hostname) keeps the values

@@ -50,6 +50,7 @@ var stringMethods = library{
 	"rfind":      withText(func(text, part string) int { return runeIndex(text, strings.LastIndex(text, part)) }),
 	"ljust":      justify('<'),
 	"rjust":      justify('>'),
+	"encode":     onUTF8(func(text string) string { return text }),
 
 	"removeprefix": withText(strings.TrimPrefix),
 	"removesuffix": withText(strings.TrimSuffix),

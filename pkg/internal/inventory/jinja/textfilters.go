@@ -28,6 +28,7 @@ var textFilters = library{
 	"split":      stringMethods["split"],
 	"indent":     takes("width first blank", indent),
 	"truncate":   takes("length killwords end leeway", truncate),
+	"comment":    takes("style decoration", comment),
 	"urlencode":  takes("", urlEncode),
 	"urlsplit":   takes("query", urlSplit),
 	"urldecode":  onText(urlDecode),
@@ -66,6 +67,19 @@ func indent(c *call) any {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+func comment(c *call) any {
+	style := asString(c.optional("style", "plain"))
+	mark, known := map[string]string{"plain": "# ", "c": "// ", "erlang": "% "}[style]
+	if !known {
+		panic(abort("the style %s of comment is not supported", style))
+	}
+	mark = asString(c.optional("decoration", mark))
+	text, bare := asString(c.input), strings.TrimRightFunc(mark, unicode.IsSpace)
+	checkGrowth(strings.Count(text, "\n"), len(mark))
+	text = mark + strings.ReplaceAll(text, "\n", "\n"+mark)
+	return bare + "\n" + strings.ReplaceAll(text, mark+"\n", bare+"\n") + "\n" + bare
 }
 
 func truncate(c *call) any {

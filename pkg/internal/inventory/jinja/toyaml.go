@@ -102,7 +102,7 @@ func (w *yamlWriter) block(value any, indent int, sameLine bool) {
 		if w.moveTo(indent, sameLine && i == 0); isList {
 			w.put("-")
 		} else {
-			w.put(yamlScalar(entry.Key, false) + ":")
+			w.put(yamlKey(entry.Key, false))
 		}
 		switch {
 		case !w.isBlock(entry.Value):
@@ -135,7 +135,7 @@ func (w *yamlWriter) inline(value any, indent int, inFlow bool) {
 		}
 		if brackets == "{}" {
 			w.space()
-			w.put(yamlScalar(entry.Key, true) + ":")
+			w.put(yamlKey(entry.Key, true))
 		}
 		w.inline(entry.Value, indent+w.step, true)
 	}
@@ -157,6 +157,14 @@ func (w *yamlWriter) fold(text string, indent int) {
 			w.put(string(r))
 		}
 	}
+}
+
+func yamlKey(key any, inFlow bool) string {
+	text := yamlScalar(key, inFlow)
+	if strings.Contains(text, "\n") {
+		text = strconv.Quote(asString(key))
+	}
+	return text + ":"
 }
 
 func yamlScalar(value any, inFlow bool) string {
