@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -96,8 +97,14 @@ func (d *document) setText(text string) *fail.Problem {
 	return nil
 }
 
+var misplacedVault = regexp.MustCompile(`^(?:(?:---|#.*)?[ \t]*\n)+\$ANSIBLE_VAULT;`)
+
 // parseYAML also reads JSON.
 func (l *loader) parseYAML(doc document) (any, *fail.Problem) {
+	if at := misplacedVault.FindStringIndex(doc.text); at != nil {
+		return nil, problem("vault-damaged", doc.at(1+strings.Count(doc.text[:at[1]], "\n")), "Remove the lines before $ANSIBLE_VAULT.",
+			"a vault's header must be the first line of its file")
+	}
 	value, duplicates, err := yaml11.Parse(doc.text)
 	if fault, ok := errors.AsType[*yaml11.Error](err); ok {
 		id := "syntax"
@@ -123,8 +130,14 @@ func (l *loader) definitions(doc document, values *py.Dict) []*definition {
 }
 
 func (l *loader) define(doc document, name string, value any, line int) *definition {
+	if hasNoBreakSpace(name) {
+		l.warn(problem("no-break-space", doc.at(line), "Replace it with a plain space.", "a no-break space is read as part of this variable's name"))
+	}
 	if doc.vaulted {
 		l.keyring.rememberAll(value)
 	}
 	return define(name, value, doc.at(line), doc.vaulted)
 }
+
+// hasNoBreakSpace finds what text copied from a web page often has for a space.
+func hasNoBreakSpace(text string) bool { return strings.ContainsRune(text, '\u00a0') }

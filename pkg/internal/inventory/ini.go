@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,7 +14,10 @@ import (
 
 var (
 	iniSection = regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:#.*)?$`)
-	iniChild   = regexp.MustCompile(`^([^:\]\s]+)\s*(?:#.*)?$`)
+	// brokenSection cannot start a host's pattern, whose brackets hold a range or an IPv6 address.
+	brokenSection   = regexp.MustCompile(`^\[(?:[^\]]*$|[\w.-]+(?::(?:vars|children|hosts))?\]\s)`)
+	passwordSetting = regexp.MustCompile(`(?i)pass|secret|token`)
+	iniChild        = regexp.MustCompile(`^([^:\]\s]+)\s*(?:#.*)?$`)
 )
 
 // forwardReference is a group that was used before a section declared it.
@@ -59,7 +63,8 @@ func (p *iniParser) refuse(next, format string, args ...any) {
 
 // shown keeps words that may be secrets out of messages.
 func (p *iniParser) shown(word, line string) string {
-	if p.doc.vaulted || strings.Contains(line, "pass") {
+	_, err := netip.ParseAddr(word)
+	if p.doc.vaulted || err != nil && passwordSetting.MatchString(line) {
 		return "a word on this line"
 	}
 	return fmt.Sprintf("%.100q", word)
@@ -69,10 +74,11 @@ func (p *iniParser) shown(word, line string) string {
 func (p *iniParser) section(text string) bool {
 	parts := iniSection.FindStringSubmatch(text)
 	if parts == nil {
-		if !strings.HasSuffix(text, "]") {
+		if !strings.HasSuffix(text, "]") && !brokenSection.MatchString(text) {
 			return false
 		}
-		p.refuse("Write [name], [name:children] or [name:vars], with no spaces.", "%s is not a valid section header", p.shown(text, ""))
+		p.refuse("Write [name], [name:children] or [name:vars], with no spaces. Only a # comment may follow.",
+			"%s is not a valid section header", p.shown(text, text))
 		p.kind = ""
 		return true
 	}
@@ -117,6 +123,9 @@ func (p *iniParser) reportUndeclared() {
 			use = fmt.Sprintf("[%s:children] lists", reference.parents[0].name)
 		}
 		next := suggest(name, declared, fmt.Sprintf("Correct the name, or add a section [%s], which may be empty.", name))
+		if p.tree.hosts[name] != nil && len(reference.parents) > 0 {
+			next = fmt.Sprintf("%s is a host: list it under [%s].", name, reference.parents[0].name)
+		}
 		p.report(problem("undefined-group", p.doc.at(reference.line), next, "%s the group %s, which no section declares", use, name))
 	}
 }
@@ -157,6 +166,9 @@ func (p *iniParser) host(text string) {
 		p.refuse("If the file is YAML, give it a name that ends in .yml.", "%s is not the name of a host", p.shown(words[0], ""))
 		p.kind = ""
 		return
+	}
+	if slices.ContainsFunc(words, hasNoBreakSpace) {
+		p.warn(problem("no-break-space", p.doc.at(p.line), "Replace it with a plain space.", "this line has a no-break space, which does not part words"))
 	}
 	var vars []*definition
 	for _, word := range words[1:] {

@@ -47,6 +47,16 @@ func TestFaultsAreExplained(t *testing.T) {
 		{"hosts as a list", "-- hosts --\nall:\n  hosts:\n    - one\n", "syntax", "hosts:2|no dash"},
 		{"a plugin", "-- hosts --\nplugin: amazon.aws.aws_ec2\n", "unsupported", "aws_ec2"},
 		{"a tab", allVars + "a:\n\t- 1\n", "syntax", "all.yml:2|tab"},
+		{"half a quote", allVars + "a: 1\nb: \"{{ a }}\"/x\n", "syntax", "all.yml:2|whole value"},
+		{"no space after the colon", allVars + "a: 1\nb:2\nc: 3\n", "syntax", "all.yml:2|name: value"},
+		{"a no-break space", allVars + "a: 1\nb:\u00a02\nc: 3\n", "syntax", "all.yml:2|no-break"},
+		{"a conflict", allVars + "a: 1\n<<<<<<< HEAD\nb: 1\n=======\n", "syntax", "all.yml:2|conflict"},
+		{"a Markdown fence", allVars + "```yaml\na: 1\n```\n", "syntax", "all.yml:1|Markdown"},
+		{"a line before a vault", allVars + "---\n$ANSIBLE_VAULT;1.1;AES256\n00\n", "vault-damaged", "all.yml:2|first line"},
+		{"an open header", oneHost + "[etcd\n", "syntax", "hosts:3|section header"},
+		{"a ; after a header", oneHost + "[web:vars] ; note\n", "syntax", "hosts:3|# comment"},
+		{"a host as a child", oneHost + "[db:children]\none\n", "undefined-group", "hosts:4|list it under [db]"},
+		{"an address beside a password", oneHost + "two 192.0.2.2 ansible_password=x\n", "syntax", "hosts:3|192.0.2.2"},
 		{"no quotes", allVars + "a: 1\nb: 2\nc: {{ a }}/x\n", "syntax", "all.yml:3|quotes"},
 		{"no quotes around a whole value", allVars + "a: 1\nc: {{ a }}\n", "syntax", "all.yml:2|quotes"},
 		{"bad indentation far down", allVars + repeated("a%d: %d", 50) + "b:\n  - 1\n c: 2\nd: 3\n", "syntax", "all.yml:53"},
@@ -131,6 +141,26 @@ b: 1
 		"inventory-skipped-file hosts/group_vars/web.yml",
 	})
 	equal(t, inv.Files(), []string{"hosts/list.yml"})
+}
+
+func TestWhatAnsibleMisreadsInSilenceGetsAWarning(t *testing.T) {
+	inv := load(t, "-- hosts --\n[k8s_cluster]\none a=1\u00a0b=2\n-- group_vars/k8s-cluster/a.yml --\n-- group_vars/other.yml --\n"+
+		"-- group_vars/all.yml --\nmap:\n\u00a0\u00a0key: 1\n-- host_vars/One.yml --\n", inventory.Options{})
+	var got []string
+	for _, warning := range inv.Warnings() {
+		got = append(got, warning.ID+" "+warning.Where)
+	}
+	equal(t, got, []string{
+		"inventory-no-break-space hosts:2",
+		"inventory-no-break-space group_vars/all.yml:2",
+		"inventory-skipped-file group_vars/k8s-cluster",
+		"inventory-skipped-file host_vars/One.yml",
+	})
+}
+
+func TestTabsThatNobodySeesAreHarmless(t *testing.T) {
+	host := load(t, allVars+"a: 1\n\t\nb:\n  - x\n  \t\n\t# note\n  - z\n-- host_vars/one --\nc: |\n  x\n  \t# kept\n", inventory.Options{}).Host("one")
+	equal(t, []any{get(t, host, "a"), get(t, host, "b"), get(t, host, "c")}, []any{1, []any{"x", "z"}, "x\n\t# kept\n"})
 }
 
 func TestPositions(t *testing.T) {

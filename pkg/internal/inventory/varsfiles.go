@@ -1,8 +1,10 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,6 +47,29 @@ func (l *loader) layerVariables(hosts []*Host) {
 		slices.Sort(host.groups)
 		host.layers = slices.DeleteFunc(layers, func(layer variables) bool { return len(layer) == 0 })
 		host.inventory = l.Inventory
+	}
+	l.warnOfNearMisses(groupFolders, "group", slices.Collect(maps.Keys(l.tree.groups)))
+	l.warnOfNearMisses(hostFolders, "host", hostNames(hosts))
+}
+
+// warnOfNearMisses speaks up about group_vars/k8s-cluster beside a group k8s_cluster, which Ansible ignores in silence.
+func (l *loader) warnOfNearMisses(folders []*varsFolder, kind string, names []string) {
+	fold := func(name string) string { return strings.ToLower(strings.ReplaceAll(name, "-", "_")) }
+	meant := map[string]string{}
+	for _, name := range names {
+		meant[name], meant[fold(name)] = name, cmp.Or(meant[fold(name)], name)
+	}
+	for _, folder := range folders {
+		for _, entry := range slices.Sorted(maps.Keys(folder.entries)) {
+			name := entry
+			if extension := filepath.Ext(entry); slices.Contains(yamlExtensions, extension) {
+				name = strings.TrimSuffix(entry, extension)
+			}
+			if near := meant[fold(name)]; near != "" && meant[name] != name {
+				l.warn(problem("skipped-file", Position{File: filepath.Join(folder.path, entry)}, "Rename it if it is meant for "+near+".",
+					"this is not read, since no %s is named %s", kind, name))
+			}
+		}
 	}
 }
 

@@ -11,7 +11,10 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/inventory/py"
 )
 
-const quoteTemplates = `Put quotes around a value that starts with {{, as in name: "{{ other }}".`
+const (
+	templateAsMap  = "a value starts with a template but has no quotes, so YAML takes it for a map"
+	quoteTemplates = `Put quotes around a value that starts with {{, as in name: "{{ other }}".`
+)
 
 // Error is a fault in a document. It never quotes a value, which may be a secret.
 type Error struct {
@@ -27,6 +30,8 @@ var (
 	libraryMessage   = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 	unknownAnchor    = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 	unquotedTemplate = regexp.MustCompile(`^\s*(?:- +|[^#\s][^#]*?: +)\{[{%]`)
+	tightColon       = regexp.MustCompile(`^\s*\w+(?::\S| *=)`)
+	halfQuoted       = regexp.MustCompile(`^\s*(?:- +|[\w.-]+: +)(?:"[^"\\]*"|'[^']*')[^\s:']`)
 	tabIndent        = regexp.MustCompile(`^ *\t\s*[^#\s]`)
 )
 
@@ -48,7 +53,17 @@ func syntaxError(text string, err error) *Error {
 	case tabIndent.MatchString(source):
 		out.Cause, out.Next = "this line is indented with a tab, which YAML forbids", "Indent it with spaces."
 	case unquotedTemplate.MatchString(source):
-		out.Cause, out.Next = "a value starts with a template but has no quotes, so YAML takes it for a map", quoteTemplates
+		out.Cause, out.Next = templateAsMap, quoteTemplates
+	case strings.Contains(source, "\u00a0") || line > 1 && strings.Contains(lines[line-2], ":\u00a0"):
+		out.Cause, out.Next = "this line or the one before it has a no-break space, which YAML does not take for a space", "Replace it with a plain space."
+	case strings.HasPrefix(source, "<<<<<<<"):
+		out.Cause, out.Next = "this line marks a conflict of a merge", "Resolve the conflict."
+	case strings.HasPrefix(source, "```"):
+		out.Cause, out.Next = "this line is a fence from Markdown", "Remove the lines that start with ```."
+	case tightColon.MatchString(source):
+		out.Cause, out.Next = "the name on this line is not followed by a colon and a space", "Write name: value."
+	case halfQuoted.MatchString(source):
+		out.Cause, out.Next = "the value goes on after its closing quote", `Put the quotes around the whole value, as in name: "{{ other }}/path".`
 	case unknownAnchor.MatchString(message):
 		out.Cause, out.Next = "a value starts with * but names no anchor", "Define the anchor earlier in the file, or put quotes around the value."
 	}

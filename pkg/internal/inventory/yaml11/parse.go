@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,18 @@ type Duplicate struct {
 
 // Parse reads one document. Its error is an *Error.
 func Parse(text string) (any, []Duplicate, error) {
+	value, duplicates, err := parse(text)
+	// YAML refuses a tab on an empty line or before a comment, where nobody sees it. Within a block of text it
+	// counts, so it goes only after a failure.
+	if err != nil && idleTabs.MatchString(text) {
+		return parse(idleTabs.ReplaceAllString(text, "$1"))
+	}
+	return value, duplicates, err
+}
+
+var idleTabs = regexp.MustCompile(`(?m)^ *\t[ \t]*(#|$)`)
+
+func parse(text string) (any, []Duplicate, error) {
 	// JSON comes first since it is not quite YAML 1.1: 1e3 is a number, and tabs may indent.
 	if json.Valid([]byte(text)) {
 		return ParseJSON(text)
@@ -170,8 +183,10 @@ func (b *builder) mapping(node *yaml.Node, unsafe bool) (built, error) {
 func (b *builder) key(node *yaml.Node) (any, error) {
 	key, err := b.build(node, false)
 	switch value := key.value.(type) {
-	case *py.Dict, *py.List:
-		return nil, &Error{Line: node.Line, Cause: "a map or a list stands where a key belongs", Next: quoteTemplates}
+	case *py.Dict:
+		return nil, &Error{Line: node.Line, Cause: templateAsMap, Next: quoteTemplates}
+	case *py.List:
+		return nil, &Error{Line: node.Line, Cause: "a list stands where a key belongs", Next: "Put quotes around a key that starts with [."}
 	case Unsafe:
 		return string(value), err
 	}
