@@ -31,6 +31,7 @@ mirror: https://mirror.example.org
 ip: "{{ ansible_host }}"
 no_proxy: "{{ groups.all | map('extract', hostvars, 'ip') | join(',') }}"
 is_worker: "{{ inventory_hostname in groups.kube_node }}"
+place: "{{ (groups.kube_node | sort + groups.all).index(inventory_hostname) }}"
 rank: "{{ groups.all.index(inventory_hostname) }}"
 `)
 			options := caseOptions()

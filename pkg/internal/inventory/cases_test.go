@@ -39,10 +39,12 @@ func filesHere() (paths []string) {
 
 func expectAnsiblesAnswer(t *testing.T) {
 	t.Helper()
+	before := filesHere()
 	got, err := resolveAll(t, caseOptions())
 	if err != nil {
 		t.Fatal(err)
 	}
+	equal(t, filesHere(), before)
 	if diff := cmp.Diff(parseJSON(must(os.ReadFile("expected.json"))), got); diff != "" {
 		t.Errorf("(-Ansible +ours):\n%s", diff)
 	}

@@ -65,6 +65,30 @@ func TestFacts(t *testing.T) {
 	equal(t, get(t, plain, "guess"), "?")
 }
 
+func TestAFactInALookupStaysText(t *testing.T) {
+	host := load(t, allVars+`a: "{{ lookup('pipe', 'echo ' ~ ansible_fqdn) }}"`, inventory.Options{}).Host("one")
+	equal(t, get(t, host.WithFacts(map[string]any{"ansible_fqdn": "{{1+1}}"}), "a"), "{{1+1}}")
+}
+
+func TestHostsShareWhatIsMadeOfGroups(t *testing.T) {
+	inv := load(t, `
+-- hosts --
+[a]
+n3 other=b
+n1 other=c
+n2 other=b
+[b]
+n1
+[c]
+n2
+-- group_vars/all.yml --
+rest: "{{ groups.a | difference(groups[other]) | sort + groups.b }}"
+`, inventory.Options{})
+	for name, want := range map[string][]any{"n3": {"n2", "n3", "n1"}, "n1": {"n1", "n3", "n1"}, "n2": {"n2", "n3", "n1"}} {
+		equal(t, get(t, inv.Host(name), "rest"), want)
+	}
+}
+
 func TestFactsOfOtherHosts(t *testing.T) {
 	inv := load(t, factUsers, inventory.Options{})
 	equal(t, get(t, inv.Host("two"), "all"), "?,?")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -84,6 +85,7 @@ func TestValuesSurvivePrintingAndReading(t *testing.T) {
 		"python": "[{{ data | first }}]",
 		"json":   "{{ data | to_nice_json | from_json }}",
 		"yaml":   "{{ data | to_yaml | from_yaml }}",
+		"folded": "{{ data | to_nice_yaml(width=10) | from_yaml }}",
 	}
 	host := must(inventory.Load(t.Context(), inventory.Options{Sources: []string{"one,"}, Defaults: templates})).Host("one")
 	for seed := range seeds {
@@ -141,6 +143,27 @@ func FuzzTemplate(f *testing.F) {
 			t.Errorf("not one problem: %v", err)
 		} else if err != nil {
 			expectProblem(t, err, "")
+		}
+	})
+}
+
+func FuzzYAMLReadsWhatToYAMLWrites(f *testing.F) {
+	f.Add("key", "a: 'b' #c\n\nd", 12)
+	f.Add("two\nlines", "", 0)
+	f.Add("- k", "\ttwo  words, and more ", 80)
+	templates := map[string]any{
+		"block": "{{ data | to_nice_yaml(width=width) | from_yaml }}",
+		"flow":  "{{ data | to_yaml(width=width) | from_yaml }}",
+	}
+	host := must(inventory.Load(f.Context(), inventory.Options{Sources: []string{"one,"}, Defaults: templates})).Host("one")
+	f.Fuzz(func(t *testing.T, key, text string, width int) {
+		if !utf8.ValidString(key) || !utf8.ValidString(text) || len(key) > 100 {
+			t.Skip()
+		}
+		data := map[string]any{key: []any{text, map[string]any{key: text}}}
+		view := host.WithFacts(map[string]any{"data": data, "width": width})
+		for name := range templates {
+			equal(t, get(t, view, name), data)
 		}
 	})
 }
