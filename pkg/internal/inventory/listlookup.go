@@ -69,7 +69,7 @@ func lookupHostnames(e *evaluation, term string, _ *py.Dict) ([]any, error) {
 		switch {
 		case p != nil && p.ID != "inventory-no-match":
 			return nil, errors.New(p.Cause)
-		case p != nil && each[0] == '&':
+		case len(hosts) == 0 && each[0] == '&':
 			return nil, nil
 		case each[0] != '!' && each[0] != '&':
 			order, terms = append(order, hosts...), append(terms, groupAll)
