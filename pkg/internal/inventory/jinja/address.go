@@ -57,13 +57,20 @@ var addressTests = library{
 	"loopback":     addressTest(func(n network) bool { return n.Addr().IsLoopback() }, true),
 	"in_network":   takes("network", func(c *call) any { return inNetwork(c.input, c.required("network")) }),
 	"subnet_of":    takes("network", func(c *call) any { return inNetwork(c.input, c.required("network")) }),
+	"supernet_of":  takes("network", func(c *call) any { return inNetwork(c.required("network"), c.input) }),
 	"in_any_network": takes("networks", func(c *call) any {
 		return slices.ContainsFunc(c.items(c.required("networks")), func(outer any) bool { return inNetwork(c.input, outer) })
 	}),
 }
 
 func addressFilter(version int) function {
-	return takes("query", func(c *call) any { return queryAddress(c.solid(c.input), c.text(c.optional("query", "")), version) })
+	return takes("query", func(c *call) any {
+		// An earlier ipaddr in the chain has refused the value, as ipaddr('net') does with 10.233.0.1/18.
+		if c.input == nil {
+			panic(abort("ipaddr got an empty value, not an address or a network"))
+		}
+		return queryAddress(c.solid(c.input), c.text(c.optional("query", "")), version)
+	})
 }
 
 // strictNetwork follows Python's ipaddress, on which the tests rest: a network has no host bits set.
