@@ -17,4 +17,11 @@ minors:
   "1.34": {kube_version: 1.34.11, containerd_version: 2.2.7, runc_version: 1.3.6, cni_version: 1.9.1, crictl_version: 1.34.0, etcd_version: 3.6.14, coredns_version: 1.12.1, pod_infra_version: "3.10.1"}
   "1.35": {kube_version: 1.35.8, containerd_version: 2.2.7, runc_version: 1.3.6, cni_version: 1.9.1, crictl_version: 1.35.0, etcd_version: 3.6.14, coredns_version: 1.12.4, pod_infra_version: "3.10.1"}
   "1.36": {kube_version: 1.36.4, containerd_version: 2.3.4, runc_version: 1.4.3, cni_version: 1.9.1, crictl_version: 1.36.0, etcd_version: 3.6.14, coredns_version: 1.14.2, pod_infra_version: "3.10.2"}
-common: {flannel_version: 0.28.4, flannel_cni_version: 1.7.1-flannel1, nginx_image_tag: 1.30.1-alpine}
+common:
+  flannel_version: 0.28.4
+  flannel_cni_version: 1.7.1-flannel1
+  nginx_image_tag: 1.30.1-alpine
+  haproxy_image_tag: 3.2.19-alpine
+  nodelocaldns_version: 1.25.0
+  dnsautoscaler_version: 1.8.8
+  kube_vip_version: 1.0.3

@@ -12,6 +12,20 @@ rm -rf "${state:?}/incoming/$files"
 mkdir "$state/incoming/$files"
 tar -xpf - -C "$state/incoming/$files" --no-same-owner --touch
 
+# try NEW PATH runs a program that may need the host's libraries. It does so from beside PATH, where the host lets programs run.
+try() {
+  case ${2##*/} in containerd | runc) ;; kubelet) [ -e "$2" ] || return 0 ;; *) return 0 ;; esac
+  mkdir -p "${2%/*}"
+  trial=${2%/*}/.${2##*/}.kubejet
+  ln -f "$1" "$trial" 2>/dev/null || cp "$1" "$trial"
+  chmod 755 "$trial"
+  "$trial" --version >/dev/null || { rm -f "$trial" && echo "the new ${2##*/} does not run on this host, and was not installed" >&2 && exit 1; }
+  rm "$trial"
+}
+for name in $programs; do
+  find "$state/incoming/$name" -type f -perm -u+x | while IFS= read -r new; do try "$new" "${new#"$state/incoming/$name"}"; done
+done
+
 owe "$part" ${check:+"$check"}
 for name in $programs "$files"; do
   tree=$state/incoming/$name

@@ -37,6 +37,8 @@ stop_pods() {
   systemctl -q disable --now kubelet 2>/dev/null || true
   has crictl && has ctr || return 0
   systemctl start containerd 2>/dev/null || return 0
+  # These two take their addresses and rules off the host when they are given the time.
+  crictl ps -q --name '^(kube-vip|node-cache)$' 2>/dev/null | xargs -r crictl stop -t 10 >/dev/null 2>&1 || true
   # The second way is for pods whose network plugin is gone, which the first cannot remove.
   crictl rmp -fa >/dev/null 2>&1 || true
   ctr -n k8s.io tasks ls -q | xargs -r -n 1 ctr -n k8s.io tasks delete -f >/dev/null 2>&1 || true
@@ -92,9 +94,9 @@ drop_chains() {
 
 drop_network() {
   systemctl -q disable --now kubejet-bridge 2>/dev/null || true
-  ip -4 route flush proto 107 2>/dev/null || true
+  for family in -4 -6; do ip $family route flush proto 107 2>/dev/null || true; done
   shares_cni || ip netns list | cut -d' ' -f1 | grep '^cni-' | xargs -r -n 1 ip netns delete
-  for link in /sys/class/net/cni0 /sys/class/net/flannel.* /sys/class/net/flannel-wg /sys/class/net/kube-ipvs0; do
+  for link in /sys/class/net/cni0 /sys/class/net/flannel[.-]* /sys/class/net/kube-ipvs0 /sys/class/net/nodelocaldns; do
     [ ! -e "$link" ] || ip link delete "${link##*/}"
   done
   for tool in iptables-nft iptables-legacy iptables ip6tables-nft ip6tables-legacy ip6tables; do drop_chains $tool; done
@@ -114,6 +116,9 @@ drop_files() {
       rm -f "$path"
     fi
   done
+  # firewalld's own files are gone by now.
+  if grep -qs . "$state/owned/firewalld" && systemctl -q is-active firewalld; then firewall-cmd -q --reload; fi
+  set_hosts_entry ''
   if grep -qs '^#kubejet: ' /etc/fstab; then sed -i --follow-symlinks 's/^#kubejet: //' /etc/fstab; fi
   [ ! -e "$state/masked-swap" ] || systemctl -q unmask swap.target
   rm -f /var/backups/kubejet-etcd-before-change.db

@@ -13,6 +13,6 @@ fi
 systemctl stop kubelet
 rm -f /etc/kubernetes/kubelet.conf /etc/kubernetes/bootstrap-kubelet.conf /etc/kubernetes/pki/ca.crt /var/lib/kubelet/pki/kubelet-client-*
 trap 'rm -f "$config" "$2"' EXIT
-printf '%s' "$3" >"$2"
+(umask 077 && printf '%s' "$3" >"$2")
 lasting_kubeadm "$1" join --config "$config"
 sync -f /etc/kubernetes /var/lib/kubelet

@@ -60,6 +60,15 @@ place() {
   if [ -e /sys/fs/selinux/enforce ] && command -v restorecon >/dev/null; then restorecon -F "$2"; fi
 }
 
+# set_hosts_entry LINE: make LINE kubejet's one line in /etc/hosts, or with an empty one take it out.
+# The file is written in place, since it may be a mount.
+set_hosts_entry() {
+  [ -n "$1" ] || grep -qs ' # kubejet$' /etc/hosts || return 0
+  others=$(grep -v ' # kubejet$' /etc/hosts) || true
+  printf '%s\n' "$others" ${1:+"$1 # kubejet"} >/etc/hosts
+  sync /etc/hosts
+}
+
 # stamps RECEIPT... prints what changes whenever one of an installed program's files does.
 stamps() {
   for receipt; do

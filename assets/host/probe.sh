@@ -1,9 +1,9 @@
 # shellcheck shell=sh
-# probe BIN_DIR PROXY_DIR ETCD_DIR API_PORT SYSCTL...: print all that a plan needs to know of this host, and change nothing.
+# probe BIN_DIR PROXY_DIR ETCD_DIR API_ENDPOINT SYSCTL...: print all that a plan needs to know of this host, and change nothing.
 # The output is sections of lines, each begun by "@name", and last a tar of the managed files.
 . ./lib.sh
 set +e
-bin_dir=$1 proxy_dir=$2 etcd_dir=$3 api_port=$4
+bin_dir=$1 proxy_dir=$2 etcd_dir=$3 api=$4
 shift 4
 PATH=$bin_dir:$PATH
 
@@ -20,6 +20,11 @@ value kernel /proc/sys/kernel/osrelease
 value machine-id /etc/machine-id
 value product-uuid /sys/class/dmi/id/product_uuid
 value selinux /sys/fs/selinux/enforce
+value astra-signed-only /sys/digsig/elf_mode
+value astra-max-integrity /sys/module/parsec/parameters/max_ilev
+if has pdp-id; then echo "astra-integrity $(pdp-id -i)"; fi
+[ ! -e /etc/selinux/config ] || sed -n 's/^SELINUX=/selinux-at-boot /p' /etc/selinux/config
+sed -n 's/^\(.*\) # kubejet$/hosts-entry \1/p' /etc/hosts
 value memory /proc/meminfo
 value format "$state/format"
 value stage "$state/stage"
@@ -34,13 +39,14 @@ stat -f -c 'disk %a %S' /var/lib
 if grep -qsE '^[^#]\S*\s+\S+\s+swap\s' /etc/fstab; then echo 'swap-at-boot yes'; fi
 # This only looks the route up; no packet is sent.
 ip -4 route get 203.0.113.1 2>/dev/null | sed -n 's/.* src \([^ ]*\).*/default-address \1/p'
+ip -6 route get 2001:db8::1 2>/dev/null | sed -n '/ src fe80:/d; s/.* src \([^ ]*\).*/default-address6 \1/p'
 if { read -r pid && read -r holder; } 2>/dev/null </run/kubejet.lock && [ "$(readlink "/proc/$pid/fd/9")" = /run/kubejet.lock ]; then
   echo "lock $holder"
 fi
 
 echo @tools
 for tool in apt-get dnf yum zypper tar gzip curl sha256sum cmp find xargs grep sed flock mount nsenter ip ss \
-  modprobe iptables nft conntrack systemd-run containerd dockerd crio kubelet; do
+  modprobe iptables nft conntrack systemd-run systemd-socket-activate containerd dockerd crio kubelet; do
   if has $tool; then echo $tool; fi
 done
 
@@ -68,6 +74,13 @@ echo @addresses
 ip -o address show
 echo @routes
 ip -4 -o route show
+echo @routes6
+ip -6 -o route show 2>/dev/null
+echo @trusted-sources
+# Asking firewalld takes a second, and matters only before a node joins.
+if [ ! -e /var/lib/kubelet/pki/kubelet-client-current.pem ] && has firewall-cmd && systemctl -q is-active firewalld; then
+  firewall-cmd --list-all-zones | sed -n '/^ *target: ACCEPT/,/^$/s/^ *sources://p'
+fi
 echo @listening
 # Finding each socket's program is slow on a busy node, and matters only before it joins.
 [ -e /var/lib/kubelet/pki/kubelet-client-current.pem ] || ss -Hltnp
@@ -78,7 +91,13 @@ sed -n 's/^\s*nameserver\s\+//p' /run/systemd/resolve/resolv.conf 2>/dev/null
 
 echo @units
 systemctl show -p Id -p ActiveState -p UnitFileState containerd.service kubelet.service kubejet-bridge.service swap.target \
-  docker.service crio.service NetworkManager.service systemd-networkd.service systemd-resolved.service firewalld.service fapolicyd.service
+  docker.service crio.service NetworkManager.service systemd-networkd.service systemd-resolved.service firewalld.service fapolicyd.service \
+  chronyd.service chrony.service ntpd.service ntpsec.service ntp.service systemd-timesyncd.service
+
+echo @fapolicyd
+if [ -d /etc/fapolicyd ] && systemctl -q is-active fapolicyd && ! grep -qsE '^permissive *= *1' /etc/fapolicyd/fapolicyd.conf; then
+  grep -hsE '^(allow|deny)' /etc/fapolicyd/compiled.rules /etc/fapolicyd/fapolicyd.rules
+fi
 
 echo @owed
 ls "$state/owed" 2>/dev/null
@@ -103,7 +122,7 @@ echo @images
 
 echo @health
 if [ -e /etc/kubernetes/pki/ca.crt ]; then
-  curl -q -sk --noproxy '*' -m 4 -w '%{url_effective} %{http_code}\n' -o /dev/null "https://127.0.0.1:$api_port/readyz" \
+  curl -q -gsk --noproxy '*' -m 4 -w '%{url_effective} %{http_code}\n' -o /dev/null "https://$api/readyz" \
     -o /dev/null http://127.0.0.1:10248/healthz -o /dev/null http://127.0.0.1:2381/health
 fi
 if [ -e /etc/kubejet/bridge.sh ]; then
@@ -112,14 +131,15 @@ fi
 
 echo @present
 for path in /etc/kubernetes/*.conf /etc/kubernetes/pki/*.* /etc/kubernetes/pki/etcd/*.* /var/lib/kubelet/pki/kubelet-client-current.pem \
-  /opt/cni/bin/flannel "$etcd_dir/member"; do
+  /var/lib/kubelet/pki/kubelet-server-current.pem /opt/cni/bin/flannel "$etcd_dir/member"; do
   [ ! -s "$path" ] || printf '%s\n' "$path"
 done
 
 echo @files
 {
   printf '%s\n' /etc/kubernetes/admin.conf /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/* /etc/kubernetes/pki/*.crt \
-    /etc/kubernetes/pki/etcd/*.crt /etc/cni/net.d/*.conf* /etc/containerd/config.toml "$proxy_dir/nginx.conf" \
+    /etc/kubernetes/pki/etcd/*.crt /etc/kubernetes/pki/secrets_encryption.yaml /etc/cni/net.d/*.conf* /etc/containerd/config.toml \
+    "$proxy_dir/nginx.conf" "$proxy_dir/haproxy.cfg" \
     "$state/cluster.json" "$state"/inputs/* "$state"/rendered/*
   cat "$state"/owned/* 2>/dev/null | grep -vF -e "$bin_dir/" -e /opt/cni/bin/
 } | sort -u | while IFS= read -r path; do

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# static-pod BIN_DIR NAME state|log|kick: report on the newest container of a static pod, or remove those that have exited.
+# static-pod BIN_DIR NAME state|log|stop|kick: report on or stop the newest container of a static pod, or remove those that have exited.
 crictl=$1/crictl
 id=$("$crictl" ps -a -q --latest --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system)
 [ -n "$id" ] || exit 0
@@ -8,6 +8,7 @@ case $3 in
     "$crictl" inspect -o go-template --template \
       '{{index .status.labels "io.kubernetes.pod.uid"}} {{.status.state}} {{or .status.metadata.attempt 0}} {{.status.id}}' "$id"
     ;;
+  stop) "$crictl" stop -t 30 "$id" >/dev/null ;;
   kick) "$crictl" ps -q --state exited --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system | xargs -r "$crictl" rm >/dev/null || true ;;
   log) "$crictl" logs --tail 6 "$id" 2>&1 | cut -c1-300 ;;
 esac

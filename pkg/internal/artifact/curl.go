@@ -23,6 +23,8 @@ type Runner interface {
 type Vantage struct {
 	Host  Runner
 	Proxy spec.HTTPProxy
+	// Logins are for registries, by their host.
+	Logins map[string]spec.RegistryLogin
 }
 
 // curlConfig goes to curl's standard input, because URLs and headers may hold passwords.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -40,7 +41,7 @@ func (v Vantage) FindImage(ctx context.Context, image spec.Image, registries []s
 	answered := false
 	for _, mirror := range places(registry, registries) {
 		location := manifestURL(mirror, registry, path, image.Tag)
-		got, err := v.getManifest(ctx, location, mirror, path)
+		got, err := v.getManifest(ctx, location, v.withLogin(mirror, location), path)
 		if err == nil {
 			answered = true
 			if err = judge(got); err == nil {
@@ -59,6 +60,15 @@ func (v Vantage) FindImage(ctx context.Context, image spec.Image, registries []s
 		ID: "image-missing", Cause: fmt.Sprintf("the image %s is not on the mirror", image), Detail: strings.Join(tried, "\n"),
 		Next: "Push the image to the mirror, or correct the *_image_repo and version variables in the inventory.",
 	}
+}
+
+func (v Vantage) withLogin(mirror spec.Mirror, location string) spec.Mirror {
+	if parsed, err := url.Parse(location); err == nil && v.Logins[parsed.Host] != (spec.RegistryLogin{}) {
+		header := map[string][]string{"Authorization": {"Basic " + v.Logins[parsed.Host].Encoded()}}
+		maps.Copy(header, mirror.Header)
+		mirror.Header = header
+	}
+	return mirror
 }
 
 func places(registry string, registries []spec.Registry) []spec.Mirror {

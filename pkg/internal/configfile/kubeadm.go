@@ -36,6 +36,9 @@ func LocalInit(cluster *spec.Cluster, node *spec.Node, founders string) []byte {
 	// Without an endpoint, kubeadm writes the node's own address into its kubeconfigs.
 	config.ControlPlaneEndpoint = ""
 	config.APIServer.CertSANs = append(config.APIServer.CertSANs, node.AccessAddress.String())
+	if node.Address6.IsValid() {
+		config.APIServer.CertSANs = append(config.APIServer.CertSANs, node.Address6.String())
+	}
 	if founders != "" {
 		config.Etcd.Local.ExtraArgs = append(config.Etcd.Local.ExtraArgs, v1beta4.Arg{Name: "initial-cluster", Value: founders})
 	}
@@ -76,7 +79,7 @@ func readsV1beta4(cluster *spec.Cluster) bool { return cluster.Version.AtLeast(1
 func registration(cluster *spec.Cluster, node *spec.Node, taints []corev1.Taint) v1beta4.NodeRegistrationOptions {
 	return v1beta4.NodeRegistrationOptions{
 		Name: node.Name, CRISocket: spec.CRISocket, Taints: taints,
-		KubeletExtraArgs: args(map[string]string{"node-ip": node.Address.String()}),
+		KubeletExtraArgs: args(map[string]string{"node-ip": node.NodeIP()}),
 		// The proxy's manifest is in place before a worker joins, and a disk of etcd's own has a lost+found.
 		IgnorePreflightErrors: withoutAll(append([]string{mayHoldFiles(spec.ManifestDir), mayHoldFiles(cluster.ControlPlane.EtcdDataDir)},
 			cluster.IgnoredKubeadmChecks...)),
@@ -97,31 +100,46 @@ func withoutAll(checks []string) []string {
 
 // Shared is the ClusterConfiguration that is uploaded to the cluster.
 func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
-	plane := cluster.ControlPlane
+	plane, network := cluster.ControlPlane, cluster.Network
+	masks := map[string]string{"node-cidr-mask-size": strconv.Itoa(network.NodePrefix)}
+	if network.DualStack() {
+		masks = map[string]string{"node-cidr-mask-size-ipv4": strconv.Itoa(network.NodePrefix), "node-cidr-mask-size-ipv6": strconv.Itoa(network.NodePrefix6)}
+	}
 	return v1beta4.ClusterConfiguration{
+		EncryptionAlgorithm:         v1beta4.EncryptionAlgorithmType(plane.KeyType),
+		CertificateValidityPeriod:   unlessZero(plane.CertificateLife),
+		CACertificateValidityPeriod: unlessZero(plane.CALife),
+
 		TypeMeta:             kind("ClusterConfiguration"),
 		ClusterName:          cluster.Name,
 		KubernetesVersion:    cluster.Version.Tag(),
 		ControlPlaneEndpoint: cluster.API.Endpoint().String(),
 		ImageRepository:      cluster.Images.KubeRepo,
 		Networking: v1beta4.Networking{
-			DNSDomain: cluster.DNS.Domain, PodSubnet: cluster.Network.Pods.String(), ServiceSubnet: cluster.Network.Services.String(),
+			DNSDomain: cluster.DNS.Domain, PodSubnet: network.PodRanges(), ServiceSubnet: network.ServiceRanges(),
 		},
-		DNS:  v1beta4.DNS{ImageMeta: imageMeta(cluster.Images.CoreDNS)},
-		Etcd: v1beta4.Etcd{Local: &v1beta4.LocalEtcd{ImageMeta: imageMeta(cluster.Images.Etcd), DataDir: plane.EtcdDataDir}},
+		DNS: v1beta4.DNS{ImageMeta: imageMeta(cluster.Images.CoreDNS)},
+		Etcd: v1beta4.Etcd{Local: &v1beta4.LocalEtcd{
+			ImageMeta: imageMeta(cluster.Images.Etcd), DataDir: plane.EtcdDataDir, ExtraArgs: args(plane.Components[spec.Etcd].Args),
+		}},
 		APIServer: v1beta4.APIServer{
 			CertSANs: append([]string{"localhost", "127.0.0.1"}, cluster.API.ExtraSANs...),
-			ControlPlaneComponent: component(plane.APIServer, map[string]string{
+			ControlPlaneComponent: component(plane.Components[spec.APIServer], map[string]string{
 				"service-node-port-range": cluster.Network.NodePorts,
 				// Without it a stopping server keeps its watches, and their clients, until it is killed.
 				"shutdown-watch-termination-grace-period": "2s",
 			}),
 		},
-		ControllerManager: component(plane.ControllerManager, map[string]string{
-			"node-cidr-mask-size": strconv.Itoa(cluster.Network.NodePrefix),
-		}),
-		Scheduler: component(plane.Scheduler, map[string]string{}),
+		ControllerManager: component(plane.Components[spec.ControllerManager], masks),
+		Scheduler:         component(plane.Components[spec.Scheduler], map[string]string{}),
 	}
+}
+
+func unlessZero(duration time.Duration) *metav1.Duration {
+	if duration == 0 {
+		return nil
+	}
+	return &metav1.Duration{Duration: duration}
 }
 
 func imageMeta(image spec.Image) v1beta4.ImageMeta {
@@ -133,9 +151,11 @@ func component(settings spec.Component, defaults map[string]string) v1beta4.Cont
 	maps.Copy(defaults, settings.Args)
 	config := v1beta4.ControlPlaneComponent{ExtraArgs: args(defaults)}
 	for _, volume := range settings.Volumes {
-		config.ExtraVolumes = append(config.ExtraVolumes, v1beta4.HostPathMount{
-			Name: volume.Name, HostPath: volume.HostPath, MountPath: volume.MountPath, ReadOnly: volume.ReadOnly,
-		})
+		mount := v1beta4.HostPathMount{Name: volume.Name, HostPath: volume.HostPath, MountPath: volume.MountPath, ReadOnly: volume.ReadOnly}
+		if volume.IsFile {
+			mount.PathType = corev1.HostPathFile
+		}
+		config.ExtraVolumes = append(config.ExtraVolumes, mount)
 	}
 	return config
 }

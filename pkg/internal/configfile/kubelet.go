@@ -3,7 +3,7 @@ package configfile
 
 import (
 	"encoding/json"
-	"net/netip"
+	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientv1 "k8s.io/client-go/tools/clientcmd/api/v1"
@@ -24,12 +24,13 @@ func Kubelet(cluster *spec.Cluster, settings spec.Kubelet) json.RawMessage {
 		},
 		Authorization:            kubeletv1.KubeletAuthorization{Mode: kubeletv1.KubeletAuthorizationModeWebhook},
 		CgroupDriver:             "systemd",
-		ClusterDNS:               []string{cluster.Network.DNSService().String()},
+		ClusterDNS:               cluster.PodResolvers(),
 		ClusterDomain:            cluster.DNS.Domain,
 		ContainerRuntimeEndpoint: spec.CRISocket,
 		HealthzBindAddress:       "127.0.0.1",
 		HealthzPort:              new(int32(10248)),
 		RotateCertificates:       true,
+		ServerTLSBootstrap:       settings.SignedByCluster,
 		StaticPodPath:            spec.ManifestDir,
 
 		MaxPods:              int32(settings.MaxPods),
@@ -62,4 +63,4 @@ func Kubeconfig(name string, server clientv1.Cluster, userName string, user clie
 }
 
 // URL is the API's URL at an address.
-func URL(server netip.AddrPort) string { return "https://" + server.String() }
+func URL(server fmt.Stringer) string { return "https://" + server.String() }

@@ -16,7 +16,7 @@ func KubeProxy(cluster *spec.Cluster) json.RawMessage {
 	config := kubeproxyv1.KubeProxyConfiguration{
 		TypeMeta:           metav1.TypeMeta{APIVersion: kubeproxyv1.SchemeGroupVersion.String(), Kind: "KubeProxyConfiguration"},
 		Mode:               kubeproxyv1.ProxyMode(settings.Mode),
-		ClusterCIDR:        cluster.Network.Pods.String(),
+		ClusterCIDR:        cluster.Network.PodRanges(),
 		MetricsBindAddress: settings.MetricsAddress,
 		NodePortAddresses:  settings.NodePortAddresses,
 		FeatureGates:       settings.FeatureGates,
@@ -33,5 +33,5 @@ func KubeProxy(cluster *spec.Cluster) json.RawMessage {
 	if settings.Mode == spec.IPVS {
 		config.IPVS = kubeproxyv1.KubeProxyIPVSConfiguration{Scheduler: settings.Scheduler, StrictARP: settings.StrictARP}
 	}
-	return render.Sparse(config)
+	return render.Sparse(config, settings.ExtraConfig)
 }

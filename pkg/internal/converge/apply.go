@@ -75,14 +75,19 @@ func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) 
 	if err == nil {
 		err = Settle(ctx, job, p.Name)
 	}
+	return rolledBack(p.Restarts, "files", failure, err)
+}
+
+// rolledBack reports a failed change. Err is how putting the old things back ended.
+func rolledBack(what, things string, failure, err error) error {
 	if err != nil {
 		return errors.Join(failure, &fail.Problem{
-			ID: "rollback-failed", Cause: p.Restarts + " does not work with its old files either", Detail: evidence(err),
+			ID: "rollback-failed", Cause: what + " does not work with its old " + things + " either", Detail: evidence(err),
 			Next: "Correct the first problem, then run the same command again.",
 		})
 	}
 	return &fail.Problem{
-		ID: "rolled-back", Cause: p.Restarts + " did not come up with the change, so its old files were put back, and it works again",
+		ID: "rolled-back", Cause: what + " did not come up with the change, so its old " + things + " were put back, and it works again",
 		Detail: evidence(failure), Next: "Correct the setting in the inventory, then run the same command again.",
 	}
 }

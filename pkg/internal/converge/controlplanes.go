@@ -23,6 +23,12 @@ func (s Scope) Founders() string {
 // CutOff is the problem of a node that reaches no control plane.
 func (t Target) CutOff(why error) *fail.Problem {
 	api := t.Cluster.API
+	if api.Proxy == nil {
+		return &fail.Problem{
+			ID: "api-unreachable", Host: t.Name, Cause: "it reaches no control plane through the balancer at " + api.Endpoint().String(), Detail: why.Error(),
+			Next: fmt.Sprintf("Have the balancer pass TCP on to %v, and allow this host to reach it. Then run the same command again.", api.Servers),
+		}
+	}
 	return &fail.Problem{
 		ID: "api-unreachable", Host: t.Name, Cause: fmt.Sprintf("it reaches no control plane at %v", api.Servers), Detail: why.Error(),
 		Next: fmt.Sprintf("Allow TCP port %d from this host to the control planes, then run the same command again.", api.Port),

@@ -5,22 +5,26 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
+// Installer creates or updates objects. It returns them with the fields that should be watched for drift.
+type Installer func(context.Context, *step.Job) ([]*kube.Object, error)
+
 // Objects is a group of API objects that are made from the same inputs. The objects themselves may be known
 // only when the step runs, so the plan compares the inputs, and the live objects with how they were stored.
 type Objects struct {
 	Name, Title string
 	Inputs      any
-	// Install creates or updates the objects. It returns them with the fields that should be watched for drift.
-	Install   func(context.Context, *step.Job) ([]*kube.Object, error)
-	Restarts  string
-	Downloads []spec.Artifact
-	// Images are looked up on the mirror before a change to the inputs is rolled out.
+	Install     Installer
+	// Restarts names what an update interrupts, and Interrupts what even the first install does.
+	Restarts, Interrupts string
+	Downloads            []spec.Artifact
+	// Images are looked up on the mirror before they are first used.
 	Images []spec.Image
 
 	Needs, After, Gives []step.Mark
@@ -30,10 +34,10 @@ type Objects struct {
 func (o Objects) Plan(s Scope) step.Plan {
 	inputs := string(render.YAML(o.Inputs))
 	planned := step.Step{
-		Name: o.Name, Title: o.Title, Downloads: o.Downloads,
+		Name: o.Name, Title: o.Title, Downloads: o.Downloads, Pulls: o.Images, Restarts: o.Interrupts,
 		Needs: append(o.Needs, step.APIUp), After: o.After, Gives: o.Gives,
 		Changes: []step.Change{{Action: step.Create, What: o.Name, Digest: step.Digest([]byte(inputs))}},
-		Run:     func(ctx context.Context, job *step.Job) error { return o.apply(ctx, job, inputs) },
+		Run:     func(ctx context.Context, job *step.Job) error { return o.apply(ctx, job, s, inputs) },
 	}
 	if s.Site.Founding {
 		return step.Plan{planned}
@@ -45,7 +49,7 @@ func (o Objects) Plan(s Scope) step.Plan {
 	if !exists {
 		return step.Plan{planned}
 	}
-	planned.Changes, planned.Restarts = nil, o.Restarts
+	planned.Changes, planned.Pulls, planned.Restarts = nil, nil, o.Restarts
 	if applied.Inputs != inputs {
 		planned.Changes = []step.Change{{Action: step.Update, What: "the settings of " + o.Name, Diff: Diff(applied.Inputs, inputs)}}
 		planned.Pulls = slices.DeleteFunc(slices.Clone(o.Images), func(image spec.Image) bool { return strings.Contains(applied.Inputs, image.String()+"\n") })
@@ -64,12 +68,54 @@ func (o Objects) Plan(s Scope) step.Plan {
 }
 
 // apply writes the record last, so that an interrupted step still shows as a difference.
-func (o Objects) apply(ctx context.Context, job *step.Job, inputs string) error {
+func (o Objects) apply(ctx context.Context, job *step.Job, s Scope, inputs string) error {
 	objects, err := o.Install(ctx, job)
-	if err != nil {
+	if fail.Is(err, rolloutStuck) && s.Site.API.Parts[o.Name].Inputs != inputs {
+		return o.undo(ctx, job, s, err)
+	} else if err != nil {
 		return err
 	}
 	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
 		return client.SaveRecord(ctx, o.Name, kube.Record{Inputs: inputs, Objects: objects})
 	})
+}
+
+// recorded are the objects as they last worked.
+func recorded(s Scope, name string) ([]*kube.Object, error) {
+	var documents []string
+	for _, object := range s.Site.API.Parts[name].Objects {
+		documents = append(documents, object.Applied)
+	}
+	return kube.Decode([]byte(strings.Join(documents, "---\n")))
+}
+
+// undo puts the objects back as they last worked, when the pods do not come up with a new setting.
+func (o Objects) undo(ctx context.Context, job *step.Job, s Scope, failure error) error {
+	objects, err := recorded(s, o.Name)
+	if err != nil || len(objects) == 0 {
+		return failure
+	}
+	if objects, err = ApplyAll(ctx, job, s, objects); err == nil {
+		err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+			return client.SaveRecord(ctx, o.Name, kube.Record{Inputs: s.Site.API.Parts[o.Name].Inputs, Objects: objects})
+		})
+	}
+	return rolledBack(o.Name, "objects", failure, err)
+}
+
+// Removal is the step that deletes a group of objects that is no longer wanted, or nothing if there is none.
+func Removal(s Scope, name, title string) step.Plan {
+	if s.Site.API == nil || s.Site.API.Parts[name].Inputs == "" {
+		return nil
+	}
+	return step.Plan{{
+		Name: name, Title: title, Needs: []step.Mark{step.APIUp}, Changes: []step.Change{{Action: step.Delete, What: name}},
+		Run: func(ctx context.Context, job *step.Job) error {
+			objects, err := recorded(s, name)
+			if err != nil {
+				return err
+			}
+			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.DeletePart(ctx, name, objects) })
+		},
+	}}
 }

@@ -53,7 +53,7 @@ func (t Target) Marks(states ...step.Mark) []step.Mark {
 
 // Vantage is the node's view of the mirror.
 func (t Target) Vantage(env step.Env) artifact.Vantage {
-	return artifact.Vantage{Host: env.Hosts[t.Name], Proxy: t.HTTPProxy}
+	return artifact.Vantage{Host: env.Hosts[t.Name], Proxy: t.HTTPProxy, Logins: t.Runtime.Logins}
 }
 
 // All are the nodes that were reached.

@@ -7,7 +7,12 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -17,13 +22,41 @@ const (
 	// as when only a comment differs.
 	sameManifest = 10 * time.Second
 	crashLoop    = 2
+	// steady is how long a pod with no health check must last.
+	steady = 3 * time.Second
 )
 
 // StaticPod is a pod that the kubelet runs from a file. Its one container has the pod's name.
 type StaticPod struct {
 	Target Target
 	Name   string
+	// Health is a URL, or "" for a pod that serves none.
 	Health string
+}
+
+// Manifest is a static pod of our own, on the host's network. It starts with no API, DNS or mirror.
+func (p StaticPod) Manifest(app string, container corev1.Container, edit func(*corev1.PodSpec)) []byte {
+	container.Name, container.ImagePullPolicy = p.Name, corev1.PullIfNotPresent
+	pod := corev1.Pod{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{Name: p.Name, Namespace: metav1.NamespaceSystem, Labels: map[string]string{"k8s-app": app}},
+		Spec: corev1.PodSpec{
+			HostNetwork: true, Containers: []corev1.Container{container}, PriorityClassName: "system-node-critical",
+			// The kubelet cannot look up a class without the API, and would otherwise evict this pod like any other.
+			Priority: new(int32(2000001000)),
+		},
+	}
+	if p.Target.Runtime.SELinux {
+		pod.Spec.SecurityContext = &corev1.PodSecurityContext{SELinuxOptions: &corev1.SELinuxOptions{Type: spec.Unconfined}}
+	}
+	edit(&pod.Spec)
+	return render.YAML(render.Sparse(pod))
+}
+
+// MountHostPath shows a path of the host to a pod's one container, read-only.
+func MountHostPath(pod *corev1.PodSpec, name, hostPath, mountPath string) {
+	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: hostPath}}})
+	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: mountPath, ReadOnly: true})
 }
 
 // Container is the state of a static pod's newest container.
@@ -60,10 +93,33 @@ func (p StaticPod) Kick(ctx context.Context, job *step.Job) error {
 	return err
 }
 
+// Restart has the kubelet start the container anew, for a file that it reads only then, and waits until it is healthy.
+func (p StaticPod) Restart(ctx context.Context, job *step.Job) error {
+	if _, err := job.Script(ctx, "static-pod", nil, p.Target.BinDir, p.Name, "stop"); err != nil {
+		return err
+	}
+	return p.Revive(ctx, job)
+}
+
+// Revive waits for a pod that does not run now.
+func (p StaticPod) Revive(ctx context.Context, job *step.Job) error {
+	if err := p.Kick(ctx, job); err != nil {
+		return err
+	}
+	return p.AwaitNew(ctx, job, Container{})
+}
+
+func (p StaticPod) healthy(ctx context.Context, job *step.Job) error {
+	if p.Health == "" {
+		return nil
+	}
+	return job.Healthy(ctx, p.Health)
+}
+
 // AwaitNew waits until the pod of a changed manifest has replaced the one seen before, and is healthy.
 func (p StaticPod) AwaitNew(ctx context.Context, job *step.Job, before Container) error {
 	healthySince := time.Now()
-	firstAttempt := -1
+	firstAttempt, running, runningSince := -1, "", time.Now()
 	err := job.Wait(ctx, p.Name, staticPodLimit, func(ctx context.Context) error {
 		now, err := p.Look(ctx, job)
 		if err != nil {
@@ -77,12 +133,18 @@ func (p StaticPod) AwaitNew(ctx context.Context, job *step.Job, before Container
 				return step.Hopeless(errors.New("it exits as soon as it starts"))
 			}
 		}
-		if err := job.Healthy(ctx, p.Health); err != nil || !now.Running {
+		if err := p.healthy(ctx, job); err != nil || !now.Running {
 			healthySince = time.Now()
 			return errors.Join(err, errors.New("its container is not up"))
 		}
 		if before.Running && now.Pod == before.Pod && time.Since(healthySince) < sameManifest {
 			return errors.New("the old pod still runs")
+		}
+		if now.ID != running {
+			running, runningSince = now.ID, time.Now()
+		}
+		if p.Health == "" && time.Since(runningSince) < steady {
+			return errors.New("it has only just started")
 		}
 		return nil
 	})

@@ -12,14 +12,17 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// configStamp on a pod template restarts the pods exactly when one of their ConfigMaps has changed.
+// configStamp on a pod template restarts the pods when one of their ConfigMaps has changed, and tells new pods from old.
 const configStamp = "kubejet.io/config-version"
 
 // rolloutStall is how long a rollout may go without one more pod coming up.
 const rolloutStall = 5 * time.Minute
+
+const rolloutStuck = "rollout-stuck"
 
 func isWorkload(object *kube.Object) bool {
 	return object.GetKind() == "DaemonSet" || object.GetKind() == "Deployment"
@@ -27,27 +30,33 @@ func isWorkload(object *kube.Object) bool {
 
 // ApplyAll applies a manifest, workloads last, and on a running cluster waits for their pods.
 // It returns each object as stored, cut down to the fields that were applied.
+// A Deployment that names no number of pods keeps the one that it has.
 func ApplyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Object) ([]*kube.Object, error) {
 	workloads := slices.DeleteFunc(slices.Clone(objects), func(o *kube.Object) bool { return !isWorkload(o) })
 	var stored []*kube.Object
-	stamp := ""
+	versions, stamps := "", map[*kube.Object]string{}
 	for _, object := range append(slices.DeleteFunc(slices.Clone(objects), isWorkload), workloads...) {
 		object.SetResourceVersion("")
 		if isWorkload(object) {
-			if err := unstructured.SetNestedField(object.Object, stamp, "spec", "template", "metadata", "annotations", configStamp); err != nil {
+			template, _, _ := unstructured.NestedMap(object.Object, "spec", "template", "spec")
+			stamps[object] = versions + "-" + step.Digest(render.JSON(template))
+			if err := unstructured.SetNestedField(object.Object, stamps[object], "spec", "template", "metadata", "annotations", configStamp); err != nil {
 				return nil, err
 			}
 		}
 		var live *kube.Object
-		err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) (err error) {
-			live, err = client.Apply(ctx, object)
+		err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+			scaled, err := keepReplicas(ctx, client, object)
+			if err == nil {
+				live, err = client.Apply(ctx, scaled)
+			}
 			return err
 		})
 		if err != nil {
 			return nil, err
 		}
 		if object.GetKind() == "ConfigMap" {
-			stamp += live.GetResourceVersion()
+			versions += live.GetResourceVersion()
 		}
 		stored = append(stored, &kube.Object{Object: kube.Project(live.Object, object.Object).(map[string]any)})
 	}
@@ -56,26 +65,55 @@ func ApplyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 		return stored, nil
 	}
 	for _, workload := range workloads {
-		if err := awaitRollout(ctx, job, s, workload); err != nil {
+		if err := awaitRollout(ctx, job, s, workload, stamps[workload]); err != nil {
 			return nil, err
 		}
 	}
 	return stored, nil
 }
 
-func awaitRollout(ctx context.Context, job *step.Job, s Scope, workload *kube.Object) error {
+// keepReplicas gives a new Deployment two pods, as kubeadm gives CoreDNS.
+func keepReplicas(ctx context.Context, client *kube.Client, object *kube.Object) (*kube.Object, error) {
+	if _, named, _ := unstructured.NestedInt64(object.Object, "spec", "replicas"); named || object.GetKind() != "Deployment" {
+		return object, nil
+	}
+	replicas := int64(2)
+	if live, err := client.Get(ctx, object); err == nil {
+		replicas, _, _ = unstructured.NestedInt64(live.Object, "spec", "replicas")
+	} else if kube.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	scaled := object.DeepCopy()
+	return scaled, unstructured.SetNestedField(scaled.Object, replicas, "spec", "replicas")
+}
+
+func awaitRollout(ctx context.Context, job *step.Job, s Scope, workload *kube.Object, stamp string) error {
 	down := int32(0)
 	for _, node := range s.Site.API.Nodes {
 		if !node.Ready {
 			down++
 		}
 	}
-	for best := int32(-1); ; {
+	labels, _, _ := unstructured.NestedStringMap(workload.Object, "spec", "selector", "matchLabels")
+	stuck := func(cause, detail string) error {
+		return &fail.Problem{
+			ID: rolloutStuck, Cause: cause, Detail: detail,
+			Next: fmt.Sprintf("See why with `kubectl -n %s get pods -o wide` on a control plane, correct it, and run the same command again.",
+				workload.GetNamespace()),
+		}
+	}
+	for best, lookedAt := int32(-1), time.Now(); ; {
 		before := best
 		err := job.WaitKube(ctx, kube.Describe(workload), rolloutStall, func(ctx context.Context, client *kube.Client) error {
 			done, wanted, err := rolloutProgress(ctx, client, workload, down)
 			if err == nil && done < wanted {
 				best, err = max(best, done), fmt.Errorf("%d of %d pods are new and ready", done, wanted)
+			}
+			if err != nil && time.Since(lookedAt) > 5*time.Second {
+				lookedAt = time.Now()
+				if pod := client.Crashing(ctx, workload.GetNamespace(), labels, configStamp, stamp); pod != nil {
+					return step.Hopeless(stuck("a new pod of "+kube.Describe(workload)+" exits as soon as it starts", client.ExplainPod(ctx, pod)))
+				}
 			}
 			return err
 		})
@@ -83,11 +121,7 @@ func awaitRollout(ctx context.Context, job *step.Job, s Scope, workload *kube.Ob
 			return err
 		}
 		if best <= max(before, 0) {
-			return &fail.Problem{
-				ID: "rollout-stuck", Cause: err.Error(),
-				Next: fmt.Sprintf("See why with `kubectl -n %s get pods -o wide` on a control plane, correct it, and run the same command again.",
-					workload.GetNamespace()),
-			}
+			return stuck(err.Error(), "")
 		}
 	}
 }

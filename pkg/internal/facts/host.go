@@ -86,6 +86,12 @@ type System struct {
 	CgroupV2    bool
 	Systemd     bool
 	SELinux     string
+	// Astra holds the mandatory controls of Astra Linux.
+	Astra Astra
+	// FapolicydRules are the rules that fapolicyd enforces, if it does.
+	FapolicydRules []string
+	// SELinuxAtBoot is the mode in /etc/selinux/config.
+	SELinuxAtBoot string
 	// ClockOffset is the host's clock less the operator's.
 	ClockOffset time.Duration
 	Tools       map[string]bool
@@ -95,6 +101,43 @@ type System struct {
 	Modules     map[string]Module
 	SwapOn      bool
 	SwapAtBoot  bool
+}
+
+// Astra is the zero value on any other system.
+type Astra struct {
+	SignedOnly bool
+	// Integrity is the level of our login, and MaxIntegrity the one that system files have.
+	Integrity, MaxIntegrity int
+}
+
+// Controls names the mandatory access controls that are on, any of which may deny what root does.
+func (h *Host) Controls() (names []string) {
+	if h.SELinux == "enforcing" {
+		names = append(names, "SELinux")
+	}
+	if len(h.FapolicydRules) > 0 {
+		names = append(names, "fapolicyd")
+	}
+	if h.Astra.SignedOnly || h.Astra.MaxIntegrity > 0 {
+		names = append(names, "Astra's mandatory controls")
+	}
+	return names
+}
+
+// TimeServices are the units that keep a clock right, in the order in which one is chosen.
+var TimeServices = []string{"chronyd.service", "chrony.service", "ntpd.service", "ntpsec.service", "ntp.service", "systemd-timesyncd.service"}
+
+// TimeService is the one that runs, or else the first that is installed, or "".
+func (h *Host) TimeService() string {
+	for _, has := range []func(string) bool{
+		func(unit string) bool { return h.Units[unit].Active },
+		func(unit string) bool { return h.Units[unit].Installed && !h.Units[unit].Masked },
+	} {
+		if i := slices.IndexFunc(TimeServices, has); i >= 0 {
+			return TimeServices[i]
+		}
+	}
+	return ""
 }
 
 // BootSysctl is one line of a sysctl file.
@@ -116,7 +159,11 @@ type Network struct {
 	Addresses []Address
 	Routes    []Route
 	// DefaultAddress is the source address of the default route, if there is one.
-	DefaultAddress netip.Addr
+	DefaultAddress, DefaultAddress6 netip.Addr
+	// HostsEntry is kubejet's line in /etc/hosts, without its mark.
+	HostsEntry string
+	// TrustedSources are the ranges from which firewalld accepts everything.
+	TrustedSources []string
 	// Listening maps TCP ports to the program that listens.
 	Listening map[int]string
 	// ResolvConf is the file for pods to use: not systemd-resolved's stub, whose loopback address means the pod itself.
@@ -130,6 +177,7 @@ type Address struct {
 	Link   string
 	Prefix netip.Prefix
 	MTU    int
+	MAC    string
 }
 
 // Route is an entry of the main routing table.
@@ -164,11 +212,11 @@ type Program struct {
 }
 
 // Unit is the state of a systemd unit.
-type Unit struct{ Active, Enabled, Masked bool }
+type Unit struct{ Installed, Active, Enabled, Masked bool }
 
 // Health is what answers on the host's loopback.
 type Health struct {
-	// API is the API server on a control plane, and the way to one through the proxy on a worker.
+	// API is the API server on a control plane, and the way to one through the proxy or the balancer on a worker.
 	API     bool
 	Etcd    bool
 	Kubelet bool

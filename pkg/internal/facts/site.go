@@ -43,6 +43,8 @@ type API struct {
 	Parts map[string]AppliedPart
 	// Leftovers are the temporary objects of an interrupted run.
 	Leftovers []string
+	// AwaitApproval are the nodes whose kubelet has asked for a serving certificate.
+	AwaitApproval map[string]bool
 }
 
 // Node is the part of a Node object that matters here.
@@ -54,10 +56,13 @@ type Node struct {
 	Version       string
 	Address       netip.Addr
 	PodCIDR       netip.Prefix
-	MachineID     string
-	Labels        map[string]string
-	Annotations   map[string]string
-	Taints        []corev1.Taint
+	// Address6 and PodCIDR6 are valid in a dual-stack cluster.
+	Address6    netip.Addr
+	PodCIDR6    netip.Prefix
+	MachineID   string
+	Labels      map[string]string
+	Annotations map[string]string
+	Taints      []corev1.Taint
 }
 
 // AppliedPart is a group of objects as it was applied and as it is now.

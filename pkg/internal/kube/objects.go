@@ -82,6 +82,25 @@ func (c *Client) Get(ctx context.Context, object *Object) (*Object, error) {
 	return c.resource(object).Get(ctx, object.GetName(), metav1.GetOptions{})
 }
 
+// Delete deletes an object, if there is one.
+func (c *Client) Delete(ctx context.Context, object *Object) error {
+	return IgnoreNotFound(c.resource(object).Delete(ctx, object.GetName(), metav1.DeleteOptions{}))
+}
+
+// Objects turns typed values, which name their kind, into objects.
+func Objects(values ...any) ([]*Object, error) {
+	objects := make([]*Object, len(values))
+	for i, value := range values {
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(value)
+		if err != nil {
+			return nil, err
+		}
+		delete(fields, "status")
+		objects[i] = &Object{Object: fields}
+	}
+	return objects, nil
+}
+
 // Project cuts a stored value down to the fields that shape has, so that what the server or other
 // controllers add is not taken for drift.
 func Project(stored, shape any) any {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // PodsOn lists a node's pods in all namespaces. An empty node or label selector matches any.
@@ -67,3 +68,23 @@ var QuickPings = []corev1.EnvVar{
 	{Name: "HTTP2_READ_IDLE_TIMEOUT_SECONDS", Value: "5"},
 	{Name: "HTTP2_PING_TIMEOUT_SECONDS", Value: "5"},
 }
+
+// Crashing finds a pod with these labels and this annotation that has exited again and again, or returns nil.
+func (c *Client) Crashing(ctx context.Context, namespace string, selector map[string]string, annotation, value string) *corev1.Pod {
+	list, err := c.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(selector), ResourceVersion: "0"})
+	if err != nil {
+		return nil
+	}
+	for i, pod := range list.Items {
+		crashes := slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+			return status.RestartCount >= 2 && !status.Ready
+		})
+		if crashes && pod.Annotations[annotation] == value {
+			return &list.Items[i]
+		}
+	}
+	return nil
+}
+
+// Literal keeps the kubelet from taking $(NAME) in a container's argument or environment for a variable.
+func Literal(value string) string { return strings.ReplaceAll(value, "$", "$$") }

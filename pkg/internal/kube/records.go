@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,6 +39,16 @@ func (c *Client) SaveRecord(ctx context.Context, part string, record Record) err
 		WithData(map[string]string{"format": strconv.Itoa(facts.Format), "inputs": record.Inputs, "objects": string(objects)})
 	_, err = c.CoreV1().ConfigMaps(metav1.NamespaceSystem).Apply(ctx, configMap, metav1.ApplyOptions{FieldManager: Manager, Force: true})
 	return err
+}
+
+// DeletePart deletes a part's objects, and last its record.
+func (c *Client) DeletePart(ctx context.Context, part string, objects []*Object) error {
+	for _, object := range append(slices.Clone(objects), Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubejet-"+part)) {
+		if err := c.Delete(ctx, object); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Records reads the records of all parts.

@@ -30,7 +30,7 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 	}
 	proposal := &Proposal{Identity: site.Identity()}
 	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(names, name) }))
-	for _, part := range []string{"kubeadm-config", "bootstrap", "kube-proxy", "coredns"} {
+	for _, part := range []string{"kubeadm-config", "bootstrap"} {
 		if _, applied := site.API.Parts[part]; !applied {
 			return nil, &fail.Problem{ID: "install-unfinished", Cause: "the cluster's install was interrupted", Next: "Finish it with `kubejet apply`, which adds these hosts too."}
 		}
@@ -38,6 +38,7 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 	if err := s.propose(proposal, site, s.Inventory.Resolver(site, true), names, resolve.Joining); err != nil {
 		return nil, err
 	}
+	proposal.Refuse(notApplied(proposal.Scope))
 	for _, t := range proposal.Scope.Targets {
 		if !t.Fresh() && !t.Seen.Owed[converge.CheckOwed] && t.Working() && len(proposal.Plan.On(t.Name)) > 0 {
 			proposal.Warnings = append(proposal.Warnings, &fail.Problem{
@@ -46,4 +47,21 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 		}
 	}
 	return proposal, nil
+}
+
+// notApplied refuses to give a node settings that rely on something which the cluster does not run yet.
+func notApplied(s converge.Scope) error {
+	cluster := s.Cluster
+	for _, part := range []struct {
+		name   string
+		wanted bool
+	}{{"kube-proxy", !cluster.KubeProxy.Removed}, {"coredns", cluster.DNS.Managed}, {"nodelocaldns", cluster.DNS.Cache != nil}} {
+		if _, applied := s.Site.API.Parts[part.name]; part.wanted && !applied {
+			return &fail.Problem{
+				ID: "install-unfinished", Cause: "the inventory asks for " + part.name + ", which a new node would rely on, and the cluster does not have it yet",
+				Next: "Run `kubejet apply`, which installs it and adds these hosts too.",
+			}
+		}
+	}
+	return nil
 }

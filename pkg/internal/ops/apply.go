@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
+	"github.com/kubejet/kubejet/pkg/internal/component/dns"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -105,6 +106,9 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 	proposal.Plan = planNodes(fit, wholeCluster)
 	proposal.Add(preflight.Quorum(fit, proposal.Plan))
 	warnOfMissedRoutes(fit, proposal)
+	if wholeCluster {
+		proposal.Warnings = append(proposal.Warnings, dns.Retired(fit)...)
+	}
 	if fit.NetworkPending() {
 		proposal.Warnings = append(proposal.Warnings, &fail.Problem{
 			ID: "check-skipped", Cause: fmt.Sprintf("the network check does not run: kube_network_plugin is %s, and there is no pod network yet", scope.Cluster.Network.Plugin),

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -93,12 +94,21 @@ func (s *Session) Change(ctx context.Context, operation Operation, conduct Condu
 	return Result{proposal, outcomes}, cmp.Or(err, proposal.Incomplete)
 }
 
-// Preflight is Look, and also makes sure that the mirror has all that the plan needs.
+// Preflight is Look, and also makes sure that the mirror has all that the plan needs, and that new nodes and control planes reach each other.
 func (s *Session) Preflight(ctx context.Context, operation Operation) (*Proposal, error) {
 	proposal, err := s.Look(ctx, operation)
 	if proposal != nil && slices.ContainsFunc(proposal.Plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 || each.Try != nil }) {
-		s.Emit(event.Event{Kind: event.Phase, Text: "Checking files and images"})
-		err = errors.Join(err, preflight.Sources(ctx, proposal.Scope, proposal.Plan, s.env()))
+		s.Emit(event.Event{Kind: event.Phase, Text: "Checking files, images and ports"})
+		var ports preflight.Findings
+		var tried sync.WaitGroup
+		// The trial holds ports for a moment, which another run may be about to use.
+		if s.lockHolder() == nil {
+			tried.Go(func() { ports = preflight.Ports(ctx, proposal.Scope, s.env(), s.Waived) })
+		}
+		sourcesErr := preflight.Sources(ctx, proposal.Scope, proposal.Plan, s.env())
+		tried.Wait()
+		s.Emit.Warn(fail.Join(ports.Warnings))
+		err = errors.Join(err, sourcesErr, ports.Err())
 	}
 	return proposal, err
 }

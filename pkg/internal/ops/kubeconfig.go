@@ -15,6 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // Kubeconfig is an administrator's kubeconfig, for a control plane that answers the operator's machine.
@@ -41,6 +42,14 @@ func (s *Session) Kubeconfig(ctx context.Context) ([]byte, error) {
 	resolver, planes := s.Inventory.Resolver(site, true), s.ownControlPlanes(site)
 	port := strconv.Itoa(s.machines[planes[0]].APIPort)
 	var candidates []string
+	// An address that outlives any one control plane comes first. A setting that is broken only costs that.
+	cluster, _ := resolver.Cluster()
+	if balancer := cluster.API.Balancer; balancer != nil {
+		candidates = append(candidates, spec.Endpoint{Host: balancer.Name, Port: balancer.Port}.String(), balancer.Direct().String())
+	}
+	if vip := cluster.API.VIP; vip != nil && vip.APIAddress != "" {
+		candidates = append(candidates, net.JoinHostPort(vip.APIAddress, port))
+	}
 	for _, name := range planes {
 		node := resolver.Bystander(s.machines[name])
 		candidates = append(candidates, net.JoinHostPort(node.AccessAddress.String(), port), net.JoinHostPort(node.Login.Address, port))

@@ -5,14 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/flannel"
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
+	"github.com/kubejet/kubejet/pkg/internal/component/dns"
+	"github.com/kubejet/kubejet/pkg/internal/component/encryption"
 	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeproxy"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubevip"
 	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
 	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -29,7 +32,7 @@ func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
 		plan = append(plan, planNode(s, t)...)
 	}
 	if wholeCluster {
-		plan = slices.Concat(plan, kubeadm.PlanCluster(s), addons.Plan(s))
+		plan = slices.Concat(plan, kubeadm.PlanCluster(s), encryption.Plan(s), kubeproxy.Plan(s), dns.Plan(s))
 	}
 	switch s.Cluster.Network.Plugin {
 	case spec.Bridge:
@@ -45,17 +48,18 @@ func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
 		}
 	}
 	rollOut(s, plan)
+	explainDenials(s, plan)
 	return plan
 }
 
 func planNode(s converge.Scope, t converge.Target) step.Plan {
 	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t))
-	start := slices.Concat(apiproxy.Plan(t), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), nodes.Plan(t))
+	start := slices.Concat(apiproxy.Plan(t), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubevip.Plan(t), nodes.Plan(t))
 	// Only a pod that is about to start needs its image.
 	if t.Fresh() || slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) || pauseChanges(t) {
 		prepare = append(prepare, containerd.PlanImages(t)...)
 	}
-	return slices.Concat(hostprep.PlanPackages(t), prepare, start)
+	return slices.Concat(hostprep.PlanPackages(t), prepare, containerd.PlanTrial(t), start)
 }
 
 func pauseChanges(t converge.Target) bool {

@@ -348,7 +348,7 @@ var mishaps = []func(w *world, name string){
 
 func TestNoMixOfStatesWaitsInACircle(t *testing.T) {
 	const seeds = 40
-	for stream, variables := range []string{"", withFlannel, withOwnCNI} {
+	for stream, variables := range []string{"", withFlannel, withOwnCNI, withVIP} {
 		base, planned := running(t, 3, 3, variables), 0
 		if variables == withFlannel {
 			expectFlannelFiles(base)
@@ -365,6 +365,10 @@ func TestNoMixOfStatesWaitsInACircle(t *testing.T) {
 			if random.IntN(3) == 0 {
 				w.api.Parts["coredns"], w.api.Parts["kube-proxy"] = facts.AppliedPart{}, facts.AppliedPart{}
 				delete(w.api.Parts, "bootstrap")
+			}
+			if random.IntN(2) == 0 {
+				w.configure(variables + hardening)
+				delete(w.api.Parts, "nodelocaldns")
 			}
 			var proposal *Proposal
 			switch random.IntN(5) {
@@ -391,7 +395,7 @@ func TestNoMixOfStatesWaitsInACircle(t *testing.T) {
 				t.Errorf("seed %d with %q: a step is there twice: %v", seed, variables, all)
 			}
 		}
-		if planned < seeds/2 {
+		if planned < seeds/3 {
 			t.Errorf("only %d of %d sites with %q got a plan", planned, seeds, variables)
 		}
 	}

@@ -17,7 +17,6 @@ func TestHostChecks(t *testing.T) {
 	prefix, address := netip.MustParsePrefix, netip.MustParseAddr
 	for _, test := range []struct {
 		id, host, variables, says string
-		warning                   bool
 		spoil                     func(*facts.Host)
 	}{
 		{id: "platform", host: "w1", says: "systemd", spoil: func(h *facts.Host) { h.Systemd = false }},
@@ -38,7 +37,17 @@ func TestHostChecks(t *testing.T) {
 		{id: "sysctl-override", host: "w1", says: "/etc/sysctl.conf sets net.ipv4.ip_forward to 0", spoil: func(h *facts.Host) {
 			h.BootSysctls = []facts.BootSysctl{{File: "/etc/sysctl.conf", Key: "net/ipv4/ip_forward", Value: "0"}}
 		}},
-		{id: "fapolicyd", host: "w1", warning: true, says: "/usr/local/bin/", spoil: func(h *facts.Host) { h.Units["fapolicyd.service"] = facts.Unit{Active: true} }},
+		{id: "fapolicyd", host: "w1", says: "--load`:\nallow perm=any all : dir=/opt/cni/bin/\nallow perm=any all : dir=/run/containerd/]", spoil: func(h *facts.Host) {
+			h.FapolicydRules = []string{"allow perm=any all : dir=/usr/local/,/var/lib/", "deny_audit perm=execute all : all", "allow perm=any all : dir=/opt/"}
+		}},
+		{id: "astra-signatures", host: "w1", says: "security officer", spoil: func(h *facts.Host) { h.Astra.SignedOnly = true }},
+		{id: "astra-integrity", host: "w1", says: "pdpl-user -i 63", spoil: func(h *facts.Host) { h.Astra.MaxIntegrity = 63 }},
+		{id: "glibc", host: "w1", variables: "containerd_static_binary: false", says: "containerd-static-2.2.7", spoil: func(h *facts.Host) { h.Glibc.Minor = 28 }},
+		{id: "time-service", host: "w1", variables: "ntp_enabled: \"{{ inventory_hostname == 'w1' }}\"", says: "chrony", spoil: func(*facts.Host) {}},
+		{id: "address-ambiguous", host: "w1", says: "192.0.2.21 on eth0, its default route has 192.0.2.200 on eth1", spoil: func(h *facts.Host) {
+			h.Addresses, h.DefaultAddress = append(h.Addresses, facts.Address{Link: "eth1", Prefix: prefix("192.0.2.200/24")}), address("192.0.2.200")
+		}},
+		{id: "range-overlap", host: "w1", variables: "nginx_image_repo: 10.233.64.9:5000/nginx", says: "the registry 10.233.64.9", spoil: func(*facts.Host) {}},
 		{id: "node-address", host: "w1", says: "does not have the address 192.0.2.99", spoil: func(h *facts.Host) { h.DefaultAddress = address("192.0.2.99") }},
 		{id: "port-in-use", host: "w1", says: "haproxy listens on port 6443", spoil: func(h *facts.Host) { h.Listening[6443] = "haproxy" }},
 		{id: "port-in-use", host: "cp1", says: "etcd listens on port 2379", spoil: func(h *facts.Host) { h.Listening[2379] = "etcd" }},
@@ -50,21 +59,19 @@ func TestHostChecks(t *testing.T) {
 		{id: "range-overlap", host: "w1", says: "its name server 10.233.0.3", spoil: func(h *facts.Host) { h.Resolvers[0] = address("10.233.0.3") }},
 		{id: "bridge-segment", host: "w1", says: "192.0.2.11 is not in this host's 192.0.2.20/30", spoil: func(h *facts.Host) { h.Addresses[0].Prefix = prefix("192.0.2.21/30") }},
 		{id: "resolvers", host: "w1", says: "upstream_dns_servers", spoil: func(h *facts.Host) { h.Resolvers[0] = address("127.0.0.1") }},
-		{id: "firewalld", host: "cp1", variables: withFlannel, warning: true, says: "10250/tcp, 6443/tcp, 2379-2380/tcp, 8472/udp", spoil: func(h *facts.Host) {
-			h.Units["firewalld.service"] = facts.Unit{Active: true}
+		{id: "firewalld", host: "cp1", variables: withFlannel, says: "[10250/tcp 6443/tcp 2379/tcp 2380/tcp 8472/udp], and add 10.233.0.0/18 as", spoil: func(h *facts.Host) {
+			h.Units["firewalld.service"], h.TrustedSources = facts.Unit{Active: true}, []string{"10.233.64.0/18"}
 		}},
 	} {
 		t.Run(test.id, func(t *testing.T) {
 			w, want := blank(t, 1, 1, test.variables), []string{test.host + " " + test.id}
 			test.spoil(w.hosts[test.host])
-			if !test.warning {
-				proposal := w.apply()
-				same(t, "refusals", ids(proposal.Refusals), want)
-				same(t, "exit code", fail.ExitCode(proposal.Err()), 3)
-				contains(t, fmt.Sprint(preflight.Waivable()), test.id)
-				w.waived = []string{test.id}
-			}
 			proposal := w.apply()
+			same(t, "refusals", ids(proposal.Refusals), want)
+			same(t, "exit code", fail.ExitCode(proposal.Err()), 3)
+			contains(t, fmt.Sprint(preflight.Waivable()), test.id)
+			w.waived = []string{test.id}
+			proposal = w.apply()
 			same(t, "refusals", ids(proposal.Refusals), nil)
 			same(t, "warnings", ids(proposal.Warnings), want)
 			contains(t, fmt.Sprint(proposal.Warnings), test.says)

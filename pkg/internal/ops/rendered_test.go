@@ -160,7 +160,10 @@ func TestInventoryValuesStayData(t *testing.T) {
 			"kubelet_config_extra_args":         map[string]string{"providerID": value},
 			"kubelet_custom_flags":              []string{"'" + strings.ReplaceAll(value, "'", `'\''`) + "'"},
 			"containerd_extra_runtime_args":     map[string]string{value: value},
-			"containerd_registries_mirrors":     []any{map[string]any{"prefix": "docker.io", "server": value, "mirrors": []any{map[string]string{"host": value, "ca": value}}}},
+			"containerd_registry_auth":          []any{map[string]string{"registry": "r.example", "username": "user", "password": value}},
+			"kube_oidc_auth":                    true, "kube_oidc_url": "https://login.example", "kube_oidc_client_id": value,
+			"kube_vip_enabled": true, "kube_vip_arp_enabled": true, "kube_vip_interface": value,
+			"containerd_registries_mirrors": []any{map[string]any{"prefix": "docker.io", "server": value, "mirrors": []any{map[string]string{"host": value, "ca": value}}}},
 		}))))
 		host := w.hosts["cp1"]
 		for _, path := range []string{configTOML, kubeletYAML, kubeletDropIn} {
@@ -172,7 +175,15 @@ func TestInventoryValuesStayData(t *testing.T) {
 			continue
 		}
 		w.absorb(w.accepted(proposal))
+		var vip corev1.Pod
+		if err := yaml.Unmarshal(host.Files[spec.ManifestDir+"/kube-vip.yml"].Content, &vip); err != nil {
+			t.Fatalf("%q: %v", value, err)
+		}
+		contains(t, fmt.Sprint(vip.Spec.Containers[0].Env), "{vip_interface "+strings.ReplaceAll(value, "$", "$$")+" nil}")
+		contains(t, shown(proposal.Plan, "cp1 containerd"), "password = ********\n")
 
+		// The plan has masked the password, which is then no TOML.
+		w.edit("cp1", configTOML, "********", "0")
 		var config struct{ Plugins map[string]map[string]any }
 		var mirrors struct {
 			Server string
@@ -184,6 +195,8 @@ func TestInventoryValuesStayData(t *testing.T) {
 		}
 		_, flags, _ := strings.Cut(host.Text(kubeletDropIn), "$KUBELET_KUBEADM_ARGS")
 		kubeadm := decodeStrictly(t, configfile.SharedInit(proposal.Scope.Cluster, proposal.Scope.Targets[0].Node))
+		contains(t, fmt.Sprint(kubeadm[1].(*v1beta4.ClusterConfiguration).APIServer.ExtraArgs), "{oidc-client-id "+value+"}")
+		same(t, "the registry's password", proposal.Scope.Targets[0].Runtime.Logins["r.example"].Password, value)
 		for file, got := range map[string]any{
 			"config.toml":           config.Plugins["io.containerd.cri.v1.runtime"][value],
 			"hosts.toml's server":   mirrors.Server,

@@ -245,7 +245,9 @@ func (w *world) plan() step.Plan {
 func running(t *testing.T, planes, workers int, variables string) *world {
 	t.Helper()
 	w := blank(t, planes, workers, variables)
-	founders := w.apply().Scope.Founders()
+	first := w.apply()
+	w.accepted(first)
+	founders := first.Scope.Founders()
 	w.api = &facts.API{Nodes: map[string]*facts.Node{}, Parts: map[string]facts.AppliedPart{}}
 	for _, name := range w.names() {
 		w.enrol(name, founders)

@@ -18,6 +18,9 @@ import (
 // Cluster checks the settings of the whole cluster against what runs.
 func Cluster(s converge.Scope) (findings Findings) {
 	findings.Refuse(fail.Join(slices.Concat(founding(s), fixedSettings(s), podRanges(s))))
+	if problem := encryption(s); problem != nil {
+		findings.Refuse(problem)
+	}
 	return findings
 }
 
@@ -53,7 +56,9 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 	}
 	wanted := s.Cluster.Fixed()
 	if !slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.ControlPlane }) {
-		maps.DeleteFunc(wanted, func(name, _ string) bool { return strings.HasPrefix(name, "etcd_") })
+		maps.DeleteFunc(wanted, func(name, _ string) bool {
+			return strings.HasPrefix(name, "etcd_") || strings.HasSuffix(name, "_algorithm")
+		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		if was, recorded := s.Site.Record.Fixed[name]; recorded && was != wanted[name] {
@@ -81,7 +86,7 @@ func whyFixed(variable string) string {
 		return "etcd would start empty"
 	case "etcd_image_tag":
 		return "a new etcd is an upgrade, which apply never does"
-	case "cluster_name", "dns_domain", "kube_apiserver_port":
+	case "cluster_name", "dns_domain", "kube_apiserver_port", "loadbalancer_apiserver", "kube_asymmetric_encryption_algorithm":
 		return "it is in every kubeconfig, certificate or pod"
 	}
 	return "every pod and Service has its address from it"
@@ -98,12 +103,16 @@ func podRanges(s converge.Scope) []*fail.Problem {
 			joining++
 		}
 	}
-	room := 1 << (network.NodePrefix - network.Pods.Bits())
+	variable, pods, prefix := "kube_pods_subnet", network.Pods, network.NodePrefix
+	if network.DualStack() && network.NodePrefix6-network.Pods6.Bits() < prefix-pods.Bits() {
+		variable, pods, prefix = "kube_pods_subnet_ipv6", network.Pods6, network.NodePrefix6
+	}
+	room := 1 << (prefix - pods.Bits())
 	if joining == 0 || nodes+joining <= room || !network.Managed() {
 		return nil
 	}
 	return []*fail.Problem{refusal("pod-range-full", "",
-		fmt.Sprintf("kube_pods_subnet %s has room for %d nodes of /%d, and the cluster would have %d", network.Pods, room, network.NodePrefix, nodes+joining),
+		fmt.Sprintf("%s %s has room for %d nodes of /%d, and the cluster would have %d", variable, pods, room, prefix, nodes+joining),
 		"For a new cluster, choose a wider range or a higher kube_network_node_prefix. For a running one, remove a node first.")}
 }
 

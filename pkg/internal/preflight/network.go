@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -14,12 +15,13 @@ import (
 
 var networkChecks = []check{
 	{id: "node-address", members: true, test: nodeAddress},
+	{id: "address-ambiguous", test: ambiguousAddress},
+	{id: "ipv6", members: true, test: ipv6},
 	{id: "port-in-use", test: portsInUse},
 	{id: "service-route", test: serviceRoute},
 	{id: "range-overlap", test: rangeOverlap},
 	{id: "bridge-segment", test: bridgeSegment},
 	{id: "resolvers", test: resolvers},
-	{id: "firewalld", warning: true, test: firewalld},
 }
 
 func nodeAddress(t converge.Target) *finding {
@@ -39,16 +41,45 @@ func nodeAddress(t converge.Target) *finding {
 	return &finding{"it does not have the address " + t.Address.String(), next}
 }
 
+// ambiguousAddress is the classic fault of a virtual machine whose default route leads through a NAT link.
+func ambiguousAddress(t converge.Target) *finding {
+	dialled, _ := netip.ParseAddr(t.Login.Address)
+	own, hasOwn := t.Seen.LinkOf(t.Address)
+	other, hasOther := t.Seen.LinkOf(dialled)
+	if !t.AddressGuessed || !hasOwn || !hasOther || dialled.IsLoopback() || other.Link == own.Link {
+		return nil
+	}
+	return &finding{
+		fmt.Sprintf("it is reached at %s on %s, its default route has %s on %s, and the inventory does not say which the node should use", dialled, other.Link, t.Address, own.Link),
+		"Set ip for this host to the one that the other nodes can reach.",
+	}
+}
+
+func ipv6(t converge.Target) *finding {
+	network := t.Cluster.Network
+	if !network.DualStack() {
+		return nil
+	}
+	link, has := t.Seen.LinkOf(t.Address6)
+	if !has {
+		return &finding{"the cluster has IPv6, and this host has no such address, or not the one in ip6", "Give it a lasting IPv6 address, and set ip6 to that."}
+	}
+	if routed(t, network.Services6) {
+		return nil
+	}
+	return unrouted(network.Services6, link)
+}
+
 // portsInUse is for a host on which no kubelet of ours has started yet.
 func portsInUse(t converge.Target) *finding {
 	if t.Seen.Stage != facts.Untouched && t.Seen.Stage != facts.Prepared {
 		return nil
 	}
-	ports := []int{t.Cluster.API.Port, 10248, 10250, 10256}
+	api, ports := t.Cluster.API, []int{10248, spec.KubeletPort, 10256}
 	if t.ControlPlane {
-		ports = append(ports, 2379, 2380, 2381, 10257, 10259)
-	} else if t.Cluster.API.ProxyHealthPort != 0 {
-		ports = append(ports, t.Cluster.API.ProxyHealthPort)
+		ports = append(ports, api.Port, spec.EtcdClientPort, spec.EtcdPeerPort, 2381, 10257, 10259)
+	} else if api.Proxy != nil {
+		ports = append(ports, api.Port, api.Proxy.HealthPort)
 	}
 	var taken []string
 	for _, port := range ports {
@@ -65,11 +96,18 @@ func portsInUse(t converge.Target) *finding {
 
 // serviceRoute exists because the kernel looks up a route before kube-proxy's rules rewrite the address.
 func serviceRoute(t converge.Target) *finding {
-	services := t.Cluster.Network.Services
-	if slices.ContainsFunc(t.Seen.Routes, func(r facts.Route) bool { return r.To.Bits() <= services.Bits() && r.To.Overlaps(services) }) {
+	if routed(t, t.Cluster.Network.Services) {
 		return nil
 	}
 	link, _ := t.Seen.LinkOf(t.Address)
+	return unrouted(t.Cluster.Network.Services, link)
+}
+
+func routed(t converge.Target, services netip.Prefix) bool {
+	return slices.ContainsFunc(t.Seen.Routes, func(r facts.Route) bool { return r.To.Bits() <= services.Bits() && r.To.Overlaps(services) })
+}
+
+func unrouted(services netip.Prefix, link facts.Address) *finding {
 	return &finding{
 		fmt.Sprintf("it has no default route and none for the Service range %s, so it could reach no Service", services),
 		fmt.Sprintf("Add `%s dev %s` to the routes in its network settings. No gateway is needed.", services, cmp.Or(link.Link, "LINK")),
@@ -81,7 +119,10 @@ func rangeOverlap(t converge.Target) *finding {
 	for _, own := range []struct {
 		variable string
 		prefix   netip.Prefix
-	}{{"kube_pods_subnet", network.Pods}, {"kube_service_addresses", network.Services}} {
+	}{
+		{"kube_pods_subnet", network.Pods}, {"kube_service_addresses", network.Services},
+		{"kube_pods_subnet_ipv6", network.Pods6}, {"kube_service_addresses_ipv6", network.Services6},
+	} {
 		if what := overlap(t, own.prefix); what != "" {
 			return &finding{
 				fmt.Sprintf("%s %s overlaps %s, which the host would no longer reach", own.variable, own.prefix, what),
@@ -110,7 +151,46 @@ func overlap(t converge.Target, own netip.Prefix) string {
 	if i := slices.IndexFunc(t.Seen.Resolvers, own.Contains); i >= 0 {
 		return "its name server " + t.Seen.Resolvers[i].String()
 	}
+	for _, server := range serversOf(t) {
+		if address, err := netip.ParseAddr(server.host); err == nil && own.Contains(address) {
+			return server.role + " " + server.host
+		}
+	}
 	return ""
+}
+
+type server struct{ role, host string }
+
+// serversOf are the other machines that the inventory has a node talk to.
+func serversOf(t converge.Target) (servers []server) {
+	addURL := func(role, location string) {
+		if !strings.Contains(location, "://") {
+			location = "//" + location
+		}
+		if parsed, err := url.Parse(location); err == nil {
+			servers = append(servers, server{role, parsed.Hostname()})
+		}
+	}
+	addURL("the file server", t.Programs.Kubeadm.URL)
+	addURL("the web proxy", cmp.Or(t.HTTPProxy.HTTPS, t.HTTPProxy.HTTP))
+	for _, image := range t.Cluster.ImagesOf(t.Node) {
+		addURL("the registry", image.Repo)
+	}
+	for _, registry := range t.Runtime.Registries {
+		for _, mirror := range registry.Mirrors {
+			addURL("the mirror", mirror.Host)
+		}
+	}
+	for _, upstream := range t.Cluster.DNS.Upstreams {
+		addURL("the name server", upstream)
+	}
+	if t.Login.Bastion != nil {
+		servers = append(servers, server{"the bastion", t.Login.Bastion.Address})
+	}
+	if balancer := t.Cluster.API.Balancer; balancer != nil {
+		servers = append(servers, server{"the balancer", balancer.Direct().Host})
+	}
+	return servers
 }
 
 func bridgeSegment(t converge.Target) *finding {
@@ -133,29 +213,11 @@ func bridgeSegment(t converge.Target) *finding {
 // resolvers matters on every node, since CoreDNS forwards to those of whichever node it lands on.
 func resolvers(t converge.Target) *finding {
 	usable := len(t.Seen.Resolvers) > 0 && !slices.ContainsFunc(t.Seen.Resolvers, netip.Addr.IsLoopback)
-	if dns := t.Cluster.DNS; usable || !dns.Forward || len(dns.Upstreams) > 0 || t.Kubelet.ResolvConf != t.Seen.ResolvConf {
+	if dns := t.Cluster.DNS; usable || !dns.Managed || !dns.Forward || len(dns.Upstreams) > 0 || t.Kubelet.ResolvConf != t.Seen.ResolvConf {
 		return nil
 	}
 	return &finding{
 		"its /etc/resolv.conf names no name server that a pod could reach, so CoreDNS would crash here",
 		"List the site's name servers in upstream_dns_servers. If it has none, set kubejet_dns_forward: false.",
-	}
-}
-
-func firewalld(t converge.Target) *finding {
-	if !t.Seen.Units["firewalld.service"].Active {
-		return nil
-	}
-	network := t.Cluster.Network
-	ports := "10250/tcp"
-	if t.ControlPlane {
-		ports += fmt.Sprintf(", %d/tcp, 2379-2380/tcp", t.Cluster.API.Port)
-	}
-	if network.Plugin == spec.Flannel {
-		ports += fmt.Sprintf(", %d/udp", network.Flannel.Port)
-	}
-	return &finding{
-		"firewalld is on, and kubejet does not change it",
-		fmt.Sprintf("It must allow %s from the other nodes, and have %s and %s as sources of the zone trusted.", ports, network.Pods, network.Services),
 	}
 }

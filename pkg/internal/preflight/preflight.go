@@ -30,50 +30,50 @@ func (f *Findings) Err() error { return fail.Join(fail.Distinct(f.Refusals)) }
 // finding is what a check says when it fails.
 type finding struct{ cause, next string }
 
+// report adds a finding, if there is one. That of a waived check is a warning.
+func (f *Findings) report(id, host string, found *finding, waived []string) {
+	if found == nil {
+		return
+	}
+	problem := &fail.Problem{Kind: fail.Refused, ID: id, Host: host, Cause: found.cause, Next: found.next}
+	if slices.Contains(waived, id) {
+		f.Warnings = append(f.Warnings, problem)
+	} else {
+		f.Refusals = append(f.Refusals, problem)
+	}
+}
+
 // check is one named test of a host.
 type check struct {
 	id string
 	// members is set for a check that also applies to nodes that have joined.
 	members bool
-	warning bool
 	test    func(converge.Target) *finding
 }
 
 // Waivable lists the ids that --ignore-check takes.
 func Waivable() []string {
-	ids := []string{cloneID}
+	ids := []string{cloneID, portID}
 	for _, check := range hostChecks() {
 		ids = append(ids, check.id)
 	}
 	return ids
 }
 
-func hostChecks() []check { return slices.Concat(systemChecks, networkChecks) }
+func hostChecks() []check { return slices.Concat(systemChecks, controlChecks, networkChecks) }
 
 // Hosts checks that the targets are fit to be nodes. A waived check gives a warning instead.
 func Hosts(s converge.Scope, waived []string) Findings {
 	var findings Findings
-	report := func(id string, warning bool, host string, found *finding) {
-		problem := &fail.Problem{Kind: fail.Refused, ID: id, Host: host, Cause: found.cause, Next: found.next}
-		if warning || slices.Contains(waived, id) {
-			findings.Warnings = append(findings.Warnings, problem)
-		} else {
-			findings.Refusals = append(findings.Refusals, problem)
-		}
-	}
 	checks, twins := hostChecks(), newTwins(s)
 	for _, t := range s.Targets {
 		for _, check := range checks {
 			if !t.Fresh() && !check.members {
 				continue
 			}
-			if found := check.test(t); found != nil {
-				report(check.id, check.warning, t.Name, found)
-			}
+			findings.report(check.id, t.Name, check.test(t), waived)
 		}
-		if found := twins.of(t); found != nil {
-			report(cloneID, false, t.Name, found)
-		}
+		findings.report(cloneID, t.Name, twins.of(t), waived)
 	}
 	return findings
 }
@@ -92,7 +92,9 @@ func newTwins(s converge.Scope) twins {
 	}
 	if s.Site.API != nil {
 		for name, node := range s.Site.API.Nodes {
-			owners["machine-id "+node.MachineID] = append(owners["machine-id "+node.MachineID], name)
+			for _, id := range []string{"machine-id " + node.MachineID, "address " + node.Address.String()} {
+				owners[id] = append(owners[id], name)
+			}
 		}
 	}
 	return owners
@@ -104,6 +106,12 @@ func identifiers(t converge.Target) (ids []string) {
 	}
 	if t.Seen.ProductUUID != "" {
 		ids = append(ids, "product UUID "+t.Seen.ProductUUID)
+	}
+	if link, has := t.Seen.LinkOf(t.Address); has && link.MAC != "" {
+		ids = append(ids, "MAC address "+link.MAC)
+	}
+	if t.Address.IsValid() {
+		ids = append(ids, "address "+t.Address.String())
 	}
 	return ids
 }
@@ -117,7 +125,7 @@ func (w twins) of(t converge.Target) *finding {
 		if len(others) > 0 {
 			return &finding{
 				"it has the same " + id + " as " + slices.MinFunc(others, cmp.Compare) + ", so one is a clone of the other, or they are one host",
-				"Check ansible_host. On a clone, run `rm /etc/machine-id && systemd-machine-id-setup && reboot`, and give the VM a UUID of its own.",
+				"Check ansible_host. On a clone, run `rm /etc/machine-id && systemd-machine-id-setup && reboot`, and give the VM a UUID and addresses of its own.",
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -24,7 +25,8 @@ var systemChecks = []check{
 	{id: "other-runtime", test: otherRuntime},
 	{id: "other-nginx", test: otherNginx},
 	{id: "sysctl-override", members: true, test: sysctlOverride},
-	{id: "fapolicyd", warning: true, test: fapolicyd},
+	{id: "glibc", members: true, test: glibc},
+	{id: "time-service", members: true, test: timeService},
 }
 
 func platform(t converge.Target) *finding {
@@ -156,13 +158,17 @@ func otherRuntime(t converge.Target) *finding {
 }
 
 func otherNginx(t converge.Target) *finding {
-	file := t.ProxyDir + "/nginx.conf"
+	proxy := t.Cluster.API.Proxy
+	if proxy == nil {
+		return nil
+	}
+	file := t.ProxyDir + map[string]string{spec.Nginx: "/nginx.conf", spec.HAProxy: "/haproxy.cfg"}[proxy.Kind]
 	if _, exists := t.Seen.Files[file]; t.ControlPlane || !exists || slices.Contains(t.Seen.Owned["api-proxy"], file) {
 		return nil
 	}
 	return &finding{
-		"it has an nginx of its own, whose " + file + " the API proxy would replace",
-		"Set nginx_config_dir: /etc/kubernetes/nginx for this host.",
+		fmt.Sprintf("it has its own %s, whose %s the API proxy would replace", proxy.Kind, file),
+		fmt.Sprintf("Set %s_config_dir: /etc/kubernetes/%[1]s for this host.", proxy.Kind),
 	}
 }
 
@@ -185,12 +191,22 @@ func sysctlOverride(t converge.Target) *finding {
 	return nil
 }
 
-func fapolicyd(t converge.Target) *finding {
-	if !t.Seen.Units["fapolicyd.service"].Active {
+// glibc knows the needs of the official build only. Any other is tried on the host before it replaces the old one.
+func glibc(t converge.Target) *finding {
+	file, has := t.Programs.Containerd, t.Seen.Glibc
+	if has == (spec.Version{}) || has.AtLeast(2, 35) || !t.Runtime.Version.AtLeast(2, 0) ||
+		file.Checksum != catalogue.Checksum("containerd", file.Version, t.Seen.Arch()) || t.Seen.Programs[file.Name].Checksum == file.Checksum {
 		return nil
 	}
 	return &finding{
-		"fapolicyd is on, and may deny the programs of Kubernetes and of containers",
-		fmt.Sprintf("Have it allow execution from %s/, %s/, %s/ and /run/containerd/.", t.BinDir, spec.CNIBinDir, t.Runtime.StorageDir),
+		fmt.Sprintf("it has glibc %s, and containerd from %s needs 2.35", has.Line(), file.Source()),
+		fmt.Sprintf("Point containerd_download_url at containerd-static-%s-linux-%s.tar.gz of the same release.", file.Version, t.Seen.Arch()),
 	}
+}
+
+func timeService(t converge.Target) *finding {
+	if !t.KeepTime || t.Seen.TimeService() != "" {
+		return nil
+	}
+	return &finding{"ntp_enabled is true, and it has no time service", "Install chrony, and point it at the site's time server."}
 }

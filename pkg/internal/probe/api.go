@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 
@@ -19,7 +20,7 @@ import (
 func API(ctx context.Context, client *kube.Client) (*facts.API, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
-	api := &facts.API{}
+	api := &facts.API{AwaitApproval: map[string]bool{}}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		api.Nodes, err = Nodes(ctx, client)
@@ -33,6 +34,13 @@ func API(ctx context.Context, client *kube.Client) (*facts.API, error) {
 		temporaries, err := client.Temporaries(ctx)
 		for _, object := range temporaries {
 			api.Leftovers = append(api.Leftovers, kube.Describe(object))
+		}
+		return err
+	})
+	group.Go(func() error {
+		requests, err := client.ServingRequests(ctx)
+		for node := range requests {
+			api.AwaitApproval[node] = true
 		}
 		return err
 	})
@@ -69,9 +77,16 @@ func Node(object *corev1.Node) *facts.Node {
 	_, node.ControlPlane = object.Labels[spec.ControlPlaneRole]
 	node.Ready, _ = kube.NodeReady(object)
 	node.PodCIDR, _ = netip.ParsePrefix(object.Spec.PodCIDR)
+	if ranges := object.Spec.PodCIDRs; len(ranges) > 1 {
+		node.PodCIDR6, _ = netip.ParsePrefix(ranges[1])
+	}
 	for _, address := range object.Status.Addresses {
-		if address.Type == corev1.NodeInternalIP && !node.Address.IsValid() {
-			node.Address, _ = netip.ParseAddr(address.Address)
+		switch ip, _ := netip.ParseAddr(address.Address); {
+		case address.Type != corev1.NodeInternalIP:
+		case ip.Is6():
+			node.Address6 = cmp.Or(node.Address6, ip)
+		default:
+			node.Address = cmp.Or(node.Address, ip)
 		}
 	}
 	return node

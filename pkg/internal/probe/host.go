@@ -26,7 +26,7 @@ const probeLimit = time.Minute
 
 // Host learns a host's state in one round trip.
 func Host(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts.Host, error) {
-	args := []string{machine.BinDir, machine.ProxyDir, machine.EtcdDir, strconv.Itoa(machine.APIPort)}
+	args := []string{machine.BinDir, machine.ProxyDir, machine.EtcdDir, machine.APIEndpoint.String()}
 	for key := range machine.Sysctls {
 		args = append(args, spec.SysctlPath(key))
 	}
@@ -160,9 +160,10 @@ func parseUnits(lines []string) map[string]facts.Unit {
 	properties := map[string]string{}
 	store := func() {
 		units[properties["Id"]] = facts.Unit{
-			Active:  properties["ActiveState"] == "active",
-			Enabled: properties["UnitFileState"] == "enabled",
-			Masked:  properties["UnitFileState"] == "masked",
+			Installed: properties["UnitFileState"] != "",
+			Active:    properties["ActiveState"] == "active",
+			Enabled:   properties["UnitFileState"] == "enabled",
+			Masked:    properties["UnitFileState"] == "masked",
 		}
 	}
 	for _, line := range lines {

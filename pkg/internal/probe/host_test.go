@@ -50,7 +50,8 @@ func TestParse(t *testing.T) {
 			Network: facts.Network{
 				Addresses: []facts.Address{
 					{Link: "lo", Prefix: network("127.0.0.1/8"), MTU: 65536},
-					{Link: "ens3", Prefix: network("192.0.2.21/24"), MTU: 1450}, {Link: "ens3", Prefix: network("fe80::ff:fe00:1/64"), MTU: 1450},
+					{Link: "ens3", Prefix: network("192.0.2.21/24"), MTU: 1450, MAC: "02:00:00:00:00:01"},
+					{Link: "ens3", Prefix: network("fe80::ff:fe00:1/64"), MTU: 1450, MAC: "02:00:00:00:00:01"},
 				},
 				Routes: []facts.Route{
 					{To: network("0.0.0.0/0"), Via: address("192.0.2.1"), Link: "ens3", Protocol: "dhcp"}, {To: network("192.0.2.1/32"), Link: "ens3", Protocol: "dhcp"},
@@ -58,7 +59,7 @@ func TestParse(t *testing.T) {
 				DefaultAddress: address("192.0.2.21"), Listening: map[int]string{22: "sshd", 53: "systemd-resolve"},
 				ResolvConf: "/run/systemd/resolve/resolv.conf", Resolvers: []netip.Addr{address("192.0.2.53")},
 			},
-			Units: map[string]facts.Unit{"containerd.service": {}, "systemd-networkd.service": {Active: true, Enabled: true}},
+			Units: map[string]facts.Unit{"containerd.service": {}, "systemd-networkd.service": {Installed: true, Active: true, Enabled: true}},
 		},
 		"rocky-arm64": {
 			System: facts.System{
@@ -74,7 +75,7 @@ func TestParse(t *testing.T) {
 				},
 			},
 			Network: facts.Network{
-				Addresses:  []facts.Address{{Link: "bond0.40", Prefix: network("192.0.2.11/24"), MTU: 9000}},
+				Addresses:  []facts.Address{{Link: "bond0.40", Prefix: network("192.0.2.11/24"), MTU: 9000, MAC: "02:00:00:00:00:02"}},
 				Routes:     []facts.Route{{To: network("10.233.65.0/24"), Via: address("192.0.2.21"), Link: "bond0.40", Protocol: spec.RouteProtocol}},
 				Listening:  map[int]string{2049: "another program", 6443: "kube-apiserver"},
 				ResolvConf: "/etc/resolv.conf", Resolvers: []netip.Addr{address("192.0.2.53"), address("2001:db8::53")},
@@ -83,7 +84,9 @@ func TestParse(t *testing.T) {
 			Owed: map[string]bool{"check": true}, Owned: map[string][]string{"registries": {"/etc/containerd/certs.d/mirror:5000/hosts.toml"}},
 			Programs: map[string]facts.Program{"runc": {Checksum: "sha256:aa", Version: "1.3.6", Damaged: []string{"/usr/local/bin/runc"}}},
 			Images:   map[string]bool{"registry.k8s.io/pause:3.10": true}, Present: map[string]bool{spec.AdminConf: true},
-			Units:  map[string]facts.Unit{"kubelet.service": {Active: true, Enabled: true}, "containerd.service": {}, "swap.target": {Masked: true}},
+			Units: map[string]facts.Unit{
+				"kubelet.service": {Installed: true, Active: true, Enabled: true}, "containerd.service": {Installed: true}, "swap.target": {Installed: true, Masked: true},
+			},
 			Health: facts.Health{Etcd: true, Kubelet: true},
 		},
 		"sles": {
@@ -93,7 +96,7 @@ func TestParse(t *testing.T) {
 			},
 			Network: facts.Network{ResolvConf: "/etc/resolv.conf", Resolvers: []netip.Addr{address("127.0.0.1")}},
 			Stage:   facts.Prepared, Format: 1,
-			Units: map[string]facts.Unit{"kubelet.service": {}, "firewalld.service": {Active: true, Enabled: true}},
+			Units: map[string]facts.Unit{"kubelet.service": {}, "firewalld.service": {Installed: true, Active: true, Enabled: true}},
 		},
 	} {
 		want.Files = map[string]facts.File{"/etc/file": {Content: []byte(trickyFile), Mode: 0o600}}

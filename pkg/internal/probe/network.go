@@ -35,18 +35,23 @@ var listener = regexp.MustCompile(`^\S+\s+\d+\s+\d+\s+\S+:(\d+)\s+\S+(?:.*users:
 func parseNetwork(seen sections) facts.Network {
 	network := facts.Network{Listening: map[int]string{}}
 	network.DefaultAddress, _ = netip.ParseAddr(seen.pairs("system")["default-address"])
-	mtus := map[string]int{}
+	network.DefaultAddress6, _ = netip.ParseAddr(seen.pairs("system")["default-address6"])
+	network.HostsEntry, network.TrustedSources = seen.pairs("system")["hosts-entry"], strings.Fields(strings.Join(seen["trusted-sources"], " "))
+	mtus, macs := map[string]int{}, map[string]string{}
 	for _, line := range seen["links"] {
 		words := strings.Fields(line)
-		mtus[words[0]] = number(after(words, "mtu"))
+		mtus[words[0]], macs[words[0]] = number(after(words, "mtu")), after(words, "link/ether")
 	}
 	for _, line := range seen["addresses"] {
 		if words := strings.Fields(line); len(words) > 3 {
-			network.Addresses = append(network.Addresses, facts.Address{Link: words[1], Prefix: prefix(words[3]), MTU: mtus[words[0]]})
+			network.Addresses = append(network.Addresses, facts.Address{Link: words[1], Prefix: prefix(words[3]), MTU: mtus[words[0]], MAC: macs[words[0]]})
 		}
 	}
-	for _, line := range seen["routes"] {
+	for i, line := range slices.Concat(seen["routes"], seen["routes6"]) {
 		words := strings.Fields(line)
+		if i >= len(seen["routes"]) && words[0] == "default" {
+			words[0] = "::/0"
+		}
 		if to := prefix(words[0]); to.IsValid() {
 			via, _ := netip.ParseAddr(after(words, "via"))
 			network.Routes = append(network.Routes, facts.Route{To: to, Via: via, Link: after(words, "dev"), Protocol: after(words, "proto")})

@@ -18,7 +18,11 @@ func parseSystem(seen sections, asked, answered time.Time) facts.System {
 		Family: family(tools), Machine: values["machine"], Kernel: values["kernel"],
 		MachineID: values["machine-id"], ProductUUID: values["product-uuid"], CPUs: number(values["cpus"]),
 		CgroupV2: values["cgroup"] == "2", Systemd: values["init"] == "systemd",
-		SELinux:     map[string]string{"0": "permissive", "1": "enforcing"}[values["selinux"]],
+		SELinux:       map[string]string{"0": "permissive", "1": "enforcing"}[values["selinux"]],
+		SELinuxAtBoot: values["selinux-at-boot"], FapolicydRules: seen["fapolicyd"],
+		Astra: facts.Astra{
+			SignedOnly: values["astra-signed-only"] == "1", Integrity: number(values["astra-integrity"]), MaxIntegrity: number(values["astra-max-integrity"]),
+		},
 		ClockOffset: clockOffset(time.Unix(0, int64(number(values["clock"]))), asked, answered),
 		Tools:       tools, Sysctls: map[string]string{}, BootSysctls: parseBootSysctls(seen["boot-sysctls"]),
 		Modules: map[string]facts.Module{}, SwapOn: values["swap"] != "", SwapAtBoot: values["swap-at-boot"] != "",

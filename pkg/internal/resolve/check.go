@@ -22,6 +22,9 @@ func (inv *Inventory) CheckGroups() (warnings []*fail.Problem, err error) {
 	var problems []*fail.Problem
 	for _, group := range inv.source.GroupNames() {
 		near := fail.Nearest(group, knownGroups[:4])
+		if near == "" && fail.Nearest(group, []string{"kube-master"}) != "" {
+			near = ControlPlanes
+		}
 		if near == "" || slices.Contains(knownGroups, group) {
 			continue
 		}
@@ -59,13 +62,33 @@ func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, 
 		errs, nodes = append(errs, machineErr, nodeErr), append(nodes, node)
 	}
 	problems := slices.DeleteFunc(fail.List(errors.Join(errs...)), func(p *fail.Problem) bool { return p.ID == "inventory-needs-facts" })
+	problems = append(problems, inv.overlaps(cluster.Network, nodes)...)
 	if len(inv.planes)%2 == 0 {
 		warnings = append(warnings, &fail.Problem{
 			ID: "even-control-planes", Cause: fmt.Sprintf("%d control planes survive no more failures than %d", len(inv.planes), len(inv.planes)-1),
 			Next: "Use an odd number.",
 		})
 	}
+	if cluster.Kubelet.SignedByCluster {
+		warnings = append(warnings, &fail.Problem{
+			ID: "renewals-unapproved", Cause: "kubelet_rotate_server_certificates is true, and kubejet installs nothing that approves the kubelets' yearly requests",
+			Next: "Run `kubejet apply` at least monthly, which approves them, or install an approver.",
+		})
+	}
 	return cluster, warnings, errors.Join(fail.Join(problems), inv.CheckAddresses(nodes))
+}
+
+// overlaps names the first host in each of the cluster's ranges.
+func (inv *Inventory) overlaps(network spec.Network, nodes []*spec.Node) []*fail.Problem {
+	r := inv.reader(inv.source.Host(inv.names[0]))
+	for _, node := range nodes {
+		for name, prefix := range map[string]netip.Prefix{"kube_pods_subnet": network.Pods, "kube_service_addresses": network.Services} {
+			if prefix.Contains(node.Address) {
+				r.invalid(name, fmt.Sprintf("is %s, which holds the address %s of %s", prefix, node.Address, node.Name), "Choose a range that the site does not use.")
+			}
+		}
+	}
+	return r.problems
 }
 
 // CheckAddresses finds nodes that share an address.

@@ -2,11 +2,12 @@ package resolve
 
 import (
 	"fmt"
-	"net/netip"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	kubeproxyv1 "k8s.io/kube-proxy/config/v1alpha1"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
@@ -35,23 +36,25 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	}
 	cluster.Name = r.matching("cluster_name", word, "cluster.local")
 	cluster.Network = r.network()
-	cluster.DNS = r.dns()
-	cluster.API = spec.API{
-		Port: r.port("kube_apiserver_port"), ProxyHealthPort: r.port("loadbalancer_apiserver_healthcheck_port"),
-		ExtraSANs: r.list("supplementary_addresses_in_ssl_keys"),
-	}
-	if port := r.port("loadbalancer_apiserver_port"); port != 0 && port != cluster.API.Port {
-		r.invalid("loadbalancer_apiserver_port", "differs from kube_apiserver_port",
-			"Make them equal: every node finds the API on the same loopback port, be it a worker's proxy or a control plane's server.")
-	}
+	cluster.DNS, cluster.API, cluster.KubeProxy = r.podDNS(), r.api(), r.proxyMode(cluster)
 	cluster.API.Servers = s.apiServers(cluster.API)
-	cluster.ControlPlane = r.controlPlane()
-	cluster.KubeProxy = r.kubeProxy(cluster.Version)
 	cluster.Images = r.images()
 	cluster.IgnoredKubeadmChecks = r.list("kubeadm_ignore_preflight_errors")
 	cluster.Serial = r.serial()
 	cluster.Drain = spec.Drain{GracePeriod: r.duration("drain_grace_period"), Timeout: r.duration("drain_timeout")}
-	cluster.Kubelet = r.kubelet()
+
+	// A worker can join whatever is wrong with the rest.
+	rest := r
+	if s.forWorkers {
+		rest = s.inv.reader(r.host)
+	}
+	cluster.ControlPlane, cluster.Kubelet = s.controlPlane(rest, cluster.Version), rest.kubelet()
+	rest.tuneKubeProxy(&cluster.KubeProxy)
+	rest.dnsServers(&cluster.DNS)
+	if cluster.API.VIP = rest.vip(); cluster.API.VIP != nil {
+		cluster.API.ExtraSANs = append(cluster.API.ExtraSANs, cluster.API.VIP.APIAddress)
+	}
+	cluster.API.ExtraSANs = distinct(cluster.API.ExtraSANs)
 	return cluster, r.err()
 }
 
@@ -72,6 +75,9 @@ func (r *reader) network() spec.Network {
 	if bits := network.Services.Bits(); bits >= 0 && (bits < 12 || bits > 28) {
 		r.invalid("kube_service_addresses", "is "+network.Services.String(), "Use a range from /12 to /28.")
 	}
+	if r.flag("ipv6_stack") {
+		r.addIPv6(&network)
+	}
 	if network.Plugin == spec.Flannel {
 		network.Manifest = r.artifact(file{
 			name: "flannel-manifest", version: "flannel_version", url: "kubejet_cni_manifest_url", checksum: "kubejet_cni_manifest_checksum",
@@ -85,38 +91,50 @@ func (r *reader) network() spec.Network {
 	return network
 }
 
-func (r *reader) dns() spec.DNS {
-	dns := spec.DNS{
-		Domain: r.matching("dns_domain", dnsName, "cluster.local"), Upstreams: r.list("upstream_dns_servers"), Forward: r.flag("kubejet_dns_forward"),
+func (r *reader) addIPv6(network *spec.Network) {
+	const pods, services, prefix = "kube_pods_subnet_ipv6", "kube_service_addresses_ipv6", "kube_network_node_prefix_ipv6"
+	network.Pods6, network.Services6, network.NodePrefix6 = r.prefix6(pods), r.prefix6(services), r.number(prefix, 32, 124)
+	if network.Pods6.Overlaps(network.Services6) {
+		r.invalid(r.first(pods, services), fmt.Sprintf("overlaps: pods have %s and Services %s", network.Pods6, network.Services6), "Give each a range of its own.")
 	}
-	for _, server := range dns.Upstreams {
-		_, plainErr := netip.ParseAddr(server)
-		if _, err := netip.ParseAddrPort(server); err != nil && plainErr != nil {
-			r.invalid("upstream_dns_servers", fmt.Sprintf("lists %q, which is no address", server), "Write each like 192.0.2.53.")
-		}
+	if bits := network.Pods6.Bits(); bits >= 0 && network.NodePrefix6 > 0 && (network.NodePrefix6 < bits || network.NodePrefix6 > bits+16) {
+		r.invalid(prefix, fmt.Sprintf("is %d, which does not fit %s %s", network.NodePrefix6, pods, network.Pods6),
+			fmt.Sprintf("Use a number from %d to %d.", bits, min(bits+16, 124)))
 	}
-	return dns
+	if bits := network.Services6.Bits(); bits >= 0 && (bits < 108 || bits > 124) {
+		r.invalid(services, "is "+network.Services6.String(), "Use a range from /108 to /124.")
+	}
 }
 
-func (r *reader) kubeProxy(version spec.Version) spec.KubeProxy {
+// proxyMode is the part of spec.KubeProxy that a node has to know.
+func (r *reader) proxyMode(cluster *spec.Cluster) spec.KubeProxy {
+	if r.flag("kube_proxy_remove") {
+		if cluster.Network.Managed() {
+			r.invalid("kube_proxy_remove", "is true, and "+cluster.Network.Plugin+" does not serve Services by itself", "Remove it, or bring a network that does.")
+		}
+		return spec.KubeProxy{Removed: true}
+	}
 	proxy := spec.KubeProxy{
 		Mode:      r.choice("kube_proxy_mode", spec.IPTables, spec.IPVS, spec.NFTables),
 		Scheduler: r.choice("kube_proxy_scheduler", "rr", "wrr", "sh", "lc", "wlc"),
-		StrictARP: r.flag("kube_proxy_strict_arp"), MasqueradeAll: r.flag("kube_proxy_masquerade_all"),
-		ConntrackPerCore: r.number("kube_proxy_conntrack_max_per_core", 0, 1<<30), ConntrackMin: r.number("kube_proxy_conntrack_min", 0, 1<<30),
-		MetricsAddress: r.text("kube_proxy_metrics_bind_address"), NodePortAddresses: r.list("kube_proxy_nodeport_addresses"),
-		FeatureGates: r.gates("kube_proxy_feature_gates"),
 	}
-	if proxy.Mode == spec.NFTables && !version.AtLeast(1, 31) {
+	if proxy.Mode == spec.NFTables && !cluster.Version.AtLeast(1, 31) {
 		r.invalid("kube_proxy_mode", "is nftables, which needs Kubernetes 1.31 or later", "Use iptables or ipvs.")
 	}
 	return proxy
 }
 
+func (r *reader) tuneKubeProxy(proxy *spec.KubeProxy) {
+	proxy.StrictARP, proxy.MasqueradeAll = r.flag("kube_proxy_strict_arp"), r.flag("kube_proxy_masquerade_all")
+	proxy.ConntrackPerCore, proxy.ConntrackMin = r.number("kube_proxy_conntrack_max_per_core", 0, 1<<30), r.number("kube_proxy_conntrack_min", 0, 1<<30)
+	proxy.MetricsAddress, proxy.NodePortAddresses = r.text("kube_proxy_metrics_bind_address"), r.list("kube_proxy_nodeport_addresses")
+	proxy.FeatureGates, proxy.ExtraConfig = r.gates("kube_proxy_feature_gates"), fields[kubeproxyv1.KubeProxyConfiguration](r, "kube-proxy")
+}
+
 func (r *reader) images() spec.Images {
 	images := spec.Images{
 		KubeRepo: strings.TrimRight(r.text("kubeadm_image_repo"), "/"),
-		Pause:    r.image("pod_infra"), CoreDNS: r.image("coredns"), Etcd: r.image("etcd"), Nginx: r.image("nginx"),
+		Pause:    r.image("pod_infra"), CoreDNS: r.image("coredns"), Etcd: r.image("etcd"),
 		Flannel: r.image("flannel"), FlannelCNI: r.image("flannel_init"),
 	}
 	for _, name := range []string{"coredns", "etcd"} {

@@ -5,51 +5,138 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 const kubeletTarget = "kubeletconfiguration"
 
-func (r *reader) controlPlane() spec.ControlPlane {
+// controlPlane holds the flags that all control planes agree on, since kubeadm shares them. The rest are each host's patches.
+func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPlane {
 	plane := spec.ControlPlane{
-		APIServer: r.component("kube_kubeadm_apiserver_extra_args", "apiserver_extra_volumes", "kube_apiserver_feature_gates", map[string]string{
-			"enable-admission-plugins":  r.admissionPlugins(),
-			"disable-admission-plugins": strings.Join(r.list("kube_apiserver_disable_admission_plugins"), ","),
-			"event-ttl":                 r.text("event_ttl_duration"),
-		}),
-		ControllerManager: r.component("kube_kubeadm_controller_extra_args", "controller_manager_extra_volumes", "kube_controller_feature_gates", nil),
-		Scheduler:         r.component("kube_kubeadm_scheduler_extra_args", "scheduler_extra_volumes", "kube_scheduler_feature_gates", nil),
-		EtcdDataDir:       r.path("etcd_data_dir"),
+		Components: r.pods(version), EtcdDataDir: r.path("etcd_data_dir"), Encryption: r.encryption(), HideClusterInfo: r.flag("remove_anonymous_access"),
 	}
-	plane.Patches = slices.DeleteFunc(r.patches(), func(p spec.Patch) bool { return p.Target == kubeletTarget })
+	r.certificateSettings(&plane, version)
+	for _, name := range s.inv.ControlPlanes()[1:] {
+		other := s.inv.reader(s.views[name])
+		pods := other.pods(version)
+		// The problems of a control plane that is worked on are reported with its node.
+		if other.err() != nil {
+			continue
+		}
+		for pod, component := range plane.Components {
+			maps.DeleteFunc(component.Args, func(flag, value string) bool { return pods[pod].Args[flag] != value })
+		}
+	}
 	return plane
 }
 
-// admissionPlugins keeps the one that kubeadm turns on, since the flag replaces kubeadm's.
-func (r *reader) admissionPlugins() string {
-	plugins := r.list("kube_apiserver_enable_admission_plugins")
-	if len(plugins) > 0 && !slices.Contains(slices.Concat(plugins, r.list("kube_apiserver_disable_admission_plugins")), "NodeRestriction") {
-		plugins = append([]string{"NodeRestriction"}, plugins...)
+func (r *reader) certificateSettings(plane *spec.ControlPlane, version spec.Version) {
+	const keyType, life, caLife = "kube_asymmetric_encryption_algorithm", "kube_cert_validity_period", "kube_ca_cert_validity_period"
+	note := func(name string, isDefault bool) bool {
+		if !isDefault && !version.AtLeast(1, 31) {
+			r.invalid(name, "is not kubeadm's default, which before Kubernetes 1.31 cannot be changed", "Remove it.")
+		}
+		return !isDefault
 	}
-	return strings.Join(plugins, ",")
+	if value := r.choice(keyType, "RSA-2048", "RSA-3072", "RSA-4096", "ECDSA-P256", "ECDSA-P384"); note(keyType, value == "RSA-2048") {
+		plane.KeyType = value
+	}
+	if value := r.duration(life); note(life, value == 8760*time.Hour) {
+		plane.CertificateLife = value
+	}
+	if value := r.duration(caLife); note(caLife, value == 87600*time.Hour) {
+		plane.CALife = value
+	}
 }
 
-func (r *reader) component(argsVariable, volumesVariable, gatesVariable string, derived map[string]string) spec.Component {
-	component := spec.Component{Args: map[string]string{}}
+// pods are the static pods as this host's variables have them.
+func (r *reader) pods(version spec.Version) map[string]spec.Component {
+	pods := map[string]spec.Component{
+		spec.Etcd:      {Args: r.etcdFlags()},
+		spec.APIServer: r.component(r.apiServer(version), "kube_kubeadm_apiserver_extra_args", "apiserver_extra_volumes", "kube_apiserver_feature_gates"),
+		spec.ControllerManager: r.component(spec.Component{Args: r.flags(spec.ControllerManager)},
+			"kube_kubeadm_controller_extra_args", "controller_manager_extra_volumes", "kube_controller_feature_gates"),
+		spec.Scheduler: r.component(spec.Component{Args: r.flags(spec.Scheduler)},
+			"kube_kubeadm_scheduler_extra_args", "scheduler_extra_volumes", "kube_scheduler_feature_gates"),
+	}
+	patches := r.patches()
+	for name, pod := range pods {
+		pod.Patches = patches[name]
+		pods[name] = pod
+	}
+	return pods
+}
+
+// ownPods are a control plane's pods, with patches for whatever the shared config does not say.
+func (r *reader) ownPods(cluster *spec.Cluster, node *spec.Node) map[string]spec.Component {
+	pods := r.pods(cluster.Version)
+	for name, pod := range pods {
+		shared := cluster.ControlPlane.Components[name]
+		if !slices.Equal(pod.Volumes, shared.Volumes) {
+			r.problems = append(r.problems, &fail.Problem{
+				Kind: fail.Usage, ID: "variable-invalid", Where: r.host.Position().String(),
+				Cause: fmt.Sprintf("%s gives %s other files or volumes than the first control plane does", node.Name, name),
+				Next:  "Set those variables once for all control planes, in group_vars/k8s_cluster.",
+			})
+		}
+		pod.Patches = slices.Concat(ownPatches(pod, shared, node.Runtime.SELinux), pod.Patches)
+		pods[name] = pod
+	}
+	return pods
+}
+
+func ownPatches(pod, shared spec.Component, confined bool) (patches []spec.Patch) {
+	var operations []map[string]string
+	for _, flag := range slices.Sorted(maps.Keys(pod.Args)) {
+		if _, isShared := shared.Args[flag]; !isShared {
+			operations = append(operations, map[string]string{"op": "add", "path": "/spec/containers/0/command/-", "value": "--" + flag + "=" + pod.Args[flag]})
+		}
+	}
+	if len(operations) > 0 {
+		patches = append(patches, spec.Patch{Type: "json", YAML: string(render.YAML(operations))})
+	}
+	if confined {
+		// A confined container could not use the host's folders, whose labels the next relabelling would undo.
+		patches = append(patches, spec.Patch{Type: "strategic", YAML: string(nested("spec.securityContext.seLinuxOptions.type", spec.Unconfined))})
+	}
+	return patches
+}
+
+func (r *reader) etcdFlags() map[string]string {
+	flags := r.flags(spec.Etcd)
+	for name, value := range r.table("etcd_extra_vars") {
+		flags[strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, "ETCD_")), "_", "-")] = value
+	}
+	urls := strings.Join(r.list("etcd_listen_metrics_urls"), ",")
+	if urls = cmp.Or(flags["listen-metrics-urls"], urls); urls == "" {
+		return flags
+	}
+	// Health checks go to this port of loopback.
+	if !slices.ContainsFunc([]string{"127.0.0.1", "0.0.0.0", "[::]"}, func(host string) bool { return strings.Contains(urls, "http://"+host+":2381") }) {
+		urls = "http://127.0.0.1:2381," + urls
+	}
+	flags["listen-metrics-urls"] = urls
+	return flags
+}
+
+// component adds the variables that each of Kubernetes' three pods has.
+func (r *reader) component(component spec.Component, argsVariable, volumesVariable, gatesVariable string) spec.Component {
 	var gates []string
 	for name, on := range r.gates(gatesVariable) {
 		gates = append(gates, fmt.Sprintf("%s=%t", name, on))
 	}
-	slices.Sort(gates)
-	component.Args["feature-gates"] = strings.Join(gates, ",")
+	if slices.Sort(gates); len(gates) > 0 {
+		component.Args["feature-gates"] = strings.Join(gates, ",")
+	}
 	component.Args["profiling"] = strconv.FormatBool(r.flag("kube_profiling"))
-	maps.Copy(component.Args, derived)
-	maps.DeleteFunc(component.Args, func(_, value string) bool { return value == "" })
 	for name, value := range r.table(argsVariable) {
 		component.Args[strings.TrimLeft(name, "-")] = value
 	}
@@ -66,6 +153,11 @@ func (r *reader) component(argsVariable, volumesVariable, gatesVariable string, 
 		if volume.ReadOnly != nil {
 			readOnly = *volume.ReadOnly
 		}
+		// The user's own mount may bring a file that a feature names.
+		component.Volumes = slices.DeleteFunc(component.Volumes, func(own spec.Volume) bool {
+			written := slices.ContainsFunc(component.Files, func(file spec.PodFile) bool { return file.Path == own.HostPath })
+			return own.MountPath == volume.MountPath || own.IsFile && !written && strings.HasPrefix(own.MountPath, path.Clean(volume.MountPath)+"/")
+		})
 		component.Volumes = append(component.Volumes, spec.Volume{Name: volume.Name, HostPath: volume.HostPath, MountPath: volume.MountPath, ReadOnly: bool(readOnly)})
 	}
 	return component
@@ -90,7 +182,8 @@ func (r *reader) gates(name string) map[string]bool {
 	return gates
 }
 
-func (r *reader) patches() (patches []spec.Patch) {
+// patches are by their target.
+func (r *reader) patches() map[string][]spec.Patch {
 	const name = "kubeadm_patches"
 	// Before kubespray 2.27 it was a map, which nearly all inventories have with enabled: false.
 	if old, isMap := r.value(name).(map[string]any); isMap && canonical(old["enabled"]) == off {
@@ -101,7 +194,7 @@ func (r *reader) patches() (patches []spec.Patch) {
 		Patch        json.RawMessage
 	}
 	r.decode(name, "a list of target, type and patch", &entries)
-	targets := []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", kubeletTarget}
+	patches, targets := map[string][]spec.Patch{}, append(slices.Clone(spec.ControlPlanePods), kubeletTarget)
 	for _, entry := range entries {
 		kind := cmp.Or(entry.Type, "strategic")
 		switch {
@@ -112,7 +205,7 @@ func (r *reader) patches() (patches []spec.Patch) {
 		case entry.Target == kubeletTarget && entry.Patch[0] != '{':
 			r.invalid(name, "patches the kubelet with a list of operations", "Write that patch as a map, or use kubelet_config_extra_args.")
 		default:
-			patches = append(patches, spec.Patch{Target: entry.Target, Type: kind, YAML: string(render.YAML(entry.Patch))})
+			patches[entry.Target] = append(patches[entry.Target], spec.Patch{Type: kind, YAML: string(render.YAML(entry.Patch))})
 		}
 	}
 	return patches

@@ -21,6 +21,9 @@ coredns_version: "{{ _kubejet_v }}{{ _kubejet_release.coredns_version }}"
 flannel_version: "{{ _kubejet_v }}{{ _kubejet_release.flannel_version }}"
 flannel_cni_version: "{{ _kubejet_v }}{{ _kubejet_release.flannel_cni_version }}"
 pod_infra_version: "{{ _kubejet_release.pod_infra_version }}"
+nodelocaldns_version: "{{ _kubejet_release.nodelocaldns_version }}"
+dnsautoscaler_version: "{{ _kubejet_v }}{{ _kubejet_release.dnsautoscaler_version }}"
+kube_vip_version: "{{ _kubejet_v }}{{ _kubejet_release.kube_vip_version }}"
 
 # Files
 host_architecture: "{{ {'x86_64': 'amd64', 'aarch64': 'arm64'}.get(ansible_architecture, ansible_architecture) }}"
@@ -63,14 +66,27 @@ flannel_image_repo: "{{ docker_image_repo }}/flannel/flannel"
 flannel_image_tag: "v{{ flannel_version.lstrip('v') }}"
 flannel_init_image_repo: "{{ docker_image_repo }}/flannel/flannel-cni-plugin"
 flannel_init_image_tag: "v{{ flannel_cni_version.lstrip('v') }}"
+haproxy_image_repo: "{{ docker_image_repo }}/library/haproxy"
+haproxy_image_tag: "{{ _kubejet_release.haproxy_image_tag }}"
+nodelocaldns_image_repo: "{{ kube_image_repo }}/dns/k8s-dns-node-cache"
+nodelocaldns_image_tag: "{{ nodelocaldns_version }}"
+dnsautoscaler_image_repo: "{{ kube_image_repo }}/cpa/cluster-proportional-autoscaler"
+dnsautoscaler_image_tag: "v{{ dnsautoscaler_version.lstrip('v') }}"
+kube_vip_image_repo: "{{ github_image_repo }}/kube-vip/kube-vip{{ '-iptables' if kube_vip_lb_fwdmethod == 'masquerade' else '' }}"
+kube_vip_image_tag: "v{{ kube_vip_version.lstrip('v') }}"
 
 # Hosts
 bin_dir: /usr/local/bin
 kube_config_dir: /etc/kubernetes
 nginx_config_dir: /etc/nginx
+haproxy_config_dir: /etc/haproxy
 containerd_storage_dir: /var/lib/containerd
 containerd_snapshotter: overlayfs
 containerd_base_runtime_spec_rlimit_nofile: 65535
+containerd_limit_core: infinity
+containerd_limit_mem_lock: infinity
+containerd_limit_open_file_num: 1048576
+containerd_limit_proc_num: infinity
 
 # Cluster
 cluster_name: cluster.local
@@ -81,13 +97,89 @@ etcd_data_dir: /var/lib/etcd
 kube_network_plugin: calico
 kube_service_addresses: 10.233.0.0/18
 kube_pods_subnet: 10.233.64.0/18
-kube_service_subnets: "{{ kube_service_addresses }}"
-kube_pods_subnets: "{{ kube_pods_subnet }}"
 kube_network_node_prefix: 24
+enable_dual_stack_networks: false
+ipv6_stack: "{{ enable_dual_stack_networks }}"
+kube_service_addresses_ipv6: fd85:ee78:d8a6:8607::1000/116
+kube_pods_subnet_ipv6: fd85:ee78:d8a6:8607::1:0000/112
+kube_network_node_prefix_ipv6: 120
 flannel_backend_type: vxlan
 flannel_vxlan_vni: 1
 flannel_vxlan_port: 8472
+
+# The way to the API
+loadbalancer_apiserver_type: nginx
+loadbalancer_apiserver_localhost: "{{ loadbalancer_apiserver is not defined }}"
+loadbalancer_apiserver_cpu_requests: 25m
+loadbalancer_apiserver_memory_requests: 32M
+loadbalancer_apiserver_keepalive_timeout: 5m
+kube_vip_enabled: false
+kube_vip_arp_enabled: false
+kube_vip_cidr: 32
+kube_vip_dns_mode: first
+kube_vip_lb_fwdmethod: local
+kube_vip_leader_election_enabled: "{{ kube_vip_arp_enabled }}"
+kube_vip_leasename: plndr-cp-lock
+kube_vip_svc_leasename: plndr-svcs-lock
+kube_vip_leaseduration: 5
+kube_vip_renewdeadline: 3
+kube_vip_retryperiod: 1
+kube_vip_local_as: 65000
+kube_vip_bgp_peeras: 65000
+kube_vip_metrics_port: 2112
+
+# The API server
+kube_api_anonymous_auth: true
+remove_anonymous_access: false
+authorization_modes: [Node, RBAC]
+kube_asymmetric_encryption_algorithm: RSA-2048
+kube_cert_validity_period: 8760h
+kube_ca_cert_validity_period: 87600h
+kube_encryption_algorithm: secretbox
+kube_encryption_resources: [secrets]
+audit_policy_file: /etc/kubernetes/audit-policy/apiserver-audit-policy.yaml
+audit_log_path: /var/log/audit/kube-apiserver-audit.log
+audit_log_hostpath: /var/log/kubernetes/audit
+audit_log_maxage: 30
+audit_log_maxbackups: 10
+audit_log_maxsize: 100
+audit_webhook_config_file: /etc/kubernetes/audit-policy/apiserver-audit-webhook-config.yaml
+audit_webhook_mode: batch
+audit_webhook_batch_max_size: 100
+audit_webhook_batch_max_wait: 1s
+kube_pod_security_default_enforce: baseline
+kube_pod_security_default_audit: restricted
+kube_pod_security_default_warn: restricted
+kube_pod_security_default_enforce_version: "v{{ _kubejet_minor }}"
+kube_pod_security_default_audit_version: "v{{ _kubejet_minor }}"
+kube_pod_security_default_warn_version: "v{{ _kubejet_minor }}"
+kube_pod_security_exemptions_namespaces: [kube-system]
+
+# DNS
+dns_mode: coredns
 kubejet_dns_forward: true
+enable_coredns_reverse_dns_lookups: true
+coredns_k8s_external_zone: k8s_external.local
+coredns_deployment_nodeselector: "kubernetes.io/os: linux"
+dns_cpu_requests: 100m
+dns_memory_requests: 70Mi
+dns_memory_limit: 300Mi
+enable_nodelocaldns: true
+nodelocaldns_ip: 169.254.25.10
+nodelocaldns_health_port: 9254
+nodelocaldns_prometheus_port: 9253
+nodelocaldns_ds_nodeselector: "kubernetes.io/os: linux"
+nodelocaldns_cpu_requests: 100m
+nodelocaldns_memory_requests: 70Mi
+nodelocaldns_memory_limit: 200Mi
+enable_dns_autoscaler: true
+dns_min_replicas: "{{ [2, groups['k8s_cluster'] | length] | min }}"
+dns_nodes_per_replica: 16
+dns_cores_per_replica: 256
+dns_prevent_single_point_failure: "{{ dns_min_replicas | int > 1 }}"
+dns_autoscaler_deployment_nodeselector: "kubernetes.io/os: linux"
+dns_autoscaler_cpu_requests: 20m
+dns_autoscaler_memory_requests: 10Mi
 
 # kube-proxy
 kube_proxy_mode: ipvs
@@ -111,6 +203,12 @@ system_cpu_reserved: 500m
 system_memory_reserved: 512Mi
 system_ephemeral_storage_reserved: 500Mi
 system_pid_reserved: 1000
+kube_reserved: false
+kube_reserved_cgroups_for_service_slice: kube.slice
+kube_reserved_cgroups: "/{{ kube_reserved_cgroups_for_service_slice }}"
+system_reserved_cgroups_for_service_slice: system.slice
+system_reserved_cgroups: "/{{ system_reserved_cgroups_for_service_slice }}"
+kubelet_rotate_server_certificates: false
 
 # Rolling changes
 serial: 20%
@@ -133,24 +231,12 @@ local_release_dir: /tmp/releases
 storage_googleapis_url: https://storage.googleapis.com
 get_helm_url: https://get.helm.sh
 container_manager: containerd
-kube_reserved: false
-kube_reserved_cgroups_for_service_slice: kube.slice
-system_reserved_cgroups_for_service_slice: system.slice
-kube_reserved_cgroups: "/{{ kube_reserved_cgroups_for_service_slice }}"
 kube_service_cgroups: "{{ kube_reserved_cgroups_for_service_slice if kube_reserved | bool else 'system.slice' }}"
-kubelet_rotate_server_certificates: false
-kube_api_anonymous_auth: true
-remove_anonymous_access: false
-authorization_modes: [Node, RBAC]
-loadbalancer_apiserver_type: nginx
-loadbalancer_apiserver_localhost: "{{ loadbalancer_apiserver is not defined }}"
 kube_apiserver_use_authorization_config_file: false
-enable_dual_stack_networks: false
 ipv4_stack: true
-ipv6_stack: "{{ enable_dual_stack_networks }}"
+kube_service_subnets: "{{ kube_service_addresses }}{{ ',' ~ kube_service_addresses_ipv6 if ipv6_stack | bool else '' }}"
+kube_pods_subnets: "{{ kube_pods_subnet }}{{ ',' ~ kube_pods_subnet_ipv6 if ipv6_stack | bool else '' }}"
 enable_network_policy: true
-enable_nodelocaldns: true
-nodelocaldns_ip: 169.254.25.10
 metallb_enabled: false
 cilium_enable_hubble: false
 

@@ -121,6 +121,15 @@ func (f *flag) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// number is a whole number, with or without quotes.
+type number int
+
+func (n *number) UnmarshalJSON(data []byte) error {
+	value, err := strconv.Atoi(strings.Trim(string(data), `" `))
+	*n = number(value)
+	return err
+}
+
 // texts is a list, or one value that stands for a list of one.
 type texts []string
 
@@ -155,6 +164,18 @@ func (r *reader) text(name string) string {
 	var value text
 	r.decode(name, "a single value", &value)
 	return r.oneLine(name, strings.TrimSpace(string(value)))
+}
+
+// lines are those of a block of text that are not empty, without their indentation.
+func (r *reader) lines(name string) (lines []string) {
+	var value text
+	r.decode(name, "text", &value)
+	for line := range strings.Lines(strings.ReplaceAll(string(value), "\t", " ")) {
+		if line = r.oneLine(name, strings.TrimSpace(line)); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
 
 // oneLine keeps a value from starting a line of its own in any file that is written from it.
@@ -256,6 +277,16 @@ func (r *reader) prefix(name string) netip.Prefix {
 	prefix, err := netip.ParsePrefix(written)
 	if err != nil || !prefix.Addr().Is4() {
 		r.invalid(name, fmt.Sprintf("is %q, which is not an IPv4 range", written), "Write it like 10.233.0.0/18.")
+		return netip.Prefix{}
+	}
+	return prefix.Masked()
+}
+
+func (r *reader) prefix6(name string) netip.Prefix {
+	written := r.text(name)
+	prefix, err := netip.ParsePrefix(written)
+	if err != nil || !prefix.Addr().Is6() {
+		r.invalid(name, fmt.Sprintf("is %q, which is not an IPv6 range", written), "Write it like fd00:10:233::/112.")
 		return netip.Prefix{}
 	}
 	return prefix.Masked()

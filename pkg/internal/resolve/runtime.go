@@ -1,13 +1,19 @@
 package resolve
 
 import (
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -16,8 +22,124 @@ func (r *reader) runtime() spec.Runtime {
 		Version: r.version("containerd_version"), StorageDir: r.path("containerd_storage_dir"),
 		Snapshotter: r.matching("containerd_snapshotter", word, "overlayfs"), SELinux: r.flag("containerd_enable_selinux"),
 		OpenFiles:        r.number("containerd_base_runtime_spec_rlimit_nofile", 1, 1<<30),
-		ExtraRuntimeArgs: r.object("containerd_extra_runtime_args"), Registries: r.registries(),
+		ExtraRuntimeArgs: render.Overlay(fields[containerdFields](r, "containerd-runtime"), r.object("containerd_extra_runtime_args")),
+		ExtraImageArgs:   fields[containerdFields](r, "containerd-images"),
+		ExtraConfig:      render.Overlay(fields[containerdFields](r, "containerd"), r.toml("containerd_extra_args")),
+		Limits:           r.serviceLimits(), Registries: r.olderRegistries(r.registries()), Logins: r.logins(),
 	}
+}
+
+// containerdFields gives the types of the fields in passed.yaml, which TOML does not convert.
+type containerdFields struct {
+	Debug struct {
+		Address, Format, Level string
+		UID, GID               int
+	}
+	GRPC struct {
+		Received int `json:"max_recv_message_size"`
+		Sent     int `json:"max_send_message_size"`
+	}
+	Metrics struct {
+		Address   string
+		Histogram bool `json:"grpc_histogram"`
+	}
+	OOMScore          int    `json:"oom_score"`
+	NoAppArmor        bool   `json:"disable_apparmor"`
+	NoHugeTLB         bool   `json:"disable_hugetlb_controller"`
+	OptionalHugeTLB   bool   `json:"tolerate_missing_hugetlb_controller"`
+	UnprivilegedICMP  bool   `json:"enable_unprivileged_icmp"`
+	UnprivilegedPorts bool   `json:"enable_unprivileged_ports"`
+	LogLineSize       int    `json:"max_container_log_line_size"`
+	CDI               bool   `json:"enable_cdi"`
+	PullTimeout       string `json:"image_pull_progress_timeout"`
+}
+
+// toml is a variable that holds a TOML document, as JSON.
+func (r *reader) toml(name string) json.RawMessage {
+	var written text
+	r.decode(name, "text", &written)
+	document := map[string]any{}
+	if err := toml.Unmarshal([]byte(written), &document); err != nil {
+		r.invalid(name, "is not TOML: "+err.Error(), "Write it as it would stand in containerd's config.toml.")
+	}
+	encoded, err := json.Marshal(document)
+	if err != nil {
+		r.invalid(name, "holds a number that containerd does not take", "Remove the inf or nan.")
+	}
+	return encoded
+}
+
+var serviceLimit = regexp.MustCompile(`^(infinity|\d+[KMGT]?)(:(infinity|\d+[KMGT]?))?$`)
+
+func (r *reader) serviceLimits() map[string]string {
+	limits := map[string]string{}
+	for name, setting := range passed()["containerd-service"] {
+		limits[setting] = r.matching(name, serviceLimit, "1048576 or infinity")
+	}
+	return limits
+}
+
+func (r *reader) logins() map[string]spec.RegistryLogin {
+	const name = "containerd_registry_auth"
+	var entries []struct{ Registry, Username, Password, Auth text }
+	r.decode(name, "a list of registry, username and password", &entries)
+	logins := map[string]spec.RegistryLogin{}
+	for _, entry := range entries {
+		login := spec.RegistryLogin{User: string(entry.Username), Password: string(entry.Password)}
+		if pair, err := base64.StdEncoding.DecodeString(string(entry.Auth)); login.User == "" && err == nil {
+			login.User, login.Password, _ = strings.Cut(string(pair), ":")
+		}
+		r.inv.hide(login.Password, string(entry.Auth), login.Encoded())
+		host := hostOf(string(entry.Registry))
+		if !registryHost.MatchString(host) || login.User == "" || login.Password == "" {
+			r.invalid(name, fmt.Sprintf("has an entry for %q that is incomplete", host), "Give each a registry, and username and password or their base64 in auth.")
+		}
+		// The login is looked up by the host that is dialled.
+		if host == "docker.io" {
+			host = "registry-1.docker.io"
+		}
+		logins[host] = login
+	}
+	return logins
+}
+
+func hostOf(location string) string {
+	if _, rest, hasScheme := strings.Cut(location, "://"); hasScheme {
+		location = rest
+	}
+	host, _, _ := strings.Cut(location, "/")
+	return host
+}
+
+// olderRegistries adds the two variables of kubespray 2.22 and before, for the registries that the present one does not name.
+func (r *reader) olderRegistries(registries []spec.Registry) []spec.Registry {
+	for _, name := range []string{"containerd_insecure_registries", "containerd_registries"} {
+		entries := map[string]texts{}
+		// In 2.18 the first was a list of hosts.
+		if _, isList := r.value(name).([]any); isList {
+			for _, host := range r.list(name) {
+				entries[hostOf(host)] = texts{"https://" + hostOf(host), "http://" + hostOf(host)}
+			}
+		} else {
+			r.decode(name, "a map of registries to URLs", &entries)
+		}
+		for _, prefix := range slices.Sorted(maps.Keys(entries)) {
+			if !registryHost.MatchString(prefix) {
+				r.invalid(name, fmt.Sprintf("names the registry %q", prefix), "Write a registry's host and port only, like docker.io or 192.0.2.5:5000.")
+			}
+			if slices.ContainsFunc(registries, func(other spec.Registry) bool { return other.Prefix == prefix }) {
+				continue
+			}
+			registry := spec.Registry{Prefix: prefix}
+			for _, host := range distinct(entries[prefix]) {
+				registry.Mirrors = append(registry.Mirrors, spec.Mirror{
+					Host: r.oneLine(name, host), Capabilities: []string{"pull", "resolve"}, SkipVerify: name == "containerd_insecure_registries",
+				})
+			}
+			registries = append(registries, registry)
+		}
+	}
+	return registries
 }
 
 var registryHost = regexp.MustCompile(`^\w[\w.-]*(:\d+)?$`)
@@ -80,8 +202,9 @@ func (r *reader) httpProxy(cluster *spec.Cluster, node *spec.Node) spec.HTTPProx
 	}
 	direct := r.list("no_proxy")
 	if len(direct) == 0 {
-		direct = []string{
-			"localhost", "127.0.0.1", node.Address.String(), cluster.Network.Pods.String(), cluster.Network.Services.String(), ".svc", "." + cluster.DNS.Domain,
+		direct = slices.Concat([]string{"localhost", "127.0.0.1", node.NodeIP()}, cluster.Network.Ranges(), []string{".svc", "." + cluster.DNS.Domain})
+		if balancer := cluster.API.Balancer; balancer != nil {
+			direct = append(direct, distinct([]string{balancer.Name, balancer.Direct().Host})...)
 		}
 		for _, registry := range node.Runtime.Registries {
 			for _, mirror := range registry.Mirrors {

@@ -69,6 +69,9 @@ func (a *audit) check(host *inventory.Host, name string) {
 		if a.purpose == Reviewing && (rule == nil || family != "") {
 			a.checkSpelling(host, name, family)
 		}
+		if a.purpose == Reviewing && rule == nil {
+			a.checkOwn(host, name)
+		}
 		return
 	}
 	accepted := rule.Accepted(name)

@@ -54,17 +54,22 @@ func nearestVariable(name, family string) string {
 			}
 		}
 	}
-	ending := name[len(family):]
-	if near := fail.Nearest(ending, endings); near != "" {
+	if near := fail.Nearest(name[len(family):], endings); near != "" {
 		return family + near
 	}
-	// Two swapped letters count as two slips, which is more than a short ending is allowed.
-	for i := 1; i < len(ending); i++ {
-		if swapped := ending[:i-1] + ending[i:i+1] + ending[i-1:i] + ending[i+1:]; slices.Contains(endings, swapped) {
-			return family + swapped
-		}
-	}
 	return ""
+}
+
+// checkOwn warns of a variable of the user's own that cannot be evaluated. Where a setting uses it, that is refused too.
+func (a *audit) checkOwn(host *inventory.Host, name string) {
+	s := settingOf(host, name)
+	if a.settled[s] {
+		return
+	}
+	a.settled[s] = true
+	if _, _, err := host.Get(name); err != nil && !fail.Is(err, "inventory-needs-facts") {
+		a.warnings = append(a.warnings, fail.List(err)...)
+	}
 }
 
 func (a *audit) listDifferences() {

@@ -33,11 +33,38 @@ func isHonoured(name string) bool {
 }
 
 // readingContexts between them reach the variables that are read only under another.
-var readingContexts = []string{"", "http_proxy: http://proxy.example\ncontainerd_static_binary: true\n"}
+var readingContexts = []string{"", `
+http_proxy: http://proxy.example
+containerd_static_binary: true
+ipv6_stack: true
+loadbalancer_apiserver_type: haproxy
+kube_vip_enabled: true
+kube_vip_bgp_enabled: true
+kube_vip_metrics_enabled: true
+kube_encrypt_secret_data: true
+kubernetes_audit: true
+kubernetes_audit_webhook: true
+audit_webhook_server_url: https://audit.example
+kube_oidc_auth: true
+kube_oidc_url: https://login.example
+kube_oidc_client_id: kubernetes
+kube_webhook_token_auth: true
+kube_webhook_token_auth_url: https://login.example
+kube_webhook_authorization: true
+kube_webhook_authorization_url: https://rights.example
+authorization_modes: [Node, RBAC, Webhook]
+kube_apiserver_admission_control_config_file: true
+kube_pod_security_use_default: true
+kubelet_fail_swap_on: false
+kube_reserved: true
+system_reserved: true
+enable_coredns_k8s_external: true
+`, "dns_mode: manual\nmanual_dns_server: 192.0.2.53\n"}
 
-// withBroken breaks these variables of the control plane, whose values also count for the cluster.
+// withBroken breaks these variables on both hosts.
 func withBroken(t *testing.T, context string, names ...string) *Inventory {
-	return load(t, context+"-- host_vars/cp1.yml --\n"+strings.Join(names, ": "+broken+"\n")+": "+broken)
+	variables := strings.Join(names, ": "+broken+"\n") + ": " + broken + "\n"
+	return load(t, context+"-- host_vars/cp1.yml --\n"+variables+"-- host_vars/w1.yml --\n"+variables)
 }
 
 func TestEveryHonouredVariableIsRead(t *testing.T) {
@@ -67,7 +94,7 @@ func TestNoOtherVariableIsRead(t *testing.T) {
 // The test above cannot try a name that the table lacks.
 func TestEveryVariableInTheSourceIsHonoured(t *testing.T) {
 	variable := regexp.MustCompile(`^[a-z][a-z0-9]*(_[a-z0-9]+)+$`)
-	otherWords := append([]string{"paramiko_ssh"}, knownGroups...)
+	otherWords := append([]string{"paramiko_ssh", "endpoint_pod_names", "prometheus_server", "vip_subnet", "vip_cidr", "cp_namespace"}, knownGroups...)
 	for _, path := range must(filepath.Glob("*.go")) {
 		if strings.HasSuffix(path, "_test.go") {
 			continue

@@ -32,15 +32,10 @@ func expectSilence(t *testing.T, inv *Inventory, purposes ...Purpose) {
 
 func TestRefusals(t *testing.T) {
 	for line, blocksJoining := range map[string]bool{
-		"kube_encrypt_secret_data: true": false, `kubernetes_audit: "yes"`: false, "kube_oidc_auth: on": false,
-		"kube_api_anonymous_auth: false": false, "remove_anonymous_access: true": false, "kube_pod_security_use_default: true": false,
-		"authorization_modes: [AlwaysAllow]": false, "kube_apiserver_bind_address: 127.0.0.1": false, "metallb_enabled: true": false,
-		"kube_vip_enabled: true": false, "kube_scheduler_bind_address: 192.0.2.11": false, "flannel_memory_limit: 1G": false,
-		"nodelocaldns_external_zones: [{zones: [site.example]}]": false,
+		`kube_token_auth: "yes"`: false, "kube_external_ca_mode: on": false, "kube_apiserver_bind_address: 127.0.0.1": false,
+		"metallb_enabled: true": false, "flannel_memory_limit: 1G": false,
 
-		"tls_min_version: VersionTLS13": true, "kubelet_seccomp_default: true": true, `kubelet_static_pod_path: ""`: true,
-		"loadbalancer_apiserver: {address: 192.0.2.5, port: 443}": true, "ipv6_stack: true": true, "container_manager: crio": true,
-		"kata_containers_enabled: true": true, "containerd_registry_auth: [{registry: r.example}]": true,
+		`kubelet_static_pod_path: ""`: true, "ipv4_stack: false": true, "container_manager: crio": true, "kata_containers_enabled: true": true,
 		"ansible_become_method: su": true, "ansible_become_user: deploy": true, "kubeadm_version: v1.22.0": true,
 		`kube_override_hostname: "{{ inventory_hostname }}.example"`: true, `kube_override_hostname: "{{ ansible_hostname }}"`: true,
 	} {
@@ -90,14 +85,14 @@ dns_memory_limit: 170Mi
 func TestEveryAcceptedValuePassesAndAnotherDoesNot(t *testing.T) {
 	for _, rule := range spec.Variables().Rules {
 		for _, name := range rule.Members() {
-			accepted := rule.Accepted(name)
+			accepted, context := rule.Accepted(name), "ip: 192.0.2.1\n"+strings.Replace(rule.When, "=", ": ", 1)+"\n"
 			for _, value := range accepted {
 				t.Run(name, func(t *testing.T) {
-					expectSilence(t, load(t, fmt.Sprintf("ip: 192.0.2.1\n%s: %s", name, must(json.Marshal(value)))), Applying)
+					expectSilence(t, load(t, fmt.Sprintf("%s%s: %s", context, name, must(json.Marshal(value)))), Applying)
 				})
 			}
 			if accepted != nil {
-				if warnings, problems := checked(load(t, name+": other"), Applying); len(warnings)+len(problems) != 1 {
+				if warnings, problems := checked(load(t, context+name+": other"), Applying); len(warnings)+len(problems) != 1 {
 					t.Errorf("%s: warnings %v, problems %v", name, warnings, problems)
 				}
 			}
@@ -114,7 +109,6 @@ flannel_interface: `+broken+`
 nodelocaldns_external_zones: [{zones: [site.example]}]
 calico_mtu: `+broken+`
 audit_log_maxage: 7
-site_notes: `+broken+`
 vip: 192.0.2.5
 registry_password: mine
 ansible_python_interpreter: /usr/bin/python3
@@ -122,7 +116,7 @@ ansible_python_interpreter: /usr/bin/python3
 }
 
 func TestARefusalShowsNoSecret(t *testing.T) {
-	_, problems := checked(load(t, "containerd_registry_auth: [{password: hunter2}]\ncontainerd_extra_args: password = 'hunter2'"), Applying)
+	_, problems := checked(load(t, "containerd_additional_runtimes: [{password: hunter2}]\nrh_subscription_username: me and hunter2"), Applying)
 	if text := fail.Join(problems).Error(); len(problems) != 2 || strings.Contains(text, "hunter2") {
 		t.Errorf("want two refusals without the password, got: %s", text)
 	}
@@ -148,8 +142,8 @@ func TestBrokenTemplates(t *testing.T) {
 }
 
 func TestALimitedRunStillChecksTheControlPlanes(t *testing.T) {
-	_, err := load(t, "-- group_vars/kube_control_plane.yml --\nkubernetes_audit: true").CheckVariables([]string{"w1"}, Applying)
-	expectOne(t, fail.List(err), "variable-refused", "kube_control_plane.yml:1", "kubernetes_audit")
+	_, err := load(t, "-- group_vars/kube_control_plane.yml --\nkube_token_auth: true").CheckVariables([]string{"w1"}, Applying)
+	expectOne(t, fail.List(err), "variable-refused", "kube_control_plane.yml:1", "kube_token_auth")
 }
 
 func TestOtherNetworkPlugins(t *testing.T) {
@@ -193,8 +187,17 @@ func TestGroupsThatCannotBeServed(t *testing.T) {
 	expectOne(t, warnings, "variable-unsupported", "hosts:8", "cp2", "etcd")
 }
 
-func TestMissingDNSHelpersOnlyWarn(t *testing.T) {
-	for _, name := range []string{"enable_nodelocaldns", "enable_dns_autoscaler"} {
+func TestABrokenVariableOfTheUsersOwnOnlyWarns(t *testing.T) {
+	inv := load(t, `site_notes: "{{ nowhere }}"`)
+	expectSilence(t, inv, Applying, Joining)
+	warnings, problems := checked(inv, Reviewing)
+	if len(warnings) != 1 || len(problems) != 0 || !strings.Contains(warnings[0].Error(), "nowhere") {
+		t.Errorf("want one warning that names it, got %v and %v", warnings, problems)
+	}
+}
+
+func TestWhatAClusterCanDoWithoutOnlyWarns(t *testing.T) {
+	for _, name := range []string{"enable_nodelocaldns_secondary", "kubelet_csr_approver_enabled"} {
 		warnings, problems := checked(load(t, name+": true"), Applying)
 		expectOne(t, warnings, "variable-unsupported", varsFile+":1", name)
 		expectEqual(t, "problems", len(problems), 0)
@@ -209,7 +212,7 @@ func TestAdviceOfAReview(t *testing.T) {
 		{"ansible_hots: 192.0.2.1", "variable-misspelt", "ansible_host?"},
 		{"kubejet_dns_forwrd: false", "variable-misspelt", "kubejet_dns_forward?"},
 		{"kubejet_turbo: true", "variable-unknown", "kubejet_cni_manifest_url"},
-		{"preinstall_selinux_state: permissive\nkube_owner: kube", "variable-different", "kube_owner, preinstall_selinux_state"},
+		{"disable_fapolicyd: true\nkube_owner: kube", "variable-different", "disable_fapolicyd, kube_owner"},
 	} {
 		inv := load(t, each.variables)
 		warnings, problems := checked(inv, Reviewing)

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -21,10 +22,12 @@ type Resolver struct {
 	inv   *Inventory
 	site  *facts.Site
 	views map[string]*inventory.Host
+	// forWorkers is for an operation that leaves the cluster's version, control planes and add-ons as they are.
+	forWorkers bool
 }
 
-// Resolver with atClusterVersion set overrides the inventory's kube_version by the running one.
-func (inv *Inventory) Resolver(site *facts.Site, atClusterVersion bool) *Resolver {
+// Resolver with forWorkers set overrides the inventory's kube_version by the running one.
+func (inv *Inventory) Resolver(site *facts.Site, forWorkers bool) *Resolver {
 	running := untyped(site.Record.Versions)
 	if site.Founding {
 		running = map[string]any{}
@@ -41,14 +44,14 @@ func (inv *Inventory) Resolver(site *facts.Site, atClusterVersion bool) *Resolve
 			known[name] = ansibleFacts(seen)
 		}
 		known[name]["_kubejet_running"] = running
-		if version, runs := running["kube_version"].(string); runs && atClusterVersion {
+		if version, runs := running["kube_version"].(string); runs && forWorkers {
 			if strings.HasPrefix(inv.reader(inv.source.Host(name)).text("kube_version"), "v") {
 				version = "v" + version
 			}
 			known[name]["kube_version"] = version
 		}
 	}
-	return &Resolver{inv, site, inv.source.WithFacts(known)}
+	return &Resolver{inv, site, inv.source.WithFacts(known), forWorkers}
 }
 
 // assumedFacts stand in where no host has been seen, as in `inventory check`.
@@ -83,6 +86,9 @@ func ansibleFacts(seen *facts.Host) map[string]any {
 		}
 	}
 	values["ansible_all_ipv4_addresses"] = all
+	if seen.DefaultAddress6.IsValid() {
+		values["ansible_default_ipv6"] = map[string]any{"address": seen.DefaultAddress6.String()}
+	}
 	return values
 }
 
@@ -100,6 +106,25 @@ func (s *Resolver) addresses(r *reader) (own, access netip.Addr) {
 	dialled, _ := netip.ParseAddr(r.text(r.first("ansible_ssh_host", "ansible_host")))
 	own = cmp.Or(r.address("ip"), registered, routed, dialled)
 	return own, cmp.Or(r.address("access_ip"), own)
+}
+
+// address6 is chosen as the IPv4 address is.
+func (s *Resolver) address6(r *reader) netip.Addr {
+	const name = "ip6"
+	if written := r.text(name); written != "" {
+		address, err := netip.ParseAddr(written)
+		if err != nil || !address.Is6() || address.Zone() != "" {
+			r.invalid(name, fmt.Sprintf("is %q, which is not an IPv6 address", written), "Write it like 2001:db8::10.")
+		}
+		return address
+	}
+	if node := s.site.Node(r.host.Name()); node != nil && node.Address6.IsValid() {
+		return node.Address6
+	}
+	if seen := s.site.Hosts[r.host.Name()]; seen != nil {
+		return seen.DefaultAddress6
+	}
+	return netip.Addr{}
 }
 
 // apiServers are the control planes that the cluster has, which need not be those that the inventory lists.

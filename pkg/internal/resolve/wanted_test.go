@@ -127,7 +127,7 @@ containerd_registries_mirrors:
 `)
 	cluster, node := wanted(t, inv.Resolver(seenSite("x86_64"), false), "w1")
 	expectEqual(t, "sources", []string{
-		cluster.KubeImage("kube-proxy").String(), cluster.Images.Pause.Repo, cluster.Images.Nginx.Repo, cluster.Images.Etcd.Repo,
+		cluster.KubeImage("kube-proxy").String(), cluster.Images.Pause.Repo, cluster.API.Proxy.Image.Repo, cluster.Images.Etcd.Repo,
 		node.Programs.Kubelet.Source(), node.HTTPProxy.NoProxy,
 	}, []string{
 		"registry.example:5000/k8s/kube-proxy:v1.34.11", "registry.example:5000/k8s/pause", "registry.example:5000/library/nginx", "quay.io/coreos/etcd",
@@ -177,10 +177,10 @@ kubeadm_patches: {enabled: "no"}
 drain_timeout: 10m
 serial: 3
 `, "cp1")
-	expectEqual(t, "API server", cluster.ControlPlane.APIServer, spec.Component{Args: map[string]string{
+	expectEqual(t, "API server", cluster.ControlPlane.Components[spec.APIServer], spec.Component{Args: map[string]string{
 		"feature-gates": "A=true,B=false", "enable-admission-plugins": "NodeRestriction,PodNodeSelector", "profiling": "false",
 	}})
-	expectEqual(t, "scheduler", cluster.ControlPlane.Scheduler.Args, map[string]string{"feature-gates": "C=true", "profiling": "false"})
+	expectEqual(t, "scheduler", cluster.ControlPlane.Components[spec.Scheduler].Args, map[string]string{"feature-gates": "C=true", "profiling": "false"})
 	expectEqual(t, "NodePort addresses", cluster.KubeProxy.NodePortAddresses, []string{"10.1.0.0/16"})
 	expectEqual(t, "drain", cluster.Drain, spec.Drain{GracePeriod: -time.Second, Timeout: 10 * time.Minute})
 	expectEqual(t, "serial", cluster.Serial, spec.Serial{Count: 3})
@@ -199,6 +199,13 @@ func TestBadValuesAreNamedWithFileAndLine(t *testing.T) {
 		"runc_binary_checksum: abc", "nginx_image_repo: http://registry.example/nginx", "serial: 0", "ip: 192.0.2",
 		"containerd_registries_mirrors: [{prefix: 'https://docker.io'}]", "kubeadm_patches: {enabled: true}",
 		"additional_sysctl: [{name: swappiness, value: 1}]", "ansible_connection: winrm",
+		"loadbalancer_apiserver: {address: 'https://lb.example'}", "loadbalancer_apiserver: {address: 192.0.2.5, port: https}",
+		"loadbalancer_apiserver_localhost: false", "loadbalancer_apiserver_type: envoy", "kube_vip_enabled: true", "kube_oidc_auth: true",
+		"authorization_modes: [AlwaysAllow]", "kube_apiserver_enable_admission_plugins: [EventRateLimit]", "kube_proxy_remove: true",
+		"kubelet_pod_pids_limit: many", "kube_proxy_sync_period: soon", "containerd_oom_score: high", "containerd_limit_core: 'a b'",
+		"containerd_extra_args: '[unclosed'", "containerd_registry_auth: [{registry: r.example}]", "dns_mode: coredns_dual", "dns_mode: manual",
+		"dns_etchosts: 'no-address name'", "coredns_external_zones: [{zones: ['a}'], nameservers: [192.0.2.1]}]",
+		"nodelocaldns_external_zones: [{zones: [site.example]}]", "coredns_additional_configs: 'log {'", "preinstall_selinux_state: lax",
 	} {
 		t.Run(line, func(t *testing.T) {
 			name, _, _ := strings.Cut(line, ":")
@@ -212,4 +219,16 @@ func TestBadValuesAreNamedWithFileAndLine(t *testing.T) {
 func TestAHostCannotHaveItsOwnClusterSetting(t *testing.T) {
 	_, _, err := load(t, "-- host_vars/w1.yml --\nkube_proxy_mode: iptables").Check()
 	expectOne(t, fail.List(err), "variable-invalid", "host_vars/w1.yml:1", "kube_proxy_mode", "cp1")
+}
+
+func TestARangeMustNotHoldAHost(t *testing.T) {
+	_, _, err := load(t, "kube_pods_subnet: 192.0.0.0/16").Check()
+	expectOne(t, fail.List(err), "variable-invalid", varsFile+":1", "kube_pods_subnet", "192.0.2.11")
+}
+
+func TestMisspeltGroups(t *testing.T) {
+	warnings, _ := load(t, "-- hosts --\n[kube_control_plane]\ncp1\n[ectd]\ncp1").CheckGroups()
+	expectOne(t, warnings, "group-misspelt", "hosts:3", "Did you mean etcd?")
+	_, err := load(t, "-- hosts --\n[kube_master]\ncp1").CheckGroups()
+	expectOne(t, fail.List(err), "group-misspelt", "hosts:1", "Did you mean kube_control_plane?")
 }

@@ -2,7 +2,8 @@
 package spec
 
 import (
-	"net/netip"
+	"cmp"
+	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -29,105 +30,6 @@ type Cluster struct {
 	Drain                Drain
 }
 
-// The network plugins that kubejet installs or leaves room for.
-const (
-	Bridge    = "bridge"
-	Flannel   = "flannel"
-	OwnCNI    = "cni"
-	NoNetwork = "none"
-)
-
-// Network is the pod and Service network.
-type Network struct {
-	Plugin     string
-	Pods       netip.Prefix
-	Services   netip.Prefix
-	NodePrefix int
-	NodePorts  string
-	Manifest   Artifact
-	Flannel    FlannelOptions
-}
-
-// Managed reports whether kubejet installs the network, as opposed to the user.
-func (n Network) Managed() bool { return n.Plugin != OwnCNI && n.Plugin != NoNetwork }
-
-// APIService is the address of the "kubernetes" Service.
-func (n Network) APIService() netip.Addr { return n.Services.Addr().Next() }
-
-// DNSService is the address that kubeadm gives the DNS Service: the tenth of the range.
-func (n Network) DNSService() netip.Addr {
-	address := n.Services.Addr()
-	for range 10 {
-		address = address.Next()
-	}
-	return address
-}
-
-// FlannelOptions are kubespray's flannel_* variables.
-type FlannelOptions struct {
-	Backend        string
-	VNI            int
-	Port           int
-	DirectRouting  bool
-	Interface      string
-	InterfaceRegex string
-}
-
-// DNS is the cluster's own name service.
-type DNS struct {
-	Domain string
-	// Upstreams replace the host's resolvers as CoreDNS's forwarders.
-	Upstreams []string
-	// Forward is off at a site with no name server at all.
-	Forward bool
-}
-
-// API says how nodes reach the API servers.
-type API struct {
-	Port int
-	// Servers are the control planes as other hosts dial them, sorted.
-	Servers []netip.AddrPort
-	// ProxyHealthPort is where the workers' proxy answers health checks, or 0.
-	ProxyHealthPort int
-	ExtraSANs       []string
-}
-
-// Endpoint is the API's address on every node: the proxy on a worker, the API server on a control plane.
-func (a API) Endpoint() netip.AddrPort { return a.At(netip.AddrFrom4([4]byte{127, 0, 0, 1})) }
-
-// At is the API port of an address.
-func (a API) At(address netip.Addr) netip.AddrPort {
-	return netip.AddrPortFrom(address, uint16(a.Port))
-}
-
-// ControlPlane configures kubeadm's four static pods.
-type ControlPlane struct {
-	APIServer, ControllerManager, Scheduler Component
-	EtcdDataDir                             string
-	Patches                                 []Patch
-}
-
-// Component is what the inventory adds to one static pod.
-type Component struct {
-	Args    map[string]string `json:"args,omitempty"`
-	Volumes []Volume          `json:"volumes,omitempty"`
-}
-
-// Volume is a host path mounted into a static pod.
-type Volume struct {
-	Name      string `json:"name"`
-	HostPath  string `json:"hostPath"`
-	MountPath string `json:"mountPath"`
-	ReadOnly  bool   `json:"readOnly"`
-}
-
-// Patch is one entry of kubeadm_patches.
-type Patch struct {
-	Target string `json:"target"`
-	Type   string `json:"type"`
-	YAML   string `json:"patch"`
-}
-
 // The modes of kube-proxy.
 const (
 	IPTables = "iptables"
@@ -137,6 +39,8 @@ const (
 
 // KubeProxy configures kube-proxy.
 type KubeProxy struct {
+	// Removed is for a network of the user's own that serves Services itself.
+	Removed           bool
 	Mode              string
 	Scheduler         string
 	StrictARP         bool
@@ -146,13 +50,15 @@ type KubeProxy struct {
 	MetricsAddress    string
 	NodePortAddresses []string
 	FeatureGates      map[string]bool
+	// ExtraConfig is a JSON object that is laid over the KubeProxyConfiguration.
+	ExtraConfig json.RawMessage
 }
 
 // Images are the container images that the cluster needs.
 type Images struct {
 	// KubeRepo holds the images that kubeadm names itself.
-	KubeRepo                                         string
-	Pause, CoreDNS, Etcd, Nginx, Flannel, FlannelCNI Image
+	KubeRepo                                  string
+	Pause, CoreDNS, Etcd, Flannel, FlannelCNI Image
 }
 
 // Image is a reference in kubespray's two parts.
@@ -173,12 +79,21 @@ func (c *Cluster) KubeImage(component string) Image {
 
 // ImagesOf lists what a node has to hold. CoreDNS is on every node because the network check runs it.
 func (c *Cluster) ImagesOf(node *Node) []Image {
-	images := []Image{c.Images.Pause, c.KubeImage("kube-proxy"), c.Images.CoreDNS}
+	images := []Image{c.Images.Pause, c.Images.CoreDNS}
+	if !c.KubeProxy.Removed {
+		images = append(images, c.KubeImage("kube-proxy"))
+	}
 	if node.ControlPlane {
-		images = append(images, c.Images.Etcd,
-			c.KubeImage("kube-apiserver"), c.KubeImage("kube-controller-manager"), c.KubeImage("kube-scheduler"))
-	} else {
-		images = append(images, c.Images.Nginx)
+		images = append(images, c.Images.Etcd, c.KubeImage(APIServer), c.KubeImage(ControllerManager), c.KubeImage(Scheduler))
+	}
+	if node.ControlPlane && c.API.VIP != nil {
+		images = append(images, c.API.VIP.Image)
+	}
+	if !node.ControlPlane && c.API.Proxy != nil {
+		images = append(images, c.API.Proxy.Image)
+	}
+	if c.DNS.Cache != nil {
+		images = append(images, c.DNS.Cache.Image)
 	}
 	if c.Network.Plugin == Flannel {
 		images = append(images, c.Images.Flannel, c.Images.FlannelCNI)
@@ -188,17 +103,28 @@ func (c *Cluster) ImagesOf(node *Node) []Image {
 
 // Fixed lists, by variable, the settings that a running cluster cannot change.
 func (c *Cluster) Fixed() map[string]string {
-	return map[string]string{
-		"cluster_name":             c.Name,
-		"dns_domain":               c.DNS.Domain,
-		"kube_network_plugin":      c.Network.Plugin,
-		"kube_pods_subnet":         c.Network.Pods.String(),
-		"kube_service_addresses":   c.Network.Services.String(),
-		"kube_network_node_prefix": strconv.Itoa(c.Network.NodePrefix),
-		"kube_apiserver_port":      strconv.Itoa(c.API.Port),
-		"etcd_data_dir":            c.ControlPlane.EtcdDataDir,
-		"etcd_image_tag":           c.Images.Etcd.Tag,
+	fixed := map[string]string{
+		"ipv6_stack":                           strconv.FormatBool(c.Network.DualStack()),
+		"loadbalancer_apiserver":               "not in use by the nodes",
+		"kube_asymmetric_encryption_algorithm": cmp.Or(c.ControlPlane.KeyType, "RSA-2048"),
+		"cluster_name":                         c.Name,
+		"dns_domain":                           c.DNS.Domain,
+		"kube_network_plugin":                  c.Network.Plugin,
+		"kube_pods_subnet":                     c.Network.Pods.String(),
+		"kube_service_addresses":               c.Network.Services.String(),
+		"kube_network_node_prefix":             strconv.Itoa(c.Network.NodePrefix),
+		"kube_apiserver_port":                  strconv.Itoa(c.API.Port),
+		"etcd_data_dir":                        c.ControlPlane.EtcdDataDir,
+		"etcd_image_tag":                       c.Images.Etcd.Tag,
 	}
+	if c.API.Proxy == nil {
+		fixed["loadbalancer_apiserver"] = c.API.Endpoint().String()
+	}
+	if c.Network.DualStack() {
+		fixed["kube_pods_subnet_ipv6"], fixed["kube_service_addresses_ipv6"] = c.Network.Pods6.String(), c.Network.Services6.String()
+		fixed["kube_network_node_prefix_ipv6"] = strconv.Itoa(c.Network.NodePrefix6)
+	}
+	return fixed
 }
 
 // Serial is the size of a batch of workers: a count, or a percentage of them.

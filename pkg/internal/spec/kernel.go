@@ -25,5 +25,8 @@ func (c *Cluster) KernelModules() []string {
 			modules = append(modules, scheduler)
 		}
 	}
+	if c.DNS.Cache != nil && !slices.Contains(modules, "dummy") {
+		modules = append(modules, "dummy")
+	}
 	return modules
 }

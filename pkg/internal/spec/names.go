@@ -7,10 +7,12 @@ const (
 	ManifestDir      = KubeDir + "/manifests"
 	PatchDir         = KubeDir + "/patches"
 	CACert           = PKIDir + "/ca.crt"
+	EncryptionConfig = PKIDir + "/secrets_encryption.yaml"
 	AdminConf        = KubeDir + "/admin.conf"
 	KubeletConf      = KubeDir + "/kubelet.conf"
 	KubeletDir       = "/var/lib/kubelet"
 	KubeletClientPEM = KubeletDir + "/pki/kubelet-client-current.pem"
+	KubeletServerPEM = KubeletDir + "/pki/kubelet-server-current.pem"
 	CNIBinDir        = "/opt/cni/bin"
 	CNIConfDir       = "/etc/cni/net.d"
 	ContainerdConfig = "/etc/containerd/config.toml"
@@ -24,6 +26,15 @@ const (
 
 // UnverifiedTaint keeps workloads off a new node until the network check has passed there.
 const UnverifiedTaint = "kubejet.io/unverified"
+
+// DNSCacheApp is the k8s-app label of nodelocaldns.
+const DNSCacheApp = "node-local-dns"
+
+// EncryptionPart names the record that all which the cluster stores has been encrypted.
+const EncryptionPart = "encryption"
+
+// Unconfined is the SELinux type of a container that works with the host's own files.
+const Unconfined = "spc_t"
 
 // RouteProtocol marks the bridge network's routes in the kernel's table.
 const RouteProtocol = "107"

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"net/netip"
 	"net/url"
@@ -18,6 +19,8 @@ type Machine struct {
 	ProxyDir     string
 	EtcdDir      string
 	APIPort      int
+	// APIEndpoint is where the host's kubelet should find the API: on loopback, or at the balancer.
+	APIEndpoint Endpoint
 	// Sysctls are what Kubernetes needs and the site's additional_sysctl, by dotted name.
 	Sysctls map[string]string
 }
@@ -50,13 +53,30 @@ type Node struct {
 	*Machine
 	// Address is what the node's components bind and advertise. Other hosts dial AccessAddress.
 	Address, AccessAddress netip.Addr
-	Labels                 map[string]string
-	Taints                 []corev1.Taint
-	Programs               Programs
-	Runtime                Runtime
-	Kubelet                Kubelet
-	HTTPProxy              HTTPProxy
+	// Address6 is valid in a dual-stack cluster.
+	Address6 netip.Addr
+	// AddressGuessed is set when the inventory gives no ip.
+	AddressGuessed bool
+	// Pods are a control plane's static pods, by name, with what is particular to this host.
+	Pods map[string]Component
+	// VIP is kube-vip as this control plane's variables have it, or nil.
+	VIP *VIP
+	// ManageFirewalld is the site's consent to open the cluster's ports.
+	ManageFirewalld bool
+	// SELinuxMode is "" unless the inventory asks for one.
+	SELinuxMode string
+	// KeepTime has the host's time service run.
+	KeepTime  bool
+	Labels    map[string]string
+	Taints    []corev1.Taint
+	Programs  Programs
+	Runtime   Runtime
+	Kubelet   Kubelet
+	HTTPProxy HTTPProxy
 }
+
+// NodeIP is the kubelet's flag of that name.
+func (n *Node) NodeIP() string { return families(n.Address, n.Address6) }
 
 // Programs are the release files that a node is made of.
 type Programs struct {
@@ -92,7 +112,24 @@ type Runtime struct {
 	SELinux     bool
 	// ExtraRuntimeArgs is a JSON object that is laid over the CRI plugin's settings.
 	ExtraRuntimeArgs json.RawMessage
-	Registries       []Registry
+	// ExtraImageArgs is the same for the settings of images, and ExtraConfig for the whole file.
+	ExtraImageArgs, ExtraConfig json.RawMessage
+	// Limits are resource limits of the service, by systemd's names.
+	Limits     map[string]string
+	Registries []Registry
+	// Logins are by the host of a registry or mirror.
+	Logins map[string]RegistryLogin
+}
+
+// RegistryLogin is one entry of containerd_registry_auth.
+type RegistryLogin struct {
+	User     string `json:"username"`
+	Password string `json:"password"`
+}
+
+// Encoded is the login as HTTP's basic authentication has it.
+func (l RegistryLogin) Encoded() string {
+	return base64.StdEncoding.EncodeToString([]byte(l.User + ":" + l.Password))
 }
 
 // Registry is one entry of containerd_registries_mirrors.
@@ -126,7 +163,11 @@ type Kubelet struct {
 	FeatureGates   map[string]bool
 	ResolvConf     string
 	AllowCgroupV1  bool
-	Flags          []string
+	// Slice is the systemd slice of the kubelet and containerd, or "" for the usual one.
+	Slice string
+	// SignedByCluster has the cluster's CA sign the kubelet's serving certificate.
+	SignedByCluster bool
+	Flags           []string
 	// ExtraConfig is a JSON object that is laid over the KubeletConfiguration.
 	ExtraConfig json.RawMessage
 }

@@ -25,7 +25,7 @@
   why: a leading `v` is optional. One that is unset follows the running cluster, or else the catalogue's entry for `kube_version`
   names: >-
     kube_version containerd_version runc_version cni_version crictl_version etcd_version coredns_version
-    flannel_version flannel_cni_version pod_infra_version
+    flannel_version flannel_cni_version pod_infra_version nodelocaldns_version dnsautoscaler_version kube_vip_version
 - topic: Files
   class: honoured
   why: a checksum that is unset comes from the catalogue
@@ -39,7 +39,7 @@
 - topic: Images
   class: honoured
   names: >-
-    kube_image_repo docker_image_repo quay_image_repo kubeadm_image_repo pod_infra_image_repo pod_infra_image_tag
+    kube_image_repo docker_image_repo quay_image_repo github_image_repo kubeadm_image_repo pod_infra_image_repo pod_infra_image_tag
     coredns_image_repo coredns_image_tag etcd_image_repo etcd_image_tag nginx_image_repo nginx_image_tag
     flannel_image_repo flannel_image_tag flannel_init_image_repo flannel_init_image_tag
 - topic: containerd
@@ -64,10 +64,9 @@
   why: "`loadbalancer_apiserver_port`, if set, has to equal `kube_apiserver_port`"
   names: >-
     kube_apiserver_port loadbalancer_apiserver_port loadbalancer_apiserver_healthcheck_port supplementary_addresses_in_ssl_keys
-    kube_kubeadm_apiserver_extra_args kube_kubeadm_controller_extra_args kube_kubeadm_scheduler_extra_args
-    apiserver_extra_volumes controller_manager_extra_volumes scheduler_extra_volumes
-    kube_feature_gates kube_apiserver_feature_gates kube_controller_feature_gates kube_scheduler_feature_gates
-    kube_apiserver_enable_admission_plugins kube_apiserver_disable_admission_plugins event_ttl_duration kube_profiling
+    kube_kubeadm_apiserver_extra_args kube_kubeadm_controller_extra_args kube_kubeadm_scheduler_extra_args apiserver_extra_volumes
+    controller_manager_extra_volumes scheduler_extra_volumes kube_feature_gates kube_apiserver_feature_gates
+    kube_controller_feature_gates kube_scheduler_feature_gates kube_apiserver_enable_admission_plugins kube_profiling
     kubeadm_patches kubeadm_ignore_preflight_errors
 - topic: etcd
   class: honoured
@@ -88,6 +87,179 @@
     kubelet_feature_gates kubelet_custom_flags kubelet_config_extra_args kube_resolv_conf
     kube_cpu_reserved kube_memory_reserved kube_ephemeral_storage_reserved kube_pid_reserved
     system_cpu_reserved system_memory_reserved system_ephemeral_storage_reserved system_pid_reserved
+- topic: Host upkeep and protection
+  class: honoured
+  why: >-
+    `ntp_enabled` starts the time service that the host has. SELinux keeps its mode unless `preinstall_selinux_state` is set
+  names: ntp_enabled preinstall_selinux_state
+- topic: containerd's settings
+  class: honoured
+  why: >-
+    one that is unset leaves the component its own default. `containerd_extra_args` is merged into config.toml. The two variables
+    of kubespray 2.22 and before count for registries that `containerd_registries_mirrors` does not name
+  names: >-
+    containerd_debug_address containerd_debug_format containerd_debug_gid containerd_debug_level containerd_debug_uid
+    containerd_grpc_max_recv_message_size containerd_grpc_max_send_message_size containerd_metrics_address
+    containerd_metrics_grpc_histogram containerd_oom_score containerd_disable_apparmor containerd_disable_hugetlb_controller
+    containerd_enable_unprivileged_icmp containerd_enable_unprivileged_ports containerd_max_container_log_line_size
+    containerd_tolerate_missing_hugetlb_controller enable_cdi containerd_image_pull_progress_timeout containerd_limit_core
+    containerd_limit_mem_lock containerd_limit_open_file_num containerd_limit_proc_num containerd_extra_args
+    containerd_registry_auth containerd_registries containerd_insecure_registries
+- topic: Dual stack
+  class: honoured
+  why: it is chosen when the cluster is installed. Nodes talk to each other and to the API over IPv4
+  names: ipv6_stack enable_dual_stack_networks
+- topic: IPv6 addresses
+  class: honoured
+  when: ipv6_stack=true
+  names: ip6 kube_pods_subnet_ipv6 kube_service_addresses_ipv6 kube_network_node_prefix_ipv6
+- topic: The way to the API
+  class: honoured
+  why: >-
+    whether nodes use their local proxy or `loadbalancer_apiserver` is chosen when the cluster is installed. With both, the
+    balancer is for clients outside
+  names: >-
+    loadbalancer_apiserver apiserver_loadbalancer_domain_name loadbalancer_apiserver_localhost loadbalancer_apiserver_type
+    loadbalancer_apiserver_cpu_requests loadbalancer_apiserver_memory_requests kube_vip_enabled
+- topic: HAProxy
+  class: honoured
+  when: loadbalancer_apiserver_type=haproxy
+  names: haproxy_config_dir haproxy_image_repo haproxy_image_tag loadbalancer_apiserver_keepalive_timeout
+- topic: kube-vip
+  class: honoured
+  when: kube_vip_enabled=true
+  names: >-
+    kube_vip_address kube_vip_arp_enabled kube_vip_controlplane_enabled kube_vip_cp_detect kube_vip_ddns_enabled kube_vip_dns_mode
+    kube_vip_enable_node_labeling kube_vip_enableServicesElection kube_vip_interface kube_vip_lb_enable kube_vip_lb_fwdmethod
+    kube_vip_leader_election_enabled kube_vip_leaseduration kube_vip_leasename kube_vip_renewdeadline kube_vip_retryperiod
+    kube_vip_services_enabled kube_vip_services_interface kube_vip_svc_leasename kube_vip_bgp_enabled kube_vip_bgp_peeraddress
+    kube_vip_bgp_peeras kube_vip_bgp_peerpass kube_vip_bgp_routerid kube_vip_bgp_sourceif kube_vip_bgp_sourceip kube_vip_bgppeers
+    kube_vip_local_as kube_vip_image_repo kube_vip_image_tag kube_vip_cidr kube_vip_metrics_enabled kube_vip_metrics_port
+- topic: Flags of the control plane
+  class: honoured
+  why: >-
+    one that is unset leaves the component its own default. A value that differs between control planes becomes a patch on each
+  names: >-
+    authorization_modes event_ttl_duration kube_api_aggregator_routing kube_api_runtime_config
+    kube_apiserver_disable_admission_plugins kube_apiserver_etcd_compaction_interval
+    kube_apiserver_pod_eviction_not_ready_timeout_seconds kube_apiserver_pod_eviction_unreachable_timeout_seconds
+    kube_apiserver_request_timeout kube_apiserver_service_account_lookup kubelet_preferred_address_types
+    kube_controller_manager_bind_address kube_controller_manager_leader_elect_lease_duration
+    kube_controller_manager_leader_elect_renew_deadline kube_controller_node_monitor_grace_period
+    kube_controller_node_monitor_period kube_controller_terminated_pod_gc_threshold kube_scheduler_bind_address
+    kube_scheduler_leader_elect_lease_duration kube_scheduler_leader_elect_renew_deadline etcd_compaction_retention
+    etcd_election_timeout etcd_heartbeat_interval etcd_log_level etcd_max_request_bytes etcd_max_snapshots etcd_max_wals
+    etcd_metrics etcd_quota_backend_bytes etcd_snapshot_count etcd_tls_cipher_suites etcd_extra_vars etcd_listen_metrics_urls
+    tls_min_version tls_cipher_suites
+- topic: Keys and certificates
+  class: honoured
+  why: a value other than the default needs Kubernetes 1.31, and counts for what is issued afterwards
+  names: kube_asymmetric_encryption_algorithm kube_cert_validity_period kube_ca_cert_validity_period
+- topic: Security of the API
+  class: honoured
+  why: >-
+    `kube_api_anonymous_auth: false` leaves the health paths open, needs Kubernetes 1.32, and cannot be combined with OIDC
+  names: >-
+    kube_encrypt_secret_data kubernetes_audit kubernetes_audit_webhook kube_oidc_auth kube_webhook_token_auth
+    kube_webhook_authorization kube_api_anonymous_auth remove_anonymous_access kube_apiserver_admission_control_config_file
+- topic: Encryption of Secrets
+  class: honoured
+  when: kube_encrypt_secret_data=true
+  why: once the cluster has a key, it keeps it and these settings
+  names: kube_encrypt_token kube_encryption_algorithm kube_encryption_resources
+- topic: Audit log
+  class: honoured
+  when: kubernetes_audit=true
+  why: >-
+    the default policy is kubejet's own: changes to built-in kinds whole, and of Secrets, reads and custom kinds only who did what
+  names: >-
+    audit_log_maxage audit_log_maxbackups audit_log_maxsize audit_log_path audit_log_hostpath audit_policy_file
+    audit_policy_custom_rules
+- topic: Audit webhook
+  class: honoured
+  when: kubernetes_audit_webhook=true
+  names: >-
+    audit_webhook_batch_max_size audit_webhook_batch_max_wait audit_webhook_config_file audit_webhook_server_url
+    audit_webhook_server_extra_args audit_webhook_mode
+- topic: OIDC
+  class: honoured
+  when: kube_oidc_auth=true
+  names: >-
+    kube_oidc_url kube_oidc_client_id kube_oidc_username_claim kube_oidc_username_prefix kube_oidc_groups_claim
+    kube_oidc_groups_prefix kube_oidc_ca_file kube_oidc_ca_cert
+- topic: Authentication webhook
+  class: honoured
+  when: kube_webhook_token_auth=true
+  names: kube_webhook_token_auth_url kube_webhook_token_auth_url_skip_tls_verify kube_webhook_token_auth_ca_data
+- topic: Authorization webhook
+  class: honoured
+  when: kube_webhook_authorization=true
+  names: kube_webhook_authorization_url kube_webhook_authorization_url_skip_tls_verify
+- topic: Admission
+  class: honoured
+  when: kube_apiserver_admission_control_config_file=true
+  why: only a plugin that `kube_apiserver_enable_admission_plugins` lists is configured
+  names: >-
+    kube_apiserver_admission_event_rate_limits kube_apiserver_admission_plugins_podnodeselector_default_node_selector
+    kube_resource_quota_limited_resources kube_pod_security_use_default kube_pod_security_default_enforce
+    kube_pod_security_default_enforce_version kube_pod_security_default_audit kube_pod_security_default_audit_version
+    kube_pod_security_default_warn kube_pod_security_default_warn_version kube_pod_security_exemptions_namespaces
+    kube_pod_security_exemptions_usernames kube_pod_security_exemptions_runtime_class_names
+- topic: kube-proxy's settings
+  class: honoured
+  why: one that is unset leaves the component its own default. `kube_proxy_remove` needs a network of your own
+  names: >-
+    kube_proxy_bind_address kube_proxy_client_accept_content_types kube_proxy_client_burst kube_proxy_client_content_type
+    kube_proxy_client_qps kube_proxy_config_sync_period kube_proxy_conntrack_tcp_close_wait_timeout
+    kube_proxy_conntrack_tcp_established_timeout kube_proxy_enable_profiling kube_proxy_exclude_cidrs
+    kube_proxy_healthz_bind_address kube_proxy_masquerade_bit kube_proxy_min_sync_period kube_proxy_oom_score_adj
+    kube_proxy_sync_period kube_proxy_tcp_fin_timeout kube_proxy_tcp_timeout kube_proxy_udp_timeout kube_proxy_remove
+- topic: kubelet's settings
+  class: honoured
+  why: >-
+    one that is unset leaves the component its own default. With `kubelet_rotate_server_certificates`, each `apply` approves the
+    requests that are waiting
+  names: >-
+    kube_read_only_port kubelet_bind_address kubelet_cpu_manager_policy kubelet_cpu_manager_policy_options
+    kubelet_enforce_node_allocatable kubelet_event_record_qps kubelet_image_gc_high_threshold kubelet_image_gc_low_threshold
+    kubelet_make_iptables_util_chains kubelet_max_parallel_image_pulls kubelet_pod_pids_limit kubelet_protect_kernel_defaults
+    kubelet_seccomp_default kubelet_shutdown_grace_period kubelet_shutdown_grace_period_critical_pods
+    kubelet_status_update_frequency kubelet_streaming_connection_idle_timeout kubelet_topology_manager_policy
+    kubelet_topology_manager_scope kubelet_swap_behavior kube_log_level kubelet_node_custom_flags kubelet_node_config_extra_args
+    kubelet_rotate_server_certificates kube_reserved kube_reserved_cgroups kube_reserved_cgroups_for_service_slice system_reserved
+    system_reserved_cgroups system_reserved_cgroups_for_service_slice
+- topic: Cluster DNS
+  class: honoured
+  why: >-
+    `dns_mode` is `coredns`, `manual` or `none`. A name server that is turned off later stays until you delete it, since running
+    pods still ask it
+  names: >-
+    dns_mode manual_dns_server enable_nodelocaldns enable_dns_autoscaler dns_etchosts old_dns_domains
+    dns_upstream_forward_extra_opts
+- topic: CoreDNS
+  class: honoured
+  when: dns_mode=coredns
+  why: >-
+    `coredns_replicas` counts while the autoscaler is off
+  names: >-
+    coredns_replicas coredns_deployment_nodeselector dns_extra_tolerations dns_cpu_requests dns_memory_requests dns_cpu_limit
+    dns_memory_limit coredns_external_zones coredns_additional_configs coredns_rewrite_block coredns_default_zone_cache_block
+    coredns_additional_error_config coredns_kubernetes_extra_domains coredns_kubernetes_extra_opts
+    enable_coredns_reverse_dns_lookups enable_coredns_k8s_endpoint_pod_names enable_coredns_k8s_external coredns_k8s_external_zone
+- topic: Node-local DNS cache
+  class: honoured
+  when: enable_nodelocaldns=true
+  names: >-
+    nodelocaldns_image_repo nodelocaldns_image_tag nodelocaldns_ip nodelocaldns_health_port nodelocaldns_prometheus_port
+    nodelocaldns_bind_metrics_host_ip nodelocaldns_ds_nodeselector nodelocaldns_cpu_requests nodelocaldns_memory_requests
+    nodelocaldns_memory_limit nodelocaldns_external_zones nodelocaldns_additional_configs
+- topic: DNS autoscaler
+  class: honoured
+  when: enable_dns_autoscaler=true
+  names: >-
+    dnsautoscaler_image_repo dnsautoscaler_image_tag dns_min_replicas dns_nodes_per_replica dns_cores_per_replica
+    dns_prevent_single_point_failure dns_autoscaler_deployment_nodeselector dns_autoscaler_extra_tolerations
+    dns_autoscaler_cpu_requests dns_autoscaler_memory_requests
 - topic: Rolling changes
   class: honoured
   why: a `drain_grace_period` of -1 gives each pod the time that it asks for, where kubespray gives all 300 seconds
@@ -95,16 +267,16 @@
 - topic: kubejet's own
   class: honoured
   why: >-
-    `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing. The other two name flannel's
-    release manifest and its checksum
-  names: kubejet_dns_forward kubejet_cni_manifest_url kubejet_cni_manifest_checksum
+    `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing. `kubejet_manage_firewalld: true` lets
+    kubejet open the cluster's ports there. The other two name flannel's release manifest and its checksum
+  names: kubejet_dns_forward kubejet_manage_firewalld kubejet_cni_manifest_url kubejet_cni_manifest_checksum
 
 # Deliberately different
 
-- topic: SELinux and fapolicyd
+- topic: fapolicyd
   class: different
-  why: kubejet leaves them as they are
-  names: preinstall_selinux_state disable_fapolicyd
+  why: kubejet leaves it on, and preflight prints the rules that it needs
+  names: disable_fapolicyd
 - topic: Host name and /etc/hosts
   class: different
   why: kubejet leaves them alone; the Node takes the inventory's name all the same
@@ -151,25 +323,6 @@
   class: different
   why: it never lists the other nodes, so adding one restarts nothing
   names: no_proxy_exclude_workers
-- topic: Listening addresses of the controllers
-  class: different
-  why: the controller manager and the scheduler listen on loopback only, as kubeadm has it
-  next: Set bind-address in kube_kubeadm_controller_extra_args or kube_kubeadm_scheduler_extra_args.
-  accepts:
-    kube_controller_manager_bind_address: [0.0.0.0, "::", 127.0.0.1]
-    kube_scheduler_bind_address: [0.0.0.0, "::", 127.0.0.1]
-- topic: kubelet's own defaults
-  class: different
-  workers: true
-  why: the kubelet keeps its own default for this
-  next: Set the matching field of KubeletConfiguration in kubelet_config_extra_args.
-  accepts:
-    kubelet_bind_address: [0.0.0.0, "::", "{{ ip }}"]
-    kubelet_shutdown_grace_period: [60s, 0s]
-    kubelet_shutdown_grace_period_critical_pods: [20s, 0s]
-    kubelet_enforce_node_allocatable: ['""', "", pods]
-    kubelet_event_record_qps: [5, 50]
-    kubelet_swap_behavior: [LimitedSwap, NoSwap]
 - topic: Reservations of control planes
   class: different
   why: control planes reserve what kube_*_reserved and system_*_reserved say
@@ -179,40 +332,19 @@
     kube_master_memory_reserved: [512Mi]
     system_master_cpu_reserved: [250m]
     system_master_memory_reserved: [256Mi]
-- topic: etcd's own defaults
-  class: different
-  why: etcd keeps the setting that kubeadm gives it
-  next: Add the flag with a kubeadm_patches entry whose target is etcd.
-  accepts:
-    etcd_heartbeat_interval: [250, 100]
-    etcd_election_timeout: [5000, 1000]
-    etcd_compaction_retention: [8, 0]
-    etcd_snapshot_count: [10000, 100000]
-- topic: Log level
-  class: different
-  why: the components log at their own default level
-  next: Set v in kube_kubeadm_apiserver_extra_args and its like, and --v in kubelet_custom_flags.
-  accepts:
-    kube_log_level: [2, 0]
 
 # Warned of
 
-- topic: Node-local DNS cache
+- topic: A second DNS cache
   class: warned
-  why: this version does not install the cache, so pods ask CoreDNS directly
+  why: each node runs one cache, so its pods have no DNS for the seconds in which that restarts
   next: Set it to false to silence this.
-  names: enable_nodelocaldns enable_nodelocaldns_secondary
-- topic: DNS autoscaler
+  names: enable_nodelocaldns_secondary
+- topic: Approver of the kubelets' certificates
   class: warned
-  why: this version does not install the autoscaler, so CoreDNS keeps two replicas
-  next: Set it to false to silence this.
-  names: enable_dns_autoscaler
-- topic: Kernel defaults
-  class: warned
-  workers: true
-  why: the kubelet sets the sysctls that it needs by itself
-  next: Set protectKernelDefaults in kubelet_config_extra_args and the kubelet's sysctls in additional_sysctl, and remove this variable.
-  names: kubelet_protect_kernel_defaults
+  why: this version installs no add-ons, and `kubejet apply` approves the requests
+  next: Run it at least monthly, or install the approver from its own chart.
+  names: kubelet_csr_approver_enabled
 - topic: Files for the operator
   class: warned
   why: kubejet writes nothing beside the inventory
@@ -290,47 +422,12 @@
     containerd_use_systemd_cgroup: [true]
     kubelet_cgroup_driver: [systemd]
     deploy_container_engine: [true, "inventory_hostname in groups['k8s_cluster'] or etcd_deployment_type != 'host'"]
-- topic: Registry logins
-  class: refused
-  workers: true
-  why: kubejet does not write registry logins
-  next: Give the mirror an Authorization header in containerd_registries_mirrors.
-  names: containerd_registry_auth
-- topic: Older registry settings
-  class: refused
-  workers: true
-  why: kubejet reads registries from containerd_registries_mirrors only
-  next: List the registry there, with skip_verify or an http:// host if it is insecure.
-  names: containerd_insecure_registries
-  accepts:
-    containerd_registries: ["", {docker.io: "https://registry-1.docker.io"}]
-- topic: containerd's CRI settings
-  class: refused
-  workers: true
-  why: kubejet does not pass this to containerd
-  next: Set the matching key of the CRI plugin in containerd_extra_runtime_args.
-  names: containerd_disable_apparmor containerd_enable_unprivileged_icmp containerd_enable_unprivileged_ports enable_cdi
-  accepts:
-    containerd_disable_hugetlb_controller: [true]
-    containerd_tolerate_missing_hugetlb_controller: [true]
-    containerd_max_container_log_line_size: [-1, 16384]
 - topic: containerd's other settings
   class: refused
   workers: true
   why: kubejet does not pass this to containerd
-  next: Remove it. Limits of the service can go in a systemd drop-in of your own.
-  names: >-
-    containerd_extra_args containerd_debug_address containerd_debug_format containerd_debug_uid containerd_debug_gid
-    containerd_metrics_address containerd_metrics_grpc_histogram containerd_oom_score containerd_tracing_enabled
-  accepts:
-    containerd_debug_level: [info]
-    containerd_grpc_max_recv_message_size: [16777216]
-    containerd_grpc_max_send_message_size: [16777216]
-    containerd_image_pull_progress_timeout: [5m]
-    containerd_limit_core: [infinity]
-    containerd_limit_mem_lock: [infinity]
-    containerd_limit_proc_num: [infinity]
-    containerd_limit_open_file_num: [infinity, 1048576]
+  next: Write its settings in containerd_extra_args.
+  names: containerd_tracing_enabled
 - topic: Versions and images that follow others
   class: refused
   workers: true
@@ -340,13 +437,20 @@
     kubeadm_version: ["{{ kube_version }}"]
     kube_proxy_image_repo: ["{{ kube_image_repo }}/kube-proxy"]
     k8s_image_pull_policy: [IfNotPresent]
+- topic: The time service's settings
+  class: refused
+  workers: true
+  when: ntp_enabled=true
+  why: kubejet starts the host's time service and does not configure it
+  next: Configure it with your own tools, and remove the variable.
+  names: ntp_manage_config ntp_force_sync_immediately ntp_tinker_panic
 - topic: Host upkeep
   class: refused
   workers: true
-  why: kubejet does not manage a host's clock, packages, updates or trusted certificates
+  why: kubejet does not manage a host's time zone, packages, updates or trusted certificates
   next: Set that up with your own tools, and remove the variable.
   names: >-
-    ntp_enabled ntp_timezone system_upgrade epel_enabled rh_subscription_username rh_subscription_org_id
+    ntp_timezone system_upgrade epel_enabled rh_subscription_username rh_subscription_org_id
     ubuntu_kernel_unattended_upgrades_disabled ubuntu_stop_unattended_upgrades coreos_locksmithd_disable https_proxy_cert_file
   accepts:
     coreos_auto_upgrade: [true]
@@ -358,71 +462,39 @@
   when: kubelet_fail_swap_on=true
   accepts:
     disable_swap: [true]
-- topic: IPv6
+- topic: IPv6 alone
   class: refused
   workers: true
-  why: this version builds IPv4 clusters only
+  why: this version builds IPv4 and dual-stack clusters, with IPv4 first
   next: Remove it, or keep kubespray for this cluster.
-  names: enable_dual_stack_networks ipv6_stack
   accepts:
     ipv4_stack: [true]
-    kube_service_subnets: ["{{ kube_service_addresses }}"]
-    kube_pods_subnets: ["{{ kube_pods_subnet }}"]
-- topic: Load balancer for the API
-  class: refused
-  workers: true
-  why: in this version every worker reaches the API through its own nginx proxy
-  next: Remove it. For clients outside the cluster, list the balancer's name and address in supplementary_addresses_in_ssl_keys.
-  names: loadbalancer_apiserver
-  accepts:
-    loadbalancer_apiserver_localhost: [true, "{{ loadbalancer_apiserver is not defined }}"]
-    loadbalancer_apiserver_type: [nginx]
-- topic: Names and addresses for the API
-  class: refused
-  why: this version runs no kube-vip and gives the API no name but those in supplementary_addresses_in_ssl_keys
-  next: List the name or address there, and run the balancer yourself.
-  names: kube_vip_enabled
-  accepts:
-    apiserver_loadbalancer_domain_name: [lb-apiserver.kubernetes.local, localhost, ""]
+    kube_service_subnets: ["{{ kube_service_addresses }}", "{{ kube_service_addresses }},{{ kube_service_addresses_ipv6 }}"]
+    kube_pods_subnets: ["{{ kube_pods_subnet }}", "{{ kube_pods_subnet }},{{ kube_pods_subnet_ipv6 }}"]
 - topic: The workers' proxy
   class: refused
   workers: true
-  why: the proxy's pod has fixed settings
+  why: the proxy's pod has a fixed name
   next: Remove it.
   accepts:
-    loadbalancer_apiserver_cpu_requests: [25m]
-    loadbalancer_apiserver_memory_requests: [32M]
-    loadbalancer_apiserver_keepalive_timeout: [5m]
-    loadbalancer_apiserver_pod_name: [nginx-proxy]
+    loadbalancer_apiserver_pod_name: [nginx-proxy, haproxy]
 - topic: Cloud providers
   class: refused
   workers: true
   why: kubejet sets up no cloud provider
   next: Remove it. To run one yourself, add --cloud-provider=external to kubelet_custom_flags.
   names: cloud_provider external_cloud_provider
-- topic: kubelet's settings
+- topic: kubelet's other settings
   class: refused
   workers: true
   why: kubejet does not pass this to the kubelet
   next: Set the matching field of KubeletConfiguration in kubelet_config_extra_args, or the flag in kubelet_custom_flags.
-  names: >-
-    kube_read_only_port kubelet_seccomp_default kubelet_rotate_server_certificates kubelet_tracing kube_reserved system_reserved
-    kubelet_cpu_manager_policy_options kubelet_node_config_extra_args kubelet_node_custom_flags dynamic_kubelet_configuration
+  names: kubelet_tracing dynamic_kubelet_configuration
   accepts:
     kubelet_authentication_token_webhook: [true]
     kubelet_rotate_certificates: [true]
-    kubelet_make_iptables_util_chains: [true]
-    kubelet_streaming_connection_idle_timeout: [4h]
-    kubelet_cpu_manager_policy: [none]
-    kubelet_topology_manager_policy: [none]
-    kubelet_topology_manager_scope: [container]
-    kubelet_image_gc_high_threshold: [85]
-    kubelet_image_gc_low_threshold: [80]
     kubelet_healthz_bind_address: [127.0.0.1]
     kubelet_healthz_port: [10248]
-    kubelet_max_parallel_image_pulls: [1]
-    kubelet_pod_pids_limit: [-1]
-    kubelet_status_update_frequency: [10s]
 - topic: kubelet's unit
   class: refused
   workers: true
@@ -436,84 +508,59 @@
   names: >-
     eviction_hard_control_plane kube_master_ephemeral_storage_reserved kube_master_pid_reserved
     system_master_ephemeral_storage_reserved system_master_pid_reserved
-- topic: Encryption of Secrets
-  class: refused
-  why: this version does not encrypt Secrets in etcd
-  next: Put an EncryptionConfiguration on each control plane, and name it in kube_kubeadm_apiserver_extra_args and apiserver_extra_volumes.
-  names: kube_encrypt_secret_data
-- topic: Audit
-  class: refused
-  why: this version does not set up auditing
-  next: Put a policy on each control plane, and name it in kube_kubeadm_apiserver_extra_args and apiserver_extra_volumes.
-  names: kubernetes_audit kubernetes_audit_webhook
 - topic: Authentication and authorization
   class: refused
-  why: this version keeps kubeadm's authentication and authorization
+  why: kubejet does not set up this way to log in or to authorize
   next: Give the API server's own flags in kube_kubeadm_apiserver_extra_args, and mount their files with apiserver_extra_volumes.
   names: >-
-    kube_oidc_auth kube_token_auth kube_webhook_token_auth kube_webhook_authorization remove_anonymous_access
-    kube_apiserver_use_authentication_config_file kube_apiserver_use_authorization_config_file kube_apiserver_insecure_port
+    kube_token_auth kube_apiserver_use_authentication_config_file kube_apiserver_use_authorization_config_file
+    kube_apiserver_insecure_port
   accepts:
-    kube_api_anonymous_auth: [true]
-    kube_apiserver_service_account_lookup: [true]
-    authorization_modes: [[Node, RBAC], [RBAC, Node]]
     rbac_enabled: [true]
-- topic: Admission
+- topic: Mounts of the audit files
   class: refused
-  why: this version writes no admission configuration
-  next: Put the file on each control plane, and name it in kube_kubeadm_apiserver_extra_args and apiserver_extra_volumes.
-  names: >-
-    kube_apiserver_admission_control_config_file kube_apiserver_admission_event_rate_limits kube_pod_security_use_default
-    kube_apiserver_admission_plugins_podnodeselector_default_node_selector kube_resource_quota_limited_resources podsecuritypolicy_enabled
-- topic: TLS
+  when: kubernetes_audit=true
+  why: kubejet mounts the policy and the log at the paths that audit_policy_file and audit_log_path give
+  next: Remove it.
+  accepts:
+    audit_log_mountpath: [/var/log/audit, "{{ audit_log_path | dirname }}"]
+    audit_policy_hostpath: [/etc/kubernetes/audit-policy, "{{ audit_policy_file | dirname }}"]
+    audit_policy_mountpath: [/etc/kubernetes/audit-policy, "{{ audit_policy_file | dirname }}"]
+- topic: PodSecurityPolicy
   class: refused
-  workers: true
-  why: kubejet does not pass TLS settings on
-  next: >-
-    Set tlsMinVersion and tlsCipherSuites in kubelet_config_extra_args, and tls-min-version and tls-cipher-suites in
-    kube_kubeadm_apiserver_extra_args and its like.
-  names: tls_min_version tls_cipher_suites
+  why: Kubernetes 1.25 removed it
+  next: Use kube_pod_security_use_default instead.
+  names: podsecuritypolicy_enabled
 - topic: Certificates
   class: refused
-  why: kubeadm makes all certificates, with its own key type and lifetimes, and nothing renews them on a timer
+  why: kubeadm makes all certificates, with the names that it chooses, and nothing renews them on a timer
   next: Remove it. `kubejet status` shows when they expire, and `kubeadm certs renew` works on each control plane.
   names: auto_renew_certificates kube_external_ca_mode etcd_cert_alt_ips
   accepts:
     cert_management: [script]
     certificates_duration: [36500]
     certificates_key_size: [2048]
-    kube_asymmetric_encryption_algorithm: [RSA-2048]
-    kube_cert_validity_period: [8760h]
-    kube_ca_cert_validity_period: [87600h]
     etcd_cert_alt_names: ["", ["etcd.kube-system.svc.{{ dns_domain }}", etcd.kube-system.svc, etcd.kube-system, etcd]]
+- topic: API server's address
+  class: refused
+  why: a control plane's own components find its API server on loopback
+  next: Remove it, and limit who reaches the port in the firewall.
+  accepts:
+    kube_apiserver_bind_address: [0.0.0.0, "::"]
 - topic: API server's flags
   class: refused
   why: kubejet does not pass this to the API server
   next: Set the matching flag in kube_kubeadm_apiserver_extra_args.
-  names: kube_api_aggregator_routing kube_api_runtime_config kube_apiserver_tracing
+  names: kube_apiserver_tracing
   accepts:
-    kube_apiserver_bind_address: [0.0.0.0, "::"]
-    kube_apiserver_request_timeout: [1m]
     kube_apiserver_storage_backend: [etcd3]
-    kube_apiserver_etcd_compaction_interval: [5m]
-    kube_apiserver_pod_eviction_not_ready_timeout_seconds: [300]
-    kube_apiserver_pod_eviction_unreachable_timeout_seconds: [300]
-    kubelet_preferred_address_types: ["InternalDNS,InternalIP,Hostname,ExternalDNS,ExternalIP", "InternalIP,ExternalIP,Hostname"]
-- topic: Controllers' flags
+- topic: The scheduler's config file
   class: refused
-  why: kubejet does not pass this to the controller manager or the scheduler
-  next: Set the matching flag in kube_kubeadm_controller_extra_args or kube_kubeadm_scheduler_extra_args.
+  why: kubejet writes no config file for the scheduler
+  next: Put one on each control plane, and name it in kube_kubeadm_scheduler_extra_args and scheduler_extra_volumes.
   names: >-
     kube_scheduler_client_conn_extra_opts kube_scheduler_config_extra_opts kube_scheduler_extenders
     kube_scheduler_leader_elect_extra_opts kube_scheduler_profiles
-  accepts:
-    kube_controller_manager_leader_elect_lease_duration: [15s]
-    kube_controller_manager_leader_elect_renew_deadline: [10s]
-    kube_controller_node_monitor_grace_period: [40s]
-    kube_controller_node_monitor_period: [5s]
-    kube_controller_terminated_pod_gc_threshold: [12500]
-    kube_scheduler_leader_elect_lease_duration: [15s]
-    kube_scheduler_leader_elect_renew_deadline: [10s]
 - topic: kubeadm's phases
   class: refused
   why: kubejet chooses kubeadm's phases and feature gates by itself
@@ -524,16 +571,10 @@
 - topic: etcd's flags
   class: refused
   why: kubejet does not pass this to etcd
-  next: Add the flag with a kubeadm_patches entry whose target is etcd.
-  names: etcd_extra_vars etcd_listen_metrics_urls etcd_tls_cipher_suites etcd_cpu_limit etcd_experimental_enable_distributed_tracing
+  next: Add the flag in etcd_extra_vars, or patch the pod with kubeadm_patches.
+  names: etcd_cpu_limit etcd_experimental_enable_distributed_tracing
   accepts:
     etcd_metrics_port: [2381]
-    etcd_metrics: [basic]
-    etcd_log_level: [info]
-    etcd_max_request_bytes: [1572864]
-    etcd_max_snapshots: [5]
-    etcd_max_wals: [5]
-    etcd_quota_backend_bytes: [2147483648]
     etcd_peer_client_auth: [true]
     etcd_secure_client: [true]
     etcd_experimental_initial_corrupt_check: [true]
@@ -543,63 +584,32 @@
   why: kubejet runs one etcd
   next: Remove it.
   names: etcd_events_cluster_enabled etcd_events_cluster_setup
-- topic: kube-proxy's settings
+- topic: kube-proxy's other settings
   class: refused
-  why: kubejet always runs kube-proxy, and does not pass this to it
+  why: kubejet does not pass this to kube-proxy
   next: Remove it.
-  names: >-
-    kube_proxy_remove kube_proxy_client_accept_content_types kube_proxy_client_kubeconfig kube_proxy_enable_profiling
-    kube_proxy_exclude_cidrs kube_proxy_port_range kube_proxy_min_sync_period kube_proxy_tcp_fin_timeout kube_proxy_tcp_timeout
-    kube_proxy_udp_timeout
+  names: kube_proxy_client_kubeconfig kube_proxy_port_range
   accepts:
-    kube_proxy_bind_address: [0.0.0.0]
-    kube_proxy_healthz_bind_address: ["0.0.0.0:10256"]
-    kube_proxy_client_burst: [10]
-    kube_proxy_client_qps: [5]
-    kube_proxy_client_content_type: [application/vnd.kubernetes.protobuf]
-    kube_proxy_config_sync_period: [15m]
-    kube_proxy_sync_period: [30s]
-    kube_proxy_conntrack_tcp_close_wait_timeout: [1h]
-    kube_proxy_conntrack_tcp_established_timeout: [24h]
-    kube_proxy_masquerade_bit: [14]
     kube_proxy_nodeselector: [kubernetes.io/os]
-    kube_proxy_oom_score_adj: [-999]
     kube_proxy_udp_idle_timeout: [250ms]
 - topic: Another cluster DNS
   class: refused
   workers: true
-  why: pods always use kubeadm's CoreDNS
-  next: Remove it. upstream_dns_servers says where CoreDNS forwards to.
+  why: with dns_mode coredns, kubejet installs CoreDNS
+  next: "Set dns_mode: manual, and name your own server in manual_dns_server."
   accepts:
-    dns_mode: [coredns]
     deploy_coredns: [true]
 - topic: CoreDNS's settings
   class: refused
-  why: this version runs CoreDNS as kubeadm configures it, but for upstream_dns_servers
-  next: Remove it. Zones and hosts of the site can be served by the upstream servers.
-  names: >-
-    coredns_additional_configs coredns_additional_error_config coredns_external_zones coredns_rewrite_block coredns_host_network
-    coredns_kubernetes_extra_domains coredns_kubernetes_extra_opts coredns_pod_disruption_budget dns_etchosts dns_cpu_limit
-    dns_extra_tolerations dns_upstream_forward_extra_opts enable_coredns_k8s_external enable_coredns_k8s_endpoint_pod_names old_dns_domains
+  why: CoreDNS keeps the network, the port and the objects that kubeadm gives it
+  next: Remove it. A disruption budget can be applied with kubectl.
+  names: coredns_host_network coredns_pod_disruption_budget
   accepts:
     coredns_port: [53]
-    coredns_replicas: [2]
-    coredns_default_zone_cache_block: [cache 30]
-    coredns_deployment_nodeselector: ["kubernetes.io/os: linux"]
-    enable_coredns_reverse_dns_lookups: [true]
-    dns_cpu_requests: [100m]
-    dns_memory_requests: [70Mi]
-    dns_memory_limit: [170Mi, 300Mi]
 - topic: CoreDNS's placement
   class: different
-  why: CoreDNS keeps kubeadm's affinity
-  names: coredns_affinity
-- topic: Zones of the node-local DNS cache
-  class: refused
-  when: enable_nodelocaldns=true
-  why: this version does not install the cache, so these names would not resolve
-  next: Have the servers in upstream_dns_servers answer for them.
-  names: nodelocaldns_external_zones nodelocaldns_additional_configs
+  why: CoreDNS keeps kubeadm's affinity, and its autoscaler has none
+  names: coredns_affinity dns_autoscaler_affinity
 - topic: Flannel's pod
   class: refused
   when: kube_network_plugin=flannel
@@ -622,8 +632,6 @@
     local_volume_provisioner_enabled metallb_enabled metrics_server_enabled node_feature_discovery_enabled nvidia_accelerator_enabled
     persistent_volumes_enabled prometheus_operator_crds_enabled rbd_provisioner_enabled registry_enabled scheduler_plugins_enabled
     upcloud_csi_enabled vsphere_csi_enabled
-  accepts:
-    kubelet_csr_approver_enabled: [false, "{{ kubelet_rotate_server_certificates }}"]
 - topic: Draining
   class: refused
   why: a drain evicts every pod that it can, and stops the run when it fails
@@ -660,9 +668,9 @@
   names: >-
     download_* downloads skip_downloads skip_kubeadm_images local_release_dir kubeadm_images kubeadm_image_pull_serial
     container_manager_on_localhost image_command_* image_info_* image_pull_* crictl_image_* coredns_image_is_namespaced
-    coredns_supported_versions crictl_supported_versions etcd_supported_versions pod_infra_supported_versions
-    etcd_download_url etcd_binary_* flannel_cni_download_url flannel_cni_binary_* nerdctl_* skopeo_* yq_* install_socat_*
-    get_helm_url storage_googleapis_url gcr_image_repo github_image_repo
+    coredns_supported_versions crictl_supported_versions etcd_supported_versions pod_infra_supported_versions etcd_download_url
+    etcd_binary_* flannel_cni_download_url flannel_cni_binary_* nerdctl_* skopeo_* yq_* install_socat_* get_helm_url
+    storage_googleapis_url gcr_image_repo
 - topic: Names for your own templates
   class: no-bearing
   why: they act only where another variable uses them, as in kubespray
@@ -703,20 +711,20 @@
   names: >-
     addon_resizer_* agent_report_interval alb_ingress_* argocd_* cephfs_provisioner_* cert_manager_* dashboard_* gateway_api_*
     helm_* ingress_nginx_* ingress_publish_status_address krew_* kubelet_csr_approver_* local_path_provisioner_*
-    local_volume_provisioner_* metallb_* matallb_auto_assign metrics_server_* multus_* netcheck_* netchecker_* node_feature_discovery_*
-    nvidia_* prometheus_operator_* rbd_provisioner_* registry_* scheduler_plugins_* nodelocaldns_* dnsautoscaler_* dns_autoscaler_*
-    dns_cores_per_replica dns_nodes_per_replica dns_min_replicas dns_prevent_single_point_failure
+    local_volume_provisioner_* metallb_* matallb_auto_assign metrics_server_* multus_* netcheck_* netchecker_*
+    node_feature_discovery_* nvidia_* prometheus_operator_* rbd_provisioner_* registry_* scheduler_plugins_*
+    nodelocaldns_second_health_port nodelocaldns_secondary_*
+- topic: Kubespray's own names for things
+  class: no-bearing
+  why: they name a volume or steer a task of kubespray's, and nothing depends on them
+  names: audit_log_name audit_policy_name secrets_encryption_query access_ip6
 - topic: Details of what is off
   class: no-bearing
   why: they count only under a switch that is refused
   names: >-
-    audit_log_* audit_policy_* audit_webhook_* auto_renew_certificates_systemd_calendar kube_encrypt_token kube_encryption_*
-    secrets_encryption_query kube_oidc_* kube_token_dir kube_webhook_* kube_apiserver_authentication_config_*
-    kube_apiserver_authorization_config_* kube_apiserver_insecure_* kube_apiserver_tracing_* kube_pod_security_* podsecuritypolicy_*
-    kube_vip_* haproxy_* ip6 access_ip6 kube_service_addresses_ipv6 kube_pods_subnet_ipv6 kube_network_node_prefix_ipv6
+    auto_renew_certificates_systemd_calendar kube_token_dir kube_apiserver_authentication_config_*
+    kube_apiserver_authorization_config_* kube_apiserver_insecure_* kube_apiserver_tracing_* podsecuritypolicy_*
     ntp_* rh_subscription_* containerd_tracing_* kubelet_tracing_* etcd_experimental_distributed_tracing_*
-    kubelet_secure_addresses kube_node_addresses kube_reserved_cgroups kube_reserved_cgroups_for_service_slice kube_service_cgroups
-    system_reserved_cgroups system_reserved_cgroups_for_service_slice kubelet_kubelet_cgroups kubelet_kubelet_cgroups_cgroupfs
+    kubelet_secure_addresses kube_node_addresses kube_service_cgroups kubelet_kubelet_cgroups kubelet_kubelet_cgroups_cgroupfs
     kubelet_runtime_cgroups kubelet_runtime_cgroups_cgroupfs kubelet_config_extra_args_cgroupfs default_kubelet_config_dir
-    dynamic_kubelet_configuration_dir kubelet_config_dir manual_dns_server coredns_k8s_external_zone
-    coredns_pod_disruption_budget_max_unavailable
+    dynamic_kubelet_configuration_dir kubelet_config_dir coredns_pod_disruption_budget_max_unavailable

@@ -59,8 +59,8 @@ func TestAnExactNameBeatsItsFamily(t *testing.T) {
 	}{
 		"docker_image_repo":     {spec.Honoured, ""},
 		"docker_log_opts":       {spec.NoBearing, "docker_"},
-		"kube_oidc_auth":        {spec.Refused, ""},
-		"kube_oidc_client_id":   {spec.NoBearing, "kube_oidc_"},
+		"metallb_enabled":       {spec.Refused, ""},
+		"metallb_namespace":     {spec.NoBearing, "metallb_"},
 		"ansible_become_method": {spec.Refused, ""},
 	} {
 		if rule, family := spec.Variables().Find(name); rule.Class != want.class || family != want.family {

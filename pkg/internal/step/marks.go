@@ -18,12 +18,15 @@ var (
 	ToolsInstalled   = Mark{State: "tools installed"}
 	RuntimeUp        = Mark{State: "runtime up"}
 	ImagesPulled     = Mark{State: "images pulled"}
+	ContainersRun    = Mark{State: "containers run"}
 	KubeadmReady     = Mark{State: "kubeadm ready"}
 	KubeletInstalled = Mark{State: "kubelet installed"}
 	CAShared         = Mark{State: "CA shared"}
 	ProxyWritten     = Mark{State: "proxy written"}
+	BalancerUp       = Mark{State: "balancer up"}
+	BalancerReached  = Mark{State: "balancer reached"}
 	KubeletStarted   = Mark{State: "kubelet started"}
-	// APIAtHand means that the API answers on the node's loopback.
+	// APIAtHand means that the API answers where the node's kubelet dials it.
 	APIAtHand       = Mark{State: "API at hand"}
 	KubeletSettled  = Mark{State: "kubelet settled"}
 	Registered      = Mark{State: "registered"}
@@ -40,12 +43,13 @@ var (
 
 // The states of the cluster.
 var (
-	CACreated      = Mark{State: "CA created"}
-	APIUp          = Mark{State: "API up"}
-	Joinable       = Mark{State: "joinable"}
-	KubeProxySet   = Mark{State: "kube-proxy set"}
-	NetworkApplied = Mark{State: "network applied"}
-	DNSApplied     = Mark{State: "DNS applied"}
+	CACreated       = Mark{State: "CA created"}
+	APIUp           = Mark{State: "API up"}
+	Joinable        = Mark{State: "joinable"}
+	KubeProxySet    = Mark{State: "kube-proxy set"}
+	NetworkApplied  = Mark{State: "network applied"}
+	DNSCacheApplied = Mark{State: "DNS cache applied"}
+	DNSApplied      = Mark{State: "DNS applied"}
 	// Temporary is given by every step that leaves objects for the end of the run to delete.
 	Temporary     = Mark{State: "temporary"}
 	CheckPrepared = Mark{State: "check prepared"}

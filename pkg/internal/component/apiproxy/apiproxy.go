@@ -1,13 +1,13 @@
-// Package apiproxy runs nginx on each worker's loopback, balancing over all control planes.
+// Package apiproxy gives each node its way to the API: a proxy on a worker's loopback that balances over all
+// control planes, or the site's own balancer.
 package apiproxy
 
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -16,24 +16,27 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-const (
-	podName      = "nginx-proxy"
-	manifestFile = spec.ManifestDir + "/nginx-proxy.yml"
-)
+// kind is what differs between the proxies.
+type kind struct{ pod, app, config, mountPath string }
+
+var kinds = map[string]kind{
+	spec.Nginx:   {"nginx-proxy", "kube-nginx", "nginx.conf", "/etc/nginx"},
+	spec.HAProxy: {"haproxy", "kube-haproxy", "haproxy.cfg", "/usr/local/etc/haproxy"},
+}
 
 // Plan is the steps for one node. A control plane needs no proxy: its own API server has the port.
 func Plan(t converge.Target) step.Plan {
-	if t.ControlPlane {
+	if t.Cluster.API.Proxy == nil {
+		return planBalancer(t)
+	} else if t.ControlPlane {
 		return nil
 	}
-	pod := converge.StaticPod{Target: t, Name: podName, Health: configfile.URL(t.Cluster.API.Endpoint()) + "/readyz"}
-	wanted := manifest(t)
+	proxy := kinds[t.Cluster.API.Proxy.Kind]
+	pod := converge.StaticPod{Target: t, Name: proxy.pod, Health: configfile.URL(t.Cluster.API.Endpoint()) + "/readyz"}
+	manifest := converge.File{Path: spec.ManifestDir + "/" + proxy.pod + ".yml", Content: proxy.manifest(pod), Mode: 0o600}
 	part := converge.Part{
-		Name: "api-proxy", Title: "set up the local API proxy",
-		Files: []converge.File{
-			{Path: t.ProxyDir + "/nginx.conf", Content: render.Template("nginx.conf", t.Cluster.API)},
-			{Path: manifestFile, Content: wanted, Mode: 0o600},
-		},
+		Name: "api-proxy", Title: "set up the local API proxy", Prune: true,
+		Files: []converge.File{{Path: t.ProxyDir + "/" + proxy.config, Content: render.Template(proxy.config, t.Cluster.API)}, manifest},
 	}
 	if t.Fresh() {
 		part.Gives = t.Marks(step.ProxyWritten)
@@ -53,24 +56,34 @@ func Plan(t converge.Target) step.Plan {
 		before, err = pod.Look(ctx, job)
 		return err
 	}
-	part.Reactivate = func(ctx context.Context, job *step.Job) error { return reload(ctx, job, pod) }
-	part.Activate = part.Reactivate
-	if t.Seen.Health.API && !bytes.Equal(t.Seen.Files[manifestFile].Content, wanted) {
-		part.Activate = func(ctx context.Context, job *step.Job) error {
+	// A rollback may bring the other kind back.
+	former := pod
+	for _, other := range kinds {
+		if slices.Contains(t.Seen.Owned[part.Name], spec.ManifestDir+"/"+other.pod+".yml") && other != proxy {
+			former.Name = other.pod
+		}
+	}
+	part.Reactivate = func(ctx context.Context, job *step.Job) error { return reload(ctx, job, former) }
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		if t.Seen.Health.API && !bytes.Equal(t.Seen.Files[manifest.Path].Content, manifest.Content) {
 			if err := pod.AwaitNew(ctx, job, before); err != nil {
 				return err
 			}
-			return reload(ctx, job, pod)
 		}
+		return reload(ctx, job, pod)
 	}
 	return part.Plan(t)
 }
 
-// reload has a running nginx read its config again, which closes no port.
+// reload has a running proxy read its config again, which closes no port.
 func reload(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 	container, err := pod.Look(ctx, job)
 	if err == nil && container.Running {
-		_, err = job.Script(ctx, "reload-nginx", nil, container.ID)
+		signal := "HUP"
+		if pod.Name == kinds[spec.HAProxy].pod {
+			signal = "USR2"
+		}
+		_, err = job.Script(ctx, "reload-proxy", nil, container.ID, signal)
 		err = pod.Explain(ctx, job, err)
 	} else if err == nil {
 		err = pod.Kick(ctx, job)
@@ -81,24 +94,8 @@ func reload(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 	return await(ctx, job, pod)
 }
 
-// manifest is a pod that starts with no API, DNS or mirror.
-func manifest(t converge.Target) []byte {
-	return render.YAML(render.Sparse(corev1.Pod{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
-		ObjectMeta: metav1.ObjectMeta{Name: podName, Namespace: metav1.NamespaceSystem, Labels: map[string]string{"k8s-app": "kube-nginx"}},
-		Spec: corev1.PodSpec{
-			HostNetwork:       true,
-			PriorityClassName: "system-node-critical",
-			// The kubelet cannot look up a class without the API, and would otherwise evict the proxy like any pod.
-			Priority: new(int32(2000001000)),
-			Containers: []corev1.Container{{
-				Name: podName, Image: t.Cluster.Images.Nginx.String(), ImagePullPolicy: corev1.PullIfNotPresent,
-				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
-					corev1.ResourceCPU: resource.MustParse("25m"), corev1.ResourceMemory: resource.MustParse("32Mi"),
-				}},
-				VolumeMounts: []corev1.VolumeMount{{Name: "config", MountPath: "/etc/nginx", ReadOnly: true}},
-			}},
-			Volumes: []corev1.Volume{{Name: "config", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: t.ProxyDir}}}},
-		},
-	}))
+func (k kind) manifest(pod converge.StaticPod) []byte {
+	settings := pod.Target.Cluster.API.Proxy
+	container := corev1.Container{Image: settings.Image.String(), Resources: corev1.ResourceRequirements{Requests: settings.Requests}}
+	return pod.Manifest(k.app, container, func(own *corev1.PodSpec) { converge.MountHostPath(own, "config", pod.Target.ProxyDir, k.mountPath) })
 }

@@ -39,6 +39,12 @@ type cri struct {
 
 type registryPath struct {
 	ConfigPath string `json:"config_path"`
+	// Configs are deprecated, and still the only logins that containerd also uses to ask for a token.
+	Configs map[string]registryLogin `json:"configs,omitempty"`
+}
+
+type registryLogin struct {
+	Auth spec.RegistryLogin `json:"auth"`
 }
 
 type runtimes struct {
@@ -63,22 +69,25 @@ func configFile(t converge.Target) []byte {
 	running := cri{SELinux: settings.SELinux, Containerd: runtimes{Default: "runc", Runtimes: map[string]runtime{
 		"runc": {Type: "io.containerd.runc.v2", BaseSpec: baseSpecFile, Options: runcOptions{BinaryName: t.Bin("runc"), SystemdCgroup: true}},
 	}}}
-	file := config{Root: settings.StorageDir}
+	file, registry := config{Root: settings.StorageDir}, registryPath{registryDir, map[string]registryLogin{}}
+	for host, login := range settings.Logins {
+		registry.Configs[host] = registryLogin{login}
+	}
 	if settings.Version.AtLeast(2, 0) {
-		images := cri{Snapshotter: settings.Snapshotter, PinnedImages: map[string]string{"sandbox": pause}, Registry: registryPath{registryDir}}
+		images := cri{Snapshotter: settings.Snapshotter, PinnedImages: map[string]string{"sandbox": pause}, Registry: registry}
 		file.Version, file.Plugins = 3, map[string]json.RawMessage{
-			"io.containerd.cri.v1.images":  render.JSON(images),
+			"io.containerd.cri.v1.images":  render.Overlay(render.JSON(images), settings.ExtraImageArgs),
 			"io.containerd.cri.v1.runtime": render.Overlay(render.JSON(running), settings.ExtraRuntimeArgs),
 		}
 	} else {
-		running.SandboxImage, running.Registry, running.Containerd.Snapshotter = pause, registryPath{registryDir}, settings.Snapshotter
+		running.SandboxImage, running.Registry, running.Containerd.Snapshotter = pause, registry, settings.Snapshotter
 		file.Version, file.Plugins = 2, map[string]json.RawMessage{
-			"io.containerd.grpc.v1.cri": render.Overlay(render.JSON(running), settings.ExtraRuntimeArgs),
+			"io.containerd.grpc.v1.cri": render.Overlay(render.JSON(running), settings.ExtraImageArgs, settings.ExtraRuntimeArgs),
 		}
 	}
 	// This decoder keeps whole numbers whole, which TOML tells from floats.
 	var tree map[string]any
-	render.Check(kjson.Unmarshal(render.JSON(file), &tree))
+	render.Check(kjson.Unmarshal(render.Overlay(render.JSON(file), settings.ExtraConfig), &tree))
 	return append([]byte(heading), toTOML(tree)...)
 }
 

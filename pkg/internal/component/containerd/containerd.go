@@ -4,6 +4,7 @@ package containerd
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -38,6 +39,9 @@ func plugins(t converge.Target) converge.Part {
 	}
 }
 
+// credentials finds a login, also one that came in containerd_extra_args.
+var credentials = regexp.MustCompile(`(?m)^(password|auth|identitytoken) =`)
+
 // registries needs no restart: containerd reads these files at every pull.
 func registries(t converge.Target) converge.Part {
 	part := converge.Part{Name: "registries", Title: "point containerd at the mirrors", Prune: true, Gives: t.Marks(step.RuntimeUp)}
@@ -51,14 +55,18 @@ func registries(t converge.Target) converge.Part {
 }
 
 func daemon(t converge.Target) converge.Part {
+	config := converge.File{Path: spec.ContainerdConfig, Content: configFile(t)}
+	if credentials.Match(config.Content) {
+		config.Mode = 0o600
+	}
 	return converge.Part{
 		Name: "containerd", Title: "set up containerd", Restarts: "containerd",
 		Running: t.Seen.Units["containerd.service"].Active, Faults: converge.ServiceFaults(t, "containerd"),
 		Needs: t.Marks(step.KernelReady, step.ToolsInstalled), Gives: t.Marks(step.RuntimeUp),
 		Programs: []converge.Program{{Artifact: t.Programs.Containerd, Shape: converge.BinArchive, Target: t.BinDir}},
 		Files: []converge.File{
-			{Path: "/etc/systemd/system/containerd.service", Content: render.Template("containerd.service", t.BinDir)},
-			{Path: spec.ContainerdConfig, Content: configFile(t)},
+			{Path: "/etc/systemd/system/containerd.service", Content: render.Template("containerd.service", t.Node)},
+			config,
 			{Path: baseSpecFile, Content: baseSpec(t.Runtime)},
 			{Path: "/etc/containerd/proxy.env", Content: proxyEnvironment(t.HTTPProxy), Secret: true},
 		},

@@ -1,4 +1,4 @@
-// Package hostprep prepares the operating system: kernel modules, sysctls, swap and the network manager.
+// Package hostprep prepares the operating system: kernel modules, sysctls, swap, the network manager and the host's own protection.
 package hostprep
 
 import (
@@ -16,7 +16,8 @@ import (
 
 // Plan is the steps for one node.
 func Plan(t converge.Target) step.Plan {
-	return slices.Concat(modules(t).Plan(t), sysctls(t).Plan(t), swap(t).Plan(t), linkManagers(t).Plan(t))
+	return slices.Concat(modules(t).Plan(t), sysctls(t).Plan(t), swap(t).Plan(t), linkManagers(t).Plan(t),
+		selinux(t).Plan(t), firewalld(t), timeService(t).Plan(t))
 }
 
 // modulesLoaded comes before the sysctls, some of which exist only with their module.

@@ -22,7 +22,7 @@ func found(s converge.Scope, t converge.Target) step.Plan {
 	start := converge.Part{
 		Name: "init", Title: "start the control plane",
 		Faults: []step.Change{{Action: step.Create, What: "etcd, kube-apiserver, kube-controller-manager and kube-scheduler"}},
-		Needs:  t.Marks(step.CAShared, step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled),
+		Needs:  t.Marks(step.CAShared, step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.ContainersRun),
 		Gives:  t.Marks(step.KubeletStarted),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			_, err := job.Script(ctx, "init", bytes.NewReader(config), t.BinDir)
@@ -30,7 +30,7 @@ func found(s converge.Scope, t converge.Target) step.Plan {
 		},
 	}
 	for _, pod := range controlPlanePods(t) {
-		start.Files = append(start.Files, pod.inputs)
+		start.Files = append(start.Files, pod.files...)
 	}
 	return slices.Concat(step.Plan{shareCA(s, t, founders, config)}, start.Plan(t), step.Plan{awaitAPI(s, t)})
 }

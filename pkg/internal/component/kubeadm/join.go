@@ -18,7 +18,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
-	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -42,7 +41,8 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 	return step.Plan{{
 		Name: "join", Host: t.Name, Title: "join the cluster", Opens: !s.Site.Founding,
 		Changes: []step.Change{{Action: step.Create, What: "a Node, with a token that is made for it and deleted afterwards"}},
-		Needs: append(t.Marks(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.ProxyWritten),
+		Needs: append(t.Marks(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.ContainersRun,
+			step.ProxyWritten, step.BalancerReached),
 			step.Joinable, step.KubeProxySet),
 		Gives: append(t.Marks(step.KubeletStarted, step.Changed), step.Temporary),
 		Try: func(ctx context.Context, job *step.Job) error {
@@ -61,9 +61,9 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 				return err
 			}
 			// A discovery file, unlike cluster-info, names a control plane that is up now.
-			discovery := render.YAML(render.Sparse(clientv1.Config{APIVersion: "v1", Kind: "Config", Clusters: []clientv1.NamedCluster{{
-				Cluster: clientv1.Cluster{Server: configfile.URL(server), CertificateAuthorityData: ca},
-			}}}))
+			// With the token in it, it also works where anonymous requests are refused.
+			discovery := configfile.Kubeconfig(t.Cluster.Name,
+				clientv1.Cluster{Server: configfile.URL(server), CertificateAuthorityData: ca}, "joiner", clientv1.AuthInfo{Token: token})
 			config := configfile.Join(t.Cluster, t.Node, taints, discoveryFile, token)
 			_, err = job.Script(ctx, "join", bytes.NewReader(config), t.BinDir, discoveryFile, string(discovery))
 			return err
@@ -93,8 +93,12 @@ func newToken(ctx context.Context, job *step.Job) (token string, ca []byte, err 
 }
 
 // liveServer finds a control plane that answers the job's host, trying the leader first.
-func liveServer(ctx context.Context, job *step.Job, s converge.Scope, t converge.Target) (live netip.AddrPort, err error) {
+func liveServer(ctx context.Context, job *step.Job, s converge.Scope, t converge.Target) (live fmt.Stringer, err error) {
 	api := s.Cluster.API
+	// A site with a balancer need not let workers reach a control plane in any other way.
+	if api.Proxy == nil {
+		return api.Endpoint(), nil
+	}
 	candidates := append([]netip.AddrPort{api.At(s.Leader().AccessAddress)}, api.Servers...)
 	err = job.Wait(ctx, "a control plane to answer", 30*time.Second, func(ctx context.Context) (errs error) {
 		for _, live = range candidates {
@@ -117,8 +121,15 @@ func reachesAPI(ctx context.Context, job *step.Job, t converge.Target) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	api := t.Cluster.API
-	results := make(chan error, len(api.Servers))
+	var servers []fmt.Stringer
 	for _, server := range api.Servers {
+		servers = append(servers, server)
+	}
+	if api.Proxy == nil {
+		servers = []fmt.Stringer{api.Balancer.Direct()}
+	}
+	results := make(chan error, len(servers))
+	for _, server := range servers {
 		go func() {
 			connection, err := job.Host.Dial(ctx, "tcp", server.String())
 			if err == nil {
@@ -130,7 +141,7 @@ func reachesAPI(ctx context.Context, job *step.Job, t converge.Target) error {
 		}()
 	}
 	var errs error
-	for range api.Servers {
+	for range servers {
 		err := <-results
 		if err == nil {
 			return nil

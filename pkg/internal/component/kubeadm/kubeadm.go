@@ -49,12 +49,11 @@ func patches(t converge.Target) converge.Part {
 		Name: "kubeadm-patches", Title: "write kubeadm's patches", Prune: true, Unchecked: true, Gives: t.Marks(step.KubeadmReady),
 		Files: []converge.File{{Path: spec.PatchDir + "/kubeletconfiguration-kubejet+merge.yaml", Content: render.YAML(own)}},
 	}
-	if !t.ControlPlane {
-		return part
-	}
-	for i, patch := range t.Cluster.ControlPlane.Patches {
-		path := fmt.Sprintf("%s/%s-kubejet%03d+%s.yaml", spec.PatchDir, patch.Target, i, patch.Type)
-		part.Files = append(part.Files, converge.File{Path: path, Content: []byte(patch.YAML)})
+	for _, pod := range spec.ControlPlanePods {
+		for i, patch := range t.Pods[pod].Patches {
+			path := fmt.Sprintf("%s/%s-kubejet%03d+%s.yaml", spec.PatchDir, pod, i, patch.Type)
+			part.Files = append(part.Files, converge.File{Path: path, Content: []byte(patch.YAML)})
+		}
 	}
 	return part
 }
@@ -73,7 +72,7 @@ var adminBound = step.Mark{State: "admin bound"}
 // PlanCluster is the steps that put into the cluster what kubeadm itself needs there to join and upgrade nodes.
 func PlanCluster(s converge.Scope) step.Plan {
 	leader := s.Leader()
-	phase := func(watched []*kube.Object, args ...string) func(context.Context, *step.Job) ([]*kube.Object, error) {
+	phase := func(watched []*kube.Object, args ...string) converge.Installer {
 		return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
 			config := bytes.NewReader(configfile.SharedInit(s.Cluster, leader.Node))
 			if _, err := job.On(leader.Name).Script(ctx, "kubeadm", config, append([]string{leader.BinDir, "init", "phase"}, args...)...); err != nil {
@@ -107,5 +106,19 @@ func PlanCluster(s converge.Scope) step.Plan {
 			binding("kubeadm:node-autoapprove-bootstrap"), binding("kubeadm:node-autoapprove-certificate-rotation"),
 		}, "bootstrap-token", "--skip-token-print"),
 	}
+	if s.Cluster.ControlPlane.HideClusterInfo {
+		bootstrap.Inputs, bootstrap.Install = []string{"no anonymous access to cluster-info"}, hideClusterInfo(bootstrap.Install)
+	}
 	return slices.Concat(config.Plan(s), bootstrap.Plan(s))
+}
+
+func hideClusterInfo(install converge.Installer) converge.Installer {
+	anonymous := kube.Reference("rbac.authorization.k8s.io/v1", "RoleBinding", metav1.NamespacePublic, "kubeadm:bootstrap-signer-clusterinfo")
+	return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
+		watched, err := install(ctx, job)
+		if err != nil {
+			return nil, err
+		}
+		return watched, job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.Delete(ctx, anonymous) })
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 
@@ -22,7 +23,8 @@ const snapshotFile = "/var/backups/kubejet-etcd-before-change.db"
 // controlPlanePod is a static pod that kubeadm renders. It is compared by its inputs, and with a copy of what kubeadm last wrote.
 type controlPlanePod struct {
 	converge.StaticPod
-	inputs converge.File
+	// files are those that it reads, and its inputs.
+	files []converge.File
 	// down is set when the pod is known not to answer.
 	down bool
 }
@@ -38,30 +40,32 @@ type podInputs struct {
 func controlPlanePods(t converge.Target) []controlPlanePod {
 	shared := configfile.Shared(t.Cluster)
 	pod := func(name string, image spec.Image, settings v1beta4.ControlPlaneComponent, down bool, health func(host string) string) controlPlanePod {
-		inputs := podInputs{Image: image.String(), Args: map[string]string{}, Volumes: settings.ExtraVolumes}
+		own := t.Pods[name]
+		inputs := podInputs{Image: image.String(), Args: map[string]string{}, Volumes: settings.ExtraVolumes, Patches: own.Patches}
 		for _, arg := range settings.ExtraArgs {
 			inputs.Args[arg.Name] = arg.Value
 		}
-		inputs.Patches = slices.DeleteFunc(slices.Clone(t.Cluster.ControlPlane.Patches), func(p spec.Patch) bool { return p.Target != name })
 		host := "127.0.0.1"
-		if bound, err := netip.ParseAddr(inputs.Args["bind-address"]); err == nil && !bound.IsUnspecified() {
+		if bound, err := netip.ParseAddr(own.Args["bind-address"]); err == nil && !bound.IsUnspecified() {
 			host = bound.String()
 		}
-		return controlPlanePod{
-			StaticPod: converge.StaticPod{Target: t, Name: name, Health: health(host)}, down: down,
-			inputs: converge.File{Path: spec.StateDir + "/inputs/" + name + ".yaml", Content: render.YAML(inputs)},
+		pod := controlPlanePod{StaticPod: converge.StaticPod{Target: t, Name: name, Health: health(host)}, down: down}
+		for _, file := range own.Files {
+			pod.files = append(pod.files, converge.File{Path: file.Path, Content: file.Content, Mode: 0o600, Secret: file.Secret})
 		}
+		pod.files = append(pod.files, converge.File{Path: spec.StateDir + "/inputs/" + name + ".yaml", Content: render.YAML(inputs)})
+		return pod
 	}
 	healthz := func(port string) func(string) string {
 		return func(host string) string { return "https://" + net.JoinHostPort(host, port) + "/healthz" }
 	}
 	return []controlPlanePod{
-		pod("etcd", t.Cluster.Images.Etcd, v1beta4.ControlPlaneComponent{ExtraArgs: shared.Etcd.Local.ExtraArgs}, !t.Seen.Health.Etcd,
+		pod(spec.Etcd, t.Cluster.Images.Etcd, v1beta4.ControlPlaneComponent{ExtraArgs: shared.Etcd.Local.ExtraArgs}, !t.Seen.Health.Etcd,
 			func(string) string { return "http://127.0.0.1:2381/health" }),
-		pod("kube-apiserver", t.Cluster.KubeImage("kube-apiserver"), shared.APIServer.ControlPlaneComponent, !t.Seen.Health.API,
-			func(string) string { return configfile.URL(t.Cluster.API.Endpoint()) + "/readyz" }),
-		pod("kube-controller-manager", t.Cluster.KubeImage("kube-controller-manager"), shared.ControllerManager, false, healthz("10257")),
-		pod("kube-scheduler", t.Cluster.KubeImage("kube-scheduler"), shared.Scheduler, false, healthz("10259")),
+		pod(spec.APIServer, t.Cluster.KubeImage(spec.APIServer), shared.APIServer.ControlPlaneComponent, !t.Seen.Health.API,
+			func(string) string { return configfile.URL(t.Cluster.API.Loopback()) + "/readyz" }),
+		pod(spec.ControllerManager, t.Cluster.KubeImage(spec.ControllerManager), shared.ControllerManager, false, healthz("10257")),
+		pod(spec.Scheduler, t.Cluster.KubeImage(spec.Scheduler), shared.Scheduler, false, healthz("10259")),
 	}
 }
 
@@ -83,7 +87,7 @@ func staticPods(t converge.Target) step.Plan {
 
 func (p controlPlanePod) part() converge.Part {
 	t := p.Target
-	part := converge.Part{Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name, Running: !p.down, Files: []converge.File{p.inputs}}
+	part := converge.Part{Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name, Running: !p.down, Files: p.files}
 	manifest := spec.ManifestDir + "/" + p.Name + ".yaml"
 	switch seen, rendered := t.Seen.Text(manifest), t.Seen.Text(spec.StateDir+"/rendered/"+p.Name+".yaml"); {
 	case seen == "":
@@ -101,19 +105,18 @@ func (p controlPlanePod) part() converge.Part {
 		_, err = job.Script(ctx, "etcd-snapshot", nil, t.BinDir, t.Cluster.ControlPlane.EtcdDataDir, snapshotFile)
 		return err
 	}
-	part.Reactivate = func(ctx context.Context, job *step.Job) error {
-		if err := p.Kick(ctx, job); err != nil {
-			return err
-		}
-		return p.AwaitNew(ctx, job, converge.Container{})
-	}
+	part.Reactivate = p.Revive
 	part.Activate = func(ctx context.Context, job *step.Job) error {
 		config := bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, t.Seen.Founders))
-		if _, err := job.Script(ctx, "render-pod", config, t.BinDir, p.Name); err != nil {
+		outcome, err := job.Script(ctx, "render-pod", config, t.BinDir, p.Name)
+		switch {
+		case err != nil:
 			return err
-		}
-		if !before.Running {
-			return part.Reactivate(ctx, job)
+		case !before.Running:
+			return p.Revive(ctx, job)
+		case len(p.files) > 1 && strings.HasSuffix(outcome, "unchanged\n"):
+			// Only a file that it reads has changed, which the kubelet does not notice.
+			return p.Restart(ctx, job)
 		}
 		return p.AwaitNew(ctx, job, before)
 	}

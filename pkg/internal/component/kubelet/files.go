@@ -24,7 +24,7 @@ func unitFiles(t converge.Target) []converge.File {
 		dropIn.Flags = append(dropIn.Flags, render.UnitWord(flag))
 	}
 	return []converge.File{
-		{Path: "/etc/systemd/system/kubelet.service", Content: render.Template("kubelet.service", t.BinDir)},
+		{Path: "/etc/systemd/system/kubelet.service", Content: render.Template("kubelet.service", t.Node)},
 		{Path: "/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", Content: render.Template("kubelet-kubeadm.conf", dropIn)},
 	}
 }
@@ -34,12 +34,12 @@ func unitFiles(t converge.Target) []converge.File {
 func configFiles(t converge.Target) []converge.File {
 	server := t.Cluster.API.Endpoint()
 	if t.ControlPlane {
-		server = t.Cluster.API.At(t.Address)
+		server = spec.Endpoint{Host: t.Address.String(), Port: t.Cluster.API.Port}
 	}
 	kubeconfig := configfile.Kubeconfig(t.Cluster.Name,
 		clientv1.Cluster{Server: configfile.URL(server), CertificateAuthority: spec.CACert},
 		"system:node:"+t.Name, clientv1.AuthInfo{ClientCertificate: spec.KubeletClientPEM, ClientKey: spec.KubeletClientPEM})
-	flags := []string{"--hostname-override=" + t.Name, "--node-ip=" + t.Address.String()}
+	flags := []string{"--hostname-override=" + t.Name, "--node-ip=" + t.NodeIP()}
 	if !t.Cluster.Version.AtLeast(1, 34) {
 		// `kubeadm upgrade` to 1.34 reads the socket from here.
 		flags = append(flags, "--container-runtime-endpoint="+spec.CRISocket)

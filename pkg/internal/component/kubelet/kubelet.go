@@ -25,7 +25,7 @@ const (
 func Plan(t converge.Target) step.Plan {
 	program := []converge.Program{{Artifact: t.Programs.Kubelet, Shape: converge.Binary, Target: t.Bin("kubelet")}}
 	if !t.Fresh() {
-		return running(t, program).Plan(t)
+		return slices.Concat(running(t, program).Plan(t), servingCertificate(t))
 	}
 	install := converge.Part{
 		Name: "kubelet-install", Title: "install the kubelet", Programs: program, Files: unitFiles(t), Gives: t.Marks(step.KubeletInstalled),
@@ -42,7 +42,7 @@ func Plan(t converge.Target) step.Plan {
 		},
 		Activate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, 0) },
 	}
-	return slices.Concat(install.Plan(t), settle.Plan(t))
+	return slices.Concat(install.Plan(t), settle.Plan(t), servingCertificate(t))
 }
 
 func running(t converge.Target, program []converge.Program) converge.Part {
@@ -54,10 +54,15 @@ func running(t converge.Target, program []converge.Program) converge.Part {
 	case t.Site.API != nil && t.Object() == nil:
 		faults = append(faults, converge.Fault("its Node is missing from the cluster"))
 	}
+	needs := t.Marks(step.KernelReady, step.RuntimeUp, step.CAShared)
+	// Pods must not be sent to a cache that is not there yet.
+	if t.Working() {
+		needs = append(needs, step.DNSCacheApplied)
+	}
 	return converge.Part{
 		Name: "kubelet", Title: "set up the kubelet", Restarts: "the kubelet", Running: t.Seen.Health.Kubelet,
 		Programs: program, Files: slices.Concat(unitFiles(t), configFiles(t), caFile(t)), Faults: faults,
-		Needs: t.Marks(step.KernelReady, step.RuntimeUp, step.CAShared), Gives: t.Marks(step.KubeletSettled),
+		Needs: needs, Gives: t.Marks(step.KubeletSettled),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			if err := enable(ctx, job, t); err != nil {
 				return err

@@ -36,7 +36,10 @@ func (r *rig) check(ctx context.Context, job *step.Job, t converge.Target) error
 		peer = r.servers[len(r.servers)-1]
 	}
 	pod := r.pod("client", t.Name)
-	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "PEER", Value: peer.service}}
+	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "PEER", Value: peer.service[0]}}
+	if len(peer.service) > 1 {
+		pod.Spec.Containers[0].Env = append(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: "PEER6", Value: net.JoinHostPort(peer.service[1], "53")})
+	}
 	name, err := create(ctx, job, pod)
 	if err != nil {
 		return err
@@ -56,7 +59,7 @@ func (r *rig) check(ctx context.Context, job *step.Job, t converge.Target) error
 			return ask(ctx, job, net.JoinHostPort(address, strconv.Itoa(port)), trial)
 		})
 		if step.TimedOut(err) {
-			trial.problem.Detail = strings.TrimSpace(err.Error() + "\n" + explainPods(ctx, job, "", "k8s-app=kube-dns", false))
+			trial.problem.Detail = strings.TrimSpace(err.Error() + "\n" + explainPods(ctx, job, "", "k8s-app in (kube-dns, "+spec.DNSCacheApp+")", false))
 			return &trial.problem
 		} else if err != nil {
 			return err
@@ -72,7 +75,7 @@ func (r *rig) trials(t converge.Target, peer string) []trial {
 		path = fmt.Sprintf("UDP port %d and %s", network.Flannel.Port, path)
 	}
 	const again = ", then run the same command again."
-	return []trial{{
+	trials := []trial{{
 		what: "a Service on " + peer, name: "small." + zone, records: 1, limit: answerLimit,
 		problem: fail.Problem{
 			ID: "pods-cut-off", Cause: fmt.Sprintf("a pod on this node cannot reach a pod on %s through a Service", peer),
@@ -84,13 +87,27 @@ func (r *rig) trials(t converge.Target, peer string) []trial {
 			ID: "large-packets-lost", Cause: fmt.Sprintf("small packets pass between pods here and on %s, but large ones are lost", peer),
 			Next: "Give both hosts and the switches between them the same MTU; on VMware, also turn off checksum offload for the tunnel" + again,
 		},
-	}, {
+	}}
+	if network.DualStack() {
+		trials = append(trials, trial{
+			what: "a Service on " + peer + " over IPv6", name: "six." + zone, records: 1, limit: answerLimit / 3,
+			problem: fail.Problem{
+				ID: "ipv6-cut-off", Cause: fmt.Sprintf("a pod on this node reaches a pod on %s over IPv4, but not over IPv6", peer),
+				Next: fmt.Sprintf("Allow IPv6 between %s and %s, and forwarded traffic of the pod range %s%s", t.Name, peer, network.Pods6, again),
+			},
+		})
+	}
+	// Another name server than ours need not know the cluster's names.
+	if !r.cluster.DNS.Managed {
+		return trials
+	}
+	return append(trials, trial{
 		what: "the cluster's DNS", name: "kubernetes.default.svc." + r.cluster.DNS.Domain, records: 1, limit: 2 * answerLimit,
 		problem: fail.Problem{
-			ID: "dns-broken", Cause: fmt.Sprintf("a pod on this node gets no answer from the cluster's DNS at %s", network.DNSService()),
-			Next: "If a CoreDNS pod is named above, correct its fault. If not, allow UDP port 53 between pods" + again,
+			ID: "dns-broken", Cause: fmt.Sprintf("a pod on this node gets no answer from the cluster's DNS at %s", r.cluster.PodResolvers()[0]),
+			Next: "If a DNS pod is named above, correct its fault. If not, allow port 53 between pods" + again,
 		},
-	}}
+	})
 }
 
 // ask queries the client pod over TCP, from its own host.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,7 +34,9 @@ type rig struct {
 }
 
 type server struct {
-	node, pod, service string
+	node, pod string
+	// service has an address of each family.
+	service []string
 }
 
 func temporary(role string) metav1.ObjectMeta {
@@ -42,11 +45,12 @@ func temporary(role string) metav1.ObjectMeta {
 
 func (r *rig) corefiles() map[string]string {
 	data := struct {
-		Zone  string
-		Port  int
-		DNS   netip.Addr
-		Large []netip.Addr
-	}{Zone: zone, Port: port, DNS: r.cluster.Network.DNSService()}
+		Zone      string
+		Port      int
+		DNS       string
+		DualStack bool
+		Large     []netip.Addr
+	}{Zone: zone, Port: port, DNS: strings.Join(r.cluster.PodResolvers(), " "), DualStack: r.cluster.Network.DualStack()}
 	for address := netip.MustParseAddr("198.18.0.1"); len(data.Large) < largeAnswer; address = address.Next() {
 		data.Large = append(data.Large, address)
 	}
@@ -79,12 +83,13 @@ func (r *rig) startServer(ctx context.Context, job *step.Job, server *server) (e
 		return err
 	}
 	service := &corev1.Service{ObjectMeta: temporary("server"), Spec: corev1.ServiceSpec{
-		Selector: pod.Labels, Ports: []corev1.ServicePort{{Port: 53, TargetPort: intstr.FromInt32(port)}},
+		IPFamilyPolicy: new(corev1.IPFamilyPolicyPreferDualStack),
+		Selector:       pod.Labels, Ports: []corev1.ServicePort{{Port: 53, TargetPort: intstr.FromInt32(port)}},
 	}}
 	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
 		created, err := client.CoreV1().Services(namespace).Create(ctx, service, metav1.CreateOptions{})
 		if err == nil {
-			server.service = created.Spec.ClusterIP
+			server.service = created.Spec.ClusterIPs
 		}
 		return err
 	})

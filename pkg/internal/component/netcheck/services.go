@@ -35,12 +35,19 @@ func patience(ctx context.Context, began time.Time) (context.Context, context.Ca
 func services(t converge.Target, ready bool) step.Step {
 	return step.Step{
 		Name: "services", Host: t.Name, Title: "wait until Services work",
-		Needs: append(t.Marks(step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.APIAtHand, step.Registered, step.PodNetworkSet),
+		Needs: append(t.Marks(step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.APIAtHand, step.BalancerReached, step.Registered,
+			step.PodNetworkSet),
 			step.APIUp, step.KubeProxySet, step.NetworkApplied),
 		Gives: t.Marks(step.ServicesWorking),
 		Run: func(ctx context.Context, job *step.Job) error {
-			if err := awaitService(ctx, job, t); err != nil || !ready {
-				return err
+			// Whatever serves Services in kube-proxy's place is for the check itself to try.
+			if !t.Cluster.KubeProxy.Removed {
+				if err := awaitService(ctx, job, t); err != nil {
+					return err
+				}
+			}
+			if !ready {
+				return nil
 			}
 			return awaitReady(ctx, job, t)
 		},

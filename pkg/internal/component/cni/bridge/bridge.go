@@ -112,7 +112,10 @@ func StaleRoutes(host string, why error) *fail.Problem {
 }
 
 func service(t converge.Target) converge.Part {
-	script := struct{ Pods, Protocol string }{t.Cluster.Network.Pods.String(), spec.RouteProtocol}
+	script := struct {
+		spec.Network
+		Protocol string
+	}{t.Cluster.Network, spec.RouteProtocol}
 	faults := converge.ServiceFaults(t, "kubejet-bridge")
 	if !t.Fresh() && !t.Seen.Health.Masquerade {
 		faults = append(faults, converge.Fault("the NAT rule for pods is missing"))
@@ -134,54 +137,64 @@ var serviceSet = step.Mark{State: "bridge service set"}
 
 // config is the CNI's config, which makes the node Ready. It needs the node's pod range.
 func config(t converge.Target) step.Plan {
-	part := func(pods netip.Prefix) converge.Part {
+	part := func(node *facts.Node) converge.Part {
 		link, _ := t.Seen.LinkOf(t.Address)
 		content := render.Template("bridge.conflist", struct {
-			Range netip.Prefix
-			MTU   int
-		}{pods, link.MTU})
+			*facts.Node
+			MTU int
+		}{node, link.MTU})
 		return converge.Part{
 			Name: "cni-config", Title: "give pods their addresses", Gives: t.Marks(step.PodNetworkSet),
 			Files: []converge.File{{Path: spec.CNIConfDir + "/10-kubejet-bridge.conflist", Content: content}},
 		}
 	}
 	if !t.Fresh() && !awaitsRange(t) {
-		return part(t.Object().PodCIDR).Plan(t)
+		return part(t.Object()).Plan(t)
 	}
-	late := part(netip.Prefix{})
+	late := part(&facts.Node{})
 	return step.Plan{{
 		Name: late.Name, Host: t.Name, Title: late.Title,
 		Changes: []step.Change{{Action: step.Create, What: late.Files[0].Path + ", known once the node has its pod range"}},
 		Needs:   t.Marks(step.Registered), Gives: t.Marks(step.PodNetworkSet, rangeGiven, step.Changed),
 		Run: func(ctx context.Context, job *step.Job) error {
-			pods, err := awaitRange(ctx, job, t)
+			node, err := awaitRange(ctx, job, t)
 			if err != nil {
 				return err
 			}
-			return part(pods).Apply(ctx, job, t)
+			return part(node).Apply(ctx, job, t)
 		},
 	}}
 }
 
-func awaitRange(ctx context.Context, job *step.Job, t converge.Target) (pods netip.Prefix, err error) {
+func awaitRange(ctx context.Context, job *step.Job, t converge.Target) (node *facts.Node, err error) {
 	err = job.WaitKube(ctx, "the node's pod range", 3*time.Minute, func(ctx context.Context, client *kube.Client) error {
 		object, err := client.CoreV1().Nodes().Get(ctx, t.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		if pods = probe.Node(object).PodCIDR; !pods.IsValid() {
+		if node = probe.Node(object); !node.PodCIDR.IsValid() {
 			return errors.New("the controller manager has not given it one")
 		}
 		return nil
 	})
-	return pods, err
+	return node, err
+}
+
+// route leads to a node's pods.
+type route struct {
+	To   netip.Prefix
+	Via  netip.Addr
+	Node string
 }
 
 func routes(t converge.Target, nodes map[string]*facts.Node) converge.Part {
-	var peers []*facts.Node
+	var peers []route
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		if node := nodes[name]; name != t.Name && node.PodCIDR.IsValid() && node.Address.IsValid() {
-			peers = append(peers, node)
+		node := nodes[name]
+		for _, peer := range []route{{node.PodCIDR, node.Address, name}, {node.PodCIDR6, node.Address6, name}} {
+			if name != t.Name && peer.To.IsValid() && peer.Via.IsValid() {
+				peers = append(peers, peer)
+			}
 		}
 	}
 	part := converge.Part{
@@ -194,8 +207,8 @@ func routes(t converge.Target, nodes map[string]*facts.Node) converge.Part {
 		live[route.To] = route.Via
 	}
 	for _, peer := range peers {
-		if live[peer.PodCIDR] != peer.Address {
-			part.Faults = append(part.Faults, converge.Fault(fmt.Sprintf("there is no route to the pods of %s (%s)", peer.Name, peer.PodCIDR)))
+		if live[peer.To] != peer.Via {
+			part.Faults = append(part.Faults, converge.Fault(fmt.Sprintf("there is no route to the pods of %s (%s)", peer.Node, peer.To)))
 		}
 	}
 	return part

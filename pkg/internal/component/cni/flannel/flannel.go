@@ -74,6 +74,8 @@ func objects(s converge.Scope) converge.Objects {
 
 type netConf struct {
 	Network        string
+	EnableIPv6     bool   `json:",omitempty"`
+	IPv6Network    string `json:",omitempty"`
 	EnableNFTables bool
 	Backend        backend
 }
@@ -88,6 +90,9 @@ type backend struct {
 func network(cluster *spec.Cluster) netConf {
 	options := cluster.Network.Flannel
 	conf := netConf{Network: cluster.Network.Pods.String(), EnableNFTables: cluster.KubeProxy.Mode == spec.NFTables, Backend: backend{Type: options.Backend}}
+	if cluster.Network.DualStack() {
+		conf.EnableIPv6, conf.IPv6Network = true, cluster.Network.Pods6.String()
+	}
 	if options.Backend == "vxlan" {
 		conf.Backend = backend{options.Backend, options.VNI, options.Port, options.DirectRouting}
 	}
@@ -143,8 +148,8 @@ func patchPod(cluster *spec.Cluster, pod *corev1.PodSpec) error {
 	daemon.Env = slices.Concat(daemon.Env, kube.QuickPings, []corev1.EnvVar{
 		{Name: "NODE_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.hostIP"}}},
 		// Through the Service, flannel would have to wait for kube-proxy.
-		{Name: "KUBERNETES_SERVICE_HOST", Value: endpoint.Addr().String()},
-		{Name: "KUBERNETES_SERVICE_PORT", Value: strconv.Itoa(int(endpoint.Port()))},
+		{Name: "KUBERNETES_SERVICE_HOST", Value: endpoint.Host},
+		{Name: "KUBERNETES_SERVICE_PORT", Value: strconv.Itoa(endpoint.Port)},
 	})
 	// A node with a NoExecute taint from the inventory needs a network too.
 	pod.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}

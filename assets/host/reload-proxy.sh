@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# reload-nginx CONTAINER_ID: have nginx read its config again, and see that it did.
+# reload-proxy CONTAINER_ID SIGNAL: have nginx or HAProxy read its config again, and see that it did.
 # It keeps the old config in silence if the new one is bad, so the proof is a worker that was not there before.
 master=$(cat "/run/containerd/io.containerd.runtime.v2.task/k8s.io/$1/init.pid")
 workers() { grep -lsx "PPid:.$master" /proc/[0-9]*/status || true; }
@@ -16,5 +16,5 @@ new_worker() {
 # Until it has a worker it has no signal handler either.
 new_worker none
 old=$(workers)
-kill -HUP "$master"
-new_worker "$old" || { echo "nginx did not accept its new config" >&2; exit 1; }
+kill -s "$2" "$master"
+new_worker "$old" || { echo "the proxy did not accept its new config" >&2; exit 1; }

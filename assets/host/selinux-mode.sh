@@ -1,0 +1,6 @@
+# shellcheck shell=sh
+# selinux-mode MODE: set the mode for every boot and, as far as that can be done without one, now.
+sed -i --follow-symlinks "s/^SELINUX=.*/SELINUX=$1/" /etc/selinux/config
+sync /etc/selinux/config
+[ -e /sys/fs/selinux/enforce ] || exit 0
+if [ "$1" = enforcing ]; then echo 1; else echo 0; fi >/sys/fs/selinux/enforce

@@ -1,0 +1,10 @@
+<?xml version="1.0" encoding="utf-8"?>
+<!-- Written by kubejet, which undoes any edit. Change the inventory instead. -->
+<policy target="CONTINUE">
+  <short>Ports of a Kubernetes node</short>
+  <ingress-zone name="ANY"/>
+  <egress-zone name="HOST"/>
+{{- range .}}
+  <port port="{{.Number}}" protocol="{{.Protocol}}"/>
+{{- end}}
+</policy>

@@ -1,0 +1,57 @@
+package apiproxy
+
+import (
+	"context"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// planBalancer lets a node resolve the balancer's name, and sees that it answers before anything depends on it.
+func planBalancer(t converge.Target) step.Plan {
+	entry := hostsEntry(t).Plan(t)
+	if !t.Fresh() && t.Seen.Health.API {
+		return entry
+	}
+	check := step.Step{
+		Name: "balancer-check", Host: t.Name, Title: "reach the API through the balancer",
+		Needs: append(t.Marks(step.ProxyWritten), step.APIUp, step.BalancerUp), Gives: t.Marks(step.BalancerReached),
+		Run: func(ctx context.Context, job *step.Job) error {
+			// A balancer notices only at its next health check that a new server is up.
+			err := job.Wait(ctx, "the balancer", 2*time.Minute, func(ctx context.Context) error {
+				return job.Healthy(ctx, configfile.URL(t.Cluster.API.Endpoint())+"/readyz")
+			})
+			if step.TimedOut(err) {
+				return t.CutOff(err)
+			}
+			return err
+		},
+	}
+	if !t.ControlPlane {
+		check.Gives = append(check.Gives, step.APIAtHand.On(t.Name))
+	}
+	if !t.Fresh() && !t.ControlPlane {
+		check.Changes = []step.Change{converge.Fault("the API does not answer through the balancer")}
+	}
+	return append(entry, check)
+}
+
+func hostsEntry(t converge.Target) converge.Part {
+	balancer, line := t.Cluster.API.Balancer, ""
+	if direct := balancer.Direct().Host; direct != balancer.Name {
+		line = direct + " " + balancer.Name
+	}
+	part := converge.Part{
+		Name: "hosts-entry", Title: "name the balancer in /etc/hosts", Gives: t.Marks(step.ProxyWritten), Gradual: t.Working(),
+		Activate: func(ctx context.Context, job *step.Job) error {
+			_, err := job.Script(ctx, "hosts-entry", nil, line)
+			return err
+		},
+	}
+	if t.Seen.HostsEntry != line {
+		part.Faults = []step.Change{{Action: step.Update, What: "/etc/hosts", Diff: converge.Diff(t.Seen.HostsEntry+"\n", line+"\n")}}
+	}
+	return part
+}

@@ -1,0 +1,90 @@
+// Package dns installs the cluster's name service: CoreDNS, its autoscaler, and the cache on each node.
+package dns
+
+import (
+	"errors"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+const coreDNSName = "coredns"
+
+// Plan is the steps for all three. CoreDNS and the cache stay when they are turned off, since running pods still ask them.
+func Plan(s converge.Scope) (plan step.Plan) {
+	settings := s.Cluster.DNS
+	if settings.Managed {
+		plan = coreDNS(s).Plan(s)
+	}
+	if settings.Cache != nil {
+		plan = append(plan, cache(s).Plan(s)...)
+	}
+	if settings.Autoscaler != nil {
+		plan = append(plan, autoscaler(s).Plan(s)...)
+	} else {
+		removal := converge.Removal(s, autoscalerName, "take the DNS autoscaler out")
+		for i := range removal {
+			removal[i].Gives = []step.Mark{autoscalerGone}
+		}
+		plan = append(plan, removal...)
+	}
+	return append(plan, planRetired(s)...)
+}
+
+// autoscalerGone keeps the autoscaler from undoing a number of pods that the inventory now gives.
+var autoscalerGone = step.Mark{State: "autoscaler gone"}
+
+// inputs are what a workload is made from.
+type inputs struct {
+	spec.Placement
+	Image    string `json:"image"`
+	Replicas int    `json:"replicas,omitempty"`
+	Config   string `json:"config"`
+}
+
+func coreDNS(s converge.Scope) converge.Objects {
+	settings, image := s.Cluster.DNS.CoreDNS, s.Cluster.Images.CoreDNS
+	wanted := inputs{settings.Placement, image.String(), settings.Replicas, string(render.Template("coredns.corefile", s.Cluster.DNS))}
+	args := []string{coreDNSName, "--service-cidr", s.Cluster.Network.ServiceRanges(), "--service-dns-domain", s.Cluster.DNS.Domain}
+	dns := converge.Objects{
+		Name: coreDNSName, Title: "set up CoreDNS", Restarts: "CoreDNS, one pod at a time", Images: []spec.Image{image}, Inputs: wanted,
+		Needs: append(s.Leader().Marks(step.KubeadmReady), step.KubeProxySet, step.NetworkApplied, autoscalerGone), Gives: []step.Mark{step.DNSApplied},
+		Install: converge.KubeadmAddon(s, args, func(objects []*kube.Object) error {
+			return errors.Join(
+				kube.Edit(objects, "ConfigMap", coreDNSName, func(config *corev1.ConfigMap) error {
+					config.Data["Corefile"] = wanted.Config
+					return nil
+				}),
+				kube.Edit(objects, "Deployment", coreDNSName, func(deployment *appsv1.Deployment) error {
+					if deployment.Spec.Replicas = nil; wanted.Replicas > 0 {
+						deployment.Spec.Replicas = new(int32(wanted.Replicas))
+					}
+					wanted.place(&deployment.Spec.Template.Spec)
+					container := &deployment.Spec.Template.Spec.Containers[0]
+					container.Env = append(container.Env, kube.QuickPings...)
+					// kubeadm's probe notices only every ten seconds that the pod serves. It takes as long as before to give up.
+					container.ReadinessProbe.PeriodSeconds, container.ReadinessProbe.FailureThreshold = 1, 30
+					return nil
+				}))
+		}),
+	}
+	// Started any earlier, both pods would land on the first node, and hang for 30 s on a Service that has no rules yet.
+	for _, t := range s.Targets {
+		if t.Fresh() {
+			dns.After = append(dns.After, step.ServicesWorking.On(t.Name))
+		}
+	}
+	return dns
+}
+
+func (in inputs) place(pod *corev1.PodSpec) {
+	pod.NodeSelector, pod.Tolerations = in.NodeSelector, slices.Concat(pod.Tolerations, in.Tolerations)
+	pod.Containers[0].Image, pod.Containers[0].Resources = in.Image, in.Resources
+}

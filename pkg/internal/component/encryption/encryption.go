@@ -1,0 +1,99 @@
+// Package encryption has the API servers encrypt what they store.
+//
+// The key is the cluster's: it is made once, copied between control planes, and never replaced. On a running cluster every
+// server first learns to read with it, and only then does any write with it, so that none ever meets data that it cannot read.
+package encryption
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"slices"
+	"sync"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+const keyPart = "encryption-key"
+
+// Plan is the steps for the control planes among the targets. Preflight has refused the cases in which they would do harm.
+func Plan(s converge.Scope) (plan step.Plan) {
+	settings := s.Cluster.ControlPlane.Encryption
+	if settings == nil {
+		return nil
+	}
+	// It is made when it is first needed, so that the plan does not depend on it.
+	shared := sync.OnceValue(func() configfile.Encryption {
+		for _, t := range s.ControlPlanes() {
+			if config, err := configfile.ReadEncryption(t.Seen.Text(spec.EncryptionConfig)); err == nil {
+				return config
+			}
+		}
+		key := []byte(settings.Key)
+		if len(key) == 0 {
+			key = make([]byte, 32)
+			_, _ = rand.Read(key) // it never fails
+		}
+		config := configfile.NewEncryption(settings, base64.StdEncoding.EncodeToString(key))
+		if s.Site.Founding {
+			return config.Writing()
+		}
+		return config
+	})
+	for _, t := range s.Targets {
+		if t.ControlPlane && (t.Seen.Text(spec.EncryptionConfig) == "" || t.Seen.Owed[keyPart]) {
+			plan = append(plan, step.Step{
+				Name: keyPart, Host: t.Name, Title: "write the cluster's encryption key", Gives: t.Marks(step.CAShared),
+				Changes: []step.Change{{Action: step.Create, What: spec.EncryptionConfig}},
+				Run:     func(ctx context.Context, job *step.Job) error { return keyFile(shared()).Apply(ctx, job, t) },
+			})
+		}
+	}
+	return append(plan, switchOn(s, shared).Plan(s)...)
+}
+
+func keyFile(config configfile.Encryption) converge.Part {
+	return converge.Part{Name: keyPart, Unchecked: true, Files: []converge.File{{Path: spec.EncryptionConfig, Content: config.YAML(), Secret: true}}}
+}
+
+// switchOn is recorded like a group of objects, so that an interrupted one is done again.
+func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Objects {
+	settings := s.Cluster.ControlPlane.Encryption
+	objects := converge.Objects{
+		Name: spec.EncryptionPart, Title: "encrypt what is stored", Inputs: slices.Concat([]string{settings.Algorithm}, settings.Resources),
+		Needs: []step.Mark{step.Joinable},
+		Install: func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
+			if s.Site.Founding {
+				return nil, nil
+			}
+			for _, t := range s.ControlPlanes() {
+				if err := startWriting(ctx, job.On(t.Name), t, shared().Writing()); err != nil {
+					return nil, err
+				}
+			}
+			return nil, job.Kube(ctx, func(_ context.Context, client *kube.Client) error {
+				// A large cluster takes longer than one call may.
+				return client.Rewrite(ctx, settings.Resources)
+			})
+		},
+	}
+	for _, t := range s.ControlPlanes() {
+		objects.Needs = append(objects.Needs, t.Marks(step.CAShared, step.APIAtHand)...)
+	}
+	if !s.Site.Founding {
+		objects.Interrupts = "kube-apiserver once more, one control plane at a time"
+	}
+	return objects
+}
+
+func startWriting(ctx context.Context, job *step.Job, t converge.Target, config configfile.Encryption) error {
+	part := keyFile(config)
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		return converge.StaticPod{Target: t, Name: spec.APIServer, Health: configfile.URL(t.Cluster.API.Loopback()) + "/readyz"}.Restart(ctx, job)
+	}
+	return part.Apply(ctx, job, t)
+}

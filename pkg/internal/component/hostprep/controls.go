@@ -1,0 +1,80 @@
+package hostprep
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// This file holds what kubejet changes of a host's own protection, each only when the inventory asks for it.
+
+func selinux(t converge.Target) converge.Part {
+	part := converge.Part{Name: "selinux", Title: "set SELinux's mode", Gradual: t.Working()}
+	if t.Fresh() {
+		part.Gives = t.Marks(step.KernelReady)
+	}
+	// A host that has it off needs a relabelling and a reboot, which are its admin's to do.
+	if t.SELinuxMode == "" || t.Seen.SELinux == "" || t.Seen.SELinuxAtBoot == "" {
+		return part
+	}
+	if t.Seen.SELinuxAtBoot != t.SELinuxMode || (t.Seen.SELinux == "enforcing") != (t.SELinuxMode == "enforcing") {
+		part.Faults = []step.Change{{Action: step.Update, What: fmt.Sprintf("SELinux to %s, now %s and %s at boot", t.SELinuxMode, t.Seen.SELinux, t.Seen.SELinuxAtBoot)}}
+	}
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		_, err := job.Script(ctx, "selinux-mode", nil, t.SELinuxMode)
+		return err
+	}
+	return part
+}
+
+// firewalld gets a zone and two policies of our own, so that the site's zones stay as they are.
+func firewalld(t converge.Target) step.Plan {
+	if !t.ManageFirewalld || !t.Seen.Units["firewalld.service"].Active {
+		return nil
+	}
+	plan := converge.Part{
+		Name: "firewalld", Title: "open the cluster's ports in firewalld", Gives: t.Marks(step.KernelReady),
+		Files: []converge.File{
+			{Path: "/etc/firewalld/zones/kubejet.xml", Content: render.Template("firewalld-zone.xml", t.Cluster.Network.Ranges())},
+			{Path: "/etc/firewalld/policies/kubejet-pods.xml", Content: render.Template("firewalld-to-pods.xml", nil)},
+			{Path: "/etc/firewalld/policies/kubejet-ports.xml", Content: render.Template("firewalld-ports.xml", t.Cluster.PortsOf(t.Node))},
+		},
+		Activate: func(ctx context.Context, job *step.Job) error {
+			return job.Do(ctx, "firewall-cmd -q --check-config; firewall-cmd -q --reload")
+		},
+	}.Plan(t)
+	for i := range plan {
+		plan[i].Try = tryReload
+	}
+	return plan
+}
+
+func tryReload(ctx context.Context, job *step.Job) error {
+	unsaved, err := job.Script(ctx, "firewalld-unsaved", nil)
+	if err != nil || strings.TrimSpace(unsaved) == "" {
+		return err
+	}
+	return &fail.Problem{
+		ID: "firewalld-unsaved", Host: job.Step.Host, Cause: "firewalld has to be reloaded, and would forget these rules, which were never saved:",
+		Detail: strings.TrimSpace(unsaved), Next: "Keep them with `firewall-cmd --runtime-to-permanent`, or drop them with `firewall-cmd --reload`.",
+	}
+}
+
+func timeService(t converge.Target) converge.Part {
+	part, unit := converge.Part{Name: "time", Title: "start the time service", Unchecked: true}, t.Seen.TimeService()
+	if !t.KeepTime || unit == "" {
+		return part
+	}
+	if !t.Seen.Units[unit].Active {
+		part.Faults = []step.Change{converge.Fault(unit + " is not running")}
+	}
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		return job.Do(ctx, `systemctl -q enable --now "$1"`, unit)
+	}
+	return part
+}

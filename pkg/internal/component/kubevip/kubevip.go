@@ -1,0 +1,90 @@
+// Package kubevip runs kube-vip on the control planes, where it holds an address for the API or for Services.
+package kubevip
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+const (
+	name         = "kube-vip"
+	manifestFile = spec.ManifestDir + "/kube-vip.yml"
+)
+
+// Plan is the step for one node.
+func Plan(t converge.Target) step.Plan {
+	if !t.ControlPlane {
+		return nil
+	}
+	part := converge.Part{Name: name, Title: "take kube-vip off", Prune: true}
+	if t.VIP == nil {
+		return part.Plan(t)
+	}
+	pod := converge.StaticPod{Target: t, Name: name}
+	_, installed := t.Seen.Files[manifestFile]
+	part.Title, part.Restarts, part.Running = "set up kube-vip", name, installed
+	// It may hold the password of a BGP peer.
+	part.Files = []converge.File{{Path: manifestFile, Content: manifest(pod), Mode: 0o600, Secret: t.VIP.Settings["bgp_enable"] != ""}}
+	// It uses admin.conf, which has its rights once kubeadm's config is uploaded.
+	part.Needs, part.Gives = append(t.Marks(step.APIAtHand, step.ImagesPulled), step.Joinable), t.Marks(step.BalancerUp)
+	var before converge.Container
+	part.Before = func(ctx context.Context, job *step.Job) (err error) {
+		before, err = pod.Look(ctx, job)
+		return err
+	}
+	part.Reactivate = func(ctx context.Context, job *step.Job) error { return pod.Revive(ctx, job) }
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		if err := pod.AwaitNew(ctx, job, before); err != nil {
+			return err
+		}
+		return awaitAddress(ctx, job, pod)
+	}
+	return part.Plan(t)
+}
+
+func awaitAddress(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
+	endpoint := spec.Endpoint{Host: pod.Target.VIP.APIAddress, Port: pod.Target.Cluster.API.Port}
+	if endpoint.Host == "" {
+		return nil
+	}
+	err := job.Wait(ctx, "kube-vip's address", 2*time.Minute, func(ctx context.Context) error { return job.Healthy(ctx, configfile.URL(endpoint)+"/readyz") })
+	if !step.TimedOut(err) {
+		return err
+	}
+	return &fail.Problem{
+		ID: "vip-down", Cause: "the API does not answer at kube-vip's address " + endpoint.String(), Detail: pod.Log(ctx, job), Err: err,
+		Next: "Check that kube_vip_address is free and on the network of kube_vip_interface, then run the same command again.",
+	}
+}
+
+func manifest(pod converge.StaticPod) []byte {
+	settings := pod.Target.VIP
+	container := corev1.Container{
+		Image: settings.Image.String(), Args: []string{"manager"}, Env: []corev1.EnvVar{{Name: "vip_nodename", Value: pod.Target.Name}},
+		SecurityContext: &corev1.SecurityContext{
+			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: []corev1.Capability{"NET_ADMIN", "NET_RAW"}},
+		},
+	}
+	if settings.Privileged {
+		container.SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
+	}
+	for _, key := range slices.Sorted(maps.Keys(settings.Settings)) {
+		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: kube.Literal(settings.Settings[key])})
+	}
+	return pod.Manifest(name, container, func(own *corev1.PodSpec) {
+		// It dials this name, and so its own API server.
+		own.HostAliases = []corev1.HostAlias{{IP: "127.0.0.1", Hostnames: []string{kube.ServerName}}}
+		converge.MountHostPath(own, "kubeconfig", spec.AdminConf, spec.AdminConf)
+	})
+}

@@ -1,0 +1,84 @@
+package configfile
+
+import (
+	"errors"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Encryption is the API server's EncryptionConfiguration, as far as it holds keys of its own.
+type Encryption struct {
+	metav1.TypeMeta `json:",inline"`
+	Groups          []EncryptedGroup `json:"resources"`
+}
+
+// EncryptedGroup is resources that are written by the first provider, and read by any.
+type EncryptedGroup struct {
+	Resources []string `json:"resources"`
+	// Each provider has one entry, by its algorithm.
+	Providers []map[string]Keys `json:"providers"`
+}
+
+// Keys are those of one algorithm.
+type Keys struct {
+	Keys []Key `json:"keys,omitempty"`
+}
+
+// Key has its secret in base64.
+type Key struct {
+	Name   string `json:"name"`
+	Secret string `json:"secret"`
+}
+
+const inTheClear = "identity"
+
+// NewEncryption reads with the key, and still writes in the clear.
+func NewEncryption(settings *spec.Encryption, secret string) Encryption {
+	return Encryption{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apiserver.config.k8s.io/v1", Kind: "EncryptionConfiguration"},
+		Groups: []EncryptedGroup{{
+			Resources: settings.Resources,
+			Providers: []map[string]Keys{{inTheClear: {}}, {settings.Algorithm: {[]Key{{"key", secret}}}}},
+		}},
+	}
+}
+
+// ReadEncryption parses a control plane's file. Its error does not quote the file.
+func ReadEncryption(content string) (config Encryption, err error) {
+	if yaml.UnmarshalStrict([]byte(content), &config) != nil || len(config.Groups) != 1 || config.Writing().Algorithm() == inTheClear {
+		return config, errors.New("it is not an EncryptionConfiguration with one group of resources and keys of its own")
+	}
+	return config, nil
+}
+
+// Algorithm is that of the provider which writes.
+func (e Encryption) Algorithm() string {
+	for _, provider := range e.Groups[0].Providers {
+		for algorithm := range provider {
+			return algorithm
+		}
+	}
+	return inTheClear
+}
+
+// Encrypts reports whether what is written is encrypted.
+func (e Encryption) Encrypts() bool { return e.Algorithm() != inTheClear }
+
+// Writing is the same keys with the clear last, for reading only.
+func (e Encryption) Writing() Encryption {
+	group := e.Groups[0]
+	group.Providers = append(slices.DeleteFunc(slices.Clone(group.Providers), func(provider map[string]Keys) bool {
+		_, isClear := provider[inTheClear]
+		return isClear
+	}), map[string]Keys{inTheClear: {}})
+	e.Groups = []EncryptedGroup{group}
+	return e
+}
+
+// YAML is the file.
+func (e Encryption) YAML() []byte { return render.YAML(e) }

@@ -1,0 +1,84 @@
+package preflight
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// controlChecks are for what a security team has turned on. kubejet never turns any of it off.
+var controlChecks = []check{
+	{id: "firewalld", test: firewalld},
+	{id: "fapolicyd", test: fapolicyd},
+	{id: "astra-signatures", test: astraSignatures},
+	{id: "astra-integrity", members: true, test: astraIntegrity},
+}
+
+// firewalld looks at forwarded traffic, which it rejects whichever ports are open. Those are tried by Ports.
+func firewalld(t converge.Target) *finding {
+	if !t.Seen.Units["firewalld.service"].Active || t.ManageFirewalld {
+		return nil
+	}
+	untrusted := slices.DeleteFunc(t.Cluster.Network.Ranges(), func(prefix string) bool { return slices.Contains(t.Seen.TrustedSources, prefix) })
+	if len(untrusted) == 0 {
+		return nil
+	}
+	return &finding{
+		"firewalld is on, and would reject the traffic of pods and Services",
+		fmt.Sprintf("Set kubejet_manage_firewalld: true to have kubejet open what the cluster needs. Or open %v, and add %s as sources of the zone trusted.",
+			t.Cluster.PortsOf(t.Node), strings.Join(untrusted, " and ")),
+	}
+}
+
+func fapolicyd(t converge.Target) *finding {
+	// The first rule that matches counts, so one that allows has to come before the one that denies all.
+	rules := t.Seen.FapolicydRules
+	end := slices.IndexFunc(rules, func(rule string) bool { return strings.HasPrefix(rule, "deny") && strings.HasSuffix(rule, "all : all") })
+	if end < 0 {
+		return nil
+	}
+	var needed []string
+	for _, dir := range []string{t.BinDir, spec.CNIBinDir, t.Runtime.StorageDir, "/run/containerd", spec.KubeletDir} {
+		if !slices.ContainsFunc(rules[:end], func(rule string) bool { return allowsDir(rule, dir+"/") }) {
+			needed = append(needed, "allow perm=any all : dir="+dir+"/")
+		}
+	}
+	if len(needed) == 0 {
+		return nil
+	}
+	return &finding{
+		"fapolicyd is enforcing, and would deny the programs of Kubernetes and of containers",
+		"Have the security officer put these lines into /etc/fapolicyd/rules.d/25-kubernetes.rules, and run `fagenrules --load`:\n" + strings.Join(needed, "\n"),
+	}
+}
+
+func allowsDir(rule, dir string) bool {
+	_, allowed, found := strings.Cut(rule, ": dir=")
+	return found && strings.HasPrefix(rule, "allow") && slices.ContainsFunc(strings.Split(strings.TrimSpace(allowed), ","), func(parent string) bool {
+		return strings.HasPrefix(dir, parent)
+	})
+}
+
+func astraSignatures(t converge.Target) *finding {
+	if !t.Seen.Astra.SignedOnly {
+		return nil
+	}
+	return &finding{
+		"Astra's closed software environment is on, and runs only signed programs, which Kubernetes' own are not",
+		"Have the security officer sign the mirror's programs and images with a key that this host trusts. Then add --ignore-check astra-signatures.",
+	}
+}
+
+func astraIntegrity(t converge.Target) *finding {
+	astra := t.Seen.Astra
+	if astra.Integrity >= astra.MaxIntegrity {
+		return nil
+	}
+	return &finding{
+		fmt.Sprintf("Astra's integrity control is on, and this login has level %d where system files have %d, so even root could not write them", astra.Integrity, astra.MaxIntegrity),
+		fmt.Sprintf("Have the security officer grant the SSH user that level: `pdpl-user -i %d USER`.", astra.MaxIntegrity),
+	}
+}

@@ -1,0 +1,73 @@
+package preflight
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// encryption refuses whatever could leave an API server unable to read the Secrets.
+func encryption(s converge.Scope) *fail.Problem {
+	planes := slices.DeleteFunc(slices.Clone(s.Targets), func(t converge.Target) bool { return !t.ControlPlane })
+	if len(planes) == 0 {
+		return nil
+	}
+	wanted := s.Cluster.ControlPlane.Encryption
+	done := s.Site.API != nil && s.Site.API.Parts[spec.EncryptionPart].Inputs != ""
+	held, encrypts, problem := heldKeys(s)
+	switch {
+	case wanted == nil && (encrypts || done) && inUse(s) && !namesKeyFile(s):
+		return refusal("setting-fixed", "", "kube_encrypt_secret_data is off, and the cluster's Secrets are encrypted: no server could read them",
+			"Set it back to true.")
+	case wanted == nil:
+		return nil
+	case problem != nil:
+		return problem
+	case held == nil && (done || inUse(s)):
+		return refusal("encryption-key-missing", "", "the cluster's Secrets are encrypted, and no control plane that was reached has the key",
+			"Put "+spec.EncryptionConfig+" back from a backup or another control plane. Do not restart an API server until then.")
+	case held != nil && (held.Algorithm() != wanted.Algorithm || !slices.Equal(held.Groups[0].Resources, wanted.Resources)):
+		return refusal("setting-fixed", "",
+			fmt.Sprintf("the cluster encrypts %s with %s, and what it has stored could not be read with other settings", strings.Join(held.Groups[0].Resources, ", "), held.Algorithm()),
+			"Set kube_encryption_resources and kube_encryption_algorithm back.")
+	case !done && (held == nil || s.Site.API != nil) && len(planes) < len(s.Cluster.API.Servers):
+		return refusal("encryption-needs-all", "", "turning encryption on needs every control plane, since one without the key could read no Secret",
+			"Bring all of them up, and leave none out with --limit.")
+	}
+	return nil
+}
+
+// heldKeys are the keys that the control planes agree on, or nil if none has any.
+func heldKeys(s converge.Scope) (held *configfile.Encryption, encrypts bool, problem *fail.Problem) {
+	for _, t := range s.ControlPlanes() {
+		content := t.Seen.Text(spec.EncryptionConfig)
+		if content == "" {
+			continue
+		}
+		config, err := configfile.ReadEncryption(content)
+		if err != nil || held != nil && !bytes.Equal(held.YAML(), config.Writing().YAML()) {
+			return held, true, refusal("encryption-keys-differ", t.Name, "its "+spec.EncryptionConfig+" is damaged or differs from another control plane's",
+				"kubejet never replaces a key. Move the wrong file away, and `kubejet apply` copies the right one.")
+		}
+		held, encrypts = new(config.Writing()), encrypts || config.Encrypts()
+	}
+	return held, encrypts, nil
+}
+
+// inUse reports whether an API server has been started with the key.
+func inUse(s converge.Scope) bool {
+	return slices.ContainsFunc(s.ControlPlanes(), func(t converge.Target) bool {
+		return strings.Contains(t.Seen.Text(spec.StateDir+"/rendered/"+spec.APIServer+".yaml"), "="+spec.EncryptionConfig)
+	})
+}
+
+// namesKeyFile is for a site that has taken the keys into its own hands, as for a KMS.
+func namesKeyFile(s converge.Scope) bool {
+	return s.Cluster.ControlPlane.Components[spec.APIServer].Args["encryption-provider-config"] != ""
+}

@@ -1,0 +1,177 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+const (
+	portID = "port-blocked"
+	// dialLimit outlasts two lost packets.
+	dialLimit = 4 * time.Second
+)
+
+// passage is a connection that the cluster will need.
+type passage struct {
+	from string
+	to   converge.Target
+	port int
+}
+
+// passages are those between each new node and the control planes, in both directions. Other workers play no part in a join.
+func passages(s converge.Scope) (needed []passage) {
+	api := s.Cluster.API
+	add := func(from, to converge.Target, ports ...int) {
+		for _, port := range ports {
+			// A firewall that this run opens is still shut.
+			opensLater := to.ManageFirewalld && to.Fresh() && to.Seen.Units["firewalld.service"].Active
+			if each := (passage{from.Name, to, port}); from.Name != to.Name && !opensLater && (untouched(to) || serves(to, port)) {
+				needed = append(needed, each)
+			}
+		}
+	}
+	planes := s.ControlPlanes()
+	for _, t := range s.Targets {
+		if !t.Fresh() {
+			continue
+		}
+		for _, plane := range planes {
+			add(plane, t, spec.KubeletPort)
+			if t.ControlPlane {
+				add(plane, t, spec.EtcdClientPort, spec.EtcdPeerPort)
+			} else if api.Proxy != nil {
+				add(t, plane, api.Port)
+			}
+		}
+	}
+	return needed
+}
+
+func untouched(t converge.Target) bool {
+	return (t.Seen.Stage == facts.Untouched || t.Seen.Stage == facts.Prepared) && t.Seen.Tools["systemd-socket-activate"]
+}
+
+func serves(t converge.Target, port int) bool {
+	return t.ControlPlane && port == t.Cluster.API.Port && t.Seen.Health.API
+}
+
+// Ports makes real connections between the hosts. Where nothing listens yet, something of systemd's does for that moment.
+func Ports(ctx context.Context, s converge.Scope, env step.Env, waived []string) (findings Findings) {
+	byTarget := map[string][]passage{}
+	for _, each := range passages(s) {
+		byTarget[each.to.Name] = append(byTarget[each.to.Name], each)
+	}
+	var mutex sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(parallelRequests)
+	blocked := map[string]*finding{}
+	for name, incoming := range byTarget {
+		group.Go(func() error {
+			found := tryPassages(ctx, env, incoming)
+			mutex.Lock()
+			defer mutex.Unlock()
+			blocked[name] = found
+			return nil
+		})
+	}
+	_ = group.Wait() // the trials report through blocked
+	for _, t := range s.All() {
+		if ctx.Err() == nil {
+			findings.report(portID, t.Name, blocked[t.Name], waived)
+		}
+	}
+	return findings
+}
+
+// tryPassages tries those that lead to one host.
+func tryPassages(ctx context.Context, env step.Env, incoming []passage) *finding {
+	to := incoming[0].to
+	if untouched(to) {
+		stop, err := listen(ctx, env.Hosts[to.Name], to.Address, incoming)
+		defer stop()
+		// Another check names a port that is taken, and an address that the host lacks.
+		if err != nil {
+			return nil
+		}
+	}
+	failures := make([]string, len(incoming))
+	var dials errgroup.Group
+	dials.SetLimit(4 * parallelRequests)
+	for i, each := range incoming {
+		dials.Go(func() error {
+			if why := dial(ctx, env.Hosts[each.from], each); why != "" {
+				failures[i] = fmt.Sprintf("%s cannot reach its TCP port %d (%s)", each.from, each.port, why)
+			}
+			return nil
+		})
+	}
+	_ = dials.Wait() // the dials report through failures
+	if failures = slices.DeleteFunc(failures, func(text string) bool { return text == "" }); len(failures) == 0 {
+		return nil
+	}
+	next := "Allow these connections in the firewalls of both hosts and of the network between them."
+	if to.Seen.Units["firewalld.service"].Active {
+		next += " With kubejet_manage_firewalld: true, kubejet opens this host's firewalld."
+	}
+	return &finding{strings.Join(failures, "; "), next}
+}
+
+func dial(ctx context.Context, from *remote.Host, each passage) (whyNot string) {
+	// Only the API is dialled by the address for others; the kubelet and etcd advertise their own.
+	address := each.to.Address
+	if each.port == each.to.Cluster.API.Port {
+		address = each.to.AccessAddress
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialLimit)
+	defer cancel()
+	connection, err := from.Dial(ctx, "tcp", netip.AddrPortFrom(address, uint16(each.port)).String())
+	switch {
+	case err == nil:
+		connection.Close()
+		return ""
+	case errors.Is(err, context.DeadlineExceeded):
+		return "no answer"
+	}
+	return "rejected"
+}
+
+// listen returns once the host accepts connections. Stop returns once it has let go of the ports.
+func listen(ctx context.Context, host *remote.Host, address netip.Addr, incoming []passage) (stop func(), err error) {
+	args := []string{address.String()}
+	for _, each := range incoming {
+		if port := strconv.Itoa(each.port); !slices.Contains(args, port) {
+			args = append(args, port)
+		}
+	}
+	input, hold := io.Pipe()
+	output, report := io.Pipe()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_, err := host.Run(ctx, remote.Command{Name: "listen", Script: render.Script("listen"), Args: args, Stdin: input, Stdout: report})
+		report.CloseWithError(err)
+	}()
+	_, err = io.ReadFull(output, make([]byte, len("listening\n")))
+	return func() {
+		hold.Close()
+		output.Close()
+		<-ended
+	}, err
+}

@@ -1,0 +1,138 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// apiPath is the part of spec.API that says where nodes dial.
+func (r *reader) apiPath() spec.API {
+	api := spec.API{Port: r.port("kube_apiserver_port"), Balancer: r.balancer()}
+	switch {
+	case r.flag("loadbalancer_apiserver_localhost"):
+		api.Proxy = &spec.Proxy{}
+	case api.Balancer == nil && !r.broken["loadbalancer_apiserver"]:
+		r.invalid("loadbalancer_apiserver_localhost", "is false and there is no loadbalancer_apiserver, so every worker would depend on one control plane",
+			"Remove it, or name the balancer in loadbalancer_apiserver.")
+	}
+	return api
+}
+
+func (r *reader) api() spec.API {
+	api := r.apiPath()
+	api.ExtraSANs = r.list("supplementary_addresses_in_ssl_keys")
+	if api.Proxy != nil {
+		api.Proxy = r.proxy(api.Port)
+	}
+	if api.Balancer != nil {
+		api.ExtraSANs = append(api.ExtraSANs, api.Balancer.Name, api.Balancer.Direct().Host)
+	} else if r.defined(balancerName) {
+		api.ExtraSANs = append(api.ExtraSANs, r.hostName(balancerName, r.text(balancerName)))
+	}
+	return api
+}
+
+const balancerName = "apiserver_loadbalancer_domain_name"
+
+func (r *reader) balancer() *spec.Balancer {
+	const name = "loadbalancer_apiserver"
+	var written *struct{ Address, Port text }
+	if r.decode(name, "a map of address and port", &written); written == nil {
+		return nil
+	}
+	address := strings.TrimSpace(string(written.Address))
+	port, err := strconv.ParseUint(cmp.Or(string(written.Port), r.text("kube_apiserver_port")), 10, 16)
+	if err != nil || port == 0 {
+		r.invalid(name, fmt.Sprintf("has the port %q", written.Port), "Write a whole number from 1 to 65535.")
+	}
+	balancer := &spec.Balancer{Name: r.text(balancerName), Port: int(port)}
+	if balancer.Name == "" || balancer.Name == "localhost" {
+		balancer.Name = r.hostName(name, address)
+	} else {
+		balancer.Name = r.hostName(balancerName, balancer.Name)
+	}
+	balancer.Address, _ = netip.ParseAddr(address)
+	if own, err := netip.ParseAddr(balancer.Name); err == nil {
+		balancer.Address = own
+	}
+	return balancer
+}
+
+// hostName checks a value that has to be a DNS name or an address.
+func (r *reader) hostName(name, value string) string {
+	value = strings.ToLower(value)
+	if _, err := netip.ParseAddr(value); err != nil && !dnsName.MatchString(value) {
+		r.invalid(name, fmt.Sprintf("names the host %q", value), "Write an address or a DNS name, with no port and no https:// before it.")
+	}
+	return value
+}
+
+func (r *reader) proxy(apiPort int) *spec.Proxy {
+	proxy := &spec.Proxy{
+		Kind: r.choice("loadbalancer_apiserver_type", spec.Nginx, spec.HAProxy), HealthPort: r.port("loadbalancer_apiserver_healthcheck_port"),
+		Requests: r.resources("loadbalancer_apiserver_cpu_requests", "loadbalancer_apiserver_memory_requests"), Image: r.image(spec.Nginx),
+	}
+	if proxy.Kind == spec.HAProxy {
+		proxy.Image, proxy.IdleTimeout = r.image(spec.HAProxy), r.duration("loadbalancer_apiserver_keepalive_timeout")
+	}
+	if port := r.port("loadbalancer_apiserver_port"); port != 0 && port != apiPort {
+		r.invalid("loadbalancer_apiserver_port", "differs from kube_apiserver_port",
+			"Make them equal: every node finds the API on the same loopback port, be it a worker's proxy or a control plane's server.")
+	}
+	return proxy
+}
+
+// vip is nil unless kube-vip is on.
+func (r *reader) vip() *spec.VIP {
+	if !r.flag("kube_vip_enabled") {
+		return nil
+	}
+	vip := &spec.VIP{Image: r.image("kube_vip"), Settings: r.flags("kube-vip"), Privileged: r.text("kube_vip_lb_fwdmethod") == "masquerade"}
+	if r.flag("kube_vip_bgp_enabled") {
+		r.secret("kube_vip_bgp_peerpass")
+		for _, peer := range r.list("kube_vip_bgppeers") {
+			// A peer is address:AS:password:multihop.
+			if parts := strings.Split(peer, ":"); len(parts) == 4 {
+				r.inv.hide(parts[2])
+			}
+		}
+		maps.Copy(vip.Settings, r.flags("kube-vip-bgp"))
+	} else if !r.flag("kube_vip_arp_enabled") {
+		r.invalid("kube_vip_enabled", "is true, and nothing would announce its address", "Set kube_vip_arp_enabled or kube_vip_bgp_enabled.")
+	}
+	maps.Copy(vip.Settings, vipEnvironment(r.version("kube_vip_version"), r.text("kube_vip_cidr"), r.text("kube_apiserver_port")))
+	if r.flag("kube_vip_metrics_enabled") {
+		vip.Settings["prometheus_server"] = ":" + strconv.Itoa(r.port("kube_vip_metrics_port"))
+	}
+	if r.flag("kube_vip_controlplane_enabled") {
+		vip.APIAddress = r.hostName("kube_vip_address", r.text("kube_vip_address"))
+	}
+	if r.flag("kube_vip_arp_enabled") && r.text("kube_proxy_mode") == spec.IPVS && !r.flag("kube_proxy_strict_arp") {
+		r.invalid("kube_vip_arp_enabled", "is true, and with IPVS every node would answer for a Service's address", "Set kube_proxy_strict_arp: true.")
+	}
+	return vip
+}
+
+func vipEnvironment(version spec.Version, bits, port string) map[string]string {
+	subnet := "vip_subnet"
+	if !version.AtLeast(0, 9) {
+		subnet = "vip_cidr"
+	}
+	return map[string]string{subnet: bits, "port": port, "cp_namespace": "kube-system"}
+}
+
+func distinct(values []string) (kept []string) {
+	for _, value := range values {
+		if value != "" && !slices.Contains(kept, value) {
+			kept = append(kept, value)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,179 @@
+package resolve
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// podDNS is the part of spec.DNS that a node has to know.
+func (r *reader) podDNS() spec.DNS {
+	mode := r.choice("dns_mode", "coredns", "manual", "none")
+	dns := spec.DNS{
+		Domain: r.matching("dns_domain", dnsName, "cluster.local"), Managed: mode == "coredns",
+		Upstreams: r.servers("upstream_dns_servers", r.list("upstream_dns_servers")), Forward: r.flag("kubejet_dns_forward"),
+	}
+	if mode == "manual" {
+		dns.Manual = []string{r.address("manual_dns_server").String()}
+		if r.text("manual_dns_server") == "" {
+			r.invalid("dns_mode", "is manual, and manual_dns_server is not set", "Give the server's address there.")
+		}
+	}
+	if mode != "none" && r.flag("enable_nodelocaldns") {
+		dns.Cache = &spec.DNSCache{Image: r.image("nodelocaldns"), Address: r.address("nodelocaldns_ip")}
+	}
+	return dns
+}
+
+// dnsServers adds the settings of what runs in the cluster.
+func (r *reader) dnsServers(dns *spec.DNS) {
+	dns.Hosts, dns.OldDomains = r.hostLines("dns_etchosts"), r.zoneNames("old_dns_domains", r.list("old_dns_domains"))
+	options := r.table("dns_upstream_forward_extra_opts")
+	for _, option := range slices.Sorted(maps.Keys(options)) {
+		dns.ForwardOptions = append(dns.ForwardOptions, r.corefileLine("dns_upstream_forward_extra_opts", option+" "+options[option]))
+	}
+	if cache := dns.Cache; cache != nil {
+		cache.Placement = r.placement("nodelocaldns_ds_nodeselector", "", "nodelocaldns_cpu_requests", "nodelocaldns_memory_requests")
+		cache.Resources.Limits = r.resources("", "nodelocaldns_memory_limit")
+		cache.HealthPort, cache.MetricsPort = r.port("nodelocaldns_health_port"), r.port("nodelocaldns_prometheus_port")
+		cache.MetricsOnNodeAddress = r.flag("nodelocaldns_bind_metrics_host_ip")
+		cache.Zones, cache.Plugins = r.zones("nodelocaldns_external_zones", 30), r.corefileLines("nodelocaldns_additional_configs")
+	}
+	if !dns.Managed {
+		return
+	}
+	dns.CoreDNS = r.coreDNS()
+	if r.flag("enable_dns_autoscaler") {
+		dns.CoreDNS.Replicas, dns.Autoscaler = 0, &spec.DNSAutoscaler{
+			Placement: r.placement("dns_autoscaler_deployment_nodeselector", "dns_autoscaler_extra_tolerations", "dns_autoscaler_cpu_requests", "dns_autoscaler_memory_requests"),
+			Image:     r.image("dnsautoscaler"), Least: r.number("dns_min_replicas", 1, 1<<16), AtLeastTwo: r.flag("dns_prevent_single_point_failure"),
+			NodesPerReplica: r.number("dns_nodes_per_replica", 1, 1<<30), CoresPerReplica: r.number("dns_cores_per_replica", 1, 1<<30),
+		}
+	}
+}
+
+func (r *reader) coreDNS() spec.CoreDNS {
+	server := spec.CoreDNS{
+		Placement: r.placement("coredns_deployment_nodeselector", "dns_extra_tolerations", "dns_cpu_requests", "dns_memory_requests"),
+		Replicas:  r.number("coredns_replicas", 1, 1<<16), Zones: r.zones("coredns_external_zones", 5),
+		Plugins:    slices.Concat(r.corefileLines("coredns_additional_configs"), r.corefileLines("coredns_rewrite_block")),
+		CacheBlock: r.corefileLines("coredns_default_zone_cache_block"), ErrorOptions: r.corefileLines("coredns_additional_error_config"),
+		ExtraDomains:   r.zoneNames("coredns_kubernetes_extra_domains", r.list("coredns_kubernetes_extra_domains")),
+		ReverseLookups: r.flag("enable_coredns_reverse_dns_lookups"),
+	}
+	server.Resources.Limits = r.resources("dns_cpu_limit", "dns_memory_limit")
+	for _, option := range r.list("coredns_kubernetes_extra_opts") {
+		server.KubernetesOptions = append(server.KubernetesOptions, r.corefileLine("coredns_kubernetes_extra_opts", option))
+	}
+	if r.flag("enable_coredns_k8s_endpoint_pod_names") {
+		server.KubernetesOptions = append(server.KubernetesOptions, "endpoint_pod_names")
+	}
+	if r.flag("enable_coredns_k8s_external") {
+		server.Plugins = append(server.Plugins, "k8s_external "+r.matching("coredns_k8s_external_zone", zoneName, "example.local"))
+	}
+	return server
+}
+
+func (r *reader) servers(name string, servers []string) []string {
+	for _, server := range servers {
+		_, plainErr := netip.ParseAddr(server)
+		if _, err := netip.ParseAddrPort(server); err != nil && plainErr != nil || strings.Contains(server, "%") {
+			r.invalid(name, fmt.Sprintf("lists %q, which is no address", server), "Write each like 192.0.2.53.")
+		}
+	}
+	return servers
+}
+
+// zoneName is a domain, with a port or as a reverse zone's range if need be.
+var zoneName = regexp.MustCompile(`^[\w./:-]+$`)
+
+func (r *reader) zoneNames(name string, written []string) []string {
+	names := strings.Fields(strings.Join(written, " "))
+	for _, zone := range names {
+		if !zoneName.MatchString(zone) {
+			r.invalid(name, fmt.Sprintf("names %q, which is no domain", zone), "Write each like example.org.")
+		}
+	}
+	return names
+}
+
+func (r *reader) zones(name string, cacheSeconds int) (zones []spec.Zone) {
+	var entries []struct {
+		Zones, Nameservers, Rewrite texts
+		Cache                       *number
+	}
+	r.decode(name, "a list of zones, nameservers and cache", &entries)
+	for _, entry := range entries {
+		zone := spec.Zone{Names: r.zoneNames(name, entry.Zones), Servers: r.servers(name, entry.Nameservers), CacheSeconds: cacheSeconds}
+		if len(zone.Names) == 0 || len(zone.Servers) == 0 {
+			r.invalid(name, "has an entry without zones or without nameservers", "Give each entry both.")
+		}
+		if entry.Cache != nil {
+			zone.CacheSeconds = int(*entry.Cache)
+		}
+		for _, rule := range entry.Rewrite {
+			zone.Rewrites = append(zone.Rewrites, r.corefileLine(name, rule))
+		}
+		zones = append(zones, zone)
+	}
+	return zones
+}
+
+func (r *reader) hostLines(name string) (lines []string) {
+	for _, line := range r.lines(name) {
+		line, _, _ = strings.Cut(line, "#")
+		words := strings.Fields(line)
+		if len(words) == 0 {
+			continue
+		}
+		if address, err := netip.ParseAddr(words[0]); err != nil || address.Zone() != "" || len(words) < 2 {
+			r.invalid(name, fmt.Sprintf("has the line %q", line), "Write each as in /etc/hosts: an address, then its names.")
+		}
+		lines = append(lines, words[0]+" "+strings.Join(r.zoneNames(name, words[1:]), " "))
+	}
+	return lines
+}
+
+// corefileLines is a variable that holds CoreDNS's own syntax. An unclosed block would swallow the rest of the file.
+func (r *reader) corefileLines(name string) []string {
+	lines := r.lines(name)
+	r.corefileLine(name, strings.Join(lines, " "))
+	return lines
+}
+
+func (r *reader) corefileLine(name, line string) string {
+	if strings.Count(line, "{") != strings.Count(line, "}") {
+		r.invalid(name, "has a { or a } without its partner", "Close each block that it opens.")
+	}
+	return r.oneLine(name, strings.Join(strings.Fields(line), " "))
+}
+
+// placement reads the variables of these names. One that is "" does not exist for the workload.
+func (r *reader) placement(selector, tolerations, cpu, memory string) (placement spec.Placement) {
+	placement.NodeSelector, placement.Resources.Requests = r.table(selector), r.resources(cpu, memory)
+	if tolerations != "" {
+		r.decode(tolerations, "a list of tolerations", &placement.Tolerations)
+	}
+	return placement
+}
+
+func (r *reader) resources(cpu, memory string) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	for kind, name := range map[corev1.ResourceName]string{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory} {
+		if name == "" || r.text(name) == "" {
+			continue
+		}
+		if amount, err := resource.ParseQuantity(r.quantity(name)); err == nil {
+			list[kind] = amount
+		}
+	}
+	return list
+}

@@ -1,0 +1,96 @@
+package resolve
+
+import (
+	_ "embed"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubejet/kubejet/pkg/internal/render"
+)
+
+//go:embed passed.yaml
+var passedFile []byte
+
+// passed maps, for each component, variables to what the component calls them.
+var passed = sync.OnceValue(func() (table map[string]map[string]string) {
+	render.Check(yaml.UnmarshalStrict(passedFile, &table))
+	return table
+})
+
+// flags are the variables of a section of passed.yaml that have a value, under the component's names.
+func (r *reader) flags(section string) map[string]string {
+	flags := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(passed()[section])) {
+		value := strings.Join(r.list(name), ",")
+		// An INI file or -e gives a boolean as text, in spellings that Go's flags do not take.
+		switch strings.ToLower(value) {
+		case "":
+			continue
+		case "true", "yes", "on":
+			value = "true"
+		case "false", "no", "off":
+			value = "false"
+		}
+		flags[passed()[section][name]] = value
+	}
+	return flags
+}
+
+// fields are the variables of a section of passed.yaml that have a value, as a JSON object that fits the type Config.
+func fields[Config any](r *reader, section string) json.RawMessage {
+	object := json.RawMessage("{}")
+	for _, name := range slices.Sorted(maps.Keys(passed()[section])) {
+		readings := r.readings(name)
+		if len(readings) == 0 {
+			continue
+		}
+		for path := range strings.FieldsSeq(passed()[section][name]) {
+			fitting := slices.IndexFunc(readings, func(value any) bool { return json.Unmarshal(nested(path, value), new(Config)) == nil })
+			if fitting < 0 {
+				r.invalid(name, "has a value that does not fit "+path, "Write it as kubespray's documentation of the variable shows it.")
+				break
+			}
+			object = render.Overlay(object, nested(path, readings[fitting]))
+		}
+	}
+	return object
+}
+
+// readings are what a value may stand for, since an inventory's types are loose: "10" may be a number, and "a,b" a list.
+func (r *reader) readings(name string) []any {
+	if _, isMap := r.value(name).(map[string]any); isMap {
+		if table := r.table(name); len(table) > 0 {
+			return []any{table}
+		}
+		return nil
+	}
+	items := r.list(name)
+	// Kubespray writes "none of them" as two quotes.
+	if len(items) == 0 || items[0] == `""` {
+		return nil
+	}
+	if len(items) > 1 {
+		return []any{items}
+	}
+	readings := []any{items[0], strings.Fields(strings.ReplaceAll(items[0], ",", " "))}
+	if _, err := strconv.ParseFloat(items[0], 64); err == nil && json.Valid([]byte(items[0])) {
+		readings = append(readings, json.Number(items[0]))
+	}
+	if on := new(flag); on.UnmarshalJSON([]byte(items[0])) == nil {
+		readings = append(readings, *on)
+	}
+	return readings
+}
+
+func nested(path string, value any) json.RawMessage {
+	for _, key := range slices.Backward(strings.Split(path, ".")) {
+		value = map[string]any{key: value}
+	}
+	return render.JSON(value)
+}

@@ -1,0 +1,66 @@
+package spec
+
+import "time"
+
+// The static pods of a control plane.
+const (
+	Etcd              = "etcd"
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+)
+
+// ControlPlanePods are in the order in which they depend on each other.
+var ControlPlanePods = []string{Etcd, APIServer, ControllerManager, Scheduler}
+
+// ControlPlane is what all control planes have in common.
+type ControlPlane struct {
+	// Components are by the names of ControlPlanePods.
+	Components  map[string]Component
+	EtcdDataDir string
+	// Encryption is nil when etcd holds all in the clear.
+	Encryption *Encryption
+	// HideClusterInfo keeps the cluster-info ConfigMap from anonymous clients.
+	HideClusterInfo bool
+	// KeyType is empty, and the lifetimes are zero, for kubeadm's own.
+	KeyType                 string
+	CertificateLife, CALife time.Duration
+}
+
+// Component is what the inventory adds to one static pod.
+type Component struct {
+	Args    map[string]string
+	Volumes []Volume
+	// Files are written on each control plane before the pod starts.
+	Files   []PodFile
+	Patches []Patch
+}
+
+// Volume is a host path mounted into a static pod.
+type Volume struct {
+	Name, HostPath, MountPath string
+	ReadOnly                  bool
+	// IsFile keeps the runtime from making a folder in the place of a missing file.
+	IsFile bool
+}
+
+// PodFile is a file that a static pod reads.
+type PodFile struct {
+	Path    string
+	Content []byte
+	Secret  bool
+}
+
+// Patch is one of kubeadm's patches to a static pod.
+type Patch struct {
+	Type string `json:"type"`
+	YAML string `json:"patch"`
+}
+
+// Encryption is how the API servers encrypt what they store.
+type Encryption struct {
+	Algorithm string
+	Resources []string
+	// Key is the inventory's, for a cluster that has none yet. When it is empty, one is made.
+	Key string
+}

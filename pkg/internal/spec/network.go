@@ -1,0 +1,76 @@
+package spec
+
+import (
+	"net/netip"
+	"strings"
+)
+
+// The network plugins that kubejet installs or leaves room for.
+const (
+	Bridge    = "bridge"
+	Flannel   = "flannel"
+	OwnCNI    = "cni"
+	NoNetwork = "none"
+)
+
+// Network is the pod and Service network.
+type Network struct {
+	Plugin     string
+	Pods       netip.Prefix
+	Services   netip.Prefix
+	NodePrefix int
+	// The second family of a dual-stack cluster. Nodes talk to each other and to the API over IPv4.
+	Pods6       netip.Prefix
+	Services6   netip.Prefix
+	NodePrefix6 int
+	NodePorts   string
+	Manifest    Artifact
+	Flannel     FlannelOptions
+}
+
+// Managed reports whether kubejet installs the network, as opposed to the user.
+func (n Network) Managed() bool { return n.Plugin != OwnCNI && n.Plugin != NoNetwork }
+
+// DualStack reports whether pods and Services have IPv6 addresses too.
+func (n Network) DualStack() bool { return n.Pods6.IsValid() }
+
+// PodRanges is the pod range of each family, as Kubernetes' flags take them.
+func (n Network) PodRanges() string { return families(n.Pods, n.Pods6) }
+
+// ServiceRanges is the Service range of each family, as Kubernetes' flags take them.
+func (n Network) ServiceRanges() string { return families(n.Services, n.Services6) }
+
+// Ranges are all ranges of pods and Services.
+func (n Network) Ranges() []string { return strings.Split(n.PodRanges()+","+n.ServiceRanges(), ",") }
+
+func families[T interface {
+	IsValid() bool
+	String() string
+}](four, six T) string {
+	if !six.IsValid() {
+		return four.String()
+	}
+	return four.String() + "," + six.String()
+}
+
+// APIService is the address of the "kubernetes" Service.
+func (n Network) APIService() netip.Addr { return n.Services.Addr().Next() }
+
+// DNSService is the address that kubeadm gives the DNS Service: the tenth of the range.
+func (n Network) DNSService() netip.Addr {
+	address := n.Services.Addr()
+	for range 10 {
+		address = address.Next()
+	}
+	return address
+}
+
+// FlannelOptions are kubespray's flannel_* variables.
+type FlannelOptions struct {
+	Backend        string
+	VNI            int
+	Port           int
+	DirectRouting  bool
+	Interface      string
+	InterfaceRegex string
+}
