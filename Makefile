@@ -9,16 +9,16 @@ SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci assets test)
 # The lab needs root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)") env KUBEJET=$(CURDIR)/bin/kubejet
 LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
-SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback VM
+SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM
 ROUNDS ?= 3
 
-.PHONY: build test lint unit lifecycle soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down
+.PHONY: build test lint unit scenarios soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down
 .NOTPARALLEL:
 
 build:
 	go build -buildvcs=auto -o bin/kubejet ./cmd/kubejet
 
-test: lint unit lifecycle
+test: lint unit scenarios
 
 lint: $(LINT)
 	test/lab/apt-install shellcheck
@@ -37,9 +37,9 @@ unit:
 	test/lab/apt-install gcc libc6-dev
 	CGO_ENABLED=1 go test -race -vet=off ./...
 
-lifecycle: build
+scenarios: build
 	test/lab/prepare
-	$(LAB_TEST) -timeout 25m -run TestLifecycle ./test/e2e
+	$(LAB_TEST) -timeout 30m -run '^Test(Lifecycle|Hardened)$$' ./test/e2e
 
 soak: soak-lab $(SOAK_PARTS:%=soak-%)
 

@@ -36,6 +36,8 @@ type Workstation struct {
 	Site    *lab.Site
 	Program string
 	Dir     string
+	// Stdin is what kubejet reads, or nil.
+	Stdin *os.File
 }
 
 // Inventory is the path for -i.
@@ -78,7 +80,9 @@ func (w Workstation) Run(ctx context.Context, watch func(line string, process *o
 	command := w.Site.Command(ctx, w.Program, append([]string{"-i", w.Inventory()}, args...)...)
 	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home}
 	var stdout, stderr bytes.Buffer
-	command.Stdout = &stdout
+	if command.Stdout = &stdout; w.Stdin != nil {
+		command.Stdin = w.Stdin
+	}
 	progress, err := command.StderrPipe()
 	if err != nil {
 		return Result{}, err

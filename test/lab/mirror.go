@@ -37,6 +37,11 @@ func (s *Site) Extras(ctx context.Context) (string, error) {
 	return s.output(ctx, "site", "extras")
 }
 
+// Image puts an image on the registry until Close, whose entrypoint is the static program at the path.
+func (s *Site) Image(ctx context.Context, name, program string) error {
+	return s.call(ctx, "site", "image", name, program)
+}
+
 // Publish serves content under name until Close.
 func (s *Site) Publish(ctx context.Context, name string, content []byte) (File, error) {
 	cmd := s.Script(ctx, "site", "publish", "/dev/stdin", name)

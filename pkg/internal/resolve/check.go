@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -54,14 +57,19 @@ func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, 
 	if fail.Is(err, "variable-invalid") && len(cluster.Versions) == 0 {
 		return nil, nil, err
 	}
-	errs := []error{err}
-	var nodes []*spec.Node
-	for _, name := range inv.names {
-		machine, machineErr := inv.Machine(name)
-		node, nodeErr := resolver.Node(cluster, machine)
-		errs, nodes = append(errs, machineErr, nodeErr), append(nodes, node)
+	errs, nodes := make([]error, len(inv.names)), make([]*spec.Node, len(inv.names))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, name := range inv.names {
+		group.Go(func() error {
+			machine, machineErr := inv.Machine(name)
+			nodes[i], errs[i] = resolver.Node(cluster, machine)
+			errs[i] = errors.Join(machineErr, errs[i])
+			return nil
+		})
 	}
-	problems := slices.DeleteFunc(fail.List(errors.Join(errs...)), func(p *fail.Problem) bool { return p.ID == "inventory-needs-facts" })
+	_ = group.Wait() // failures are in errs
+	problems := slices.DeleteFunc(fail.List(errors.Join(err, errors.Join(errs...))), func(p *fail.Problem) bool { return p.ID == "inventory-needs-facts" })
 	problems = append(problems, inv.overlaps(cluster.Network, nodes)...)
 	if len(inv.planes)%2 == 0 {
 		warnings = append(warnings, &fail.Problem{

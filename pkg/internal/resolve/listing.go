@@ -26,15 +26,18 @@ func (inv *Inventory) List(pattern, mask string) (listing Listing, warnings []*f
 		}
 	}
 	hosts, err := inv.source.Match(pattern)
-	problems := fail.List(err)
+	problems, isSecret := fail.List(err), map[string]bool{}
 	for _, host := range hosts {
 		values := map[string]json.RawMessage{}
 		listing.Hosts[host.Name()] = values
 		view := host.WithFacts(assumedFacts())
 		for _, name := range host.Names() {
 			value, found, err := view.Get(name)
+			if _, judged := isSecret[name]; !judged {
+				isSecret[name] = secretName.MatchString(name)
+			}
 			if mask != "" {
-				value = masked(name, value, view.Vaulted(name), mask)
+				value = masked(value, isSecret[name] || view.Vaulted(name), mask)
 			}
 			if err == nil && found {
 				if values[name], err = json.Marshal(value); err != nil {
@@ -54,16 +57,15 @@ func (inv *Inventory) List(pattern, mask string) (listing Listing, warnings []*f
 var secretName = regexp.MustCompile(`(?i)(^|[_.-])((peer)?pass|password|(ht)?passwd|passphrase|pwd|secret|token|auth|authorization|credentials?|(secret|private|access|api|certificate|encryption|ipsec|auth|activation)_?key)$`)
 
 // masked hides by origin and by name, also inside maps and lists.
-func masked(name string, value any, hidden bool, mask string) any {
-	hidden = hidden || secretName.MatchString(name)
+func masked(value any, hidden bool, mask string) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, inner := range value {
-			value[key] = masked(key, inner, hidden, mask)
+			value[key] = masked(inner, hidden || secretName.MatchString(key), mask)
 		}
 	case []any:
 		for i, inner := range value {
-			value[i] = masked("", inner, hidden, mask)
+			value[i] = masked(inner, hidden, mask)
 		}
 	case nil, bool:
 	default:

@@ -77,6 +77,13 @@ func (r *reader) decode(name, shape string, into any) {
 	if entries, isMap := value.(map[string]any); value == nil || value == "" || isMap && len(entries) == 0 {
 		return
 	}
+	// Most settings are plain text, and a large inventory has millions of them.
+	if written, isText := value.(string); isText {
+		if target, wantsText := into.(*text); wantsText {
+			*target = text(written)
+			return
+		}
+	}
 	encoded, err := json.Marshal(value)
 	if err == nil {
 		err = json.Unmarshal(encoded, into)

@@ -2,6 +2,7 @@
 package ui
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -42,7 +43,19 @@ func (r *Redactor) Text(text string) string {
 
 // JSON masks the secrets in a document's strings, and leaves its keys and its shape alone.
 func (r *Redactor) JSON(document []byte) []byte {
-	return jsonString.ReplaceAllFunc(document, func(quoted []byte) []byte {
+	// In the listing of a large inventory nearly every line repeats.
+	masked, done := make([]byte, 0, len(document)), map[string][]byte{}
+	for line := range bytes.Lines(document) {
+		if _, seen := done[string(line)]; !seen {
+			done[string(line)] = r.jsonLine(line)
+		}
+		masked = append(masked, done[string(line)]...)
+	}
+	return masked
+}
+
+func (r *Redactor) jsonLine(line []byte) []byte {
+	return jsonString.ReplaceAllFunc(line, func(quoted []byte) []byte {
 		var text string
 		if json.Unmarshal(quoted, &text) != nil || r.Text(text) == text {
 			return quoted
