@@ -116,8 +116,10 @@ drop_files() {
       rm -f "$path"
     fi
   done
-  # firewalld's own files are gone by now.
-  if grep -qs . "$state/owned/firewalld" && systemctl -q is-active firewalld; then firewall-cmd -q --reload; fi
+  # Our files are gone by now. If the site has rules that a reload would forget, ours last until its own next one.
+  if grep -qs . "$state/owned/firewalld" && systemctl -q is-active firewalld && ! firewalld_unsaved | grep -qv '^kubejet'; then
+    firewall-cmd -q --reload
+  fi
   set_hosts_entry ''
   if grep -qs '^#kubejet: ' /etc/fstab; then sed -i --follow-symlinks 's/^#kubejet: //' /etc/fstab; fi
   [ ! -e "$state/masked-swap" ] || systemctl -q unmask swap.target

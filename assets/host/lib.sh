@@ -69,6 +69,23 @@ set_hosts_entry() {
   sync /etc/hosts
 }
 
+# firewalld_entries [--permanent] prints one line for each thing that firewalld allows or forbids.
+firewalld_entries() (
+  set -f
+  firewall-cmd "$@" --direct --get-all-rules 2>/dev/null || true
+  { firewall-cmd "$@" --list-all-zones && firewall-cmd "$@" --list-all-policies; } 2>/dev/null | while read -r key values; do
+    case $key in
+      interfaces: | rich | '') ;;
+      *:) for value in $values; do echo "$owner, $key $value"; done ;;
+      rule | port=*) echo "$owner, $key $values" ;;
+      *) owner=$key ;;
+    esac
+  done
+)
+
+# firewalld_unsaved prints what a reload would forget.
+firewalld_unsaved() { firewalld_entries | grep -vxF -e "$(firewalld_entries --permanent)" || true; }
+
 # stamps RECEIPT... prints what changes whenever one of an installed program's files does.
 stamps() {
   for receipt; do

@@ -1,11 +1,9 @@
 # shellcheck shell=sh
-# listen ADDRESS PORT...: accept connections on these ports until standard input ends, or for half a minute.
-address=$1
-shift
+# listen PORT...: accept connections on these ports until standard input ends, or for half a minute.
 last=
 for port; do
   shift
-  set -- "$@" -l "$address:$port"
+  set -- "$@" -l "0.0.0.0:$port"
   last=$port
 done
 timeout 30 systemd-socket-activate "$@" --accept /bin/true 2>/dev/null &

@@ -1,10 +1,10 @@
 # shellcheck shell=sh
-# probe BIN_DIR PROXY_DIR ETCD_DIR API_ENDPOINT SYSCTL...: print all that a plan needs to know of this host, and change nothing.
+# probe BIN_DIR PROXY_DIR ETCD_DIR STORAGE_DIR API_ENDPOINT SYSCTL...: print all that a plan needs to know of this host, and change nothing.
 # The output is sections of lines, each begun by "@name", and last a tar of the managed files.
 . ./lib.sh
 set +e
-bin_dir=$1 proxy_dir=$2 etcd_dir=$3 api=$4
-shift 4
+bin_dir=$1 proxy_dir=$2 etcd_dir=$3 storage_dir=$4 api=$5
+shift 5
 PATH=$bin_dir:$PATH
 
 has() { command -v "$1" >/dev/null; }
@@ -32,7 +32,6 @@ value founders "$state/founders"
 echo "machine $(uname -m)"
 echo "cpus $(nproc)"
 getconf GNU_LIBC_VERSION 2>/dev/null
-stat -f -c 'disk %a %S' /var/lib
 [ ! -e /sys/fs/cgroup/cgroup.controllers ] || echo 'cgroup 2'
 [ ! -d /run/systemd/system ] || echo 'init systemd'
 { read -r _ && read -r _ && echo 'swap on'; } 2>/dev/null </proc/swaps
@@ -40,9 +39,17 @@ if grep -qsE '^[^#]\S*\s+\S+\s+swap\s' /etc/fstab; then echo 'swap-at-boot yes';
 # This only looks the route up; no packet is sent.
 ip -4 route get 203.0.113.1 2>/dev/null | sed -n 's/.* src \([^ ]*\).*/default-address \1/p'
 ip -6 route get 2001:db8::1 2>/dev/null | sed -n '/ src fe80:/d; s/.* src \([^ ]*\).*/default-address6 \1/p'
+link=$(ip -6 route show default proto ra 2>/dev/null | sed -n '1s/.* dev \([^ ]*\).*/\1/p')
+if grep -qsx 1 "/proc/sys/net/ipv6/conf/$link/accept_ra"; then echo "advertised-link $link"; fi
 if { read -r pid && read -r holder; } 2>/dev/null </run/kubejet.lock && [ "$(readlink "/proc/$pid/fd/9")" = /run/kubejet.lock ]; then
   echo "lock $holder"
 fi
+
+echo @disks
+for dir in /var/lib "$storage_dir" "$etcd_dir"; do
+  while [ ! -d "$dir/" ]; do dir=${dir%/*}; done
+  stat -f -c '%a %S %n' "${dir:-/}"
+done
 
 echo @tools
 for tool in apt-get dnf yum zypper tar gzip curl sha256sum cmp find xargs grep sed flock mount nsenter ip ss \

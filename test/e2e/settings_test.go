@@ -86,8 +86,9 @@ func TestSettings(t *testing.T) {
 		w.equal("the key is the same", w.on("cp1", "cat /etc/kubernetes/pki/secrets_encryption.yaml") == key, true)
 		w.equal("the server is new", w.on("cp2", "pgrep -x kube-apiserver") != server, true)
 	})
-	w.phase("etcd gets a flag of each host's own", func(w *world) {
-		set("etcd", "etcd_listen_metrics_urls: \"http://{{ ansible_host }}:2382\"\n")
+	w.phase("etcd and the scheduler get a flag of each host's own", func(w *world) {
+		set("etcd", "etcd_listen_metrics_urls: \"http://{{ ansible_host }}:2382\"\nkube_scheduler_bind_address: \"{{ ansible_host }}\"\n")
+		w.eventually("cp1", `[ "$(kubectl -n kube-system get pods -l component=kube-scheduler | grep -c 1/1)" = 3 ]`)
 		for _, plane := range w.planes {
 			w.on("w1", "curl -fs http://"+site.Host(plane).Address+":2382/health")
 		}
@@ -142,10 +143,10 @@ func (w *world) expectIPv6(node, peer string) {
 // TestDualStack has IPv6 on the bridge network.
 func TestDualStack(t *testing.T) {
 	w := newWorld(t, []string{"cp1"}, []string{"w1"}, bridge+"ipv6_stack: true\n")
-	w.exits(3, words("apply --yes"), "[ipv6]: w1:")
+	w.exits(3, words("apply --yes"), "[ipv6]: cp1, w1:")
 	w.addIPv6()
 	w.on("w1", "ip6tables -A FORWARD -j DROP; ip6tables -A INPUT -i eth0 -j DROP")
-	w.exits(1, words("apply --yes"), "[ipv6-cut-off]: w1:")
+	w.exits(1, words("apply --yes"), "[ipv6-cut-off]:")
 	w.on("w1", "ip6tables -D FORWARD -j DROP; ip6tables -D INPUT -i eth0 -j DROP")
 	w.exits(0, words("apply --yes"), "The network check passed on 2 nodes.")
 	w.expectWorking(w.nodes()...)
@@ -159,7 +160,7 @@ func TestDualStack(t *testing.T) {
 	w.equal("IPv6 routes", w.on("w1", "ip -6 route | grep fd85 || true")+w.on("cp1", "ip -6 route show proto 107"), "")
 }
 
-// TestBalancer has workers that reach the API only through the site's balancer, and flannel with IPv6.
+// TestBalancer has workers that reach the API through the site's balancer, and flannel with IPv6.
 func TestBalancer(t *testing.T) {
 	w := newWorld(t, []string{"cp1"}, []string{"w1"}, `kube_network_plugin: flannel
 ipv6_stack: true
@@ -175,12 +176,12 @@ apiserver_loadbalancer_domain_name: api.example
 	w.list(w.planes, []string{"w1"})
 	const balance = "systemd-run --unit balancer --collect socat TCP-LISTEN:8443,fork,reuseaddr TCP:10.77.0.11:6443"
 	w.on("n1", balance)
-	w.on("cp1", "iptables -A INPUT -p tcp --dport 6443 -s 10.77.0.21,10.77.0.22 -j REJECT")
 	w.exits(0, words("apply --yes"), "The network check passed on 2 nodes.")
 	w.expectWorking(w.nodes()...)
 	w.expectIPv6("w1", "cp1")
 	w.expectNoDrift()
 	w.equal("the worker's server and pods", w.on("w1", "grep -o 'https://.*' /etc/kubernetes/kubelet.conf; ls /etc/kubernetes/manifests"), "https://api.example:8443")
+	w.equal("the balancer's clients", w.on("w1", `ss -Htnp dst 10.77.0.51:8443 | grep -oE '"[a-z-]+"' | sort -u | xargs`), "flanneld kube-proxy kubelet")
 	w.exits(0, words("kubeconfig"), "server: https://10.77.0.51:8443")
 
 	w.list(w.planes, []string{"w1", "w2"})

@@ -82,10 +82,12 @@ type System struct {
 	ProductUUID string
 	CPUs        int
 	MemoryMB    int
-	DiskFreeMB  int
-	CgroupV2    bool
-	Systemd     bool
-	SELinux     string
+	// FullestDir is the one with the least room among those that a node fills.
+	FullestDir string
+	DiskFreeMB int
+	CgroupV2   bool
+	Systemd    bool
+	SELinux    string
 	// Astra holds the mandatory controls of Astra Linux.
 	Astra Astra
 	// FapolicydRules are the rules that fapolicyd enforces, if it does.
@@ -160,6 +162,8 @@ type Network struct {
 	Routes    []Route
 	// DefaultAddress is the source address of the default route, if there is one.
 	DefaultAddress, DefaultAddress6 netip.Addr
+	// AdvertisedLink has an IPv6 default route that the kernel learnt from a router, and would give up once it forwards.
+	AdvertisedLink string
 	// HostsEntry is kubejet's line in /etc/hosts, without its mark.
 	HostsEntry string
 	// TrustedSources are the ranges from which firewalld accepts everything.

@@ -38,7 +38,6 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 	if err := s.propose(proposal, site, s.Inventory.Resolver(site, true), names, resolve.Joining); err != nil {
 		return nil, err
 	}
-	proposal.Refuse(notApplied(proposal.Scope))
 	for _, t := range proposal.Scope.Targets {
 		if !t.Fresh() && !t.Seen.Owed[converge.CheckOwed] && t.Working() && len(proposal.Plan.On(t.Name)) > 0 {
 			proposal.Warnings = append(proposal.Warnings, &fail.Problem{
@@ -47,21 +46,4 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 		}
 	}
 	return proposal, nil
-}
-
-// notApplied refuses to give a node settings that rely on something which the cluster does not run yet.
-func notApplied(s converge.Scope) error {
-	cluster := s.Cluster
-	for _, part := range []struct {
-		name   string
-		wanted bool
-	}{{"kube-proxy", !cluster.KubeProxy.Removed}, {"coredns", cluster.DNS.Managed}, {"nodelocaldns", cluster.DNS.Cache != nil}} {
-		if _, applied := s.Site.API.Parts[part.name]; part.wanted && !applied {
-			return &fail.Problem{
-				ID: "install-unfinished", Cause: "the inventory asks for " + part.name + ", which a new node would rely on, and the cluster does not have it yet",
-				Next: "Run `kubejet apply`, which installs it and adds these hosts too.",
-			}
-		}
-	}
-	return nil
 }

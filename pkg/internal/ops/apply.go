@@ -108,6 +108,8 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 	warnOfMissedRoutes(fit, proposal)
 	if wholeCluster {
 		proposal.Warnings = append(proposal.Warnings, dns.Retired(fit)...)
+	} else if site.API != nil {
+		proposal.Refuse(notApplied(fit))
 	}
 	if fit.NetworkPending() {
 		proposal.Warnings = append(proposal.Warnings, &fail.Problem{
@@ -141,4 +143,21 @@ func (s *Session) unlisted(site *facts.Site) (warnings []*fail.Problem) {
 		})
 	}
 	return warnings
+}
+
+// notApplied refuses to give a node settings that rely on something which the cluster does not run yet.
+func notApplied(s converge.Scope) error {
+	cluster := s.Cluster
+	for _, part := range []struct {
+		name   string
+		wanted bool
+	}{{"kube-proxy", !cluster.KubeProxy.Removed}, {"coredns", cluster.DNS.Managed}, {"nodelocaldns", cluster.DNS.Cache != nil}} {
+		if _, applied := s.Site.API.Parts[part.name]; part.wanted && !applied {
+			return &fail.Problem{
+				ID: "install-unfinished", Cause: "the inventory asks for " + part.name + ", which nodes would rely on, and the cluster does not have it yet",
+				Next: "Run `kubejet apply` for the whole cluster, which installs it and brings these hosts along.",
+			}
+		}
+	}
+	return nil
 }

@@ -97,20 +97,28 @@ func (s *Session) Change(ctx context.Context, operation Operation, conduct Condu
 // Preflight is Look, and also makes sure that the mirror has all that the plan needs, and that new nodes and control planes reach each other.
 func (s *Session) Preflight(ctx context.Context, operation Operation) (*Proposal, error) {
 	proposal, err := s.Look(ctx, operation)
-	if proposal != nil && slices.ContainsFunc(proposal.Plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 || each.Try != nil }) {
-		s.Emit(event.Event{Kind: event.Phase, Text: "Checking files, images and ports"})
-		var ports preflight.Findings
-		var tried sync.WaitGroup
-		// The trial holds ports for a moment, which another run may be about to use.
-		if s.lockHolder() == nil {
-			tried.Go(func() { ports = preflight.Ports(ctx, proposal.Scope, s.env(), s.Waived) })
-		}
-		sourcesErr := preflight.Sources(ctx, proposal.Scope, proposal.Plan, s.env())
-		tried.Wait()
-		s.Emit.Warn(fail.Join(ports.Warnings))
-		err = errors.Join(err, sourcesErr, ports.Err())
+	if proposal != nil {
+		err = errors.Join(err, s.try(ctx, proposal, s.lockHolder() == nil))
 	}
 	return proposal, err
+}
+
+// try runs the checks that ask the hosts or the mirror. That of the ports holds them for a moment, so it is not for a time when a run may need them.
+func (s *Session) try(ctx context.Context, proposal *Proposal, ports bool) error {
+	if !slices.ContainsFunc(proposal.Plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 || each.Try != nil }) {
+		return nil
+	}
+	s.Emit(event.Event{Kind: event.Phase, Text: "Checking files, images and ports"})
+	var findings preflight.Findings
+	var tried sync.WaitGroup
+	if ports {
+		tried.Go(func() { findings = preflight.Ports(ctx, proposal.Scope, s.env(), s.Waived) })
+	}
+	err := preflight.Sources(ctx, proposal.Scope, proposal.Plan, s.env())
+	tried.Wait()
+	findings.Waive(err, s.Waived)
+	s.Emit.Warn(fail.Join(findings.Warnings))
+	return findings.Err()
 }
 
 func (s *Session) agree(ctx context.Context, operation Operation, conduct Conduct) (*Proposal, error) {
@@ -158,7 +166,7 @@ func (s *Session) lookAgain(ctx context.Context, operation Operation, agreed *Pr
 		return agreed, &fail.Problem{ID: "plan-stale", Cause: "the hosts have changed since the plan was made", Next: "Run the command again to see the new plan."}
 	}
 	conduct.Show(proposal)
-	return proposal, preflight.Sources(ctx, proposal.Scope, proposal.Plan, s.env())
+	return proposal, s.try(ctx, proposal, false)
 }
 
 // changedHosts are the reachable hosts that the plan has a step for, sorted.

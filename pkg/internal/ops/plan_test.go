@@ -367,8 +367,8 @@ func TestNoMixOfStatesWaitsInACircle(t *testing.T) {
 				delete(w.api.Parts, "bootstrap")
 			}
 			if random.IntN(2) == 0 {
-				w.configure(variables + hardening)
-				delete(w.api.Parts, "nodelocaldns")
+				w.configure(variables + hardening + "kube_vip_leaseduration: 9")
+				w.api.Parts["nodelocaldns"] = facts.AppliedPart{}
 			}
 			var proposal *Proposal
 			switch random.IntN(5) {

@@ -40,6 +40,7 @@ func TestHostChecks(t *testing.T) {
 		{id: "fapolicyd", host: "w1", says: "--load`:\nallow perm=any all : dir=/opt/cni/bin/\nallow perm=any all : dir=/run/containerd/]", spoil: func(h *facts.Host) {
 			h.FapolicydRules = []string{"allow perm=any all : dir=/usr/local/,/var/lib/", "deny_audit perm=execute all : all", "allow perm=any all : dir=/opt/"}
 		}},
+		{id: "dns-cache-placement", host: "w1", variables: "nodelocaldns_ds_nodeselector: 'kubernetes.io/hostname: cp1'", says: "no DNS", spoil: func(*facts.Host) {}},
 		{id: "astra-signatures", host: "w1", says: "security officer", spoil: func(h *facts.Host) { h.Astra.SignedOnly = true }},
 		{id: "astra-integrity", host: "w1", says: "pdpl-user -i 63", spoil: func(h *facts.Host) { h.Astra.MaxIntegrity = 63 }},
 		{id: "glibc", host: "w1", variables: "containerd_static_binary: false", says: "containerd-static-2.2.7", spoil: func(h *facts.Host) { h.Glibc.Minor = 28 }},
@@ -47,7 +48,7 @@ func TestHostChecks(t *testing.T) {
 		{id: "address-ambiguous", host: "w1", says: "192.0.2.21 on eth0, its default route has 192.0.2.200 on eth1", spoil: func(h *facts.Host) {
 			h.Addresses, h.DefaultAddress = append(h.Addresses, facts.Address{Link: "eth1", Prefix: prefix("192.0.2.200/24")}), address("192.0.2.200")
 		}},
-		{id: "range-overlap", host: "w1", variables: "nginx_image_repo: 10.233.64.9:5000/nginx", says: "the registry 10.233.64.9", spoil: func(*facts.Host) {}},
+		{id: "range-overlap", host: "w1", variables: "nginx_image_repo: 10.233.64.9:5000/nginx", says: "the mirror 10.233.64.9", spoil: func(*facts.Host) {}},
 		{id: "node-address", host: "w1", says: "does not have the address 192.0.2.99", spoil: func(h *facts.Host) { h.DefaultAddress = address("192.0.2.99") }},
 		{id: "port-in-use", host: "w1", says: "haproxy listens on port 6443", spoil: func(h *facts.Host) { h.Listening[6443] = "haproxy" }},
 		{id: "port-in-use", host: "cp1", says: "etcd listens on port 2379", spoil: func(h *facts.Host) { h.Listening[2379] = "etcd" }},
@@ -157,6 +158,11 @@ func TestGuardsOfARunningCluster(t *testing.T) {
 		{"a new version", "version-changed", func(w *world) { w.configure("kube_version: 1.35.8") }},
 		{"a new pod range", "setting-fixed", func(w *world) { w.configure("kube_pods_subnet: 10.244.0.0/16") }},
 		{"a new etcd folder", "setting-fixed", func(w *world) { w.configure("etcd_data_dir: /data/etcd") }},
+		{"a new CPU policy", "w1 setting-fixed", func(w *world) { w.write("host_vars/w1.yml", "kubelet_cpu_manager_policy: static") }},
+		{"a moved DNS cache", "setting-fixed", func(w *world) {
+			w.api.Parts["nodelocaldns"] = facts.AppliedPart{Objects: []facts.AppliedObject{{Applied: "- -localip=169.254.20.10\n", Live: "x"}}}
+		}},
+		{"a worker ahead of its DNS cache", "install-unfinished", func(w *world) { w.limit = "w1"; delete(w.api.Parts, "nodelocaldns") }},
 		{"a new network", "setting-fixed", func(w *world) { w.configure(withFlannel) }},
 		{"a new storage folder", "w1 setting-fixed", func(w *world) { w.write("host_vars/w1.yml", "containerd_storage_dir: /data/containerd") }},
 		{"a new program folder", "w1 setting-fixed", func(w *world) { w.write("host_vars/w1.yml", "bin_dir: /opt/bin") }},

@@ -28,6 +28,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -206,6 +207,30 @@ func TestInventoryValuesStayData(t *testing.T) {
 			"kubeadm's config":      kubeadm[1].(*v1beta4.ClusterConfiguration).APIServer.ExtraArgs[0].Value,
 		} {
 			same(t, file, got, any(value))
+		}
+	}
+}
+
+// These reach nginx's and HAProxy's config, Corefiles, firewalld's XML, unit files, /etc/hosts and paths, which have no quoting to rely on.
+func TestValuesThatCannotBeQuotedAreRefused(t *testing.T) {
+	const context = "loadbalancer_apiserver_type: haproxy\nkube_reserved: true\nkubernetes_audit: true\n" + withBalancer + "loadbalancer_apiserver_localhost: true\n"
+	base := blank(t, 1, 1, context)
+	base.plan()
+	for seed := range 12 {
+		value := awkwardValues.Filter(func(value string) bool { return strings.ContainsAny(value, "\"'\\#$%;[=&*`\n\r") }).Example(seed)
+		for name, written := range map[string]any{
+			"bin_dir": "/" + value, "nginx_config_dir": "/" + value, "haproxy_config_dir": "/" + value, "audit_policy_file": "/" + value,
+			"loadbalancer_apiserver_healthcheck_port": value, "loadbalancer_apiserver_keepalive_timeout": value, "kube_apiserver_port": value,
+			"apiserver_loadbalancer_domain_name": value, "access_ip": value, "kube_pods_subnet": value, "kube_apiserver_node_port_range": value,
+			"dns_domain": value, "old_dns_domains": []string{value}, "upstream_dns_servers": []string{value}, "nodelocaldns_ip": value,
+			"kube_reserved_cgroups_for_service_slice": value, "containerd_limit_core": value, "node_labels": map[string]string{"a": value},
+			"node_taints": []string{"a=" + value + ":NoSchedule"}, "supplementary_addresses_in_ssl_keys": []string{value},
+		} {
+			base.write("host_vars/cp1.json", string(must(json.Marshal(map[string]any{name: written}))))
+			inventory := must(resolve.Read(t.Context(), resolve.Options{Sources: []string{filepath.Join(base.dir, "hosts.ini")}}))
+			if _, _, err := inventory.Check(); !fail.Is(err, "variable-invalid") {
+				t.Errorf("%s takes %q: %v", name, value, err)
+			}
 		}
 	}
 }

@@ -77,6 +77,7 @@ func TestAFlagThatDiffersByHostIsEachHostsPatch(t *testing.T) {
 	same(t, "shared flags", w.apply().Scope.Cluster.ControlPlane.Components[spec.Scheduler].Args, map[string]string{"profiling": "false", "v": "3"})
 	for _, name := range w.names() {
 		contains(t, w.hosts[name].Text(spec.PatchDir+"/kube-scheduler-kubejet000+json.yaml"), "--bind-address="+addressOf(name).String()+"\n")
+		same(t, "probes at the address", strings.Count(w.hosts[name].Text(spec.PatchDir+"/kube-scheduler-kubejet001+strategic.yaml"), addressOf(name).String()), 3)
 	}
 }
 
@@ -167,6 +168,10 @@ func TestEncryptionKeyIsNeverPutAtRisk(t *testing.T) {
 		{"setting-fixed", func(w *world) { w.configure("") }},
 		{"setting-fixed", func(w *world) { w.configure(encrypted + "kube_encryption_algorithm: aescbc") }},
 		{"setting-fixed", func(w *world) { w.configure(encrypted + "kube_encryption_resources: [configmaps]") }},
+		{"variable-invalid", func(w *world) { w.write("host_vars/cp2.yml", "kube_encrypt_secret_data: false") }},
+		{"variable-invalid", func(w *world) {
+			w.configure(encrypted + "kube_kubeadm_apiserver_extra_args: {encryption-provider-config: /own.yaml}")
+		}},
 		{"encryption-key-missing", func(w *world) { lose(w, "cp1", "cp2", "cp3") }},
 		{"encryption-key-missing", func(w *world) { lose(w, "cp1", "cp2", "cp3"); w.api = nil }},
 		{"cp3 encryption-keys-differ", func(w *world) { w.hosts["cp3"].Files[spec.EncryptionConfig] = key("dHdv") }},
@@ -181,6 +186,15 @@ func TestEncryptionKeyIsNeverPutAtRisk(t *testing.T) {
 		if test.refusal == "" {
 			same(t, "copies", labels(proposal.Plan, named("encryption-key")), []string{"cp1 encryption-key"})
 		}
+	}
+}
+
+func TestTheSitesOwnKeysAreNotDropped(t *testing.T) {
+	w := running(t, 1, 0, "")
+	w.edit("cp1", spec.ManifestDir+"/kube-apiserver.yaml", "Pod", "Pod\n- --encryption-provider-config=/etc/own.yaml")
+	for _, variables := range []string{"", encrypted} {
+		w.configure(variables)
+		same(t, "refusals", ids(w.apply().Refusals), []string{"cp1 encryption-dropped"})
 	}
 }
 
@@ -217,7 +231,12 @@ func TestHAProxyReplacesNginx(t *testing.T) {
 
 func TestKubeVIP(t *testing.T) {
 	same(t, "joins without kube-vip", labels(rehearse(t, blank(t, 1, 1, withVIP).plan(), "cp1 kube-vip"), named("join")), nil)
-	golden(t, "kube-vip.yaml", running(t, 1, 0, withVIP).hosts["cp1"].Text(spec.ManifestDir+"/kube-vip.yml"))
+	w := running(t, 1, 0, withVIP)
+	golden(t, "kube-vip.yaml", w.hosts["cp1"].Text(spec.ManifestDir+"/kube-vip.yml"))
+	w.edit("cp1", spec.ManifestDir+"/kube-vip.yml", "name: cp_enable", "name: bgp_peerpass")
+	same(t, "the change to a manifest that had a password", shown(w.plan(), "cp1 kube-vip"), "update /etc/kubernetes/manifests/kube-vip.yml\n")
+	w.write("host_vars/cp1.yml", "kube_vip_enabled: false")
+	same(t, "refusals", ids(w.apply().Refusals), []string{"cp1 vip-in-use"})
 }
 
 func TestCorefiles(t *testing.T) {

@@ -1,11 +1,15 @@
 package preflight
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -66,9 +70,17 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 				"Set it back. Only a new cluster can have another value."))
 		}
 	}
+	if address := cacheAddress(s.Site); address != "" && s.Cluster.DNS.Cache != nil && address != s.Cluster.DNS.Cache.Address.String() {
+		problems = append(problems, refusal("setting-fixed", "", "nodelocaldns_ip has changed, and every running pod asks "+address,
+			"Set it back. To move the cache, turn it off first."))
+	}
 	for _, t := range s.Targets {
+		if !t.Fresh() && cpuPolicy(t.Seen.Files[spec.KubeletDir+"/config.yaml"].Content, t) != cpuPolicy(t.Kubelet.ExtraConfig, t) {
+			problems = append(problems, refusal("setting-fixed", t.Name, "the kubelet's CPU manager policy has changed, and its running pods hold their CPUs by the old one",
+				"Set it back. To change it, remove the node and add it again."))
+		}
 		if config := t.Seen.Text(spec.ContainerdConfig); t.Seen.Stage == facts.Member && strings.Contains(config, "\nroot = ") &&
-			!strings.Contains(config, "\nroot = '"+t.Runtime.StorageDir+"'") {
+			!strings.Contains(config, "\nroot = '"+t.StorageDir+"'") {
 			problems = append(problems, refusal("setting-fixed", t.Name, "containerd_storage_dir has changed, and containerd would lose track of the running pods",
 				"Set it back. To move the folder, remove the node and add it again."))
 		}
@@ -78,6 +90,32 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 		}
 	}
 	return problems
+}
+
+var cacheFlag = regexp.MustCompile(`-localip=(\S+)`)
+
+// cacheAddress is where the DNS cache answers, or "" if none runs.
+func cacheAddress(site *facts.Site) string {
+	if site.API == nil {
+		return ""
+	}
+	for _, object := range site.API.Parts["nodelocaldns"].Objects {
+		if match := cacheFlag.FindStringSubmatch(object.Applied); match != nil && object.Live != "" {
+			return match[1]
+		}
+	}
+	return ""
+}
+
+// cpuPolicy takes a config that is missing or damaged to have the wanted policy, so that it can be mended.
+func cpuPolicy(config []byte, t converge.Target) string {
+	var settings struct {
+		Policy string `json:"cpuManagerPolicy"`
+	}
+	if len(config) == 0 || yaml.Unmarshal(config, &settings) != nil {
+		_ = yaml.Unmarshal(t.Kubelet.ExtraConfig, &settings) // resolve has checked it
+	}
+	return cmp.Or(settings.Policy, "none")
 }
 
 func whyFixed(variable string) string {

@@ -41,7 +41,7 @@ func fapolicyd(t converge.Target) *finding {
 		return nil
 	}
 	var needed []string
-	for _, dir := range []string{t.BinDir, spec.CNIBinDir, t.Runtime.StorageDir, "/run/containerd", spec.KubeletDir} {
+	for _, dir := range []string{t.BinDir, spec.CNIBinDir, t.StorageDir, "/run/containerd", spec.KubeletDir} {
 		if !slices.ContainsFunc(rules[:end], func(rule string) bool { return allowsDir(rule, dir+"/") }) {
 			needed = append(needed, "allow perm=any all : dir="+dir+"/")
 		}

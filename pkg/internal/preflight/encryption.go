@@ -3,6 +3,7 @@ package preflight
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -69,5 +70,20 @@ func inUse(s converge.Scope) bool {
 
 // namesKeyFile is for a site that has taken the keys into its own hands, as for a KMS.
 func namesKeyFile(s converge.Scope) bool {
-	return s.Cluster.ControlPlane.Components[spec.APIServer].Args["encryption-provider-config"] != ""
+	return s.Cluster.ControlPlane.Components[spec.APIServer].Args[spec.EncryptionFlag] != ""
+}
+
+var keyFileFlag = regexp.MustCompile(`--` + spec.EncryptionFlag + `=(\S+)`)
+
+// ownKeysDropped is for a site that has encrypted with a file of its own.
+func ownKeysDropped(t converge.Target) *finding {
+	running := keyFileFlag.FindStringSubmatch(t.Seen.Text(spec.ManifestDir + "/" + spec.APIServer + ".yaml"))
+	wanted := t.Pods[spec.APIServer].Args[spec.EncryptionFlag]
+	if running == nil || running[1] == spec.EncryptionConfig || wanted != "" && wanted != spec.EncryptionConfig {
+		return nil
+	}
+	return &finding{
+		"its API server encrypts with the keys in " + running[1] + ", and without them could read no Secret",
+		"Keep " + spec.EncryptionFlag + " in kube_kubeadm_apiserver_extra_args. Waive this only once all Secrets are stored in the clear again.",
+	}
 }

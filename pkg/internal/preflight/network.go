@@ -3,10 +3,13 @@ package preflight
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -21,7 +24,9 @@ var networkChecks = []check{
 	{id: "service-route", test: serviceRoute},
 	{id: "range-overlap", test: rangeOverlap},
 	{id: "bridge-segment", test: bridgeSegment},
-	{id: "resolvers", test: resolvers},
+	{id: "vip-in-use", members: true, test: vipInUse},
+	{id: "dns-cache-placement", members: true, test: cachePlacement},
+	{id: "resolvers", members: true, test: resolvers},
 }
 
 func nodeAddress(t converge.Target) *finding {
@@ -63,6 +68,13 @@ func ipv6(t converge.Target) *finding {
 	link, has := t.Seen.LinkOf(t.Address6)
 	if !has {
 		return &finding{"the cluster has IPv6, and this host has no such address, or not the one in ip6", "Give it a lasting IPv6 address, and set ip6 to that."}
+	}
+	if setting := "net/ipv6/conf/" + t.Seen.AdvertisedLink + "/accept_ra"; t.Seen.AdvertisedLink != "" &&
+		!slices.ContainsFunc(slices.Collect(maps.Keys(t.Sysctls)), func(key string) bool { return spec.SysctlPath(key) == setting }) {
+		return &finding{
+			"its IPv6 default route comes from router advertisements, which its kernel ignores once it forwards for pods",
+			fmt.Sprintf("Add {name: %s, value: 2} to additional_sysctl.", setting),
+		}
 	}
 	if routed(t, network.Services6) {
 		return nil
@@ -163,26 +175,12 @@ type server struct{ role, host string }
 
 // serversOf are the other machines that the inventory has a node talk to.
 func serversOf(t converge.Target) (servers []server) {
-	addURL := func(role, location string) {
-		if !strings.Contains(location, "://") {
-			location = "//" + location
-		}
-		if parsed, err := url.Parse(location); err == nil {
-			servers = append(servers, server{role, parsed.Hostname()})
-		}
+	for _, host := range t.Cluster.SourcesOf(t.Node) {
+		servers = append(servers, server{"the mirror", host})
 	}
-	addURL("the file server", t.Programs.Kubeadm.URL)
-	addURL("the web proxy", cmp.Or(t.HTTPProxy.HTTPS, t.HTTPProxy.HTTP))
-	for _, image := range t.Cluster.ImagesOf(t.Node) {
-		addURL("the registry", image.Repo)
-	}
-	for _, registry := range t.Runtime.Registries {
-		for _, mirror := range registry.Mirrors {
-			addURL("the mirror", mirror.Host)
-		}
-	}
+	servers = append(servers, server{"the web proxy", spec.HostIn(cmp.Or(t.HTTPProxy.HTTPS, t.HTTPProxy.HTTP))})
 	for _, upstream := range t.Cluster.DNS.Upstreams {
-		addURL("the name server", upstream)
+		servers = append(servers, server{"the name server", spec.HostIn(upstream)})
 	}
 	if t.Login.Bastion != nil {
 		servers = append(servers, server{"the bastion", t.Login.Bastion.Address})
@@ -213,11 +211,41 @@ func bridgeSegment(t converge.Target) *finding {
 // resolvers matters on every node, since CoreDNS forwards to those of whichever node it lands on.
 func resolvers(t converge.Target) *finding {
 	usable := len(t.Seen.Resolvers) > 0 && !slices.ContainsFunc(t.Seen.Resolvers, netip.Addr.IsLoopback)
-	if dns := t.Cluster.DNS; usable || !dns.Managed || !dns.Forward || len(dns.Upstreams) > 0 || t.Kubelet.ResolvConf != t.Seen.ResolvConf {
+	if dns := t.Cluster.DNS; usable || !dns.Managed && dns.Cache == nil || !dns.Forward || len(dns.Upstreams) > 0 || t.Kubelet.ResolvConf != t.Seen.ResolvConf {
 		return nil
 	}
 	return &finding{
-		"its /etc/resolv.conf names no name server that a pod could reach, so CoreDNS would crash here",
+		"its /etc/resolv.conf names no name server that a pod could reach, so the cluster's DNS would crash here",
 		"List the site's name servers in upstream_dns_servers. If it has none, set kubejet_dns_forward: false.",
 	}
+}
+
+// vipInUse keeps kube-vip on the address through which all workers reach the API.
+func vipInUse(t converge.Target) *finding {
+	api := t.Cluster.API
+	if api.Proxy != nil || api.Balancer == nil {
+		return nil
+	}
+	address := api.Balancer.Direct().Host
+	if !strings.Contains(t.Seen.Text(spec.ManifestDir+"/kube-vip.yml"), "name: address\n      value: "+address+"\n") || t.VIP != nil && t.VIP.APIAddress == address {
+		return nil
+	}
+	return &finding{
+		"its kube-vip holds " + address + ", through which every worker reaches the API, and would give it up",
+		"Set the kube_vip_* variables back. Waive this only if another machine has taken the address over.",
+	}
+}
+
+func cachePlacement(t converge.Target) *finding {
+	if t.Cluster.DNS.Cache == nil {
+		return nil
+	}
+	has := labels.Merge(t.Labels, labels.Set{corev1.LabelOSStable: "linux", corev1.LabelArchStable: t.Seen.Arch(), corev1.LabelHostname: t.Name})
+	if t.Object() != nil {
+		has = labels.Merge(t.Object().Labels, has)
+	}
+	if labels.SelectorFromSet(t.Cluster.DNS.Cache.NodeSelector).Matches(has) {
+		return nil
+	}
+	return &finding{"nodelocaldns_ds_nodeselector leaves it out, so its pods would have no DNS", "Remove that variable, or give the node its label."}
 }

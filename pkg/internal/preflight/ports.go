@@ -16,6 +16,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -55,8 +56,12 @@ func passages(s converge.Scope) (needed []passage) {
 		for _, plane := range planes {
 			add(plane, t, spec.KubeletPort)
 			if t.ControlPlane {
-				add(plane, t, spec.EtcdClientPort, spec.EtcdPeerPort)
-			} else if api.Proxy != nil {
+				add(plane, t, spec.EtcdClientPort, spec.EtcdPeerPort, api.Port)
+				if !plane.Fresh() {
+					add(t, plane, spec.EtcdClientPort, spec.EtcdPeerPort, api.Port)
+				}
+			} else {
+				// Also with a balancer: the API's own Service leads straight to the control planes.
 				add(t, plane, api.Port)
 			}
 		}
@@ -69,7 +74,7 @@ func untouched(t converge.Target) bool {
 }
 
 func serves(t converge.Target, port int) bool {
-	return t.ControlPlane && port == t.Cluster.API.Port && t.Seen.Health.API
+	return t.ControlPlane && t.Seen.Health.API && port != spec.KubeletPort
 }
 
 // Ports makes real connections between the hosts. Where nothing listens yet, something of systemd's does for that moment.
@@ -80,7 +85,8 @@ func Ports(ctx context.Context, s converge.Scope, env step.Env, waived []string)
 	}
 	var mutex sync.Mutex
 	var group errgroup.Group
-	group.SetLimit(parallelRequests)
+	// Each has a control plane dial, which may take one of its ten SSH sessions.
+	group.SetLimit(6)
 	blocked := map[string]*finding{}
 	for name, incoming := range byTarget {
 		group.Go(func() error {
@@ -104,9 +110,9 @@ func Ports(ctx context.Context, s converge.Scope, env step.Env, waived []string)
 func tryPassages(ctx context.Context, env step.Env, incoming []passage) *finding {
 	to := incoming[0].to
 	if untouched(to) {
-		stop, err := listen(ctx, env.Hosts[to.Name], to.Address, incoming)
+		stop, err := listen(ctx, env.Hosts[to.Name], incoming)
 		defer stop()
-		// Another check names a port that is taken, and an address that the host lacks.
+		// Another check names a port that is taken.
 		if err != nil {
 			return nil
 		}
@@ -148,13 +154,15 @@ func dial(ctx context.Context, from *remote.Host, each passage) (whyNot string) 
 		return ""
 	case errors.Is(err, context.DeadlineExceeded):
 		return "no answer"
+	case fail.List(err)[0].ID != "":
+		return "" // the host could not even try, which says nothing of the port
 	}
 	return "rejected"
 }
 
 // listen returns once the host accepts connections. Stop returns once it has let go of the ports.
-func listen(ctx context.Context, host *remote.Host, address netip.Addr, incoming []passage) (stop func(), err error) {
-	args := []string{address.String()}
+func listen(ctx context.Context, host *remote.Host, incoming []passage) (stop func(), err error) {
+	var args []string
 	for _, each := range incoming {
 		if port := strconv.Itoa(each.port); !slices.Contains(args, port) {
 			args = append(args, port)

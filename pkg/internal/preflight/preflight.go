@@ -24,6 +24,17 @@ func (f *Findings) Refuse(err error) {
 	f.Refusals = append(f.Refusals, fail.List(fail.Default(fail.Refused, err))...)
 }
 
+// Waive adds each problem in err as a refusal or, if its id is among these, as a warning.
+func (f *Findings) Waive(err error, waived []string) {
+	for _, problem := range fail.List(err) {
+		if slices.Contains(waived, problem.ID) {
+			f.Warnings = append(f.Warnings, problem)
+		} else {
+			f.Refuse(problem)
+		}
+	}
+}
+
 // Err is the refusals as one error, or nil.
 func (f *Findings) Err() error { return fail.Join(fail.Distinct(f.Refusals)) }
 
@@ -53,7 +64,7 @@ type check struct {
 
 // Waivable lists the ids that --ignore-check takes.
 func Waivable() []string {
-	ids := []string{cloneID, portID}
+	ids := []string{cloneID, portID, "firewalld-unsaved"}
 	for _, check := range hostChecks() {
 		ids = append(ids, check.id)
 	}
@@ -73,6 +84,7 @@ func Hosts(s converge.Scope, waived []string) Findings {
 			}
 			findings.report(check.id, t.Name, check.test(t), waived)
 		}
+		findings.report("clock", t.Name, drifted(t), []string{"clock"})
 		findings.report(cloneID, t.Name, twins.of(t), waived)
 	}
 	return findings

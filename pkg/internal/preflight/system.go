@@ -25,6 +25,7 @@ var systemChecks = []check{
 	{id: "other-runtime", test: otherRuntime},
 	{id: "other-nginx", test: otherNginx},
 	{id: "sysctl-override", members: true, test: sysctlOverride},
+	{id: "encryption-dropped", members: true, test: ownKeysDropped},
 	{id: "glibc", members: true, test: glibc},
 	{id: "time-service", members: true, test: timeService},
 }
@@ -107,7 +108,7 @@ func size(t converge.Target) *finding {
 		lacks = append(lacks, fmt.Sprintf("%d MB of memory where it needs %d", t.Seen.MemoryMB, leastMemoryMB))
 	}
 	if t.Seen.Stage == facts.Untouched && t.Seen.DiskFreeMB < leastDiskMB {
-		lacks = append(lacks, fmt.Sprintf("%d MB free in /var/lib where it needs %d", t.Seen.DiskFreeMB, leastDiskMB))
+		lacks = append(lacks, fmt.Sprintf("%d MB free in %s where it needs %d", t.Seen.DiskFreeMB, t.Seen.FullestDir, leastDiskMB))
 	}
 	if len(lacks) == 0 {
 		return nil
@@ -115,9 +116,18 @@ func size(t converge.Target) *finding {
 	return &finding{"it has " + strings.Join(lacks, ", and "), "Give the host more."}
 }
 
+const tolerance = 2 * time.Minute
+
+// drifted is for a member, whose wrong clock stops nothing that a run does.
+func drifted(t converge.Target) *finding {
+	if t.Fresh() || t.Seen.ClockOffset.Abs() <= tolerance {
+		return nil
+	}
+	return skew(t.Seen.ClockOffset, "this machine")
+}
+
 // clock compares with a control plane, since that is who signs the certificates. They are backdated by five minutes.
 func clock(t converge.Target) *finding {
-	const tolerance = 2 * time.Minute
 	for _, name := range slices.Sorted(maps.Keys(t.Site.Hosts)) {
 		if other := t.Site.Hosts[name]; other.Present[spec.AdminConf] {
 			if offset := t.Seen.ClockOffset - other.ClockOffset; offset.Abs() > tolerance {
@@ -138,7 +148,7 @@ func skew(offset time.Duration, reference string) *finding {
 		direction = "behind"
 	}
 	return &finding{
-		fmt.Sprintf("its clock is %s %s that of %s, so new certificates would not be valid", offset.Abs().Round(time.Second), direction, reference),
+		fmt.Sprintf("its clock is %s %s that of %s, so new certificates may not be valid", offset.Abs().Round(time.Second), direction, reference),
 		"Set the wrong clock (`timedatectl` shows it), and point all hosts at the site's time server.",
 	}
 }

@@ -26,7 +26,7 @@ const probeLimit = time.Minute
 
 // Host learns a host's state in one round trip.
 func Host(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts.Host, error) {
-	args := []string{machine.BinDir, machine.ProxyDir, machine.EtcdDir, machine.APIEndpoint.String()}
+	args := []string{machine.BinDir, machine.ProxyDir, machine.EtcdDir, machine.StorageDir, machine.APIEndpoint.String()}
 	for key := range machine.Sysctls {
 		args = append(args, spec.SysctlPath(key))
 	}

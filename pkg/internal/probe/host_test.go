@@ -43,7 +43,8 @@ func TestParse(t *testing.T) {
 			System: facts.System{
 				Hostname: "w1", OSID: "ubuntu", OSName: "Ubuntu 24.04.1 LTS", OSVersion: "24.04", Family: facts.Debian, Machine: "x86_64", Kernel: "6.8.0-45-generic",
 				Glibc: spec.Version{Major: 2, Minor: 39}, MachineID: "0a1b", ProductUUID: "4c4c-0001", CPUs: 4, MemoryMB: 7936, DiskFreeMB: 20480,
-				CgroupV2: true, Systemd: true, SwapOn: true, SwapAtBoot: true, Tools: map[string]bool{"apt-get": true, "nft": true},
+				FullestDir: "/data",
+				CgroupV2:   true, Systemd: true, SwapOn: true, SwapAtBoot: true, Tools: map[string]bool{"apt-get": true, "nft": true},
 				Sysctls: map[string]string{"net/ipv4/ip_forward": "0", "net/ipv4/ip_local_port_range": "32768 60999"},
 				Modules: map[string]facts.Module{"overlay": facts.Loadable},
 			},
@@ -65,7 +66,8 @@ func TestParse(t *testing.T) {
 			System: facts.System{
 				Hostname: "cp1.site.example", OSID: "rocky", OSName: "Rocky Linux 9.4 (Blue Onyx)", OSVersion: "9.4", Family: facts.RHEL, Machine: "aarch64",
 				Kernel: "5.14.0-427.13.1.el9_4.aarch64", Glibc: spec.Version{Major: 2, Minor: 34}, MachineID: "2c3d", CPUs: 2, MemoryMB: 2048, DiskFreeMB: 4096,
-				CgroupV2: true, Systemd: true, SELinux: "enforcing", ClockOffset: -10 * time.Minute, Tools: map[string]bool{"dnf": true, "yum": true},
+				FullestDir: "/data",
+				CgroupV2:   true, Systemd: true, SELinux: "enforcing", ClockOffset: -10 * time.Minute, Tools: map[string]bool{"dnf": true, "yum": true},
 				BootSysctls: []facts.BootSysctl{
 					{File: "/etc/sysctl.d/10-early.conf", Key: "net/ipv4/conf/bond0.40/rp_filter", Value: "0"},
 					{File: "/usr/lib/sysctl.d/50-default.conf", Key: "net/ipv4/conf/all/rp_filter", Value: "2"},

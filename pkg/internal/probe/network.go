@@ -37,6 +37,7 @@ func parseNetwork(seen sections) facts.Network {
 	network.DefaultAddress, _ = netip.ParseAddr(seen.pairs("system")["default-address"])
 	network.DefaultAddress6, _ = netip.ParseAddr(seen.pairs("system")["default-address6"])
 	network.HostsEntry, network.TrustedSources = seen.pairs("system")["hosts-entry"], strings.Fields(strings.Join(seen["trusted-sources"], " "))
+	network.AdvertisedLink = seen.pairs("system")["advertised-link"]
 	mtus, macs := map[string]int{}, map[string]string{}
 	for _, line := range seen["links"] {
 		words := strings.Fields(line)

@@ -28,11 +28,17 @@ func parseSystem(seen sections, asked, answered time.Time) facts.System {
 		Modules: map[string]facts.Module{}, SwapOn: values["swap"] != "", SwapAtBoot: values["swap-at-boot"] != "",
 	}
 	// What cannot be read stays zero, which the checks take as unknown.
-	var memoryKB, freeBlocks, blockSize int
+	var memoryKB int
 	_, _ = fmt.Sscanf(values["memory"], "MemTotal: %d", &memoryKB)
-	_, _ = fmt.Sscan(values["disk"], &freeBlocks, &blockSize)
 	_, _ = fmt.Sscanf(values["glibc"], "%d.%d", &system.Glibc.Major, &system.Glibc.Minor)
-	system.MemoryMB, system.DiskFreeMB = memoryKB>>10, freeBlocks*blockSize>>20
+	system.MemoryMB = memoryKB >> 10
+	for _, line := range seen["disks"] {
+		var blocks, blockSize int
+		var dir string
+		if _, err := fmt.Sscan(line, &blocks, &blockSize, &dir); err == nil && (system.FullestDir == "" || blocks*blockSize>>20 < system.DiskFreeMB) {
+			system.DiskFreeMB, system.FullestDir = blocks*blockSize>>20, dir
+		}
+	}
 	for key, value := range seen.pairs("sysctls") {
 		system.Sysctls[key] = strings.Join(strings.Fields(value), " ")
 	}

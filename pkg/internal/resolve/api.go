@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -27,7 +30,10 @@ func (r *reader) apiPath() spec.API {
 
 func (r *reader) api() spec.API {
 	api := r.apiPath()
-	api.ExtraSANs = r.list("supplementary_addresses_in_ssl_keys")
+	for _, name := range r.list("supplementary_addresses_in_ssl_keys") {
+		domain := strings.TrimPrefix(name, "*.")
+		api.ExtraSANs = append(api.ExtraSANs, name[:len(name)-len(domain)]+r.hostName("supplementary_addresses_in_ssl_keys", domain))
+	}
 	if api.Proxy != nil {
 		api.Proxy = r.proxy(api.Port)
 	}
@@ -68,7 +74,7 @@ func (r *reader) balancer() *spec.Balancer {
 // hostName checks a value that has to be a DNS name or an address.
 func (r *reader) hostName(name, value string) string {
 	value = strings.ToLower(value)
-	if _, err := netip.ParseAddr(value); err != nil && !dnsName.MatchString(value) {
+	if net.ParseIP(value) == nil && len(validation.IsDNS1123Subdomain(value)) > 0 {
 		r.invalid(name, fmt.Sprintf("names the host %q", value), "Write an address or a DNS name, with no port and no https:// before it.")
 	}
 	return value

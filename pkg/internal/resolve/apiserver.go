@@ -31,7 +31,7 @@ func (r *reader) apiServer(version spec.Version) spec.Component {
 	server.webhooks()
 	server.anonymous(version)
 	if r.flag("kube_encrypt_secret_data") {
-		server.Args["encryption-provider-config"] = spec.EncryptionConfig
+		server.Args[spec.EncryptionFlag] = spec.EncryptionConfig
 	}
 	if r.flag("kubelet_rotate_server_certificates") {
 		server.Args["kubelet-certificate-authority"] = spec.CACert

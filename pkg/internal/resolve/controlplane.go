@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,6 +79,12 @@ func (r *reader) pods(version spec.Version) map[string]spec.Component {
 // ownPods are a control plane's pods, with patches for whatever the shared config does not say.
 func (r *reader) ownPods(cluster *spec.Cluster, node *spec.Node) map[string]spec.Component {
 	pods := r.pods(cluster.Version)
+	const encrypts = "kube_encrypt_secret_data"
+	if r.flag(encrypts) != (cluster.ControlPlane.Encryption != nil) {
+		r.invalid(encrypts, "differs between the control planes, so some could not read what others write", "Set it once for all, in group_vars/k8s_cluster.")
+	} else if r.flag(encrypts) && pods[spec.APIServer].Args[spec.EncryptionFlag] != spec.EncryptionConfig {
+		r.invalid(encrypts, "is true, and the API server's extra args name another "+spec.EncryptionFlag, "Keep one of the two.")
+	}
 	for name, pod := range pods {
 		shared := cluster.ControlPlane.Components[name]
 		if !slices.Equal(pod.Volumes, shared.Volumes) {
@@ -87,13 +94,13 @@ func (r *reader) ownPods(cluster *spec.Cluster, node *spec.Node) map[string]spec
 				Next:  "Set those variables once for all control planes, in group_vars/k8s_cluster.",
 			})
 		}
-		pod.Patches = slices.Concat(ownPatches(pod, shared, node.Runtime.SELinux), pod.Patches)
+		pod.Patches = slices.Concat(ownPatches(name, pod, shared, node.Runtime.SELinux), pod.Patches)
 		pods[name] = pod
 	}
 	return pods
 }
 
-func ownPatches(pod, shared spec.Component, confined bool) (patches []spec.Patch) {
+func ownPatches(name string, pod, shared spec.Component, confined bool) (patches []spec.Patch) {
 	var operations []map[string]string
 	for _, flag := range slices.Sorted(maps.Keys(pod.Args)) {
 		if _, isShared := shared.Args[flag]; !isShared {
@@ -103,6 +110,9 @@ func ownPatches(pod, shared spec.Component, confined bool) (patches []spec.Patch
 	if len(operations) > 0 {
 		patches = append(patches, spec.Patch{Type: "json", YAML: string(render.YAML(operations))})
 	}
+	if bound := pod.Args["bind-address"]; bound != shared.Args["bind-address"] && name != spec.APIServer {
+		patches = append(patches, probesAt(name, bound))
+	}
 	if confined {
 		// A confined container could not use the host's folders, whose labels the next relabelling would undo.
 		patches = append(patches, spec.Patch{Type: "strategic", YAML: string(nested("spec.securityContext.seLinuxOptions.type", spec.Unconfined))})
@@ -110,10 +120,27 @@ func ownPatches(pod, shared spec.Component, confined bool) (patches []spec.Patch
 	return patches
 }
 
+// probesAt moves a controller's probes, whose host kubeadm takes from the shared flags.
+func probesAt(pod, address string) spec.Patch {
+	probe := map[string]any{"httpGet": map[string]any{"host": address}}
+	container := map[string]any{"name": pod, "livenessProbe": probe, "startupProbe": probe}
+	if pod == spec.Scheduler {
+		// Older releases have none, so it is given whole.
+		container["readinessProbe"] = map[string]any{"httpGet": map[string]any{"host": address, "port": 10259, "scheme": "HTTPS", "path": "/healthz"}}
+	}
+	return spec.Patch{Type: "strategic", YAML: string(nested("spec.containers", []any{container}))}
+}
+
+// memberFlags make an etcd member what it is.
+var memberFlags = regexp.MustCompile(`^(name|data-dir|wal-dir|force-new-cluster|initial-(cluster|advertise).*|(listen|advertise)-(client|peer)-urls)$`)
+
 func (r *reader) etcdFlags() map[string]string {
 	flags := r.flags(spec.Etcd)
 	for name, value := range r.table("etcd_extra_vars") {
-		flags[strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, "ETCD_")), "_", "-")] = value
+		flag := strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, "ETCD_")), "_", "-")
+		if flags[flag] = value; memberFlags.MatchString(flag) {
+			r.invalid("etcd_extra_vars", "sets "+name+", with which etcd could start empty or as another cluster", "Remove it. etcd_data_dir and ip say where etcd is.")
+		}
 	}
 	urls := strings.Join(r.list("etcd_listen_metrics_urls"), ",")
 	if urls = cmp.Or(flags["listen-metrics-urls"], urls); urls == "" {

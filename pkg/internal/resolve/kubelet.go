@@ -62,6 +62,10 @@ func (r *reader) kubeletFields(kubelet *spec.Kubelet) []json.RawMessage {
 	if !kubelet.FailSwapOn {
 		overlays = append(overlays, fields[kubeletv1.KubeletConfiguration](r, "kubelet-with-swap"))
 	}
+	// The kubelet refuses a share for critical pods with no whole, which kubespray's default gives.
+	if r.text("kubelet_shutdown_grace_period") == "" && r.text("kubelet_shutdown_grace_period_critical_pods") != "" {
+		overlays = append(overlays, nested("shutdownGracePeriod", "60s"))
+	}
 	// The kubelet refuses several pulls at once unless it is also told not to queue them.
 	if r.number("kubelet_max_parallel_image_pulls", 1, 1<<16) > 1 {
 		overlays = append(overlays, nested("serializeImagePulls", false))

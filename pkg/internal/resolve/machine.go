@@ -26,6 +26,7 @@ func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	machine := &spec.Machine{
 		Name: name, ControlPlane: inv.planes[name], Worker: inv.workers[name], Login: r.login(),
 		BinDir: r.path("bin_dir"), ProxyDir: r.path("nginx_config_dir"), APIPort: r.port("kube_apiserver_port"), EtcdDir: r.path("etcd_data_dir"),
+		StorageDir: r.path("containerd_storage_dir"),
 		Sysctls: map[string]string{
 			"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1", "net.bridge.bridge-nf-call-ip6tables": "1",
 		},

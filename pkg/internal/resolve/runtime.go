@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ import (
 
 func (r *reader) runtime() spec.Runtime {
 	return spec.Runtime{
-		Version: r.version("containerd_version"), StorageDir: r.path("containerd_storage_dir"),
+		Version:     r.version("containerd_version"),
 		Snapshotter: r.matching("containerd_snapshotter", word, "overlayfs"), SELinux: r.flag("containerd_enable_selinux"),
 		OpenFiles:        r.number("containerd_base_runtime_spec_rlimit_nofile", 1, 1<<30),
 		ExtraRuntimeArgs: render.Overlay(fields[containerdFields](r, "containerd-runtime"), r.object("containerd_extra_runtime_args")),
@@ -206,20 +205,14 @@ func (r *reader) httpProxy(cluster *spec.Cluster, node *spec.Node) spec.HTTPProx
 		if balancer := cluster.API.Balancer; balancer != nil {
 			direct = append(direct, distinct([]string{balancer.Name, balancer.Direct().Host})...)
 		}
-		for _, registry := range node.Runtime.Registries {
-			for _, mirror := range registry.Mirrors {
-				if parsed, err := url.Parse(mirror.Host); err == nil && isPrivate(parsed.Hostname()) {
-					direct = append(direct, parsed.Hostname())
-				}
+		// A source with a name or a public address may well be behind the proxy.
+		for _, host := range distinct(cluster.SourcesOf(node)) {
+			if address, err := netip.ParseAddr(host); err == nil && address.IsPrivate() {
+				direct = append(direct, host)
 			}
 		}
 		direct = append(direct, r.list("additional_no_proxy")...)
 	}
 	proxy.NoProxy = strings.Join(direct, ",")
 	return proxy
-}
-
-func isPrivate(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return err == nil && address.IsPrivate()
 }

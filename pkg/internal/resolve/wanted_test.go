@@ -206,6 +206,7 @@ func TestBadValuesAreNamedWithFileAndLine(t *testing.T) {
 		"containerd_extra_args: '[unclosed'", "containerd_registry_auth: [{registry: r.example}]", "dns_mode: coredns_dual", "dns_mode: manual",
 		"dns_etchosts: 'no-address name'", "coredns_external_zones: [{zones: ['a}'], nameservers: [192.0.2.1]}]",
 		"nodelocaldns_external_zones: [{zones: [site.example]}]", "coredns_additional_configs: 'log {'", "preinstall_selinux_state: lax",
+		"supplementary_addresses_in_ssl_keys: ['192.0.2.5:6443']", "etcd_extra_vars: {ETCD_DATA_DIR: /data/etcd}",
 	} {
 		t.Run(line, func(t *testing.T) {
 			name, _, _ := strings.Cut(line, ":")

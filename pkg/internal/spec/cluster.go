@@ -4,6 +4,7 @@ package spec
 import (
 	"cmp"
 	"encoding/json"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -99,6 +100,36 @@ func (c *Cluster) ImagesOf(node *Node) []Image {
 		images = append(images, c.Images.Flannel, c.Images.FlannelCNI)
 	}
 	return images
+}
+
+// SourcesOf are the hosts from which a node gets its files and images, some more than once.
+func (c *Cluster) SourcesOf(node *Node) (hosts []string) {
+	files := node.Programs
+	locations := []string{files.Containerd.URL, files.Runc.URL, files.Crictl.URL, files.CNI.URL, files.Kubelet.URL, files.Kubeadm.URL}
+	for _, image := range c.ImagesOf(node) {
+		locations = append(locations, image.Repo)
+	}
+	for _, registry := range node.Runtime.Registries {
+		for _, mirror := range registry.Mirrors {
+			locations = append(locations, mirror.Host)
+		}
+	}
+	for _, location := range locations {
+		hosts = append(hosts, HostIn(location))
+	}
+	return hosts
+}
+
+// HostIn is the host of a URL, which may lack its scheme.
+func HostIn(location string) string {
+	if !strings.Contains(location, "://") {
+		location = "//" + location
+	}
+	parsed, err := url.Parse(location)
+	if err != nil {
+		return ""
+	}
+	return parsed.Hostname()
 }
 
 // Fixed lists, by variable, the settings that a running cluster cannot change.

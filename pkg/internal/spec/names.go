@@ -30,6 +30,9 @@ const UnverifiedTaint = "kubejet.io/unverified"
 // DNSCacheApp is the k8s-app label of nodelocaldns.
 const DNSCacheApp = "node-local-dns"
 
+// EncryptionFlag names the API server's file of keys.
+const EncryptionFlag = "encryption-provider-config"
+
 // EncryptionPart names the record that all which the cluster stores has been encrypted.
 const EncryptionPart = "encryption"
 

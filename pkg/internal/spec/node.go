@@ -18,6 +18,7 @@ type Machine struct {
 	BinDir       string
 	ProxyDir     string
 	EtcdDir      string
+	StorageDir   string
 	APIPort      int
 	// APIEndpoint is where the host's kubelet should find the API: on loopback, or at the balancer.
 	APIEndpoint Endpoint
@@ -106,7 +107,6 @@ func (a Artifact) Source() string {
 // Runtime configures containerd.
 type Runtime struct {
 	Version     Version
-	StorageDir  string
 	Snapshotter string
 	OpenFiles   int
 	SELinux     bool

@@ -50,6 +50,15 @@ func hostsEntry(t converge.Target) converge.Part {
 			return err
 		},
 	}
+	// Open connections would hide a wrong address until the next restart.
+	if !t.Fresh() && line != "" {
+		part.Before = func(ctx context.Context, job *step.Job) error {
+			if err := job.Healthy(ctx, configfile.URL(balancer.Direct())+"/readyz"); err != nil && t.Seen.HostsEntry != "" {
+				return t.CutOff(err)
+			}
+			return nil
+		}
+	}
 	if t.Seen.HostsEntry != line {
 		part.Faults = []step.Change{{Action: step.Update, What: "/etc/hosts", Diff: converge.Diff(t.Seen.HostsEntry+"\n", line+"\n")}}
 	}

@@ -69,7 +69,7 @@ func configFile(t converge.Target) []byte {
 	running := cri{SELinux: settings.SELinux, Containerd: runtimes{Default: "runc", Runtimes: map[string]runtime{
 		"runc": {Type: "io.containerd.runc.v2", BaseSpec: baseSpecFile, Options: runcOptions{BinaryName: t.Bin("runc"), SystemdCgroup: true}},
 	}}}
-	file, registry := config{Root: settings.StorageDir}, registryPath{registryDir, map[string]registryLogin{}}
+	file, registry := config{Root: t.StorageDir}, registryPath{registryDir, map[string]registryLogin{}}
 	for host, login := range settings.Logins {
 		registry.Configs[host] = registryLogin{login}
 	}

@@ -2,6 +2,7 @@ package hostprep
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -37,25 +38,43 @@ func firewalld(t converge.Target) step.Plan {
 	if !t.ManageFirewalld || !t.Seen.Units["firewalld.service"].Active {
 		return nil
 	}
-	plan := converge.Part{
-		Name: "firewalld", Title: "open the cluster's ports in firewalld", Gives: t.Marks(step.KernelReady),
+	part := converge.Part{
+		Name: "firewalld", Title: "open the cluster's ports in firewalld", Restarts: "firewalld's rules", Running: true,
 		Files: []converge.File{
 			{Path: "/etc/firewalld/zones/kubejet.xml", Content: render.Template("firewalld-zone.xml", t.Cluster.Network.Ranges())},
 			{Path: "/etc/firewalld/policies/kubejet-pods.xml", Content: render.Template("firewalld-to-pods.xml", nil)},
 			{Path: "/etc/firewalld/policies/kubejet-ports.xml", Content: render.Template("firewalld-ports.xml", t.Cluster.PortsOf(t.Node))},
 		},
 		Activate: func(ctx context.Context, job *step.Job) error {
-			return job.Do(ctx, "firewall-cmd -q --check-config; firewall-cmd -q --reload")
+			_, err := job.Script(ctx, "firewalld", nil, "load")
+			return err
 		},
-	}.Plan(t)
+	}
+	if t.Fresh() {
+		part.Gives = t.Marks(step.KernelReady)
+	}
+	plan := part.Plan(t)
 	for i := range plan {
-		plan[i].Try = tryReload
+		plan[i].Try = func(ctx context.Context, job *step.Job) error {
+			return errors.Join(tryZone(ctx, job, t), tryReload(ctx, job))
+		}
 	}
 	return plan
 }
 
+func tryZone(ctx context.Context, job *step.Job, t converge.Target) error {
+	obstacles, err := job.Script(ctx, "firewalld", nil, append([]string{"fit"}, t.Cluster.Network.Ranges()...)...)
+	if err != nil || obstacles == "" {
+		return err
+	}
+	return &fail.Problem{
+		ID: "firewalld-unfit", Host: t.Name, Cause: "kubejet cannot add its zone to firewalld:", Detail: strings.TrimSpace(obstacles),
+		Next: "Correct that, or open the firewall yourself and remove kubejet_manage_firewalld.",
+	}
+}
+
 func tryReload(ctx context.Context, job *step.Job) error {
-	unsaved, err := job.Script(ctx, "firewalld-unsaved", nil)
+	unsaved, err := job.Script(ctx, "firewalld", nil, "unsaved")
 	if err != nil || strings.TrimSpace(unsaved) == "" {
 		return err
 	}

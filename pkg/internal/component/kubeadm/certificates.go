@@ -58,19 +58,19 @@ func certificates(s converge.Scope, t converge.Target) converge.Part {
 			part.Faults = append(part.Faults, step.Change{Action: step.Create, What: path.Join(spec.PKIDir, file)})
 		}
 	}
-	var stale []string
-	var phases [][]string
+	// Each is a phase of kubeadm in two words, and the files that it writes.
+	var issues [][]string
 	for _, leaf := range leaves {
 		base := path.Join(spec.PKIDir, leaf)
 		if why := leafFault(t, base); why != "" {
 			part.Faults = append(part.Faults, converge.Fault(base+".crt "+why))
-			stale, phases = append(stale, base+".crt", base+".key"), append(phases, []string{"certs", strings.ReplaceAll(leaf, "/", "-")})
+			issues = append(issues, []string{"certs", strings.ReplaceAll(leaf, "/", "-"), base + ".crt", base + ".key"})
 		}
 	}
 	for _, name := range kubeconfigs {
 		if file := path.Join(spec.KubeDir, name+".conf"); !t.Seen.Present[file] {
 			part.Faults = append(part.Faults, step.Change{Action: step.Create, What: file})
-			stale, phases = append(stale, file), append(phases, []string{"kubeconfig", name})
+			issues = append(issues, []string{"kubeconfig", name, file})
 		}
 	}
 	config := configfile.LocalInit(t.Cluster, t.Node, t.Seen.Founders)
@@ -84,11 +84,8 @@ func certificates(s converge.Scope, t converge.Target) converge.Part {
 		if err := copyCA(ctx, job, source); err != nil {
 			return err
 		}
-		if err := job.Do(ctx, `rm -f "$@"`, stale...); err != nil {
-			return err
-		}
-		for _, phase := range phases {
-			if _, err := job.Script(ctx, "kubeadm", bytes.NewReader(config), append([]string{t.BinDir, "init", "phase"}, phase...)...); err != nil {
+		for _, issue := range issues {
+			if _, err := job.Script(ctx, "reissue", bytes.NewReader(config), append([]string{t.BinDir}, issue...)...); err != nil {
 				return err
 			}
 		}

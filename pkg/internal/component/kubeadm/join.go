@@ -95,7 +95,6 @@ func newToken(ctx context.Context, job *step.Job) (token string, ca []byte, err 
 // liveServer finds a control plane that answers the job's host, trying the leader first.
 func liveServer(ctx context.Context, job *step.Job, s converge.Scope, t converge.Target) (live fmt.Stringer, err error) {
 	api := s.Cluster.API
-	// A site with a balancer need not let workers reach a control plane in any other way.
 	if api.Proxy == nil {
 		return api.Endpoint(), nil
 	}

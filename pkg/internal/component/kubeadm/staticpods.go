@@ -105,7 +105,13 @@ func (p controlPlanePod) part() converge.Part {
 		_, err = job.Script(ctx, "etcd-snapshot", nil, t.BinDir, t.Cluster.ControlPlane.EtcdDataDir, snapshotFile)
 		return err
 	}
-	part.Reactivate = p.Revive
+	part.Reactivate = func(ctx context.Context, job *step.Job) error {
+		// A server that runs and is not ready would keep a file that has been put back.
+		if now, err := p.Look(ctx, job); err == nil && now.Running && now.Pod == before.Pod && now.ID != before.ID {
+			return p.Restart(ctx, job)
+		}
+		return p.Revive(ctx, job)
+	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {
 		config := bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, t.Seen.Founders))
 		outcome, err := job.Script(ctx, "render-pod", config, t.BinDir, p.Name)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,17 +28,20 @@ func Plan(t converge.Target) step.Plan {
 	if !t.ControlPlane {
 		return nil
 	}
-	part := converge.Part{Name: name, Title: "take kube-vip off", Prune: true}
+	part := converge.Part{Name: name, Title: "take kube-vip off", Restarts: name, Prune: true}
 	if t.VIP == nil {
 		return part.Plan(t)
 	}
 	pod := converge.StaticPod{Target: t, Name: name}
 	_, installed := t.Seen.Files[manifestFile]
-	part.Title, part.Restarts, part.Running = "set up kube-vip", name, installed
+	part.Title, part.Running = "set up kube-vip", installed
 	// It may hold the password of a BGP peer.
-	part.Files = []converge.File{{Path: manifestFile, Content: manifest(pod), Mode: 0o600, Secret: t.VIP.Settings["bgp_enable"] != ""}}
+	wanted := manifest(pod)
+	part.Files = []converge.File{{Path: manifestFile, Content: wanted, Mode: 0o600, Secret: strings.Contains(t.Seen.Text(manifestFile)+string(wanted), "bgp_")}}
 	// It uses admin.conf, which has its rights once kubeadm's config is uploaded.
-	part.Needs, part.Gives = append(t.Marks(step.APIAtHand, step.ImagesPulled), step.Joinable), t.Marks(step.BalancerUp)
+	if part.Needs = append(t.Marks(step.APIAtHand, step.ImagesPulled), step.Joinable); t.Site.Founding {
+		part.Gives = t.Marks(step.BalancerUp)
+	}
 	var before converge.Container
 	part.Before = func(ctx context.Context, job *step.Job) (err error) {
 		before, err = pod.Look(ctx, job)
