@@ -9,7 +9,7 @@ SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci assets test)
 # The lab needs root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)") env KUBEJET=$(CURDIR)/bin/kubejet
 LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
-SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM
+SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings ControlPlanes DualStack Balancer VIP VM
 ROUNDS ?= 3
 
 .PHONY: build test lint unit scenarios soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down

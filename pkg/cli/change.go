@@ -38,7 +38,7 @@ func (a *app) addCommand() *cobra.Command {
 	var options changeFlags
 	command := &cobra.Command{
 		Use: "add NAME...", Args: cobra.MinimumNArgs(1),
-		Short:   "Join workers that are listed in the inventory",
+		Short:   "Join workers or control planes that are listed in the inventory",
 		Example: "  kubejet node add -i mycluster worker4 worker5",
 		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
 			add := func(ctx context.Context) (*ops.Proposal, error) { return session.AddNodes(ctx, nodeNames(args)) }
@@ -54,7 +54,7 @@ func (a *app) removeCommand() *cobra.Command {
 	var removal ops.Removal
 	command := &cobra.Command{
 		Use: "remove NAME...", Args: cobra.MinimumNArgs(1),
-		Short:   "Drain workers, clean their hosts and delete their Nodes",
+		Short:   "Drain nodes, take them out of etcd, clean their hosts and delete their Nodes",
 		Example: "  kubejet node remove -i mycluster worker4\n  kubejet node remove -i mycluster worker5 --dead",
 		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
 			removal.Names = nodeNames(args)

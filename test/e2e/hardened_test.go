@@ -152,8 +152,7 @@ func encoded(text string) string { return base64.StdEncoding.EncodeToString([]by
 // storedAs is how the value of a key in etcd begins, if it is encrypted.
 func (w *world) storedAs(key string) string {
 	w.Helper()
-	return w.kubectl(`-n kube-system exec etcd-` + w.admin + ` -- etcdctl --cacert /etc/kubernetes/pki/etcd/ca.crt --cert /etc/kubernetes/pki/etcd/server.crt \
-		--key /etc/kubernetes/pki/etcd/server.key get --print-value-only ` + key + ` | grep -aoE '^k8s:enc:[a-z]+:v1:key' || true`)
+	return w.etcdctl("get --print-value-only " + key + ` | grep -aoE '^k8s:enc:[a-z]+:v1:key' || [ "${PIPESTATUS[0]}" = 0 ]`)
 }
 
 // typeAhead gives the next run a terminal on which the text has been typed.

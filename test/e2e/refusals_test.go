@@ -30,7 +30,7 @@ func refusals(w *world) {
 		{"cp4", "reset --confirm x", 3, "other-cluster", "another cluster"},
 		{"w3", "node add w33", 2, "unknown-host", "inventory"},
 		{"w3", "node remove w33", 2, "unknown-host", "inventory"},
-		{"w3", "node remove cp3", 3, "control-plane-removal", "control plane"},
+		{"w3", "node remove cp1 cp2 cp3", 3, "last-control-plane", "last control plane"},
 		{"w3", "node remove w1 --dead", 3, "not-dead", "alive"},
 		{"w3", "apply -e kube_pods_subnet=10.200.0.0/16", 3, "setting-fixed", "kube_pods_subnet"},
 	} {

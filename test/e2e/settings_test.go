@@ -61,7 +61,8 @@ func TestSettings(t *testing.T) {
 	})
 	w.phase("HAProxy takes over from nginx", func(w *world) {
 		set("proxy", "loadbalancer_apiserver_type: haproxy\n")
-		w.equal("proxies", w.on("w1", "pgrep -lx 'nginx|haproxy' | cut -d' ' -f2 | sort -u; ls /etc/kubernetes/manifests"), "haproxy\nhaproxy.yml")
+		w.equal("static pods", w.on("w1", "ls /etc/kubernetes/manifests"), "haproxy.yml")
+		w.eventually("w1", "pgrep -x haproxy && ! pgrep -x nginx")
 		set("proxy", "loadbalancer_apiserver_type: haproxy\nloadbalancer_apiserver_healthcheck_port: 8081\n")
 		w.on("w1", "curl -fs 127.0.0.1:8081/healthz")
 	})

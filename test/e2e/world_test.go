@@ -190,6 +190,12 @@ func (w *world) kubectl(arguments string) string {
 	return w.on(w.admin, "kubectl "+arguments)
 }
 
+func (w *world) etcdctl(arguments string) string {
+	w.Helper()
+	return w.on(w.admin, `cd /etc/kubernetes/pki/etcd; crictl exec "$(crictl ps -q --name '^etcd$')" \
+		etcdctl --cacert "$PWD/ca.crt" --cert "$PWD/server.crt" --key "$PWD/server.key" `+arguments)
+}
+
 func (w *world) create(manifest string) {
 	w.Helper()
 	w.kubectl("apply -f - <<'MANIFEST'\n" + manifest + "\nMANIFEST")

@@ -30,8 +30,16 @@ func SharedInit(cluster *spec.Cluster, node *spec.Node) []byte {
 	return initFile(cluster, node, Shared(cluster))
 }
 
-// LocalInit is kubeadm's config for one control plane's own files. Founders is etcd's first member list.
-func LocalInit(cluster *spec.Cluster, node *spec.Node, founders string) []byte {
+// EtcdStart is how a member starts that has no data yet. The zero value is for one that has, and should never
+// begin a new cluster if it loses them.
+type EtcdStart struct {
+	Members string
+	// New is set for the founders of a cluster.
+	New bool
+}
+
+// LocalInit is kubeadm's config for one control plane's own files.
+func LocalInit(cluster *spec.Cluster, node *spec.Node, start EtcdStart) []byte {
 	config := Shared(cluster)
 	// Without an endpoint, kubeadm writes the node's own address into its kubeconfigs.
 	config.ControlPlaneEndpoint = ""
@@ -39,8 +47,12 @@ func LocalInit(cluster *spec.Cluster, node *spec.Node, founders string) []byte {
 	if node.Address6.IsValid() {
 		config.APIServer.CertSANs = append(config.APIServer.CertSANs, node.Address6.String())
 	}
-	if founders != "" {
-		config.Etcd.Local.ExtraArgs = append(config.Etcd.Local.ExtraArgs, v1beta4.Arg{Name: "initial-cluster", Value: founders})
+	etcd := config.Etcd.Local
+	if start.Members != "" {
+		etcd.ExtraArgs = append(etcd.ExtraArgs, v1beta4.Arg{Name: "initial-cluster", Value: start.Members})
+	}
+	if !start.New {
+		etcd.ExtraArgs = append(etcd.ExtraArgs, v1beta4.Arg{Name: "initial-cluster-state", Value: "existing"})
 	}
 	return initFile(cluster, node, config)
 }

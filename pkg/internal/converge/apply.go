@@ -3,6 +3,7 @@ package converge
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -75,7 +76,7 @@ func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) 
 	if err == nil {
 		err = Settle(ctx, job, p.Name)
 	}
-	return rolledBack(p.Restarts, "files", failure, err)
+	return rolledBack(cmp.Or(p.Restarts, p.Name), "files", failure, err)
 }
 
 // rolledBack reports a failed change. Err is how putting the old things back ended.

@@ -2,11 +2,12 @@ package converge
 
 import (
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // Founders is etcd's first member list. All control planes of a new cluster start with it at the same moment,
@@ -14,10 +15,28 @@ import (
 func (s Scope) Founders() string {
 	var members []string
 	for _, t := range s.ControlPlanes() {
-		members = append(members, t.Name+"=https://"+net.JoinHostPort(t.Address.String(), "2380"))
+		members = append(members, t.Name+"="+t.EtcdPeerURL())
 	}
 	slices.Sort(members)
 	return strings.Join(members, ",")
+}
+
+// JoinsAsPlane reports whether the node is to be one more control plane of a running cluster.
+func (t Target) JoinsAsPlane() bool {
+	return t.ControlPlane && t.Fresh() && !t.Site.Founding && t.Seen.Stage != facts.Founding
+}
+
+// JoiningPlanes are the targets that join as control planes.
+func (s Scope) JoiningPlanes() []Target {
+	return slices.DeleteFunc(slices.Clone(s.Targets), func(t Target) bool { return !t.JoinsAsPlane() })
+}
+
+// JoinedPlanes are the marks that the joining control planes serve.
+func (s Scope) JoinedPlanes() (marks []step.Mark) {
+	for _, t := range s.JoiningPlanes() {
+		marks = append(marks, step.APIAtHand.On(t.Name))
+	}
+	return marks
 }
 
 // CutOff is the problem of a node that reaches no control plane.

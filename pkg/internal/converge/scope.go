@@ -51,6 +51,11 @@ func (t Target) Marks(states ...step.Mark) []step.Mark {
 	return marks
 }
 
+// ReadyToStart are the marks that a fresh host has all that kubeadm needs.
+func (t Target) ReadyToStart() []step.Mark {
+	return t.Marks(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.ContainersRun)
+}
+
 // Vantage is the node's view of the mirror.
 func (t Target) Vantage(env step.Env) artifact.Vantage {
 	return artifact.Vantage{Host: env.Hosts[t.Name], Proxy: t.HTTPProxy, Logins: t.Runtime.Logins}
@@ -72,5 +77,5 @@ func (s Scope) NetworkPending() bool {
 // Leader is a control plane to run cluster-wide commands on: any whose API server answers.
 func (s Scope) Leader() Target {
 	planes := s.ControlPlanes()
-	return planes[max(0, slices.IndexFunc(planes, func(t Target) bool { return t.Seen.Health.API }))]
+	return planes[max(0, slices.IndexFunc(planes, func(t Target) bool { return t.Seen.Health.API && !t.JoinsAsPlane() }))]
 }

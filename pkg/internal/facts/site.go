@@ -24,6 +24,9 @@ type Site struct {
 	// API is nil while founding, and when no API server answers; APIError then says why.
 	API      *API
 	APIError error
+	// Etcd is read only when a control plane is to join or leave, or one's member is down.
+	Etcd      EtcdMembers
+	EtcdError error
 }
 
 // Format is the version of the records that this build writes, on hosts and in the cluster.
@@ -43,6 +46,8 @@ type API struct {
 	Parts map[string]AppliedPart
 	// Leftovers are the temporary objects of an interrupted run.
 	Leftovers []string
+	// ClusterInfo is the server that the ConfigMap of that name gives to a node that joins by token.
+	ClusterInfo string
 	// AwaitApproval are the nodes whose kubelet has asked for a serving certificate.
 	AwaitApproval map[string]bool
 }

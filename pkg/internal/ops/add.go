@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 )
@@ -35,7 +36,7 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 			return nil, &fail.Problem{ID: "install-unfinished", Cause: "the cluster's install was interrupted", Next: "Finish it with `kubejet apply`, which adds these hosts too."}
 		}
 	}
-	if err := s.propose(proposal, site, s.Inventory.Resolver(site, true), names, resolve.Joining); err != nil {
+	if err := s.proposeJoin(proposal, site, names); err != nil {
 		return nil, err
 	}
 	for _, t := range proposal.Scope.Targets {
@@ -46,4 +47,12 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 		}
 	}
 	return proposal, nil
+}
+
+func (s *Session) proposeJoin(proposal *Proposal, site *facts.Site, names []string) error {
+	resolver, purpose := s.Inventory.Resolver(site, true), resolve.Joining
+	if slices.ContainsFunc(s.Inventory.ControlPlanes(), func(name string) bool { return slices.Contains(names, name) }) {
+		resolver, purpose = resolver.WithControlPlanes(), resolve.Growing
+	}
+	return s.propose(proposal, site, resolver, names, purpose)
 }

@@ -77,7 +77,9 @@ func (s *Session) repairOnly(site *facts.Site, proposal *Proposal) []string {
 	if len(s.ownControlPlanes(site)) <= len(planes)/2 {
 		proposal.Refuse(s.apiDown(site))
 	}
-	return planes
+	return slices.DeleteFunc(planes, func(name string) bool {
+		return site.Hosts[name] != nil && !site.Hosts[name].Joined() && site.Hosts[name].Stage != facts.Founding
+	})
 }
 
 // propose resolves, checks and plans the targets.
@@ -106,6 +108,12 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 	proposal.Plan = planNodes(fit, wholeCluster)
 	proposal.Add(preflight.Quorum(fit, proposal.Plan))
 	warnOfMissedRoutes(fit, proposal)
+	if joiners := fit.JoiningPlanes(); len(joiners) > 0 {
+		warnOfMissedProxies(fit, proposal, nil)
+		if balancer := siteBalancer(fit.Cluster.API); balancer != nil {
+			proposal.Afterword = append(proposal.Afterword, fmt.Sprintf("The balancer at %s should now pass TCP on to %v.", balancer.Name, fit.Cluster.API.Servers))
+		}
+	}
 	if wholeCluster {
 		proposal.Warnings = append(proposal.Warnings, dns.Retired(fit)...)
 	} else if site.API != nil {

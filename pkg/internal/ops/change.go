@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lock"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -189,16 +190,36 @@ func (s *Session) lockHolder() *fail.Problem {
 	return lock.Taken(name, s.holders[name])
 }
 
+// majority gives those of the reached control planes that count towards one, and how many there are in all. A host that has yet to join does not.
+func (s *Session) majority(site *facts.Site, reached []string) (counted []string, all int) {
+	if site.API == nil {
+		return reached, len(s.Inventory.ControlPlanes())
+	}
+	members := map[string]bool{}
+	for _, member := range site.Etcd.Voters() {
+		members[member.Name] = true
+	}
+	for name, node := range site.API.Nodes {
+		if node.ControlPlane && site.Etcd == nil {
+			members[name] = true
+		}
+	}
+	for _, name := range reached {
+		if members[name] || site.Etcd == nil && site.Hosts[name].Founders != "" {
+			members[name], counted = true, append(counted, name)
+		}
+	}
+	return counted, len(members)
+}
+
 // lock takes the control planes in an order that every workstation agrees on, and counts only with a majority of them.
 func (s *Session) lock(ctx context.Context, proposal *Proposal, holder string, halt context.CancelCauseFunc) (*lock.Lock, error) {
 	site := proposal.Scope.Site
-	planes, all := s.ownControlPlanes(site), len(s.Inventory.ControlPlanes())
-	if site.API != nil {
-		all = len(proposal.Scope.Cluster.API.Servers)
-	}
-	if len(planes) <= all/2 && !proposal.minority {
+	planes := s.ownControlPlanes(site)
+	counted, all := s.majority(site, planes)
+	if len(counted) <= all/2 && !proposal.minority {
 		return nil, &fail.Problem{
-			ID: "no-majority", Cause: fmt.Sprintf("only %d of %d control planes can be reached, too few to keep another run out", len(planes), all),
+			ID: "no-majority", Cause: fmt.Sprintf("only %d of %d control planes can be reached, too few to keep another run out", len(counted), all),
 			Next: "Bring the others back, or list them in the inventory.",
 		}
 	}
@@ -215,7 +236,7 @@ func (s *Session) lock(ctx context.Context, proposal *Proposal, holder string, h
 	// A lost worker fails by its own steps. Only the majority keeps other runs out.
 	var lost atomic.Int32
 	return lock.Acquire(ctx, ordered, others, holder, func(host string) {
-		if slices.Contains(planes, host) && len(planes)-int(lost.Add(1)) <= all/2 {
+		if slices.Contains(counted, host) && len(counted)-int(lost.Add(1)) <= all/2 {
 			halt(fmt.Errorf("the lock was lost with the connection to %s", host))
 		}
 	})

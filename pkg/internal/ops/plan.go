@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/dns"
 	"github.com/kubejet/kubejet/pkg/internal/component/encryption"
+	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
@@ -28,11 +29,16 @@ import (
 // With wholeCluster it covers the objects in the API too.
 func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
 	var plan step.Plan
+	joined := s.JoinedPlanes()
 	for _, t := range s.Targets {
-		plan = append(plan, planNode(s, t)...)
+		plan = append(plan, planNode(s, t, joined)...)
 	}
+	plan = slices.Concat(plan, etcd.PlanJoins(s), encryption.Plan(s, wholeCluster))
 	if wholeCluster {
-		plan = slices.Concat(plan, kubeadm.PlanCluster(s), encryption.Plan(s), kubeproxy.Plan(s), dns.Plan(s))
+		plan = slices.Concat(plan, kubeadm.PlanCluster(s), kubeadm.PlanClusterInfo(s, nil), kubeproxy.Plan(s), dns.Plan(s))
+	}
+	if planesChange(s) {
+		plan = append(plan, apiproxy.PlanServers(s, joined, false)...)
 	}
 	switch s.Cluster.Network.Plugin {
 	case spec.Bridge:
@@ -52,9 +58,16 @@ func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
 	return plan
 }
 
-func planNode(s converge.Scope, t converge.Target) step.Plan {
+// planesChange reports whether a control plane joins, or one did whose run was cut off before its check.
+func planesChange(s converge.Scope) bool {
+	return !s.Site.Founding && slices.ContainsFunc(s.Targets, func(t converge.Target) bool {
+		return t.JoinsAsPlane() || t.ControlPlane && t.Seen.Owed[converge.CheckOwed]
+	})
+}
+
+func planNode(s converge.Scope, t converge.Target, joined []step.Mark) step.Plan {
 	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t))
-	start := slices.Concat(apiproxy.Plan(t), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubevip.Plan(t), nodes.Plan(t))
+	start := slices.Concat(apiproxy.Plan(t, joined), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubevip.Plan(t), nodes.Plan(t))
 	// Only a pod that is about to start needs its image.
 	if t.Fresh() || slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) || pauseChanges(t) {
 		prepare = append(prepare, containerd.PlanImages(t)...)

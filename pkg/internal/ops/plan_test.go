@@ -366,6 +366,9 @@ func TestNoMixOfStatesWaitsInACircle(t *testing.T) {
 				w.api.Parts["coredns"], w.api.Parts["kube-proxy"] = facts.AppliedPart{}, facts.AppliedPart{}
 				delete(w.api.Parts, "bootstrap")
 			}
+			if random.IntN(3) == 0 {
+				w.add("cp4")
+			}
 			if random.IntN(2) == 0 {
 				w.configure(variables + hardening + "kube_vip_leaseduration: 9")
 				w.api.Parts["nodelocaldns"] = facts.AppliedPart{}
@@ -374,7 +377,7 @@ func TestNoMixOfStatesWaitsInACircle(t *testing.T) {
 			switch random.IntN(5) {
 			case 0:
 				if _, site := w.survey(); !site.Founding {
-					proposal = w.join("w1", "w2")
+					proposal = w.join(w.names()[max(0, len(w.names())-4):]...)
 					break
 				}
 				fallthrough

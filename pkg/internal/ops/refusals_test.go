@@ -151,7 +151,6 @@ func TestGuardsOfARunningCluster(t *testing.T) {
 		{"a newer kubejet's host", "w1 newer-format", func(w *world) { w.hosts["w1"].Format = facts.Format + 1 }},
 		{"an interrupted removal", "w1 removal-unfinished", func(w *world) { w.hosts["w1"].Stage = facts.Leaving }},
 		{"a reinstalled host", "w1 name-taken", func(w *world) { w.hosts["w1"] = blankHost("w1") }},
-		{"a new control plane", "cp4 control-plane-join", func(w *world) { w.add("cp4") }},
 		{"a demoted control plane", "w1 role-changed", func(w *world) { w.hosts["w1"].Founders = w.hosts["cp1"].Founders }},
 		{"a new address", "w1 address-changed", func(w *world) { w.write("host_vars/w1.yml", "ip: 192.0.2.99") }},
 		{"an older kubelet", "w1 kubelet-version", func(w *world) { w.api.Nodes["w1"].Version = "v1.33.11" }},

@@ -25,14 +25,19 @@ type Removal struct {
 	AcceptDataLoss bool
 }
 
-// RemoveNodes proposes to drain workers, clean their hosts and delete their Nodes.
+// RemoveNodes proposes to drain nodes, clean their hosts and delete their Nodes.
 func (s *Session) RemoveNodes(ctx context.Context, removal Removal) (*Proposal, error) {
 	site, err := s.surveyLeaving(ctx, removal.Names)
 	if err != nil {
 		return nil, err
 	}
-	// Little of the inventory matters here, so a broken setting does not stand in the way.
-	scope, _ := s.scope(site, s.Inventory.Resolver(site, true), nil)
+	planes := slices.DeleteFunc(slices.Clone(removal.Names), func(name string) bool { return !s.isControlPlane(site, name) })
+	resolver := s.Inventory.Resolver(site, true)
+	// For workers little of the inventory matters, so a broken setting does not stand in the way.
+	scope, err := s.scope(site, resolver, nil)
+	if err != nil && len(planes) > 0 {
+		return nil, fail.Default(fail.Usage, err)
+	}
 	scope.Others = slices.DeleteFunc(scope.Others, func(t converge.Target) bool { return slices.Contains(removal.Names, t.Name) })
 	proposal := &Proposal{Identity: site.Identity(), Scope: scope}
 	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(removal.Names, name) }))
@@ -58,6 +63,9 @@ func (s *Session) RemoveNodes(ctx context.Context, removal Removal) (*Proposal, 
 		proposal.Plan = append(proposal.Plan, s.planLeaving(scope, workloads, name, removal.Dead)...)
 		proposal.Afterword = append(proposal.Afterword, s.afterRemoval(site, name)...)
 	}
+	if len(planes) > 0 {
+		s.planDepartures(proposal, resolver, planes)
+	}
 	if site.Record.Fixed["kube_network_plugin"] == spec.Bridge {
 		proposal.Plan = append(proposal.Plan, bridge.PlanRemoval(scope, len(registered) > 0)...)
 	}
@@ -69,6 +77,7 @@ func (s *Session) RemoveNodes(ctx context.Context, removal Removal) (*Proposal, 
 
 // surveyLeaving also reaches the hosts that are gone from the inventory, at the address that their Node has.
 func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Site, error) {
+	s.leaving = names
 	site, err := s.surveyFor(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.Inventory.Has(name) }))
 	if err == nil {
 		err = s.requireCluster(site)
@@ -80,11 +89,6 @@ func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Sit
 	for _, name := range names {
 		node := site.Node(name)
 		switch {
-		case slices.Contains(s.Inventory.ControlPlanes(), name) || node != nil && node.ControlPlane:
-			err = errors.Join(err, &fail.Problem{
-				ID: "control-plane-removal", Host: name, Cause: "it is a control plane, and this version removes only workers",
-				Next: "Check the name. `kubejet reset` removes the whole cluster.",
-			})
 		case s.Inventory.Has(name):
 		case node == nil:
 			problem := s.Inventory.Unknown(name)
@@ -92,14 +96,21 @@ func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Sit
 			err = errors.Join(err, problem)
 		default:
 			var machineErr error
-			s.machines[name], machineErr = s.Inventory.Stranger(name, node.Address.String())
+			s.machines[name], machineErr = s.Inventory.Stranger(name, node.Address.String(), node.ControlPlane)
 			unlisted, err = append(unlisted, name), errors.Join(err, machineErr)
 		}
 	}
-	if err == nil {
-		s.visitAll(ctx, site, unlisted)
+	if err != nil {
+		return nil, err
 	}
-	return site, err
+	withPlanes := slices.ContainsFunc(names, func(name string) bool { return s.isControlPlane(site, name) })
+	if withPlanes {
+		unlisted = append(unlisted, slices.DeleteFunc(s.Inventory.Names(), func(name string) bool { return site.Hosts[name] != nil })...)
+	}
+	if s.visitAll(ctx, site, unlisted); withPlanes {
+		s.readEtcd(ctx, site)
+	}
+	return site, nil
 }
 
 func (s *Session) planLeaving(scope converge.Scope, workloads *facts.Workloads, name string, dead bool) (plan step.Plan) {
@@ -112,7 +123,8 @@ func (s *Session) planLeaving(scope converge.Scope, workloads *facts.Workloads, 
 		plan = append(plan, teardown.Drain(name, workloads.Evictions[name], workloads.Alive[name] || seen.Health.Kubelet && site.Node(name).Ready, settings))
 	}
 	if seen != nil && !dead {
-		plan = append(plan, teardown.Clean(converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen})...)
+		t := converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen}
+		plan = slices.Concat(plan, teardown.Retire(t), teardown.Clean(t))
 	}
 	if registered {
 		plan = append(plan, teardown.Delete(name, settings))
@@ -121,7 +133,9 @@ func (s *Session) planLeaving(scope converge.Scope, workloads *facts.Workloads, 
 }
 
 func (s *Session) afterRemoval(site *facts.Site, name string) (notes []string) {
-	if site.Hosts[name] == nil && site.Node(name) != nil {
+	if site.Hosts[name] == nil && site.Node(name) != nil && site.Node(name).ControlPlane {
+		notes = append(notes, name+" was not cleaned: its disk still holds the cluster's CA keys and a copy of all its data. Wipe or destroy it.")
+	} else if site.Hosts[name] == nil && site.Node(name) != nil {
 		notes = append(notes, fmt.Sprintf("%s was not cleaned: its disk still holds the node's credentials, images and volumes. "+
 			"Reinstall it before it is switched on, or it rejoins; if it does, run `kubejet node remove %[1]s`.", name))
 	}

@@ -93,7 +93,7 @@ func TestKubeadmConfig(t *testing.T) {
 		scope := blank(t, 3, 1, siteVariables+"kube_version: "+version).apply().Scope
 		plane, worker := scope.Targets[1].Node, scope.Targets[3].Node
 		for name, config := range map[string][]byte{
-			"local":  configfile.LocalInit(scope.Cluster, plane, scope.Founders()),
+			"local":  configfile.LocalInit(scope.Cluster, plane, configfile.EtcdStart{Members: scope.Founders(), New: true}),
 			"shared": configfile.SharedInit(scope.Cluster, plane),
 			"join":   configfile.Join(scope.Cluster, worker, worker.Taints, "/run/discovery.conf", "abcdef.0123456789abcdef"),
 		} {

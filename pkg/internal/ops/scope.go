@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -44,6 +45,11 @@ func (s *Session) scope(site *facts.Site, resolver *resolve.Resolver, targets []
 			continue
 		}
 		nodes = append(nodes, t.Node)
+	}
+	for _, t := range scope.JoiningPlanes() {
+		if server := cluster.API.At(t.AccessAddress); !slices.Contains(cluster.API.Servers, server) {
+			cluster.API.Servers = slices.SortedFunc(slices.Values(append(cluster.API.Servers, server)), netip.AddrPort.Compare)
+		}
 	}
 	return scope, errors.Join(append(errs, s.Inventory.CheckAddresses(nodes))...)
 }
@@ -102,9 +108,10 @@ func (s *Session) apiDown(site *facts.Site) *fail.Problem {
 	}
 }
 
-// surveyFor reads what a change to the named hosts concerns. With the bridge network, every host has routes to them.
+// surveyFor reads what a change to the named hosts concerns. Every host has routes to them with the bridge network, and every
+// worker's proxy lists the control planes.
 func (s *Session) surveyFor(ctx context.Context, names []string) (*facts.Site, error) {
-	if s.Inventory.Plugin() == spec.Bridge {
+	if s.Inventory.Plugin() == spec.Bridge || slices.ContainsFunc(s.Inventory.ControlPlanes(), func(name string) bool { return slices.Contains(names, name) }) {
 		names = s.Inventory.Names()
 	}
 	return s.survey(ctx, names)

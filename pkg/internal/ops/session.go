@@ -43,6 +43,8 @@ type Session struct {
 	// holders are the runs that the last survey found holding a lock, by host.
 	holders map[string]string
 	api     *kube.Access
+	// leaving are the nodes that this command removes, through which it must not reach the API.
+	leaving []string
 }
 
 func (s *Session) env() step.Env {
@@ -77,7 +79,20 @@ func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, erro
 			site.API, site.APIError = probe.API(ctx, client)
 		}
 	}
+	if !site.Founding && slices.ContainsFunc(planes, func(name string) bool {
+		return site.Hosts[name] != nil && (!site.Hosts[name].Health.Etcd || !site.Hosts[name].Joined())
+	}) {
+		s.readEtcd(ctx, site)
+	}
 	return site, context.Cause(ctx)
+}
+
+func (s *Session) readEtcd(ctx context.Context, site *facts.Site) {
+	var hosts []*remote.Host
+	for _, name := range s.ownControlPlanes(site) {
+		hosts = append(hosts, s.hosts[name])
+	}
+	probe.Etcd(ctx, site, hosts)
 }
 
 func (s *Session) visitAll(ctx context.Context, site *facts.Site, names []string) {
@@ -124,10 +139,16 @@ func (s *Session) visit(ctx context.Context, name string) (*facts.Host, error) {
 // ownControlPlanes are those that were reached and are no strangers, the ones whose API server answers first.
 func (s *Session) ownControlPlanes(site *facts.Site) []string {
 	var healthy, others []string
-	for _, name := range s.Inventory.ControlPlanes() {
+	planes := s.Inventory.ControlPlanes()
+	for _, name := range s.leaving {
+		if !s.Inventory.Has(name) && s.isControlPlane(site, name) {
+			planes = append(planes, name)
+		}
+	}
+	for _, name := range planes {
 		switch seen := site.Hosts[name]; {
 		case seen == nil || seen.Cluster() != "" && seen.Cluster() != facts.Fingerprint(site.CA):
-		case seen.Health.API:
+		case seen.Health.API && !slices.Contains(s.leaving, name):
 			healthy = append(healthy, name)
 		default:
 			others = append(others, name)

@@ -42,6 +42,7 @@ type world struct {
 	hosts     map[string]*facts.Host
 	// api is nil while no API server answers.
 	api    *facts.API
+	etcd   facts.EtcdMembers
 	limit  string
 	waived []string
 }
@@ -199,7 +200,7 @@ func (w *world) survey() (*Session, *facts.Site) {
 	}
 	probe.Cluster(site, w.inventory.ControlPlanes())
 	if !site.Founding {
-		if site.API = w.api; w.api == nil {
+		if site.API, site.Etcd = w.api, w.etcd; w.api == nil {
 			site.APIError = errors.New("no API server takes connections")
 		}
 	}
@@ -221,7 +222,7 @@ func (w *world) apply() *Proposal {
 func (w *world) join(names ...string) *Proposal {
 	session, site := w.survey()
 	proposal := &Proposal{}
-	proposal.Refuse(session.propose(proposal, site, w.inventory.Resolver(site, true), names, resolve.Joining))
+	proposal.Refuse(session.proposeJoin(proposal, site, names))
 	return proposal
 }
 
@@ -284,6 +285,7 @@ func (w *world) enrol(name, founders string) {
 	node.ControlPlane, node.Labels = true, map[string]string{spec.ControlPlaneRole: "", corev1.LabelNodeExcludeBalancers: ""}
 	node.Taints = []corev1.Taint{{Key: spec.ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
 	host.Founders, host.Health.Etcd = founders, true
+	w.etcd = append(w.etcd, facts.EtcdMember{ID: uint64(ordinal(name)), Name: name, Address: addressOf(name)})
 	for file := range set("admin.conf controller-manager.conf scheduler.conf pki/ca.key pki/front-proxy-ca.crt pki/front-proxy-ca.key pki/etcd/ca.crt pki/etcd/ca.key pki/sa.pub pki/sa.key") {
 		host.Present[spec.KubeDir+"/"+file] = true
 	}
@@ -346,7 +348,7 @@ func (w *world) absorb(plan step.Plan) {
 // fork is a world of its own with the same facts, which is far cheaper than making one.
 func (w *world) fork(t *testing.T) *world {
 	t.Helper()
-	copied := &world{t: t, dir: t.TempDir(), inventory: w.inventory}
+	copied := &world{t: t, dir: t.TempDir(), inventory: w.inventory, etcd: slices.Clone(w.etcd)}
 	err := errors.Join(os.CopyFS(copied.dir, os.DirFS(w.dir)),
 		json.Unmarshal(must(json.Marshal(w.hosts)), &copied.hosts), json.Unmarshal(must(json.Marshal(w.api)), &copied.api))
 	if err != nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
-	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // Cluster checks the settings of the whole cluster against what runs.
@@ -152,21 +151,4 @@ func podRanges(s converge.Scope) []*fail.Problem {
 	return []*fail.Problem{refusal("pod-range-full", "",
 		fmt.Sprintf("%s %s has room for %d nodes of /%d, and the cluster would have %d", variable, pods, room, prefix, nodes+joining),
 		"For a new cluster, choose a wider range or a higher kube_network_node_prefix. For a running one, remove a node first.")}
-}
-
-// Quorum refuses to restart a healthy etcd member while the others could not do without it.
-func Quorum(s converge.Scope, plan step.Plan) (findings Findings) {
-	members, healthy := len(s.Cluster.API.Servers), 0
-	for _, t := range s.ControlPlanes() {
-		if t.Seen.Health.Etcd {
-			healthy++
-		}
-	}
-	for _, each := range plan {
-		if each.Restarts == "etcd" && s.Site.Hosts[each.Host].Health.Etcd && healthy < members && healthy-1 <= members/2 {
-			findings.Refuse(refusal("etcd-quorum", each.Host, fmt.Sprintf("restarting its etcd would stop the cluster: only %d of %d members are healthy", healthy, members),
-				"Bring the other control planes back first."))
-		}
-	}
-	return findings
 }

@@ -121,16 +121,20 @@ func impostor(site *facts.Site, name string) *fail.Problem {
 func role(t converge.Target) *fail.Problem {
 	isControlPlane := t.Seen.Founders != "" || t.Object() != nil && t.Object().ControlPlane
 	etcdData := t.EtcdDir + "/member"
+	_, isListed := t.Site.Etcd.Of(t.Name, t.Address)
 	switch {
 	case t.Seen.Stage == facts.Leaving:
 		return refusal("removal-unfinished", t.Name, "its removal was interrupted", "Finish that first: run `kubejet node remove "+t.Name+"` or `kubejet reset` again.")
-	case t.ControlPlane && t.Seen.Founders == "" && !t.Site.Founding:
-		return refusal("control-plane-join", t.Name, "it would be a new control plane, and this version cannot add one to a running cluster",
-			"Take it out of kube_control_plane, or leave it out with --limit.")
+	case t.ControlPlane && t.Seen.Founders == "" && (!t.Fresh() || t.Seen.Stage == facts.Joining):
+		return refusal("role-changed", t.Name, "it is a worker, and the inventory now lists it as a control plane",
+			fmt.Sprintf("Run `kubejet node remove %s` with the inventory as it was, then add it as a control plane.", t.Name))
+	case t.ControlPlane && !t.Fresh() && t.Site.Etcd != nil && !isListed:
+		return refusal("member-removed", t.Name, "it was removed from the cluster while it was off, and still holds its old data",
+			fmt.Sprintf("Run `kubejet node remove %s` to clean it. It can then be added again.", t.Name))
 	case t.ControlPlane && t.Seen.Founders == "" && t.Seen.Present[etcdData]:
 		return refusal("other-etcd", t.Name, "it holds the data of some etcd in "+etcdData, "Move that folder away if it is no longer needed, or set etcd_data_dir to another.")
 	case !t.ControlPlane && isControlPlane:
-		return refusal("role-changed", t.Name, "it is a control plane, and the inventory no longer lists it as one", "Put it back into kube_control_plane.")
+		return refusal("role-changed", t.Name, "it is a control plane, and the inventory no longer lists it as one", "Put it back into kube_control_plane. To make it a worker, remove it and add it again.")
 	}
 	return nil
 }

@@ -45,7 +45,8 @@ func wrongHost(site *facts.Site, name string) *fail.Problem {
 	if problem := cmp.Or(Stranger(site, name), impostor(site, name)); problem != nil {
 		return problem
 	}
-	if seen.Founders == "" && (node == nil || isHostOf(node, seen)) {
+	// A control plane's host names itself in its member list.
+	if (seen.Founders == "" || strings.Contains(","+seen.Founders, ","+name+"=")) && (node == nil || isHostOf(node, seen)) {
 		return nil
 	}
 	return refusal("wrong-host", name, "the host at its address is not the one that this Node runs on",

@@ -4,17 +4,21 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"regexp"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrap "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
+
+var serverURL = regexp.MustCompile(`https://\S+`)
 
 // API reads the cluster, all requests at once.
 func API(ctx context.Context, client *kube.Client) (*facts.API, error) {
@@ -36,6 +40,13 @@ func API(ctx context.Context, client *kube.Client) (*facts.API, error) {
 			api.Leftovers = append(api.Leftovers, kube.Describe(object))
 		}
 		return err
+	})
+	group.Go(func() error {
+		info, err := client.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, bootstrap.ConfigMapClusterInfo, metav1.GetOptions{})
+		if err == nil {
+			api.ClusterInfo = serverURL.FindString(info.Data[bootstrap.KubeConfigKey])
+		}
+		return kube.IgnoreNotFound(err)
 	})
 	group.Go(func() error {
 		requests, err := client.ServingRequests(ctx)

@@ -53,10 +53,14 @@ func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	return machine, r.err()
 }
 
-// Stranger is a Machine for a worker that is gone from the inventory, reached as its former peers are.
-func (inv *Inventory) Stranger(name, address string) (*spec.Machine, error) {
-	machine, err := inv.Machine(inv.names[len(inv.names)-1])
-	machine.Name, machine.ControlPlane, machine.Worker = name, false, true
+// Stranger is a Machine for a node that is gone from the inventory, reached as its former peers are.
+func (inv *Inventory) Stranger(name, address string, controlPlane bool) (*spec.Machine, error) {
+	peer := inv.names[len(inv.names)-1]
+	if controlPlane {
+		peer = inv.names[0]
+	}
+	machine, err := inv.Machine(peer)
+	machine.Name, machine.ControlPlane, machine.Worker = name, controlPlane, !controlPlane
 	machine.Login.Name, machine.Login.Address, machine.Login.Local = name, address, false
 	return machine, err
 }

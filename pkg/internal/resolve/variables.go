@@ -14,11 +14,12 @@ import (
 // Purpose is what variables are checked for. A setting that does not concern it does not block it.
 type Purpose int
 
-// Reviewing is `inventory check`, Applying is for a whole cluster, and Joining for new workers alone.
+// Reviewing is `inventory check`, Applying is for a whole cluster, Joining for new workers alone, and Growing for new control planes too.
 const (
 	Reviewing Purpose = iota
 	Applying
 	Joining
+	Growing
 )
 
 // CheckVariables refuses the settings of these hosts that kubejet cannot honour.
@@ -75,7 +76,7 @@ func (a *audit) check(host *inventory.Host, name string) {
 		return
 	}
 	accepted := rule.Accepted(name)
-	if a.purpose != Reviewing && accepted == nil || a.purpose == Joining && !rule.Workers || !applies(host, rule) {
+	if a.purpose != Reviewing && accepted == nil || a.purpose == Joining && !rule.Workers || a.purpose == Growing && rule.Addon || !applies(host, rule) {
 		return
 	}
 	value, found, err := host.Get(name)

@@ -54,6 +54,9 @@ func (inv *Inventory) Resolver(site *facts.Site, forWorkers bool) *Resolver {
 	return &Resolver{inv, site, inv.source.WithFacts(known), forWorkers}
 }
 
+// WithControlPlanes has the settings of the control planes count again, as when one joins at the cluster's version.
+func (s *Resolver) WithControlPlanes() *Resolver { return &Resolver{s.inv, s.site, s.views, false} }
+
 // assumedFacts stand in where no host has been seen, as in `inventory check`.
 func assumedFacts() map[string]any {
 	return map[string]any{"ansible_architecture": "x86_64", "ansible_system": "Linux"}
@@ -139,8 +142,10 @@ func (s *Resolver) apiServers(api spec.API) []netip.AddrPort {
 	}
 	for _, name := range s.inv.ControlPlanes() {
 		seen := s.site.Hosts[name]
-		if s.site.API == nil || addresses[name].IsValid() || seen != nil && seen.Cluster() != "" {
-			_, addresses[name] = s.addresses(s.inv.reader(s.views[name]))
+		own, access := s.addresses(s.inv.reader(s.views[name]))
+		_, isListed := s.site.Etcd.Of(name, own)
+		if s.site.API == nil || addresses[name].IsValid() || seen != nil && seen.Cluster() != "" && (s.site.Etcd == nil || isListed) {
+			addresses[name] = access
 		}
 	}
 	var servers []netip.AddrPort

@@ -21,7 +21,9 @@ const (
 	// StateDir holds kubejet's own records on a host. docs/architecture.md describes them.
 	StateDir      = "/var/lib/kubejet"
 	ClusterRecord = StateDir + "/cluster.json"
-	LockFile      = "/run/kubejet.lock"
+	// EtcdSnapshot is where a control plane keeps etcd's data from before the last change to etcd.
+	EtcdSnapshot = "/var/backups/kubejet-etcd-before-change.db"
+	LockFile     = "/run/kubejet.lock"
 )
 
 // UnverifiedTaint keeps workloads off a new node until the network check has passed there.

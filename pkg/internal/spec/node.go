@@ -76,6 +76,11 @@ type Node struct {
 	HTTPProxy HTTPProxy
 }
 
+// EtcdPeerURL is where the other members reach a control plane's etcd.
+func (n *Node) EtcdPeerURL() string {
+	return "https://" + Endpoint{n.Address.String(), EtcdPeerPort}.String()
+}
+
 // NodeIP is the kubelet's flag of that name.
 func (n *Node) NodeIP() string { return families(n.Address, n.Address6) }
 

@@ -31,6 +31,7 @@ type VariableRule struct {
 	Accepts map[string][]any
 	When    string
 	Workers bool
+	Addon   bool
 	Why     string
 	Next    string
 }

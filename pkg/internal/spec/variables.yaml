@@ -7,6 +7,7 @@
 #            and what kubejet does anyway. A warned or refused name that is not here accepts false, 0 and empty
 #   when     NAME=VALUE; otherwise the rule's variables have no bearing
 #   workers  true if the rule concerns a joining worker
+#   addon    true if it does not even concern a joining control plane
 #   why      reads on from "NAME is VALUE, but"
 
 # Honoured
@@ -623,6 +624,7 @@
     flannel_memory_requests: [64M]
 - topic: Add-ons
   class: refused
+  addon: true
   why: this version installs no add-ons
   next: Set it to false, and install the add-on from its own chart or manifest.
   names: >-

@@ -26,17 +26,25 @@ var (
 	BalancerUp       = Mark{State: "balancer up"}
 	BalancerReached  = Mark{State: "balancer reached"}
 	KubeletStarted   = Mark{State: "kubelet started"}
+	EtcdListed       = Mark{State: "etcd member listed"}
+	EtcdVoting       = Mark{State: "etcd member voting"}
 	// APIAtHand means that the API answers where the node's kubelet dials it.
-	APIAtHand       = Mark{State: "API at hand"}
-	KubeletSettled  = Mark{State: "kubelet settled"}
-	Registered      = Mark{State: "registered"}
-	PodNetworkSet   = Mark{State: "pod network set"}
+	APIAtHand      = Mark{State: "API at hand"}
+	KubeletSettled = Mark{State: "kubelet settled"}
+	Registered     = Mark{State: "registered"}
+	PodNetworkSet  = Mark{State: "pod network set"}
+	// ProxiesTold comes before the checks, so that a run which is cut off earlier leaves a debt.
+	ProxiesTold     = Mark{State: "proxies told"}
 	RoutesSet       = Mark{State: "routes set"}
 	ServicesWorking = Mark{State: "Services working"}
 	Verified        = Mark{State: "verified"}
 
 	Cordoned = Mark{State: "cordoned"}
 	Drained  = Mark{State: "drained"}
+	// Rerouted is given by each step after which something no longer relies on the control planes that leave.
+	Rerouted = Mark{State: "rerouted"}
+	Retired  = Mark{State: "retired"}
+	EtcdLeft = Mark{State: "etcd member gone"}
 	Cleaned  = Mark{State: "cleaned"}
 	Deleted  = Mark{State: "deleted"}
 )

@@ -16,6 +16,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
+const partName = "api-proxy"
+
 // kind is what differs between the proxies.
 type kind struct{ pod, app, config, mountPath string }
 
@@ -25,17 +27,18 @@ var kinds = map[string]kind{
 }
 
 // Plan is the steps for one node. A control plane needs no proxy: its own API server has the port.
-func Plan(t converge.Target) step.Plan {
+// It hears of a joining control plane only once the marks in joined say that it serves.
+func Plan(t converge.Target, joined []step.Mark) step.Plan {
 	if t.Cluster.API.Proxy == nil {
 		return planBalancer(t)
 	} else if t.ControlPlane {
 		return nil
 	}
 	proxy := kinds[t.Cluster.API.Proxy.Kind]
-	pod := converge.StaticPod{Target: t, Name: proxy.pod, Health: configfile.URL(t.Cluster.API.Endpoint()) + "/readyz"}
+	pod := proxy.on(t)
 	manifest := converge.File{Path: spec.ManifestDir + "/" + proxy.pod + ".yml", Content: proxy.manifest(pod), Mode: 0o600}
 	part := converge.Part{
-		Name: "api-proxy", Title: "set up the local API proxy", Prune: true,
+		Name: partName, Title: "set up the local API proxy", Prune: true,
 		Files: []converge.File{{Path: t.ProxyDir + "/" + proxy.config, Content: render.Template(proxy.config, t.Cluster.API)}, manifest},
 	}
 	if t.Fresh() {
@@ -50,7 +53,7 @@ func Plan(t converge.Target) step.Plan {
 		part.Faults = []step.Change{converge.Fault("the API does not answer through the proxy")}
 	}
 	part.Restarts, part.Running = "the API proxy", t.Seen.Health.API
-	part.Needs, part.Gives = t.Marks(step.KubeletSettled, step.RuntimeUp, step.ImagesPulled), t.Marks(step.APIAtHand)
+	part.Needs, part.Gives = append(t.Marks(step.KubeletSettled, step.RuntimeUp, step.ImagesPulled), joined...), t.Marks(step.APIAtHand)
 	var before converge.Container
 	part.Before = func(ctx context.Context, job *step.Job) (err error) {
 		before, err = pod.Look(ctx, job)
@@ -92,6 +95,10 @@ func reload(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 		return err
 	}
 	return await(ctx, job, pod)
+}
+
+func (k kind) on(t converge.Target) converge.StaticPod {
+	return converge.StaticPod{Target: t, Name: k.pod, Health: configfile.URL(t.Cluster.API.Endpoint()) + "/readyz"}
 }
 
 func (k kind) manifest(pod converge.StaticPod) []byte {

@@ -21,7 +21,8 @@ import (
 const keyPart = "encryption-key"
 
 // Plan is the steps for the control planes among the targets. Preflight has refused the cases in which they would do harm.
-func Plan(s converge.Scope) (plan step.Plan) {
+// Without wholeCluster, a control plane only gets the key.
+func Plan(s converge.Scope, wholeCluster bool) (plan step.Plan) {
 	settings := s.Cluster.ControlPlane.Encryption
 	if settings == nil {
 		return nil
@@ -53,7 +54,10 @@ func Plan(s converge.Scope) (plan step.Plan) {
 			})
 		}
 	}
-	return append(plan, switchOn(s, shared).Plan(s)...)
+	if wholeCluster {
+		plan = append(plan, switchOn(s, shared).Plan(s)...)
+	}
+	return plan
 }
 
 func keyFile(config configfile.Encryption) converge.Part {

@@ -39,6 +39,17 @@ func caHolder(s converge.Scope) converge.Target {
 	return slices.MinFunc(s.ControlPlanes(), func(a, b converge.Target) int { return len(missingShared(a)) - len(missingShared(b)) })
 }
 
+// caMissing is nil if the holder has all of the shared files.
+func caMissing(holder converge.Target) error {
+	if holdsCA(holder) {
+		return nil
+	}
+	return &fail.Problem{
+		ID: "ca-missing", Cause: "cannot issue certificates: no control plane has " + strings.Join(missingShared(holder), ", "),
+		Next: "Put these files back into " + spec.PKIDir + " from a backup, then run the same command again.",
+	}
+}
+
 func copyCA(ctx context.Context, job *step.Job, source converge.Target) error {
 	files, err := job.Hosts[source.Name].Run(ctx, remote.Command{
 		Name: "read the CA", Script: `cd "$1"; shift; tar -chf - "$@"`, Args: append([]string{spec.PKIDir}, sharedFiles...), Secret: true,
@@ -73,13 +84,10 @@ func certificates(s converge.Scope, t converge.Target) converge.Part {
 			issues = append(issues, []string{"kubeconfig", name, file})
 		}
 	}
-	config := configfile.LocalInit(t.Cluster, t.Node, t.Seen.Founders)
+	config := configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{})
 	part.Activate = func(ctx context.Context, job *step.Job) error {
-		if !holdsCA(source) {
-			return &fail.Problem{
-				ID: "ca-missing", Cause: "cannot issue certificates: no control plane has " + strings.Join(missingShared(source), ", "),
-				Next: "Put these files back into " + spec.PKIDir + " from a backup, then run the same command again.",
-			}
+		if err := caMissing(source); err != nil {
+			return err
 		}
 		if err := copyCA(ctx, job, source); err != nil {
 			return err

@@ -5,10 +5,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -18,21 +21,59 @@ func found(s converge.Scope, t converge.Target) step.Plan {
 	if !s.Site.Founding {
 		founders = cmp.Or(t.Seen.Founders, founders)
 	}
-	config := configfile.LocalInit(t.Cluster, t.Node, founders)
-	start := converge.Part{
+	config := configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{Members: founders, New: true})
+	wait := awaitAPI(t)
+	if s.Leader().Name == t.Name {
+		wait.Gives = append(wait.Gives, step.APIUp)
+	}
+	for _, peer := range s.ControlPlanes() {
+		if !peer.JoinsAsPlane() {
+			wait.Needs = append(wait.Needs, step.KubeletStarted.On(peer.Name))
+		}
+	}
+	known := func(context.Context, *step.Job) ([]byte, error) { return config, nil }
+	return slices.Concat(step.Plan{shareCA(s, t, founders, config)}, start(t, known), step.Plan{wait})
+}
+
+// joinPlane is the steps that make a blank host one more control plane. It starts as a founder does, once etcd expects it.
+func joinPlane(s converge.Scope, t converge.Target) step.Plan {
+	source := caHolder(s)
+	share := step.Step{
+		Name: "ca", Host: t.Name, Title: "copy the cluster's CA", Needs: t.Marks(step.KubeadmReady), Gives: t.Marks(step.CAShared),
+		Try: func(context.Context, *step.Job) error { return caMissing(source) },
+		Run: func(ctx context.Context, job *step.Job) error {
+			if _, err := job.Script(ctx, "begin-control-plane", nil, string(facts.Joining), t.Name+"="+t.EtcdPeerURL()); err != nil {
+				return err
+			}
+			return copyCA(ctx, job, source)
+		},
+	}
+	wait := awaitAPI(t)
+	wait.Needs = t.Marks(step.KubeletStarted, step.EtcdVoting)
+	return slices.Concat(step.Plan{share}, start(t, func(ctx context.Context, job *step.Job) ([]byte, error) {
+		members, err := job.Shell(ctx, `cat "$1/founders"`, spec.StateDir)
+		return configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{Members: strings.TrimSpace(members)}), err
+	}), step.Plan{wait})
+}
+
+func start(t converge.Target, config func(context.Context, *step.Job) ([]byte, error)) step.Plan {
+	part := converge.Part{
 		Name: "init", Title: "start the control plane",
 		Faults: []step.Change{{Action: step.Create, What: "etcd, kube-apiserver, kube-controller-manager and kube-scheduler"}},
-		Needs:  t.Marks(step.CAShared, step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.ContainersRun),
+		Needs:  slices.Concat(t.ReadyToStart(), t.Marks(step.CAShared, step.EtcdListed)),
 		Gives:  t.Marks(step.KubeletStarted),
 		Activate: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "init", bytes.NewReader(config), t.BinDir)
+			content, err := config(ctx, job)
+			if err == nil {
+				_, err = job.Script(ctx, "init", bytes.NewReader(content), t.BinDir)
+			}
 			return err
 		},
 	}
 	for _, pod := range controlPlanePods(t) {
-		start.Files = append(start.Files, pod.files...)
+		part.Files = append(part.Files, pod.files...)
 	}
-	return slices.Concat(step.Plan{shareCA(s, t, founders, config)}, start.Plan(t), step.Plan{awaitAPI(s, t)})
+	return part.Plan(t)
 }
 
 // shareCA has one control plane create the CAs, and the others copy them.
@@ -51,7 +92,7 @@ func shareCA(s converge.Scope, t converge.Target, founders string, config []byte
 		}
 	}
 	share.Run = func(ctx context.Context, job *step.Job) error {
-		if _, err := job.Script(ctx, "begin-founding", nil, founders); err != nil {
+		if _, err := job.Script(ctx, "begin-control-plane", nil, string(facts.Founding), founders); err != nil {
 			return err
 		}
 		if source.Name == t.Name && holdsCA(t) {
@@ -62,14 +103,8 @@ func shareCA(s converge.Scope, t converge.Target, founders string, config []byte
 	return share
 }
 
-func awaitAPI(s converge.Scope, t converge.Target) step.Step {
+func awaitAPI(t converge.Target) step.Step {
 	wait := step.Step{Name: "api-server", Host: t.Name, Title: "wait for the API server", Gives: t.Marks(step.APIAtHand, step.Changed)}
-	if s.Leader().Name == t.Name {
-		wait.Gives = append(wait.Gives, step.APIUp)
-	}
-	for _, peer := range s.ControlPlanes() {
-		wait.Needs = append(wait.Needs, step.KubeletStarted.On(peer.Name))
-	}
 	pods := controlPlanePods(t)
 	wait.Run = func(ctx context.Context, job *step.Job) error {
 		// etcd comes first, so that a failure is blamed on the right one.

@@ -41,10 +41,8 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 	return step.Plan{{
 		Name: "join", Host: t.Name, Title: "join the cluster", Opens: !s.Site.Founding,
 		Changes: []step.Change{{Action: step.Create, What: "a Node, with a token that is made for it and deleted afterwards"}},
-		Needs: append(t.Marks(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.ContainersRun,
-			step.ProxyWritten, step.BalancerReached),
-			step.Joinable, step.KubeProxySet),
-		Gives: append(t.Marks(step.KubeletStarted, step.Changed), step.Temporary),
+		Needs:   slices.Concat(t.ReadyToStart(), t.Marks(step.ProxyWritten, step.BalancerReached), []step.Mark{step.Joinable, step.KubeProxySet}),
+		Gives:   append(t.Marks(step.KubeletStarted, step.Changed), step.Temporary),
 		Try: func(ctx context.Context, job *step.Job) error {
 			if s.Site.Founding {
 				return nil

@@ -24,6 +24,8 @@ func Plan(s converge.Scope, t converge.Target) step.Plan {
 	switch {
 	case !t.ControlPlane:
 		return plan
+	case t.JoinsAsPlane():
+		return slices.Concat(plan, record(t).Plan(t), joinPlane(s, t))
 	case t.Fresh():
 		return slices.Concat(plan, record(t).Plan(t), found(s, t))
 	}

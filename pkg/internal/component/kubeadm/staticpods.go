@@ -17,9 +17,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// snapshotFile is where a control plane keeps etcd's data from before the last change to etcd.
-const snapshotFile = "/var/backups/kubejet-etcd-before-change.db"
-
 // controlPlanePod is a static pod that kubeadm renders. It is compared by its inputs, and with a copy of what kubeadm last wrote.
 type controlPlanePod struct {
 	converge.StaticPod
@@ -102,7 +99,7 @@ func (p controlPlanePod) part() converge.Part {
 		if before, err = p.Look(ctx, job); err != nil || p.Name != "etcd" || p.down || !before.Running {
 			return err
 		}
-		_, err = job.Script(ctx, "etcd-snapshot", nil, t.BinDir, t.Cluster.ControlPlane.EtcdDataDir, snapshotFile)
+		_, err = job.Script(ctx, "etcd-snapshot", nil, t.BinDir, t.EtcdDir, spec.EtcdSnapshot)
 		return err
 	}
 	part.Reactivate = func(ctx context.Context, job *step.Job) error {
@@ -113,7 +110,7 @@ func (p controlPlanePod) part() converge.Part {
 		return p.Revive(ctx, job)
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {
-		config := bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, t.Seen.Founders))
+		config := bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{}))
 		outcome, err := job.Script(ctx, "render-pod", config, t.BinDir, p.Name)
 		switch {
 		case err != nil:

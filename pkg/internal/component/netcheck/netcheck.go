@@ -54,7 +54,7 @@ func Plan(s converge.Scope, checked []converge.Target) step.Plan {
 		plan = append(plan, step.Step{
 			Name: "check", Host: t.Name, Title: "check Services, DNS and traffic between pods",
 			Needs: append(t.Marks(step.Changed, step.ServicesWorking), step.CheckPrepared, step.DNSApplied),
-			After: []step.Mark{step.RoutesSet}, Gives: t.Marks(step.Verified),
+			After: []step.Mark{step.RoutesSet, step.ProxiesTold}, Gives: t.Marks(step.Verified),
 			Run: func(ctx context.Context, job *step.Job) error {
 				if err := rig.check(ctx, job, t); err != nil {
 					return err

@@ -14,6 +14,21 @@ import (
 
 const exitStillMounted = 76
 
+// Retire is the step that stops a leaving control plane's API server, once nothing relies on it.
+func Retire(t converge.Target) step.Plan {
+	if !t.ControlPlane || t.Seen.Blank() {
+		return nil
+	}
+	return step.Plan{{
+		Name: "retire", Host: t.Name, Title: "stop its API server and controllers",
+		Needs: append(t.Marks(step.Drained), step.Cordoned, step.Rerouted), Gives: t.Marks(step.Retired),
+		Run: func(ctx context.Context, job *step.Job) error {
+			_, err := job.Script(ctx, "retire", nil, t.BinDir)
+			return err
+		},
+	}}
+}
+
 // Clean is the step that takes Kubernetes off a host, or nothing for a host that has none of it.
 func Clean(t converge.Target) step.Plan {
 	if t.Seen.Blank() {
@@ -21,11 +36,11 @@ func Clean(t converge.Target) step.Plan {
 	}
 	changes := []step.Change{{Action: step.Delete, What: "its pods, images, credentials and network rules, and all that kubejet installed"}}
 	if t.ControlPlane {
-		changes = append(changes, step.Change{Action: step.Delete, What: "etcd's data, which is every object of the cluster"})
+		changes = append(changes, step.Change{Action: step.Delete, What: "its copy of etcd's data, which is every object of the cluster"})
 	}
 	return step.Plan{{
 		Name: "clean", Host: t.Name, Title: "take Kubernetes off the host", Changes: changes,
-		Needs: t.Marks(step.Drained), Gives: t.Marks(step.Cleaned),
+		Needs: t.Marks(step.Drained, step.Retired, step.EtcdLeft), Gives: t.Marks(step.Cleaned),
 		Run: func(ctx context.Context, job *step.Job) error {
 			_, err := job.Script(ctx, "clean", nil, t.BinDir)
 			var exit *remote.ExitError

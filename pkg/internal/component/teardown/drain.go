@@ -152,7 +152,8 @@ func awaitDetached(ctx context.Context, job *step.Job, name string, limit time.D
 func Delete(name string, settings spec.Drain) step.Step {
 	return step.Step{
 		Name: "delete", Host: name, Title: "delete the Node",
-		Needs: []step.Mark{step.Cordoned, step.Drained.On(name), step.Cleaned.On(name)}, Gives: []step.Mark{step.Deleted.On(name)},
+		Needs: []step.Mark{step.Cordoned, step.Drained.On(name), step.EtcdLeft.On(name), step.Cleaned.On(name), step.Rerouted},
+		Gives: []step.Mark{step.Deleted.On(name)},
 		Run: func(ctx context.Context, job *step.Job) error {
 			// The taint has the controller manager detach volumes without waiting for a kubelet that is gone.
 			gone := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "removed", Effect: corev1.TaintEffectNoExecute}

@@ -1,0 +1,7 @@
+# shellcheck shell=sh
+# retire BIN_DIR: stop this control plane's API server and controllers in good order. Its etcd goes on until it has left.
+. ./lib.sh
+set_stage leaving
+for name in kube-vip.yml kube-apiserver.yaml kube-controller-manager.yaml kube-scheduler.yaml; do rm -f "/etc/kubernetes/manifests/$name"; done
+# Asked to stop, the API server takes itself out of the API's Service, and the others give up their leases.
+"$1/crictl" ps -q --name '^kube-(vip|apiserver|controller-manager|scheduler)$' 2>/dev/null | xargs -r "$1/crictl" stop -t 30 >/dev/null 2>&1 || true

@@ -1,0 +1,66 @@
+package apiproxy
+
+import (
+	"context"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// PlanServers gives the proxies of workers that are otherwise left alone the control planes as they will be.
+// With required set, a worker that reaches the API now and then does not stops the run. Any other only gets a warning.
+func PlanServers(s converge.Scope, needs []step.Mark, required bool) (plan step.Plan) {
+	if s.Cluster.API.Proxy == nil {
+		return nil
+	}
+	for _, t := range s.Others {
+		if t.ControlPlane || t.Fresh() {
+			continue
+		}
+		for _, update := range servers(t, needs).Plan(t) {
+			if update.Optional = !required || !t.Seen.Health.API; update.Optional {
+				update.Run, update.Gives = warnOnly(update), t.Marks(step.ProxiesTold)
+			} else {
+				update.Gives = t.Marks(step.Rerouted)
+			}
+			plan = append(plan, update)
+		}
+	}
+	return plan
+}
+
+func servers(t converge.Target, needs []step.Mark) converge.Part {
+	proxy := kinds[t.Cluster.API.Proxy.Kind]
+	pod := proxy.on(t)
+	return converge.Part{
+		Name: partName, Title: "tell the API proxy of the control planes", Unchecked: true, Running: t.Seen.Health.API, Needs: needs,
+		Files: []converge.File{{Path: t.ProxyDir + "/" + proxy.config, Content: render.Template(proxy.config, t.Cluster.API)}},
+		Before: func(context.Context, *step.Job) error {
+			if t.Seen.Text(spec.ManifestDir+"/"+proxy.pod+".yml") != "" {
+				return nil
+			}
+			return &fail.Problem{ID: "proxy-differs", Cause: "it does not run the API proxy that the inventory names", Next: "Run `kubejet apply` first."}
+		},
+		Activate: func(ctx context.Context, job *step.Job) error { return reload(ctx, job, pod) },
+	}
+}
+
+func warnOnly(update step.Step) func(context.Context, *step.Job) error {
+	return func(ctx context.Context, job *step.Job) error {
+		if err := update.Run(ctx, job); err != nil {
+			return StaleProxy(update.Host, err)
+		}
+		return nil
+	}
+}
+
+// StaleProxy is the warning for a worker whose proxy was not updated.
+func StaleProxy(host string, why error) *fail.Problem {
+	return &fail.Problem{
+		ID: "proxy-stale", Host: host, Cause: "its API proxy keeps the old list of control planes", Detail: fail.List(why)[0].Cause,
+		Next: "Run `kubejet apply` once the host is back in order.",
+	}
+}

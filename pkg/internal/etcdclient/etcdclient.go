@@ -1,0 +1,127 @@
+// Package etcdclient talks to the etcd member of a control plane, through that host's SSH connection.
+package etcdclient
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// callLimit bounds a call, which the library would otherwise retry for ever.
+const callLimit = 10 * time.Second
+
+// Client is a connection to one member.
+type Client struct{ etcd *clientv3.Client }
+
+// On connects to the member on a host, for the time of one use. Nothing is kept, since members come and go.
+func On(ctx context.Context, host *remote.Host, use func(Client) error) error {
+	credentials, err := readCredentials(ctx, host)
+	if err != nil {
+		return err
+	}
+	endpoint := spec.Endpoint{Host: "127.0.0.1", Port: spec.EtcdClientPort}.String()
+	client, err := clientv3.New(clientv3.Config{
+		Endpoints: []string{"https://" + endpoint}, TLS: credentials, Context: ctx, Logger: zap.NewNop(),
+		DialOptions: []grpc.DialOption{
+			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return host.Dial(ctx, "tcp", endpoint) }),
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if err := use(Client{client}); err != nil {
+		return fmt.Errorf("etcd on %s: %w", host.Name(), err)
+	}
+	return nil
+}
+
+func readCredentials(ctx context.Context, host *remote.Host) (*tls.Config, error) {
+	out, err := host.Run(ctx, remote.Command{
+		Name: "read etcd's client certificate", Script: `cd "$1"; cat ca.crt; echo @; cat healthcheck-client.crt healthcheck-client.key`,
+		Args: []string{spec.PKIDir + "/etcd"}, Secret: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	ca, own, _ := strings.Cut(out, "@\n")
+	pair, err := tls.X509KeyPair([]byte(own), []byte(own))
+	roots := x509.NewCertPool()
+	if err != nil || !roots.AppendCertsFromPEM([]byte(ca)) {
+		return nil, fmt.Errorf("%s: etcd's CA or health check certificate is damaged", host.Name())
+	}
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}, nil
+}
+
+// Members lists the members as a majority of them sees it.
+func (c Client) Members(ctx context.Context) (members []facts.EtcdMember, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	list, err := c.etcd.MemberList(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, each := range list.Members {
+		member := facts.EtcdMember{ID: each.ID, Name: each.Name, PeerURL: each.PeerURLs[0], Learner: each.IsLearner}
+		if parsed, err := url.Parse(member.PeerURL); err == nil {
+			member.Address, _ = netip.ParseAddr(parsed.Hostname())
+		}
+		members = append(members, member)
+	}
+	return members, nil
+}
+
+// AddLearner announces a member that has no vote yet, and so cannot cost the quorum if it never starts.
+func (c Client) AddLearner(ctx context.Context, peerURL string) error {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	_, err := c.etcd.MemberAddAsLearner(ctx, []string{peerURL})
+	return err
+}
+
+// Promote gives a learner its vote. It fails until the learner has caught up.
+func (c Client) Promote(ctx context.Context, id uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	_, err := c.etcd.MemberPromote(ctx, id)
+	return unless(err, rpctypes.ErrMemberNotLearner)
+}
+
+// Remove takes a member out. etcd refuses if the rest would have no quorum.
+func (c Client) Remove(ctx context.Context, id uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	_, err := c.etcd.MemberRemove(ctx, id)
+	return unless(err, rpctypes.ErrMemberNotFound)
+}
+
+// Yield hands the leadership to another member if this one has it, which spares the writers an election.
+func (c Client) Yield(ctx context.Context, to uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	_, err := c.etcd.MoveLeader(ctx, to)
+	return unless(err, rpctypes.ErrNotLeader)
+}
+
+func unless(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package ops
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
+	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// This file is what `node remove` does for control planes, beyond what it does for any node.
+
+func (s *Session) isControlPlane(site *facts.Site, name string) bool {
+	return slices.Contains(s.Inventory.ControlPlanes(), name) || site.Node(name) != nil && site.Node(name).ControlPlane
+}
+
+// planDepartures has everything stop relying on these control planes, and then takes them out of etcd.
+func (s *Session) planDepartures(proposal *Proposal, resolver *resolve.Resolver, planes []string) {
+	scope, site := proposal.Scope, proposal.Scope.Site
+	var departures []etcd.Departure
+	var drained []step.Mark
+	for _, name := range planes {
+		own, access := s.addresses(site, resolver, name)
+		scope.Cluster.API.Servers = slices.DeleteFunc(scope.Cluster.API.Servers, func(server netip.AddrPort) bool { return server.Addr() == access })
+		if member, isListed := site.Etcd.Of(name, own); isListed {
+			departures = append(departures, etcd.Departure{Node: name, Member: member})
+		}
+		drained = append(drained, step.Drained.On(name))
+	}
+	// Those that are down go first, since they only weigh on the quorum.
+	weight := func(each etcd.Departure) int { return map[bool]int{true: 1}[site.EtcdHealthy(each.Member)] }
+	slices.SortStableFunc(departures, func(a, b etcd.Departure) int { return cmp.Compare(weight(a), weight(b)) })
+	var members facts.EtcdMembers
+	for _, each := range departures {
+		members = append(members, each.Member)
+	}
+	proposal.Add(preflight.Departures(site, members))
+	proposal.Plan = slices.Concat(proposal.Plan,
+		apiproxy.PlanServers(scope, drained, true), kubeadm.PlanClusterInfo(scope, planes), etcd.PlanDepartures(scope, departures))
+	warnOfMissedProxies(scope, proposal, planes)
+	if balancer := siteBalancer(scope.Cluster.API); balancer != nil {
+		proposal.Afterword = append(proposal.Afterword, fmt.Sprintf("Take %s out of the balancer at %s.", strings.Join(planes, " and "), balancer.Name))
+	}
+}
+
+// siteBalancer is the balancer that the site keeps by hand, or nil.
+func siteBalancer(api spec.API) *spec.Balancer {
+	if api.Balancer == nil || api.VIP != nil && api.VIP.APIAddress == api.Balancer.Direct().Host {
+		return nil
+	}
+	return api.Balancer
+}
+
+// addresses go by the cluster's word for a node's own, since the inventory may have moved on.
+func (s *Session) addresses(site *facts.Site, resolver *resolve.Resolver, name string) (own, access netip.Addr) {
+	listed := resolver.Bystander(&spec.Machine{Name: name})
+	if own = listed.Address; site.Node(name) != nil {
+		own = cmp.Or(site.Node(name).Address, own)
+	}
+	return own, cmp.Or(listed.AccessAddress, own)
+}
+
+// warnOfMissedProxies names each worker that will not hear of a change to the control planes.
+func warnOfMissedProxies(scope converge.Scope, proposal *Proposal, except []string) {
+	site := scope.Site
+	if scope.Cluster.API.Proxy == nil || site.API == nil {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(site.API.Nodes)) {
+		if site.Hosts[name] == nil && !site.Node(name).ControlPlane && !slices.Contains(except, name) {
+			proposal.Warnings = slices.DeleteFunc(proposal.Warnings, func(p *fail.Problem) bool { return p.Host == name && p.ID != "routes-stale" })
+			proposal.Warnings = append(proposal.Warnings, apiproxy.StaleProxy(name, cmp.Or(site.Unreachable[name], errors.New("it was not looked at"))))
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package preflight
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// The checks of this file guard etcd's quorum, and cannot be waived.
+
+// Quorum refuses a plan that would restart a member which the others cannot do without, or add one to an etcd that is not whole.
+func Quorum(s converge.Scope, plan step.Plan) (findings Findings) {
+	joiners := s.JoiningPlanes()
+	members, healthy := len(s.Cluster.API.Servers), 0
+	for _, t := range s.ControlPlanes() {
+		if t.Seen.Health.Etcd {
+			healthy++
+		}
+	}
+	for _, each := range plan {
+		switch {
+		case each.Restarts != spec.Etcd:
+		case len(joiners) > 0:
+			findings.Refuse(refusal("etcd-quorum", each.Host, "its etcd would restart while a new member joins",
+				fmt.Sprintf("Do one after the other: first `kubejet apply --limit '!%s'`.", joiners[0].Name)))
+		case s.Site.Hosts[each.Host].Health.Etcd && healthy < members && healthy-1 <= members/2:
+			findings.Refuse(refusal("etcd-quorum", each.Host, fmt.Sprintf("restarting its etcd would stop the cluster: only %d of %d members are healthy", healthy, members),
+				"Bring the other control planes back first."))
+		}
+	}
+	if len(joiners) > 0 {
+		findings.Refuse(fail.Join(takesMembers(s, joiners)))
+	}
+	return findings
+}
+
+func etcdUnread(site *facts.Site) *fail.Problem {
+	problem := refusal("etcd-down", "", "etcd's members cannot be listed, so none can be added or removed", "Run `kubejet apply`, which repairs the control planes that are on.")
+	if site.EtcdError != nil {
+		problem.Detail = site.EtcdError.Error()
+	}
+	return problem
+}
+
+func takesMembers(s converge.Scope, joiners []converge.Target) (problems []*fail.Problem) {
+	if s.Site.Etcd == nil {
+		return []*fail.Problem{etcdUnread(s.Site)}
+	}
+	for _, member := range s.Site.Etcd {
+		i := slices.IndexFunc(joiners, func(t converge.Target) bool { return member.Name == t.Name || member.Address == t.Address })
+		switch {
+		case i >= 0 && (member.Name != "" && member.Name != joiners[i].Name || member.Address != joiners[i].Address || !member.Learner && joiners[i].Seen.Founders == ""):
+			problems = append(problems, refusal("name-taken", joiners[i].Name, fmt.Sprintf("etcd has a member of its name or address, %s at %s, and this host is not it", member, member.Address),
+				fmt.Sprintf("If that host is gone for good, run `kubejet node remove %s --dead`, then add this one.", member)))
+		case i >= 0:
+		case member.Learner:
+			problems = append(problems, refusal("etcd-learner-left", "", fmt.Sprintf("an earlier join left etcd with a learner, %s, and it takes only one", member),
+				"Finish that host's join with `kubejet node add`, or give it up with `kubejet node remove`."))
+		case !s.Site.EtcdHealthy(member):
+			problems = append(problems, refusal("etcd-unhealthy", member.Name, "its etcd member is down or cannot be seen, and etcd takes no new member until all are up",
+				fmt.Sprintf("Bring it back or, if it is gone for good, run `kubejet node remove %s --dead` first.", member)))
+		}
+	}
+	return problems
+}
+
+// Departures refuses to remove these members, in this order, if at any point the rest would have no quorum.
+func Departures(site *facts.Site, leaving facts.EtcdMembers) (findings Findings) {
+	if site.Etcd == nil {
+		findings.Refuse(etcdUnread(site))
+		return findings
+	}
+	voters := site.Etcd.Voters()
+	for _, member := range leaving.Voters() {
+		voters = slices.DeleteFunc(voters, func(other facts.EtcdMember) bool { return other.ID == member.ID })
+		down := slices.DeleteFunc(slices.Clone(voters), site.EtcdHealthy)
+		switch {
+		case len(voters) == 0:
+			findings.Refuse(refusal("last-control-plane", member.Name, "it is the last control plane, and holds all of the cluster's data",
+				"Check the name. Add another control plane first, or remove the whole cluster with `kubejet reset`."))
+		case len(voters)-len(down) <= len(voters)/2 && len(findings.Refusals) == 0:
+			findings.Refuse(refusal("etcd-quorum", member.Name,
+				fmt.Sprintf("without it the cluster would stop: of the %d etcd members that remain, %v would be down", len(voters), down),
+				"Bring those back first, or remove them with --dead."))
+		}
+	}
+	return findings
+}
