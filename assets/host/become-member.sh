@@ -2,3 +2,4 @@
 # become-member: close the bracket that init or join opened.
 . ./lib.sh
 set_stage member
+rm -f "$state/inherited.json"

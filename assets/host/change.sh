@@ -14,7 +14,7 @@ tar -xpf - -C "$state/incoming/$files" --no-same-owner --touch
 
 # try NEW PATH runs a program that may need the host's libraries. It does so from beside PATH, where the host lets programs run.
 try() {
-  case ${2##*/} in containerd | runc) ;; kubelet) [ -e "$2" ] || return 0 ;; *) return 0 ;; esac
+  case ${2##*/} in containerd | runc | etcd) ;; kubelet) [ -e "$2" ] || return 0 ;; *) return 0 ;; esac
   mkdir -p "${2%/*}"
   trial=${2%/*}/.${2##*/}.kubejet
   ln -f "$1" "$trial" 2>/dev/null || cp "$1" "$trial"

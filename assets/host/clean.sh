@@ -68,8 +68,16 @@ stop_runtime() {
 
 drop_etcd() {
   data=$(cat /etc/kubernetes/manifests/etcd.yaml "$state/rendered/etcd.yaml" 2>/dev/null | sed -n 's/^ *- --data-dir=//p' | tail -n 1)
+  if [ -e "$state/host-etcd" ]; then
+    if grep -qsx /etc/etcd.env "$state"/owned/*; then
+      systemctl -q disable --now etcd 2>/dev/null || true
+      data=$(sed -n 's/^ETCD_DATA_DIR=//p' /etc/etcd.env 2>/dev/null) || true
+    fi
+    wipe /etc/ssl/etcd/ssl
+    rmdir /etc/ssl/etcd 2>/dev/null || true
+  fi
   [ -n "$data" ] || return 0
-  wipe "$data/member"
+  for dir in "$data/member" "$data"/member.before-restore-* "$data/kubejet-restore"; do wipe "$dir"; done
   rmdir "$data" 2>/dev/null || true
 }
 
@@ -136,6 +144,9 @@ flock 8
 claim
 set_stage leaving
 await_kubeadm
+for timer in kubejet-etcd-backup k8s-certs-renew; do
+  ! grep -qs "/$timer.timer" "$state"/owned/* || systemctl -q disable --now $timer.timer 2>/dev/null || true
+done
 stop_pods
 # The kubelet's folder comes before anything else is deleted: it is where the user's volumes are mounted.
 wipe /var/lib/kubelet
@@ -150,6 +161,6 @@ for dir in /etc/kubernetes /etc/kubejet /etc/containerd /etc/systemd/system/kube
   [ ! -d $dir ] || find $dir -xdev -depth -type d -empty -delete 2>/dev/null || true
 done
 systemctl daemon-reload
-systemctl reset-failed kubelet containerd 2>/dev/null || true
+systemctl reset-failed kubelet containerd etcd 2>/dev/null || true
 wipe "$state"
 sync -f /etc /var/lib

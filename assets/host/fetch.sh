@@ -1,20 +1,30 @@
 # shellcheck shell=sh
 # fetch HOW NAME CHECKSUM VERSION SHAPE TARGET: verify a release file and lay it out for change.sh.
-# HOW is "download", with a curl config on standard input, or "uploaded".
+# HOW is "download", with a curl config on standard input, or "uploaded". A file that was staged is not downloaded again.
 # SHAPE is "binary", with TARGET its path, or "flat" or "bin", archives whose files go into the folder TARGET.
+# With the SHAPE "staged" the file is only kept, for an upgrade.
 . ./lib.sh
 how=$1 name=$2 checksum=$3 version=$4 shape=$5 target=$6
 claim
 take_turn "$name"
 file=$state/incoming/$name.download tree=$state/incoming/$name
 
-[ "$how" != download ] || curl -q -K - -o "$file"
+staged=$state/staged/${checksum#*:}
+if [ "$how" = download ]; then
+  rm -f "$file"
+  if [ -e "$staged" ]; then cp "$staged" "$file"; else curl -q -K - -o "$file"; fi
+fi
 # OpenSSL uses the processor's SHA instructions, which older coreutils do not.
 sum=$(openssl dgst -r "-${checksum%%:*}" <"$file" 2>/dev/null || "${checksum%%:*}sum" <"$file")
 if [ "${sum%% *}" != "${checksum#*:}" ]; then
-  rm -f "$file"
+  rm -f "$file" "$staged"
   echo "$name arrived with the checksum ${sum%% *}, not ${checksum#*:}" >&2
   exit 1
+fi
+
+if [ "$shape" = staged ]; then
+  place "$file" "$staged"
+  exit 0
 fi
 
 rm -rf "$tree"

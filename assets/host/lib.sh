@@ -117,3 +117,28 @@ take_config() {
   trap 'rm -f "$config"' EXIT
   cat >"$config"
 }
+
+# save_snapshot DATA_DIR FILE takes a snapshot from this host's etcd member or, if it has none, from one that its API server dials.
+save_snapshot() (
+  umask 077
+  ssl=/etc/ssl/etcd/ssl pki=/etc/kubernetes/pki/etcd
+  if [ -e "$state/host-etcd" ]; then
+    own=$(sed -n 's/^ETCDCTL_CERT=//p' /etc/etcd.env 2>/dev/null) || true
+    pair=${own:-$ssl/node.pem}
+    servers=${own:+https://127.0.0.1:2379}
+    for server in ${servers:-$(sed -n 's/^ *- --etcd-servers=//p' /etc/kubernetes/manifests/kube-apiserver.yaml | tr , ' ')}; do
+      set -- "$1" "$2" etcdctl --cacert $ssl/ca.pem --cert "$pair" --key "${pair%.pem}-key.pem" --endpoints "$server"
+      # Unlike this, the snapshot would wait for ever.
+      (shift 2 && "$@" endpoint status >/dev/null) || continue
+      (file=$2 && shift 2 && "$@" snapshot save "$file" >&2) && return
+    done
+    echo 'no etcd member gave a snapshot' >&2
+    return 1
+  fi
+  id=$(crictl ps -q --latest --state running --name '^etcd$' --label io.kubernetes.pod.namespace=kube-system)
+  [ -n "$id" ] || { echo 'etcd is not running' >&2 && return 1; }
+  crictl exec "$id" etcdctl --cacert $pki/ca.crt --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key \
+    --endpoints https://127.0.0.1:2379 --command-timeout 15m snapshot save "$1/kubejet-snapshot.db" >&2
+  chmod 600 "$1/kubejet-snapshot.db"
+  place "$1/kubejet-snapshot.db" "$2"
+)

@@ -98,6 +98,7 @@ sed -n 's/^\s*nameserver\s\+//p' /run/systemd/resolve/resolv.conf 2>/dev/null
 
 echo @units
 systemctl show -p Id -p ActiveState -p UnitFileState containerd.service kubelet.service kubejet-bridge.service swap.target \
+  etcd.service kubejet-etcd-backup.timer k8s-certs-renew.timer \
   docker.service crio.service NetworkManager.service systemd-networkd.service systemd-resolved.service firewalld.service fapolicyd.service \
   chronyd.service chrony.service ntpd.service ntpsec.service ntp.service systemd-timesyncd.service
 
@@ -108,6 +109,8 @@ fi
 
 echo @owed
 ls "$state/owed" 2>/dev/null
+echo @staged
+ls "$state/staged" 2>/dev/null
 echo @owned
 grep -Hs . "$state"/owned/*
 
@@ -130,7 +133,9 @@ echo @images
 echo @health
 if [ -e /etc/kubernetes/pki/ca.crt ]; then
   curl -q -gsk --noproxy '*' -m 4 -w '%{url_effective} %{http_code}\n' -o /dev/null "https://$api/readyz" \
-    -o /dev/null http://127.0.0.1:10248/healthz -o /dev/null http://127.0.0.1:2381/health
+    -o /dev/null http://127.0.0.1:10248/healthz -o - http://127.0.0.1:2381/health
+elif [ -e /etc/etcd.env ]; then
+  curl -q -s --noproxy '*' -m 4 -w '%{url_effective} %{http_code}\n' http://127.0.0.1:2381/health
 fi
 if [ -e /etc/kubejet/bridge.sh ]; then
   if has iptables; then iptables -w -t nat -C POSTROUTING -j KUBEJET-POSTROUTING; else nft list table ip kubejet; fi >/dev/null 2>&1 && echo masquerade
@@ -138,15 +143,22 @@ fi
 
 echo @present
 for path in /etc/kubernetes/*.conf /etc/kubernetes/pki/*.* /etc/kubernetes/pki/etcd/*.* /var/lib/kubelet/pki/kubelet-client-current.pem \
-  /var/lib/kubelet/pki/kubelet-server-current.pem /opt/cni/bin/flannel "$etcd_dir/member"; do
+  /var/lib/kubelet/pki/kubelet-server-current.pem /opt/cni/bin/flannel "$etcd_dir/member" /etc/ssl/etcd/ssl/*; do
   [ ! -s "$path" ] || printf '%s\n' "$path"
 done
+
+# These files also hold keys, which stay on the host.
+echo @certificates
+grep -Hs 'client-certificate-data:' /etc/kubernetes/*.conf
+find /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet-*-current.pem /etc/ssl/etcd/ssl/*-*.pem ! -name '*-key.pem' \
+  -exec sed -sn -e '1F' -e '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' {} + 2>/dev/null
 
 echo @files
 {
   printf '%s\n' /etc/kubernetes/admin.conf /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/* /etc/kubernetes/pki/*.crt \
     /etc/kubernetes/pki/etcd/*.crt /etc/kubernetes/pki/secrets_encryption.yaml /etc/cni/net.d/*.conf* /etc/containerd/config.toml \
     "$proxy_dir/nginx.conf" "$proxy_dir/haproxy.cfg" \
+    /etc/etcd.env /etc/ssl/etcd/ssl/ca.pem "$state/etcd-start.env" "$state/etcd-founders" "$state/inherited.json" "$state/restore" "$state/reboot" \
     "$state/cluster.json" "$state"/inputs/* "$state"/rendered/*
   cat "$state"/owned/* 2>/dev/null | grep -vF -e "$bin_dir/" -e /opt/cni/bin/
 } | sort -u | while IFS= read -r path; do

@@ -37,6 +37,9 @@ type app struct {
 	dir      string
 	log      *os.File
 
+	// asking keeps the nodes of a batch from asking at once.
+	asking sync.Mutex
+
 	mutex  sync.Mutex
 	report report
 }
@@ -135,10 +138,14 @@ func (a *app) connected(do func(context.Context, *ops.Session, []string) error) 
 		}
 		pool := a.pool(ctx)
 		defer pool.Close()
-		return do(ctx, &ops.Session{
+		session := &ops.Session{
 			Inventory: inventory, Pool: pool, Store: artifact.NewStore(filepath.Join(a.workDir(), "files")),
 			Emit: a.emit, Forks: a.forks, Limit: a.limit, Waived: a.ignoredChecks,
-		}, args)
+		}
+		if a.interactive() {
+			session.Ask = a.awaitEnter
+		}
+		return do(ctx, session, args)
 	})
 }
 

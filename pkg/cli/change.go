@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/ops"
 	"github.com/kubejet/kubejet/pkg/internal/run"
@@ -122,7 +123,7 @@ func (a *app) confirmation(ctx context.Context) func(*ops.Proposal) error {
 
 func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Operation, options changeFlags, confirm func(*ops.Proposal) error) error {
 	conduct := ops.Conduct{
-		DryRun: options.dryRun, ExpectPlan: options.expectPlan, Show: a.showPlan, Confirm: confirm, Holder: a.holder(), Stop: a.stop,
+		DryRun: options.dryRun, ExpectPlan: options.expectPlan, Show: a.showPlan, Announce: a.announce, Confirm: confirm, Holder: a.holder(), Stop: a.stop,
 	}
 	if options.stopAfter > 0 {
 		conduct.PauseAt = a.began.Add(time.Duration(options.stopAfter))
@@ -135,16 +136,15 @@ func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Op
 	if err != nil || result.Outcomes == nil {
 		return err
 	}
-	var took time.Duration
-	checked := 0
-	for i, each := range result.Plan {
-		if took = max(took, result.Outcomes[i].Ended); slices.Contains(each.Gives, step.Verified.On(each.Host)) {
-			checked++
+	checked := map[string]bool{}
+	for _, each := range result.Ran {
+		if slices.Contains(each.Gives, step.Verified.On(each.Host)) {
+			checked[each.Host] = true
 		}
 	}
-	a.say("Done in %.0f s.", took.Seconds())
-	if checked > 0 {
-		a.say(" The network check passed on %s.", ui.Count(checked, "node"))
+	a.say("Done in %.0f s.", time.Since(result.Began).Seconds())
+	if len(checked) > 0 {
+		a.say(" The network check passed on %s.", ui.Count(len(checked), "node"))
 	}
 	a.say("\n")
 	a.report.Notes = result.Afterword
@@ -154,12 +154,22 @@ func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Op
 	return nil
 }
 
-func (a *app) showPlan(proposal *ops.Proposal) {
+func planText(proposal *ops.Proposal) string {
 	order, _ := run.Order(proposal.Plan) // running a plan that has no order fails by itself
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lateness(proposal.Plan[a]), lateness(proposal.Plan[b])) })
-	text := ui.Plan(proposal.Plan, order)
-	if proposal.Identity != "" && len(proposal.Plan) > 0 {
-		text = "Changes to " + proposal.Identity + ":\n\n" + text
+	return ui.Plan(proposal.Plan, order, proposal.Outlook, proposal.Hash())
+}
+
+// announce names a later stage. Its steps go to the log, and with -v to the terminal.
+func (a *app) announce(proposal *ops.Proposal) {
+	a.emit(event.Event{Kind: event.Phase, Text: "Next: " + cmp.Or(proposal.Title, "the rest")})
+	a.emit(event.Event{Kind: event.Debug, Text: planText(proposal)})
+}
+
+func (a *app) showPlan(proposal *ops.Proposal) {
+	text := planText(proposal)
+	if proposal.Identity != "" && !proposal.Idle() {
+		text = "Changes to " + strings.TrimSuffix(proposal.Identity+", "+proposal.Title, ", ") + ":\n\n" + text
 	}
 	a.say("%s", text)
 	if a.format == jsonFormat && !a.yes && a.interactive() {

@@ -58,7 +58,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubejet",
-		Short: "Install, grow and shrink Kubernetes clusters from a kubespray inventory",
+		Short: "Install, change, upgrade and repair Kubernetes clusters from a kubespray inventory",
 		Long: `kubejet reads a kubespray inventory and drives kubeadm over SSH.
 Every command is safe to run again.
 
@@ -77,7 +77,10 @@ Exit codes:
 	a.globalFlags(root)
 	root.AddCommand(
 		a.initCommand(), group("inventory", "Read the inventory, without touching a host", a.checkCommand(), a.showCommand()),
-		a.preflightCommand(), a.planCommand(), a.applyCommand(), group("node", "Add and remove nodes", a.addCommand(), a.removeCommand()),
+		a.preflightCommand(), a.planCommand(), a.applyCommand(),
+		group("node", "Add, remove, replace and reboot nodes", a.addCommand(), a.removeCommand(), a.replaceCommand(), a.rebootCommand()),
+		a.upgradeCommand(), group("etcd", "Back up and restore the cluster's data", a.backupCommand(), a.restoreCommand()),
+		group("certs", "Check and renew certificates, also with the API down", a.certsCheckCommand(), a.certsRenewCommand()),
 		a.statusCommand(), a.kubeconfigCommand(), a.resetCommand(), a.versionCommand(),
 	)
 	return root

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 )
@@ -70,6 +71,15 @@ func (a *app) ask(ctx context.Context, question string) string {
 	fmt.Fprint(a.streams.Err, question)
 	answer, _ := a.await(ctx, func() ([]byte, error) { return bufio.NewReader(a.streams.In).ReadBytes('\n') }) // no answer is a no
 	return strings.TrimSpace(string(answer))
+}
+
+// awaitEnter asks in the middle of a run, so its question goes above the progress bar.
+func (a *app) awaitEnter(ctx context.Context, question string) error {
+	a.asking.Lock()
+	defer a.asking.Unlock()
+	a.emit(event.Event{Kind: event.Note, Text: question})
+	_, err := a.await(ctx, func() ([]byte, error) { return bufio.NewReader(a.streams.In).ReadBytes('\n') })
+	return err
 }
 
 func (a *app) askSecret(ctx context.Context, what string) ([]byte, error) {

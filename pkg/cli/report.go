@@ -19,12 +19,14 @@ type report struct {
 	*planReport
 	*statusReport
 	*versionReport
-	Inventory  *inventorySummary `json:"inventory,omitempty"`
-	Files      []string          `json:"files,omitempty"`
-	Kubeconfig string            `json:"kubeconfig,omitempty"`
-	Warnings   []*fail.Problem   `json:"warnings"`
-	Errors     []*fail.Problem   `json:"errors"`
-	Log        string            `json:"log,omitempty"`
+	Inventory    *inventorySummary `json:"inventory,omitempty"`
+	Files        []string          `json:"files,omitempty"`
+	Backup       *backupReport     `json:"backup,omitempty"`
+	Certificates []ops.Certificate `json:"certificates,omitempty"`
+	Kubeconfig   string            `json:"kubeconfig,omitempty"`
+	Warnings     []*fail.Problem   `json:"warnings"`
+	Errors       []*fail.Problem   `json:"errors"`
+	Log          string            `json:"log,omitempty"`
 
 	// own replaces the document, for a command whose shape another tool has set.
 	own any
@@ -42,8 +44,10 @@ type planReport struct {
 	Identity string       `json:"identity,omitempty"`
 	Hash     string       `json:"plan_hash"`
 	Steps    []stepReport `json:"steps"`
-	Changed  bool         `json:"changed"`
-	Notes    []string     `json:"notes,omitempty"`
+	// Then are the stages that follow the steps of the plan.
+	Then    []string `json:"then,omitempty"`
+	Changed bool     `json:"changed"`
+	Notes   []string `json:"notes,omitempty"`
 }
 
 type stepReport struct {
@@ -54,8 +58,12 @@ type stepReport struct {
 }
 
 func newPlanReport(result ops.Result) *planReport {
-	report := &planReport{Identity: result.Identity, Hash: result.Plan.Hash(), Steps: []stepReport{}}
-	for i, each := range result.Plan {
+	report := &planReport{Identity: result.Identity, Hash: result.Hash(), Steps: []stepReport{}, Then: result.Outlook}
+	steps := result.Plan
+	if result.Outcomes != nil {
+		steps = result.Ran
+	}
+	for i, each := range steps {
 		entry := stepReport{Step: each}
 		if result.Outcomes != nil {
 			entry.Result, entry.Seconds = result.Outcomes[i].Result, float64(result.Outcomes[i].Took.Milliseconds())/1000

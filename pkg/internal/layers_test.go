@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"converge"},
 	{"resolve", "probe"},
 	{"step", "configfile", "inventory"},
-	{"artifact", "kube", "etcdclient"},
+	{"artifact", "kube", "etcdclient", "pki", "backup"},
 	{"remote", "catalogue", "render"},
 	{"facts", "event"},
 	{"spec", "fail"},

@@ -49,15 +49,19 @@ func (w Workstation) Write(name, content string) error {
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
 }
 
-// List writes the host list in the shape of kubespray's sample.
-func (w Workstation) List(controlPlanes, workers []string) error {
+// List writes the host list in the shape of kubespray's sample. With no members, etcd is on the control planes.
+func (w Workstation) List(controlPlanes, workers []string, members ...string) error {
 	section := func(names []string) (lines string) {
 		for _, name := range names {
 			lines += fmt.Sprintf("%s ansible_host=%s\n", name, w.Site.Host(name).Address)
 		}
 		return lines
 	}
-	return w.Write("hosts.ini", "[kube_control_plane]\n"+section(controlPlanes)+"\n[etcd:children]\nkube_control_plane\n\n[kube_node]\n"+section(workers))
+	etcd := "[etcd:children]\nkube_control_plane\n"
+	if len(members) > 0 {
+		etcd = "[etcd]\n" + section(members)
+	}
+	return w.Write("hosts.ini", "[kube_control_plane]\n"+section(controlPlanes)+"\n"+etcd+"\n[kube_node]\n"+section(workers))
 }
 
 // Result is a command that has ended.

@@ -180,7 +180,7 @@ func reset(w *world) {
 func (w *world) expectBlank(host string) {
 	w.Helper()
 	w.equal("what is left on "+host, w.on(host, `
-		ls -d /etc/{kubernetes,containerd,cni,kubejet,nginx/nginx.conf} /opt/cni /usr/local/bin/* /var/lib/{kubelet,containerd,etcd,kubejet}/* 2>/dev/null || true
+		ls -d /etc/{kubernetes,containerd,cni,kubejet,nginx/nginx.conf,etcd.env,ssl/etcd} /opt/cni /usr/local/bin/* /var/lib/{kubelet,containerd,etcd,kubejet}/* 2>/dev/null || true
 		ls /sys/class/net | grep -E 'cni|flannel|kube|veth' || true
 		{ iptables-save; nft list tables; } | grep -iE 'kube|cni|flannel' || true
 		ip route | grep 10.233 || true

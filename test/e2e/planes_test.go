@@ -16,6 +16,9 @@ func (w *world) expectPlanes() {
 	for _, plane := range slices.Sorted(slices.Values(w.planes)) {
 		members, servers = append(members, plane+" voter"), append(servers, site.Host(plane).Address)
 	}
+	if len(w.members) > 0 {
+		members = strings.SplitAfter(strings.Join(slices.Sorted(slices.Values(w.members)), " voter")+" voter", "voter")[:len(w.members)]
+	}
 	w.equal("etcd's members", w.etcdctl(`member list | awk -F', ' '{ print $3, ($6 == "true" ? "learner" : "voter") }' | sort`), strings.Join(members, "\n"))
 	w.equal("Nodes", w.kubectl("get nodes -l node-role.kubernetes.io/control-plane -o name | wc -l"), len(w.planes))
 	for _, worker := range w.workers {
@@ -25,9 +28,18 @@ func (w *world) expectPlanes() {
 	w.expectNoDrift()
 }
 
-// TestControlPlanes grows one control plane to three, and then replaces all three.
-func TestControlPlanes(t *testing.T) {
-	w := newWorld(t, []string{"cp1"}, []string{"w1"}, bridge+"kube_encrypt_secret_data: true\n")
+const (
+	hostEtcd  = "etcd_deployment_type: host\n"
+	encrypted = "kube_encrypt_secret_data: true\n"
+)
+
+func TestControlPlanes(t *testing.T) { replacePlanes(t, "") }
+
+func TestControlPlanesWithHostEtcd(t *testing.T) { replacePlanes(t, hostEtcd) }
+
+// replacePlanes grows one control plane to three, and then replaces all three.
+func replacePlanes(t *testing.T, vars string) {
+	w := newWorld(t, []string{"cp1"}, []string{"w1"}, bridge+encrypted+vars)
 	w.kubejet("apply", "--yes")
 	w.kubectl("create secret generic kept --from-literal key=value")
 	w.boot("cp2", "cp3", "cp4", "cp5", "cp6", "w2")
@@ -86,7 +98,7 @@ func TestControlPlanes(t *testing.T) {
 		const old = `grep -E '10\.77\.0\.1[1-3]\b' | grep -v -e --initial-cluster= || true`
 		w.eventually(w.admin, `[ -z "$(kubectl get nodes,pods,configmaps,endpointslices,daemonsets,deployments -A -o yaml | `+old+`)" ]`)
 		for _, host := range w.nodes() {
-			w.equal("old addresses on "+host, w.on(host, "{ grep -rs . /etc/{kubernetes,nginx,kubejet} || true; } | "+old), "")
+			w.equal("old addresses on "+host, w.on(host, "{ grep -rs . /etc/{kubernetes,nginx,kubejet,etcd.env} || true; } | "+old), "")
 		}
 		w.on("cp4", "kubeadm token create --print-join-command --ttl 1m | grep 'kubeadm join'")
 	})

@@ -28,11 +28,11 @@ func (w *world) useExtras() {
 	w.write("group_vars/k8s_cluster/extras.yml", vars)
 }
 
-// lookup has the witness on a node resolve a name.
-func (w *world) lookup(node, name, address string) {
+// lookup has the witness on w1 resolve a name.
+func (w *world) lookup(name, address string) {
 	w.Helper()
-	w.eventually(w.admin, fmt.Sprintf(`kubectl exec "$(kubectl get pods -l app=witness --field-selector spec.nodeName=%s -o name)" -- \
-		nslookup -type=a %s. | grep -F 'Address: %s'`, node, name, address))
+	w.eventually(w.admin, fmt.Sprintf(`kubectl exec "$(kubectl get pods -l app=witness --field-selector spec.nodeName=w1 -o name)" -- \
+		nslookup -type=a %s. | grep -F 'Address: %s'`, name, address))
 }
 
 // TestSettings changes a running cluster's settings, one kind after the other.
@@ -50,12 +50,12 @@ func TestSettings(t *testing.T) {
 
 	w.phase("DNS", func(w *world) {
 		set("dns", "enable_dns_autoscaler: true\ndns_min_replicas: 3\ndns_etchosts: 192.0.2.9 mirror.example\nold_dns_domains: [old.local]\n")
-		w.lookup("w1", "mirror.example", "192.0.2.9")
-		w.lookup("w1", "kubernetes.default.svc.old.local", "10.233.0.1")
+		w.lookup("mirror.example", "192.0.2.9")
+		w.lookup("kubernetes.default.svc.old.local", "10.233.0.1")
 		w.eventually("cp1", `[ "$(kubectl -n kube-system get deployment coredns -o jsonpath='{.status.readyReplicas}')" = 3 ]`)
 		w.expectNoDrift()
 		w.exits(1, words("apply --yes -e coredns_additional_configs=no_such_plugin"), "[rolled-back]: coredns", "no_such_plugin")
-		w.lookup("w1", "mirror.example", "192.0.2.9")
+		w.lookup("mirror.example", "192.0.2.9")
 		set("dns", "coredns_replicas: 1\n")
 		w.equal("deployments", w.kubectl(`-n kube-system get deployments -o jsonpath='{range .items[*]}{.metadata.name}={.spec.replicas} {end}'`), "coredns=1")
 	})
@@ -224,7 +224,7 @@ dns_etchosts: 192.0.2.9 mirror.example
 	w.expectWorking(w.nodes()...)
 	w.exits(0, kubejet("plan --detailed-exitcode"))
 	w.equal("the pods' name server", w.kubectl("exec daemonset/witness -- grep nameserver /etc/resolv.conf"), "nameserver 169.254.25.10")
-	w.lookup("w1", "mirror.example", "192.0.2.9")
+	w.lookup("mirror.example", "192.0.2.9")
 
 	holder := w.kubectl("-n kube-system get lease plndr-cp-lock -o jsonpath='{.spec.holderIdentity}'")
 	w.admin = map[bool]string{true: "cp2", false: "cp1"}[holder == "cp1"]

@@ -105,8 +105,9 @@ func (w *world) expectTidy() {
 	w.equal("bootstrap tokens", w.kubectl("-n kube-system get secrets --field-selector type=bootstrap.kubernetes.io/token -o name"), "")
 	w.equal("objects of the check", w.kubectl("-n kube-system get pods,services,configmaps -o name | grep kubejet-check || true"), "")
 	w.equal("taints", w.kubectl("get nodes -o jsonpath='{.items[*].spec.taints[*].key}' | grep -oE 'kubejet.io/[a-z]*|unschedulable' || true"), "")
-	for _, host := range w.nodes() {
-		w.equal("temporary files on "+host,
-			w.on(host, `find /var/lib/kubejet/{incoming,owed} /run/kubejet-* /etc/kubernetes/bootstrap-kubelet.conf -type f 2>/dev/null || true`), "")
+	w.equal("notes", w.kubectl("get nodes -o yaml | grep -E 'kubejet.io/(cordoned|drained|upkeep|evicted|reboot)' || true"), "")
+	for _, host := range slices.Concat(w.nodes(), w.members) {
+		w.equal("temporary files on "+host, w.on(host, `find /var/lib/kubejet/{incoming,owed,staged,restore,reboot,inherited.json,etcd-start.env} /run/kubejet-* \
+			/var/lib/etcd/kubejet-* /usr/local/bin/.*.kubejet /etc/kubernetes/bootstrap-kubelet.conf -type f 2>/dev/null || true`), "")
 	}
 }

@@ -21,6 +21,8 @@ type world struct {
 	*testing.T
 	cluster.Workstation
 	planes, workers []string
+	// members are etcd's hosts, where they are not the control planes.
+	members []string
 	// admin is the control plane on which the tests run kubectl.
 	admin string
 	// readySince is when the workers became Ready, as noted before a control plane was lost.
@@ -71,7 +73,7 @@ func (w *world) nodes() []string {
 
 func (w *world) list(planes, workers []string) {
 	w.planes, w.workers = planes, workers
-	w.check(w.List(planes, workers))
+	w.check(w.List(planes, workers, w.members...))
 }
 
 func (w *world) write(name, content string) { w.check(w.Write(name, content)) }
@@ -80,6 +82,21 @@ func (w *world) useKubernetes(minor string) {
 	vars, err := site.Vars(running, minor)
 	w.check(err)
 	w.write("group_vars/all/lab.yml", vars)
+}
+
+// usePath puts these minors on the mirror, with kube_version at the last.
+func (w *world) usePath(minors ...string) {
+	vars, err := site.UpgradeVars(running, minors...)
+	w.check(err)
+	w.write("group_vars/all/lab.yml", vars)
+}
+
+// reinstall gives the hosts blank disks, and so new host keys.
+func (w *world) reinstall(names ...string) {
+	for _, name := range names {
+		w.check(site.Host(name).Remove(running))
+	}
+	w.boot(names...)
 }
 
 func (w *world) boot(names ...string) {
@@ -104,6 +121,9 @@ func (w *world) watch(each func(line string, process *os.Process), args ...strin
 	result, err := w.Workstation.Run(ctx, each, args...)
 	w.check(err)
 	w.Logf("kubejet %s: exit code %d after %s", strings.Join(args, " "), result.Code, result.Took.Round(100*time.Millisecond))
+	if os.Getenv("KUBEJET_LAB_VERBOSE") != "" {
+		w.Log(result)
+	}
 	return result
 }
 
@@ -150,6 +170,7 @@ type document struct {
 			Drift             []string
 		}
 	}
+	Certificates     []struct{ Host, Name, State string }
 	Warnings, Errors []struct{ ID, Host, Cause, Next string }
 }
 
@@ -192,7 +213,8 @@ func (w *world) kubectl(arguments string) string {
 
 func (w *world) etcdctl(arguments string) string {
 	w.Helper()
-	return w.on(w.admin, `cd /etc/kubernetes/pki/etcd; crictl exec "$(crictl ps -q --name '^etcd$')" \
+	return w.on(append(slices.Clone(w.members), w.admin)[0], `if [ -e /etc/etcd.env ]; then set -a; . /etc/etcd.env; etcdctl `+arguments+`; exit; fi
+		cd /etc/kubernetes/pki/etcd; crictl exec "$(crictl ps -q --name '^etcd$')" \
 		etcdctl --cacert "$PWD/ca.crt" --cert "$PWD/server.crt" --key "$PWD/server.key" `+arguments)
 }
 

@@ -31,6 +31,11 @@ func (s *Site) Vars(ctx context.Context, minor string) (string, error) {
 	return s.output(ctx, "site", "vars", minor)
 }
 
+// UpgradeVars is Vars for an upgrade through these minors, with kube_version at the last.
+func (s *Site) UpgradeVars(ctx context.Context, minors ...string) (string, error) {
+	return s.output(ctx, "site", append([]string{"path"}, minors...)...)
+}
+
 // Extras puts the images of HAProxy and the DNS autoscaler on the registry until Close, building them
 // if need be. It returns the inventory variables for their tags, as YAML that can follow that of Vars.
 func (s *Site) Extras(ctx context.Context) (string, error) {

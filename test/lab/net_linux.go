@@ -11,7 +11,9 @@ import (
 
 // Listen opens a port on the operator's address, for a server of the test's own.
 func (s *Site) Listen(ctx context.Context, port string) (net.Listener, error) {
-	return inside(func() (net.Listener, error) { return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(Operator, port)) })
+	return inside(func() (net.Listener, error) {
+		return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(Operator, port))
+	})
 }
 
 // Dial connects as the operator would. The address must not be a name.

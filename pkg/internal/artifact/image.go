@@ -31,6 +31,12 @@ func Locate(image spec.Image) (registry, path string, err error) {
 	return reference.Domain(named), reference.Path(named), nil
 }
 
+// FullName is the name under which containerd keeps an image that resolve has accepted.
+func FullName(image spec.Image) string {
+	registry, path, _ := Locate(image)
+	return registry + "/" + path + ":" + image.Tag
+}
+
 // FindImage asks each place that containerd on the host would ask, in the same order.
 func (v Vantage) FindImage(ctx context.Context, image spec.Image, registries []spec.Registry) error {
 	registry, path, err := Locate(image)

@@ -64,6 +64,16 @@ func Release(minor string) map[string]string {
 	return release
 }
 
+// LatestEtcd is the newest known release of a line such as "3.5", or the zero value.
+func LatestEtcd(line string) (latest spec.Version) {
+	for key := range checksums() {
+		if version, err := spec.ParseVersion(key[1]); key[0] == spec.Etcd && err == nil && version.Line() == line && version.Compare(latest) > 0 {
+			latest = version
+		}
+	}
+	return latest
+}
+
 // Checksum is that of an official release file, or "" when the catalogue has none.
 func Checksum(component, version, arch string) string {
 	return checksums()[[3]string{component, version, arch}]

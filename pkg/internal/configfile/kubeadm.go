@@ -48,6 +48,9 @@ func LocalInit(cluster *spec.Cluster, node *spec.Node, start EtcdStart) []byte {
 		config.APIServer.CertSANs = append(config.APIServer.CertSANs, node.Address6.String())
 	}
 	etcd := config.Etcd.Local
+	if etcd == nil {
+		return initFile(cluster, node, config)
+	}
 	if start.Members != "" {
 		etcd.ExtraArgs = append(etcd.ExtraArgs, v1beta4.Arg{Name: "initial-cluster", Value: start.Members})
 	}
@@ -117,6 +120,11 @@ func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
 	if network.DualStack() {
 		masks = map[string]string{"node-cidr-mask-size-ipv4": strconv.Itoa(network.NodePrefix), "node-cidr-mask-size-ipv6": strconv.Itoa(network.NodePrefix6)}
 	}
+	serverFlags := map[string]string{"service-node-port-range": cluster.Network.NodePorts}
+	if cluster.Version.AtLeast(1, 27) {
+		// Without it a stopping server keeps its watches, and their clients, until it is killed.
+		serverFlags["shutdown-watch-termination-grace-period"] = "2s"
+	}
 	return v1beta4.ClusterConfiguration{
 		EncryptionAlgorithm:         v1beta4.EncryptionAlgorithmType(plane.KeyType),
 		CertificateValidityPeriod:   unlessZero(plane.CertificateLife),
@@ -130,21 +138,28 @@ func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
 		Networking: v1beta4.Networking{
 			DNSDomain: cluster.DNS.Domain, PodSubnet: network.PodRanges(), ServiceSubnet: network.ServiceRanges(),
 		},
-		DNS: v1beta4.DNS{ImageMeta: imageMeta(cluster.Images.CoreDNS)},
-		Etcd: v1beta4.Etcd{Local: &v1beta4.LocalEtcd{
-			ImageMeta: imageMeta(cluster.Images.Etcd), DataDir: plane.EtcdDataDir, ExtraArgs: args(plane.Components[spec.Etcd].Args),
-		}},
+		DNS:  v1beta4.DNS{ImageMeta: imageMeta(cluster.Images.CoreDNS)},
+		Etcd: etcd(cluster),
 		APIServer: v1beta4.APIServer{
-			CertSANs: append([]string{"localhost", "127.0.0.1"}, cluster.API.ExtraSANs...),
-			ControlPlaneComponent: component(plane.Components[spec.APIServer], map[string]string{
-				"service-node-port-range": cluster.Network.NodePorts,
-				// Without it a stopping server keeps its watches, and their clients, until it is killed.
-				"shutdown-watch-termination-grace-period": "2s",
-			}),
+			CertSANs:              append([]string{"localhost", "127.0.0.1"}, cluster.API.ExtraSANs...),
+			ControlPlaneComponent: component(plane.Components[spec.APIServer], serverFlags),
 		},
 		ControllerManager: component(plane.Components[spec.ControllerManager], masks),
 		Scheduler:         component(plane.Components[spec.Scheduler], map[string]string{}),
 	}
+}
+
+func etcd(cluster *spec.Cluster) v1beta4.Etcd {
+	if cluster.Etcd.OnHost {
+		// On each control plane these two are links to its own pair, so that the shared config names no host.
+		return v1beta4.Etcd{External: &v1beta4.ExternalEtcd{
+			Endpoints: cluster.Etcd.Endpoints(), CAFile: spec.EtcdCACert, CertFile: spec.EtcdCertDir + "/node.pem", KeyFile: spec.EtcdCertDir + "/node-key.pem",
+		}}
+	}
+	plane := cluster.ControlPlane
+	return v1beta4.Etcd{Local: &v1beta4.LocalEtcd{
+		ImageMeta: imageMeta(cluster.Images.Etcd), DataDir: plane.EtcdDataDir, ExtraArgs: args(plane.Components[spec.Etcd].Args),
+	}}
 }
 
 func unlessZero(duration time.Duration) *metav1.Duration {

@@ -22,16 +22,15 @@ func Kubelet(cluster *spec.Cluster, settings spec.Kubelet) json.RawMessage {
 			Webhook:   kubeletv1.KubeletWebhookAuthentication{Enabled: new(true)},
 			Anonymous: kubeletv1.KubeletAnonymousAuthentication{Enabled: new(false)},
 		},
-		Authorization:            kubeletv1.KubeletAuthorization{Mode: kubeletv1.KubeletAuthorizationModeWebhook},
-		CgroupDriver:             "systemd",
-		ClusterDNS:               cluster.PodResolvers(),
-		ClusterDomain:            cluster.DNS.Domain,
-		ContainerRuntimeEndpoint: spec.CRISocket,
-		HealthzBindAddress:       "127.0.0.1",
-		HealthzPort:              new(int32(10248)),
-		RotateCertificates:       true,
-		ServerTLSBootstrap:       settings.SignedByCluster,
-		StaticPodPath:            spec.ManifestDir,
+		Authorization:      kubeletv1.KubeletAuthorization{Mode: kubeletv1.KubeletAuthorizationModeWebhook},
+		CgroupDriver:       "systemd",
+		ClusterDNS:         cluster.PodResolvers(),
+		ClusterDomain:      cluster.DNS.Domain,
+		HealthzBindAddress: "127.0.0.1",
+		HealthzPort:        new(int32(10248)),
+		RotateCertificates: true,
+		ServerTLSBootstrap: settings.SignedByCluster,
+		StaticPodPath:      spec.ManifestDir,
 
 		MaxPods:              int32(settings.MaxPods),
 		FailSwapOn:           &settings.FailSwapOn,
@@ -41,6 +40,9 @@ func Kubelet(cluster *spec.Cluster, settings spec.Kubelet) json.RawMessage {
 		SystemReserved:       settings.SystemReserved,
 		EvictionHard:         settings.EvictionHard,
 		FeatureGates:         settings.FeatureGates,
+	}
+	if cluster.Version.AtLeast(1, 27) {
+		config.ContainerRuntimeEndpoint = spec.CRISocket
 	}
 	if settings.ResolvConf != "" {
 		config.ResolverConfig = &settings.ResolvConf

@@ -34,19 +34,25 @@ func olderRegistration(r v1beta4.NodeRegistrationOptions) v1beta3.NodeRegistrati
 }
 
 func olderCluster(c v1beta4.ClusterConfiguration) v1beta3.ClusterConfiguration {
-	etcd := c.Etcd.Local
 	return v1beta3.ClusterConfiguration{
 		TypeMeta: olderKind(c.TypeMeta), ClusterName: c.ClusterName, KubernetesVersion: c.KubernetesVersion,
 		ControlPlaneEndpoint: c.ControlPlaneEndpoint, ImageRepository: c.ImageRepository,
-		Networking: v1beta3.Networking(c.Networking),
-		DNS:        v1beta3.DNS{ImageMeta: v1beta3.ImageMeta(c.DNS.ImageMeta)},
-		Etcd: v1beta3.Etcd{Local: &v1beta3.LocalEtcd{
-			ImageMeta: v1beta3.ImageMeta(etcd.ImageMeta), DataDir: etcd.DataDir, ExtraArgs: olderArgs(etcd.ExtraArgs),
-		}},
+		Networking:        v1beta3.Networking(c.Networking),
+		DNS:               v1beta3.DNS{ImageMeta: v1beta3.ImageMeta(c.DNS.ImageMeta)},
+		Etcd:              olderEtcd(c.Etcd),
 		APIServer:         v1beta3.APIServer{ControlPlaneComponent: olderComponent(c.APIServer.ControlPlaneComponent), CertSANs: c.APIServer.CertSANs},
 		ControllerManager: olderComponent(c.ControllerManager),
 		Scheduler:         olderComponent(c.Scheduler),
 	}
+}
+
+func olderEtcd(e v1beta4.Etcd) v1beta3.Etcd {
+	if host := e.External; host != nil {
+		return v1beta3.Etcd{External: &v1beta3.ExternalEtcd{Endpoints: host.Endpoints, CAFile: host.CAFile, CertFile: host.CertFile, KeyFile: host.KeyFile}}
+	}
+	return v1beta3.Etcd{Local: &v1beta3.LocalEtcd{
+		ImageMeta: v1beta3.ImageMeta(e.Local.ImageMeta), DataDir: e.Local.DataDir, ExtraArgs: olderArgs(e.Local.ExtraArgs),
+	}}
 }
 
 func olderComponent(c v1beta4.ControlPlaneComponent) v1beta3.ControlPlaneComponent {

@@ -27,7 +27,7 @@ func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) err
 	var programs []string
 	for _, program := range todo.programs {
 		programs = append(programs, program.Name)
-		staging.Go(func() error { return stage(ctx, job, t, program) })
+		staging.Go(func() error { return Fetch(ctx, job, t, program) })
 	}
 	if err := staging.Wait(); err != nil {
 		return err
@@ -42,7 +42,7 @@ func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) err
 		check = ""
 	}
 	args := slices.Concat([]string{p.Name, check, strings.Join(programs, " ")}, todo.obsolete)
-	if _, err := job.Script(ctx, "change", archive(todo.files), args...); err != nil {
+	if _, err := job.Script(ctx, "change", Archive(todo.files), args...); err != nil {
 		return err
 	}
 	if p.Activate != nil {
@@ -98,8 +98,8 @@ func evidence(err error) string {
 	return strings.TrimSpace(first.Cause + "\n" + first.Detail)
 }
 
-// stage has the host download the file itself, which spares the operator's link, and sends it if that fails.
-func stage(ctx context.Context, job *step.Job, t Target, program Program) error {
+// Fetch has the host download the file itself, which spares the operator's link, and sends it if that fails.
+func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error {
 	fetch := func(how string, stdin io.Reader) error {
 		_, err := job.Script(ctx, "fetch", stdin, how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target)
 		return err
@@ -120,7 +120,8 @@ func stage(ctx context.Context, job *step.Job, t Target, program Program) error 
 	return fetch("uploaded", nil)
 }
 
-func archive(files []File) io.Reader {
+// Archive is the files as a tar, by their whole paths.
+func Archive(files []File) io.Reader {
 	var buffer bytes.Buffer
 	writer := tar.NewWriter(&buffer)
 	for _, file := range files {

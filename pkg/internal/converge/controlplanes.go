@@ -10,11 +10,11 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Founders is etcd's first member list. All control planes of a new cluster start with it at the same moment,
+// Founders is etcd's first member list. All members of a new cluster start with it at the same moment,
 // which saves joining them one by one as learners.
 func (s Scope) Founders() string {
 	var members []string
-	for _, t := range s.ControlPlanes() {
+	for _, t := range s.EtcdHosts() {
 		members = append(members, t.Name+"="+t.EtcdPeerURL())
 	}
 	slices.Sort(members)

@@ -67,6 +67,8 @@ const (
 	Binary      Shape = "binary"
 	FlatArchive Shape = "flat"
 	BinArchive  Shape = "bin" // its programs are in a folder of their own
+	// Staged keeps the file as it is, for an upgrade.
+	Staged Shape = "staged"
 )
 
 // Program is a release file and where it goes.
@@ -103,11 +105,13 @@ func (p Part) Plan(t Target) step.Plan {
 	if !p.Unchecked {
 		planned.Gives = slices.Concat(p.Gives, t.Marks(step.Changed))
 	}
-	if !t.Fresh() && p.Restarts != "" {
+	if (!t.Fresh() || p.Name == spec.Etcd) && p.Restarts != "" {
 		planned.Restarts, planned.Opens = p.Restarts, true
 	}
 	for _, program := range todo.programs {
-		planned.Downloads = append(planned.Downloads, program.Artifact)
+		if !t.HasStaged(program.Artifact) {
+			planned.Downloads = append(planned.Downloads, program.Artifact)
+		}
 		// A new runc or CNI plugin restarts nothing, and can still break every pod that starts after it.
 		planned.Opens = planned.Opens || !t.Fresh() && !p.Unchecked && t.Seen.Programs[program.Name].Checksum != program.Checksum
 	}

@@ -4,6 +4,7 @@ package converge
 
 import (
 	"slices"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -17,6 +18,8 @@ type Scope struct {
 	Site    *facts.Site
 	// Targets are the nodes to bring into line. Others were reached too, and are left as they are.
 	Targets, Others []Target
+	// Dedicated and DedicatedOthers are the same for the hosts that run etcd and are no nodes.
+	Dedicated, DedicatedOthers []Target
 }
 
 // Target is one node, wanted and seen.
@@ -38,6 +41,9 @@ func (t Target) Working() bool {
 	return !t.Fresh() && t.Object() != nil && t.Object().Ready && t.Seen.Health.Kubelet && t.Seen.Health.API &&
 		t.Seen.Units["containerd.service"].Active
 }
+
+// Now is the time by the host's clock.
+func (t Target) Now() time.Time { return time.Now().Add(t.Seen.ClockOffset) }
 
 // Bin is the path of a program on the node.
 func (t Target) Bin(program string) string { return t.BinDir + "/" + program }

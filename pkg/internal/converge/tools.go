@@ -37,10 +37,12 @@ type Tools struct {
 // MissingTools are the base tools that the node needs and lacks.
 func (t Target) MissingTools() Tools {
 	needed := []string{"tar", "gzip", "curl", "sha256sum", "cmp", "find", "xargs", "flock", "mount", "nsenter", "ip", "ss", "modprobe"}
-	// Up to 1.31 kubeadm insists on both, although kube-proxy brings its own.
-	if !t.Cluster.Version.AtLeast(1, 32) {
+	switch {
+	case t.Dedicated():
+	case !t.Cluster.Version.AtLeast(1, 32):
+		// kubeadm insists on both, although kube-proxy brings its own.
 		needed = append(needed, "iptables", "conntrack")
-	} else if !t.Seen.Tools["nft"] {
+	case !t.Seen.Tools["nft"]:
 		needed = append(needed, "iptables")
 	}
 	return Tools{slices.DeleteFunc(needed, func(tool string) bool { return t.Seen.Tools[tool] }), t.Name, t.Seen.Family}

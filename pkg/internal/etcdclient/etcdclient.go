@@ -1,4 +1,4 @@
-// Package etcdclient talks to the etcd member of a control plane, through that host's SSH connection.
+// Package etcdclient talks to a host's etcd member, through its SSH connection.
 package etcdclient
 
 import (
@@ -54,8 +54,9 @@ func On(ctx context.Context, host *remote.Host, use func(Client) error) error {
 
 func readCredentials(ctx context.Context, host *remote.Host) (*tls.Config, error) {
 	out, err := host.Run(ctx, remote.Command{
-		Name: "read etcd's client certificate", Script: `cd "$1"; cat ca.crt; echo @; cat healthcheck-client.crt healthcheck-client.key`,
-		Args: []string{spec.PKIDir + "/etcd"}, Secret: true,
+		Name: "read etcd's client certificate", Args: []string{spec.EtcdCertDir, host.Name(), spec.PKIDir + "/etcd"}, Secret: true,
+		Script: `if [ -e "$1/admin-$2.pem" ]; then cd "$1"; cat ca.pem; echo @; cat "admin-$2.pem" "admin-$2-key.pem"
+			else cd "$3"; cat ca.crt; echo @; cat healthcheck-client.crt healthcheck-client.key; fi`,
 	})
 	if err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func readCredentials(ctx context.Context, host *remote.Host) (*tls.Config, error
 	pair, err := tls.X509KeyPair([]byte(own), []byte(own))
 	roots := x509.NewCertPool()
 	if err != nil || !roots.AppendCertsFromPEM([]byte(ca)) {
-		return nil, fmt.Errorf("%s: etcd's CA or health check certificate is damaged", host.Name())
+		return nil, fmt.Errorf("%s: etcd's CA or client certificate is damaged", host.Name())
 	}
 	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}, nil
 }

@@ -3,7 +3,8 @@ package facts
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"strings"
+	"slices"
+	"time"
 
 	"k8s.io/client-go/util/cert"
 
@@ -23,19 +24,37 @@ func Fingerprint(ca []byte) string {
 // Cluster is the Fingerprint of the cluster that the host belongs to, or "".
 func (h *Host) Cluster() string { return Fingerprint(h.Files[spec.CACert].Content) }
 
+// Certificate is a certificate on a host, in a file of its own or inside another.
+type Certificate struct {
+	Path            string
+	Begins, Expires time.Time
+	Serial          string
+	CA              bool
+	// Names are its DNS names and addresses.
+	Names []string
+}
+
+// Lapsing reports whether it has less than 30 days left or, if that is less, a tenth of its life.
+// A kubelet renews its own before that.
+func (c Certificate) Lapsing(now time.Time) bool {
+	return c.Expires.Sub(now) < min(30*24*time.Hour, c.Expires.Sub(c.Begins)/10)
+}
+
+// Certificate finds one by its path.
+func (h *Host) Certificate(path string) (Certificate, bool) {
+	i := slices.IndexFunc(h.Certificates, func(c Certificate) bool { return c.Path == path })
+	if i < 0 {
+		return Certificate{}, false
+	}
+	return h.Certificates[i], true
+}
+
 // FirstToExpire is the host's certificate with the least time left.
 func (h *Host) FirstToExpire() (Certificate, bool) {
-	var first Certificate
-	for path, file := range h.Files {
-		if !strings.HasSuffix(path, ".crt") {
-			continue
-		}
-		certificates, err := cert.ParseCertsPEM(file.Content)
-		if err == nil && (first.Path == "" || certificates[0].NotAfter.Before(first.Expires)) {
-			first = Certificate{path, certificates[0].NotAfter}
-		}
+	if len(h.Certificates) == 0 {
+		return Certificate{}, false
 	}
-	return first, first.Path != ""
+	return slices.MinFunc(h.Certificates, func(a, b Certificate) int { return a.Expires.Compare(b.Expires) }), true
 }
 
 // Identity tells this cluster from any other, which its name does not: most are called cluster.local.

@@ -64,6 +64,10 @@ type Host struct {
 	Images   map[string]bool
 	Units    map[string]Unit
 	Health   Health
+	// Certificates are all that the host's part of the cluster has, by path.
+	Certificates []Certificate
+	// Staged are the checksums, without their prefix, of the files that wait on the host for an upgrade.
+	Staged map[string]bool
 	// LockHolder describes the run that holds the lock, if one does.
 	LockHolder string
 }
@@ -224,6 +228,8 @@ type Health struct {
 	API     bool
 	Etcd    bool
 	Kubelet bool
+	// EtcdReason is etcd's own word for why it is not healthy, such as "ALARM NOSPACE".
+	EtcdReason string
 	// Masquerade is the bridge network's NAT rule, which a firewall reload may drop.
 	Masquerade bool
 }

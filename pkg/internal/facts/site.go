@@ -3,7 +3,6 @@ package facts
 import (
 	"net/netip"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,13 +17,16 @@ type Site struct {
 	// Founding is set while no control plane has finished installing.
 	Founding bool
 	// CA is the cluster's root certificate as the control planes hold it.
-	CA      []byte
-	Record  Record
-	Version spec.Version
+	CA []byte
+	// HostEtcd is set where etcd is a service of its hosts, and EtcdCA is then its root certificate.
+	HostEtcd bool
+	EtcdCA   []byte
+	Record   Record
+	Version  spec.Version
 	// API is nil while founding, and when no API server answers; APIError then says why.
 	API      *API
 	APIError error
-	// Etcd is read only when a control plane is to join or leave, or one's member is down.
+	// Etcd is read only when a member is to join or leave, or one is down, or etcd is a service of hosts that were reached.
 	Etcd      EtcdMembers
 	EtcdError error
 }
@@ -88,12 +90,6 @@ func (s *Site) Node(name string) *Node {
 		return nil
 	}
 	return s.API.Nodes[name]
-}
-
-// Certificate is a certificate on a host.
-type Certificate struct {
-	Path    string
-	Expires time.Time
 }
 
 // Workloads is what stands in the way of emptying nodes.

@@ -19,7 +19,7 @@ type cohort struct {
 // WithFacts gives a view of the host that also knows these facts, under their names and in ansible_facts.
 // As in Ansible, facts are never templated, and only -e overrides them.
 func (h *Host) WithFacts(facts map[string]any) *Host {
-	view := &Host{record: h.record, base: h.inventory.Host(h.name), facts: variables{}}
+	view := &Host{record: h.record, base: h.inventory.Host(h.name), facts: variables{}, forced: h.forced}
 	maps.Copy(view.facts, h.facts)
 	at := Position{File: "the facts of " + h.name}
 	maps.Copy(view.facts, fromGo(facts, at, true))
@@ -35,15 +35,15 @@ func (h *Host) WithFacts(facts map[string]any) *Host {
 }
 
 // WithFacts takes facts by the name of their host, and gives a view of every host by name. Unlike those of
-// Host.WithFacts, these views see one another's facts in hostvars.
-func (inv *Inventory) WithFacts(facts map[string]map[string]any) map[string]*Host {
+// Host.WithFacts, these views see one another's facts in hostvars. The forced ones override even -e.
+func (inv *Inventory) WithFacts(facts map[string]map[string]any, forced ...string) map[string]*Host {
 	all := &cohort{views: map[string]*Host{}}
 	for name, host := range inv.tree.hosts {
 		view := &Host{record: host.record, base: host}
 		if known := facts[name]; known != nil {
 			view = host.WithFacts(known)
 		}
-		view.cohort, all.views[name] = all, view
+		view.cohort, view.forced, all.views[name] = all, forced, view
 	}
 	return maps.Clone(all.views)
 }

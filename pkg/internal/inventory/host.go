@@ -25,9 +25,10 @@ type record struct {
 // Host is a host and its variables. It is safe for concurrent use.
 type Host struct {
 	*record
-	// base and facts are set in a view that WithFacts made.
-	base  *Host
-	facts variables
+	// base, facts and forced are set in a view that WithFacts made.
+	base   *Host
+	facts  variables
+	forced []string
 	// cohort is set in a view that also knows the facts of other hosts.
 	cohort *cohort
 
@@ -114,7 +115,7 @@ func (h *Host) userDefinition(name string) *definition {
 
 // definition finds the definition that counts, of any kind.
 func (h *Host) definition(name string) *definition {
-	if fact := h.facts[name]; fact != nil && h.inventory.extra[name] == nil {
+	if fact := h.facts[name]; fact != nil && (h.inventory.extra[name] == nil || slices.Contains(h.forced, name)) {
 		return fact
 	}
 	if variable := h.userDefinition(name); variable != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -19,38 +20,57 @@ import (
 
 const (
 	heartbeat = 5 * time.Second
+	// lapse outlasts the time for which a host keeps the lock of a connection that has gone silent.
+	lapse     = 45 * time.Second
 	exitTaken = 75
 )
 
 // Lock is held on a set of hosts.
 type Lock struct {
-	holder   string
-	lost     func(host string)
-	released chan struct{}
-	sessions sync.WaitGroup
+	holder string
+	lost   func(host string)
+
+	mutex sync.Mutex
+	held  map[string]*hold
+	// former are the hosts that have been held, and so may still keep the lock for a connection that is gone.
+	former map[string]bool
 }
 
+// hold is the lock on one host.
+type hold struct{ release, ended chan struct{} }
+
 // Acquire locks the ordered hosts one by one, so that of two runs exactly one gets through, and then the others at once.
-// It calls lost for each host whose lock ends before Release.
+// It calls lost for each host whose lock ends unasked.
 func Acquire(ctx context.Context, ordered, others []*remote.Host, holder string, lost func(host string)) (*Lock, error) {
-	l := &Lock{holder: holder, lost: lost, released: make(chan struct{})}
+	l := &Lock{holder: holder, lost: lost, held: map[string]*hold{}, former: map[string]bool{}}
+	if err := l.Extend(ctx, ordered, others); err != nil {
+		l.Release()
+		return nil, err
+	}
+	return l, nil
+}
+
+// Extend takes those of the hosts that are not held now.
+func (l *Lock) Extend(ctx context.Context, ordered, others []*remote.Host) error {
 	for _, host := range ordered {
-		if err := l.take(ctx, host); err != nil {
-			l.Release()
-			return nil, err
+		if err := l.Take(ctx, host); err != nil {
+			return err
 		}
 	}
 	errs := make([]error, len(others))
 	var taking sync.WaitGroup
 	for i, host := range others {
-		taking.Go(func() { errs[i] = l.take(ctx, host) })
+		taking.Go(func() { errs[i] = l.Take(ctx, host) })
 	}
 	taking.Wait()
-	if err := errors.Join(errs...); err != nil {
-		l.Release()
-		return nil, err
-	}
-	return l, nil
+	return errors.Join(errs...)
+}
+
+// Holds reports whether the host is locked now.
+func (l *Lock) Holds(host string) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.held[host] != nil
 }
 
 // Taken is the error for a lock that someone else holds.
@@ -60,6 +80,29 @@ func Taken(host, holder string) *fail.Problem {
 		Cause: "another run holds the lock: " + cmp.Or(strings.TrimSpace(holder), "it has only just started"),
 		Next:  "Wait for it to end, then run the command again. The lock frees itself within 30 seconds if that run dies.",
 	}
+}
+
+// Take locks one host, unless it is held.
+func (l *Lock) Take(ctx context.Context, host *remote.Host) error {
+	for began := time.Now(); !l.Holds(host.Name()); {
+		err := l.try(ctx, host)
+		exit, isExit := errors.AsType[*remote.ExitError](err)
+		l.mutex.Lock()
+		wasHeld := l.former[host.Name()]
+		l.mutex.Unlock()
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case !isExit || exit.Code != exitTaken:
+			return fmt.Errorf("%s: cannot take the lock: %w", host.Name(), err)
+		case !wasHeld || strings.TrimSpace(exit.Stderr) != l.holder || time.Since(began) > lapse:
+			return Taken(host.Name(), exit.Stderr)
+		}
+		time.Sleep(time.Second)
+	}
+	return nil
 }
 
 // signal closes on the first write.
@@ -73,41 +116,41 @@ func (s *signal) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (l *Lock) take(ctx context.Context, host *remote.Host) error {
+func (l *Lock) try(ctx context.Context, host *remote.Host) error {
 	beats, beat := io.Pipe()
-	held := &signal{seen: make(chan struct{})}
-	ended := make(chan error, 1)
-	go l.keepAlive(beat)
-	l.sessions.Go(func() {
+	granted, h := &signal{seen: make(chan struct{})}, &hold{make(chan struct{}), make(chan struct{})}
+	var failure error
+	go h.keepAlive(beat)
+	go func() {
 		// The lock outlives a cancelled run, whose clean-up still needs it.
-		_, err := host.Run(context.WithoutCancel(ctx), remote.Command{
-			Name: "lock", Script: render.Script("lock"), Args: []string{spec.LockFile, l.holder}, Stdin: beats, Stdout: held,
+		_, failure = host.Run(context.WithoutCancel(ctx), remote.Command{
+			Name: "lock", Script: render.Script("lock"), Args: []string{spec.LockFile, l.holder}, Stdin: beats, Stdout: granted,
 		})
 		beats.Close()
-		ended <- err
-	})
+		close(h.ended)
+	}()
 	select {
-	case <-held.seen:
-		go l.watch(host.Name(), ended)
+	case <-granted.seen:
+		l.mutex.Lock()
+		defer l.mutex.Unlock()
+		l.held[host.Name()], l.former[host.Name()] = h, true
+		go l.watch(host.Name(), h)
 		return nil
 	case <-ctx.Done():
+		close(h.release)
 		return context.Cause(ctx)
-	case err := <-ended:
-		var exit *remote.ExitError
-		if errors.As(err, &exit) && exit.Code == exitTaken {
-			return Taken(host.Name(), exit.Stderr)
-		}
-		return fmt.Errorf("%s: cannot take the lock: %w", host.Name(), cmp.Or(err, io.ErrUnexpectedEOF))
+	case <-h.ended:
+		return cmp.Or(failure, io.ErrUnexpectedEOF)
 	}
 }
 
-func (l *Lock) keepAlive(beat *io.PipeWriter) {
+func (h *hold) keepAlive(beat *io.PipeWriter) {
 	defer beat.Close()
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-l.released:
+		case <-h.release:
 			return
 		case <-ticker.C:
 			if _, err := io.WriteString(beat, "\n"); err != nil {
@@ -117,17 +160,37 @@ func (l *Lock) keepAlive(beat *io.PipeWriter) {
 	}
 }
 
-func (l *Lock) watch(host string, ended <-chan error) {
-	<-ended
-	select {
-	case <-l.released:
-	default:
+func (l *Lock) watch(host string, h *hold) {
+	<-h.ended
+	l.mutex.Lock()
+	unasked := l.held[host] == h
+	if unasked {
+		delete(l.held, host)
+	}
+	l.mutex.Unlock()
+	if unasked {
 		l.lost(host)
 	}
 }
 
+// Drop lets go of one host, which is about to reboot.
+func (l *Lock) Drop(host string) { l.release(func(name string) bool { return name == host }) }
+
 // Release returns when the hosts have let go, so that a script's next command finds the lock free.
-func (l *Lock) Release() {
-	close(l.released)
-	l.sessions.Wait()
+func (l *Lock) Release() { l.release(func(string) bool { return true }) }
+
+func (l *Lock) release(which func(host string) bool) {
+	var holds []*hold
+	l.mutex.Lock()
+	maps.DeleteFunc(l.held, func(host string, h *hold) bool {
+		if which(host) {
+			close(h.release)
+			holds = append(holds, h)
+		}
+		return which(host)
+	})
+	l.mutex.Unlock()
+	for _, h := range holds {
+		<-h.ended
+	}
 }

@@ -13,14 +13,8 @@ import (
 
 // AddNodes proposes to join the named hosts at the cluster's version. It leaves the rest of the cluster as it is.
 func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, error) {
-	var unknown []error
-	for _, name := range names {
-		if !s.Inventory.Has(name) {
-			unknown = append(unknown, s.Inventory.Unknown(name))
-		}
-	}
-	if len(unknown) > 0 {
-		return nil, errors.Join(unknown...)
+	if err := s.requireListed(names); err != nil {
+		return nil, err
 	}
 	site, err := s.surveyFor(ctx, names)
 	if err == nil {
@@ -49,9 +43,18 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 	return proposal, nil
 }
 
+func (s *Session) requireListed(names []string) (errs error) {
+	for _, name := range names {
+		if !s.Inventory.Has(name) {
+			errs = errors.Join(errs, s.Inventory.Unknown(name))
+		}
+	}
+	return errs
+}
+
 func (s *Session) proposeJoin(proposal *Proposal, site *facts.Site, names []string) error {
 	resolver, purpose := s.Inventory.Resolver(site, true), resolve.Joining
-	if slices.ContainsFunc(s.Inventory.ControlPlanes(), func(name string) bool { return slices.Contains(names, name) }) {
+	if s.concernsCore(names) {
 		resolver, purpose = resolver.WithControlPlanes(), resolve.Growing
 	}
 	return s.propose(proposal, site, resolver, names, purpose)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
@@ -39,20 +40,24 @@ func (s *Session) planApply(site *facts.Site, targets []string) (*Proposal, erro
 	proposal := &Proposal{Identity: site.Identity()}
 	// A control plane that cannot be seen might hold a cluster, so none is founded without them all.
 	// A running cluster can do without any member that is down, but not without a host that is to join.
+	core := s.core()
 	proposal.Add(unreachable(site, func(name string) bool {
-		if site.Founding && slices.Contains(planes, name) {
+		if site.Founding && slices.Contains(core, name) {
 			return true
 		}
-		return slices.Contains(targets, name) && (site.Founding || s.Limit != "" || site.API != nil && site.Node(name) == nil)
+		return slices.Contains(targets, name) && (site.Founding || s.Limit != "" || site.API != nil && !isMember(site, name))
 	}))
-	if site.Founding && slices.ContainsFunc(planes, func(name string) bool { return !slices.Contains(targets, name) }) {
+	if site.Founding && slices.ContainsFunc(core, func(name string) bool { return !slices.Contains(targets, name) }) {
 		proposal.Refuse(&fail.Problem{
-			Kind: fail.Usage, ID: "limit-founding", Cause: "--limit leaves out a control plane of a cluster that has yet to be installed",
-			Next: "Add kube_control_plane to the pattern.",
+			Kind: fail.Usage, ID: "limit-founding", Cause: "--limit leaves out a control plane or etcd host of a cluster that has yet to be installed",
+			Next: "Add kube_control_plane and etcd to the pattern.",
 		})
 	}
 	if !site.Founding && site.API == nil {
 		targets = s.repairOnly(site, proposal)
+	}
+	if problem := preflight.EtcdTrouble(site, s.etcdHosts(site)); problem != nil && problem.ID != "quorum-lost" {
+		proposal.Refuse(problem)
 	}
 	if len(s.ownControlPlanes(site)) == 0 {
 		return proposal, proposal.Err()
@@ -63,8 +68,20 @@ func (s *Session) planApply(site *facts.Site, targets []string) (*Proposal, erro
 	if proposal.Incomplete != nil && len(proposal.Plan) == 0 {
 		proposal.Refuse(s.apiDown(site))
 	}
-	proposal.Warnings = append(proposal.Warnings, s.unlisted(site)...)
+	proposal.Warnings = slices.Concat(proposal.Warnings, s.unlisted(site), unfinishedUpkeep(proposal.Scope))
+	if !site.Founding && site.HostEtcd != s.Inventory.HostEtcd() {
+		proposal.Warnings = append(proposal.Warnings, &fail.Problem{
+			ID: "etcd-kind-kept", Cause: "etcd_deployment_type differs from the cluster, which keeps the kind of etcd that it has",
+			Next: "Set it to " + proposal.Scope.Cluster.Etcd.Kind() + ".",
+		})
+	}
 	return proposal, nil
+}
+
+// isMember reports whether the cluster knows the name, as a Node or in etcd.
+func isMember(site *facts.Site, name string) bool {
+	_, isListed := site.Etcd.Of(name, netip.Addr{})
+	return site.Node(name) != nil || isListed
 }
 
 // repairOnly narrows a run to the control planes when the API is down: without it nothing else can be compared or rolled out.
@@ -74,11 +91,15 @@ func (s *Session) repairOnly(site *facts.Site, proposal *Proposal) []string {
 		Kind: fail.Pending, ID: "repair-only", Cause: "the API was down, so only the control planes were repaired",
 		Next: "Run `kubejet apply` again for the rest of the cluster.",
 	}
-	if len(s.ownControlPlanes(site)) <= len(planes)/2 {
+	if len(s.ownControlPlanes(site)) <= len(planes)/2 || expired(site, planes) != nil {
 		proposal.Refuse(s.apiDown(site))
 	}
-	return slices.DeleteFunc(planes, func(name string) bool {
-		return site.Hosts[name] != nil && !site.Hosts[name].Joined() && site.Hosts[name].Stage != facts.Founding
+	return slices.DeleteFunc(s.core(), func(name string) bool {
+		seen := site.Hosts[name]
+		if seen != nil && s.machines[name].Dedicated() {
+			return !seen.Present[s.machines[name].EtcdDir+"/member"] || seen.Text(spec.EtcdStart) != ""
+		}
+		return seen != nil && !seen.Joined() && seen.Stage != facts.Founding
 	})
 }
 
@@ -93,10 +114,10 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 	proposal.Warnings = append(proposal.Warnings, warnings...)
 	membership := preflight.Membership(scope)
 	proposal.Add(membership)
-	proposal.Add(preflight.Cluster(scope))
+	proposal.Add(preflight.Versions(scope))
+	proposal.Add(preflight.Cluster(scope, s.Waived))
 	// Whatever else is wrong with a host that must not be touched is beside the point.
-	fit := scope
-	fit.Targets = slices.DeleteFunc(slices.Clone(scope.Targets), func(t converge.Target) bool {
+	fit := scope.Without(func(t converge.Target) bool {
 		return slices.ContainsFunc(membership.Refusals, func(p *fail.Problem) bool { return p.Host == t.Name })
 	})
 	proposal.Add(preflight.Hosts(fit, s.Waived))

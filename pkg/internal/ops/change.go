@@ -1,23 +1,18 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/event"
-	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/lock"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
-	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/run"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -33,9 +28,29 @@ type Proposal struct {
 	Afterword []string
 	// Incomplete, if set, is the error to end with even when the plan succeeds.
 	Incomplete error
+	// Next, if set, plans the following stage once this one has run, and Outlook says in words what the stages will do.
+	Next    Operation
+	Outlook []string
+	// Title names a stage.
+	Title string
 	// minority lets the operation go on with fewer than a majority of the control planes.
 	minority bool
+	// harmless is set for a stage that changes nothing which runs, so that its failure is a refusal.
+	harmless bool
+	// rehearsal is a later stage as it would be planned, so that its files, images and ports are tried before this one runs.
+	rehearsal *Proposal
 }
+
+// Hash identifies the plan and the stages that follow it.
+func (p *Proposal) Hash() string {
+	if len(p.Outlook) == 0 {
+		return p.Plan.Hash()
+	}
+	return step.Digest([]byte(p.Plan.Hash() + strings.Join(p.Outlook, "\n")))
+}
+
+// Idle reports whether there is nothing to do.
+func (p *Proposal) Idle() bool { return len(p.Plan) == 0 && p.Next == nil }
 
 // Operation looks at the hosts and proposes a plan. It changes nothing.
 type Operation func(context.Context) (*Proposal, error)
@@ -44,19 +59,21 @@ type Operation func(context.Context) (*Proposal, error)
 type Conduct struct {
 	DryRun     bool
 	ExpectPlan string
-	// Show presents a plan. Confirm returns an error unless the user agrees to it; nil means --yes.
-	Show    func(*Proposal)
-	Confirm func(*Proposal) error
+	// Show presents a plan, and Announce a later stage. Confirm returns an error unless the user agrees; nil means --yes.
+	Show, Announce func(*Proposal)
+	Confirm        func(*Proposal) error
 	// Holder tells another run who has the lock.
 	Holder  string
 	Stop    context.Context
 	PauseAt time.Time
 }
 
-// Result is the plan that was shown last, and how its steps ended if it ran.
+// Result is the proposal that was agreed on, and the steps of all its stages that ran, with how they ended.
 type Result struct {
 	*Proposal
+	Ran      step.Plan
 	Outcomes []run.Outcome
+	Began    time.Time
 }
 
 // Look runs an operation's reading part, reports its warnings, and turns its refusals into the error.
@@ -66,8 +83,15 @@ func (s *Session) Look(ctx context.Context, operation Operation) (*Proposal, err
 	if err != nil {
 		return nil, fail.Default(fail.Refused, err)
 	}
-	s.Emit.Warn(fail.Join(fail.Distinct(proposal.Warnings)))
+	s.warn(slices.Concat(proposal.Warnings, expiring(proposal.Scope.Site)))
 	return proposal, proposal.Err()
+}
+
+// warn says each thing once, however many stages find it.
+func (s *Session) warn(warnings []*fail.Problem) {
+	before := len(s.warned)
+	s.warned = fail.Distinct(append(s.warned, warnings...))
+	s.Emit.Warn(fail.Join(s.warned[before:]))
 }
 
 // Change plans, checks, asks, locks and runs. Until the run starts, nothing on any host has changed.
@@ -78,21 +102,18 @@ func (s *Session) Change(ctx context.Context, operation Operation, conduct Condu
 	defer context.AfterFunc(conduct.Stop, func() { cancel(context.Cause(conduct.Stop)) })()
 
 	proposal, err := s.agree(looking, operation, conduct)
-	if err != nil || conduct.DryRun || len(proposal.Plan) == 0 {
+	if err != nil || conduct.DryRun || proposal.Idle() {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
-	stop, halt := context.WithCancelCause(conduct.Stop)
-	defer halt(nil)
-	held, err := s.lock(looking, proposal, conduct.Holder, halt)
-	if err != nil {
+	held := &lockGuard{holder: conduct.Holder}
+	if err := s.cover(looking, held, proposal); err != nil {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
 	defer held.Release()
 	if proposal, err = s.lookAgain(looking, operation, proposal, conduct); err != nil {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
-	outcomes, err := run.Execute(ctx, proposal.Plan, s.env(), run.Options{Forks: s.Forks, Stop: stop, PauseAt: conduct.PauseAt})
-	return Result{proposal, outcomes}, cmp.Or(err, proposal.Incomplete)
+	return s.carryOut(ctx, looking, operation, proposal, conduct, held)
 }
 
 // Preflight is Look, and also makes sure that the mirror has all that the plan needs, and that new nodes and control planes reach each other.
@@ -106,6 +127,9 @@ func (s *Session) Preflight(ctx context.Context, operation Operation) (*Proposal
 
 // try runs the checks that ask the hosts or the mirror. That of the ports holds them for a moment, so it is not for a time when a run may need them.
 func (s *Session) try(ctx context.Context, proposal *Proposal, ports bool) error {
+	if proposal.rehearsal != nil {
+		proposal = proposal.rehearsal
+	}
 	if !slices.ContainsFunc(proposal.Plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 || each.Try != nil }) {
 		return nil
 	}
@@ -135,13 +159,13 @@ func (s *Session) agree(ctx context.Context, operation Operation, conduct Conduc
 		return nil, err
 	}
 	conduct.Show(proposal)
-	if hash := proposal.Plan.Hash(); conduct.ExpectPlan != "" && conduct.ExpectPlan != hash {
+	if hash := proposal.Hash(); conduct.ExpectPlan != "" && conduct.ExpectPlan != hash {
 		return proposal, &fail.Problem{
 			ID: "plan-differs", Cause: fmt.Sprintf("the plan is %s, not the expected %s", hash, conduct.ExpectPlan),
 			Next: "Review the plan above, and run the command with its hash.",
 		}
 	}
-	if conduct.Confirm != nil && !conduct.DryRun && len(proposal.Plan) > 0 {
+	if conduct.Confirm != nil && !conduct.DryRun && !proposal.Idle() {
 		err = conduct.Confirm(proposal)
 	}
 	return proposal, err
@@ -156,7 +180,7 @@ func (s *Session) lookAgain(ctx context.Context, operation Operation, agreed *Pr
 	if err != nil {
 		return agreed, err
 	}
-	if proposal.Identity == agreed.Identity && proposal.Plan.Hash() == agreed.Plan.Hash() {
+	if proposal.Identity == agreed.Identity && proposal.Hash() == agreed.Hash() {
 		return proposal, nil
 	}
 	locked := s.changedHosts(agreed)
@@ -168,76 +192,4 @@ func (s *Session) lookAgain(ctx context.Context, operation Operation, agreed *Pr
 	}
 	conduct.Show(proposal)
 	return proposal, s.try(ctx, proposal, false)
-}
-
-// changedHosts are the reachable hosts that the plan has a step for, sorted.
-func (s *Session) changedHosts(proposal *Proposal) []string {
-	var names []string
-	for _, each := range proposal.Plan {
-		if proposal.Scope.Site.Hosts[each.Host] != nil && !each.Optional {
-			names = append(names, each.Host)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func (s *Session) lockHolder() *fail.Problem {
-	if len(s.holders) == 0 {
-		return nil
-	}
-	name := slices.Min(slices.Collect(maps.Keys(s.holders)))
-	return lock.Taken(name, s.holders[name])
-}
-
-// majority gives those of the reached control planes that count towards one, and how many there are in all. A host that has yet to join does not.
-func (s *Session) majority(site *facts.Site, reached []string) (counted []string, all int) {
-	if site.API == nil {
-		return reached, len(s.Inventory.ControlPlanes())
-	}
-	members := map[string]bool{}
-	for _, member := range site.Etcd.Voters() {
-		members[member.Name] = true
-	}
-	for name, node := range site.API.Nodes {
-		if node.ControlPlane && site.Etcd == nil {
-			members[name] = true
-		}
-	}
-	for _, name := range reached {
-		if members[name] || site.Etcd == nil && site.Hosts[name].Founders != "" {
-			members[name], counted = true, append(counted, name)
-		}
-	}
-	return counted, len(members)
-}
-
-// lock takes the control planes in an order that every workstation agrees on, and counts only with a majority of them.
-func (s *Session) lock(ctx context.Context, proposal *Proposal, holder string, halt context.CancelCauseFunc) (*lock.Lock, error) {
-	site := proposal.Scope.Site
-	planes := s.ownControlPlanes(site)
-	counted, all := s.majority(site, planes)
-	if len(counted) <= all/2 && !proposal.minority {
-		return nil, &fail.Problem{
-			ID: "no-majority", Cause: fmt.Sprintf("only %d of %d control planes can be reached, too few to keep another run out", len(counted), all),
-			Next: "Bring the others back, or list them in the inventory.",
-		}
-	}
-	slices.SortFunc(planes, func(a, b string) int { return cmp.Compare(site.Hosts[a].MachineID, site.Hosts[b].MachineID) })
-	var ordered, others []*remote.Host
-	for _, name := range planes {
-		ordered = append(ordered, s.hosts[name])
-	}
-	for _, name := range s.changedHosts(proposal) {
-		if !slices.Contains(planes, name) {
-			others = append(others, s.hosts[name])
-		}
-	}
-	// A lost worker fails by its own steps. Only the majority keeps other runs out.
-	var lost atomic.Int32
-	return lock.Acquire(ctx, ordered, others, holder, func(host string) {
-		if slices.Contains(counted, host) && len(counted)-int(lost.Add(1)) <= all/2 {
-			halt(fmt.Errorf("the lock was lost with the connection to %s", host))
-		}
-	})
 }

@@ -21,13 +21,18 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// This file is what `node remove` does for control planes, beyond what it does for any node.
+// This file is what `node remove` does for control planes and etcd's hosts, beyond what it does for any node.
 
 func (s *Session) isControlPlane(site *facts.Site, name string) bool {
 	return slices.Contains(s.Inventory.ControlPlanes(), name) || site.Node(name) != nil && site.Node(name).ControlPlane
 }
 
-// planDepartures has everything stop relying on these control planes, and then takes them out of etcd.
+func (s *Session) isCore(site *facts.Site, name string) bool {
+	_, isListed := site.Etcd.Of(name, netip.Addr{})
+	return isListed || s.isControlPlane(site, name) || site.HostEtcd && slices.Contains(s.core(), name)
+}
+
+// planDepartures has everything stop relying on these hosts, and then takes them out of etcd.
 func (s *Session) planDepartures(proposal *Proposal, resolver *resolve.Resolver, planes []string) {
 	scope, site := proposal.Scope, proposal.Scope.Site
 	var departures []etcd.Departure
@@ -37,6 +42,7 @@ func (s *Session) planDepartures(proposal *Proposal, resolver *resolve.Resolver,
 		scope.Cluster.API.Servers = slices.DeleteFunc(scope.Cluster.API.Servers, func(server netip.AddrPort) bool { return server.Addr() == access })
 		if member, isListed := site.Etcd.Of(name, own); isListed {
 			departures = append(departures, etcd.Departure{Node: name, Member: member})
+			scope.Cluster.Etcd.Servers = slices.DeleteFunc(scope.Cluster.Etcd.Servers, func(server netip.Addr) bool { return server == member.Address })
 		}
 		drained = append(drained, step.Drained.On(name))
 	}
@@ -48,8 +54,20 @@ func (s *Session) planDepartures(proposal *Proposal, resolver *resolve.Resolver,
 		members = append(members, each.Member)
 	}
 	proposal.Add(preflight.Departures(site, members))
+	if len(scope.Cluster.API.Servers) == 0 && site.HostEtcd {
+		proposal.Refuse(preflight.LastControlPlane(planes[0]))
+	}
+	if len(proposal.Refusals) == 0 && site.HostEtcd {
+		proposal.Plan = append(proposal.Plan, kubeadm.PlanEtcdServers(scope)...)
+		if etcdServersStale(scope) {
+			proposal.Plan = append(proposal.Plan, kubeadm.PlanConfig(scope)...)
+		}
+	}
 	proposal.Plan = slices.Concat(proposal.Plan,
 		apiproxy.PlanServers(scope, drained, true), kubeadm.PlanClusterInfo(scope, planes), etcd.PlanDepartures(scope, departures))
+	if !slices.ContainsFunc(planes, func(name string) bool { return s.isControlPlane(site, name) }) {
+		return
+	}
 	warnOfMissedProxies(scope, proposal, planes)
 	if balancer := siteBalancer(scope.Cluster.API); balancer != nil {
 		proposal.Afterword = append(proposal.Afterword, fmt.Sprintf("Take %s out of the balancer at %s.", strings.Join(planes, " and "), balancer.Name))

@@ -27,7 +27,7 @@ func (s *Session) Kubeconfig(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, fail.Default(fail.Refused, err)
 	}
-	s.Emit.Warn(fail.Join(unreachable(site, func(string) bool { return false }).Warnings))
+	s.Emit.Warn(fail.Join(append(unreachable(site, func(string) bool { return false }).Warnings, expiring(site)...)))
 	admin, err := s.api.Kubeconfig(ctx)
 	if err != nil {
 		return nil, err

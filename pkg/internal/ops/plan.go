@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/kubevip"
 	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
 	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
+	"github.com/kubejet/kubejet/pkg/internal/component/timers"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -28,14 +30,33 @@ import (
 // planNodes is the one comparison of wanted with seen that apply, plan, status and node add share. It does no I/O.
 // With wholeCluster it covers the objects in the API too.
 func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
+	plan := withChecks(s, planParts(s, wholeCluster), wholeCluster)
+	rollOut(s, plan)
+	return finish(s, append(plan, planEtcd(s)...))
+}
+
+// planEtcd keeps an order of its own, and comes before all that needs etcd.
+func planEtcd(s converge.Scope) (plan step.Plan) {
+	for _, t := range s.Dedicated {
+		plan = append(plan, hostprep.PlanDedicated(t)...)
+	}
+	return append(plan, etcd.PlanService(s)...)
+}
+
+func planParts(s converge.Scope, wholeCluster bool) step.Plan {
 	var plan step.Plan
 	joined := s.JoinedPlanes()
 	for _, t := range s.Targets {
 		plan = append(plan, planNode(s, t, joined)...)
 	}
 	plan = slices.Concat(plan, etcd.PlanJoins(s), encryption.Plan(s, wholeCluster))
+	if s.Cluster.Etcd.OnHost && len(s.EtcdTargets()) > 0 {
+		plan = append(plan, kubeadm.PlanEtcdServers(s)...)
+	}
 	if wholeCluster {
 		plan = slices.Concat(plan, kubeadm.PlanCluster(s), kubeadm.PlanClusterInfo(s, nil), kubeproxy.Plan(s), dns.Plan(s))
+	} else if etcdServersStale(s) && len(s.EtcdTargets()) > 0 {
+		plan = append(plan, kubeadm.PlanConfig(s)...)
 	}
 	if planesChange(s) {
 		plan = append(plan, apiproxy.PlanServers(s, joined, false)...)
@@ -46,14 +67,31 @@ func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
 	case spec.Flannel:
 		plan = append(plan, flannel.Plan(s, wholeCluster)...)
 	}
+	return plan
+}
+
+// etcdServersStale reports whether kubeadm's shared config names other members of etcd than there will be.
+func etcdServersStale(s converge.Scope) bool {
+	if !s.Cluster.Etcd.OnHost || s.Site.API == nil {
+		return false
+	}
+	named := regexp.MustCompile(`https://\S+:2379`).FindAllString(s.Site.API.Parts["kubeadm-config"].Inputs, -1)
+	return !slices.Equal(named, s.Cluster.Etcd.Endpoints())
+}
+
+// withChecks adds the network check of every node that the plan changes, and the clean-up after it.
+func withChecks(s converge.Scope, plan step.Plan, wholeCluster bool) step.Plan {
 	plan = append(plan, netcheck.Plan(s, toCheck(s, plan))...)
-	plan = append(plan, tidy(s, plan, wholeCluster)...)
+	return append(plan, tidy(s, plan, wholeCluster)...)
+}
+
+// finish adds what holds for every step on a host.
+func finish(s converge.Scope, plan step.Plan) step.Plan {
 	for i, each := range plan {
 		if needed := step.BaseToolsPresent.On(each.Host); each.Host != "" && !slices.Contains(each.Gives, needed) {
 			plan[i].Needs = append(slices.Clone(each.Needs), needed)
 		}
 	}
-	rollOut(s, plan)
 	explainDenials(s, plan)
 	return plan
 }
@@ -67,7 +105,7 @@ func planesChange(s converge.Scope) bool {
 
 func planNode(s converge.Scope, t converge.Target, joined []step.Mark) step.Plan {
 	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t))
-	start := slices.Concat(apiproxy.Plan(t, joined), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubevip.Plan(t), nodes.Plan(t))
+	start := slices.Concat(apiproxy.Plan(t, joined), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubevip.Plan(t), nodes.Plan(t), timers.Plan(t))
 	// Only a pod that is about to start needs its image.
 	if t.Fresh() || slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) || pauseChanges(t) {
 		prepare = append(prepare, containerd.PlanImages(t)...)
@@ -102,7 +140,7 @@ func tidy(s converge.Scope, plan step.Plan, wholeCluster bool) step.Plan {
 			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.DeleteTemporaries(ctx) })
 		},
 	}
-	if s.Site.API != nil && (wholeCluster || len(plan) == 0) {
+	if s.Site.API != nil && (wholeCluster || len(plan) == 0) && len(s.Targets) > 0 {
 		for _, leftover := range s.Site.API.Leftovers {
 			last.Changes = append(last.Changes, step.Change{Action: step.Delete, What: leftover})
 		}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
 	"github.com/kubejet/kubejet/pkg/internal/component/teardown"
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -31,14 +33,21 @@ func (s *Session) RemoveNodes(ctx context.Context, removal Removal) (*Proposal, 
 	if err != nil {
 		return nil, err
 	}
-	planes := slices.DeleteFunc(slices.Clone(removal.Names), func(name string) bool { return !s.isControlPlane(site, name) })
+	return s.planRemoval(ctx, site, removal)
+}
+
+func (s *Session) planRemoval(ctx context.Context, site *facts.Site, removal Removal) (*Proposal, error) {
+	planes := slices.DeleteFunc(slices.Clone(removal.Names), func(name string) bool { return !s.isCore(site, name) })
 	resolver := s.Inventory.Resolver(site, true)
+	if site.HostEtcd && len(planes) > 0 {
+		resolver = resolver.WithControlPlanes()
+	}
 	// For workers little of the inventory matters, so a broken setting does not stand in the way.
 	scope, err := s.scope(site, resolver, nil)
 	if err != nil && len(planes) > 0 {
 		return nil, fail.Default(fail.Usage, err)
 	}
-	scope.Others = slices.DeleteFunc(scope.Others, func(t converge.Target) bool { return slices.Contains(removal.Names, t.Name) })
+	scope = scope.Without(func(t converge.Target) bool { return slices.Contains(removal.Names, t.Name) })
 	proposal := &Proposal{Identity: site.Identity(), Scope: scope}
 	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(removal.Names, name) }))
 	if removal.Dead {
@@ -70,7 +79,7 @@ func (s *Session) RemoveNodes(ctx context.Context, removal Removal) (*Proposal, 
 		proposal.Plan = append(proposal.Plan, bridge.PlanRemoval(scope, len(registered) > 0)...)
 	}
 	if len(registered) > 0 {
-		proposal.Plan = append(proposal.Plan, teardown.Reopen(registered))
+		proposal.Plan = append(proposal.Plan, upkeep.Reopen(registered))
 	}
 	return proposal, nil
 }
@@ -85,27 +94,39 @@ func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Sit
 	if err != nil {
 		return nil, err
 	}
+	unseen := func(names []string) []string {
+		return slices.DeleteFunc(names, func(name string) bool { return site.Hosts[name] != nil })
+	}
+	if site.HostEtcd {
+		s.visitAll(ctx, site, unseen(s.core()))
+		s.readEtcd(ctx, site)
+	}
 	var unlisted []string
 	for _, name := range names {
 		node := site.Node(name)
+		member, isListed := site.Etcd.Of(name, netip.Addr{})
+		var machineErr error
 		switch {
 		case s.Inventory.Has(name):
+		case node == nil && isListed && site.HostEtcd:
+			s.machines[name], machineErr = s.Inventory.Stranger(spec.Machine{Name: name, Etcd: true}, member.Address.String())
+			unlisted, err = append(unlisted, name), errors.Join(err, machineErr)
 		case node == nil:
 			problem := s.Inventory.Unknown(name)
 			problem.Cause, problem.Next = "no node of this name is in the cluster or the inventory", "If it was removed before, there is nothing to do. `kubejet status` lists the nodes."
 			err = errors.Join(err, problem)
 		default:
-			var machineErr error
-			s.machines[name], machineErr = s.Inventory.Stranger(name, node.Address.String(), node.ControlPlane)
+			former := spec.Machine{Name: name, ControlPlane: node.ControlPlane, Worker: !node.ControlPlane, Etcd: isListed}
+			s.machines[name], machineErr = s.Inventory.Stranger(former, node.Address.String())
 			unlisted, err = append(unlisted, name), errors.Join(err, machineErr)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	withPlanes := slices.ContainsFunc(names, func(name string) bool { return s.isControlPlane(site, name) })
+	withPlanes := slices.ContainsFunc(names, func(name string) bool { return s.isCore(site, name) })
 	if withPlanes {
-		unlisted = append(unlisted, slices.DeleteFunc(s.Inventory.Names(), func(name string) bool { return site.Hosts[name] != nil })...)
+		unlisted = append(unlisted, unseen(s.Inventory.Names())...)
 	}
 	if s.visitAll(ctx, site, unlisted); withPlanes {
 		s.readEtcd(ctx, site)
@@ -117,13 +138,13 @@ func (s *Session) planLeaving(scope converge.Scope, workloads *facts.Workloads, 
 	site, settings := scope.Site, scope.Cluster.Drain
 	seen, registered := site.Hosts[name], site.Node(name) != nil
 	if registered {
-		plan = append(plan, teardown.Cordon(name))
+		plan = append(plan, upkeep.Cordon(name, "node remove"))
 	}
 	if registered && !dead && seen != nil && seen.Joined() {
-		plan = append(plan, teardown.Drain(name, workloads.Evictions[name], workloads.Alive[name] || seen.Health.Kubelet && site.Node(name).Ready, settings))
+		plan = append(plan, upkeep.Drain(name, workloads.Evictions[name], workloads.Alive[name] || seen.Health.Kubelet && site.Node(name).Ready, settings))
 	}
 	if seen != nil && !dead {
-		t := converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen}
+		t := converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen, Cluster: scope.Cluster}
 		plan = slices.Concat(plan, teardown.Retire(t), teardown.Clean(t))
 	}
 	if registered {
@@ -135,6 +156,8 @@ func (s *Session) planLeaving(scope converge.Scope, workloads *facts.Workloads, 
 func (s *Session) afterRemoval(site *facts.Site, name string) (notes []string) {
 	if site.Hosts[name] == nil && site.Node(name) != nil && site.Node(name).ControlPlane {
 		notes = append(notes, name+" was not cleaned: its disk still holds the cluster's CA keys and a copy of all its data. Wipe or destroy it.")
+	} else if site.Hosts[name] == nil && s.isCore(site, name) {
+		notes = append(notes, name+" was not cleaned: its disk still holds a copy of all the cluster's data. Wipe or destroy it.")
 	} else if site.Hosts[name] == nil && site.Node(name) != nil {
 		notes = append(notes, fmt.Sprintf("%s was not cleaned: its disk still holds the node's credentials, images and volumes. "+
 			"Reinstall it before it is switched on, or it rejoins; if it does, run `kubejet node remove %[1]s`.", name))

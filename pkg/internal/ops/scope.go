@@ -30,16 +30,25 @@ func (s *Session) scope(site *facts.Site, resolver *resolve.Resolver, targets []
 	var nodes []*spec.Node
 	for _, name := range s.Inventory.Names() {
 		t := converge.Target{Seen: site.Hosts[name], Cluster: cluster, Site: site}
-		switch {
-		case t.Seen == nil:
+		if t.Seen == nil {
 			continue
+		}
+		machine, targets, others := s.machines[name], &scope.Targets, &scope.Others
+		if machine.Dedicated() {
+			targets, others = &scope.Dedicated, &scope.DedicatedOthers
+		}
+		switch {
 		case wanted[name] && len(cluster.Versions) > 0:
-			t.Node, err = resolver.Node(cluster, s.machines[name])
-			scope.Targets, errs = append(scope.Targets, t), append(errs, err)
+			t.Node, err = resolver.Node(cluster, machine)
+			*targets, errs = append(*targets, t), append(errs, err)
 		case preflight.Stranger(site, name) == nil:
-			t.Node = resolver.Bystander(s.machines[name])
+			// Its API server has to be told when the members of etcd change.
+			if t.Node = resolver.Bystander(machine); site.HostEtcd && machine.ControlPlane && !resolver.ForWorkers() && len(cluster.Versions) > 0 {
+				t.Node, err = resolver.Node(cluster, machine)
+				errs = append(errs, err)
+			}
 			if site.Founding || !t.Seen.Blank() {
-				scope.Others = append(scope.Others, t)
+				*others = append(*others, t)
 			}
 		default:
 			continue
@@ -49,6 +58,11 @@ func (s *Session) scope(site *facts.Site, resolver *resolve.Resolver, targets []
 	for _, t := range scope.JoiningPlanes() {
 		if server := cluster.API.At(t.AccessAddress); !slices.Contains(cluster.API.Servers, server) {
 			cluster.API.Servers = slices.SortedFunc(slices.Values(append(cluster.API.Servers, server)), netip.AddrPort.Compare)
+		}
+	}
+	for _, t := range scope.JoiningMembers() {
+		if site.HostEtcd && !slices.Contains(cluster.Etcd.Servers, t.Address) {
+			cluster.Etcd.Servers = slices.SortedFunc(slices.Values(append(cluster.Etcd.Servers, t.Address)), netip.Addr.Compare)
 		}
 	}
 	return scope, errors.Join(append(errs, s.Inventory.CheckAddresses(nodes))...)
@@ -69,8 +83,8 @@ func unreachable(site *facts.Site, needed func(name string) bool) (findings pref
 	return findings
 }
 
-// requireCluster is the refusal for an operation that needs a running cluster with its API, or nil.
-func (s *Session) requireCluster(site *facts.Site) error {
+// requireInstalled is the refusal for an operation that needs a cluster of ours, running or not, or nil.
+func (s *Session) requireInstalled(site *facts.Site) error {
 	planes := s.Inventory.ControlPlanes()
 	if problem := preflight.Ownership(site, planes); problem != nil {
 		return problem
@@ -84,34 +98,53 @@ func (s *Session) requireCluster(site *facts.Site) error {
 			ID: "no-cluster", Cause: "there is no cluster on " + strings.Join(planes, ", ") + " yet", Next: "Install it with `kubejet apply`.",
 		}))
 	}
+	return nil
+}
+
+// requireCluster is the refusal for an operation that needs a running cluster with its API, or nil.
+func (s *Session) requireCluster(site *facts.Site) error {
+	if err := s.requireInstalled(site); err != nil {
+		return err
+	}
 	if site.API == nil {
 		return s.apiDown(site)
+	}
+	if problem := preflight.EtcdTrouble(site, s.etcdHosts(site)); problem != nil {
+		return problem
 	}
 	return nil
 }
 
 func (s *Session) apiDown(site *facts.Site) *fail.Problem {
+	if problem := cmp.Or(expired(site, s.core()), preflight.EtcdTrouble(site, s.etcdHosts(site))); problem != nil {
+		return problem
+	}
 	var states []string
-	for _, name := range s.Inventory.ControlPlanes() {
+	for _, name := range s.core() {
 		switch seen := site.Hosts[name]; {
-		case seen == nil:
+		case site.Unreachable[name] != nil:
 			states = append(states, name+" is unreachable")
-		case !seen.Health.Etcd:
+		case seen == nil:
+		case !seen.Health.Etcd && slices.Contains(s.etcdHosts(site), name):
 			states = append(states, fmt.Sprintf("on %s etcd is down or has no quorum", name))
-		case !seen.Health.API:
+		case !seen.Health.API && s.machines[name].ControlPlane:
 			states = append(states, fmt.Sprintf("on %s the API server is down", name))
 		}
 	}
 	return &fail.Problem{
 		Kind: fail.Refused, ID: "api-down", Cause: "the cluster's API does not answer", Detail: cmp.Or(strings.Join(states, "\n"), site.APIError.Error()),
-		Next: "Power on the control planes that are off. `kubejet apply` repairs those that are on.",
+		Next: "Power on the hosts that are off. `kubejet apply` repairs those that are on. If most are gone for good, use `kubejet etcd restore`.",
 	}
+}
+
+func (s *Session) concernsCore(names []string) bool {
+	return slices.ContainsFunc(s.core(), func(name string) bool { return slices.Contains(names, name) })
 }
 
 // surveyFor reads what a change to the named hosts concerns. Every host has routes to them with the bridge network, and every
 // worker's proxy lists the control planes.
 func (s *Session) surveyFor(ctx context.Context, names []string) (*facts.Site, error) {
-	if s.Inventory.Plugin() == spec.Bridge || slices.ContainsFunc(s.Inventory.ControlPlanes(), func(name string) bool { return slices.Contains(names, name) }) {
+	if s.Inventory.Plugin() == spec.Bridge || s.concernsCore(names) {
 		names = s.Inventory.Names()
 	}
 	return s.survey(ctx, names)

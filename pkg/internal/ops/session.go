@@ -17,6 +17,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
@@ -34,6 +35,8 @@ type Session struct {
 	// Limit is the --limit pattern, and Waived the ids of --ignore-check.
 	Limit  string
 	Waived []string
+	// Ask returns once the user has pressed Enter. It is nil with no terminal.
+	Ask func(ctx context.Context, question string) error
 
 	mutex    sync.Mutex
 	machines map[string]*spec.Machine
@@ -45,10 +48,13 @@ type Session struct {
 	api     *kube.Access
 	// leaving are the nodes that this command removes, through which it must not reach the API.
 	leaving []string
+	// hostKeys are the new keys that the user has confirmed, by host.
+	hostKeys map[string]string
+	warned   []*fail.Problem
 }
 
 func (s *Session) env() step.Env {
-	return step.Env{Hosts: s.hosts, API: s.api, Store: s.Store, Emit: s.Emit}
+	return step.Env{Hosts: s.hosts, API: s.api, Store: s.Store, Emit: s.Emit, Ask: s.Ask}
 }
 
 func target(login *spec.Login) *remote.Target {
@@ -71,7 +77,7 @@ func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, erro
 	planes := s.Inventory.ControlPlanes()
 	others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(planes, name) })
 	s.visitAll(ctx, site, slices.Concat(planes, others))
-	probe.Cluster(site, planes)
+	probe.Cluster(site, planes, s.Inventory.HostEtcd())
 	s.api = s.access(site)
 	if !site.Founding {
 		var client *kube.Client
@@ -79,18 +85,35 @@ func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, erro
 			site.API, site.APIError = probe.API(ctx, client)
 		}
 	}
-	if !site.Founding && slices.ContainsFunc(planes, func(name string) bool {
-		return site.Hosts[name] != nil && (!site.Hosts[name].Health.Etcd || !site.Hosts[name].Joined())
+	if !site.Founding && slices.ContainsFunc(s.etcdHosts(site), func(name string) bool {
+		seen := site.Hosts[name]
+		return seen != nil && (site.HostEtcd && slices.Contains(names, name) || !site.HostEtcd && (!seen.Health.Etcd || !seen.Joined()))
 	}) {
 		s.readEtcd(ctx, site)
 	}
 	return site, context.Cause(ctx)
 }
 
+func (s *Session) etcdHosts(site *facts.Site) []string { return s.Inventory.EtcdHosts(site.HostEtcd) }
+
+// core are the control planes and the hosts of etcd, of whichever kind it turns out to be.
+func (s *Session) core() []string {
+	planes, members := s.Inventory.ControlPlanes(), s.Inventory.EtcdHosts(true)
+	return append(planes, slices.DeleteFunc(members, func(name string) bool { return slices.Contains(planes, name) })...)
+}
+
+// withCore is the named hosts and the core, each once.
+func (s *Session) withCore(names []string) []string {
+	core := s.core()
+	return append(slices.Clone(core), slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(core, name) })...)
+}
+
 func (s *Session) readEtcd(ctx context.Context, site *facts.Site) {
 	var hosts []*remote.Host
-	for _, name := range s.ownControlPlanes(site) {
-		hosts = append(hosts, s.hosts[name])
+	for _, name := range slices.Concat(s.etcdHosts(site), s.leaving) {
+		if site.Hosts[name] != nil && preflight.Stranger(site, name) == nil {
+			hosts = append(hosts, s.hosts[name])
+		}
 	}
 	probe.Etcd(ctx, site, hosts)
 }
@@ -118,7 +141,7 @@ func (s *Session) visitAll(ctx context.Context, site *facts.Site, names []string
 
 func (s *Session) visit(ctx context.Context, name string) (*facts.Host, error) {
 	s.mutex.Lock()
-	machine, err := s.machines[name], s.failures[name]
+	machine, newKey, err := s.machines[name], s.hostKeys[name], s.failures[name]
 	s.mutex.Unlock()
 	if err == nil && machine == nil {
 		machine, err = s.Inventory.Machine(name)
@@ -126,7 +149,9 @@ func (s *Session) visit(ctx context.Context, name string) (*facts.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	host, err := s.Pool.Connect(ctx, *target(&machine.Login))
+	login := target(&machine.Login)
+	login.NewHostKey = newKey
+	host, err := s.Pool.Connect(ctx, *login)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -13,9 +12,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
-
-// expiryWarning is how long before a certificate lapses that status warns of it.
-const expiryWarning = 30 * 24 * time.Hour
 
 // Status is the cluster at a glance. Its JSON is a contract with scripts.
 type Status struct {
@@ -36,13 +32,13 @@ type NodeStatus struct {
 	Name    string `json:"name"`
 	Role    string `json:"role"`
 	Address string `json:"address,omitempty"`
-	// State is Ready, NotReady, Unverified, NotJoined or Unknown.
+	// State is Ready, NotReady, Unverified, NotJoined or Unknown. For a host that only runs etcd it is that of its member.
 	State       string `json:"state"`
 	Cordoned    bool   `json:"cordoned"`
 	Reachable   bool   `json:"reachable"`
 	InInventory bool   `json:"in_inventory"`
 	Version     string `json:"version,omitempty"`
-	// Etcd is healthy or down on a control plane that was reached.
+	// Etcd is healthy or down on a member's host that was reached.
 	Etcd               string    `json:"etcd,omitempty"`
 	CertificatesExpire time.Time `json:"certificates_expire,omitzero"`
 	// Drift names the steps that apply would run on the node. It is null where no comparison could be made.
@@ -84,21 +80,15 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 	}
 	for _, name := range slices.Concat(names, s.unlistedNames(site)) {
 		node := s.nodeStatus(site, name)
-		if compared && site.Hosts[name] != nil && site.Hosts[name].Joined() && (site.API != nil || node.Etcd != "") {
+		if compared && site.Hosts[name] != nil && (site.Hosts[name].Joined() && site.API != nil || node.Etcd != "") {
 			node.Drift = drift(proposal.Plan.On(name))
-		}
-		if left := time.Until(node.CertificatesExpire); !node.CertificatesExpire.IsZero() && left < expiryWarning {
-			proposal.Warnings = append(proposal.Warnings, &fail.Problem{
-				ID: "certificates-expiring", Host: name, Cause: fmt.Sprintf("its certificates lapse on %s", node.CertificatesExpire.Format(time.DateOnly)),
-				Next: "Run `kubeadm certs renew all` on each control plane, and restart its static pods.",
-			})
 		}
 		status.Nodes = append(status.Nodes, node)
 	}
 	status.Healthy = status.APIAnswers && !slices.ContainsFunc(status.Nodes, func(n NodeStatus) bool {
 		return n.State != "NotJoined" && (n.State != "Ready" || n.Etcd == "down" || n.InInventory && !n.Reachable)
 	})
-	s.Emit.Warn(fail.Join(fail.Distinct(slices.Concat(proposal.Refusals, proposal.Warnings))))
+	s.Emit.Warn(fail.Join(fail.Distinct(slices.Concat(proposal.Refusals, proposal.Warnings, expiring(site)))))
 	return status, nil
 }
 
@@ -139,11 +129,15 @@ func (s *Session) nodeStatus(site *facts.Site, name string) NodeStatus {
 		if node.Ready && (node.Unverified() || seen != nil && !seen.Health.API) {
 			status.State = "Unverified"
 		}
+	case machine.Dedicated() && (isMember(site, name) || seen != nil && seen.Text(spec.EtcdEnv) != ""):
+		status.State = map[bool]string{true: "Ready", false: "NotReady"}[seen != nil && seen.Health.Etcd]
 	case site.API != nil || seen != nil && !seen.Joined():
 		status.State = "NotJoined"
 	}
-	if seen != nil && seen.Founders != "" {
+	if seen != nil && (seen.Founders != "" && !site.HostEtcd || seen.Text(spec.EtcdEnv) != "") {
 		status.Etcd = map[bool]string{true: "healthy", false: "down"}[seen.Health.Etcd]
+	}
+	if seen != nil {
 		if certificate, found := seen.FirstToExpire(); found {
 			status.CertificatesExpire = certificate.Expires
 		}

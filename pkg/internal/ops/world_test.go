@@ -198,7 +198,7 @@ func (w *world) survey() (*Session, *facts.Site) {
 			site.Unreachable[name] = &fail.Problem{ID: "ssh-unreachable", Host: name, Cause: "it does not answer"}
 		}
 	}
-	probe.Cluster(site, w.inventory.ControlPlanes())
+	probe.Cluster(site, w.inventory.ControlPlanes(), w.inventory.HostEtcd())
 	if !site.Founding {
 		if site.API, site.Etcd = w.api, w.etcd; w.api == nil {
 			site.APIError = errors.New("no API server takes connections")

@@ -19,43 +19,68 @@ import (
 )
 
 // Cluster checks the settings of the whole cluster against what runs.
-func Cluster(s converge.Scope) (findings Findings) {
+func Cluster(s converge.Scope, waived []string) (findings Findings) {
 	findings.Refuse(fail.Join(slices.Concat(founding(s), fixedSettings(s), podRanges(s))))
+	findings.report(oldVersionID, "", oldVersion(s), waived)
+	if etcd := s.Cluster.Etcd; !etcd.OnHost && s.Cluster.Version.AtLeast(1, 36) && etcd.Version != (spec.Version{}) && !etcd.Version.AtLeast(3, 6) {
+		findings.Refuse(refusal("etcd-too-old", "", fmt.Sprintf("etcd_version is %s, and kubeadm 1.36 and later start etcd with flags of 3.6", etcd.Version),
+			"Remove the variable, or set a version of 3.6."))
+	}
 	if problem := encryption(s); problem != nil {
 		findings.Refuse(problem)
 	}
 	return findings
 }
 
+const oldVersionID = "version-too-old"
+
+// oldVersion can be waived for a cluster on which an upgrade is to be rehearsed.
+func oldVersion(s converge.Scope) *finding {
+	oldest := catalogue.OldestInstall
+	if !s.Site.Founding || s.Cluster.Version.AtLeast(oldest.Major, oldest.Minor) {
+		return nil
+	}
+	return &finding{
+		fmt.Sprintf("kube_version is %s, and a new cluster must be %s or later", s.Cluster.Version, oldest.Line()),
+		"Set a newer kube_version, or remove it to get " + catalogue.DefaultVersion() + ".",
+	}
+}
+
 func founding(s converge.Scope) (problems []*fail.Problem) {
 	if !s.Site.Founding {
 		return nil
 	}
-	if oldest := catalogue.OldestInstall; !s.Cluster.Version.AtLeast(oldest.Major, oldest.Minor) {
-		problems = append(problems, &fail.Problem{
-			Kind: fail.Usage, ID: "version-too-old", Cause: fmt.Sprintf("kube_version is %s, and a new cluster must be %s or later", s.Cluster.Version, oldest.Line()),
-			Next: "Set a newer kube_version, or remove it to get " + catalogue.DefaultVersion() + ".",
-		})
-	}
-	for _, t := range s.ControlPlanes() {
-		if started(t) && t.Seen.Founders != s.Founders() {
-			problems = append(problems, refusal("founders-changed", t.Name, "an interrupted install started its etcd with other control planes: "+t.Seen.Founders,
-				"Put kube_control_plane back as it was, or start over with `kubejet reset`."))
+	for _, t := range s.EtcdHosts() {
+		founders := strings.TrimSpace(t.Seen.Text(spec.EtcdFounders))
+		if !s.Cluster.Etcd.OnHost && started(t) {
+			founders = t.Seen.Founders
+		}
+		if founders != "" && founders != s.Founders() {
+			problems = append(problems, refusal("founders-changed", t.Name, "an interrupted install started its etcd with other members: "+founders,
+				"Put the groups kube_control_plane and etcd back as they were, or start over with `kubejet reset`."))
 		}
 	}
 	return problems
 }
 
-func started(t converge.Target) bool { return t.Seen.Text(spec.ManifestDir+"/etcd.yaml") != "" }
+func started(t converge.Target) bool {
+	return t.Seen.Text(spec.ManifestDir+"/etcd.yaml")+t.Seen.Text(spec.ManifestDir+"/"+spec.APIServer+".yaml")+t.Seen.Text(spec.EtcdFounders) != ""
+}
+
+// Fixed refuses each of these settings that differs from the record of a cluster.
+func Fixed(record facts.Record, wanted map[string]string) (problems []*fail.Problem) {
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if was, recorded := record.Fixed[name]; recorded && was != wanted[name] {
+			problems = append(problems, refusal("setting-fixed", "", fmt.Sprintf("%s is %s, and the cluster was built with %s: %s", name, wanted[name], was, whyFixed(name)),
+				"Set it back. Only a new cluster can have another value."))
+		}
+	}
+	return problems
+}
 
 func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
-	if s.Site.Founding && !slices.ContainsFunc(s.ControlPlanes(), started) {
+	if s.Site.Founding && !slices.ContainsFunc(s.Hosts(), started) {
 		return nil
-	}
-	if s.Site.Version != s.Cluster.Version && s.Site.Version != (spec.Version{}) {
-		problems = append(problems, refusal("version-changed", "",
-			fmt.Sprintf("the cluster runs Kubernetes %s and kube_version is %s, and apply never changes the version", s.Site.Version, s.Cluster.Version),
-			fmt.Sprintf("Set kube_version back to %s. To upgrade, use `kubeadm upgrade` and then set kube_version to match.", s.Site.Version)))
 	}
 	wanted := s.Cluster.Fixed()
 	if !slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.ControlPlane }) {
@@ -63,12 +88,7 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 			return strings.HasPrefix(name, "etcd_") || strings.HasSuffix(name, "_algorithm")
 		})
 	}
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if was, recorded := s.Site.Record.Fixed[name]; recorded && was != wanted[name] {
-			problems = append(problems, refusal("setting-fixed", "", fmt.Sprintf("%s is %s, and the cluster was built with %s: %s", name, wanted[name], was, whyFixed(name)),
-				"Set it back. Only a new cluster can have another value."))
-		}
-	}
+	problems = Fixed(s.Site.Record, wanted)
 	if address := cacheAddress(s.Site); address != "" && s.Cluster.DNS.Cache != nil && address != s.Cluster.DNS.Cache.Address.String() {
 		problems = append(problems, refusal("setting-fixed", "", "nodelocaldns_ip has changed, and every running pod asks "+address,
 			"Set it back. To move the cache, turn it off first."))
@@ -119,10 +139,8 @@ func cpuPolicy(config []byte, t converge.Target) string {
 
 func whyFixed(variable string) string {
 	switch variable {
-	case "etcd_data_dir":
+	case "etcd_data_dir", "etcd_deployment_type":
 		return "etcd would start empty"
-	case "etcd_image_tag":
-		return "a new etcd is an upgrade, which apply never does"
 	case "cluster_name", "dns_domain", "kube_apiserver_port", "loadbalancer_apiserver", "kube_asymmetric_encryption_algorithm":
 		return "it is in every kubeconfig, certificate or pod"
 	}

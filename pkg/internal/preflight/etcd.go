@@ -15,9 +15,9 @@ import (
 
 // Quorum refuses a plan that would restart a member which the others cannot do without, or add one to an etcd that is not whole.
 func Quorum(s converge.Scope, plan step.Plan) (findings Findings) {
-	joiners := s.JoiningPlanes()
-	members, healthy := len(s.Cluster.API.Servers), 0
-	for _, t := range s.ControlPlanes() {
+	joiners := s.JoiningMembers()
+	members, healthy := s.EtcdSize(), 0
+	for _, t := range s.EtcdHosts() {
 		if t.Seen.Health.Etcd {
 			healthy++
 		}
@@ -30,7 +30,7 @@ func Quorum(s converge.Scope, plan step.Plan) (findings Findings) {
 				fmt.Sprintf("Do one after the other: first `kubejet apply --limit '!%s'`.", joiners[0].Name)))
 		case s.Site.Hosts[each.Host].Health.Etcd && healthy < members && healthy-1 <= members/2:
 			findings.Refuse(refusal("etcd-quorum", each.Host, fmt.Sprintf("restarting its etcd would stop the cluster: only %d of %d members are healthy", healthy, members),
-				"Bring the other control planes back first."))
+				"Bring the others back first."))
 		}
 	}
 	if len(joiners) > 0 {
@@ -54,7 +54,12 @@ func takesMembers(s converge.Scope, joiners []converge.Target) (problems []*fail
 	for _, member := range s.Site.Etcd {
 		i := slices.IndexFunc(joiners, func(t converge.Target) bool { return member.Name == t.Name || member.Address == t.Address })
 		switch {
-		case i >= 0 && (member.Name != "" && member.Name != joiners[i].Name || member.Address != joiners[i].Address || !member.Learner && joiners[i].Seen.Founders == ""):
+		case i >= 0 && member.Name == joiners[i].Name && !member.Learner && !joiners[i].EtcdBegun() && joiners[i].Seen.Blank():
+			problems = append(problems, reinstalled(member.Name, "etcd has a member of this name"))
+		case i >= 0 && member.Name == joiners[i].Name && !member.Learner && !joiners[i].EtcdBegun():
+			problems = append(problems, refusal("etcd-data-lost", member.Name, "its etcd member has lost its data, and cannot start",
+				fmt.Sprintf("Run `kubejet node remove %s`, then add it again.", member)))
+		case i >= 0 && (member.Name != "" && member.Name != joiners[i].Name || member.Address != joiners[i].Address):
 			problems = append(problems, refusal("name-taken", joiners[i].Name, fmt.Sprintf("etcd has a member of its name or address, %s at %s, and this host is not it", member, member.Address),
 				fmt.Sprintf("If that host is gone for good, run `kubejet node remove %s --dead`, then add this one.", member)))
 		case i >= 0:
@@ -69,6 +74,12 @@ func takesMembers(s converge.Scope, joiners []converge.Target) (problems []*fail
 	return problems
 }
 
+// LastControlPlane is the refusal to remove the last control plane, or the last member of etcd.
+func LastControlPlane(name string) *fail.Problem {
+	return refusal("last-control-plane", name, "it is the last of the control planes or of etcd's members, and the cluster would be lost with it",
+		"Check the name. Add another first, or remove the whole cluster with `kubejet reset`.")
+}
+
 // Departures refuses to remove these members, in this order, if at any point the rest would have no quorum.
 func Departures(site *facts.Site, leaving facts.EtcdMembers) (findings Findings) {
 	if site.Etcd == nil {
@@ -81,8 +92,7 @@ func Departures(site *facts.Site, leaving facts.EtcdMembers) (findings Findings)
 		down := slices.DeleteFunc(slices.Clone(voters), site.EtcdHealthy)
 		switch {
 		case len(voters) == 0:
-			findings.Refuse(refusal("last-control-plane", member.Name, "it is the last control plane, and holds all of the cluster's data",
-				"Check the name. Add another control plane first, or remove the whole cluster with `kubejet reset`."))
+			findings.Refuse(LastControlPlane(member.Name))
 		case len(voters)-len(down) <= len(voters)/2 && len(findings.Refusals) == 0:
 			findings.Refuse(refusal("etcd-quorum", member.Name,
 				fmt.Sprintf("without it the cluster would stop: of the %d etcd members that remain, %v would be down", len(voters), down),

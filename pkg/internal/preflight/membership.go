@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -24,6 +25,9 @@ func Stranger(site *facts.Site, name string) *fail.Problem {
 		return refusal("newer-format", name, "a newer kubejet manages this host", "Use that version.")
 	}
 	own, cluster := host.Cluster(), facts.Fingerprint(site.CA)
+	if etcdCA := facts.Fingerprint(host.Files[spec.EtcdCACert].Content); own == "" && etcdCA != "" && site.EtcdCA != nil {
+		own, cluster = etcdCA, facts.Fingerprint(site.EtcdCA)
+	}
 	// A kubelet with no CA file beside it belongs to someone, unless we know it as a member.
 	if own == cluster && own != "" || own == "" && (host.Stage != facts.Untouched || host.Blank()) {
 		return nil
@@ -78,30 +82,20 @@ func split(site *facts.Site, controlPlanes []string) *fail.Problem {
 
 // Membership checks that each target is what the inventory takes it for.
 func Membership(s converge.Scope) (findings Findings) {
-	for _, t := range s.Targets {
-		problem := Stranger(s.Site, t.Name)
-		if problem == nil {
-			problem = impostor(s.Site, t.Name)
-		}
-		if problem == nil {
-			problem = role(t)
-		}
-		if problem == nil {
-			problem = identity(t)
-		}
-		if problem != nil {
+	for _, t := range s.TargetHosts() {
+		if problem := cmp.Or(Stranger(s.Site, t.Name), impostor(s.Site, t.Name), Restoring(s.Site, t.Name), role(t), memberRole(t), identity(t)); problem != nil {
 			findings.Refusals = append(findings.Refusals, problem)
 		}
 	}
 	return findings
 }
 
-var ownName = regexp.MustCompile(`--hostname-override=([^\s"]+)`)
+var ownName = regexp.MustCompile(`(?:--hostname-override|\nETCD_NAME)=([^\s"]+)`)
 
 // impostor refuses a host that is a node under another name, as after a renamed host or a copied line in the inventory.
 func impostor(site *facts.Site, name string) *fail.Problem {
 	host, actual := site.Hosts[name], name
-	if match := ownName.FindStringSubmatch(host.Text(spec.KubeletDir + "/kubeadm-flags.env")); match != nil {
+	if match := ownName.FindStringSubmatch(host.Text(spec.KubeletDir+"/kubeadm-flags.env") + host.Text(spec.EtcdEnv)); match != nil {
 		actual = match[1]
 	}
 	if site.API != nil && site.Node(name) == nil && !host.Blank() {
@@ -120,23 +114,21 @@ func impostor(site *facts.Site, name string) *fail.Problem {
 
 func role(t converge.Target) *fail.Problem {
 	isControlPlane := t.Seen.Founders != "" || t.Object() != nil && t.Object().ControlPlane
-	etcdData := t.EtcdDir + "/member"
-	_, isListed := t.Site.Etcd.Of(t.Name, t.Address)
 	switch {
 	case t.Seen.Stage == facts.Leaving:
 		return refusal("removal-unfinished", t.Name, "its removal was interrupted", "Finish that first: run `kubejet node remove "+t.Name+"` or `kubejet reset` again.")
 	case t.ControlPlane && t.Seen.Founders == "" && (!t.Fresh() || t.Seen.Stage == facts.Joining):
 		return refusal("role-changed", t.Name, "it is a worker, and the inventory now lists it as a control plane",
 			fmt.Sprintf("Run `kubejet node remove %s` with the inventory as it was, then add it as a control plane.", t.Name))
-	case t.ControlPlane && !t.Fresh() && t.Site.Etcd != nil && !isListed:
-		return refusal("member-removed", t.Name, "it was removed from the cluster while it was off, and still holds its old data",
-			fmt.Sprintf("Run `kubejet node remove %s` to clean it. It can then be added again.", t.Name))
-	case t.ControlPlane && t.Seen.Founders == "" && t.Seen.Present[etcdData]:
-		return refusal("other-etcd", t.Name, "it holds the data of some etcd in "+etcdData, "Move that folder away if it is no longer needed, or set etcd_data_dir to another.")
 	case !t.ControlPlane && isControlPlane:
 		return refusal("role-changed", t.Name, "it is a control plane, and the inventory no longer lists it as one", "Put it back into kube_control_plane. To make it a worker, remove it and add it again.")
 	}
 	return nil
+}
+
+func reinstalled(name, evidence string) *fail.Problem {
+	return refusal("name-taken", name, evidence+", and this host is not it: it was reinstalled, or the address is another host's",
+		fmt.Sprintf("If it was reinstalled, take it back with `kubejet node replace %s`.", name))
 }
 
 func identity(t converge.Target) *fail.Problem {
@@ -145,16 +137,11 @@ func identity(t converge.Target) *fail.Problem {
 		return nil
 	}
 	if t.Fresh() && !slices.Contains([]facts.Stage{facts.Founding, facts.Joining}, t.Seen.Stage) {
-		return refusal("name-taken", t.Name, "the cluster has a Node of this name, and this host is not it: it was reinstalled, or the address is another host's",
-			fmt.Sprintf("If the old %s is gone for good, run `kubejet node remove %[1]s --dead`, then add it again.", t.Name))
+		return reinstalled(t.Name, "the cluster has a Node of this name")
 	}
 	if node.Address.IsValid() && node.Address != t.Address {
 		return refusal("address-changed", t.Name, fmt.Sprintf("the node has the address %s, and the inventory now gives it %s", node.Address, t.Address),
 			"Set ip back. To move a worker, remove it and add it again.")
-	}
-	if version, err := spec.ParseVersion(node.Version); err == nil && version.Line() != t.Cluster.Version.Line() && t.Site.Version == t.Cluster.Version {
-		return refusal("kubelet-version", t.Name, fmt.Sprintf("its kubelet is %s and the cluster is %s, and a kubelet must be drained for such a step", version, t.Cluster.Version),
-			"Finish the upgrade of this node, or remove it and add it again.")
 	}
 	return nil
 }

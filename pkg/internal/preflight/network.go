@@ -88,10 +88,16 @@ func portsInUse(t converge.Target) *finding {
 		return nil
 	}
 	api, ports := t.Cluster.API, []int{10248, spec.KubeletPort, 10256}
-	if t.ControlPlane {
-		ports = append(ports, api.Port, spec.EtcdClientPort, spec.EtcdPeerPort, 2381, 10257, 10259)
-	} else if api.Proxy != nil {
+	switch {
+	case t.Dedicated():
+		ports = nil
+	case t.ControlPlane:
+		ports = append(ports, api.Port, 10257, 10259)
+	case api.Proxy != nil:
 		ports = append(ports, api.Port, api.Proxy.HealthPort)
+	}
+	if t.RunsEtcd() && t.EtcdFresh() && !t.EtcdBegun() {
+		ports = append(ports, spec.EtcdClientPort, spec.EtcdPeerPort, 2381)
 	}
 	var taken []string
 	for _, port := range ports {

@@ -36,15 +36,17 @@ type passage struct {
 	port int
 }
 
-// passages are those between each new node and the control planes, in both directions. Other workers play no part in a join.
+func (p passage) key() string { return fmt.Sprint(p.from, " ", p.to.Name, " ", p.port) }
+
+// passages are those between each new host and the control planes and etcd, in both directions. Other workers play no part in a join.
 func passages(s converge.Scope) (needed []passage) {
-	api := s.Cluster.API
+	api, seen := s.Cluster.API, map[string]bool{}
 	add := func(from, to converge.Target, ports ...int) {
 		for _, port := range ports {
 			// A firewall that this run opens is still shut.
 			opensLater := to.ManageFirewalld && to.Fresh() && to.Seen.Units["firewalld.service"].Active
-			if each := (passage{from.Name, to, port}); from.Name != to.Name && !opensLater && (untouched(to) || serves(to, port)) {
-				needed = append(needed, each)
+			if each := (passage{from.Name, to, port}); from.Name != to.Name && !opensLater && (untouched(to) || serves(to, port)) && !seen[each.key()] {
+				needed, seen[each.key()] = append(needed, each), true
 			}
 		}
 	}
@@ -56,13 +58,22 @@ func passages(s converge.Scope) (needed []passage) {
 		for _, plane := range planes {
 			add(plane, t, spec.KubeletPort)
 			if t.ControlPlane {
-				add(plane, t, spec.EtcdClientPort, spec.EtcdPeerPort, api.Port)
-				if !plane.Fresh() {
-					add(t, plane, spec.EtcdClientPort, spec.EtcdPeerPort, api.Port)
-				}
-			} else {
-				// Also with a balancer: the API's own Service leads straight to the control planes.
-				add(t, plane, api.Port)
+				add(plane, t, api.Port)
+			}
+			// Also with a balancer: the API's own Service leads straight to the control planes.
+			add(t, plane, api.Port)
+		}
+	}
+	isNew := func(t converge.Target) bool {
+		return t.Seen.Blank() && slices.ContainsFunc(s.TargetHosts(), func(other converge.Target) bool { return other.Name == t.Name })
+	}
+	for _, member := range s.EtcdHosts() {
+		for _, client := range slices.Concat(planes, s.EtcdHosts()) {
+			if isNew(member) || isNew(client) {
+				add(client, member, spec.EtcdClientPort)
+			}
+			if (isNew(member) || isNew(client)) && client.RunsEtcd() {
+				add(client, member, spec.EtcdPeerPort)
 			}
 		}
 	}
@@ -70,10 +81,13 @@ func passages(s converge.Scope) (needed []passage) {
 }
 
 func untouched(t converge.Target) bool {
-	return (t.Seen.Stage == facts.Untouched || t.Seen.Stage == facts.Prepared) && t.Seen.Tools["systemd-socket-activate"]
+	return (t.Seen.Stage == facts.Untouched || t.Seen.Stage == facts.Prepared) && t.Seen.Tools["systemd-socket-activate"] && t.Seen.Text(spec.EtcdEnv) == ""
 }
 
 func serves(t converge.Target, port int) bool {
+	if port == spec.EtcdClientPort || port == spec.EtcdPeerPort {
+		return t.Seen.Health.Etcd
+	}
 	return t.ControlPlane && t.Seen.Health.API && port != spec.KubeletPort
 }
 
@@ -98,7 +112,7 @@ func Ports(ctx context.Context, s converge.Scope, env step.Env, waived []string)
 		})
 	}
 	_ = group.Wait() // the trials report through blocked
-	for _, t := range s.All() {
+	for _, t := range s.Hosts() {
 		if ctx.Err() == nil {
 			findings.report(portID, t.Name, blocked[t.Name], waived)
 		}

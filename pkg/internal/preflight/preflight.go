@@ -64,7 +64,7 @@ type check struct {
 
 // Waivable lists the ids that --ignore-check takes.
 func Waivable() []string {
-	ids := []string{cloneID, portID, "firewalld-unsaved"}
+	ids := []string{cloneID, portID, oldVersionID, "firewalld-unsaved"}
 	for _, check := range hostChecks() {
 		ids = append(ids, check.id)
 	}
@@ -73,13 +73,16 @@ func Waivable() []string {
 
 func hostChecks() []check { return slices.Concat(systemChecks, controlChecks, networkChecks) }
 
-// Hosts checks that the targets are fit to be nodes. A waived check gives a warning instead.
+// dedicatedChecks are those that concern a host which only runs etcd.
+var dedicatedChecks = []string{"platform", "missing-tools", "clock", "time-service", "node-address", "address-ambiguous", "port-in-use"}
+
+// Hosts checks that the targets are fit for their roles. A waived check gives a warning instead.
 func Hosts(s converge.Scope, waived []string) Findings {
 	var findings Findings
 	checks, twins := hostChecks(), newTwins(s)
-	for _, t := range s.Targets {
+	for _, t := range s.TargetHosts() {
 		for _, check := range checks {
-			if !t.Fresh() && !check.members {
+			if !t.Fresh() && !check.members || t.Dedicated() && (!t.EtcdFresh() || !slices.Contains(dedicatedChecks, check.id)) {
 				continue
 			}
 			findings.report(check.id, t.Name, check.test(t), waived)
@@ -97,7 +100,7 @@ type twins map[string][]string
 
 func newTwins(s converge.Scope) twins {
 	owners := twins{}
-	for _, t := range s.All() {
+	for _, t := range s.Hosts() {
 		for _, id := range identifiers(t) {
 			owners[id] = append(owners[id], t.Name)
 		}
@@ -129,7 +132,7 @@ func identifiers(t converge.Target) (ids []string) {
 }
 
 func (w twins) of(t converge.Target) *finding {
-	if !t.Fresh() {
+	if !t.Fresh() || t.Dedicated() && !t.EtcdFresh() {
 		return nil
 	}
 	for _, id := range identifiers(t) {

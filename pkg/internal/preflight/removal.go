@@ -18,10 +18,8 @@ func Removal(site *facts.Site, workloads *facts.Workloads, names []string, dead,
 		if problem != nil {
 			findings.Refuse(problem)
 		}
-		if blocked := notes(workloads.Blocked, name); blocked != "" && !dead {
-			problem := refusal("budget-blocks", name, "it cannot be drained", "Have the application's owner add a replica or relax the budget.")
-			problem.Detail = blocked
-			findings.Refuse(problem)
+		if !dead {
+			findings.Add(Budgets(workloads.Blocked, []string{name}))
 		}
 		if atRisk := notes(workloads.AtRisk, name); atRisk != "" {
 			problem := refusal("data-at-risk", name, "these are lost with the node:", "Move what is needed, then add --accept-data-loss.")
@@ -55,7 +53,7 @@ func wrongHost(site *facts.Site, name string) *fail.Problem {
 
 func alive(site *facts.Site, workloads *facts.Workloads, name string) *fail.Problem {
 	seen, node, failure := site.Hosts[name], site.Node(name), site.Unreachable[name]
-	member := seen != nil && seen.Joined() && wrongHost(site, name) == nil
+	member := seen != nil && (seen.Joined() || seen.Health.Etcd) && wrongHost(site, name) == nil
 	// A host that only refuses our login still runs its pods.
 	lockedOut := node != nil && node.Ready && failure != nil && !fail.Is(failure, "ssh-unreachable")
 	if !workloads.Alive[name] && !member && !lockedOut {

@@ -40,7 +40,7 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 		})
 	}
 	targets := map[string]converge.Target{}
-	for _, t := range s.All() {
+	for _, t := range s.Hosts() {
 		targets[t.Name] = t
 	}
 	for _, each := range plan {

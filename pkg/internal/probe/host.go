@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,7 +91,7 @@ func parse(out string, asked, answered time.Time) (*facts.Host, error) {
 		Format: number(system["format"]), Stage: facts.Stage(system["stage"]), Founders: system["founders"], LockHolder: system["lock"],
 		Owed: seen.set("owed"), Owned: parseOwned(seen["owned"]), Files: files, Present: seen.set("present"),
 		Programs: parsePrograms(seen["programs"]), Images: seen.set("images"), Units: parseUnits(seen["units"]),
-		Health: parseHealth(seen["health"]),
+		Health: parseHealth(seen["health"]), Certificates: parseCertificates(files, seen["certificates"]), Staged: seen.set("staged"),
 	}
 	if _, claimed := system["format"]; claimed {
 		// An empty file is one that a power cut caught in the first moment.
@@ -104,8 +105,14 @@ func parseHealth(lines []string) facts.Health {
 	has := func(suffix string) bool {
 		return slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, suffix) })
 	}
-	return facts.Health{API: has("/readyz 200"), Kubelet: has("/healthz 200"), Etcd: has("/health 200"), Masquerade: has("masquerade")}
+	health := facts.Health{API: has("/readyz 200"), Kubelet: has("/healthz 200"), Etcd: has("/health 200"), Masquerade: has("masquerade")}
+	if match := etcdReason.FindStringSubmatch(strings.Join(lines, "\n")); match != nil {
+		health.EtcdReason = match[1]
+	}
+	return health
 }
+
+var etcdReason = regexp.MustCompile(`"reason":"([^"]*)"`)
 
 func number(text string) int {
 	value, _ := strconv.Atoi(text)

@@ -122,7 +122,7 @@ func TestManifestOutranksTheRecordedVersion(t *testing.T) {
 	files := map[string]facts.File{spec.ClusterRecord: {Content: []byte(`{"format": 1, "versions": {"kube_version": "1.33.1"}}`)}}
 	version := func() string {
 		site := &facts.Site{Hosts: map[string]*facts.Host{"cp2": {Stage: facts.Member, Files: files}}}
-		Cluster(site, []string{"cp1", "cp2"})
+		Cluster(site, []string{"cp1", "cp2"}, false)
 		return site.Version.String()
 	}
 	recorded := version()

@@ -3,17 +3,16 @@ package probe
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-var apiServerImage = regexp.MustCompile(`image: \S*/kube-apiserver:(\S+)`)
-
 // Cluster fills in what the control planes say of their cluster. Where they disagree the CA that most of them
 // hold counts, and the others are later refused as strangers.
-func Cluster(site *facts.Site, controlPlanes []string) {
+// A cluster that has yet to be installed gets the kind of etcd that hostEtcd asks for.
+func Cluster(site *facts.Site, controlPlanes []string, hostEtcd bool) {
 	votes := map[string]int{}
 	winner := ""
 	for _, name := range controlPlanes {
@@ -34,12 +33,17 @@ func Cluster(site *facts.Site, controlPlanes []string) {
 			_ = json.Unmarshal(host.Files[spec.ClusterRecord].Content, &site.Record) // a damaged record is written anew
 		}
 		// The manifest is better evidence than our record: the cluster may have been upgraded with plain kubeadm.
-		if match := apiServerImage.FindStringSubmatch(host.Text(spec.ManifestDir + "/kube-apiserver.yaml")); match != nil {
-			if version, err := spec.ParseVersion(match[1]); err == nil && version.Compare(site.Version) > 0 {
-				site.Version = version
-			}
+		if version := host.PodVersion(spec.APIServer); version.Compare(site.Version) > 0 {
+			site.Version = version
+		}
+		if site.EtcdCA == nil {
+			site.EtcdCA = host.Files[spec.EtcdCACert].Content
+		}
+		if rendered := host.Text(spec.StateDir + "/rendered/" + spec.APIServer + ".yaml"); host.Joined() && rendered != "" {
+			hostEtcd = strings.Contains(rendered, spec.EtcdCACert)
 		}
 	}
+	site.HostEtcd = hostEtcd
 	if site.Version == (spec.Version{}) {
 		site.Version, _ = spec.ParseVersion(site.Record.Versions["kube_version"])
 	}

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,7 +39,7 @@ func Workloads(ctx context.Context, client *kube.Client, nodes map[string]*facts
 		for _, text := range slices.Concat(pinnedVolumes(volumes.Items, nodes, name, leaving, pods), podData(pods)) {
 			found.AtRisk = append(found.AtRisk, facts.NodeNote{Node: name, Text: text})
 		}
-		for _, text := range blocked(pods, budgets) {
+		for _, text := range blocked(pods, budgets, false) {
 			found.Blocked = append(found.Blocked, facts.NodeNote{Node: name, Text: text})
 		}
 	}
@@ -120,13 +122,47 @@ func writes(pod *corev1.Pod, volume string) bool {
 	})
 }
 
+// Drains finds what would stop a round of drains, and the pods that it would end for good. The nodes come with their pod selectors.
+// With strict, a budget also counts that would allow an eviction once its pods were well again.
+func Drains(ctx context.Context, client *kube.Client, nodes map[string]string, strict bool) (*facts.Workloads, error) {
+	budgets, err := client.Budgets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found := &facts.Workloads{}
+	var mutex sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(16)
+	for name, selector := range nodes {
+		group.Go(func() error {
+			pods, err := client.PodsOn(ctx, name, selector)
+			pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !kube.Evictable(&pod) })
+			mutex.Lock()
+			defer mutex.Unlock()
+			for _, text := range blocked(pods, budgets, strict) {
+				found.Blocked = append(found.Blocked, facts.NodeNote{Node: name, Text: text})
+			}
+			for i := range pods {
+				if metav1.GetControllerOf(&pods[i]) == nil {
+					found.AtRisk = append(found.AtRisk, facts.NodeNote{Node: name, Text: "pod " + pods[i].Namespace + "/" + pods[i].Name})
+				}
+			}
+			return err
+		})
+	}
+	return found, group.Wait()
+}
+
 // blocked are the pods whose budget allows nothing although all its pods are healthy, so that waiting cannot help.
-func blocked(pods []corev1.Pod, budgets []policyv1.PodDisruptionBudget) (texts []string) {
+func blocked(pods []corev1.Pod, budgets []policyv1.PodDisruptionBudget, strict bool) (texts []string) {
 	for i := range pods {
 		budget := kube.ExhaustedBudget(&pods[i], budgets)
 		if budget != nil && budget.Status.ExpectedPods > 0 && budget.Status.CurrentHealthy >= budget.Status.ExpectedPods {
 			texts = append(texts, fmt.Sprintf("the disruption budget %s/%s never lets pod %s go: it requires %d healthy pod(s) of %d",
 				budget.Namespace, budget.Name, pods[i].Name, budget.Status.DesiredHealthy, budget.Status.ExpectedPods))
+		} else if budget != nil && strict && kube.PodReady(&pods[i]) {
+			texts = append(texts, fmt.Sprintf("the disruption budget %s/%s does not let pod %s go now: it requires %d healthy pod(s), and has %d",
+				budget.Namespace, budget.Name, pods[i].Name, budget.Status.DesiredHealthy, budget.Status.CurrentHealthy))
 		}
 	}
 	return texts

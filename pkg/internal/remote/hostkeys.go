@@ -144,7 +144,7 @@ func (c *hostKeyCheck) keyChanged(recorded []xknownhosts.KnownKey, key ssh.Publi
 		ID: "ssh-host-key-changed", Host: c.route.name, Err: change,
 		Cause:  "the host key has changed: the host was reinstalled, or another machine answers at its address",
 		Detail: detail.String() + "offered:  " + describeKey(key),
-		Next:   "Compare the offered key with the host's own, on its console. If a node was reinstalled, take it back with `kubejet node replace`. Otherwise, if the key is right, " + forget,
+		Next:   "Compare the offered key with the host's own, on its console. If a node was reinstalled, take it back with `kubejet node replace " + c.route.name + "`. Otherwise, if the key is right, " + forget,
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // file names the variables of one release file. Kubespray has each checksum twice: alone, and in a table by architecture and version.
 type file struct{ name, version, url, checksum, table string }
 
-func (r *reader) programs(controlPlane bool) spec.Programs {
+func (r *reader) addPrograms(programs *spec.Programs, controlPlane bool) {
 	arch := r.text("image_arch")
 	kube := func(name string) spec.Artifact {
 		return r.artifact(file{name, "kube_version", name + "_download_url", name + "_binary_checksum", name + "_checksums"}, arch)
@@ -24,17 +24,14 @@ func (r *reader) programs(controlPlane bool) spec.Programs {
 		containerd.name, containerd.checksum, containerd.table = "containerd-static", "containerd_static_archive_checksum", "containerd_static_archive_checksums"
 	}
 	containerd.checksum = r.first("containerd_checksum", containerd.checksum)
-	programs := spec.Programs{
-		Kubelet: kube("kubelet"), Kubeadm: kube("kubeadm"), Containerd: r.artifact(containerd, arch),
-		Runc:   r.artifact(file{"runc", "runc_version", "runc_download_url", "runc_binary_checksum", "runc_checksums"}, arch),
-		Crictl: r.artifact(file{"crictl", "crictl_version", "crictl_download_url", "crictl_binary_checksum", "crictl_checksums"}, arch),
-		CNI:    r.artifact(file{"cni-plugins", "cni_version", "cni_download_url", "cni_binary_checksum", "cni_binary_checksums"}, arch),
-	}
+	programs.Kubelet, programs.Kubeadm, programs.Containerd = kube("kubelet"), kube("kubeadm"), r.artifact(containerd, arch)
+	programs.Runc = r.artifact(file{"runc", "runc_version", "runc_download_url", "runc_binary_checksum", "runc_checksums"}, arch)
+	programs.Crictl = r.artifact(file{"crictl", "crictl_version", "crictl_download_url", "crictl_binary_checksum", "crictl_checksums"}, arch)
+	programs.CNI = r.artifact(file{"cni-plugins", "cni_version", "cni_download_url", "cni_binary_checksum", "cni_binary_checksums"}, arch)
 	programs.Containerd.Name = "containerd"
 	if controlPlane {
 		programs.Kubectl = kube("kubectl")
 	}
-	return programs
 }
 
 var checksumForm = regexp.MustCompile(`^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$`)

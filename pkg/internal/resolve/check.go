@@ -52,7 +52,7 @@ func (inv *Inventory) CheckGroups() (warnings []*fail.Problem, err error) {
 
 // Check resolves all that `apply` would, without a host. What depends on a host's facts is left for later.
 func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, err error) {
-	resolver := inv.Resolver(&facts.Site{Founding: true}, false)
+	resolver := inv.Resolver(&facts.Site{Founding: true, HostEtcd: inv.hostEtcd}, false)
 	cluster, err = resolver.Cluster()
 	if fail.Is(err, "variable-invalid") && len(cluster.Versions) == 0 {
 		return nil, nil, err
@@ -64,16 +64,18 @@ func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, 
 		group.Go(func() error {
 			machine, machineErr := inv.Machine(name)
 			nodes[i], errs[i] = resolver.Node(cluster, machine)
-			errs[i] = errors.Join(machineErr, errs[i])
+			_, upkeepErr := resolver.Upkeep(name)
+			errs[i] = errors.Join(machineErr, errs[i], upkeepErr)
 			return nil
 		})
 	}
 	_ = group.Wait() // failures are in errs
-	problems := slices.DeleteFunc(fail.List(errors.Join(err, errors.Join(errs...))), func(p *fail.Problem) bool { return p.ID == "inventory-needs-facts" })
+	_, waypointsErr := inv.Waypoints()
+	problems := slices.DeleteFunc(fail.List(errors.Join(err, waypointsErr, errors.Join(errs...))), func(p *fail.Problem) bool { return p.ID == "inventory-needs-facts" })
 	problems = append(problems, inv.overlaps(cluster.Network, nodes)...)
-	if len(inv.planes)%2 == 0 {
+	if members := len(inv.EtcdHosts(inv.hostEtcd)); members%2 == 0 {
 		warnings = append(warnings, &fail.Problem{
-			ID: "even-control-planes", Cause: fmt.Sprintf("%d control planes survive no more failures than %d", len(inv.planes), len(inv.planes)-1),
+			ID: "even-control-planes", Cause: fmt.Sprintf("%d etcd members survive no more failures than %d", members, members-1),
 			Next: "Use an odd number.",
 		})
 	}

@@ -41,7 +41,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	cluster.Images = r.images()
 	cluster.IgnoredKubeadmChecks = r.list("kubeadm_ignore_preflight_errors")
 	cluster.Serial = r.serial()
-	cluster.Drain = spec.Drain{GracePeriod: r.duration("drain_grace_period"), Timeout: r.duration("drain_timeout")}
+	cluster.Drain = r.drain()
 
 	// A worker can join whatever is wrong with the rest.
 	rest := r
@@ -49,6 +49,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 		rest = s.inv.reader(r.host)
 	}
 	cluster.ControlPlane, cluster.Kubelet = s.controlPlane(rest, cluster.Version), rest.kubelet()
+	cluster.Etcd = s.etcd(rest, cluster)
 	rest.tuneKubeProxy(&cluster.KubeProxy)
 	rest.dnsServers(&cluster.DNS)
 	if cluster.API.VIP = rest.vip(); cluster.API.VIP != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +24,9 @@ func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPla
 		Components: r.pods(version), EtcdDataDir: r.path("etcd_data_dir"), Encryption: r.encryption(), HideClusterInfo: r.flag("remove_anonymous_access"),
 	}
 	r.certificateSettings(&plane, version)
+	if r.flag("auto_renew_certificates") {
+		plane.RenewAt = r.text("auto_renew_certificates_systemd_calendar")
+	}
 	for _, name := range s.inv.ControlPlanes()[1:] {
 		other := s.inv.reader(s.views[name])
 		pods := other.pods(version)
@@ -129,29 +131,6 @@ func probesAt(pod, address string) spec.Patch {
 		container["readinessProbe"] = map[string]any{"httpGet": map[string]any{"host": address, "port": 10259, "scheme": "HTTPS", "path": "/healthz"}}
 	}
 	return spec.Patch{Type: "strategic", YAML: string(nested("spec.containers", []any{container}))}
-}
-
-// memberFlags make an etcd member what it is.
-var memberFlags = regexp.MustCompile(`^(name|data-dir|wal-dir|force-new-cluster|initial-(cluster|advertise).*|(listen|advertise)-(client|peer)-urls)$`)
-
-func (r *reader) etcdFlags() map[string]string {
-	flags := r.flags(spec.Etcd)
-	for name, value := range r.table("etcd_extra_vars") {
-		flag := strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, "ETCD_")), "_", "-")
-		if flags[flag] = value; memberFlags.MatchString(flag) {
-			r.invalid("etcd_extra_vars", "sets "+name+", with which etcd could start empty or as another cluster", "Remove it. etcd_data_dir and ip say where etcd is.")
-		}
-	}
-	urls := strings.Join(r.list("etcd_listen_metrics_urls"), ",")
-	if urls = cmp.Or(flags["listen-metrics-urls"], urls); urls == "" {
-		return flags
-	}
-	// Health checks go to this port of loopback.
-	if !slices.ContainsFunc([]string{"127.0.0.1", "0.0.0.0", "[::]"}, func(host string) bool { return strings.Contains(urls, "http://"+host+":2381") }) {
-		urls = "http://127.0.0.1:2381," + urls
-	}
-	flags["listen-metrics-urls"] = urls
-	return flags
 }
 
 // component adds the variables that each of Kubernetes' three pods has.

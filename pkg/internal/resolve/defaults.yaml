@@ -45,6 +45,9 @@ crictl_download_url: >-
 cni_download_url: >-
   {{ github_url }}/containernetworking/plugins/releases/download/v{{ cni_version.lstrip('v') }}/cni-plugins-linux-{{
   image_arch }}-v{{ cni_version.lstrip('v') }}.tgz
+etcd_download_url: >-
+  {{ github_url }}/etcd-io/etcd/releases/download/v{{ etcd_version.lstrip('v') }}/etcd-v{{
+  etcd_version.lstrip('v') }}-linux-{{ image_arch }}.tar.gz
 kubejet_cni_manifest_url: "{{ github_url }}/flannel-io/flannel/raw/v{{ flannel_version.lstrip('v') }}/Documentation/kube-flannel.yml"
 
 # Images
@@ -214,6 +217,22 @@ kubelet_rotate_server_certificates: false
 serial: 20%
 drain_grace_period: -1
 drain_timeout: 360s
+drain_nodes: true
+drain_retries: 0
+drain_retry_delay_seconds: 10
+drain_fallback_grace_period: 300
+drain_fallback_timeout: 360s
+drain_fallback_retries: 0
+drain_fallback_retry_delay_seconds: 10
+upgrade_node_uncordon_after_drain_failure: true
+upgrade_node_fail_if_drain_fails: true
+upgrade_node_pause_seconds: 0
+upgrade_node_post_upgrade_pause_seconds: 0
+
+# Timers
+auto_renew_certificates_systemd_calendar: Mon *-*-1,2,3,4,5,6,7 03:00:00
+kubejet_etcd_backup_dir: /var/backups/kubejet
+kubejet_etcd_backup_keep: 7
 
 # The rest is only for inventories' own templates to refer to. The first block says what kubejet does, where kubespray differs.
 kube_cert_dir: /etc/kubernetes/pki

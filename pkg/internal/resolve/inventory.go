@@ -70,9 +70,10 @@ type Options struct {
 type Inventory struct {
 	source  *inventory.Inventory
 	options Options
-	// names are the cluster's hosts, control planes first.
-	names           []string
-	planes, workers map[string]bool
+	// names are the cluster's hosts: control planes, then hosts that only run etcd, then workers.
+	names                 []string
+	planes, workers, etcd map[string]bool
+	hostEtcd              bool
 
 	mutex   sync.Mutex
 	secrets []string
@@ -87,7 +88,7 @@ func Read(ctx context.Context, options Options) (*Inventory, error) {
 	if err != nil {
 		return nil, fail.Default(fail.Usage, err)
 	}
-	inv := &Inventory{source: source, options: options, planes: map[string]bool{}, workers: map[string]bool{}}
+	inv := &Inventory{source: source, options: options, planes: map[string]bool{}, workers: map[string]bool{}, etcd: map[string]bool{}}
 	for _, host := range source.Group(ControlPlanes) {
 		inv.names, inv.planes[host.Name()] = append(inv.names, host.Name()), true
 	}
@@ -96,6 +97,7 @@ func Read(ctx context.Context, options Options) (*Inventory, error) {
 			inv.names = append(inv.names, host.Name())
 		}
 	}
+	inv.findEtcd()
 	inv.hide(options.Password, options.BecomePassword)
 	return inv, nil
 }
@@ -107,7 +109,9 @@ func (inv *Inventory) Names() []string { return slices.Clone(inv.names) }
 func (inv *Inventory) ControlPlanes() []string { return slices.Clone(inv.names[:len(inv.planes)]) }
 
 // Has reports whether the name is one of the cluster's hosts.
-func (inv *Inventory) Has(name string) bool { return inv.planes[name] || inv.workers[name] }
+func (inv *Inventory) Has(name string) bool {
+	return inv.planes[name] || inv.workers[name] || inv.etcd[name]
+}
 
 // Limit gives the cluster's hosts that a --limit pattern selects.
 func (inv *Inventory) Limit(pattern string) ([]string, error) {

@@ -24,7 +24,7 @@ var kubeletSysctls = map[string]string{
 func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	r := inv.reader(inv.source.Host(name).WithFacts(assumedFacts()))
 	machine := &spec.Machine{
-		Name: name, ControlPlane: inv.planes[name], Worker: inv.workers[name], Login: r.login(),
+		Name: name, ControlPlane: inv.planes[name], Worker: inv.workers[name], Etcd: inv.etcd[name], Login: r.login(),
 		BinDir: r.path("bin_dir"), ProxyDir: r.path("nginx_config_dir"), APIPort: r.port("kube_apiserver_port"), EtcdDir: r.path("etcd_data_dir"),
 		StorageDir: r.path("containerd_storage_dir"),
 		Sysctls: map[string]string{
@@ -53,15 +53,17 @@ func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	return machine, r.err()
 }
 
-// Stranger is a Machine for a node that is gone from the inventory, reached as its former peers are.
-func (inv *Inventory) Stranger(name, address string, controlPlane bool) (*spec.Machine, error) {
+// Stranger is a Machine for a host that is gone from the inventory, reached as its former peers are. Of former, only the name and roles count.
+func (inv *Inventory) Stranger(former spec.Machine, address string) (*spec.Machine, error) {
 	peer := inv.names[len(inv.names)-1]
-	if controlPlane {
+	if former.ControlPlane {
 		peer = inv.names[0]
+	} else if former.Dedicated() {
+		peer = inv.EtcdHosts(true)[0]
 	}
 	machine, err := inv.Machine(peer)
-	machine.Name, machine.ControlPlane, machine.Worker = name, controlPlane, !controlPlane
-	machine.Login.Name, machine.Login.Address, machine.Login.Local = name, address, false
+	machine.Name, machine.ControlPlane, machine.Worker, machine.Etcd = former.Name, former.ControlPlane, former.Worker, former.Etcd
+	machine.Login.Name, machine.Login.Address, machine.Login.Local = former.Name, address, false
 	return machine, err
 }
 

@@ -31,23 +31,34 @@ func (s *Resolver) Bystander(machine *spec.Machine) *spec.Node {
 	return node
 }
 
+// host is what concerns a host whether or not it is a node.
+func (s *Resolver) host(r *reader, machine *spec.Machine) *spec.Node {
+	node := &spec.Node{Machine: machine, AddressGuessed: r.text("ip") == ""}
+	node.Address, node.AccessAddress = s.addresses(r)
+	node.ManageFirewalld, node.KeepTime = r.flag("kubejet_manage_firewalld"), r.flag("ntp_enabled")
+	if r.text("preinstall_selinux_state") != "" {
+		node.SELinuxMode = r.choice("preinstall_selinux_state", "enforcing", "permissive", "disabled")
+	}
+	s.addEtcd(r, node)
+	return node
+}
+
 // Node is all that is wanted of one host.
 func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Node, error) {
 	r, first := s.inv.reader(s.views[machine.Name]), s.inv.reader(s.views[s.inv.names[0]])
-	node := &spec.Node{Machine: machine, Labels: r.labels(), Taints: r.taints(), Kubelet: r.kubelet(), Runtime: r.runtime()}
-	node.Address, node.AccessAddress = s.addresses(r)
-	node.AddressGuessed = r.text("ip") == ""
+	node := s.host(r, machine)
+	if machine.Dedicated() {
+		node.HTTPProxy = r.httpProxy(cluster, node)
+		return node, r.err()
+	}
+	node.Labels, node.Taints, node.Kubelet, node.Runtime = r.labels(), r.taints(), r.kubelet(), r.runtime()
 	if cluster.Network.DualStack() {
 		node.Address6 = s.address6(r)
 	}
 	if machine.ControlPlane {
 		node.Pods, node.VIP = r.ownPods(cluster, node), r.vip()
 	}
-	node.ManageFirewalld, node.KeepTime = r.flag("kubejet_manage_firewalld"), r.flag("ntp_enabled")
-	if r.text("preinstall_selinux_state") != "" {
-		node.SELinuxMode = r.choice("preinstall_selinux_state", "enforcing", "permissive", "disabled")
-	}
-	node.Programs = r.programs(machine.ControlPlane)
+	r.addPrograms(&node.Programs, machine.ControlPlane)
 	node.HTTPProxy = r.httpProxy(cluster, node)
 	if seen := s.site.Hosts[machine.Name]; seen != nil && node.Kubelet.ResolvConf == "" {
 		node.Kubelet.ResolvConf = seen.ResolvConf

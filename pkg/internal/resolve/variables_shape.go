@@ -10,8 +10,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// This file refuses the shapes of cluster that kubejet cannot build. Two are kubespray's defaults, and
-// `inventory check` only warns of those, so that the stock sample is a valid inventory.
+// This file refuses the shapes of cluster that kubejet cannot build. Calico is kubespray's default, and
+// `inventory check` only warns of it, so that the stock sample is a valid inventory.
 
 var installablePlugins = []string{spec.Flannel, spec.Bridge, spec.OwnCNI, spec.NoNetwork}
 
@@ -41,21 +41,15 @@ func (a *audit) checkPlugin(host *inventory.Host) {
 
 func (a *audit) checkEtcdKind(host *inventory.Host) {
 	const name = "etcd_deployment_type"
-	if a.purpose == Joining || !a.inv.planes[host.Name()] {
+	if a.purpose == Joining || !a.inv.planes[host.Name()] && !a.inv.etcd[host.Name()] {
 		return
 	}
 	r := a.inv.reader(host)
 	kind, byKubeadm := r.text(name), r.flag("etcd_kubeadm_enabled")
-	if a.problems = append(a.problems, r.problems...); kind == "" || kind == "kubeadm" || byKubeadm {
+	if a.problems = append(a.problems, r.problems...); kind == "" || kind == "kubeadm" || kind == "host" || byKubeadm {
 		return
 	}
-	cause := fmt.Sprintf("%s is %s, but this version runs etcd only as kubeadm's static pod", name, kind)
-	const next = "Set it to kubeadm."
-	if s := settingOf(host, name); a.purpose == Reviewing && kind == "host" && !a.waived(name) {
-		a.warn("variable-unsupported", s, cause+", so `kubejet apply` will refuse it", next)
-	} else {
-		a.refuse(s, cause, next)
-	}
+	a.refuse(settingOf(host, name), fmt.Sprintf("%s is %s, but etcd runs only as a service of the host or as kubeadm's static pod", name, kind), "Set it to host or kubeadm.")
 }
 
 // checkMembers looks at the groups that give a host a part which kubejet does not set up. A group is waived by its name.
@@ -68,11 +62,14 @@ func (a *audit) checkMembers(names []string) {
 				"Take it out of the group.")
 		}
 	}
+	if a.inv.hostEtcd {
+		return
+	}
 	members := a.inv.source.Group(Etcd)
 	for _, host := range members {
 		if concerned(host) && !a.inv.planes[host.Name()] {
-			a.refuse(setting{Etcd, host.Position()}, host.Name()+" is in the group etcd and is no control plane, but this version runs etcd on the control planes only",
-				"List the same hosts under etcd as under kube_control_plane.")
+			a.refuse(setting{Etcd, host.Position()}, host.Name()+" is in the group etcd and is no control plane, but kubeadm runs etcd on the control planes only",
+				"Set etcd_deployment_type: host, or list the same hosts under etcd as under kube_control_plane.")
 		}
 	}
 	if a.purpose == Joining || len(members) == 0 {

@@ -28,31 +28,46 @@ type Resolver struct {
 
 // Resolver with forWorkers set overrides the inventory's kube_version by the running one.
 func (inv *Inventory) Resolver(site *facts.Site, forWorkers bool) *Resolver {
-	running := untyped(site.Record.Versions)
-	if site.Founding {
-		running = map[string]any{}
-	} else if site.Version != (spec.Version{}) {
-		running["kube_version"] = site.Version.String()
+	running, forced := map[string]string{}, map[string]string{}
+	if !site.Founding {
+		maps.Copy(running, site.Record.Versions)
+		if site.Version != (spec.Version{}) {
+			running["kube_version"] = site.Version.String()
+		}
+	}
+	if version, runs := running["kube_version"]; runs && forWorkers {
+		forced["kube_version"] = version
+	}
+	resolver := inv.ResolverAt(site, running, forced)
+	resolver.forWorkers = forWorkers
+	return resolver
+}
+
+// ResolverAt takes the versions that the inventory leaves unsaid from unsaid, and those in forced whatever it says.
+func (inv *Inventory) ResolverAt(site *facts.Site, unsaid, forced map[string]string) *Resolver {
+	versions := map[string]any{"_kubejet_running": untyped(unsaid)}
+	for name, version := range forced {
+		// The inventory's URLs may rely on the "v".
+		if versions[name] = version; strings.HasSuffix(name, "_version") && strings.HasPrefix(inv.etcdReader(inv.source.Host, name).text(name), "v") {
+			versions[name] = "v" + version
+		}
 	}
 	known := map[string]map[string]any{}
 	for _, name := range inv.names {
-		if _, seen := site.Hosts[name]; !seen && !inv.planes[name] && len(site.Hosts) > 0 {
+		if _, seen := site.Hosts[name]; !seen && !inv.planes[name] && !inv.etcd[name] && len(site.Hosts) > 0 {
 			continue
 		}
 		known[name] = assumedFacts()
 		if seen := site.Hosts[name]; seen != nil {
 			known[name] = ansibleFacts(seen)
 		}
-		known[name]["_kubejet_running"] = running
-		if version, runs := running["kube_version"].(string); runs && forWorkers {
-			if strings.HasPrefix(inv.reader(inv.source.Host(name)).text("kube_version"), "v") {
-				version = "v" + version
-			}
-			known[name]["kube_version"] = version
-		}
+		maps.Copy(known[name], versions)
 	}
-	return &Resolver{inv, site, inv.source.WithFacts(known), forWorkers}
+	return &Resolver{inv: inv, site: site, views: inv.source.WithFacts(known, slices.Collect(maps.Keys(forced))...)}
 }
+
+// ForWorkers reports whether the settings of the control planes are left out.
+func (s *Resolver) ForWorkers() bool { return s.forWorkers }
 
 // WithControlPlanes has the settings of the control planes count again, as when one joins at the cluster's version.
 func (s *Resolver) WithControlPlanes() *Resolver { return &Resolver{s.inv, s.site, s.views, false} }
@@ -143,8 +158,8 @@ func (s *Resolver) apiServers(api spec.API) []netip.AddrPort {
 	for _, name := range s.inv.ControlPlanes() {
 		seen := s.site.Hosts[name]
 		own, access := s.addresses(s.inv.reader(s.views[name]))
-		_, isListed := s.site.Etcd.Of(name, own)
-		if s.site.API == nil || addresses[name].IsValid() || seen != nil && seen.Cluster() != "" && (s.site.Etcd == nil || isListed) {
+		_, isListed := s.site.PlaneMembers().Of(name, own)
+		if s.site.API == nil || addresses[name].IsValid() || seen != nil && seen.Cluster() != "" && (s.site.PlaneMembers() == nil || isListed) {
 			addresses[name] = access
 		}
 	}

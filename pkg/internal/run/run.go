@@ -167,14 +167,20 @@ func (e *executor) emit(i int, report event.Event) {
 }
 
 func (e *executor) verdict(ctx context.Context) error {
-	const again = "Run the same command again to go on from here."
 	unfinished := slices.ContainsFunc(e.outcomes, func(o Outcome) bool { return o.Result == event.Skipped })
 	halt := errors.Join(context.Cause(ctx), context.Cause(e.Stop))
 	switch {
 	case halt != nil && unfinished:
 		e.problems = append(e.problems, &fail.Problem{Kind: fail.Midway, ID: "interrupted", Cause: fail.List(halt)[0].Cause, Next: again})
 	case e.paused && len(e.problems) == 0:
-		return &fail.Problem{Kind: fail.Paused, ID: "paused", Cause: "the time given by --stop-after is up, and no further node was started", Next: again}
+		return Paused()
 	}
 	return fail.Join(e.problems)
+}
+
+const again = "Run the same command again to go on from here."
+
+// Paused is the error of a run whose time is up.
+func Paused() error {
+	return &fail.Problem{Kind: fail.Paused, ID: "paused", Cause: "the time given by --stop-after is up, and no further node was started", Next: again}
 }

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Cluster is what the inventory asks of the cluster as a whole.
@@ -21,6 +20,7 @@ type Cluster struct {
 	DNS          DNS
 	API          API
 	ControlPlane ControlPlane
+	Etcd         EtcdCluster
 	KubeProxy    KubeProxy
 	// Kubelet is what kubeadm's shared ConfigMap holds. Each host's own settings are a patch on it.
 	Kubelet Kubelet
@@ -85,7 +85,10 @@ func (c *Cluster) ImagesOf(node *Node) []Image {
 		images = append(images, c.KubeImage("kube-proxy"))
 	}
 	if node.ControlPlane {
-		images = append(images, c.Images.Etcd, c.KubeImage(APIServer), c.KubeImage(ControllerManager), c.KubeImage(Scheduler))
+		images = append(images, c.KubeImage(APIServer), c.KubeImage(ControllerManager), c.KubeImage(Scheduler))
+	}
+	if node.ControlPlane && !c.Etcd.OnHost {
+		images = append(images, c.Images.Etcd)
 	}
 	if node.ControlPlane && c.API.VIP != nil {
 		images = append(images, c.API.VIP.Image)
@@ -105,7 +108,7 @@ func (c *Cluster) ImagesOf(node *Node) []Image {
 // SourcesOf are the hosts from which a node gets its files and images, some more than once.
 func (c *Cluster) SourcesOf(node *Node) (hosts []string) {
 	files := node.Programs
-	locations := []string{files.Containerd.URL, files.Runc.URL, files.Crictl.URL, files.CNI.URL, files.Kubelet.URL, files.Kubeadm.URL}
+	locations := []string{files.Containerd.URL, files.Runc.URL, files.Crictl.URL, files.CNI.URL, files.Kubelet.URL, files.Kubeadm.URL, files.Etcd.URL}
 	for _, image := range c.ImagesOf(node) {
 		locations = append(locations, image.Repo)
 	}
@@ -146,7 +149,7 @@ func (c *Cluster) Fixed() map[string]string {
 		"kube_network_node_prefix":             strconv.Itoa(c.Network.NodePrefix),
 		"kube_apiserver_port":                  strconv.Itoa(c.API.Port),
 		"etcd_data_dir":                        c.ControlPlane.EtcdDataDir,
-		"etcd_image_tag":                       c.Images.Etcd.Tag,
+		"etcd_deployment_type":                 c.Etcd.Kind(),
 	}
 	if c.API.Proxy == nil {
 		fixed["loadbalancer_apiserver"] = c.API.Endpoint().String()
@@ -163,9 +166,3 @@ type Serial struct{ Count, Percent int }
 
 // Of is the batch size among so many workers, and at least one.
 func (s Serial) Of(workers int) int { return max(1, s.Count, workers*s.Percent/100) }
-
-// Drain holds kubespray's drain_* variables.
-type Drain struct {
-	GracePeriod time.Duration
-	Timeout     time.Duration
-}

@@ -13,6 +13,9 @@ const (
 // ControlPlanePods are in the order in which they depend on each other.
 var ControlPlanePods = []string{Etcd, APIServer, ControllerManager, Scheduler}
 
+// KubePods are those of Kubernetes itself.
+var KubePods = ControlPlanePods[1:]
+
 // ControlPlane is what all control planes have in common.
 type ControlPlane struct {
 	// Components are by the names of ControlPlanePods.
@@ -25,6 +28,8 @@ type ControlPlane struct {
 	// KeyType is empty, and the lifetimes are zero, for kubeadm's own.
 	KeyType                 string
 	CertificateLife, CALife time.Duration
+	// RenewAt is a systemd calendar at which each control plane renews its certificates, or "".
+	RenewAt string
 }
 
 // Component is what the inventory adds to one static pod.

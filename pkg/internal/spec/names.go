@@ -21,9 +21,40 @@ const (
 	// StateDir holds kubejet's own records on a host. docs/architecture.md describes them.
 	StateDir      = "/var/lib/kubejet"
 	ClusterRecord = StateDir + "/cluster.json"
+	// Inherited holds the labels and taints that a reinstalled host gets back when it registers.
+	Inherited = StateDir + "/inherited.json"
+	// RestoreMark says which backup is being restored on a host, and how far that has come.
+	RestoreMark = StateDir + "/restore"
 	// EtcdSnapshot is where a control plane keeps etcd's data from before the last change to etcd.
 	EtcdSnapshot = "/var/backups/kubejet-etcd-before-change.db"
 	LockFile     = "/run/kubejet.lock"
+)
+
+// The paths of etcd as a service of the host. The first three are kubespray's.
+const (
+	EtcdEnv     = "/etc/etcd.env"
+	EtcdUnit    = "/etc/systemd/system/etcd.service"
+	EtcdCertDir = "/etc/ssl/etcd/ssl"
+	EtcdCACert  = EtcdCertDir + "/ca.pem"
+	EtcdCAKey   = EtcdCertDir + "/ca-key.pem"
+	// EtcdStart holds the member list for a member's first start, and goes once it is up.
+	EtcdStart = StateDir + "/etcd-start.env"
+	// EtcdFounders is the list that a founding member started with.
+	EtcdFounders = StateDir + "/etcd-founders"
+)
+
+// The annotations by which a Node remembers how far its removal, upgrade or reboot has come.
+const (
+	// CordonedNote marks a cordon as kubejet's, so that it lifts no one else's.
+	CordonedNote = "kubejet.io/cordoned"
+	// DrainedNote keeps the cordon after a failure, since the node may not work.
+	DrainedNote = "kubejet.io/drained"
+	// UpkeepNote names the command that has begun its work on the node and not ended it.
+	UpkeepNote = "kubejet.io/upkeep"
+	// EvictedNote lists the workloads that a drain took pods from.
+	EvictedNote = "kubejet.io/evicted"
+	// RebootNote identifies a request that the node has yet to serve. Once its command has run, the boot id follows.
+	RebootNote = "kubejet.io/reboot"
 )
 
 // UnverifiedTaint keeps workloads off a new node until the network check has passed there.

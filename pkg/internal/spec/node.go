@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/netip"
 	"net/url"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -14,12 +15,14 @@ type Machine struct {
 	Name         string
 	ControlPlane bool
 	Worker       bool
-	Login        Login
-	BinDir       string
-	ProxyDir     string
-	EtcdDir      string
-	StorageDir   string
-	APIPort      int
+	// Etcd is set for a host that runs a member where etcd is a service of the host.
+	Etcd       bool
+	Login      Login
+	BinDir     string
+	ProxyDir   string
+	EtcdDir    string
+	StorageDir string
+	APIPort    int
 	// APIEndpoint is where the host's kubelet should find the API: on loopback, or at the balancer.
 	APIEndpoint Endpoint
 	// Sysctls are what Kubernetes needs and the site's additional_sysctl, by dotted name.
@@ -28,14 +31,20 @@ type Machine struct {
 
 // Role names the host's part in the cluster.
 func (m *Machine) Role() string {
-	switch {
-	case m.ControlPlane && m.Worker:
-		return "control-plane,worker"
-	case m.ControlPlane:
-		return "control-plane"
+	var roles []string
+	if m.ControlPlane {
+		roles = append(roles, "control-plane")
+	} else if m.Etcd {
+		roles = append(roles, Etcd)
 	}
-	return "worker"
+	if m.Worker || len(roles) == 0 {
+		roles = append(roles, "worker")
+	}
+	return strings.Join(roles, ",")
 }
+
+// Dedicated reports whether the host runs etcd and is no node.
+func (m *Machine) Dedicated() bool { return m.Etcd && !m.ControlPlane && !m.Worker }
 
 // Login says how to get a root shell on a host.
 type Login struct {
@@ -60,6 +69,9 @@ type Node struct {
 	AddressGuessed bool
 	// Pods are a control plane's static pods, by name, with what is particular to this host.
 	Pods map[string]Component
+	// EtcdFlags are for etcd as a service of this host.
+	EtcdFlags map[string]string
+	Upkeep    Upkeep
 	// VIP is kube-vip as this control plane's variables have it, or nil.
 	VIP *VIP
 	// ManageFirewalld is the site's consent to open the cluster's ports.
@@ -76,7 +88,7 @@ type Node struct {
 	HTTPProxy HTTPProxy
 }
 
-// EtcdPeerURL is where the other members reach a control plane's etcd.
+// EtcdPeerURL is where the other members reach the host's etcd.
 func (n *Node) EtcdPeerURL() string {
 	return "https://" + Endpoint{n.Address.String(), EtcdPeerPort}.String()
 }
@@ -86,7 +98,7 @@ func (n *Node) NodeIP() string { return families(n.Address, n.Address6) }
 
 // Programs are the release files that a node is made of.
 type Programs struct {
-	Containerd, Runc, Crictl, CNI, Kubelet, Kubeadm, Kubectl Artifact
+	Containerd, Runc, Crictl, CNI, Kubelet, Kubeadm, Kubectl, Etcd Artifact
 }
 
 // Artifact is a file to download. It is identified by its checksum alone.

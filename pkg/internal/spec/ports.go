@@ -20,9 +20,15 @@ func (p Port) String() string { return p.Number + "/" + p.Protocol }
 // PortsOf are those on which a node takes traffic from other hosts.
 func (c *Cluster) PortsOf(node *Node) []Port {
 	tcp := func(number int) Port { return Port{strconv.Itoa(number), "tcp"} }
-	ports := []Port{tcp(KubeletPort)}
+	etcd, ports := []Port{tcp(EtcdClientPort), tcp(EtcdPeerPort)}, []Port{tcp(KubeletPort)}
+	if node.Dedicated() {
+		return etcd
+	}
 	if node.ControlPlane {
-		ports = append(ports, tcp(c.API.Port), tcp(EtcdClientPort), tcp(EtcdPeerPort))
+		ports = append(ports, tcp(c.API.Port))
+	}
+	if c.RunsEtcd(node.Machine) {
+		ports = append(ports, etcd...)
 	}
 	switch flannel := c.Network.Flannel; {
 	case c.Network.Plugin != Flannel:

@@ -72,9 +72,12 @@
 - topic: etcd
   class: honoured
   why: >-
-    etcd is kubeadm's static pod on every control plane. `etcd_deployment_type: host` is a warning in `inventory check` and is
-    refused by `apply`, unless `etcd_kubeadm_enabled` is true
-  names: etcd_data_dir etcd_deployment_type etcd_kubeadm_enabled
+    `etcd_deployment_type: host` makes etcd a service of the hosts in the group `etcd`. With `kubeadm`, or unset, it is a static pod on
+    every control plane. A running cluster keeps its kind
+  names: etcd_data_dir etcd_deployment_type etcd_kubeadm_enabled etcd_download_url etcd_binary_checksum etcd_binary_checksums
+- topic: Renewal on a timer
+  class: honoured
+  names: auto_renew_certificates auto_renew_certificates_systemd_calendar
 - topic: kube-proxy
   class: honoured
   names: >-
@@ -263,14 +266,24 @@
     dns_autoscaler_cpu_requests dns_autoscaler_memory_requests
 - topic: Rolling changes
   class: honoured
-  why: a `drain_grace_period` of -1 gives each pod the time that it asks for, where kubespray gives all 300 seconds
-  names: serial drain_grace_period drain_timeout
+  why: a `drain_grace_period` of -1 gives each pod the time that it asks for, where kubespray gives all 300 seconds. `drain_retries` is 0 unless set
+  names: serial drain_grace_period drain_timeout drain_retries drain_retry_delay_seconds
+- topic: Upgrades and reboots
+  class: honoured
+  why: "`node remove` always evicts every pod, and stops if it cannot"
+  names: >-
+    drain_nodes drain_pod_selector drain_fallback_enabled drain_fallback_grace_period drain_fallback_timeout drain_fallback_retries
+    drain_fallback_retry_delay_seconds upgrade_node_always_cordon upgrade_node_uncordon_after_drain_failure upgrade_node_fail_if_drain_fails
+    upgrade_node_confirm upgrade_node_pause_seconds upgrade_node_post_upgrade_confirm upgrade_node_post_upgrade_pause_seconds
 - topic: kubejet's own
   class: honoured
   why: >-
     `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing. `kubejet_manage_firewalld: true` lets
-    kubejet open the cluster's ports there. The other two name flannel's release manifest and its checksum
-  names: kubejet_dns_forward kubejet_manage_firewalld kubejet_cni_manifest_url kubejet_cni_manifest_checksum
+    kubejet open the cluster's ports there. `kubejet_cni_manifest_*` name flannel's release manifest and its checksum. The runbooks for
+    [upgrades](runbooks/upgrade.md) and [backups](runbooks/back-up-and-restore.md) describe the rest
+  names: >-
+    kubejet_dns_forward kubejet_manage_firewalld kubejet_cni_manifest_url kubejet_cni_manifest_checksum kubejet_hooks
+    kubejet_upgrade_versions kubejet_etcd_backup_schedule kubejet_etcd_backup_dir kubejet_etcd_backup_keep
 
 # Deliberately different
 
@@ -534,9 +547,9 @@
   names: podsecuritypolicy_enabled
 - topic: Certificates
   class: refused
-  why: kubeadm makes all certificates, with the names that it chooses, and nothing renews them on a timer
-  next: Remove it. `kubejet status` shows when they expire, and `kubeadm certs renew` works on each control plane.
-  names: auto_renew_certificates kube_external_ca_mode etcd_cert_alt_ips
+  why: the cluster's own CAs sign all certificates, and etcd's name only their host
+  next: Remove it.
+  names: kube_external_ca_mode etcd_cert_alt_ips
   accepts:
     cert_management: [script]
     certificates_duration: [36500]
@@ -634,13 +647,11 @@
     local_volume_provisioner_enabled metallb_enabled metrics_server_enabled node_feature_discovery_enabled nvidia_accelerator_enabled
     persistent_volumes_enabled prometheus_operator_crds_enabled rbd_provisioner_enabled registry_enabled scheduler_plugins_enabled
     upcloud_csi_enabled vsphere_csi_enabled
-- topic: Draining
-  class: refused
-  why: a drain evicts every pod that it can, and stops the run when it fails
-  next: Remove it. drain_timeout and drain_grace_period bound a drain.
-  names: drain_pod_selector drain_fallback_enabled
-  accepts:
-    drain_nodes: [true]
+- topic: Ansible tasks after an upgrade
+  class: warned
+  why: kubejet runs no Ansible tasks
+  next: Write them as commands in kubejet_hooks.
+  names: post_upgrade_hooks
 
 # Of no bearing
 
@@ -670,8 +681,8 @@
   names: >-
     download_* downloads skip_downloads skip_kubeadm_images local_release_dir kubeadm_images kubeadm_image_pull_serial
     container_manager_on_localhost image_command_* image_info_* image_pull_* crictl_image_* coredns_image_is_namespaced
-    coredns_supported_versions crictl_supported_versions etcd_supported_versions pod_infra_supported_versions etcd_download_url
-    etcd_binary_* flannel_cni_download_url flannel_cni_binary_* nerdctl_* skopeo_* yq_* install_socat_* get_helm_url
+    coredns_supported_versions crictl_supported_versions etcd_supported_versions pod_infra_supported_versions
+    flannel_cni_download_url flannel_cni_binary_* nerdctl_* skopeo_* yq_* install_socat_* get_helm_url
     storage_googleapis_url gcr_image_repo
 - topic: Names for your own templates
   class: no-bearing
@@ -681,12 +692,12 @@
   class: no-bearing
   why: they steer kubespray's upgrade, removal, reset and recovery; kubejet's commands have flags instead
   names: >-
-    upgrade_* post_upgrade_hooks kubeadm_upgrade_* system_upgrade_reboot drain_retries drain_retry_delay_seconds drain_fallback_*
+    upgrade_* kubeadm_upgrade_* system_upgrade_reboot
     allow_ungraceful_removal delete_node_* reset_* skip_confirmation flush_iptables cri_stop_containers_grace_period
     etcd_snapshot etcd_backup_*
-- topic: etcd outside kubeadm
+- topic: How kubespray sets etcd up
   class: no-bearing
-  why: etcd is kubeadm's static pod
+  why: they steer its roles, its scripts and etcd in Docker
   names: etcd_blkio_weight etcd_cluster_setup etcd_retries etcd_script_dir force_etcd_cert_refresh etcd_events_* etcd_metrics_service_labels
 - topic: Other network plugins
   class: no-bearing
@@ -724,7 +735,7 @@
   class: no-bearing
   why: they count only under a switch that is refused
   names: >-
-    auto_renew_certificates_systemd_calendar kube_token_dir kube_apiserver_authentication_config_*
+    kube_token_dir kube_apiserver_authentication_config_*
     kube_apiserver_authorization_config_* kube_apiserver_insecure_* kube_apiserver_tracing_* podsecuritypolicy_*
     ntp_* rh_subscription_* containerd_tracing_* kubelet_tracing_* etcd_experimental_distributed_tracing_*
     kubelet_secure_addresses kube_node_addresses kube_service_cgroups kubelet_kubelet_cgroups kubelet_kubelet_cgroups_cgroupfs

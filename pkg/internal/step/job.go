@@ -8,11 +8,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/render"
@@ -24,6 +26,16 @@ type Env struct {
 	API   *kube.Access
 	Store *artifact.Store
 	Emit  event.Sink
+	// Lock is nil outside a run.
+	Lock Locker
+	// Ask returns once the user has pressed Enter. It is nil with no terminal.
+	Ask func(ctx context.Context, question string) error
+}
+
+// Locker is the run's lock, which a host gives up for its reboot.
+type Locker interface {
+	Drop(host string)
+	Take(context.Context, *remote.Host) error
 }
 
 // Job is what one running step works with.
@@ -64,6 +76,20 @@ func (j *Job) Journal(ctx context.Context, unit string) string {
 	out, _ := j.Shell(ctx, `journalctl -q -u "$1" -n 40 -o cat --no-pager |
 		grep -vE '^(Start|Stop)(ed|ing) |: (Scheduled restart|Failed with result|Consumed )' | tail -n 6 | cut -c1-300`, unit)
 	return strings.TrimSpace(out)
+}
+
+// Warn reports a problem that does not stop the step, with what happens in place of its advice.
+func (j *Job) Warn(err error, next string) {
+	problem := *fail.List(err)[0]
+	problem.Host, problem.Next = j.Step.Host, next
+	j.Emit.Warn(&problem)
+}
+
+// Crashes counts a unit's restarts since it was last reset. It is 0 with a systemd too old to count.
+func (j *Job) Crashes(ctx context.Context, unit string) int {
+	out, _ := j.Shell(ctx, `systemctl show -p NRestarts "$1"`, unit)
+	count, _ := strconv.Atoi(strings.TrimPrefix(strings.TrimSpace(out), "NRestarts="))
+	return count
 }
 
 // Healthy fetches a health URL as seen from the job's host, and expects 200.

@@ -14,6 +14,7 @@ var (
 	// Changed is given by every step after which the node has to be checked.
 	Changed          = Mark{State: "changed"}
 	BaseToolsPresent = Mark{State: "base tools present"}
+	FilesStaged      = Mark{State: "files staged"}
 	KernelReady      = Mark{State: "kernel ready"}
 	ToolsInstalled   = Mark{State: "tools installed"}
 	RuntimeUp        = Mark{State: "runtime up"}
@@ -26,8 +27,12 @@ var (
 	BalancerUp       = Mark{State: "balancer up"}
 	BalancerReached  = Mark{State: "balancer reached"}
 	KubeletStarted   = Mark{State: "kubelet started"}
-	EtcdListed       = Mark{State: "etcd member listed"}
-	EtcdVoting       = Mark{State: "etcd member voting"}
+	// EtcdInstalled and EtcdUp are for etcd as a service of the host.
+	EtcdInstalled = Mark{State: "etcd installed"}
+	EtcdListed    = Mark{State: "etcd member listed"}
+	EtcdStarted   = Mark{State: "etcd member started"}
+	EtcdVoting    = Mark{State: "etcd member voting"}
+	EtcdUp        = Mark{State: "etcd up"}
 	// APIAtHand means that the API answers where the node's kubelet dials it.
 	APIAtHand      = Mark{State: "API at hand"}
 	KubeletSettled = Mark{State: "kubelet settled"}

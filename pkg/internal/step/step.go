@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -80,6 +81,13 @@ func (p Plan) Hash() string {
 func Digest(content []byte) string {
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:8])
+}
+
+// Require has every step of the plan wait for these marks too.
+func (p Plan) Require(marks ...Mark) {
+	for i := range p {
+		p[i].Needs = slices.Concat(p[i].Needs, marks)
+	}
 }
 
 // On is the part of the plan that runs on a host.

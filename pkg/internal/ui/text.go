@@ -85,8 +85,9 @@ func Problems(label string, problems []*fail.Problem, width int) string {
 var signs = map[step.Action]string{step.Create: "+", step.Update: "~", step.Delete: "-", step.Repair: "!"}
 
 // Plan renders each step once, with all the hosts on which it is the same, in an order in which the steps can run.
-func Plan(plan step.Plan, order []int) string {
-	if len(plan) == 0 {
+// Outlook is the stages that follow, and hash stands for all of it.
+func Plan(plan step.Plan, order []int, outlook []string, hash string) string {
+	if len(plan)+len(outlook) == 0 {
 		return "Nothing to do.\n"
 	}
 	var out strings.Builder
@@ -97,7 +98,15 @@ func Plan(plan step.Plan, order []int) string {
 		}
 		fmt.Fprintf(&out, "%s: %s", cmp.Or(hostList(each.hosts), "cluster"), each.text)
 	}
-	fmt.Fprintf(&out, "\nPlan %s: %s on %s.\n", plan.Hash(), Count(len(plan), "step"), Count(len(hosts), "host"))
+	summary := Count(len(plan), "step") + " on " + Count(len(hosts), "host")
+	if len(outlook) > 0 {
+		out.WriteString("\nThen, each planned when its turn comes:\n")
+		summary += ", then " + Count(len(outlook), "stage")
+	}
+	for i, stage := range outlook {
+		fmt.Fprintf(&out, "%3d. %s\n", i+1, stage)
+	}
+	fmt.Fprintf(&out, "\nPlan %s: %s.\n", hash, summary)
 	return out.String()
 }
 

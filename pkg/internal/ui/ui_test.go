@@ -78,7 +78,7 @@ func TestPlanShowsEqualStepsOnce(t *testing.T) {
 		return step.Step{Host: host, Title: "set up", Restarts: "it", Changes: []step.Change{{Action: step.Update, What: "/file", Diff: diff}}}
 	}
 	plan := step.Plan{{Title: "tidy"}, edit("w1", "-a\n+b\n"), edit("w2", "-c\n+b\n"), edit("w3", "-a\n+b\n")}
-	same(t, ui.Plan(plan, []int{1, 2, 3, 0}), `w1, w3: set up (restarts it)
+	same(t, ui.Plan(plan, []int{1, 2, 3, 0}, nil, plan.Hash()), `w1, w3: set up (restarts it)
   ~ /file
       -a
       +b
@@ -89,5 +89,5 @@ w2: set up (restarts it)
 cluster: tidy
 
 Plan `+plan.Hash()+": 4 steps on 3 hosts.\n")
-	same(t, ui.Plan(nil, nil), "Nothing to do.\n")
+	same(t, ui.Plan(nil, nil, nil, ""), "Nothing to do.\n")
 }

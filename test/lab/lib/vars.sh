@@ -6,7 +6,7 @@ download() {
   local name=${3%.tgz} kind=binary
   [[ $name == containerd ]] && kind=archive
   echo "${name}_download_url: http://$operator:8080/$2$3"
-  echo "${name}_${kind}_checksum: sha256:$(awk -v file="$3" '$2 == file {print $1}' "$parts/$1/checksums")"
+  echo "${name}_${kind}_checksum: $(checksum "$1" "$3")"
 }
 
 # print_vars KUBE_VERSION
@@ -40,6 +40,24 @@ containerd_extra_runtime_args: {restrict_oom_score_adj: true}
 YAML
   for file in kubeadm kubelet kubectl; do download "mirror-$1" "$folder" $file; done
   for file in runc etcd.tgz cni.tgz crictl.tgz containerd.tgz; do download mirror '' $file; done
+}
+
+# checksum PART FILE
+checksum() { echo "sha256:$(awk -v file="$2" '$2 == file {print $1}' "$parts/$1/checksums")"; }
+
+# print_upgrade_vars KUBE_VERSION... prints print_vars for the last, with files that follow kube_version and etcd_version.
+print_upgrade_vars() {
+  local name version
+  print_vars "${*: -1}" | grep -vE '^(kubeadm|kubelet|kubectl|etcd)_(download_url|binary_checksum):'
+  echo "kubejet_upgrade_versions: [$(IFS=,; echo "$*")]"
+  for name in kubeadm kubelet kubectl; do
+    echo "${name}_download_url: http://$operator:8080/v{{ kube_version }}/$name"
+    printf '%s\n' "${name}_checksums:" '  amd64:'
+    for version; do echo "    $version: $(checksum "mirror-$version" $name)"; done
+  done
+  echo "etcd_download_url: http://$operator:8080/etcd-{{ etcd_version }}.tgz"
+  printf '%s\n' etcd_binary_checksums: '  amd64:'
+  for version in "$etcd35_version" "$etcd36_version"; do echo "    $version: $(checksum mirror "etcd-$version.tgz")"; done
 }
 
 print_extra_vars() {

@@ -7,6 +7,8 @@ cni_plugins_version=1.3.0
 coredns_version=1.14.6
 etcd35_version=3.5.36
 etcd36_version=3.6.17
+# More tags of the same image: one too old to go straight to 3.6, and the catalogue's last of 3.5.
+etcd35_tags=(3.5.21 3.5.33)
 flannel_version=0.28.4
 flannel_cni_tag=1.9.1-flannel1
 nginx_tag=1.28.0-alpine
@@ -14,7 +16,9 @@ haproxy_tag=2.6.12
 autoscaler_version=1.11.0
 
 default_kube_version=1.34.3
-kube_versions=(1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 "$default_kube_version")
+# conda-forge lacks these, so they are always compiled.
+unpackaged_kube_versions=(1.35.3 1.36.3)
+kube_versions=(1.22.4 1.23.6 1.24.3 1.25.3 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 "$default_kube_version" "${unpackaged_kube_versions[@]}")
 
 # kube_version_of [MINOR | VERSION] prints the full version that stands for it.
 kube_version_of() {

@@ -3,9 +3,11 @@ package containerd
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
@@ -15,14 +17,17 @@ import (
 
 // PlanImages pulls what the node lacks. It is for a node that changes anyway: a missing image alone is no drift,
 // since the kubelet deletes unused ones.
-func PlanImages(t converge.Target) step.Plan {
+func PlanImages(t converge.Target) step.Plan { return PlanPulls(t, t.Cluster.ImagesOf(t.Node)) }
+
+// PlanPulls pulls those of the images that the node lacks.
+func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	pull := step.Step{Name: "images", Host: t.Name, Title: "pull images", Needs: t.Marks(step.RuntimeUp), Gives: t.Marks(step.ImagesPulled, step.Changed)}
 	// A member's stopped containerd cannot say what it holds, and repairing it must not depend on the mirror.
 	if !t.Fresh() && !t.Seen.Units["containerd.service"].Active {
 		return nil
 	}
-	for _, image := range t.Cluster.ImagesOf(t.Node) {
-		if !t.Seen.Images[image.String()] {
+	for _, image := range images {
+		if !t.Seen.Images[image.String()] && !t.Seen.Images[artifact.FullName(image)] && !slices.Contains(pull.Pulls, image) {
 			pull.Pulls = append(pull.Pulls, image)
 			pull.Changes = append(pull.Changes, step.Change{Action: step.Create, What: image.String()})
 		}

@@ -13,13 +13,11 @@ func PlanTrial(t converge.Target) step.Plan {
 	if !t.Fresh() || len(t.Seen.Controls()) == 0 {
 		return nil
 	}
-	image := t.Cluster.Images.CoreDNS
-	registry, path, _ := artifact.Locate(image) // resolve has refused a name that does not parse
 	return step.Plan{{
 		Name: "trial-container", Host: t.Name, Title: "start a trial container", Needs: t.Marks(step.RuntimeUp, step.ImagesPulled), Gives: t.Marks(step.ContainersRun),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.Do(ctx, `PATH=$1:$PATH; ctr -n k8s.io run --rm --snapshotter "$2" "$3" "kubejet-trial-$$" /coredns -version`,
-				t.BinDir, t.Runtime.Snapshotter, registry+"/"+path+":"+image.Tag)
+				t.BinDir, t.Runtime.Snapshotter, artifact.FullName(t.Cluster.Images.CoreDNS))
 		},
 	}}
 }

@@ -1,6 +1,7 @@
-// Package etcd changes the membership of a running etcd, one member at a time and after a snapshot.
+// Package etcd runs etcd as a service of the host, and for both kinds of etcd changes the membership, backs up and restores.
 //
-// Each step reads the member list anew before it acts, so that it can follow an interrupted run.
+// Members change one at a time and after a snapshot. Each step reads the member list anew before it acts,
+// so that it can follow an interrupted run.
 package etcd
 
 import (
@@ -21,9 +22,9 @@ const changeLimit = 2 * time.Minute
 
 var snapshotTaken = step.Mark{State: "snapshot taken"}
 
-// steady are the control planes whose members vote and stay.
+// steady are the hosts whose members vote and stay.
 func steady(s converge.Scope) []converge.Target {
-	return slices.DeleteFunc(s.ControlPlanes(), func(t converge.Target) bool { return t.Fresh() || !t.Seen.Health.Etcd })
+	return slices.DeleteFunc(s.EtcdHosts(), func(t converge.Target) bool { return t.EtcdFresh() || !t.Seen.Health.Etcd })
 }
 
 func snapshot(holder converge.Target) step.Step {

@@ -19,9 +19,9 @@ import (
 // catchUpLimit is for a learner to start and to receive a large database.
 const catchUpLimit = 10 * time.Minute
 
-// PlanJoins is the steps that give each joining control plane a member: as a learner first, and a voter once it has caught up.
+// PlanJoins is the steps that give each joining host a member: as a learner first, and a voter once it has caught up.
 func PlanJoins(s converge.Scope) step.Plan {
-	joiners, hosts := s.JoiningPlanes(), steady(s)
+	joiners, hosts := s.JoiningMembers(), steady(s)
 	if len(joiners) == 0 || len(hosts) == 0 {
 		return nil
 	}
@@ -29,14 +29,18 @@ func PlanJoins(s converge.Scope) step.Plan {
 	slices.SortStableFunc(joiners, func(a, b converge.Target) int { return cmp.Compare(listed(b), listed(a)) })
 	plan, before := step.Plan{snapshot(hosts[0])}, snapshotTaken
 	for _, t := range joiners {
+		ready := append(t.ReadyToStart(), step.CAShared.On(t.Name))
+		if s.Cluster.Etcd.OnHost {
+			ready = t.Marks(step.EtcdInstalled, step.KernelReady)
+		}
 		plan = append(plan, step.Step{
 			Name: "etcd-learner", Host: t.Name, Title: "announce its etcd member", Opens: true,
 			Changes: []step.Change{{Action: step.Create, What: "an etcd member at " + t.EtcdPeerURL()}},
-			Needs:   append(t.ReadyToStart(), step.CAShared.On(t.Name), before), Gives: t.Marks(step.EtcdListed),
+			Needs:   append(ready, before), Gives: t.Marks(step.EtcdListed),
 			Run: func(ctx context.Context, job *step.Job) error { return announce(ctx, job, t, hosts) },
 		}, step.Step{
 			Name: "etcd-voter", Host: t.Name, Title: "give its etcd member a vote",
-			Needs: t.Marks(step.KubeletStarted), Gives: t.Marks(step.EtcdVoting),
+			Needs: t.Marks(step.EtcdStarted), Gives: t.Marks(step.EtcdVoting),
 			Run: func(ctx context.Context, job *step.Job) error { return promote(ctx, job, t, hosts) },
 		})
 		before = step.EtcdVoting.On(t.Name)
@@ -75,7 +79,11 @@ func announce(ctx context.Context, job *step.Job, t converge.Target, hosts []con
 	if err != nil {
 		return err
 	}
-	_, err = job.Script(ctx, "begin-control-plane", nil, string(facts.Joining), strings.Join(entries, ","))
+	script, state := "begin-control-plane", string(facts.Joining)
+	if t.Cluster.Etcd.OnHost {
+		script, state = "etcd-begin", "existing"
+	}
+	_, err = job.Script(ctx, script, nil, state, strings.Join(entries, ","))
 	return err
 }
 
@@ -95,8 +103,9 @@ func promote(ctx context.Context, job *step.Job, t converge.Target, hosts []conv
 	if !step.TimedOut(err) {
 		return err
 	}
+	log := converge.StaticPod{Target: t, Name: spec.Etcd}.Log(ctx, job)
 	return &fail.Problem{
-		ID: "etcd-learner-stuck", Cause: err.Error(), Detail: converge.StaticPod{Target: t, Name: spec.Etcd}.Log(ctx, job),
+		ID: "etcd-learner-stuck", Cause: err.Error(), Detail: cmp.Or(log, job.Journal(ctx, spec.Etcd)),
 		Next: "The cluster is unharmed. Correct what the log above names and run the same command again, or give up with `kubejet node remove " + t.Name + "`.",
 	}
 }

@@ -16,7 +16,7 @@ type Departure struct {
 	Member facts.EtcdMember
 }
 
-// PlanDepartures is the steps that remove these members in this order. The scope holds the control planes that stay.
+// PlanDepartures is the steps that remove these members in this order. The scope holds the hosts that stay.
 func PlanDepartures(s converge.Scope, departures []Departure) step.Plan {
 	hosts := steady(s)
 	if len(departures) == 0 || len(hosts) == 0 {

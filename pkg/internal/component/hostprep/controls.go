@@ -39,7 +39,7 @@ func firewalld(t converge.Target) step.Plan {
 		return nil
 	}
 	part := converge.Part{
-		Name: "firewalld", Title: "open the cluster's ports in firewalld", Restarts: "firewalld's rules", Running: true,
+		Name: "firewalld", Title: "open the cluster's ports in firewalld", Restarts: "firewalld's rules", Running: true, Unchecked: t.Dedicated(),
 		Files: []converge.File{
 			{Path: "/etc/firewalld/zones/kubejet.xml", Content: render.Template("firewalld-zone.xml", t.Cluster.Network.Ranges())},
 			{Path: "/etc/firewalld/policies/kubejet-pods.xml", Content: render.Template("firewalld-to-pods.xml", nil)},

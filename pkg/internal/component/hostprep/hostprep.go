@@ -20,6 +20,16 @@ func Plan(t converge.Target) step.Plan {
 		selinux(t).Plan(t), firewalld(t), timeService(t).Plan(t))
 }
 
+// PlanDedicated is the steps for a host that only runs etcd.
+func PlanDedicated(t converge.Target) step.Plan {
+	var plan step.Plan
+	for _, part := range []converge.Part{selinux(t), timeService(t)} {
+		part.Unchecked = true
+		plan = append(plan, part.Plan(t)...)
+	}
+	return slices.Concat(PlanPackages(t), plan, firewalld(t))
+}
+
 // modulesLoaded comes before the sysctls, some of which exist only with their module.
 var modulesLoaded = step.Mark{State: "modules loaded"}
 

@@ -6,30 +6,39 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/client-go/util/cert"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/pki"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // sharedFiles are the same on every control plane, and can never be made anew.
-var sharedFiles = []string{"ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key", "sa.pub", "sa.key"}
+func sharedFiles(t converge.Target) []string {
+	return ownEtcd(t, "ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key", "sa.pub", "sa.key")
+}
 
 // leaves are the pairs that kubeadm issues for each control plane, by their path in the PKI folder.
-var leaves = []string{
-	"apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-client", "etcd/server", "etcd/peer", "etcd/healthcheck-client",
+func leaves(t converge.Target) []string {
+	return ownEtcd(t, "apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-client", "etcd/server", "etcd/peer", "etcd/healthcheck-client")
+}
+
+// ownEtcd leaves out etcd's files where etcd is not kubeadm's.
+func ownEtcd(t converge.Target, names ...string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return t.Cluster.Etcd.OnHost && strings.Contains(name, spec.Etcd) })
 }
 
 // kubeconfigs leaves out super-admin.conf, which careful sites remove.
 var kubeconfigs = []string{"admin", "controller-manager", "scheduler"}
 
 func missingShared(t converge.Target) []string {
-	return slices.DeleteFunc(slices.Clone(sharedFiles), func(file string) bool { return t.Seen.Present[path.Join(spec.PKIDir, file)] })
+	return slices.DeleteFunc(sharedFiles(t), func(file string) bool { return t.Seen.Present[path.Join(spec.PKIDir, file)] })
 }
 
 func holdsCA(t converge.Target) bool { return len(missingShared(t)) == 0 }
@@ -37,6 +46,20 @@ func holdsCA(t converge.Target) bool { return len(missingShared(t)) == 0 }
 // caHolder is the control plane with most of the shared files, so that an interrupted install keeps its CA.
 func caHolder(s converge.Scope) converge.Target {
 	return slices.MinFunc(s.ControlPlanes(), func(a, b converge.Target) int { return len(missingShared(a)) - len(missingShared(b)) })
+}
+
+// Authority reads the cluster's CA once, when a step first needs it.
+func Authority(s converge.Scope) func(context.Context, *step.Job) (*pki.Authority, error) {
+	var mutex sync.Mutex
+	var authority *pki.Authority
+	return func(ctx context.Context, job *step.Job) (_ *pki.Authority, err error) {
+		mutex.Lock()
+		defer mutex.Unlock()
+		if authority == nil {
+			authority, err = pki.Read(ctx, job.Hosts[caHolder(s).Name], spec.CACert, spec.PKIDir+"/ca.key")
+		}
+		return authority, err
+	}
 }
 
 // caMissing is nil if the holder has all of the shared files.
@@ -52,7 +75,7 @@ func caMissing(holder converge.Target) error {
 
 func copyCA(ctx context.Context, job *step.Job, source converge.Target) error {
 	files, err := job.Hosts[source.Name].Run(ctx, remote.Command{
-		Name: "read the CA", Script: `cd "$1"; shift; tar -chf - "$@"`, Args: append([]string{spec.PKIDir}, sharedFiles...), Secret: true,
+		Name: "read the CA", Script: `cd "$1"; shift; tar -chf - "$@"`, Args: append([]string{spec.PKIDir}, sharedFiles(source)...), Secret: true,
 	})
 	if err == nil {
 		_, err = job.Script(ctx, "take-ca", strings.NewReader(files))
@@ -71,7 +94,7 @@ func certificates(s converge.Scope, t converge.Target) converge.Part {
 	}
 	// Each is a phase of kubeadm in two words, and the files that it writes.
 	var issues [][]string
-	for _, leaf := range leaves {
+	for _, leaf := range leaves(t) {
 		base := path.Join(spec.PKIDir, leaf)
 		if why := leafFault(t, base); why != "" {
 			part.Faults = append(part.Faults, converge.Fault(base+".crt "+why))

@@ -18,7 +18,9 @@ import (
 // found is the steps that make a blank host a control plane of a new cluster.
 func found(s converge.Scope, t converge.Target) step.Plan {
 	founders := s.Founders()
-	if !s.Site.Founding {
+	if s.Cluster.Etcd.OnHost {
+		founders = t.Name + "=" + t.EtcdPeerURL()
+	} else if !s.Site.Founding {
 		founders = cmp.Or(t.Seen.Founders, founders)
 	}
 	config := configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{Members: founders, New: true})
@@ -59,13 +61,13 @@ func joinPlane(s converge.Scope, t converge.Target) step.Plan {
 func start(t converge.Target, config func(context.Context, *step.Job) ([]byte, error)) step.Plan {
 	part := converge.Part{
 		Name: "init", Title: "start the control plane",
-		Faults: []step.Change{{Action: step.Create, What: "etcd, kube-apiserver, kube-controller-manager and kube-scheduler"}},
-		Needs:  slices.Concat(t.ReadyToStart(), t.Marks(step.CAShared, step.EtcdListed)),
+		Faults: []step.Change{{Action: step.Create, What: strings.Join(ownEtcd(t, slices.Clone(spec.ControlPlanePods)...), ", ")}},
+		Needs:  slices.Concat(t.ReadyToStart(), t.Marks(step.CAShared, step.EtcdListed, step.EtcdInstalled), []step.Mark{step.EtcdUp}),
 		Gives:  t.Marks(step.KubeletStarted),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			content, err := config(ctx, job)
 			if err == nil {
-				_, err = job.Script(ctx, "init", bytes.NewReader(content), t.BinDir)
+				_, err = job.Script(ctx, "init", bytes.NewReader(content), t.BinDir, sharedPhases(t))
 			}
 			return err
 		},
@@ -73,7 +75,19 @@ func start(t converge.Target, config func(context.Context, *step.Job) ([]byte, e
 	for _, pod := range controlPlanePods(t) {
 		part.Files = append(part.Files, pod.files...)
 	}
+	if !t.Cluster.Etcd.OnHost {
+		part.Gives = append(part.Gives, step.EtcdStarted.On(t.Name))
+	}
 	return part.Plan(t)
+}
+
+// sharedPhases are those of `kubeadm init` that wait, or that concern the whole cluster.
+func sharedPhases(t converge.Target) string {
+	phases := "wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,kubelet-finalize,addon"
+	if t.Cluster.Version.AtLeast(1, 26) {
+		phases += ",show-join-command"
+	}
+	return phases
 }
 
 // shareCA has one control plane create the CAs, and the others copy them.
@@ -108,7 +122,7 @@ func awaitAPI(t converge.Target) step.Step {
 	pods := controlPlanePods(t)
 	wait.Run = func(ctx context.Context, job *step.Job) error {
 		// etcd comes first, so that a failure is blamed on the right one.
-		for _, pod := range pods[:2] {
+		for _, pod := range pods[:len(pods)-2] {
 			err := job.Wait(ctx, pod.Name, 4*time.Minute, func(ctx context.Context) error { return job.Healthy(ctx, pod.Health) })
 			if err != nil {
 				return pod.Explain(ctx, job, err)

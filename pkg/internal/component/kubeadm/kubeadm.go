@@ -20,7 +20,7 @@ import (
 
 // Plan is the steps for one node, but for a worker's join.
 func Plan(s converge.Scope, t converge.Target) step.Plan {
-	plan := slices.Concat(programs(t).Plan(t), patches(t).Plan(t))
+	plan := PlanTools(t)
 	switch {
 	case !t.ControlPlane:
 		return plan
@@ -29,7 +29,12 @@ func Plan(s converge.Scope, t converge.Target) step.Plan {
 	case t.Fresh():
 		return slices.Concat(plan, record(t).Plan(t), found(s, t))
 	}
-	return slices.Concat(plan, record(t).Plan(t), certificates(s, t).Plan(t), staticPods(t))
+	return slices.Concat(plan, record(t).Plan(t), certificates(s, t).Plan(t), PlanPods(t, spec.ControlPlanePods...), restartPods(t).Plan(t))
+}
+
+// PlanTools is the steps that give a node its kubeadm, and what that reads.
+func PlanTools(t converge.Target) step.Plan {
+	return slices.Concat(programs(t).Plan(t), patches(t).Plan(t))
 }
 
 func programs(t converge.Target) converge.Part {
@@ -72,7 +77,12 @@ func record(t converge.Target) converge.Part {
 var adminBound = step.Mark{State: "admin bound"}
 
 // PlanCluster is the steps that put into the cluster what kubeadm itself needs there to join and upgrade nodes.
-func PlanCluster(s converge.Scope) step.Plan {
+func PlanCluster(s converge.Scope) step.Plan { return slices.Concat(clusterObjects(s)...) }
+
+// PlanConfig is the one of those steps that uploads kubeadm's configuration.
+func PlanConfig(s converge.Scope) step.Plan { return clusterObjects(s)[0] }
+
+func clusterObjects(s converge.Scope) []step.Plan {
 	leader := s.Leader()
 	phase := func(watched []*kube.Object, args ...string) converge.Installer {
 		return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
@@ -96,7 +106,7 @@ func PlanCluster(s converge.Scope) step.Plan {
 	}
 	// A changed setting is shared only once every control plane has come up with it.
 	if s.Site.API != nil && s.Site.API.Parts[config.Name].Inputs != "" {
-		config.Gives = nil
+		config.Gives, config.Needs = nil, append(config.Needs, step.EtcdUp)
 		for _, t := range s.ControlPlanes() {
 			config.Needs = append(config.Needs, step.APIAtHand.On(t.Name))
 		}
@@ -108,10 +118,13 @@ func PlanCluster(s converge.Scope) step.Plan {
 			binding("kubeadm:node-autoapprove-bootstrap"), binding("kubeadm:node-autoapprove-certificate-rotation"),
 		}, "bootstrap-token", "--skip-token-print"),
 	}
+	// A new release may bring rules of its own.
+	inputs := []string{"kubeadm " + s.Cluster.Version.Line()}
 	if s.Cluster.ControlPlane.HideClusterInfo {
-		bootstrap.Inputs, bootstrap.Install = []string{"no anonymous access to cluster-info"}, hideClusterInfo(bootstrap.Install)
+		inputs, bootstrap.Install = append(inputs, "no anonymous access to cluster-info"), hideClusterInfo(bootstrap.Install)
 	}
-	return slices.Concat(config.Plan(s), bootstrap.Plan(s))
+	bootstrap.Inputs = inputs
+	return []step.Plan{config.Plan(s), bootstrap.Plan(s)}
 }
 
 func hideClusterInfo(install converge.Installer) converge.Installer {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 
@@ -31,6 +32,7 @@ type podInputs struct {
 	Args    map[string]string       `json:"args,omitempty"`
 	Volumes []v1beta4.HostPathMount `json:"volumes,omitempty"`
 	Patches []spec.Patch            `json:"patches,omitempty"`
+	Etcd    []string                `json:"etcd,omitempty"`
 }
 
 // controlPlanePods are in the order in which they depend on each other.
@@ -41,6 +43,9 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 		inputs := podInputs{Image: image.String(), Args: map[string]string{}, Volumes: settings.ExtraVolumes, Patches: own.Patches}
 		for _, arg := range settings.ExtraArgs {
 			inputs.Args[arg.Name] = arg.Value
+		}
+		if name == spec.APIServer {
+			inputs.Etcd = t.Cluster.Etcd.Endpoints()
 		}
 		host := "127.0.0.1"
 		if bound, err := netip.ParseAddr(own.Args["bind-address"]); err == nil && !bound.IsUnspecified() {
@@ -56,28 +61,66 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 	healthz := func(port string) func(string) string {
 		return func(host string) string { return "https://" + net.JoinHostPort(host, port) + "/healthz" }
 	}
-	return []controlPlanePod{
-		pod(spec.Etcd, t.Cluster.Images.Etcd, v1beta4.ControlPlaneComponent{ExtraArgs: shared.Etcd.Local.ExtraArgs}, !t.Seen.Health.Etcd,
-			func(string) string { return "http://127.0.0.1:2381/health" }),
+	var pods []controlPlanePod
+	if local := shared.Etcd.Local; local != nil {
+		pods = append(pods, pod(spec.Etcd, t.Cluster.Images.Etcd, v1beta4.ControlPlaneComponent{ExtraArgs: local.ExtraArgs}, !t.Seen.Health.Etcd,
+			func(string) string { return spec.EtcdHealthURL }))
+	}
+	return append(pods,
 		pod(spec.APIServer, t.Cluster.KubeImage(spec.APIServer), shared.APIServer.ControlPlaneComponent, !t.Seen.Health.API,
 			func(string) string { return configfile.URL(t.Cluster.API.Loopback()) + "/readyz" }),
 		pod(spec.ControllerManager, t.Cluster.KubeImage(spec.ControllerManager), shared.ControllerManager, false, healthz("10257")),
-		pod(spec.Scheduler, t.Cluster.KubeImage(spec.Scheduler), shared.Scheduler, false, healthz("10259")),
-	}
+		pod(spec.Scheduler, t.Cluster.KubeImage(spec.Scheduler), shared.Scheduler, false, healthz("10259")))
 }
 
-// staticPods mends a running control plane's pods, one after the other.
-func staticPods(t converge.Target) step.Plan {
+func podUp(name string) step.Mark { return step.Mark{State: name + " up"} }
+
+// PlanPods brings those of a running control plane's pods into line, one after the other.
+func PlanPods(t converge.Target, names ...string) step.Plan {
 	var plan step.Plan
-	needs := t.Marks(step.KubeadmReady, step.CAShared, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled)
+	needs := append(t.Marks(step.KubeadmReady, step.CAShared, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.EtcdInstalled), step.EtcdUp)
 	for _, pod := range controlPlanePods(t) {
-		up := step.Mark{State: pod.Name + " up"}.On(t.Name)
+		if !slices.Contains(names, pod.Name) {
+			continue
+		}
+		up := podUp(pod.Name).On(t.Name)
 		part := pod.part()
 		part.Needs, part.Gives = slices.Clone(needs), []step.Mark{up, step.APIAtHand.On(t.Name)}
 		if t.Site.API == nil {
 			part.Gives = append(part.Gives, step.APIUp)
 		}
+		if pod.Name == spec.Etcd && t.Seen.Health.API {
+			part.Activate = thenAPI(t, part.Activate)
+		}
 		plan, needs = append(plan, part.Plan(t)...), append(needs, up)
+	}
+	return plan
+}
+
+// thenAPI also waits for the API server, which finds its etcd again only after a back-off. Until then the next control plane must stay.
+func thenAPI(t converge.Target, activate func(context.Context, *step.Job) error) func(context.Context, *step.Job) error {
+	return func(ctx context.Context, job *step.Job) error {
+		if err := activate(ctx, job); err != nil {
+			return err
+		}
+		return job.Wait(ctx, "the API server to find etcd again", 4*time.Minute, func(ctx context.Context) error {
+			return job.Healthy(ctx, configfile.URL(t.Cluster.API.Loopback())+"/readyz")
+		})
+	}
+}
+
+// PlanEtcdServers gives the API servers of control planes that are otherwise left alone etcd's members as they will be, one at a time.
+func PlanEtcdServers(s converge.Scope) (plan step.Plan) {
+	var before []step.Mark
+	flag := "--etcd-servers=" + strings.Join(s.Cluster.Etcd.Endpoints(), ",") + "\n"
+	for _, t := range s.Others {
+		if !s.Cluster.Etcd.OnHost || t.Pods == nil || t.Fresh() || !t.Seen.Owed[spec.APIServer] && strings.Contains(t.Seen.Text(spec.ManifestDir+"/"+spec.APIServer+".yaml"), flag) {
+			continue
+		}
+		part := controlPlanePods(t)[0].part()
+		part.Title, part.Unchecked = "tell the API server of etcd's members", true
+		part.Needs, part.Gives = append(slices.Clone(before), step.EtcdUp), t.Marks(step.APIAtHand, step.Rerouted)
+		plan, before = append(plan, part.Plan(t)...), append(before, step.APIAtHand.On(t.Name))
 	}
 	return plan
 }

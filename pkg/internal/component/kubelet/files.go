@@ -29,7 +29,7 @@ func unitFiles(t converge.Target) []converge.File {
 	}
 }
 
-// configFiles are the three files that kubeadm first writes. Owning them afterwards makes them comparable by
+// configFiles are the files that kubeadm first writes. Owning them afterwards makes them comparable by
 // content, and repairable with the API down.
 func configFiles(t converge.Target) []converge.File {
 	server := t.Cluster.API.Endpoint()
@@ -39,16 +39,29 @@ func configFiles(t converge.Target) []converge.File {
 	kubeconfig := configfile.Kubeconfig(t.Cluster.Name,
 		clientv1.Cluster{Server: configfile.URL(server), CertificateAuthority: spec.CACert},
 		"system:node:"+t.Name, clientv1.AuthInfo{ClientCertificate: spec.KubeletClientPEM, ClientKey: spec.KubeletClientPEM})
+	files := []converge.File{
+		{Path: spec.KubeletConf, Content: kubeconfig, Mode: 0o600, Stale: t.Fresh()},
+		{Path: spec.KubeletDir + "/config.yaml", Content: render.YAML(configfile.Kubelet(t.Cluster, t.Kubelet)), Stale: t.Fresh()},
+		{Path: spec.KubeletDir + "/kubeadm-flags.env", Content: fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(flags(t), " ")), Stale: t.Fresh()},
+	}
+	if t.Cluster.Version.AtLeast(1, 34) {
+		// From then on `kubeadm upgrade` reads the socket from here.
+		content := fmt.Appendf(nil, "containerRuntimeEndpoint: %q\n", spec.CRISocket)
+		files = append(files, converge.File{Path: spec.KubeletDir + "/instance-config.yaml", Content: content, Stale: t.Fresh()})
+	}
+	return files
+}
+
+func flags(t converge.Target) []string {
 	flags := []string{"--hostname-override=" + t.Name, "--node-ip=" + t.NodeIP()}
 	if !t.Cluster.Version.AtLeast(1, 34) {
 		// `kubeadm upgrade` to 1.34 reads the socket from here.
 		flags = append(flags, "--container-runtime-endpoint="+spec.CRISocket)
 	}
-	return []converge.File{
-		{Path: spec.KubeletConf, Content: kubeconfig, Mode: 0o600, Stale: t.Fresh()},
-		{Path: spec.KubeletDir + "/config.yaml", Content: render.YAML(configfile.Kubelet(t.Cluster, t.Kubelet)), Stale: t.Fresh()},
-		{Path: spec.KubeletDir + "/kubeadm-flags.env", Content: fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(flags, " ")), Stale: t.Fresh()},
+	if !t.Cluster.Version.AtLeast(1, 24) {
+		flags = append(flags, "--container-runtime=remote")
 	}
+	return flags
 }
 
 // caFile gives a worker the CA again when its copy is gone. One with another CA was refused long before.

@@ -104,7 +104,7 @@ func restart(ctx context.Context, job *step.Job, lasting time.Duration) error {
 		}
 		if time.Since(lookedAt) > time.Second {
 			lookedAt = time.Now()
-			if out, _ := job.Shell(ctx, "systemctl show -p NRestarts kubelet"); crashes(out) >= 2 {
+			if job.Crashes(ctx, "kubelet") >= 2 {
 				return step.Hopeless(errors.New("it exits soon after it starts"))
 			}
 		}
@@ -117,9 +117,4 @@ func restart(ctx context.Context, job *step.Job, lasting time.Duration) error {
 		ID: "kubelet-down", Cause: "the kubelet does not stay up", Detail: job.Journal(ctx, "kubelet"), Err: err,
 		Next: "Correct what its log above names, then run the same command again.",
 	}
-}
-
-func crashes(property string) (count int) {
-	_, _ = fmt.Sscanf(property, "NRestarts=%d", &count) // a systemd too old to count leaves the deadline to decide
-	return count
 }

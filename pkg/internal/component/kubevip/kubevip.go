@@ -47,7 +47,7 @@ func Plan(t converge.Target) step.Plan {
 		before, err = pod.Look(ctx, job)
 		return err
 	}
-	part.Reactivate = func(ctx context.Context, job *step.Job) error { return pod.Revive(ctx, job) }
+	part.Reactivate = pod.Revive
 	part.Activate = func(ctx context.Context, job *step.Job) error {
 		if err := pod.AwaitNew(ctx, job, before); err != nil {
 			return err

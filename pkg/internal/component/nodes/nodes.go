@@ -45,7 +45,7 @@ func Plan(t converge.Target) step.Plan {
 		register.Title, register.Gives = "register the node", t.Marks(step.Registered, step.Changed)
 		register.Needs = append(register.Needs, step.KubeletSettled.On(t.Name))
 	}
-	_, register.Changes = reconcile(t, seen)
+	_, register.Changes = reconcile(t, inherit(t, seen))
 	if len(register.Changes) == 0 && len(register.Gives) == 0 {
 		return nil
 	}
@@ -72,7 +72,7 @@ func update(ctx context.Context, client *kube.Client, t converge.Target) error {
 	if err != nil {
 		return err
 	}
-	wanted, _ := reconcile(t, probe.Node(object))
+	wanted, _ := reconcile(t, inherit(t, probe.Node(object)))
 	object.Labels, object.Annotations, object.Spec.Taints = wanted.Labels, wanted.Annotations, wanted.Taints
 	_, err = client.CoreV1().Nodes().Update(ctx, object, metav1.UpdateOptions{})
 	return err

@@ -1,0 +1,7 @@
+# shellcheck shell=sh
+# bequeath: keep the labels and taints on standard input until this host has registered.
+. ./lib.sh
+claim
+take_config
+place "$config" "$state/inherited.json"
+sync "$state"

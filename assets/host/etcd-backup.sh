@@ -1,0 +1,40 @@
+# shellcheck shell=sh
+# etcd-backup BIN_DIR DATA_DIR [DIR KEEP]: make a backup on a control plane. kubejet also writes this file for its timer, and undoes any edit.
+# With DIR, the newest KEEP backups are kept there. Without, the backup goes to standard output.
+# Standard input may bring the key of etcd's CA, for a host that lacks it.
+. ./lib.sh
+PATH=$1:$PATH
+umask 077
+take_turn etcd-snapshot
+work=$state/incoming/backup
+rm -rf "$work"
+trap 'rm -rf "$work"' EXIT
+trap 'exit 1' HUP INT TERM PIPE
+mkdir -p "$work/pki/etcd" "$work/etcd-pki"
+cd "$work" || exit
+cat >etcd-pki/ca-key.pem
+
+save_snapshot "$2" "$work/snapshot.db"
+cp "$state/cluster.json" .
+for file in ca.crt ca.key front-proxy-ca.crt front-proxy-ca.key sa.pub sa.key; do cp "/etc/kubernetes/pki/$file" pki/; done
+[ ! -e /etc/kubernetes/pki/secrets_encryption.yaml ] || cp /etc/kubernetes/pki/secrets_encryption.yaml pki/
+tag() { sed -n 's/^ *image: .*://p' "$state/rendered/$1.yaml" | head -n 1; }
+if [ -e "$state/host-etcd" ]; then
+  cp /etc/ssl/etcd/ssl/ca*.pem etcd-pki/
+  read -r _ etcd <"$state/programs/etcd"
+else
+  cp /etc/kubernetes/pki/etcd/ca.crt /etc/kubernetes/pki/etcd/ca.key pki/etcd/
+  etcd=$(tag etcd)
+fi
+printf '{"format": 1, "taken": "%s", "kubernetes": "%s", "etcd": "%s"}\n' "$(date -u +%FT%TZ)" "$(tag kube-apiserver)" "$etcd" >kubejet-backup.json
+files="kubejet-backup.json cluster.json $(find pki etcd-pki -type f -size +0 | sort) snapshot.db"
+# shellcheck disable=SC2086 # The names are plain.
+pack() { sha256sum $files >SHA256SUMS && tar -czf - $files SHA256SUMS; }
+[ $# -gt 2 ] || { pack; exit; }
+
+mkdir -p "$3"
+pack >"$3/.partial"
+gzip -t <"$3/.partial"
+sync "$3/.partial"
+mv -f "$3/.partial" "$3/etcd-backup-$(date -u +%Y%m%d-%H%M%S).tar.gz"
+find "$3/" -maxdepth 1 -name 'etcd-backup-[0-9]*-[0-9]*.tar.gz' | sort -r | tail -n +$(($4 + 1)) | xargs -r rm -f

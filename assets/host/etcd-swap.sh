@@ -1,0 +1,54 @@
+# shellcheck shell=sh
+# etcd-swap BIN_DIR DATA_DIR CHECKSUM IS_PLANE IS_MEMBER KIND FOUNDERS: stop this host's etcd and control plane, and put the unpacked data and
+# the tar of keys on standard input in place. The host is then a founder that has yet to start. No data or key is deleted.
+. ./lib.sh
+claim
+PATH=$1:$PATH data=$2 is_plane=$4 is_member=$5 kind=$6
+take_turn etcd-restore
+tree=$state/incoming/keys aside=before-restore-$(date -u +%Y%m%d-%H%M%S-%N)
+rm -rf "$tree"
+mkdir "$tree"
+tar -xpf - -C "$tree" --no-same-owner --touch
+[ "$is_member" = false ] || [ -d "$data/kubejet-restore/data/member" ]
+echo "$3 begun" >"$state/restore"
+sync "$state/restore"
+
+if [ "$is_plane" = true ]; then
+  await_kubeadm
+  printf '%s\n' "$7" >"$state/founders"
+  set_stage founding
+  systemctl stop kubelet 2>/dev/null || true
+  for pod in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$pod.yaml"; done
+  # With their sandboxes gone, the kubelet starts them at once, however often they have crashed.
+  systemctl start containerd
+  crictl pods -q --namespace kube-system --name '^(etcd|kube-apiserver|kube-controller-manager|kube-scheduler)-' --label tier=control-plane |
+    xargs -r crictl -t 60s rmp -f >/dev/null
+  # These may have lapsed, and kubeadm issues what is missing.
+  (cd /etc/kubernetes && rm -f admin.conf super-admin.conf controller-manager.conf scheduler.conf \
+    pki/apiserver*.crt pki/apiserver*.key pki/front-proxy-client.* pki/etcd/server.* pki/etcd/peer.* pki/etcd/healthcheck-client.*) 2>/dev/null || true
+  for part in etcd kube-apiserver kube-controller-manager kube-scheduler renewal; do rm -rf "$state/owed/$part" "$state/previous/$part"; done
+fi
+if [ "$kind" = host ]; then
+  : >"$state/host-etcd"
+  if [ "$is_member" = true ]; then
+    systemctl -q disable --now etcd
+    echo '# A restore has begun.' >"$state/etcd-start.env"
+    rm -rf "$state/owed/etcd" "$state/previous/etcd"
+  fi
+  (umask 077 && mkdir -p /etc/ssl/etcd/ssl)
+  rm -f /etc/ssl/etcd/ssl/member-*.pem /etc/ssl/etcd/ssl/admin-*.pem /etc/ssl/etcd/ssl/node*.pem
+  [ -e /etc/ssl/etcd/ssl/ca-key.pem ] || rm -f /etc/ssl/etcd/ssl/ca.pem
+fi
+if [ "$is_member" = true ]; then
+  [ ! -e "$data/member" ] || mv "$data/member" "$data/member.$aside"
+  mv "$data/kubejet-restore/data/member" "$data/member"
+  rm -rf "$data/kubejet-restore"
+  sync -f "$data"
+fi
+find "$tree" -type f | while IFS= read -r new; do
+  path=${new#"$tree"}
+  if [ -e "$path" ] && [ "$path" != "$state/cluster.json" ] && ! cmp -s "$new" "$path"; then cp -a "$path" "$path.$aside"; fi
+  place "$new" "$path"
+done
+rm -rf "$tree"
+sync -f /etc "$state"

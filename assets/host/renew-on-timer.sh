@@ -1,0 +1,13 @@
+# shellcheck shell=sh
+# renew-on-timer BIN_DIR API_PORT: renew a control plane's certificates and restart its pods. kubejet writes this file, and undoes any edit.
+. ./lib.sh
+PATH=$1:$PATH
+exec 9<>/run/kubejet.lock
+flock 9
+printf '%s\n%s\n' "$$" "the timer k8s-certs-renew, since $(date -u '+%F %T UTC')" >/run/kubejet.lock
+owe renewal
+kubeadm certs renew all
+sync -f /etc/kubernetes
+crictl ps -q --name '^kube-(apiserver|controller-manager|scheduler)$' --label io.kubernetes.pod.namespace=kube-system | xargs -r crictl stop -t 30
+until curl -q -fsk --noproxy '*' -m 4 -o /dev/null "https://127.0.0.1:$2/readyz"; do sleep 1; done
+rm -f "$state/owed/renewal"

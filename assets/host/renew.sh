@@ -1,0 +1,7 @@
+# shellcheck shell=sh
+# renew BIN_DIR: renew a control plane's certificates, with the config on standard input so that kubeadm does not ask the API.
+. ./lib.sh
+take_config
+owe renewal check
+"$1/kubeadm" certs renew all --config "$config"
+sync -f /etc/kubernetes

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/backup"
+	"github.com/kubejet/kubejet/pkg/internal/ops"
+)
+
+type backupReport struct {
+	File     string    `json:"file"`
+	Identity string    `json:"identity"`
+	Taken    time.Time `json:"taken"`
+	Version  string    `json:"version"`
+	// Bytes is the size of etcd's snapshot, before it is compressed.
+	Bytes int64 `json:"snapshot_bytes"`
+}
+
+func newBackupReport(saved *backup.Backup) *backupReport {
+	return &backupReport{saved.Path, saved.Identity(), saved.Taken, saved.Version.Tag(), saved.Size}
+}
+
+func (a *app) backupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "backup FILE", Args: cobra.ExactArgs(1),
+		Short:   "Save etcd's data and the cluster's keys in one verified file",
+		Long:    "Save etcd's data and the cluster's keys in one verified file.\nAn older backup of that name becomes FILE.previous.",
+		Example: "  kubejet etcd backup -i mycluster mycluster-backup.tar.gz",
+		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
+			ctx, cancel := a.interruptible(ctx)
+			defer cancel()
+			saved, err := session.Backup(ctx, args[0])
+			if err == nil {
+				a.report.Backup = newBackupReport(saved)
+				a.say("Saved and verified %s: %s, Kubernetes %s, %.1f MB of data.\nIt holds the cluster's keys and every Secret, so keep it as safe as they are.\n",
+					saved.Path, saved.Identity(), saved.Version, float64(saved.Size)/1e6)
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var options changeFlags
+	var acceptDataLoss bool
+	command := &cobra.Command{
+		Use: "restore FILE", Args: cobra.ExactArgs(1),
+		Short:   "Bring the cluster back from a backup, on its own hosts or on blank ones",
+		Example: "  kubejet etcd restore -i mycluster mycluster-backup.tar.gz",
+		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
+			from, err := backup.Open(args[0])
+			if err != nil {
+				return err
+			}
+			a.report.Backup = newBackupReport(from)
+			return a.change(ctx, session, session.Restore(from, acceptDataLoss), options, a.confirmation(ctx))
+		}),
+	}
+	options.register(command)
+	command.Flags().BoolVar(&acceptDataLoss, "accept-data-loss", false, "go on although etcd is healthy, and loses all that came after the backup")
+	return command
+}

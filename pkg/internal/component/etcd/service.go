@@ -1,0 +1,174 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+const upLimit = 4 * time.Minute
+
+// PlanService is the steps for etcd as a service of the host. Members that work restart one at a time, after those that do not.
+func PlanService(s converge.Scope) step.Plan {
+	if !s.Cluster.Etcd.OnHost {
+		return nil
+	}
+	plan := planCertificates(s)
+	var before []step.Mark
+	var working []converge.Target
+	for _, t := range s.TargetHosts() {
+		switch {
+		case !t.Etcd && t.ControlPlane:
+			plan = append(plan, converge.Part{Name: "etcd-tools", Title: "install etcd's tools", Unchecked: true, Programs: Programs(t)}.Plan(t)...)
+		case !t.Etcd:
+		case t.EtcdFresh():
+			plan = slices.Concat(plan, PlanInstall(t), start(s, t))
+		case t.Seen.Health.Etcd:
+			working = append(working, t)
+		default:
+			plan, before = append(plan, running(t, nil).Plan(t)...), append(before, step.EtcdUp.On(t.Name))
+		}
+	}
+	for _, t := range working {
+		plan, before = append(plan, running(t, slices.Clone(before)).Plan(t)...), append(before, step.EtcdUp.On(t.Name))
+	}
+	return plan
+}
+
+// Programs are etcd, etcdctl and etcdutl.
+func Programs(t converge.Target) []converge.Program {
+	return []converge.Program{{Artifact: t.Programs.Etcd, Shape: converge.BinArchive, Target: t.BinDir}}
+}
+
+func files(t converge.Target) []converge.File {
+	return []converge.File{
+		{Path: spec.EtcdUnit, Content: render.Template("etcd.service", t.Bin(spec.Etcd))},
+		{Path: spec.EtcdEnv, Content: environment(t), Mode: 0o640},
+	}
+}
+
+var plainValue = regexp.MustCompile(`^[\w.,:/=@+\[\]-]*$`)
+
+// environment names no other member, and so stays true as they come and go. With it, a member that has lost its data
+// does not start, where it would otherwise begin a new and empty cluster.
+func environment(t converge.Target) []byte {
+	client, member, admin := "https://"+spec.Endpoint{Host: t.Address.String(), Port: spec.EtcdClientPort}.String(), pathOf("member", t), pathOf("admin", t)
+	flags := map[string]string{
+		"name": t.Name, "data-dir": t.EtcdDir, "initial-cluster-token": "k8s_etcd", "initial-cluster-state": "existing",
+		"initial-cluster": t.Name + "=" + t.EtcdPeerURL(), "initial-advertise-peer-urls": t.EtcdPeerURL(), "listen-peer-urls": t.EtcdPeerURL(),
+		"advertise-client-urls": client, "listen-client-urls": client + ",https://127.0.0.1:2379", "listen-metrics-urls": "http://127.0.0.1:2381",
+		"snapshot-count": "10000",
+	}
+	for _, side := range []string{"", "peer-"} {
+		flags[side+"trusted-ca-file"], flags[side+"client-cert-auth"] = spec.EtcdCACert, "true"
+		flags[side+"cert-file"], flags[side+"key-file"] = member+".pem", member+"-key.pem"
+	}
+	// These are the settings that kubeadm gives its own etcd.
+	if t.Cluster.Etcd.Version.AtLeast(3, 6) {
+		flags["feature-gates"], flags["watch-progress-notify-interval"] = "InitialCorruptCheck=true", "5s"
+	} else {
+		flags["experimental-initial-corrupt-check"], flags["experimental-watch-progress-notify-interval"] = "true", "5s"
+	}
+	maps.Copy(flags, t.EtcdFlags)
+	content := []byte("# Written by kubejet, which undoes any edit. Change the inventory instead.\n")
+	for _, flag := range slices.Sorted(maps.Keys(flags)) {
+		value := flags[flag]
+		if !plainValue.MatchString(value) {
+			value = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`").Replace(value) + `"`
+		}
+		content = fmt.Appendf(content, "ETCD_%s=%s\n", strings.ToUpper(strings.ReplaceAll(flag, "-", "_")), value)
+	}
+	return fmt.Appendf(content, "\nETCDCTL_ENDPOINTS=https://127.0.0.1:2379\nETCDCTL_CACERT=%s\nETCDCTL_CERT=%s.pem\nETCDCTL_KEY=%[2]s-key.pem\n", spec.EtcdCACert, admin)
+}
+
+// PlanInstall is the step that puts etcd on a host without starting it.
+func PlanInstall(t converge.Target) step.Plan {
+	return converge.Part{
+		Name: "etcd-install", Title: "install etcd", Unchecked: true, Programs: Programs(t), Files: files(t), Gives: t.Marks(step.EtcdInstalled),
+	}.Plan(t)
+}
+
+func start(s converge.Scope, t converge.Target) step.Plan {
+	begin := step.Step{
+		Name: "etcd-start", Host: t.Name, Title: "start etcd", Changes: []step.Change{{Action: step.Create, What: "etcd.service"}},
+		Needs: t.Marks(step.EtcdInstalled, step.EtcdListed, step.KernelReady), Gives: t.Marks(step.EtcdStarted),
+		Run: func(ctx context.Context, job *step.Job) error {
+			if s.Site.Founding {
+				if _, err := job.Script(ctx, "etcd-begin", nil, "new", s.Founders()); err != nil {
+					return err
+				}
+			}
+			return restart(ctx, job)
+		},
+	}
+	up := step.Step{
+		Name: "etcd-up", Host: t.Name, Title: "wait for etcd", Needs: t.Marks(step.EtcdStarted, step.EtcdVoting), Gives: t.Marks(step.EtcdUp),
+		Run: func(ctx context.Context, job *step.Job) error {
+			if err := awaitUp(ctx, job); err != nil {
+				return err
+			}
+			return job.Do(ctx, `rm -f "$1"`, spec.EtcdStart)
+		},
+	}
+	if s.Site.Founding {
+		// The control planes get their certificates first, so that an etcd with data and no such client is known for an orphan.
+		begin.Needs, up.Needs = append(begin.Needs, step.EtcdInstalled), append(up.Needs, step.EtcdStarted)
+	}
+	return step.Plan{begin, up}
+}
+
+func running(t converge.Target, before []step.Mark) converge.Part {
+	part := converge.Part{
+		Name: spec.Etcd, Title: "set up etcd", Restarts: spec.Etcd, Running: t.Seen.Health.Etcd, Unchecked: true,
+		Programs: Programs(t), Files: files(t), Needs: append(before, step.EtcdInstalled.On(t.Name)), Gives: t.Marks(step.EtcdUp),
+		Activate: func(ctx context.Context, job *step.Job) error {
+			if err := restart(ctx, job); err != nil {
+				return err
+			}
+			return awaitUp(ctx, job)
+		},
+	}
+	if part.Faults = converge.ServiceFaults(t, spec.Etcd); len(part.Faults) == 0 && !part.Running {
+		part.Faults = []step.Change{converge.Fault("etcd does not answer")}
+	}
+	if part.Running {
+		part.Before = snapshot(t).Run
+	}
+	return part
+}
+
+// restart does not wait, since a member is ready only when enough of the others run.
+func restart(ctx context.Context, job *step.Job) error {
+	return job.Do(ctx, "systemctl -q enable etcd; systemctl stop etcd; systemctl reset-failed etcd 2>/dev/null || true; systemctl start --no-block etcd")
+}
+
+func awaitUp(ctx context.Context, job *step.Job) error {
+	lookedAt := time.Now()
+	err := job.Wait(ctx, spec.Etcd, upLimit, func(ctx context.Context) error {
+		err := job.Healthy(ctx, spec.EtcdHealthURL)
+		if err != nil && time.Since(lookedAt) > 2*time.Second {
+			if lookedAt = time.Now(); job.Crashes(ctx, spec.Etcd) >= 3 {
+				return step.Hopeless(errors.New("it exits soon after it starts"))
+			}
+		}
+		return err
+	})
+	if err == nil || errors.Is(err, step.ErrStopped) || ctx.Err() != nil {
+		return err
+	}
+	return &fail.Problem{
+		ID: "etcd-down", Cause: "etcd does not come up: " + err.Error(), Detail: job.Journal(ctx, spec.Etcd), Err: err,
+		Next: "Correct what its log above names, then run the same command again.",
+	}
+}

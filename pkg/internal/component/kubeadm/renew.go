@@ -1,0 +1,68 @@
+package kubeadm
+
+import (
+	"bytes"
+	"context"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// renewalPart is owed from the moment that certificates change until the pods have started with them.
+const renewalPart = "renewal"
+
+var renewed = step.Mark{State: "certificates renewed"}
+
+// PlanRenewal is the steps that give a control plane new certificates, and start its pods with them. They need no API.
+func PlanRenewal(t converge.Target) step.Plan {
+	restart := restartPods(t)
+	restart.Faults = []step.Change{converge.Fault("they read their certificates only when they start")}
+	return append(step.Plan{{
+		Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(renewed),
+		Changes: []step.Change{{Action: step.Update, What: "those in " + spec.PKIDir + " and in the kubeconfigs, but for the CAs"}},
+		Run: func(ctx context.Context, job *step.Job) error {
+			_, err := job.Script(ctx, "renew", bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{})), t.BinDir)
+			return err
+		},
+	}}, restart.Plan(t)...)
+}
+
+// restartPods leaves a running etcd alone, which reads its certificates at each connection.
+func restartPods(t converge.Target) converge.Part {
+	return converge.Part{
+		Name: renewalPart, Title: "restart the control plane", Restarts: strings.Join(spec.KubePods, ", "),
+		Needs: append(t.Marks(step.KubeletSettled, podUp(spec.APIServer), podUp(spec.ControllerManager), podUp(spec.Scheduler)), renewed, step.EtcdInstalled),
+		Gives: t.Marks(step.APIAtHand),
+		Activate: func(ctx context.Context, job *step.Job) error {
+			for _, pod := range controlPlanePods(t) {
+				start := pod.Restart
+				if pod.Name == spec.Etcd {
+					start = pod.Revive
+				}
+				if err := start(ctx, job); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+}
+
+// PlanHop is the steps that take a control plane's pods to the cluster's version. With renew it also gets new certificates, as from
+// `kubeadm upgrade`. The old kubeadm issues them: that of 1.29 would take away admin.conf's rights before their new binding exists.
+func PlanHop(t converge.Target, renew bool) (plan step.Plan) {
+	tools := PlanTools(t)
+	if renew && t.Outdated(t.Programs.Kubeadm) {
+		plan = step.Plan{{
+			Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(renewed),
+			Run: func(ctx context.Context, job *step.Job) error {
+				return job.Do(ctx, `"$1" certs renew all`, t.Bin("kubeadm"))
+			},
+		}}
+		tools.Require(renewed.On(t.Name))
+	}
+	return append(append(plan, tools...), PlanPods(t, spec.KubePods...)...)
+}

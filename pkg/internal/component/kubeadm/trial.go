@@ -1,0 +1,38 @@
+package kubeadm
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Trial has a later release's kubeadm read our config, and its three programs parse the inventory's flags and feature gates. Nothing starts.
+func Trial(t converge.Target) step.Step {
+	return step.Step{
+		Name: "try-control-plane-" + t.Cluster.Version.Line(), Host: t.Name, Title: "try the settings with " + t.Cluster.Version.String(),
+		Needs: t.Marks(step.FilesStaged, step.ImagesPulled),
+		Run: func(ctx context.Context, job *step.Job) error {
+			config := bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{}))
+			if err := t.TryProgram(ctx, job, t.Programs.Kubeadm, config); err != nil {
+				return err
+			}
+			for _, pod := range spec.KubePods {
+				args := []string{t.BinDir, t.Runtime.Snapshotter, artifact.FullName(t.Cluster.KubeImage(pod)), pod}
+				for _, flag := range slices.Sorted(maps.Keys(t.Pods[pod].Args)) {
+					args = append(args, "--"+flag+"="+t.Pods[pod].Args[flag])
+				}
+				if _, err := job.Script(ctx, "try-pod", nil, args...); err != nil {
+					return t.Rejected(pod, err)
+				}
+			}
+			return nil
+		},
+	}
+}

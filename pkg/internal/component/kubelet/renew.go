@@ -1,0 +1,52 @@
+package kubelet
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/pki"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// PlanRenewal is the step that gives a kubelet new certificates. It needs no API: one whose certificate has lapsed cannot ask for another.
+func PlanRenewal(t converge.Target, authority func(context.Context, *step.Job) (*pki.Authority, error)) step.Plan {
+	return converge.Part{
+		Name: "kubelet", Title: "renew the kubelet's certificates", Restarts: "the kubelet", Gives: t.Marks(step.KubeletSettled),
+		Faults: []step.Change{{Action: step.Update, What: "those in " + spec.KubeletDir + "/pki"}},
+		Activate: func(ctx context.Context, job *step.Job) error {
+			ca, err := authority(ctx, job)
+			if err != nil {
+				return err
+			}
+			request := pki.Request{
+				CommonName: "system:node:" + t.Name, Organization: "system:nodes", Client: true,
+				Now: t.Now(), Life: cmp.Or(t.Cluster.ControlPlane.CertificateLife, 365*24*time.Hour),
+			}
+			err = install(ctx, job, ca, "client", request)
+			if err == nil && t.Seen.Present[spec.KubeletServerPEM] {
+				request.Client, request.Server, request.Names = false, true, []string{t.Name, t.Address.String()}
+				if t.Address6.IsValid() {
+					request.Names = append(request.Names, t.Address6.String())
+				}
+				err = install(ctx, job, ca, "server", request)
+			}
+			if err != nil {
+				return err
+			}
+			return restart(ctx, job, steady)
+		},
+	}.Plan(t)
+}
+
+func install(ctx context.Context, job *step.Job, ca *pki.Authority, use string, request pki.Request) error {
+	pair, err := ca.Issue(request)
+	if err == nil {
+		_, err = job.Script(ctx, "kubelet-certificate", bytes.NewReader(slices.Concat(pair.Certificate, pair.Key)), use)
+	}
+	return err
+}

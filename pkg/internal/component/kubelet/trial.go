@@ -1,0 +1,32 @@
+package kubelet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Trial has a later release's kubelet parse the node's flags and feature gates. Nothing starts.
+func Trial(t converge.Target) step.Step {
+	var config struct {
+		Gates map[string]bool `json:"featureGates"`
+	}
+	_ = json.Unmarshal(configfile.Kubelet(t.Cluster, t.Kubelet), &config) // it has just been made
+	args := slices.Concat(flags(t), t.Kubelet.Flags)
+	for _, gate := range slices.Sorted(maps.Keys(config.Gates)) {
+		args = append(args, fmt.Sprintf("--feature-gates=%s=%t", gate, config.Gates[gate]))
+	}
+	return step.Step{
+		Name: "try-kubelet-" + t.Cluster.Version.Line(), Host: t.Name, Title: "try the kubelet's settings with " + t.Cluster.Version.String(),
+		Needs: t.Marks(step.FilesStaged),
+		Run: func(ctx context.Context, job *step.Job) error {
+			return t.TryProgram(ctx, job, t.Programs.Kubelet, nil, args...)
+		},
+	}
+}

@@ -1,0 +1,67 @@
+package teardown
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Prune is the step that deletes the Nodes of all control planes but these, after a restore has brought them back into the API.
+func Prune(keep []string, settings spec.Drain) step.Step {
+	return step.Step{
+		Name: "prune", Title: "delete the Nodes of control planes that are gone", Needs: []step.Mark{step.APIUp, step.Registered}, Gives: []step.Mark{step.Deleted},
+		Run: func(ctx context.Context, job *step.Job) error {
+			var planes *corev1.NodeList
+			err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) (err error) {
+				planes, err = client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: spec.ControlPlaneRole})
+				return err
+			})
+			for i := 0; err == nil && i < len(planes.Items); i++ {
+				if name := planes.Items[i].Name; !slices.Contains(keep, name) {
+					err = Delete(name, settings).Run(ctx, job)
+				}
+			}
+			return err
+		},
+	}
+}
+
+// Delete is the step that takes a Node out of the API, once its host runs nothing any more.
+func Delete(name string, settings spec.Drain) step.Step {
+	return step.Step{
+		Name: "delete", Host: name, Title: "delete the Node",
+		Needs: []step.Mark{step.Cordoned, step.Drained.On(name), step.EtcdLeft.On(name), step.Cleaned.On(name), step.Rerouted},
+		Gives: []step.Mark{step.Deleted.On(name)},
+		Run: func(ctx context.Context, job *step.Job) error {
+			// The taint has the controller manager detach volumes without waiting for a kubelet that is gone.
+			gone := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "removed", Effect: corev1.TaintEffectNoExecute}
+			err := converge.EditNode(ctx, job, name, func(node *corev1.Node) bool {
+				node.Spec.Taints = append(slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&gone) }), gone)
+				return true
+			})
+			if err == nil {
+				err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.ForceOut(ctx, name) })
+			}
+			if err == nil {
+				err = converge.AwaitDetached(ctx, job, name, settings.Limit())
+			}
+			if err != nil {
+				return err
+			}
+			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+				if err := kube.IgnoreNotFound(client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})); err != nil {
+					return err
+				}
+				// DaemonSets have made new pods meanwhile, which a node of the same name would inherit.
+				return client.ForceOut(ctx, name)
+			})
+		},
+	}
+}

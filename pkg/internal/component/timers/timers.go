@@ -1,0 +1,87 @@
+// Package timers gives control planes the systemd timers that the inventory asks for: etcd backups, and the renewal of certificates.
+package timers
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// timer runs one of assets/host. It is off when it has no Calendar.
+type timer struct {
+	Description, Calendar string
+	// Spread keeps the control planes from all starting at once.
+	Spread  string
+	Command []string
+
+	unit, script, variable string
+}
+
+// Plan is the steps for one node.
+func Plan(t converge.Target) step.Plan {
+	if !t.ControlPlane {
+		return nil
+	}
+	backups := timer{
+		Description: "etcd backups", Spread: "0", unit: "kubejet-etcd-backup", script: "etcd-backup", variable: "kubejet_etcd_backup_schedule",
+	}
+	if schedule := t.Cluster.Etcd.Backups; schedule != nil {
+		backups.Calendar, backups.Command = schedule.Calendar, []string{t.BinDir, t.EtcdDir, schedule.Dir, strconv.Itoa(schedule.Keep)}
+	}
+	// The unit has kubespray's name, which sites monitor.
+	renewal := timer{
+		Description: "certificate renewal", Calendar: t.Cluster.ControlPlane.RenewAt, Spread: "30min", Command: []string{t.BinDir, strconv.Itoa(t.APIPort)},
+		unit: "k8s-certs-renew", script: "renew-on-timer", variable: "auto_renew_certificates_systemd_calendar",
+	}
+	return slices.Concat(backups.plan(t), renewal.plan(t))
+}
+
+func (m timer) plan(t converge.Target) step.Plan {
+	unit := m.unit + ".timer"
+	part := converge.Part{Name: m.unit, Title: "schedule " + m.Description, Prune: true, Unchecked: true, Needs: t.Marks(step.APIAtHand)}
+	if m.Calendar == "" {
+		part.Title = "stop the timer for " + m.Description
+		part.Before = func(ctx context.Context, job *step.Job) error {
+			return job.Do(ctx, `systemctl -q disable --now "$1" 2>/dev/null || true`, unit)
+		}
+		return part.Plan(t)
+	}
+	script := "/etc/kubejet/" + m.script + ".sh"
+	m.Command = append([]string{"/bin/sh", "-eu", script}, m.Command...)
+	part.Files = []converge.File{
+		{Path: script, Content: []byte(render.Script(m.script)), Secret: true},
+		{Path: "/etc/systemd/system/" + m.unit + ".service", Content: render.Template("timer.service", m)},
+		{Path: "/etc/systemd/system/" + unit, Content: render.Template("timer.timer", m)},
+	}
+	if seen := t.Seen.Units[unit]; seen.Installed && (!seen.Active || !seen.Enabled) {
+		part.Faults = []step.Change{converge.Fault(unit + " is off")}
+	}
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		return job.Do(ctx, `systemctl daemon-reload; systemctl -q enable "$1"; systemctl restart "$1"`, unit)
+	}
+	plan := part.Plan(t)
+	for i := range plan {
+		plan[i].Try = m.tryCalendar
+	}
+	return plan
+}
+
+func (m timer) tryCalendar(ctx context.Context, job *step.Job) error {
+	err := job.Do(ctx, `systemd-analyze calendar -- "$1"`, m.Calendar)
+	exit, failed := errors.AsType[*remote.ExitError](err)
+	if !failed {
+		return err
+	}
+	return &fail.Problem{
+		Kind: fail.Usage, ID: "variable-invalid", Cause: m.variable + " is " + strconv.Quote(m.Calendar) + ", which systemd does not understand",
+		Detail: strings.TrimSpace(exit.Stderr), Next: "Write it like daily, or *-*-* 02:30.",
+	}
+}

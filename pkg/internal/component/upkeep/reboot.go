@@ -1,0 +1,173 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// RebootCommand is how the notes on a Node name that command.
+const RebootCommand = "node reboot"
+
+const (
+	// rebootFile stands in for spec.RebootNote on a host that is no node.
+	rebootFile = spec.StateDir + "/reboot"
+	// marking is the note of one host until all of a request have theirs.
+	marking = "marking"
+	// bootLimit allows for a server's firmware and a disk check.
+	bootLimit  = 30 * time.Minute
+	startLimit = 10 * time.Minute
+)
+
+// rebootNote gives the request that the host has yet to serve and, once its command has run, the id of the boot in which it did.
+func rebootNote(t converge.Target) (request, boot string) {
+	request, boot, _ = strings.Cut(strings.TrimSpace(t.Note(spec.RebootNote)+t.Seen.Text(rebootFile)), " ")
+	return request, boot
+}
+
+func setRebootNote(ctx context.Context, job *step.Job, t converge.Target, note string) error {
+	if t.Dedicated() {
+		return job.On(t.Name).Do(ctx, `printf '%s\n' "$2" >"$1"; sync "$1"`, rebootFile, note)
+	}
+	return converge.Annotate(ctx, job, t.Name, spec.RebootNote, note)
+}
+
+// AwaitReboot names the hosts that an earlier run of the same request has left. It is empty if the request is new.
+func AwaitReboot(hosts []converge.Target, request string) map[string]bool {
+	left := map[string]bool{}
+	for _, t := range hosts {
+		switch noted, _ := rebootNote(t); noted {
+		case marking:
+			return nil
+		case request:
+			left[t.Name] = true
+		}
+	}
+	return left
+}
+
+// MarkForReboot is the step that notes a request on all its hosts before the first goes down.
+func MarkForReboot(hosts []converge.Target, request string) step.Step {
+	return step.Step{
+		Name: "mark", Title: "note on each node that its reboot is pending",
+		Run: func(ctx context.Context, job *step.Job) error {
+			err := setRebootNote(ctx, job, hosts[0], marking)
+			for i := len(hosts) - 1; i >= 0 && err == nil; i-- {
+				err = setRebootNote(ctx, job, hosts[i], request)
+			}
+			return err
+		},
+	}
+}
+
+// Reboot is the steps that run the site's command on a drained host and restart it, less what an interrupted run has done.
+func Reboot(t converge.Target, command string) (plan step.Plan) {
+	request, boot := rebootNote(t)
+	ran := step.Mark{State: "command run"}.On(t.Name)
+	if command != "" && boot == "" {
+		plan = append(plan, step.Step{
+			Name: "run", Host: t.Name, Title: "run the command of --run", Needs: t.Marks(step.Drained), Gives: []step.Mark{ran},
+			Run: func(ctx context.Context, job *step.Job) error { return runCommand(ctx, job, command) },
+		})
+	}
+	reboot := step.Step{
+		Name: "reboot", Host: t.Name, Title: "reboot", Restarts: "the host", Needs: append(t.Marks(step.Drained), ran),
+		Gives: append(t.Marks(step.Changed, step.KubeletSettled, step.APIAtHand), step.APIUp),
+	}
+	reboot.Run = func(ctx context.Context, job *step.Job) error {
+		now, err := bootID(ctx, job)
+		if err == nil && (boot == "" || boot == now) {
+			if err = setRebootNote(ctx, job, t, request+" "+now); err == nil {
+				now, err = restart(ctx, job, now)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return awaitServices(ctx, job, t, now)
+	}
+	return append(plan, reboot)
+}
+
+func runCommand(ctx context.Context, job *step.Job, command string) error {
+	_, err := job.Script(ctx, "run-command", strings.NewReader(command))
+	exit, failed := errors.AsType[*remote.ExitError](err)
+	if !failed {
+		return err
+	}
+	return &fail.Problem{
+		ID: "command-failed", Cause: "the command of --run failed, so the host was not rebooted and stays cordoned", Detail: strings.TrimSpace(exit.Stderr),
+		Next: "Correct that, then run the same command again.",
+	}
+}
+
+func bootID(ctx context.Context, job *step.Job) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	out, err := job.Shell(ctx, "cat /proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(out), err
+}
+
+func restart(ctx context.Context, job *step.Job, before string) (now string, err error) {
+	job.Lock.Drop(job.Step.Host)
+	// The delay lets this command end before its connection does.
+	if err := job.Do(ctx, "systemd-run -q --on-active=1 --timer-property=AccuracySec=100ms systemctl reboot"); err != nil && !remote.IsLost(err) {
+		return "", err
+	}
+	err = job.Wait(ctx, "the host to come back", bootLimit, func(ctx context.Context) (err error) {
+		if now, err = bootID(ctx, job); err == nil && now == before {
+			err = errors.New("it has not gone down yet")
+		}
+		return err
+	})
+	if step.TimedOut(err) {
+		return "", &fail.Problem{ID: "host-not-back", Cause: err.Error(), Next: "Look at its console. Once it is up, run the same command again."}
+	} else if err != nil {
+		return "", err
+	}
+	return now, job.Lock.Take(ctx, job.Host)
+}
+
+// awaitServices does not take the Node's word until it is about this boot.
+func awaitServices(ctx context.Context, job *step.Job, t converge.Target, boot string) error {
+	var urls []string
+	if t.RunsEtcd() {
+		urls = append(urls, spec.EtcdHealthURL)
+	}
+	if !t.Dedicated() {
+		urls = append(urls, configfile.URL(t.APIEndpoint)+"/readyz")
+	}
+	err := job.Wait(ctx, "its services to start", startLimit, func(ctx context.Context) (errs error) {
+		for _, url := range urls {
+			errs = errors.Join(errs, job.Healthy(ctx, url))
+		}
+		return errs
+	})
+	if err == nil && !t.Dedicated() {
+		err = job.WaitKube(ctx, "its kubelet to report", startLimit, func(ctx context.Context, client *kube.Client) error {
+			node, err := client.CoreV1().Nodes().Get(ctx, t.Name, metav1.GetOptions{})
+			if err == nil && node.Status.NodeInfo.BootID != boot {
+				err = errors.New("its Node still shows the boot before")
+			}
+			return err
+		})
+	}
+	if !step.TimedOut(err) {
+		return err
+	}
+	return &fail.Problem{
+		ID: "not-back-in-service", Cause: err.Error(), Detail: job.Journal(ctx, map[bool]string{true: spec.Etcd, false: "kubelet"}[t.Dedicated()]),
+		Next: "Run `kubejet apply --limit " + t.Name + "`, which mends what it can, then the same command again.",
+	}
+}

@@ -1,0 +1,90 @@
+package converge
+
+import (
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file says who runs etcd, for both of its kinds.
+
+// RunsEtcd reports whether the host should have a member.
+func (t Target) RunsEtcd() bool { return t.Cluster.RunsEtcd(t.Machine) }
+
+// EtcdBegun reports whether a run has started to give the host a member, and not seen it work.
+func (t Target) EtcdBegun() bool {
+	if t.Cluster.Etcd.OnHost {
+		return t.Seen.Text(spec.EtcdStart) != ""
+	}
+	return t.Fresh() && t.Seen.Founders != ""
+}
+
+// EtcdFresh reports whether the host's member has yet to work.
+func (t Target) EtcdFresh() bool {
+	if t.Cluster.Etcd.OnHost {
+		return t.EtcdBegun() || !t.Seen.Present[t.EtcdDir+"/member"]
+	}
+	return t.Fresh()
+}
+
+// JoinsEtcd reports whether the host is to give a running etcd one more member.
+func (t Target) JoinsEtcd() bool {
+	return t.RunsEtcd() && t.EtcdFresh() && !t.Site.Founding && (t.Cluster.Etcd.OnHost || t.Seen.Stage != facts.Founding)
+}
+
+// Hosts are all that were reached, nodes or not.
+func (s Scope) Hosts() []Target {
+	return slices.Concat(s.Targets, s.Dedicated, s.Others, s.DedicatedOthers)
+}
+
+// TargetHosts are the hosts to bring into line, nodes or not.
+func (s Scope) TargetHosts() []Target { return slices.Concat(s.Targets, s.Dedicated) }
+
+// EtcdHosts are the hosts that were reached and should have a member.
+func (s Scope) EtcdHosts() []Target {
+	return slices.DeleteFunc(s.Hosts(), func(t Target) bool { return !t.RunsEtcd() })
+}
+
+// EtcdTargets are those of EtcdHosts that are to be brought into line.
+func (s Scope) EtcdTargets() []Target {
+	return slices.DeleteFunc(s.TargetHosts(), func(t Target) bool { return !t.RunsEtcd() })
+}
+
+// JoiningMembers are the targets that join a running etcd.
+func (s Scope) JoiningMembers() []Target {
+	return slices.DeleteFunc(s.TargetHosts(), func(t Target) bool { return !t.JoinsEtcd() })
+}
+
+// EtcdSize is the number of voters, those that join included.
+func (s Scope) EtcdSize() int {
+	if s.Cluster.Etcd.OnHost {
+		return len(s.Cluster.Etcd.Servers)
+	}
+	return len(s.Cluster.API.Servers)
+}
+
+// Only is the scope with no targets but those that keep accepts. The rest become others.
+func (s Scope) Only(keep func(Target) bool) Scope {
+	part := func(targets, others []Target) (kept, rest []Target) {
+		for _, t := range targets {
+			if keep(t) {
+				kept = append(kept, t)
+			} else {
+				rest = append(rest, t)
+			}
+		}
+		return kept, append(rest, others...)
+	}
+	s.Targets, s.Others = part(s.Targets, s.Others)
+	s.Dedicated, s.DedicatedOthers = part(s.Dedicated, s.DedicatedOthers)
+	return s
+}
+
+// Without is the scope with no trace of the hosts that drop accepts.
+func (s Scope) Without(drop func(Target) bool) Scope {
+	for _, list := range []*[]Target{&s.Targets, &s.Others, &s.Dedicated, &s.DedicatedOthers} {
+		*list = slices.DeleteFunc(slices.Clone(*list), drop)
+	}
+	return s
+}

@@ -1,0 +1,97 @@
+package ops
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Reboot is what `node reboot` was asked for.
+type Reboot struct {
+	// Names is empty for all hosts of --limit.
+	Names []string
+	// Run is a shell command for each host, before it reboots.
+	Run string
+}
+
+// id tells a repeated request from a new one.
+func (r Reboot) id() string { return step.Digest([]byte(strings.Join(r.Names, ",") + "\n" + r.Run)) }
+
+// RebootNodes proposes to reboot hosts in turns, or those of them that an earlier run of the same request has left.
+func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, error) {
+	names, err := request.Names, s.requireListed(request.Names)
+	if len(names) == 0 {
+		names, err = s.Inventory.Limit(s.Limit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	site, err := s.survey(ctx, s.withCore(names))
+	if err == nil {
+		err = s.requireCluster(site)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := round{Session: s, command: upkeep.RebootCommand, resolve: s.running, work: func(scope converge.Scope, proposal *Proposal) (plan step.Plan) {
+		for _, t := range scope.TargetHosts() {
+			proposal.Add(preflight.CanSpare(scope, t))
+			plan = append(plan, upkeep.Reboot(t, request.Run)...)
+		}
+		return plan
+	}}
+	joined := s.joined(site, names)
+	scope, err := r.scope(site, joined)
+	if err != nil {
+		return nil, err
+	}
+	proposal := &Proposal{Identity: site.Identity(), Scope: scope}
+	proposal.Add(unreachable(site, func(name string) bool {
+		return slices.Contains(names, name) && (isMember(site, name) || len(request.Names) > 0)
+	}))
+	proposal.Add(preflight.Membership(scope))
+	for _, name := range names {
+		if site.Hosts[name] != nil && !slices.Contains(joined, name) && (len(request.Names) > 0 || isMember(site, name)) {
+			proposal.Refuse(&fail.Problem{ID: "not-joined", Host: name, Cause: "it is no working part of this cluster", Next: "`kubejet plan` says what is wrong with it."})
+		}
+	}
+	hosts := scope.TargetHosts()
+	if left := upkeep.AwaitReboot(hosts, request.id()); len(left) > 0 {
+		hosts = slices.DeleteFunc(hosts, func(t converge.Target) bool { return !left[t.Name] })
+	} else if len(hosts) > 0 {
+		proposal.Plan = step.Plan{upkeep.MarkForReboot(hosts, request.id())}
+	}
+	all := turns(scope, hosts)
+	for _, t := range hosts {
+		if t.Login.Local {
+			proposal.Refuse(&fail.Problem{
+				ID: "reboots-itself", Host: t.Name, Cause: "kubejet runs on this host, and would go down with it", Next: "Run it from another machine, or leave the host out.",
+			})
+		}
+		// The turns of those that are down come first, and may mend the quorum.
+		if findings := preflight.CanSpare(scope, t); t.Name == all[0][0] || len(findings.Refusals) == 0 || len(site.Unreachable) > 0 {
+			proposal.Add(findings)
+		}
+	}
+	if len(all) > 0 {
+		work := map[bool]string{true: "drain, reboot and check ", false: "drain, run the command on, reboot and check "}[request.Run == ""]
+		proposal.Next, proposal.Outlook = r.from(all, nil), []string{work + describeTurns(all)}
+	}
+	return proposal, r.checkDrains(ctx, proposal, hosts, true)
+}
+
+// running resolves targets of which only the addresses matter, so that no other setting stands in the way.
+func (s *Session) running(site *facts.Site, names []string) (converge.Scope, *resolve.Resolver, error) {
+	resolver := s.Inventory.Resolver(site, true)
+	scope, err := s.scope(site, resolver, nil)
+	scope.Targets, scope.Others, scope.Dedicated, scope.DedicatedOthers = scope.Others, nil, scope.DedicatedOthers, nil
+	return scope.Only(func(t converge.Target) bool { return slices.Contains(names, t.Name) }), resolver, err
+}

@@ -1,0 +1,214 @@
+package ops
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/backup"
+	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
+	"github.com/kubejet/kubejet/pkg/internal/component/encryption"
+	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
+	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+	"github.com/kubejet/kubejet/pkg/internal/component/teardown"
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// restore founds the cluster anew on a backup's data, in three stages: put the data in place, start the control planes, and bring the rest along.
+type restore struct {
+	*Session
+	from           *backup.Backup
+	acceptDataLoss bool
+}
+
+// Restore is the operation that makes the inventory's control planes and etcd hosts the cluster of a backup, whatever they hold now.
+func (s *Session) Restore(from *backup.Backup, acceptDataLoss bool) Operation {
+	return restore{s, from, acceptDataLoss}.swap
+}
+
+// resolve takes the versions that the data was written with.
+func (r restore) resolve(site *facts.Site, targets []string) (converge.Scope, error) {
+	forced := etcdAt(site, r.from.Etcd)
+	forced["kube_version"] = r.from.Version.String()
+	scope, err := r.scope(site, r.Inventory.ResolverAt(site, r.from.Record.Versions, forced), targets)
+	return scope, fail.Default(fail.Usage, err)
+}
+
+func (r restore) hosts(site *facts.Site) []string {
+	if site.HostEtcd {
+		return r.core()
+	}
+	return r.Inventory.ControlPlanes()
+}
+
+// look surveys the hosts that are restored, all of which are needed.
+func (r restore) look(ctx context.Context) (*facts.Site, *Proposal, error) {
+	site, err := r.survey(ctx, r.core())
+	if err != nil {
+		return nil, nil, err
+	}
+	site.CA, site.EtcdCA = r.from.Keys[spec.CACert], r.from.Keys[spec.EtcdCACert]
+	site.HostEtcd = r.from.Record.Fixed["etcd_deployment_type"] == "host"
+	proposal := &Proposal{Identity: site.Identity(), minority: true}
+	proposal.Add(unreachable(site, func(string) bool { return true }))
+	for i, refusal := range proposal.Refusals {
+		proposal.Refusals[i] = new(*refusal)
+		proposal.Refusals[i].Next = strings.TrimSpace(refusal.Next + " If the host is gone for good, take it out of the inventory.")
+	}
+	return site, proposal, proposal.Err()
+}
+
+func (r restore) swap(ctx context.Context) (*Proposal, error) {
+	site, proposal, err := r.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := r.hosts(site)
+	healthy := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !site.Hosts[name].Health.Etcd })
+	if !r.acceptDataLoss && slices.ContainsFunc(healthy, func(name string) bool {
+		return strings.HasPrefix(site.Hosts[name].Text(spec.RestoreMark), r.from.Checksum)
+	}) {
+		// The etcd that answers is the one that an interrupted run has restored.
+		return r.start(ctx)
+	}
+	if len(healthy) > 0 && !r.acceptDataLoss {
+		proposal.Refuse(&fail.Problem{
+			ID: "data-at-risk", Cause: "etcd is healthy, and all that the cluster has stored since " + r.from.Taken.UTC().Format(time.DateTime+" UTC") + " would be lost",
+			Next: "If that is what you want, take a backup of the present state and add --accept-data-loss.",
+		})
+	}
+	r.refuseSplit(site, proposal)
+	// From here on the hosts are planned for as founders.
+	site.Founding, site.API, site.Etcd = true, nil, nil
+	scope, err := r.resolve(site, names)
+	warnings, variablesErr := r.Inventory.CheckVariables(names, resolve.Growing)
+	if err = errors.Join(err, fail.Default(fail.Usage, variablesErr)); err != nil {
+		return nil, errors.Join(err, proposal.Err())
+	}
+	proposal.Scope, proposal.Warnings = scope, append(proposal.Warnings, warnings...)
+	proposal.Add(preflight.Restore(scope, r.from.Record, r.from.Keys[spec.EncryptionConfig] != nil))
+	proposal.Add(preflight.Hosts(scope, r.Waived))
+	proposal.Plan = finish(scope, append(prepareForRestore(scope), etcd.PlanRestore(scope, r.from, "kubejet-"+rand.Text())...))
+	proposal.Title = fmt.Sprintf("the backup of %s, Kubernetes %s", r.from.Taken.UTC().Format(time.DateTime+" UTC"), r.from.Version)
+	proposal.Next, proposal.Outlook = r.start, []string{
+		"start etcd and the control planes, and delete the Nodes of those that the inventory no longer lists",
+		"point the workers at them, and check every node",
+	}
+	return proposal, nil
+}
+
+// refuseSplit keeps a control plane that is not restored from going on with the old data beside the new.
+func (r restore) refuseSplit(site *facts.Site, proposal *Proposal) {
+	for _, name := range r.unlistedNames(site) {
+		if node := site.Node(name); node.ControlPlane && node.Ready {
+			proposal.Refuse(&fail.Problem{
+				ID: "plane-unlisted", Host: name, Cause: "it is a working control plane that the inventory does not list, and would go on as a second cluster",
+				Next: "List it, or remove it first.",
+			})
+		}
+	}
+}
+
+// prepareForRestore puts on the hosts all that they will need, while the old cluster still runs.
+func prepareForRestore(scope converge.Scope) (plan step.Plan) {
+	for _, t := range scope.TargetHosts() {
+		if t.Dedicated() {
+			plan = append(plan, hostprep.PlanDedicated(t)...)
+		} else if t.Seen.Stage == facts.Untouched || t.Seen.Stage == facts.Prepared || !t.Seen.Units["containerd.service"].Active {
+			plan = slices.Concat(plan, hostprep.PlanPackages(t), hostprep.Plan(t), containerd.Plan(t))
+		}
+		if !t.Dedicated() {
+			plan = slices.Concat(plan, containerd.PlanImages(t), upkeep.Stage(t, t.Programs.Kubelet), kubeadm.PlanTools(t))
+		}
+		if t.Cluster.Etcd.OnHost && t.RunsEtcd() {
+			plan = append(plan, etcd.PlanInstall(t)...)
+		}
+	}
+	return plan
+}
+
+func (r restore) start(ctx context.Context) (*Proposal, error) {
+	site, proposal, err := r.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if proposal.Scope, err = r.resolve(site, r.hosts(site)); err != nil {
+		return nil, err
+	}
+	scope := proposal.Scope
+	for _, t := range scope.Targets {
+		if t.ControlPlane {
+			proposal.Plan = append(proposal.Plan, planNode(scope, t, nil)...)
+		}
+	}
+	ended := r.mark(scope, "restored", "note that the cluster is up", `printf '%s ended\n' "$2" >"$1"; sync "$1"`)
+	ended.Require(step.Registered, step.Deleted, step.EtcdUp)
+	proposal.Plan = finish(scope, slices.Concat(proposal.Plan, planEtcd(scope), encryption.Plan(scope, false),
+		step.Plan{teardown.Prune(r.Inventory.ControlPlanes(), scope.Cluster.Drain)}, ended))
+	proposal.Title, proposal.Next = "start the control planes", r.bringAlong
+	return proposal, nil
+}
+
+func (r restore) mark(scope converge.Scope, name, title, script string) (plan step.Plan) {
+	for _, t := range scope.TargetHosts() {
+		if t.Seen.Text(spec.RestoreMark) != "" {
+			plan = append(plan, step.Step{
+				Name: name, Host: t.Name, Title: title,
+				Run: func(ctx context.Context, job *step.Job) error {
+					return job.Do(ctx, script, spec.RestoreMark, r.from.Checksum)
+				},
+			})
+		}
+	}
+	return plan
+}
+
+func (r restore) bringAlong(ctx context.Context) (*Proposal, error) {
+	site, err := r.survey(ctx, r.Inventory.Names())
+	if err == nil {
+		err = r.requireCluster(site)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A kubelet that an upgrade had yet to reach is not to be replaced without a drain.
+	targets := slices.DeleteFunc(r.joined(site, r.Inventory.Names()), func(name string) bool {
+		version, err := spec.ParseVersion(site.Hosts[name].Programs["kubelet"].Version)
+		return err == nil && version.Minor < r.from.Version.Minor
+	})
+	scope, err := r.resolve(site, targets)
+	if err != nil {
+		return nil, err
+	}
+	proposal := &Proposal{Identity: site.Identity(), Scope: scope, Title: "bring the nodes along"}
+	proposal.Add(unreachable(site, func(string) bool { return false }))
+	warnOfMissedProxies(scope, proposal, nil)
+	for _, t := range scope.Targets {
+		if t.Seen.Owed[converge.CheckOwed] = true; t.Object() == nil {
+			proposal.Afterword = append(proposal.Afterword, t.Name+" joined after the backup was taken. Remove it and add it again, since its pod range may have changed.")
+		}
+	}
+	proposal.Plan = planNodes(scope, true)
+	last := r.mark(scope, "finished", "note that the restore is over", `rm -rf "$1" "${1%/*}/staged"`)
+	last.Require(step.Verified, step.Changed)
+	proposal.Plan = append(proposal.Plan, last...)
+	for _, name := range slices.Sorted(maps.Keys(site.API.Nodes)) {
+		if !r.Inventory.Has(name) {
+			proposal.Afterword = append(proposal.Afterword, fmt.Sprintf("%s is in the backup and not in the inventory. If it is gone, run `kubejet node remove %[1]s --dead`.", name))
+		}
+	}
+	return proposal, nil
+}

@@ -1,0 +1,178 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// preparation gathers what the stages of an upgrade will need, and what speaks against them.
+type preparation struct {
+	upgrade
+	site     *facts.Site
+	proposal *Proposal
+	stages   []stage
+	needs    map[string]*needs
+	trials   step.Plan
+	// shared are the files that the operator's machine itself uses.
+	shared []spec.Artifact
+	errs   error
+	// changesCore is set if a stage concerns all control planes or etcd members, and needsAll if one concerns every node.
+	changesCore, needsAll bool
+	drains                bool
+}
+
+// needs are the files and images of one host.
+type needs struct {
+	files  []spec.Artifact
+	images []spec.Image
+}
+
+func (p *preparation) need(t converge.Target, files []spec.Artifact, images []spec.Image) {
+	if p.needs[t.Name] == nil {
+		p.needs[t.Name] = &needs{}
+	}
+	own := p.needs[t.Name]
+	for _, file := range files {
+		installed := t.Seen.Programs[file.Name]
+		known := append(slices.Clone(own.files), spec.Artifact{Name: file.Name, Version: installed.Version, Checksum: installed.Checksum})
+		if slices.Contains([]string{"kubeadm", "kubelet", spec.Etcd}, file.Name) && file.Checksum != "" &&
+			slices.ContainsFunc(known, func(other spec.Artifact) bool {
+				return other.Checksum == file.Checksum && other.Version != file.Version
+			}) {
+			p.proposal.Refuse(&fail.Problem{
+				Kind: fail.Usage, ID: "checksum-pinned", Cause: fmt.Sprintf("%s gives different releases of %s the same checksum", file.ChecksumVariable, file.Name),
+				Next: "Remove it, so that each release has the catalogue's. For builds of your own, use the table by architecture and version.",
+			})
+		}
+	}
+	own.files, own.images = append(own.files, files...), append(own.images, images...)
+}
+
+// scopeAt is nil if the inventory cannot be resolved for that leg.
+func (p *preparation) scopeAt(to leg, etcd string, names []string) *converge.Scope {
+	scope, _, err := p.at(p.site, to, etcd, names)
+	if p.errs = errors.Join(p.errs, err); err != nil {
+		return nil
+	}
+	return &scope
+}
+
+func (p *preparation) addHop(to leg, etcd string) {
+	p.changesCore = true
+	p.stages = append(p.stages, stage{"take the control planes to " + to.version.String() + ", one at a time", p.hop(to)})
+	if scope := p.scopeAt(to, etcd, p.Inventory.ControlPlanes()); scope != nil {
+		for _, t := range scope.Targets {
+			p.need(t, []spec.Artifact{t.Programs.Kubeadm, t.Programs.Kubectl}, podImages(t))
+			// Control planes with the same flags need only one trial.
+			if t.Name == scope.Targets[0].Name || slices.ContainsFunc(spec.KubePods, func(pod string) bool { return len(t.Pods[pod].Patches) > 0 }) {
+				p.trials = append(p.trials, kubeadm.Trial(t))
+			}
+		}
+	}
+}
+
+func (p *preparation) addEtcdMove(kube spec.Version, etcd string) {
+	p.changesCore = true
+	p.stages = append(p.stages, stage{"take etcd to " + etcd + ", one member at a time", p.moveEtcd(etcd)})
+	if scope := p.scopeAt(leg{version: kube}, etcd, p.core()); scope != nil {
+		for _, t := range scope.TargetHosts() {
+			p.need(t, []spec.Artifact{t.Programs.Etcd}, etcdImages(t))
+		}
+	}
+}
+
+func (p *preparation) addLanding(ctx context.Context, to leg, etcd string, last bool) {
+	r := p.round(to, etcd)
+	scope, err := r.scope(p.site, p.names)
+	if p.errs = errors.Join(p.errs, err); err != nil {
+		return
+	}
+	p.proposal.Scope, p.needsAll = scope, p.needsAll || !last
+	p.proposal.Add(preflight.Cluster(scope, p.Waived))
+	p.proposal.Add(preflight.Hosts(scope, p.Waived))
+	p.proposal.Add(preflight.Landing(scope, p.Waived))
+	p.proposal.Refuse(notApplied(scope))
+	behind := outdated(scope)
+	for _, t := range behind {
+		files := t.Programs
+		p.need(t, []spec.Artifact{files.Containerd, files.Runc, files.Crictl, files.CNI, files.Kubelet, files.Kubeadm, files.Kubectl}, t.Cluster.ImagesOf(t.Node))
+		p.trials = append(p.trials, kubelet.Trial(t))
+	}
+	if len(behind) > 0 {
+		p.stages = append(p.stages, stage{fmt.Sprintf("drain, take to %s and check %s", to.version, describeTurns(turns(scope, behind))), p.drainAll(to)})
+		if !p.drains {
+			p.drains, p.errs = true, errors.Join(p.errs, r.checkDrains(ctx, p.proposal, behind, true))
+		}
+	}
+	if scope.Cluster.Network.Plugin == spec.Flannel {
+		p.shared = append(p.shared, scope.Cluster.Network.Manifest)
+	}
+	p.stages = append(p.stages, stage{"bring kube-proxy, DNS, the network and all else into line with " + to.version.String(), p.land(to, last)})
+}
+
+func (p *preparation) propose(ctx context.Context, end leg) (*Proposal, error) {
+	proposal, scope := p.proposal, p.proposal.Scope
+	p.checkReach()
+	p.checkWell(scope)
+	if len(p.stages) == 1 && !p.Prepare && proposal.Err() == nil {
+		landing, err := p.stages[0].plan(nil)(ctx)
+		if err == nil {
+			landing.Warnings, landing.Title = slices.Concat(proposal.Warnings, landing.Warnings), ""
+		}
+		return landing, err
+	}
+	for _, t := range scope.Hosts() {
+		if own := p.needs[t.Name]; own != nil {
+			proposal.Plan = slices.Concat(proposal.Plan, upkeep.Stage(t, own.files...), containerd.PlanPulls(t, own.images))
+		}
+	}
+	if proposal.Plan = finish(scope, append(proposal.Plan, p.trials...)); len(proposal.Plan) > 0 {
+		proposal.Plan[0].Downloads = slices.Concat(proposal.Plan[0].Downloads, p.shared)
+	}
+	if p.Prepare {
+		proposal.Afterword = []string{"All is in place for " + end.version.String() + ". Run the command without --prepare to upgrade."}
+		return proposal, nil
+	}
+	if p.changesCore {
+		proposal.Plan = append(proposal.Plan, p.backUp(scope))
+		proposal.Afterword = []string{"The backup from before the upgrade is in " + p.BackupDir + ". It holds the cluster's keys: keep it safe, or delete it."}
+	}
+	for _, each := range slices.Backward(p.stages) {
+		proposal.Next, proposal.Outlook = each.plan(proposal.Next), slices.Insert(proposal.Outlook, 0, each.outlook)
+	}
+	return proposal, nil
+}
+
+func (p *preparation) backUp(scope converge.Scope) step.Step {
+	return step.Step{
+		Name: "backup", Title: "copy a backup of etcd and the keys to this machine", After: []step.Mark{step.FilesStaged, step.ImagesPulled},
+		Run: func(ctx context.Context, job *step.Job) error {
+			if err := os.MkdirAll(p.BackupDir, 0o700); err != nil {
+				return err
+			}
+			name := fmt.Sprintf("%s-%s-%s.tar.gz", p.site.Identity(), p.site.Version.Tag(), time.Now().UTC().Format("20060102-150405"))
+			saved, err := save(ctx, job.Env, scope, filepath.Join(p.BackupDir, name))
+			if err == nil {
+				job.Emit(event.Event{Kind: event.Note, Text: "The backup is " + saved.Path})
+			}
+			return err
+		},
+	}
+}

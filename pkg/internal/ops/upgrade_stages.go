@@ -1,0 +1,177 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
+	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+func podImages(t converge.Target) (images []spec.Image) {
+	for _, pod := range spec.KubePods {
+		images = append(images, t.Cluster.KubeImage(pod))
+	}
+	return images
+}
+
+func etcdImages(t converge.Target) []spec.Image {
+	if t.Cluster.Etcd.OnHost || !t.ControlPlane {
+		return nil
+	}
+	return []spec.Image{t.Cluster.Images.Etcd}
+}
+
+// onCore is a stage that needs all the control planes and etcd's hosts, and no others.
+func (u upgrade) onCore(title string, to func(*facts.Site) (leg, string), plan func(converge.Scope) step.Plan) func(Operation) Operation {
+	return func(next Operation) Operation {
+		return func(ctx context.Context) (*Proposal, error) {
+			site, err := u.survey(ctx, u.core())
+			if err != nil {
+				return nil, err
+			}
+			if site.API == nil && !u.interrupted(site) {
+				return nil, u.apiDown(site)
+			}
+			version, etcd := to(site)
+			scope, _, err := u.at(site, version, etcd, u.core())
+			if err != nil {
+				return nil, err
+			}
+			proposal := &Proposal{Identity: site.Identity(), Scope: scope, Title: title, Next: next}
+			proposal.Add(unreachable(site, func(name string) bool { return site.API == nil || isMember(site, name) }))
+			proposal.Plan = finish(scope, plan(scope))
+			proposal.Add(preflight.Quorum(scope, proposal.Plan))
+			return proposal, nil
+		}
+	}
+}
+
+// hop takes the control planes' pods to a version. Their kubelets stay, so nothing is drained.
+func (u upgrade) hop(to leg) func(Operation) Operation {
+	return u.onCore("the control planes to "+to.version.String(), func(*facts.Site) (leg, string) { return to, "" }, func(scope converge.Scope) (plan step.Plan) {
+		for _, t := range scope.Targets {
+			if scope.Site.API == nil {
+				plan = append(plan, kubeadm.PlanPods(t, spec.Etcd)...)
+			}
+			if t.ControlPlane {
+				plan = slices.Concat(plan, containerd.PlanPulls(t, podImages(t)), kubeadm.PlanHop(t, to.landing))
+			}
+		}
+		plan = append(plan, kubeadm.PlanCluster(scope)...)
+		plan = append(plan, tidy(scope, plan, false)...)
+		rollOut(scope, plan)
+		return plan
+	})
+}
+
+func (u upgrade) moveEtcd(to string) func(Operation) Operation {
+	return u.onCore("etcd to "+to, func(site *facts.Site) (leg, string) { return leg{version: site.Version}, to }, func(scope converge.Scope) (plan step.Plan) {
+		for _, t := range scope.Targets {
+			if t.ControlPlane {
+				plan = slices.Concat(plan, containerd.PlanPulls(t, etcdImages(t)), kubeadm.PlanPods(t, spec.Etcd))
+			}
+		}
+		rollOut(scope, plan)
+		return append(plan, etcd.PlanService(scope)...)
+	})
+}
+
+// outdated are the nodes that need a drain: for a new kubelet or containerd, or because an earlier run left them midway.
+func outdated(scope converge.Scope) []converge.Target {
+	return slices.DeleteFunc(slices.Clone(scope.Targets), func(t converge.Target) bool {
+		return t.Note(spec.UpkeepNote) != upgradeCommand && !t.Outdated(t.Programs.Kubelet) && !t.Outdated(t.Programs.Containerd)
+	})
+}
+
+func (u upgrade) round(to leg, etcd string) round {
+	return round{
+		Session: u.Session, command: upgradeCommand,
+		resolve: func(site *facts.Site, names []string) (converge.Scope, *resolve.Resolver, error) {
+			return u.at(site, to, etcd, names)
+		},
+		work: func(scope converge.Scope, proposal *Proposal) (plan step.Plan) {
+			for _, t := range scope.Targets {
+				plan = append(plan, planNode(scope, t, nil)...)
+			}
+			proposal.Title += " to " + to.version.String()
+			proposal.Add(preflight.Quorum(scope, plan))
+			return plan
+		},
+	}
+}
+
+func (u upgrade) surveyAll(ctx context.Context) (*facts.Site, error) {
+	site, err := u.survey(ctx, u.withCore(u.names))
+	if err == nil {
+		err = u.requireCluster(site)
+	}
+	return site, err
+}
+
+// drainAll finds the nodes that are behind, and goes through them in turns.
+func (u upgrade) drainAll(to leg) func(Operation) Operation {
+	return func(next Operation) Operation {
+		return func(ctx context.Context) (*Proposal, error) {
+			site, err := u.surveyAll(ctx)
+			if err != nil {
+				return nil, err
+			}
+			r := u.round(to, "")
+			scope, err := r.scope(site, u.names)
+			if err != nil {
+				return nil, err
+			}
+			return &Proposal{Identity: site.Identity(), Scope: scope, Next: r.from(turns(scope, outdated(scope)), next)}, nil
+		}
+	}
+}
+
+// land is `apply` at the leg's version, for the hosts that have got there.
+func (u upgrade) land(to leg, last bool) func(Operation) Operation {
+	return func(next Operation) Operation {
+		return func(ctx context.Context) (*Proposal, error) {
+			site, err := u.surveyAll(ctx)
+			if err != nil {
+				return nil, err
+			}
+			scope, _, err := u.at(site, to, "", u.names)
+			if err != nil {
+				return nil, err
+			}
+			proposal := &Proposal{Identity: site.Identity(), Scope: scope, Title: "the rest to " + to.version.String(), Next: next}
+			proposal.Plan = planNodes(scope, slices.ContainsFunc(scope.Targets, func(t converge.Target) bool { return t.ControlPlane }))
+			proposal.Add(preflight.Quorum(scope, proposal.Plan))
+			if !last {
+				return proposal, nil
+			}
+			for _, t := range scope.TargetHosts() {
+				proposal.Plan = append(proposal.Plan, upkeep.Unstage(t)...)
+			}
+			behind := slices.DeleteFunc(slices.Sorted(maps.Keys(site.API.Nodes)), func(name string) bool {
+				version, _ := spec.ParseVersion(site.Node(name).Version) // one that is unknown is behind
+				return version == to.version || slices.ContainsFunc(scope.Targets, func(t converge.Target) bool { return t.Name == name })
+			})
+			if note := fmt.Sprintf("%s did not get to %s", strings.Join(behind, ", "), to.version); len(behind) > 0 && u.Limit != "" {
+				proposal.Afterword = []string{note + ", as --limit asked. Run `kubejet upgrade` for them too."}
+			} else if len(behind) > 0 {
+				proposal.Incomplete = &fail.Problem{
+					Kind: fail.Pending, ID: "nodes-behind", Cause: note, Next: "Run the same command again once they can be reached and are in the inventory.",
+				}
+			}
+			return proposal, nil
+		}
+	}
+}

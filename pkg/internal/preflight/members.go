@@ -1,0 +1,87 @@
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// memberRole checks that a host's etcd is what the inventory takes it for. It cannot be waived.
+func memberRole(t converge.Target) *fail.Problem {
+	data := t.EtcdDir + "/member"
+	ours := t.Seen.Founders != ""
+	if t.Cluster.Etcd.OnHost {
+		ours = slices.ContainsFunc(slices.Concat(t.Seen.Owned["etcd-install"], t.Seen.Owned[spec.Etcd]), func(path string) bool { return path == spec.EtcdEnv })
+	}
+	_, isListed := t.Site.Etcd.Of(t.Name, t.Address)
+	switch {
+	case !t.RunsEtcd() && t.Cluster.Etcd.OnHost && ours && isListed:
+		return refusal("role-changed", t.Name, "it runs a member of etcd, and the inventory no longer lists it in that group",
+			"Put it back. To do without the member, remove the host and add it again.")
+	case !t.RunsEtcd():
+	case !ours && t.Seen.Present[data]:
+		return refusal("other-etcd", t.Name, "it holds the data of some etcd in "+data, "Move that folder away if it is no longer needed, or set etcd_data_dir to another.")
+	case !ours && t.Cluster.Etcd.OnHost && t.Seen.Text(spec.EtcdEnv) != "":
+		return refusal("other-etcd", t.Name, "it has the settings of some etcd in "+spec.EtcdEnv, "Uninstall that etcd if it is no longer needed.")
+	case !t.EtcdFresh() && t.Site.Etcd != nil && !isListed:
+		return refusal("member-removed", t.Name, "it was removed from the cluster while it was off, and still holds its old data",
+			fmt.Sprintf("Run `kubejet node remove %s` to clean it. It can then be added again.", t.Name))
+	case t.Cluster.Etcd.OnHost && t.Site.Founding && t.Site.EtcdCA == nil && t.Seen.Present[data]:
+		return refusal("control-planes-lost", t.Name, "its etcd holds a cluster whose control planes are all gone, and new ones could not use it",
+			"Bring the cluster back with `kubejet etcd restore`, or give it up with `kubejet reset`.")
+	}
+	return nil
+}
+
+// Restoring is the refusal for a host on which a restore has begun and not ended, or nil.
+func Restoring(site *facts.Site, name string) *fail.Problem {
+	if !strings.HasSuffix(site.Hosts[name].Text(spec.RestoreMark), " begun\n") {
+		return nil
+	}
+	return refusal("restore-unfinished", name, "a restore of etcd was interrupted", "Run the same `kubejet etcd restore` again.")
+}
+
+// EtcdTrouble is what etcd itself says is wrong with it, or nil.
+func EtcdTrouble(site *facts.Site, names []string) *fail.Problem {
+	var leaderless []string
+	for _, name := range names {
+		switch seen := site.Hosts[name]; {
+		case seen == nil:
+		case strings.Contains(seen.Health.EtcdReason, "NOSPACE"):
+			return refusal("etcd-full", "", "etcd's database has reached its quota, and takes no more writes", `Follow "A full database" in the runbook on a lost quorum.`)
+		case strings.Contains(seen.Health.EtcdReason, "CORRUPT"):
+			return refusal("etcd-corrupt", name, "etcd has found its data damaged", "Bring the cluster back with `kubejet etcd restore`.")
+		case strings.Contains(seen.Health.EtcdReason, "NO LEADER"):
+			leaderless = append(leaderless, name)
+		}
+	}
+	if len(leaderless) == 0 || site.API != nil && slices.ContainsFunc(names, func(name string) bool { return site.Hosts[name] != nil && site.Hosts[name].Health.Etcd }) {
+		return nil
+	}
+	return refusal("quorum-lost", "", "etcd has lost its quorum: it runs on "+strings.Join(leaderless, " and ")+", and reaches too few of its other members",
+		"Power those on. If they are gone for good, follow the runbook on a lost quorum: `kubejet etcd backup`, then `kubejet etcd restore`.")
+}
+
+// Restore checks that the targets may be given a backup with this record, and that the inventory fits it.
+func Restore(s converge.Scope, record facts.Record, encrypted bool) (findings Findings) {
+	findings.Refuse(fail.Join(Fixed(record, s.Cluster.Fixed())))
+	if encrypted && s.Cluster.ControlPlane.Encryption == nil && !namesKeyFile(s) {
+		findings.Refuse(refusal("setting-fixed", "", "kube_encrypt_secret_data is off, and the backup's Secrets are encrypted", "Set it back to true."))
+	}
+	for _, t := range s.TargetHosts() {
+		problem := cmp.Or(Stranger(s.Site, t.Name), impostor(s.Site, t.Name), role(t))
+		if foreign := memberRole(t); problem == nil && foreign != nil && foreign.ID == "other-etcd" {
+			problem = foreign
+		}
+		if problem != nil {
+			findings.Refuse(problem)
+		}
+	}
+	return findings
+}

@@ -1,0 +1,105 @@
+package preflight
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Versions refuses what only `upgrade` may do, or finish.
+func Versions(s converge.Scope) (findings Findings) {
+	const finish = "Run `kubejet upgrade`."
+	site := s.Site
+	if site.Founding && !slices.ContainsFunc(s.ControlPlanes(), started) {
+		return findings
+	}
+	if site.Version != s.Cluster.Version && site.Version != (spec.Version{}) {
+		next := fmt.Sprintf("Set kube_version back to %s.", site.Version)
+		if s.Cluster.Version.Compare(site.Version) > 0 && !site.Founding {
+			next = finish + " Or: " + next
+		}
+		findings.Refuse(refusal("version-changed", "",
+			fmt.Sprintf("the cluster runs Kubernetes %s and kube_version is %s, and apply never changes the version", site.Version, s.Cluster.Version), next))
+		return findings
+	}
+	for _, t := range s.ControlPlanes() {
+		if version := t.Seen.PodVersion(spec.APIServer); !t.Fresh() && version != site.Version && version != (spec.Version{}) {
+			findings.Refuse(refusal("upgrade-unfinished", t.Name, fmt.Sprintf("its API server is %s, and another is %s already", version, site.Version), finish))
+		}
+	}
+	for _, t := range s.Targets {
+		if t.Object() == nil || t.Fresh() {
+			continue
+		}
+		if version, err := spec.ParseVersion(t.Object().Version); err == nil && version.Line() != t.Cluster.Version.Line() {
+			findings.Refuse(refusal("kubelet-version", t.Name,
+				fmt.Sprintf("its kubelet is %s and the cluster is %s, and a kubelet must be drained for such a step", version, t.Cluster.Version), finish))
+		}
+	}
+	for _, t := range s.EtcdHosts() {
+		if version := t.Seen.EtcdVersion(); len(s.EtcdTargets()) > 0 && !t.EtcdFresh() && version != s.Cluster.Etcd.Version && version != (spec.Version{}) {
+			findings.Refuse(refusal("version-changed", t.Name,
+				fmt.Sprintf("it runs etcd %s and the inventory asks for %s, and apply never changes the version", version, s.Cluster.Etcd.Version),
+				fmt.Sprintf("%s Or set etcd_version back to %s.", finish, version)))
+		}
+	}
+	return findings
+}
+
+// Landing checks that members can run the cluster's version. It repeats checks that otherwise concern only new hosts.
+func Landing(s converge.Scope, waived []string) (findings Findings) {
+	for _, t := range s.Targets {
+		findings.report("cgroup-v1", t.Name, cgroups(t), waived)
+		if t.Cluster.Version.AtLeast(1, 26) && !t.Runtime.Version.AtLeast(1, 6) {
+			findings.Refuse(refusal("runtime-too-old", t.Name, fmt.Sprintf("containerd_version is %s, and Kubernetes 1.26 and later need 1.6", t.Runtime.Version),
+				"Remove the variable, or set a newer version."))
+		}
+	}
+	return findings
+}
+
+// Budgets refuses to begin a round of drains that a disruption budget would stop.
+func Budgets(blocked []facts.NodeNote, nodes []string) (findings Findings) {
+	for _, name := range nodes {
+		if lines := notes(blocked, name); lines != "" {
+			problem := refusal("budget-blocks", name, "it cannot be drained", "Have the application's owner add a replica or relax the budget.")
+			problem.Detail = lines
+			findings.Refuse(problem)
+		}
+	}
+	return findings
+}
+
+// CanSpare checks that etcd and the API can do without a host for a while. Where they never could, it only warns.
+func CanSpare(s converge.Scope, t converge.Target) (findings Findings) {
+	healthy := slices.DeleteFunc(s.EtcdHosts(), func(other converge.Target) bool { return !other.Seen.Health.Etcd })
+	serving := slices.DeleteFunc(s.ControlPlanes(), func(other converge.Target) bool { return !other.Seen.Health.API })
+	stopsEtcd := t.RunsEtcd() && t.Seen.Health.Etcd && len(healthy)-1 <= s.EtcdSize()/2
+	stopsAPI := t.ControlPlane && t.Seen.Health.API && len(serving) == 1
+	switch {
+	case stopsEtcd && len(healthy) < s.EtcdSize():
+		findings.Refuse(refusal("etcd-quorum", t.Name, fmt.Sprintf("the cluster would stop without it: only %d of %d etcd members are healthy", len(healthy), s.EtcdSize()),
+			"Bring the others back first."))
+	case stopsAPI && len(s.Cluster.API.Servers) > 1:
+		findings.Refuse(refusal("last-api-server", t.Name, "it has the only API server that answers", "Bring the other control planes back first."))
+	case stopsEtcd || stopsAPI:
+		findings.Warnings = append(findings.Warnings, &fail.Problem{
+			ID: "api-outage", Host: t.Name, Cause: "the cluster cannot do without it, so the API is down while it restarts; running pods go on",
+		})
+	}
+	return findings
+}
+
+// Ownerless warns of the pods on a node that a drain ends for good.
+func Ownerless(pods []facts.NodeNote, node string) (findings Findings) {
+	if lines := notes(pods, node); lines != "" {
+		findings.Warnings = append(findings.Warnings, &fail.Problem{
+			ID: "pods-ownerless", Host: node, Cause: "its drain ends these pods, and nothing starts them again:", Detail: lines,
+		})
+	}
+	return findings
+}

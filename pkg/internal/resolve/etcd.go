@@ -1,0 +1,148 @@
+package resolve
+
+import (
+	"cmp"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/inventory"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// findEtcd notes the hosts that run a member if etcd is a service of the host. As in kubespray, they may be no nodes.
+func (inv *Inventory) findEtcd() {
+	if len(inv.planes) == 0 {
+		return
+	}
+	const kind = "etcd_deployment_type"
+	r := inv.etcdReader(inv.source.Host, kind)
+	inv.hostEtcd = r.text(kind) == "host" && !r.flag("etcd_kubeadm_enabled")
+	for _, host := range inv.source.Group(Etcd) {
+		switch name := host.Name(); {
+		case inv.Has(name):
+			inv.etcd[name] = true
+		case inv.hostEtcd:
+			inv.etcd[name], inv.names = true, slices.Insert(inv.names, len(inv.names)-len(inv.workersOnly()), name)
+		}
+	}
+	if len(inv.etcd) == 0 {
+		inv.etcd = inv.planes
+	}
+}
+
+func (inv *Inventory) workersOnly() []string {
+	return slices.DeleteFunc(inv.Names(), func(name string) bool { return inv.planes[name] || !inv.workers[name] })
+}
+
+// etcdReader reads a variable of the whole cluster. One of etcd's may be set for its group alone.
+func (inv *Inventory) etcdReader(view func(name string) *inventory.Host, variable string) *reader {
+	if members := inv.source.Group(Etcd); len(members) > 0 && strings.HasPrefix(variable, "etcd_") {
+		if r := inv.reader(view(members[0].Name())); r.defined(variable) {
+			return r
+		}
+	}
+	return inv.reader(view(inv.names[0]))
+}
+
+// HostEtcd reports whether the inventory asks for etcd as a service of the host.
+func (inv *Inventory) HostEtcd() bool { return inv.hostEtcd }
+
+// EtcdHosts are those that should run a member of that kind of etcd.
+func (inv *Inventory) EtcdHosts(onHost bool) []string {
+	if !onHost {
+		return inv.ControlPlanes()
+	}
+	return slices.DeleteFunc(inv.Names(), func(name string) bool { return !inv.etcd[name] })
+}
+
+func (s *Resolver) view(name string) *inventory.Host { return s.views[name] }
+
+// etcdVersion is as the inventory writes it.
+func (s *Resolver) etcdVersion() string {
+	return s.inv.etcdReader(s.view, "etcd_version").text("etcd_version")
+}
+
+func (s *Resolver) etcd(r *reader, cluster *spec.Cluster) spec.EtcdCluster {
+	etcd := spec.EtcdCluster{OnHost: s.site.HostEtcd, Backups: r.backups()}
+	if !etcd.OnHost {
+		etcd.Version, _ = spec.ParseVersion(cluster.Images.Etcd.Tag) // a tag may be any word
+		return etcd
+	}
+	cluster.Versions["etcd_version"] = strings.TrimPrefix(s.etcdVersion(), "v")
+	etcd.Version, _ = spec.ParseVersion(s.etcdVersion()) // each host's artifact reports it
+	etcd.Servers = s.etcdServers()
+	return etcd
+}
+
+var etcdServersFlag = regexp.MustCompile(`--etcd-servers=(\S+)`)
+
+// etcdServers are the members that etcd has or, while it cannot say, those that an API server dials.
+func (s *Resolver) etcdServers() (servers []netip.Addr) {
+	for _, member := range s.site.Etcd.Voters() {
+		servers = append(servers, member.Address)
+	}
+	for _, name := range s.inv.ControlPlanes() {
+		if seen := s.site.Hosts[name]; len(servers) == 0 && seen != nil && !s.site.Founding {
+			if match := etcdServersFlag.FindStringSubmatch(seen.Text(spec.StateDir + "/rendered/" + spec.APIServer + ".yaml")); match != nil {
+				for url := range strings.SplitSeq(match[1], ",") {
+					address, _ := netip.ParseAddr(spec.HostIn(url)) // kubejet wrote it
+					servers = append(servers, address)
+				}
+			}
+		}
+	}
+	if len(servers) == 0 {
+		for _, name := range s.inv.EtcdHosts(true) {
+			own, _ := s.addresses(s.inv.reader(s.views[name]))
+			servers = append(servers, own)
+		}
+	}
+	return slices.SortedFunc(slices.Values(servers), netip.Addr.Compare)
+}
+
+// addEtcd gives a host what it needs of etcd as a service. A control plane with no member gets the programs for its backups.
+func (s *Resolver) addEtcd(r *reader, node *spec.Node) {
+	if !s.site.HostEtcd || !node.Etcd && !node.ControlPlane {
+		return
+	}
+	// A dedicated host does not see the kube_version that the default hangs on.
+	versioned := s.inv.reader(r.host.WithFacts(map[string]any{"etcd_version": s.etcdVersion()}))
+	node.Programs.Etcd = versioned.artifact(file{spec.Etcd, "etcd_version", "etcd_download_url", "etcd_binary_checksum", "etcd_binary_checksums"}, r.text("image_arch"))
+	r.problems = append(r.problems, versioned.problems...)
+	if node.Etcd {
+		node.EtcdFlags = r.etcdFlags()
+	}
+}
+
+func (r *reader) backups() *spec.BackupSchedule {
+	calendar := r.text("kubejet_etcd_backup_schedule")
+	if calendar == "" {
+		return nil
+	}
+	return &spec.BackupSchedule{Calendar: calendar, Dir: r.path("kubejet_etcd_backup_dir"), Keep: r.number("kubejet_etcd_backup_keep", 1, 10000)}
+}
+
+// memberFlags make an etcd member what it is.
+var memberFlags = regexp.MustCompile(`^(name|data-dir|wal-dir|force-new-cluster|initial-(cluster|advertise).*|(listen|advertise)-(client|peer)-urls)$`)
+
+func (r *reader) etcdFlags() map[string]string {
+	flags := r.flags(spec.Etcd)
+	for name, value := range r.table("etcd_extra_vars") {
+		flag := strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, "ETCD_")), "_", "-")
+		if flags[flag] = value; memberFlags.MatchString(flag) {
+			r.invalid("etcd_extra_vars", "sets "+name+", with which etcd could start empty or as another cluster", "Remove it. etcd_data_dir and ip say where etcd is.")
+		}
+	}
+	urls := strings.Join(r.list("etcd_listen_metrics_urls"), ",")
+	if urls = cmp.Or(flags["listen-metrics-urls"], urls); urls == "" {
+		return flags
+	}
+	// Health checks go to this port of loopback.
+	if !slices.ContainsFunc([]string{"127.0.0.1", "0.0.0.0", "[::]"}, func(host string) bool { return strings.Contains(urls, "http://"+host+":2381") }) {
+		urls = "http://127.0.0.1:2381," + urls
+	}
+	flags["listen-metrics-urls"] = urls
+	return flags
+}

@@ -1,0 +1,103 @@
+package resolve
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Upkeep is how a node is taken out of service for an upgrade or a reboot.
+func (s *Resolver) Upkeep(name string) (spec.Upkeep, error) {
+	r := s.inv.reader(s.views[name])
+	upkeep := spec.Upkeep{
+		Drain: r.drain(), SkipDrain: !r.flag("drain_nodes"), AlwaysDrain: r.flag("upgrade_node_always_cordon"),
+		StayCordoned: !r.flag("upgrade_node_uncordon_after_drain_failure"), GoOnUndrained: !r.flag("upgrade_node_fail_if_drain_fails"),
+		Before: spec.Interlude{Confirm: r.flag("upgrade_node_confirm"), Pause: r.duration("upgrade_node_pause_seconds")},
+		After:  spec.Interlude{Confirm: r.flag("upgrade_node_post_upgrade_confirm"), Pause: r.duration("upgrade_node_post_upgrade_pause_seconds")},
+	}
+	upkeep.Before.Hooks, upkeep.After.Hooks = r.hooks()
+	upkeep.Drain.Selector = r.text("drain_pod_selector")
+	if _, err := labels.Parse(upkeep.Drain.Selector); err != nil {
+		r.invalid("drain_pod_selector", "is no label selector: "+err.Error(), "Write it like app!=database.")
+	}
+	if r.flag("drain_fallback_enabled") {
+		upkeep.Drain.Fallback = &spec.Drain{
+			GracePeriod: r.duration("drain_fallback_grace_period"), Selector: upkeep.Drain.Selector,
+			Timeout: r.retried("drain_fallback_timeout", "drain_fallback_retries", "drain_fallback_retry_delay_seconds"),
+		}
+	}
+	return upkeep, r.err()
+}
+
+func (r *reader) drain() spec.Drain {
+	return spec.Drain{GracePeriod: r.duration("drain_grace_period"), Timeout: r.retried("drain_timeout", "drain_retries", "drain_retry_delay_seconds")}
+}
+
+// retried is the time of all tries together, since a drain keeps trying by itself.
+func (r *reader) retried(timeout, retries, delay string) time.Duration {
+	return r.duration(timeout) + time.Duration(r.number(retries, 0, 1000))*(r.duration(timeout)+r.duration(delay))
+}
+
+// hookList is one hook or a list of them, each a command or a map of run and local.
+type hookList []spec.Hook
+
+func (list *hookList) UnmarshalJSON(data []byte) error {
+	items := []json.RawMessage{data}
+	if bytes.HasPrefix(data, []byte("[")) || string(data) == "null" {
+		if err := json.Unmarshal(data, &items); err != nil {
+			return err
+		}
+	}
+	for _, item := range items {
+		var hook struct {
+			Run   text
+			Local flag
+		}
+		into := any(&hook.Run)
+		if bytes.HasPrefix(item, []byte("{")) {
+			into = &hook
+		}
+		decoder := json.NewDecoder(bytes.NewReader(item))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(into); err != nil {
+			return err
+		}
+		*list = append(*list, spec.Hook{Command: strings.TrimSpace(string(hook.Run)), Local: bool(hook.Local)})
+	}
+	return nil
+}
+
+func (r *reader) hooks() (before, after []spec.Hook) {
+	const name = "kubejet_hooks"
+	var moments map[string]hookList
+	r.decode(name, "a map of before and after, each a command or a list of commands or of run and local", &moments)
+	for moment, hooks := range moments {
+		if moment != "before" && moment != "after" {
+			r.invalid(name, fmt.Sprintf("has the key %q", moment), "Use before and after.")
+		} else if slices.ContainsFunc(hooks, func(hook spec.Hook) bool { return hook.Command == "" }) {
+			r.invalid(name, "has an empty command", "Give each entry a command, alone or under run.")
+		}
+	}
+	return moments["before"], moments["after"]
+}
+
+// Waypoints are the releases that the inventory names for the minors that an upgrade passes through.
+func (inv *Inventory) Waypoints() (versions []spec.Version, err error) {
+	const name = "kubejet_upgrade_versions"
+	r := inv.reader(inv.source.Host(inv.names[0]))
+	for _, written := range r.list(name) {
+		version, err := spec.ParseVersion(written)
+		if err != nil {
+			r.invalid(name, "is wrong: "+err.Error(), "Write all three numbers of each.")
+		}
+		versions = append(versions, version)
+	}
+	return versions, r.err()
+}

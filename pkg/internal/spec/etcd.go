@@ -1,0 +1,49 @@
+package spec
+
+import "net/netip"
+
+// EtcdHealthURL is where a member says, on its own host, whether it has a quorum.
+const EtcdHealthURL = "http://127.0.0.1:2381/health"
+
+// EtcdCluster says how etcd runs.
+type EtcdCluster struct {
+	// OnHost is for a systemd service on the hosts of the group etcd. Otherwise it is kubeadm's static pod on each control plane.
+	OnHost bool
+	// Version is the zero value for an image whose tag names none.
+	Version Version
+	// Servers are the members that the API servers dial with OnHost, sorted.
+	Servers []netip.Addr
+	// Backups is nil unless they are scheduled.
+	Backups *BackupSchedule
+}
+
+// BackupSchedule has each control plane keep backups.
+type BackupSchedule struct {
+	// Calendar is in systemd's notation.
+	Calendar, Dir string
+	Keep          int
+}
+
+// Kind is the value of etcd_deployment_type.
+func (e EtcdCluster) Kind() string {
+	if e.OnHost {
+		return "host"
+	}
+	return "kubeadm"
+}
+
+// Endpoints are the URLs of the Servers.
+func (e EtcdCluster) Endpoints() (urls []string) {
+	for _, address := range e.Servers {
+		urls = append(urls, "https://"+netip.AddrPortFrom(address, EtcdClientPort).String())
+	}
+	return urls
+}
+
+// RunsEtcd reports whether the host should have a member.
+func (c *Cluster) RunsEtcd(machine *Machine) bool {
+	if c.Etcd.OnHost {
+		return machine.Etcd
+	}
+	return machine.ControlPlane
+}

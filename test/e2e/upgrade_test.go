@@ -1,0 +1,105 @@
+//go:build lab
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const (
+	// oldEtcd is a tag that has to take a patch release before 3.6.
+	oldEtcd = "etcd_version: 3.5.21\n"
+	newEtcd = "etcd_version: 3.6.17\n"
+)
+
+// expectVersion looks at the kubelets, the pods of Kubernetes and etcd itself.
+func (w *world) expectVersion(kube, etcd string) {
+	w.Helper()
+	w.equal("kubelets", w.kubectl(`get nodes -o jsonpath='{range .items[*]}{.status.nodeInfo.kubeletVersion}{"\n"}{end}' | sort -u`), "v"+kube)
+	w.eventually(w.admin, `[ "$(kubectl -n kube-system get pods -o yaml | grep -oE 'image: .*/kube-[a-z-]+:.*' | sed 's/.*://' | sort -u)" = v`+kube+` ]`)
+	w.equal("etcd", w.etcdctl(`endpoint status --cluster -w json | grep -oE '"version":"[^"]*"' | sort -u`), `"version":"`+etcd+`"`)
+}
+
+// TestUpgrade takes three control planes and two workers through three minors in one command, under load.
+func TestUpgrade(t *testing.T) {
+	w := newWorld(t, threePlanes, []string{"w1", "w2"}, bridge+oldEtcd)
+	w.usePath("1.31")
+	w.kubejet("apply", "--yes")
+	w.expectWorking(w.nodes()...)
+	w.create(web)
+	w.kubectl("rollout status deployment web")
+	w.usePath("1.31", "1.32", "1.33", "1.34")
+	w.write("group_vars/k8s_cluster/cluster.yml", bridge+newEtcd)
+
+	w.phase("what would stop it is named first", func(w *world) {
+		before := w.state(w.nodes()...)
+		w.exits(3, words("apply --yes"), "[version-changed]", "kubejet upgrade")
+		w.exits(3, words("upgrade --yes -e kube_version=1.30.3"), "[downgrade]")
+		w.exits(3, words("upgrade --yes --limit w1"), "[upgrade-needs-host]: cp1, cp2, cp3:")
+		w.exits(3, words("upgrade --yes -e kubejet_upgrade_versions=1.32.11"), "1.32.11")
+		w.kubectl("create poddisruptionbudget strict --selector app=web --min-available 2")
+		w.eventually(w.admin, `[ "$(kubectl get pdb strict -o jsonpath='{.status.currentHealthy}')" = 2 ]`)
+		w.exits(3, words("upgrade --yes"), "[budget-blocks]", "default/strict never lets pod web-")
+		w.kubectl("delete pdb strict")
+		w.expectUnchanged(before)
+
+		// Both were still there in 1.31.
+		dropped := `{"kubelet_custom_flags": ["--register-schedulable=true"], "kube_apiserver_feature_gates": ["ValidatingAdmissionPolicy=true"]}`
+		w.exits(3, []string{"upgrade", "--yes", "-e", dropped}, "[setting-dropped]", "kubelet 1.34.3", "register-schedulable", "kube-apiserver 1.32.3", "ValidatingAdmissionPolicy")
+		w.exits(0, words("upgrade --prepare --yes"), "All is in place for 1.34.3")
+		w.expectUnchanged(before, "/staged/", "/turns/")
+		w.equal("cordons", w.kubectl("get nodes | grep -c SchedulingDisabled || true"), 0)
+	})
+	w.phase("1.31 to 1.34", func(w *world) {
+		log := filepath.Join(w.Dir, "hooks")
+		w.write("group_vars/all/hooks.yml", "kubejet_hooks:\n  before: {run: 'echo before $KUBEJET_NODE >>"+log+"', local: true}\n"+
+			"  after: ['kubelet --version >/root/after', {run: 'echo after $KUBEJET_NODE >>"+log+"', local: true}]\n")
+		asked, err := site.Requests()
+		w.check(err)
+		stopCalls, stopWrites := w.callWeb("w1"), w.writeThrough("w2")
+		w.exits(0, words("upgrade --yes"), "Next: etcd to v3.5.33", "Next: etcd to v3.6.17", "The network check passed on 5 nodes.")
+		stopCalls()
+		stopWrites()
+		w.expectVersion("1.34.3", "3.6.17")
+		hooks, err := os.ReadFile(log)
+		w.check(err)
+		w.equal("turns", strings.Fields(string(hooks)), "[before cp1 after cp1 before cp2 after cp2 before cp3 after cp3 before w1 after w1 before w2 after w2]")
+		w.equal("the node's hook", w.on("w2", "cat /root/after"), "Kubernetes v1.34.3")
+		all, err := site.Requests()
+		w.check(err)
+		w.equal("downloads after --prepare", all[len(asked):], "[]")
+		backups, _ := filepath.Glob(filepath.Join(w.Dir, "home/.cache/kubejet/backups/*-v1.31.4-*.tar.gz"))
+		w.equal("backups", len(backups), 1)
+		w.expectWorking(w.nodes()...)
+		w.expectPlanes()
+		w.exits(0, words("upgrade --yes"), "Nothing to do.")
+	})
+	w.phase("the first control plane can still be lost", func(w *world) {
+		w.admin = "cp2"
+		w.losePlane("cp1", "w1", "w2")
+	})
+}
+
+// upgradeSmall takes one control plane and a worker along a path, and ends with a plain kubeadm that still knows the cluster.
+func upgradeSmall(t *testing.T, from, to string, flags []string, minors ...string) *world {
+	w := newWorld(t, []string{"cp1"}, []string{"w1"}, bridge+from)
+	w.usePath(minors[0])
+	w.kubejet(append(words("apply --yes"), flags...)...)
+	w.expectWorking(w.nodes()...)
+	w.usePath(minors...)
+	w.write("group_vars/k8s_cluster/cluster.yml", bridge+to)
+	w.kubejet("upgrade", "--yes")
+	w.expectWorking(w.nodes()...)
+	w.expectPlanes()
+	w.on("cp1", "kubeadm certs check-expiration; kubeadm upgrade diff $(kubeadm version -o short)")
+	return w
+}
+
+// TestUpgradeNewest needs two releases that are compiled first: run `test/lab/prepare 1.35 1.36` before it.
+func TestUpgradeNewest(t *testing.T) {
+	const cgroups = "kubelet_fail_cgroup_v1: false\n"
+	upgradeSmall(t, cgroups, cgroups+newEtcd, nil, "1.34", "1.35", "1.36").expectVersion("1.36.3", "3.6.17")
+}
