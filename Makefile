@@ -9,7 +9,12 @@ SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci assets test)
 # The lab needs root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)") env KUBEJET=$(CURDIR)/bin/kubejet
 LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
-SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings ControlPlanes DualStack Balancer VIP VM
+SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
+	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest Upkeep Restore Certificates \
+	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts
+# What a part needs built before its clock starts.
+PREPARE_VM := vm
+PREPARE_UpgradeNewest := 1.35 1.36
 ROUNDS ?= 3
 
 .PHONY: build test lint unit scenarios soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down
@@ -38,8 +43,8 @@ unit:
 	CGO_ENABLED=1 go test -race -vet=off ./...
 
 scenarios: build
-	test/lab/prepare
-	$(LAB_TEST) -timeout 30m -run '^Test(Lifecycle|Hardened)$$' ./test/e2e
+	test/lab/prepare 1.33
+	$(LAB_TEST) -timeout 40m -run '^Test(Lifecycle|Hardened|KillSample)$$' ./test/e2e
 
 soak: soak-lab $(SOAK_PARTS:%=soak-%)
 
@@ -48,7 +53,7 @@ soak-lab:
 	$(LAB_TEST) -timeout 30m ./test/lab
 
 $(SOAK_PARTS:%=soak-%): soak-%: build
-	test/lab/prepare $(if $(filter VM,$*),vm)
+	test/lab/prepare $(PREPARE_$*)
 	$(LAB_TEST) -timeout 30m -run '^Test$*$$' ./test/e2e
 
 bench: build

@@ -98,7 +98,6 @@ func upgradeSmall(t *testing.T, from, to string, flags []string, minors ...strin
 	return w
 }
 
-// TestUpgradeNewest needs two releases that are compiled first: run `test/lab/prepare 1.35 1.36` before it.
 func TestUpgradeNewest(t *testing.T) {
 	const cgroups = "kubelet_fail_cgroup_v1: false\n"
 	upgradeSmall(t, cgroups, cgroups+newEtcd, nil, "1.34", "1.35", "1.36").expectVersion("1.36.3", "3.6.17")

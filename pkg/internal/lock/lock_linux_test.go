@@ -46,11 +46,13 @@ func TestMain(m *testing.M) {
 }
 
 // connect gives this machine as one run sees it.
-func connect(t *testing.T) []*remote.Host {
+func connect(t *testing.T) []*remote.Host { return connectAs(t, "cp1") }
+
+func connectAs(t *testing.T, name string) []*remote.Host {
 	t.Helper()
 	pool := remote.NewPool(remote.Options{})
 	t.Cleanup(func() { pool.Close() })
-	host, err := pool.Connect(t.Context(), remote.Target{Name: "cp1", Local: true})
+	host, err := pool.Connect(t.Context(), remote.Target{Name: name, Local: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -104,9 +106,30 @@ func TestExactlyOneOfManyGetsThrough(t *testing.T) {
 	}
 }
 
+func TestAHostIsGivenUpForItsRebootAndTakenAgain(t *testing.T) {
+	hosts := connect(t)
+	held, err := lock.Acquire(t.Context(), hosts, nil, "first", neverLost(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Release()
+	held.Drop("cp1")
+	other, err := lock.Acquire(t.Context(), connect(t), nil, "second", neverLost(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := held.Take(t.Context(), hosts[0]); !fail.Is(err, "locked") {
+		t.Errorf("beside another run: got %v", err)
+	}
+	other.Release()
+	if err := held.Take(t.Context(), hosts[0]); err != nil || !held.Holds("cp1") {
+		t.Errorf("after it: got %v", err)
+	}
+}
+
 func TestPartOfALockIsGivenBack(t *testing.T) {
 	hosts := connect(t)
-	twin := connect(t)
+	twin := connectAs(t, "cp2")
 	if _, err := lock.Acquire(t.Context(), hosts, twin, "first", neverLost(t)); !fail.Is(err, "locked") {
 		t.Fatalf("got %v", err)
 	}

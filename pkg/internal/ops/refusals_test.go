@@ -130,7 +130,8 @@ func TestGuardsOfANewCluster(t *testing.T) {
 	checkGuards(t, blank(t, 3, 1, ""), []guard{
 		{"a control plane is off", "cp3 ssh-unreachable", func(w *world) { delete(w.hosts, "cp3") }},
 		{"a control plane is left out", "limit-founding", func(w *world) { w.limit = "!cp3" }},
-		{"an old version", "version-too-old", func(w *world) { w.configure("kube_version: 1.28.15") }},
+		{"an old version", "version-too-old", func(w *world) { w.waived = nil; w.configure("kube_version: 1.28.15") }},
+		{"an etcd that kubeadm cannot start", "etcd-too-old", func(w *world) { w.configure("kube_version: 1.36.4\netcd_version: 3.5.33") }},
 		{"too few pod ranges", "pod-range-full", func(w *world) { w.configure("kube_pods_subnet: 10.233.64.0/23") }},
 		{"a worker of a cluster", "w1 other-cluster", func(w *world) { w.hosts["w1"].Files[spec.CACert] = otherCA }},
 		{"a kubelet with no CA", "w1 other-cluster", func(w *world) { w.hosts["w1"].Present[spec.KubeletConf] = true }},

@@ -66,15 +66,19 @@ func settingOf(host *inventory.Host, name string) setting {
 
 func (a *audit) check(host *inventory.Host, name string) {
 	rule, family := spec.Variables().Find(name)
-	if rule == nil || rule.Class == spec.NoBearing {
-		if a.purpose == Reviewing && (rule == nil || family != "") {
-			a.checkSpelling(host, name, family)
-		}
-		if a.purpose == Reviewing && rule == nil {
-			a.checkOwn(host, name)
-		}
-		return
+	switch {
+	case rule != nil && rule.Class != spec.NoBearing:
+		a.checkValue(host, name, rule)
+	case a.purpose != Reviewing:
+	case rule == nil:
+		a.checkSpelling(host, name, family)
+		a.checkOwn(host, name)
+	case family != "":
+		a.checkSpelling(host, name, family)
 	}
+}
+
+func (a *audit) checkValue(host *inventory.Host, name string, rule *spec.VariableRule) {
 	accepted := rule.Accepted(name)
 	if a.purpose != Reviewing && accepted == nil || a.purpose == Joining && !rule.Workers || a.purpose == Growing && rule.Addon || !applies(host, rule) {
 		return

@@ -59,6 +59,10 @@ kubelet_fail_swap_on: false
 kube_reserved: true
 system_reserved: true
 enable_coredns_k8s_external: true
+etcd_deployment_type: host
+drain_fallback_enabled: true
+auto_renew_certificates: true
+kubejet_etcd_backup_schedule: daily
 `, "dns_mode: manual\nmanual_dns_server: 192.0.2.53\n"}
 
 // withBroken breaks these variables on both hosts.

@@ -163,15 +163,18 @@ func TestOtherNetworkPlugins(t *testing.T) {
 }
 
 func TestEtcdAsAService(t *testing.T) {
-	inv := load(t, "etcd_deployment_type: host")
-	warnings, problems := checked(inv, Reviewing)
-	expectOne(t, warnings, "variable-unsupported", varsFile+":1", "kubeadm")
-	expectEqual(t, "problems of a review", len(problems), 0)
-	_, problems = checked(inv, Applying)
+	inv := load(t, "etcd_deployment_type: docker")
+	_, problems := checked(inv, Applying)
 	expectOne(t, problems, "variable-refused", varsFile+":1", "--ignore-var etcd_deployment_type")
 	expectSilence(t, inv, Joining)
-	expectSilence(t, load(t, "etcd_deployment_type: kubeadm"), purposes...)
-	expectSilence(t, load(t, "etcd_deployment_type: host\netcd_kubeadm_enabled: true"), purposes...)
+	for variables, onHost := range map[string]bool{
+		"": false, "etcd_deployment_type: kubeadm": false, "etcd_deployment_type: host": true, "etcd_deployment_type: host\netcd_kubeadm_enabled: true": false,
+		"-- group_vars/etcd.yml --\netcd_deployment_type: host\n-- hosts --\n" + twoHosts + "[etcd]\nextra\n": true,
+	} {
+		inv := load(t, variables)
+		expectSilence(t, inv, purposes...)
+		expectEqual(t, "etcd on the host with "+variables, inv.HostEtcd(), onHost)
+	}
 }
 
 func TestGroupsThatCannotBeServed(t *testing.T) {

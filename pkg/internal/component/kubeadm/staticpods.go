@@ -73,7 +73,7 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 		pod(spec.Scheduler, t.Cluster.KubeImage(spec.Scheduler), shared.Scheduler, false, healthz("10259")))
 }
 
-func podUp(name string) step.Mark { return step.Mark{State: name + " up"} }
+func podUp(name string) step.Mark { return step.Mark{State: "pod " + name + " up"} }
 
 // PlanPods brings those of a running control plane's pods into line, one after the other.
 func PlanPods(t converge.Target, names ...string) step.Plan {
