@@ -10,12 +10,12 @@ rm -rf "$tree"
 mkdir "$tree"
 tar -xpf - -C "$tree" --no-same-owner --touch
 [ "$is_member" = false ] || [ -d "$data/kubejet-restore/data/member" ]
-echo "$3 begun" >"$state/restore"
-sync "$state/restore"
+note() { printf '%s\n' "$2" >"$state/incoming/note" && place "$state/incoming/note" "$state/$1"; }
+note restore "$3 begun"
 
 if [ "$is_plane" = true ]; then
   await_kubeadm
-  printf '%s\n' "$7" >"$state/founders"
+  note founders "$7"
   set_stage founding
   systemctl stop kubelet 2>/dev/null || true
   for pod in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$pod.yaml"; done
@@ -52,3 +52,4 @@ find "$tree" -type f | while IFS= read -r new; do
 done
 rm -rf "$tree"
 sync -f /etc "$state"
+note restore "$3 swapped"

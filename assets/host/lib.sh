@@ -118,27 +118,33 @@ take_config() {
   cat >"$config"
 }
 
-# save_snapshot DATA_DIR FILE takes a snapshot from this host's etcd member or, if it has none, from one that its API server dials.
+# ask_etcd ENDPOINT ARG... runs the etcdctl of the host or, with kubeadm's etcd, of its container.
+ask_etcd() (
+  if [ -e "$state/host-etcd" ]; then
+    pair=$(sed -n 's/^ETCDCTL_CERT=//p' /etc/etcd.env 2>/dev/null) || true
+    pair=${pair:-/etc/ssl/etcd/ssl/node.pem}
+    exec etcdctl --cacert /etc/ssl/etcd/ssl/ca.pem --cert "$pair" --key "${pair%.pem}-key.pem" --endpoints "$@"
+  fi
+  pki=/etc/kubernetes/pki/etcd
+  exec crictl exec "$(crictl ps -q --latest --state running --name '^etcd$' --label io.kubernetes.pod.namespace=kube-system)" \
+    etcdctl --cacert $pki/ca.crt --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key --endpoints "$@"
+)
+
+# save_snapshot DATA_DIR FILE takes a snapshot from a member that has a quorum: this host's, or another that its API server dials.
 save_snapshot() (
   umask 077
-  ssl=/etc/ssl/etcd/ssl pki=/etc/kubernetes/pki/etcd
-  if [ -e "$state/host-etcd" ]; then
-    own=$(sed -n 's/^ETCDCTL_CERT=//p' /etc/etcd.env 2>/dev/null) || true
-    pair=${own:-$ssl/node.pem}
-    servers=${own:+https://127.0.0.1:2379}
-    for server in ${servers:-$(sed -n 's/^ *- --etcd-servers=//p' /etc/kubernetes/manifests/kube-apiserver.yaml | tr , ' ')}; do
-      set -- "$1" "$2" etcdctl --cacert $ssl/ca.pem --cert "$pair" --key "${pair%.pem}-key.pem" --endpoints "$server"
-      # Unlike this, the snapshot would wait for ever.
-      (shift 2 && "$@" endpoint status >/dev/null) || continue
-      (file=$2 && shift 2 && "$@" snapshot save "$file" >&2) && return
-    done
-    echo 'no etcd member gave a snapshot' >&2
-    return 1
-  fi
-  id=$(crictl ps -q --latest --state running --name '^etcd$' --label io.kubernetes.pod.namespace=kube-system)
-  [ -n "$id" ] || { echo 'etcd is not running' >&2 && return 1; }
-  crictl exec "$id" etcdctl --cacert $pki/ca.crt --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key \
-    --endpoints https://127.0.0.1:2379 --command-timeout 15m snapshot save "$1/kubejet-snapshot.db" >&2
-  chmod 600 "$1/kubejet-snapshot.db"
-  place "$1/kubejet-snapshot.db" "$2"
+  servers=$(sed -n 's/^ *- --etcd-servers=//p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null | tr , ' ')
+  [ ! -d "$1/member" ] || servers="https://127.0.0.1:2379 $servers"
+  # The container sees only etcd's own folder.
+  [ -e "$state/host-etcd" ] && taken=$state/incoming/snapshot.db || taken=$1/kubejet-snapshot.db
+  for server in $servers; do
+    # A member with an alarm is not healthy, and still answers a read.
+    ask_etcd "$server" get /kubejet >&2 || continue
+    ask_etcd "$server" --command-timeout 15m snapshot save "$taken" >&2 || continue
+    chmod 600 "$taken"
+    place "$taken" "$2"
+    return
+  done
+  echo 'no member of etcd with a quorum gave a snapshot' >&2
+  return 1
 )

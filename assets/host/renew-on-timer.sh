@@ -9,5 +9,7 @@ owe renewal
 kubeadm certs renew all
 sync -f /etc/kubernetes
 crictl ps -q --name '^kube-(apiserver|controller-manager|scheduler)$' --label io.kubernetes.pod.namespace=kube-system | xargs -r crictl stop -t 30
-until curl -q -fsk --noproxy '*' -m 4 -o /dev/null "https://127.0.0.1:$2/readyz"; do sleep 1; done
+# The wait is short, since it keeps every other run out.
+# shellcheck disable=SC2016 # The inner shell expands it.
+timeout 240 sh -c 'until curl -q -fsk --noproxy "*" -m 4 -o /dev/null "$1"; do sleep 1; done' sh "https://127.0.0.1:$2/readyz"
 rm -f "$state/owed/renewal"

@@ -64,6 +64,9 @@ func TestRestore(t *testing.T) {
 		w.powerOff("cp4", "cp5")
 		w.eventually("cp3", "curl -s 127.0.0.1:2381/health | grep 'NO LEADER'")
 		w.exits(3, words("apply --yes"), "[quorum-lost]")
+		// Once it has restarted, it answers no client at all.
+		w.powerOff("cp3")
+		w.boot("cp3")
 		w.backUp()
 		w.list([]string{"cp3"}, w.workers)
 		w.kubejet("etcd", "restore", file, "--yes")
@@ -144,6 +147,7 @@ func TestDedicatedEtcd(t *testing.T) {
 		w.reinstall("cp1")
 		w.forget()
 		w.exits(3, words("apply --yes"), "[control-planes-lost]")
+		w.exits(3, words("reset --confirm unfinished"), "[other-etcd]: etcd2, etcd3:")
 		w.powerOff("etcd2")
 		members("etcd1", "etcd3", "etcd4")
 		w.kubejet("etcd", "restore", file, "--yes", "--accept-data-loss")

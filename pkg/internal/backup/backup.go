@@ -57,6 +57,8 @@ type Backup struct {
 	Record  facts.Record
 	// Keys are the files of the PKI, by their path on a host.
 	Keys map[string][]byte
+	// SiteKeys is an encryption config of the site's own, whose path the inventory gives.
+	SiteKeys []byte
 	// Checksum and Size are the snapshot's.
 	Checksum string
 	Size     int64
@@ -143,6 +145,7 @@ func (b *Backup) complete(small map[string][]byte, sums map[string]string) (err 
 			return fmt.Errorf("pki/%s is missing", name)
 		}
 	}
+	b.SiteKeys = small["pki/site-encryption.yaml"]
 	if b.Checksum = sums[snapshotName]; b.Checksum == "" {
 		return errors.New(snapshotName + " is missing")
 	}

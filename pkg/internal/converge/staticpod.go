@@ -32,6 +32,8 @@ type StaticPod struct {
 	Name   string
 	// Health is a URL, or "" for a pod that serves none.
 	Health string
+	// NewImage says that the pod which runs now cannot be the wanted one, however long it stays.
+	NewImage bool
 }
 
 // Manifest is a static pod of our own, on the host's network. It starts with no API, DNS or mirror.
@@ -137,7 +139,7 @@ func (p StaticPod) AwaitNew(ctx context.Context, job *step.Job, before Container
 			healthySince = time.Now()
 			return errors.Join(err, errors.New("its container is not up"))
 		}
-		if before.Running && now.Pod == before.Pod && time.Since(healthySince) < sameManifest {
+		if before.Running && now.Pod == before.Pod && (p.NewImage || time.Since(healthySince) < sameManifest) {
 			return errors.New("the old pod still runs")
 		}
 		if now.ID != running {

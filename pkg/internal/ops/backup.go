@@ -31,7 +31,7 @@ func (s *Session) Backup(ctx context.Context, path string) (*backup.Backup, erro
 	}
 	scope, _ := s.scope(site, s.Inventory.Resolver(site, true), nil) // a broken setting must not stand in the way of a backup
 	s.warn(slices.Concat(unreachable(site, func(string) bool { return false }).Warnings, expiring(site)))
-	if !slices.ContainsFunc(scope.EtcdHosts(), func(t converge.Target) bool { return t.Seen.Health.Etcd }) {
+	if !etcd.HasQuorum(scope) {
 		s.warn([]*fail.Problem{{ID: "no-quorum", Cause: "etcd has no quorum, so the backup is one member's copy, and may lack the last writes"}})
 	}
 	s.Emit(event.Event{Kind: event.Phase, Text: "Saving the snapshot"})
@@ -44,11 +44,10 @@ func save(ctx context.Context, env step.Env, scope converge.Scope, path string) 
 	planes := slices.DeleteFunc(scope.ControlPlanes(), converge.Target.Fresh)
 	ailing := func(t converge.Target) int { return map[bool]int{true: 1}[t.RunsEtcd() && !t.Seen.Health.Etcd] }
 	slices.SortStableFunc(planes, func(a, b converge.Target) int { return ailing(a) - ailing(b) })
-	// A member that is cut off may be far behind.
-	if slices.ContainsFunc(planes, func(t converge.Target) bool { return ailing(t) == 0 }) {
-		planes = slices.DeleteFunc(planes, func(t converge.Target) bool { return ailing(t) == 1 })
-	}
 	var errs error
+	if len(planes) == 0 {
+		errs = errors.New("no control plane that this version of kubejet may use was reached")
+	}
 	for _, t := range planes {
 		saved, err := etcd.Save(ctx, env, scope, t, path)
 		if err == nil {

@@ -54,7 +54,9 @@ func (s *Session) planDepartures(proposal *Proposal, resolver *resolve.Resolver,
 		members = append(members, each.Member)
 	}
 	proposal.Add(preflight.Departures(site, members))
-	if len(scope.Cluster.API.Servers) == 0 && site.HostEtcd {
+	serves := func(t converge.Target) bool { return !t.Fresh() && t.Seen.Health.API }
+	votes := func(t converge.Target) bool { return !t.EtcdFresh() && t.Seen.Health.Etcd }
+	if len(proposal.Refusals) == 0 && (!slices.ContainsFunc(scope.ControlPlanes(), serves) || len(departures) > 0 && !slices.ContainsFunc(scope.EtcdHosts(), votes)) {
 		proposal.Refuse(preflight.LastControlPlane(planes[0]))
 	}
 	if len(proposal.Refusals) == 0 && site.HostEtcd {

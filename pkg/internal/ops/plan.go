@@ -32,6 +32,9 @@ import (
 func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
 	plan := withChecks(s, planParts(s, wholeCluster), wholeCluster)
 	rollOut(s, plan)
+	for _, t := range s.TargetHosts() {
+		plan = append(plan, etcd.PlanRestoreOver(t)...)
+	}
 	return finish(s, append(plan, planEtcd(s)...))
 }
 

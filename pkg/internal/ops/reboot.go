@@ -23,7 +23,9 @@ type Reboot struct {
 }
 
 // id tells a repeated request from a new one.
-func (r Reboot) id() string { return step.Digest([]byte(strings.Join(r.Names, ",") + "\n" + r.Run)) }
+func (r Reboot) id(limit string) string {
+	return step.Digest([]byte(strings.Join(r.Names, ",") + "\n" + limit + "\n" + r.Run))
+}
 
 // RebootNodes proposes to reboot hosts in turns, or those of them that an earlier run of the same request has left.
 func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, error) {
@@ -41,13 +43,17 @@ func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, e
 	if err != nil {
 		return nil, err
 	}
-	r := round{Session: s, command: upkeep.RebootCommand, resolve: s.running, work: func(scope converge.Scope, proposal *Proposal) (plan step.Plan) {
-		for _, t := range scope.TargetHosts() {
-			proposal.Add(preflight.CanSpare(scope, t))
-			plan = append(plan, upkeep.Reboot(t, request.Run)...)
-		}
-		return plan
-	}}
+	id := request.id(s.Limit)
+	r := round{
+		Session: s, command: upkeep.RebootCommand, resolve: s.running,
+		awaits: func(t converge.Target) bool { return upkeep.AwaitReboot([]converge.Target{t}, id)[t.Name] },
+		work: func(scope converge.Scope, _ *Proposal) (plan step.Plan) {
+			for _, t := range scope.TargetHosts() {
+				plan = append(plan, upkeep.Reboot(t, request.Run)...)
+			}
+			return plan
+		},
+	}
 	joined := s.joined(site, names)
 	scope, err := r.scope(site, joined)
 	if err != nil {
@@ -64,10 +70,10 @@ func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, e
 		}
 	}
 	hosts := scope.TargetHosts()
-	if left := upkeep.AwaitReboot(hosts, request.id()); len(left) > 0 {
+	if left := upkeep.AwaitReboot(hosts, id); len(left) > 0 {
 		hosts = slices.DeleteFunc(hosts, func(t converge.Target) bool { return !left[t.Name] })
 	} else if len(hosts) > 0 {
-		proposal.Plan = step.Plan{upkeep.MarkForReboot(hosts, request.id())}
+		proposal.Plan = step.Plan{upkeep.MarkForReboot(hosts, id)}
 	}
 	all := turns(scope, hosts)
 	for _, t := range hosts {
@@ -77,7 +83,7 @@ func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, e
 			})
 		}
 		// The turns of those that are down come first, and may mend the quorum.
-		if findings := preflight.CanSpare(scope, t); t.Name == all[0][0] || len(findings.Refusals) == 0 || len(site.Unreachable) > 0 {
+		if findings := preflight.CanSpare(scope, t, true); t.Name == all[0][0] || len(findings.Refusals) == 0 || len(site.Unreachable) > 0 {
 			proposal.Add(findings)
 		}
 	}

@@ -113,7 +113,8 @@ func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Sit
 			unlisted, err = append(unlisted, name), errors.Join(err, machineErr)
 		case node == nil:
 			problem := s.Inventory.Unknown(name)
-			problem.Cause, problem.Next = "no node of this name is in the cluster or the inventory", "If it was removed before, there is nothing to do. `kubejet status` lists the nodes."
+			problem.Cause, problem.Next = "no node of this name is in the cluster or the inventory",
+				"If it was removed before, there is nothing to do. If that was interrupted, list it again to have it cleaned. `kubejet status` lists the nodes."
 			err = errors.Join(err, problem)
 		default:
 			former := spec.Machine{Name: name, ControlPlane: node.ControlPlane, Worker: !node.ControlPlane, Etcd: isListed}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
+	"github.com/kubejet/kubejet/pkg/internal/component/teardown"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -40,18 +41,29 @@ func (s *Session) ReplaceNode(ctx context.Context, replacement Replacement) (*Pr
 		return s.AddNodes(ctx, names)
 	}
 	seen := site.Hosts[name]
-	if begun := seen.Text(spec.EtcdEnv) != "" || seen.Stage != facts.Untouched && seen.Stage != facts.Prepared; begun || !isMember(site, name) {
+	hasMember := seen.Text(spec.EtcdEnv) != ""
+	if begun := seen.Stage != facts.Untouched && seen.Stage != facts.Prepared; begun || !isMember(site, name) || hasMember && site.Node(name) == nil {
 		// An earlier run has cleared it already, or it was never lost.
 		return join(ctx)
+	}
+	if problem := preflight.Stranger(site, name); problem != nil {
+		return nil, problem
+	}
+	var kept step.Plan
+	if site.Node(name) != nil {
+		kept = step.Plan{nodes.Bequeath(converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen, Site: site})}
+	}
+	outlook := []string{"join " + name + " and check it"}
+	if hasMember {
+		// A restore has given it its member, and brought its old Node back.
+		scope, _, err := s.running(site, nil)
+		return &Proposal{Identity: site.Identity(), Scope: scope, Plan: append(kept, teardown.Delete(name, scope.Cluster.Drain)), Next: join, Outlook: outlook}, err
 	}
 	proposal, err := s.planRemoval(ctx, site, Removal{Names: names, Dead: true, AcceptDataLoss: true})
 	if err != nil {
 		return nil, err
 	}
-	if site.Node(name) != nil {
-		kept := nodes.Bequeath(converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen, Site: site})
-		proposal.Plan = append(step.Plan{kept}, proposal.Plan...)
-	}
+	proposal.Plan = append(kept, proposal.Plan...)
 	// What would stop the join is found now, while the old Node is still there.
 	rehearsal := &Proposal{}
 	if err := s.proposeJoin(rehearsal, without(site, name), names); err != nil {
@@ -59,7 +71,7 @@ func (s *Session) ReplaceNode(ctx context.Context, replacement Replacement) (*Pr
 	}
 	proposal.Add(preflight.Findings{Refusals: rehearsal.Refusals})
 	proposal.rehearsal = rehearsal
-	proposal.Afterword, proposal.Next, proposal.Outlook = nil, join, []string{"join " + name + " and check it"}
+	proposal.Afterword, proposal.Next, proposal.Outlook = nil, join, outlook
 	return proposal, nil
 }
 

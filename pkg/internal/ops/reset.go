@@ -48,6 +48,8 @@ func (s *Session) Reset(ctx context.Context) (*Proposal, error) {
 		if problem := preflight.Stranger(site, name); problem != nil {
 			problem.Next = "Check its address in the inventory, or leave it out with --limit '!" + name + "'."
 			proposal.Refuse(problem)
+		} else if problem := preflight.Unvouched(site, name); problem != nil {
+			proposal.Refuse(problem)
 		}
 		clean := teardown.Clean(converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen})
 		// The control planes go last, so that an interrupted reset still finds the cluster's identity.

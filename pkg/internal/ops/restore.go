@@ -54,16 +54,20 @@ func (r restore) hosts(site *facts.Site) []string {
 	return r.Inventory.ControlPlanes()
 }
 
-// look surveys the hosts that are restored, all of which are needed.
-func (r restore) look(ctx context.Context) (*facts.Site, *Proposal, error) {
-	site, err := r.survey(ctx, r.core())
+// look surveys these hosts. Those that are restored are needed.
+func (r restore) look(ctx context.Context, names []string) (*facts.Site, *Proposal, error) {
+	site, err := r.survey(ctx, names)
 	if err != nil {
 		return nil, nil, err
 	}
-	site.CA, site.EtcdCA = r.from.Keys[spec.CACert], r.from.Keys[spec.EtcdCACert]
+	// Without its key in the backup, etcd's CA may have been made anew by an earlier restore.
+	renewed := site.EtcdCA != nil || slices.ContainsFunc(r.core(), func(name string) bool { return r.progress(site.Hosts[name]) != "" })
+	if site.CA = r.from.Keys[spec.CACert]; r.from.Keys[spec.EtcdCAKey] != nil || !renewed {
+		site.EtcdCA = r.from.Keys[spec.EtcdCACert]
+	}
 	site.HostEtcd = r.from.Record.Fixed["etcd_deployment_type"] == "host"
 	proposal := &Proposal{Identity: site.Identity(), minority: true}
-	proposal.Add(unreachable(site, func(string) bool { return true }))
+	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(r.hosts(site), name) }))
 	for i, refusal := range proposal.Refusals {
 		proposal.Refusals[i] = new(*refusal)
 		proposal.Refusals[i].Next = strings.TrimSpace(refusal.Next + " If the host is gone for good, take it out of the inventory.")
@@ -71,15 +75,24 @@ func (r restore) look(ctx context.Context) (*facts.Site, *Proposal, error) {
 	return site, proposal, proposal.Err()
 }
 
+// progress is how far the restore of this backup has come on a host: "", begun, swapped or ended.
+func (r restore) progress(seen *facts.Host) string {
+	if seen == nil {
+		return ""
+	}
+	_, progress, _ := strings.Cut(seen.Text(spec.RestoreMark), r.from.Checksum)
+	return strings.TrimSpace(progress)
+}
+
 func (r restore) swap(ctx context.Context) (*Proposal, error) {
-	site, proposal, err := r.look(ctx)
+	site, proposal, err := r.look(ctx, r.Inventory.Names())
 	if err != nil {
 		return nil, err
 	}
 	names := r.hosts(site)
 	healthy := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !site.Hosts[name].Health.Etcd })
 	if !r.acceptDataLoss && slices.ContainsFunc(healthy, func(name string) bool {
-		return strings.HasPrefix(site.Hosts[name].Text(spec.RestoreMark), r.from.Checksum)
+		return !slices.Contains([]string{"", "begun"}, r.progress(site.Hosts[name]))
 	}) {
 		// The etcd that answers is the one that an interrupted run has restored.
 		return r.start(ctx)
@@ -112,6 +125,17 @@ func (r restore) swap(ctx context.Context) (*Proposal, error) {
 
 // refuseSplit keeps a control plane that is not restored from going on with the old data beside the new.
 func (r restore) refuseSplit(site *facts.Site, proposal *Proposal) {
+	serves := func(name string) bool {
+		return site.Hosts[name] != nil && site.Hosts[name].Joined() && site.Hosts[name].Health.API
+	}
+	if names := r.Inventory.Names(); !slices.ContainsFunc(r.Inventory.ControlPlanes(), serves) && slices.ContainsFunc(names, serves) {
+		proposal.Refuse(&fail.Problem{
+			ID: "plane-unlisted", Host: names[slices.IndexFunc(names, serves)],
+			Cause: "it still reaches a working API, which is on no control plane of the inventory: the cluster is not lost, and would go on as a second one",
+			Next:  "Find the control planes that it reaches, in its proxy's config. List them, or switch them off for good.",
+		})
+	}
+	proposal.Afterword = []string{"Any former control plane or etcd host that the inventory does not list still holds the old data. It must stay off until it is wiped."}
 	for _, name := range r.unlistedNames(site) {
 		if node := site.Node(name); node.ControlPlane && node.Ready {
 			proposal.Refuse(&fail.Problem{
@@ -141,7 +165,7 @@ func prepareForRestore(scope converge.Scope) (plan step.Plan) {
 }
 
 func (r restore) start(ctx context.Context) (*Proposal, error) {
-	site, proposal, err := r.look(ctx)
+	site, proposal, err := r.look(ctx, r.core())
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +178,7 @@ func (r restore) start(ctx context.Context) (*Proposal, error) {
 			proposal.Plan = append(proposal.Plan, planNode(scope, t, nil)...)
 		}
 	}
-	ended := r.mark(scope, "restored", "note that the cluster is up", `printf '%s ended\n' "$2" >"$1"; sync "$1"`)
+	ended := r.markEnded(scope)
 	ended.Require(step.Registered, step.Deleted, step.EtcdUp)
 	proposal.Plan = finish(scope, slices.Concat(proposal.Plan, planEtcd(scope), encryption.Plan(scope, false),
 		step.Plan{teardown.Prune(r.Inventory.ControlPlanes(), scope.Cluster.Drain)}, ended))
@@ -162,11 +186,13 @@ func (r restore) start(ctx context.Context) (*Proposal, error) {
 	return proposal, nil
 }
 
-func (r restore) mark(scope converge.Scope, name, title, script string) (plan step.Plan) {
+// markEnded lets other commands work again.
+func (r restore) markEnded(scope converge.Scope) (plan step.Plan) {
+	const script = `printf '%s ended\n' "$2" >"$1.new"; sync "$1.new"; mv "$1.new" "$1"`
 	for _, t := range scope.TargetHosts() {
 		if t.Seen.Text(spec.RestoreMark) != "" {
 			plan = append(plan, step.Step{
-				Name: name, Host: t.Name, Title: title,
+				Name: "restored", Host: t.Name, Title: "note that the cluster is up",
 				Run: func(ctx context.Context, job *step.Job) error {
 					return job.Do(ctx, script, spec.RestoreMark, r.from.Checksum)
 				},
@@ -202,9 +228,6 @@ func (r restore) bringAlong(ctx context.Context) (*Proposal, error) {
 		}
 	}
 	proposal.Plan = planNodes(scope, true)
-	last := r.mark(scope, "finished", "note that the restore is over", `rm -rf "$1" "${1%/*}/staged"`)
-	last.Require(step.Verified, step.Changed)
-	proposal.Plan = append(proposal.Plan, last...)
 	for _, name := range slices.Sorted(maps.Keys(site.API.Nodes)) {
 		if !r.Inventory.Has(name) {
 			proposal.Afterword = append(proposal.Afterword, fmt.Sprintf("%s is in the backup and not in the inventory. If it is gone, run `kubejet node remove %[1]s --dead`.", name))

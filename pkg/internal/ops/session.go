@@ -41,7 +41,7 @@ type Session struct {
 	mutex    sync.Mutex
 	machines map[string]*spec.Machine
 	hosts    map[string]*remote.Host
-	// failures are remembered, so that a dead host costs its timeout once a command.
+	// failures are remembered, so that a host that has never answered costs its timeout once a command.
 	failures map[string]error
 	// holders are the runs that the last survey found holding a lock, by host.
 	holders map[string]string
@@ -127,7 +127,9 @@ func (s *Session) visitAll(ctx context.Context, site *facts.Site, names []string
 			s.mutex.Lock()
 			defer s.mutex.Unlock()
 			if err != nil {
-				site.Unreachable[name], s.failures[name] = err, err
+				if site.Unreachable[name] = err; s.hosts[name] == nil {
+					s.failures[name] = err
+				}
 				return nil
 			}
 			if site.Hosts[name] = seen; seen.LockHolder != "" {

@@ -33,7 +33,7 @@ func (s *Session) carryOut(ctx, looking context.Context, operation Operation, pr
 		case err == nil && !conduct.PauseAt.IsZero() && time.Now().After(conduct.PauseAt):
 			return result, run.Paused()
 		case err == nil:
-			operation = proposal.Next
+			operation, redials = proposal.Next, 0
 		case len(lost) > 0 && redials < maxRedials && s.redial(looking, lost):
 			redials++
 		case proposal.harmless:

@@ -22,6 +22,8 @@ type round struct {
 	*Session
 	command string
 	resolve func(*facts.Site, []string) (converge.Scope, *resolve.Resolver, error)
+	// awaits tells the hosts that have yet to have their turn, for one that is planned again.
+	awaits func(converge.Target) bool
 	// work is what is done to the drained targets. It may refuse.
 	work func(converge.Scope, *Proposal) step.Plan
 }
@@ -138,13 +140,18 @@ func (r round) from(all [][]string, then Operation) Operation {
 		if proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(names, name) })); proposal.Err() != nil {
 			return proposal, nil
 		}
-		proposal.Plan = r.plan(scope, r.work(scope, proposal))
+		scope = scope.Only(r.awaits)
+		for _, t := range scope.TargetHosts() {
+			proposal.Add(preflight.CanSpare(scope, t, r.command == upkeep.RebootCommand))
+		}
+		proposal.Plan = r.plan(scope, r.work(scope, proposal), proposal.Next == nil)
 		return proposal, r.checkDrains(ctx, proposal, scope.Targets, false)
 	}
 }
 
-// plan puts the work between the drain and the check.
-func (r round) plan(scope converge.Scope, work step.Plan) step.Plan {
+// plan puts the work between the drain and the check. After the last turn of all, the same command would begin anew,
+// so what comes after the uncordon then only warns.
+func (r round) plan(scope converge.Scope, work step.Plan, last bool) step.Plan {
 	for i, each := range work {
 		if each.Opens = false; each.Host != "" {
 			each.Needs = append(slices.Clone(each.Needs), step.Drained.On(each.Host))
@@ -162,14 +169,16 @@ func (r round) plan(scope converge.Scope, work step.Plan) step.Plan {
 	}
 	plan := withChecks(scope, append(closing, work...), false)
 	// The check's own pods must not be there for the drain or the restart.
-	plan[len(closing)+len(work):].Require(step.Changed)
-	for i := range plan {
-		if plan[i].Cleanup {
+	for i := len(closing) + len(work); i < len(plan); i++ {
+		if plan[i].After = append(slices.Clone(plan[i].After), step.Changed); plan[i].Cleanup {
 			plan[i].Needs = nil
 		}
 	}
 	if plan = append(plan, opening...); len(reopened) > 0 {
 		plan = append(plan, upkeep.Reopen(reopened))
+	}
+	for i, each := range plan {
+		plan[i].Optional = each.Optional || last && (each.Cleanup || each.Name == "end")
 	}
 	return finish(scope, plan)
 }

@@ -140,7 +140,9 @@ func (p *preparation) propose(ctx context.Context, end leg) (*Proposal, error) {
 	}
 	for _, t := range scope.Hosts() {
 		if own := p.needs[t.Name]; own != nil {
-			proposal.Plan = slices.Concat(proposal.Plan, upkeep.Stage(t, own.files...), containerd.PlanPulls(t, own.images))
+			staging := append(upkeep.Stage(t, own.files...), containerd.PlanPulls(t, own.images)...)
+			proposal.Add(preflight.Room(t, staging, p.Waived))
+			proposal.Plan = append(proposal.Plan, staging...)
 		}
 	}
 	if proposal.Plan = finish(scope, append(proposal.Plan, p.trials...)); len(proposal.Plan) > 0 {
@@ -166,6 +168,11 @@ func (p *preparation) backUp(scope converge.Scope) step.Step {
 		Run: func(ctx context.Context, job *step.Job) error {
 			if err := os.MkdirAll(p.BackupDir, 0o700); err != nil {
 				return err
+			}
+			// These hold the keys too.
+			leftovers, _ := filepath.Glob(filepath.Join(p.BackupDir, "."+p.site.Identity()+"-*.partial"))
+			for _, path := range leftovers {
+				_ = os.Remove(path) // the backup does not depend on it
 			}
 			name := fmt.Sprintf("%s-%s-%s.tar.gz", p.site.Identity(), p.site.Version.Tag(), time.Now().UTC().Format("20060102-150405"))
 			saved, err := save(ctx, job.Env, scope, filepath.Join(p.BackupDir, name))

@@ -52,6 +52,15 @@ func (u upgrade) onCore(title string, to func(*facts.Site) (leg, string), plan f
 			}
 			proposal := &Proposal{Identity: site.Identity(), Scope: scope, Title: title, Next: next}
 			proposal.Add(unreachable(site, func(name string) bool { return site.API == nil || isMember(site, name) }))
+			proposal.Add(preflight.Membership(scope))
+			if site.API == nil {
+				proposal.Add(preflight.Cluster(scope, u.Waived))
+			} else if oldest := oldestNode(site); version.version.Minor > max(site.Version.Minor, oldest.Minor+skew(oldest)) {
+				proposal.Refuse(&fail.Problem{
+					ID: "skew", Cause: fmt.Sprintf("a node is still at %s, too far behind for the control planes to go on to %s", oldest, version.version),
+					Next: "`kubejet status` shows it. Bring it back or remove it, then run the same command again.",
+				})
+			}
 			proposal.Plan = finish(scope, plan(scope))
 			proposal.Add(preflight.Quorum(scope, proposal.Plan))
 			return proposal, nil
@@ -63,7 +72,7 @@ func (u upgrade) onCore(title string, to func(*facts.Site) (leg, string), plan f
 func (u upgrade) hop(to leg) func(Operation) Operation {
 	return u.onCore("the control planes to "+to.version.String(), func(*facts.Site) (leg, string) { return to, "" }, func(scope converge.Scope) (plan step.Plan) {
 		for _, t := range scope.Targets {
-			if scope.Site.API == nil {
+			if scope.Site.API == nil && t.ControlPlane {
 				plan = append(plan, kubeadm.PlanPods(t, spec.Etcd)...)
 			}
 			if t.ControlPlane {
@@ -72,7 +81,9 @@ func (u upgrade) hop(to leg) func(Operation) Operation {
 		}
 		plan = append(plan, kubeadm.PlanCluster(scope)...)
 		plan = append(plan, tidy(scope, plan, false)...)
-		rollOut(scope, plan)
+		if rollOut(scope, plan); scope.Site.API == nil {
+			plan = append(plan, etcd.PlanService(scope)...)
+		}
 		return plan
 	})
 }
@@ -89,16 +100,16 @@ func (u upgrade) moveEtcd(to string) func(Operation) Operation {
 	})
 }
 
-// outdated are the nodes that need a drain: for a new kubelet or containerd, or because an earlier run left them midway.
-func outdated(scope converge.Scope) []converge.Target {
-	return slices.DeleteFunc(slices.Clone(scope.Targets), func(t converge.Target) bool {
-		return t.Note(spec.UpkeepNote) != upgradeCommand && !t.Outdated(t.Programs.Kubelet) && !t.Outdated(t.Programs.Containerd)
-	})
+// needsTurn reports whether a node needs a drain: for a new kubelet or containerd, or because an earlier run left it midway.
+func needsTurn(t converge.Target) bool {
+	return t.Note(spec.UpkeepNote) == upgradeCommand || t.Outdated(t.Programs.Kubelet) || t.Outdated(t.Programs.Containerd)
 }
+
+func outdated(scope converge.Scope) []converge.Target { return scope.Only(needsTurn).Targets }
 
 func (u upgrade) round(to leg, etcd string) round {
 	return round{
-		Session: u.Session, command: upgradeCommand,
+		Session: u.Session, command: upgradeCommand, awaits: needsTurn,
 		resolve: func(site *facts.Site, names []string) (converge.Scope, *resolve.Resolver, error) {
 			return u.at(site, to, etcd, names)
 		},
@@ -151,6 +162,8 @@ func (u upgrade) land(to leg, last bool) func(Operation) Operation {
 			if err != nil {
 				return nil, err
 			}
+			// One that was away for its turn is not to get its kubelet undrained.
+			scope = scope.Only(func(t converge.Target) bool { return !needsTurn(t) })
 			proposal := &Proposal{Identity: site.Identity(), Scope: scope, Title: "the rest to " + to.version.String(), Next: next}
 			proposal.Plan = planNodes(scope, slices.ContainsFunc(scope.Targets, func(t converge.Target) bool { return t.ControlPlane }))
 			proposal.Add(preflight.Quorum(scope, proposal.Plan))
@@ -164,7 +177,7 @@ func (u upgrade) land(to leg, last bool) func(Operation) Operation {
 				version, _ := spec.ParseVersion(site.Node(name).Version) // one that is unknown is behind
 				return version == to.version || slices.ContainsFunc(scope.Targets, func(t converge.Target) bool { return t.Name == name })
 			})
-			if note := fmt.Sprintf("%s did not get to %s", strings.Join(behind, ", "), to.version); len(behind) > 0 && u.Limit != "" {
+			if note := fmt.Sprintf("%s did not get to %s", strings.Join(behind, ", "), to.version); len(behind) > 0 && u.Limit != "" && !slices.ContainsFunc(behind, func(name string) bool { return slices.Contains(u.names, name) }) {
 				proposal.Afterword = []string{note + ", as --limit asked. Run `kubejet upgrade` for them too."}
 			} else if len(behind) > 0 {
 				proposal.Incomplete = &fail.Problem{

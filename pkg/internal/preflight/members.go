@@ -33,15 +33,24 @@ func memberRole(t converge.Target) *fail.Problem {
 		return refusal("member-removed", t.Name, "it was removed from the cluster while it was off, and still holds its old data",
 			fmt.Sprintf("Run `kubejet node remove %s` to clean it. It can then be added again.", t.Name))
 	case t.Cluster.Etcd.OnHost && t.Site.Founding && t.Site.EtcdCA == nil && t.Seen.Present[data]:
-		return refusal("control-planes-lost", t.Name, "its etcd holds a cluster whose control planes are all gone, and new ones could not use it",
-			"Bring the cluster back with `kubejet etcd restore`, or give it up with `kubejet reset`.")
+		return refusal("control-planes-lost", t.Name, "its etcd holds a cluster that none of the inventory's control planes belongs to",
+			"Check the addresses in the group etcd. If that cluster has lost its control planes, bring it back with `kubejet etcd restore`.")
 	}
 	return nil
 }
 
+// Unvouched is the refusal to wipe a working member that no control plane of this cluster is a client of, or nil.
+func Unvouched(site *facts.Site, name string) *fail.Problem {
+	if seen := site.Hosts[name]; site.EtcdCA != nil || !seen.Health.Etcd || seen.Text(spec.EtcdEnv) == "" {
+		return nil
+	}
+	return refusal("other-etcd", name, "its etcd works, and none of the inventory's control planes uses it, so it may be another cluster's",
+		"Check its address. If its data is really to go, run `systemctl stop etcd` on it, and the same command again.")
+}
+
 // Restoring is the refusal for a host on which a restore has begun and not ended, or nil.
 func Restoring(site *facts.Site, name string) *fail.Problem {
-	if !strings.HasSuffix(site.Hosts[name].Text(spec.RestoreMark), " begun\n") {
+	if mark := site.Hosts[name].Text(spec.RestoreMark); mark == "" || strings.HasSuffix(mark, " ended\n") {
 		return nil
 	}
 	return refusal("restore-unfinished", name, "a restore of etcd was interrupted", "Run the same `kubejet etcd restore` again.")

@@ -8,6 +8,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // Versions refuses what only `upgrade` may do, or finish.
@@ -62,6 +63,21 @@ func Landing(s converge.Scope, waived []string) (findings Findings) {
 	return findings
 }
 
+// Room checks that a host can take the files and images that a plan stages on it, by a generous guess at their size.
+func Room(t converge.Target, plan step.Plan, waived []string) (findings Findings) {
+	const fileMB, imageMB, spareMB = 100, 200, 1024
+	needed := spareMB
+	for _, each := range plan {
+		needed += len(each.Downloads)*fileMB + len(each.Pulls)*imageMB
+	}
+	if len(plan) > 0 && t.Seen.DiskFreeMB < needed {
+		findings.report("host-size", t.Name, &finding{
+			fmt.Sprintf("it has %d MB free in %s, and the upgrade may need %d", t.Seen.DiskFreeMB, t.Seen.FullestDir, needed), "Make room, or go in shorter steps with --to.",
+		}, waived)
+	}
+	return findings
+}
+
 // Budgets refuses to begin a round of drains that a disruption budget would stop.
 func Budgets(blocked []facts.NodeNote, nodes []string) (findings Findings) {
 	for _, name := range nodes {
@@ -74,8 +90,8 @@ func Budgets(blocked []facts.NodeNote, nodes []string) (findings Findings) {
 	return findings
 }
 
-// CanSpare checks that etcd and the API can do without a host for a while. Where they never could, it only warns.
-func CanSpare(s converge.Scope, t converge.Target) (findings Findings) {
+// CanSpare checks that etcd and the API can do without a host for a while. Where they never could, it only warns of a host that is sure to stop.
+func CanSpare(s converge.Scope, t converge.Target, stops bool) (findings Findings) {
 	healthy := slices.DeleteFunc(s.EtcdHosts(), func(other converge.Target) bool { return !other.Seen.Health.Etcd })
 	serving := slices.DeleteFunc(s.ControlPlanes(), func(other converge.Target) bool { return !other.Seen.Health.API })
 	stopsEtcd := t.RunsEtcd() && t.Seen.Health.Etcd && len(healthy)-1 <= s.EtcdSize()/2
@@ -86,7 +102,7 @@ func CanSpare(s converge.Scope, t converge.Target) (findings Findings) {
 			"Bring the others back first."))
 	case stopsAPI && len(s.Cluster.API.Servers) > 1:
 		findings.Refuse(refusal("last-api-server", t.Name, "it has the only API server that answers", "Bring the other control planes back first."))
-	case stopsEtcd || stopsAPI:
+	case stops && (stopsEtcd || stopsAPI):
 		findings.Warnings = append(findings.Warnings, &fail.Problem{
 			ID: "api-outage", Host: t.Name, Cause: "the cluster cannot do without it, so the API is down while it restarts; running pods go on",
 		})

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,17 +17,19 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
+
+// inUse leaves out the copies that people keep beside the real files, which no renewal would reach.
+var inUse = regexp.MustCompile(`^/etc/kubernetes/((super-)?admin|controller-manager|scheduler)\.conf$` +
+	`|^/etc/kubernetes/pki/(ca|apiserver(-(kubelet|etcd)-client)?|front-proxy-(ca|client)|etcd/(ca|server|peer|healthcheck-client))\.crt$` +
+	`|^/etc/ssl/etcd/ssl/(ca|(member|admin|node)-.*)\.pem$|^/var/lib/kubelet/pki/`)
 
 // parseCertificates takes the files that were read whole, and the lines that were cut out of the others:
 // one for each kubeconfig, and a path followed by PEM for the rest.
 func parseCertificates(files map[string]facts.File, lines []string) (found []facts.Certificate) {
 	texts, current := map[string]string{}, ""
 	for path, file := range files {
-		if strings.HasPrefix(path, spec.PKIDir) && strings.HasSuffix(path, ".crt") || path == spec.EtcdCACert {
-			texts[path] = string(file.Content)
-		}
+		texts[path] = string(file.Content)
 	}
 	for _, line := range lines {
 		path, rest, isKubeconfig := strings.Cut(line, ":")
@@ -41,6 +44,9 @@ func parseCertificates(files map[string]facts.File, lines []string) (found []fac
 		}
 	}
 	for path, text := range texts {
+		if !inUse.MatchString(path) {
+			continue
+		}
 		if parsed, err := cert.ParseCertsPEM([]byte(text)); err == nil {
 			found = append(found, certificate(path, parsed[0]))
 		}

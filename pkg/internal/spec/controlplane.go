@@ -1,6 +1,10 @@
 package spec
 
-import "time"
+import (
+	"path"
+	"strings"
+	"time"
+)
 
 // The static pods of a control plane.
 const (
@@ -30,6 +34,21 @@ type ControlPlane struct {
 	CertificateLife, CALife time.Duration
 	// RenewAt is a systemd calendar at which each control plane renews its certificates, or "".
 	RenewAt string
+}
+
+// SiteKeys is the path on the host of an encryption config that the site keeps itself, or "".
+func (p ControlPlane) SiteKeys() string {
+	server := p.Components[APIServer]
+	file := server.Args[EncryptionFlag]
+	for _, volume := range server.Volumes {
+		if rest, mounted := strings.CutPrefix(file+"/", path.Clean(volume.MountPath)+"/"); mounted {
+			return path.Join(volume.HostPath, rest)
+		}
+	}
+	if file == EncryptionConfig {
+		return ""
+	}
+	return file
 }
 
 // Component is what the inventory adds to one static pod.

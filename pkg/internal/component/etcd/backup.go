@@ -2,10 +2,15 @@ package etcd
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/backup"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -28,6 +33,10 @@ func Save(ctx context.Context, env step.Env, s converge.Scope, source converge.T
 		}
 		key = authority.Key
 	}
+	snapshot, err := salvage(ctx, env, s, source)
+	if err != nil {
+		return nil, err
+	}
 	// The name is fixed, so that the next run takes the place of what a killed one left.
 	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial")
 	_ = os.Remove(partial) // if it is still there, the next line says so
@@ -37,7 +46,8 @@ func Save(ctx context.Context, env step.Env, s converge.Scope, source converge.T
 	}
 	defer os.Remove(partial)
 	_, err = env.Hosts[source.Name].Run(ctx, remote.Command{
-		Name: "etcd-backup", Script: render.Script("etcd-backup"), Args: []string{source.BinDir, source.EtcdDir}, Stdin: bytes.NewReader(key), Stdout: file,
+		Name: "etcd-backup", Script: render.Script("etcd-backup"), Stdin: bytes.NewReader(key), Stdout: file,
+		Args: []string{source.BinDir, source.EtcdDir, cmp.Or(s.Cluster.ControlPlane.SiteKeys(), "none"), snapshot},
 	})
 	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return nil, err
@@ -51,4 +61,38 @@ func Save(ctx context.Context, env step.Env, s converge.Scope, source converge.T
 	}
 	saved.Path = path
 	return saved, os.Rename(partial, path)
+}
+
+// HasQuorum reports whether a member that was reached is healthy, or says that only its quota is wrong.
+func HasQuorum(s converge.Scope) bool {
+	return slices.ContainsFunc(s.EtcdHosts(), func(t converge.Target) bool {
+		return t.Seen.Health.Etcd || strings.Contains(t.Seen.Health.EtcdReason, "NOSPACE")
+	})
+}
+
+// salvage copies a member's database to the source if there is no quorum, and gives its path there, or "none".
+func salvage(ctx context.Context, env step.Env, s converge.Scope, source converge.Target) (string, error) {
+	if HasQuorum(s) {
+		return "none", nil
+	}
+	var member converge.Target
+	var newest int64
+	for _, t := range s.EtcdHosts() {
+		out, _ := env.Hosts[t.Name].Run(ctx, remote.Command{Name: "age of etcd's data", Script: `stat -c %Y "$1/member/snap/db"`, Args: []string{t.EtcdDir}})
+		if written, err := strconv.ParseInt(strings.TrimSpace(out), 10, 64); err == nil && written > newest {
+			member, newest = t, written
+		}
+	}
+	if member.Node == nil {
+		return "", errors.New("no host that was reached has etcd's data")
+	}
+	const path = spec.StateDir + "/incoming/salvaged.db"
+	data, sink := io.Pipe()
+	defer data.Close()
+	go func() {
+		_, err := env.Hosts[member.Name].Run(ctx, remote.Command{Name: "etcd-salvage", Script: render.Script("etcd-salvage"), Args: []string{member.EtcdDir}, Stdout: sink})
+		sink.CloseWithError(err)
+	}()
+	_, err := env.Hosts[source.Name].Run(ctx, remote.Command{Name: "take etcd's data", Script: `umask 077; cat >"$1"`, Args: []string{path}, Stdin: data})
+	return path, err
 }

@@ -44,6 +44,20 @@ func PlanRestore(s converge.Scope, from *backup.Backup, token string) (plan step
 	return plan
 }
 
+// PlanRestoreOver is the step that takes the mark of a restore off a host once the nodes have passed their checks, or nothing if it has none.
+func PlanRestoreOver(t converge.Target) step.Plan {
+	if !strings.HasSuffix(t.Seen.Text(spec.RestoreMark), " ended\n") {
+		return nil
+	}
+	return step.Plan{{
+		Name: "restore-over", Host: t.Name, Title: "note that the restore is over", Needs: []step.Mark{step.Verified},
+		Changes: []step.Change{{Action: step.Delete, What: spec.RestoreMark}},
+		Run: func(ctx context.Context, job *step.Job) error {
+			return job.Do(ctx, `rm -rf "$1/staged" "$2"`, spec.StateDir, spec.RestoreMark)
+		},
+	}}
+}
+
 func unpack(s converge.Scope, t converge.Target, from *backup.Backup, token string) step.Step {
 	planned := step.Step{
 		Name: "etcd-unpack", Host: t.Name, Title: "unpack the snapshot", Gives: t.Marks(unpacked),
@@ -76,6 +90,9 @@ func keys(t converge.Target, from *backup.Backup) (files []converge.File) {
 		if strings.HasPrefix(path, spec.PKIDir) && t.ControlPlane || strings.HasPrefix(path, spec.EtcdCertDir) && t.RunsEtcd() && from.Keys[spec.EtcdCAKey] != nil {
 			files = append(files, converge.File{Path: path, Content: from.Keys[path], Secret: !strings.HasSuffix(path, ".crt") && path != spec.EtcdCACert})
 		}
+	}
+	if path := t.Cluster.ControlPlane.SiteKeys(); t.ControlPlane && path != "" && from.SiteKeys != nil {
+		files = append(files, converge.File{Path: path, Content: from.SiteKeys, Secret: true})
 	}
 	if t.ControlPlane {
 		files = append(files, converge.File{Path: spec.ClusterRecord, Content: render.JSON(from.Record)})

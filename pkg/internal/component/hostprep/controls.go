@@ -50,8 +50,9 @@ func firewalld(t converge.Target) step.Plan {
 			return err
 		},
 	}
-	if t.Fresh() {
-		part.Gives = t.Marks(step.KernelReady)
+	// A new member cannot wait for its node's wave, which itself waits for etcd.
+	if t.Fresh() || t.JoinsEtcd() {
+		part.Gives, part.Restarts = t.Marks(step.KernelReady), ""
 	}
 	plan := part.Plan(t)
 	for i := range plan {

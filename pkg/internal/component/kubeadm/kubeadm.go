@@ -96,17 +96,21 @@ func clusterObjects(s converge.Scope) []step.Plan {
 	binding := func(name string) *kube.Object {
 		return kube.Reference("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", name)
 	}
+	kubeletConfig := "kubelet-config"
+	if !s.Cluster.Version.AtLeast(1, 24) {
+		kubeletConfig += "-" + s.Cluster.Version.Line()
+	}
 	config := converge.Objects{
 		Name: "kubeadm-config", Title: "upload kubeadm's configuration", Needs: leader.Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable, adminBound},
 		Inputs: []any{render.Sparse(configfile.Shared(s.Cluster)), configfile.Kubelet(s.Cluster, s.Cluster.Kubelet)},
 		Install: phase([]*kube.Object{
 			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubeadm-config"),
-			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubelet-config"),
+			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, kubeletConfig),
 		}, "upload-config", "all"),
 	}
 	// A changed setting is shared only once every control plane has come up with it.
 	if s.Site.API != nil && s.Site.API.Parts[config.Name].Inputs != "" {
-		config.Gives, config.Needs = nil, append(config.Needs, step.EtcdUp)
+		config.Gives, config.Needs = []step.Mark{adminBound}, append(config.Needs, step.EtcdUp)
 		for _, t := range s.ControlPlanes() {
 			config.Needs = append(config.Needs, step.APIAtHand.On(t.Name))
 		}

@@ -55,7 +55,7 @@ func restartPods(t converge.Target) converge.Part {
 // `kubeadm upgrade`. The old kubeadm issues them: that of 1.29 would take away admin.conf's rights before their new binding exists.
 func PlanHop(t converge.Target, renew bool) (plan step.Plan) {
 	tools := PlanTools(t)
-	if renew && t.Outdated(t.Programs.Kubeadm) {
+	if installed, err := spec.ParseVersion(t.Seen.Programs["kubeadm"].Version); renew && err == nil && installed.Compare(t.Cluster.Version) < 0 && installed == t.Seen.PodVersion(spec.APIServer) {
 		plan = step.Plan{{
 			Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(renewed),
 			Run: func(ctx context.Context, job *step.Job) error {

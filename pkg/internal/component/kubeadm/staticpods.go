@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 
@@ -52,6 +51,7 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 			host = bound.String()
 		}
 		pod := controlPlanePod{StaticPod: converge.StaticPod{Target: t, Name: name, Health: health(host)}, down: down}
+		pod.NewImage = t.Seen.PodTag(name) != image.Tag
 		for _, file := range own.Files {
 			pod.files = append(pod.files, converge.File{Path: file.Path, Content: file.Content, Mode: 0o600, Secret: file.Secret})
 		}
@@ -75,7 +75,7 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 
 func podUp(name string) step.Mark { return step.Mark{State: "pod " + name + " up"} }
 
-// PlanPods brings those of a running control plane's pods into line, one after the other.
+// PlanPods brings those of a running control plane's pods into line: etcd, then the API server, then the other two together.
 func PlanPods(t converge.Target, names ...string) step.Plan {
 	var plan step.Plan
 	needs := append(t.Marks(step.KubeadmReady, step.CAShared, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.EtcdInstalled), step.EtcdUp)
@@ -89,23 +89,21 @@ func PlanPods(t converge.Target, names ...string) step.Plan {
 		if t.Site.API == nil {
 			part.Gives = append(part.Gives, step.APIUp)
 		}
-		if pod.Name == spec.Etcd && t.Seen.Health.API {
-			part.Activate = thenAPI(t, part.Activate)
+		if plan = append(plan, part.Plan(t)...); pod.Name == spec.Etcd && len(plan) > 0 {
+			plan = append(plan, apiAgain(t))
 		}
-		plan, needs = append(plan, part.Plan(t)...), append(needs, up)
+		if pod.Name == spec.Etcd || pod.Name == spec.APIServer {
+			needs = append(needs, up)
+		}
 	}
 	return plan
 }
 
-// thenAPI also waits for the API server, which finds its etcd again only after a back-off. Until then the next control plane must stay.
-func thenAPI(t converge.Target, activate func(context.Context, *step.Job) error) func(context.Context, *step.Job) error {
-	return func(ctx context.Context, job *step.Job) error {
-		if err := activate(ctx, job); err != nil {
-			return err
-		}
-		return job.Wait(ctx, "the API server to find etcd again", 4*time.Minute, func(ctx context.Context) error {
-			return job.Healthy(ctx, configfile.URL(t.Cluster.API.Loopback())+"/readyz")
-		})
+// apiAgain is a step of its own, since etcd is not to be rolled back for it. Until it is done the next control plane must stay.
+func apiAgain(t converge.Target) step.Step {
+	return step.Step{
+		Name: "api-server", Host: t.Name, Title: "wait for the API server", Needs: t.Marks(podUp(spec.Etcd), podUp(spec.APIServer)), Gives: t.Marks(step.APIAtHand),
+		Run: controlPlanePods(t)[1].Revive,
 	}
 }
 
@@ -160,6 +158,11 @@ func (p controlPlanePod) part() converge.Part {
 			return err
 		case !before.Running:
 			return p.Revive(ctx, job)
+		case p.Name == spec.Etcd && !strings.HasSuffix(outcome, "unchanged\n"):
+			// Without its etcd the API server would keep its clients waiting, and with them the kubelet that is to start the new etcd.
+			if _, err := job.Script(ctx, "static-pod", nil, t.BinDir, spec.APIServer, "stop"); err != nil {
+				return err
+			}
 		case len(p.files) > 1 && strings.HasSuffix(outcome, "unchanged\n"):
 			// Only a file that it reads has changed, which the kubelet does not notice.
 			return p.Restart(ctx, job)

@@ -2,6 +2,7 @@
 package timers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -34,7 +35,9 @@ func Plan(t converge.Target) step.Plan {
 		Description: "etcd backups", Spread: "0", unit: "kubejet-etcd-backup", script: "etcd-backup", variable: "kubejet_etcd_backup_schedule",
 	}
 	if schedule := t.Cluster.Etcd.Backups; schedule != nil {
-		backups.Calendar, backups.Command = schedule.Calendar, []string{t.BinDir, t.EtcdDir, schedule.Dir, strconv.Itoa(schedule.Keep)}
+		backups.Calendar, backups.Command = schedule.Calendar, []string{
+			t.BinDir, t.EtcdDir, cmp.Or(t.Cluster.ControlPlane.SiteKeys(), "none"), "none", schedule.Dir, strconv.Itoa(schedule.Keep),
+		}
 	}
 	// The unit has kubespray's name, which sites monitor.
 	renewal := timer{
@@ -55,6 +58,9 @@ func (m timer) plan(t converge.Target) step.Plan {
 		return part.Plan(t)
 	}
 	script := "/etc/kubejet/" + m.script + ".sh"
+	for i, word := range m.Command {
+		m.Command[i] = render.UnitWord(word)
+	}
 	m.Command = append([]string{"/bin/sh", "-eu", script}, m.Command...)
 	part.Files = []converge.File{
 		{Path: script, Content: []byte(render.Script(m.script)), Secret: true},

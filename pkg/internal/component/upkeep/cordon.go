@@ -26,6 +26,7 @@ func Cordon(name, command string) step.Step {
 					return false
 				}
 				node.Spec.Unschedulable = true
+				delete(node.Annotations, spec.DrainedNote)
 				metav1.SetMetaDataAnnotation(&node.ObjectMeta, spec.CordonedNote, command)
 				return true
 			})

@@ -83,7 +83,10 @@ func Reboot(t converge.Target, command string) (plan step.Plan) {
 	}
 	reboot := step.Step{
 		Name: "reboot", Host: t.Name, Title: "reboot", Restarts: "the host", Needs: append(t.Marks(step.Drained), ran),
-		Gives: append(t.Marks(step.Changed, step.KubeletSettled, step.APIAtHand), step.APIUp),
+		Gives: t.Marks(step.Changed, step.KubeletSettled, step.APIAtHand),
+	}
+	if t.ControlPlane || t.RunsEtcd() {
+		reboot.Gives = append(reboot.Gives, step.APIUp)
 	}
 	reboot.Run = func(ctx context.Context, job *step.Job) error {
 		now, err := bootID(ctx, job)

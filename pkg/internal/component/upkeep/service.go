@@ -22,10 +22,15 @@ var (
 	uncordoned = step.Mark{State: "uncordoned"}
 )
 
+// drained does not trust the note of a node that has been open since.
+func drained(t converge.Target) bool {
+	return t.Note(spec.DrainedNote) != "" && t.Object().Unschedulable
+}
+
 // Drains reports whether the node's pods are to be moved. As in kubespray, one that is down or that someone else has cordoned is left as it is.
 func Drains(t converge.Target) bool {
 	node := t.Object()
-	if node == nil || t.Upkeep.SkipDrain || len(t.Site.API.Nodes) == 1 || t.Note(spec.DrainedNote) != "" {
+	if node == nil || t.Upkeep.SkipDrain || len(t.Site.API.Nodes) == 1 || drained(t) {
 		return false
 	}
 	return t.Upkeep.AlwaysDrain || node.Ready && (!node.Unschedulable || t.Note(spec.CordonedNote) != "")
@@ -40,7 +45,7 @@ func Close(t converge.Target, command string) step.Plan {
 		},
 	}
 	plan := step.Plan{begin}
-	if t.Note(spec.DrainedNote) == "" {
+	if !drained(t) {
 		plan = append(plan, interlude(t, command, "before", t.Upkeep.Before, t.Marks(begun), t.Marks(cleared, step.Drained))...)
 	}
 	if t.Dedicated() {
@@ -175,6 +180,6 @@ func awaitWorkloads(ctx context.Context, job *step.Job, t converge.Target) error
 	}
 	return &fail.Problem{
 		ID: workloadsUnready, Cause: err.Error(),
-		Next: fmt.Sprintf("See why with `kubectl -n %s get pods -o wide`. The same command then goes on with the next node.", workloads[0].Namespace),
+		Next: fmt.Sprintf("See why with `kubectl -n %s get pods -o wide`. If hosts are left, the same command then goes on with them.", workloads[0].Namespace),
 	}
 }
