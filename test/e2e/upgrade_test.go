@@ -98,6 +98,11 @@ func upgradeSmall(t *testing.T, from, to string, flags []string, minors ...strin
 	return w
 }
 
+// TestUpgradeOldest goes from containerd 1.6 to 2, with a landing on the way. conda-forge has no release from 1.26 to 1.28.
+func TestUpgradeOldest(t *testing.T) {
+	upgradeSmall(t, "", "", words("--ignore-check version-too-old"), "1.22", "1.23", "1.24", "1.25").expectVersion("1.25.3", "3.5.36")
+}
+
 func TestUpgradeNewest(t *testing.T) {
 	const cgroups = "kubelet_fail_cgroup_v1: false\n"
 	upgradeSmall(t, cgroups, cgroups+newEtcd, nil, "1.34", "1.35", "1.36").expectVersion("1.36.3", "3.6.17")

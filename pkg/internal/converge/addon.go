@@ -5,22 +5,34 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// KubeadmAddon installs the manifest that the cluster's own kubeadm prints for an add-on, once it is edited.
-// kubeadm gets flags and not the config file, which older releases refuse beside --print-manifest.
-func KubeadmAddon(s Scope, args []string, edit func([]*kube.Object) error) Installer {
-	return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
+// KubeadmAddon installs the manifest that the cluster's own kubeadm has for an add-on, once it is edited. The first of args names the add-on,
+// and kind is that of its workload. kubeadm gets flags and not the config file, which older releases refuse beside --print-manifest.
+func KubeadmAddon(s Scope, kind string, args []string, edit func([]*kube.Object) error) Installer {
+	return func(ctx context.Context, job *step.Job) (objects []*kube.Object, err error) {
 		leader := s.Leader()
-		manifest, err := job.On(leader.Name).Shell(ctx, `"$@" --print-manifest`, slices.Concat([]string{leader.Bin("kubeadm"), "init", "phase", "addon"}, args,
-			[]string{"--kubernetes-version", s.Cluster.Version.Tag(), "--image-repository", s.Cluster.Images.KubeRepo})...)
-		if err != nil {
-			return nil, err
+		kubeadm := func(more ...string) (string, error) {
+			return job.On(leader.Name).Shell(ctx, `"$@"`, slices.Concat([]string{leader.Bin("kubeadm"), "init", "phase", "addon"}, args,
+				[]string{"--kubernetes-version", s.Cluster.Version.Tag(), "--image-repository", s.Cluster.Images.KubeRepo}, more)...)
 		}
-		// kubeadm prints some separators with no line break after them.
-		objects, err := kube.Decode([]byte(strings.ReplaceAll("\n"+manifest, "\n---", "\n---\n")))
+		if s.Cluster.Version.AtLeast(1, 25) {
+			var manifest string
+			if manifest, err = kubeadm("--print-manifest"); err == nil {
+				// kubeadm prints some separators with no line break after them.
+				objects, err = kube.Decode([]byte(strings.ReplaceAll("\n"+manifest, "\n---", "\n---\n")))
+			}
+		} else if objects, err = liveAddon(ctx, job, kind, args[0]); apierrors.IsNotFound(err) {
+			// These releases cannot print it. They would also overwrite its settings, so they get to create it and no more.
+			if _, err = kubeadm(); err == nil {
+				objects, err = liveAddon(ctx, job, kind, args[0])
+			}
+		}
 		if err == nil {
 			err = edit(objects)
 		}
@@ -29,6 +41,26 @@ func KubeadmAddon(s Scope, args []string, edit func([]*kube.Object) error) Insta
 		}
 		return ApplyAll(ctx, job, s, objects)
 	}
+}
+
+// liveAddon is an add-on's ConfigMap and workload as they are stored, less what the server has added.
+func liveAddon(ctx context.Context, job *step.Job, kind, name string) ([]*kube.Object, error) {
+	objects := []*kube.Object{kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, name), kube.Reference("apps/v1", kind, metav1.NamespaceSystem, name)}
+	return objects, job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+		for _, object := range objects {
+			live, err := client.Get(ctx, object)
+			if err != nil {
+				return err
+			}
+			object.SetLabels(live.GetLabels())
+			for _, field := range []string{"data", "spec"} {
+				if value, has := live.Object[field]; has {
+					object.Object[field] = value
+				}
+			}
+		}
+		return nil
+	})
 }
 
 // Typed installs objects of our own.

@@ -69,6 +69,11 @@ var QuickPings = []corev1.EnvVar{
 	{Name: "HTTP2_PING_TIMEOUT_SECONDS", Value: "5"},
 }
 
+// WithQuickPings is a container's environment with them, once.
+func WithQuickPings(environment []corev1.EnvVar) []corev1.EnvVar {
+	return append(slices.DeleteFunc(environment, func(has corev1.EnvVar) bool { return slices.Contains(QuickPings, has) }), QuickPings...)
+}
+
 // Crashing finds a pod with these labels and this annotation that has exited again and again, or returns nil.
 func (c *Client) Crashing(ctx context.Context, namespace string, selector map[string]string, annotation, value string) *corev1.Pod {
 	list, err := c.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(selector), ResourceVersion: "0"})

@@ -56,7 +56,7 @@ func coreDNS(s converge.Scope) converge.Objects {
 	dns := converge.Objects{
 		Name: coreDNSName, Title: "set up CoreDNS", Restarts: "CoreDNS, one pod at a time", Images: []spec.Image{image}, Inputs: wanted,
 		Needs: append(s.Leader().Marks(step.KubeadmReady), step.KubeProxySet, step.NetworkApplied, autoscalerGone), Gives: []step.Mark{step.DNSApplied},
-		Install: converge.KubeadmAddon(s, args, func(objects []*kube.Object) error {
+		Install: converge.KubeadmAddon(s, "Deployment", args, func(objects []*kube.Object) error {
 			return errors.Join(
 				kube.Edit(objects, "ConfigMap", coreDNSName, func(config *corev1.ConfigMap) error {
 					config.Data["Corefile"] = wanted.Config
@@ -68,7 +68,7 @@ func coreDNS(s converge.Scope) converge.Objects {
 					}
 					wanted.place(&deployment.Spec.Template.Spec)
 					container := &deployment.Spec.Template.Spec.Containers[0]
-					container.Env = append(container.Env, kube.QuickPings...)
+					container.Env = kube.WithQuickPings(container.Env)
 					// kubeadm's probe notices only every ten seconds that the pod serves. It takes as long as before to give up.
 					container.ReadinessProbe.PeriodSeconds, container.ReadinessProbe.FailureThreshold = 1, 30
 					return nil
@@ -85,6 +85,9 @@ func coreDNS(s converge.Scope) converge.Objects {
 }
 
 func (in inputs) place(pod *corev1.PodSpec) {
-	pod.NodeSelector, pod.Tolerations = in.NodeSelector, slices.Concat(pod.Tolerations, in.Tolerations)
+	listed := func(has corev1.Toleration) bool {
+		return slices.ContainsFunc(in.Tolerations, func(wanted corev1.Toleration) bool { return has.MatchToleration(&wanted) })
+	}
+	pod.NodeSelector, pod.Tolerations = in.NodeSelector, slices.Concat(slices.DeleteFunc(pod.Tolerations, listed), in.Tolerations)
 	pod.Containers[0].Image, pod.Containers[0].Resources = in.Image, in.Resources
 }

@@ -32,7 +32,7 @@ func Plan(s converge.Scope) step.Plan {
 		Name: name, Title: "set up kube-proxy", Restarts: "kube-proxy, one node at a time",
 		Needs: s.Leader().Marks(step.KubeadmReady), After: []step.Mark{step.KernelReady}, Gives: []step.Mark{step.KubeProxySet},
 		Images: []spec.Image{image}, Inputs: []any{image.String(), config},
-		Install: converge.KubeadmAddon(s, args, func(objects []*kube.Object) error {
+		Install: converge.KubeadmAddon(s, "DaemonSet", args, func(objects []*kube.Object) error {
 			return errors.Join(
 				kube.Edit(objects, "ConfigMap", name, func(configMap *corev1.ConfigMap) error {
 					configMap.Data["config.conf"] = string(render.YAML(config))
@@ -40,7 +40,7 @@ func Plan(s converge.Scope) step.Plan {
 				}),
 				kube.Edit(objects, "DaemonSet", name, func(set *appsv1.DaemonSet) error {
 					container := &set.Spec.Template.Spec.Containers[0]
-					container.Env = append(container.Env, kube.QuickPings...)
+					container.Image, container.Env = image.String(), kube.WithQuickPings(container.Env)
 					// It has no probe, so without this a pod that exits at once would let the rollout go on to every node.
 					set.Spec.MinReadySeconds = 5
 					return nil
