@@ -79,7 +79,9 @@ func (u upgrade) hop(to leg) func(Operation) Operation {
 				plan = slices.Concat(plan, containerd.PlanPulls(t, podImages(t)), kubeadm.PlanHop(t, to.landing))
 			}
 		}
-		plan = append(plan, kubeadm.PlanCluster(scope)...)
+		shared := kubeadm.PlanCluster(scope)
+		shared.Require(step.APIAtHand)
+		plan = append(plan, shared...)
 		plan = append(plan, tidy(scope, plan, false)...)
 		if rollOut(scope, plan); scope.Site.API == nil {
 			plan = append(plan, etcd.PlanService(scope)...)

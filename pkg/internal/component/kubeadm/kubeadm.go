@@ -110,7 +110,7 @@ func clusterObjects(s converge.Scope) []step.Plan {
 	}
 	// A changed setting is shared only once every control plane has come up with it.
 	if s.Site.API != nil && s.Site.API.Parts[config.Name].Inputs != "" {
-		config.Gives, config.Needs = []step.Mark{adminBound}, append(config.Needs, step.EtcdUp)
+		config.Gives, config.Needs = nil, append(config.Needs, step.EtcdUp, step.Joinable)
 		for _, t := range s.ControlPlanes() {
 			config.Needs = append(config.Needs, step.APIAtHand.On(t.Name))
 		}
