@@ -17,6 +17,9 @@ func withDedicatedEtcd(t *testing.T) *world {
 		w.hosts[name], hosts = blankHost(name), hosts+fmt.Sprintf("%s ansible_host=%s\n", name, addressOf(name))
 	}
 	w.write("hosts.ini", hosts)
+	// As in kubespray's sample, etcd's hosts do not see the cluster's variables.
+	w.write("group_vars/all.yml", "")
+	w.configure(commonVariables)
 	w.write("group_vars/etcd.yml", "etcd_deployment_type: host\n")
 	return w
 }

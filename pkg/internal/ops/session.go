@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -80,10 +81,7 @@ func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, erro
 	probe.Cluster(site, planes, s.Inventory.HostEtcd())
 	s.api = s.access(site)
 	if !site.Founding {
-		var client *kube.Client
-		if client, site.APIError = s.api.Client(ctx); site.APIError == nil {
-			site.API, site.APIError = probe.API(ctx, client)
-		}
+		site.API, site.APIError = s.readAPI(ctx, site)
 	}
 	if !site.Founding && slices.ContainsFunc(s.etcdHosts(site), func(name string) bool {
 		seen := site.Hosts[name]
@@ -92,6 +90,20 @@ func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, erro
 		s.readEtcd(ctx, site)
 	}
 	return site, context.Cause(ctx)
+}
+
+// readAPI gives little time to servers that have said that they are not ready: without a quorum they take a request and never answer.
+func (s *Session) readAPI(ctx context.Context, site *facts.Site) (*facts.API, error) {
+	client, err := s.api.Client(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(s.ownControlPlanes(site), func(name string) bool { return site.Hosts[name].Health.API }) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+	}
+	return probe.API(ctx, client)
 }
 
 func (s *Session) etcdHosts(site *facts.Site) []string { return s.Inventory.EtcdHosts(site.HostEtcd) }

@@ -32,7 +32,9 @@ func (inv *Inventory) CheckVariables(names []string, purpose Purpose) (warnings 
 	}
 	for _, name := range hosts {
 		host := inv.source.Host(name)
-		a.checkPlugin(host)
+		if inv.planes[name] || inv.workers[name] {
+			a.checkPlugin(host)
+		}
 		a.checkEtcdKind(host)
 		for _, variable := range host.Names() {
 			a.check(host, variable)
