@@ -10,7 +10,7 @@ SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci assets test)
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)") env KUBEJET=$(CURDIR)/bin/kubejet
 LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
 SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
-	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest Upkeep Restore Certificates \
+	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts
 # What a part needs built before its clock starts.
 PREPARE_VM := vm

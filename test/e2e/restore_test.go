@@ -95,21 +95,24 @@ func TestRestore(t *testing.T) {
 	})
 }
 
-// TestDedicatedEtcd has etcd on hosts of its own, through all that happens to it.
-func TestDedicatedEtcd(t *testing.T) {
-	w := newWorld(t, []string{"cp1"}, []string{"w1"}, bridge+encrypted)
+// withDedicatedEtcd is a blank control plane and worker, and four hosts of which members picks those for etcd.
+func withDedicatedEtcd(t *testing.T) (w *world, members func(...string)) {
+	w = newWorld(t, []string{"cp1"}, []string{"w1"}, bridge+encrypted)
 	w.usePath("1.34")
 	w.write("group_vars/all/etcd.yml", hostEtcd)
-	members := func(names ...string) {
+	w.boot("etcd1", "etcd2", "etcd3", "etcd4")
+	return w, func(names ...string) {
 		w.members = names
 		w.list(w.planes, w.workers)
 	}
-	w.boot("etcd1", "etcd2", "etcd3", "etcd4")
+}
+
+func TestDedicatedEtcd(t *testing.T) {
+	w, members := withDedicatedEtcd(t)
 	members("etcd1", "etcd2")
 
 	w.phase("install, and add a member", func(w *world) {
 		w.kubejet("apply", "--yes")
-		w.keepSecret("first")
 		members("etcd1", "etcd2", "etcd3")
 		w.kubejet("node", "add", "etcd3", "--yes")
 		w.expectWorking(w.nodes()...)
@@ -142,12 +145,20 @@ func TestDedicatedEtcd(t *testing.T) {
 			"etcd-servers=https://10.77.0.47:2379,https://10.77.0.48:2379")
 		w.expectPlanes()
 	})
+}
+
+// TestRestoreDedicatedEtcd loses the control plane, while etcd lives on.
+func TestRestoreDedicatedEtcd(t *testing.T) {
+	w, members := withDedicatedEtcd(t)
+	members("etcd2", "etcd3")
+	w.kubejet("apply", "--yes")
+	w.keepSecret("first")
 	w.phase("restore", func(w *world) {
 		file := w.backUp()
 		w.reinstall("cp1")
 		w.forget()
 		w.exits(3, words("apply --yes"), "[control-planes-lost]")
-		w.exits(3, words("reset --confirm unfinished"), "[other-etcd]: etcd2, etcd3:")
+		w.exits(3, words("reset --confirm unfinished"), "[other-etcd]: etcd3, etcd2:")
 		w.powerOff("etcd2")
 		members("etcd1", "etcd3", "etcd4")
 		w.kubejet("etcd", "restore", file, "--yes", "--accept-data-loss")

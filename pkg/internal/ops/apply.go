@@ -121,6 +121,10 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 		return slices.ContainsFunc(membership.Refusals, func(p *fail.Problem) bool { return p.Host == t.Name })
 	})
 	proposal.Add(preflight.Hosts(fit, s.Waived))
+	if len(fit.Dedicated) < len(scope.Dedicated) {
+		// With members missing from it, a plan would only give misleading refusals.
+		return nil
+	}
 	if len(fit.ControlPlanes()) == 0 {
 		return nil
 	}

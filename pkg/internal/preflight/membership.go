@@ -36,7 +36,11 @@ func Stranger(site *facts.Site, name string) *fail.Problem {
 	if own != "" && cluster != "" {
 		cause += fmt.Sprintf(": its CA is %s, and this cluster's is %s", own, cluster)
 	}
-	return refusal("other-cluster", name, cause, "Check its address in the inventory. If it is to move, remove it from that cluster first.")
+	next := "Check its address in the inventory. If it is to move, remove it from that cluster first."
+	if site.Founding && cluster == "" {
+		next += " If that cluster has lost all its control planes, bring it back with `kubejet etcd restore`."
+	}
+	return refusal("other-cluster", name, cause, next)
 }
 
 // Ownership refuses a cluster that another tool built, whose layout kubejet would damage.
