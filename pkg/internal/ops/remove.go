@@ -155,11 +155,13 @@ func (s *Session) planLeaving(scope converge.Scope, workloads *facts.Workloads, 
 }
 
 func (s *Session) afterRemoval(site *facts.Site, name string) (notes []string) {
-	if site.Hosts[name] == nil && site.Node(name) != nil && site.Node(name).ControlPlane {
+	switch node := site.Node(name); {
+	case site.Hosts[name] != nil:
+	case node != nil && node.ControlPlane:
 		notes = append(notes, name+" was not cleaned: its disk still holds the cluster's CA keys and a copy of all its data. Wipe or destroy it.")
-	} else if site.Hosts[name] == nil && s.isCore(site, name) {
+	case s.isCore(site, name):
 		notes = append(notes, name+" was not cleaned: its disk still holds a copy of all the cluster's data. Wipe or destroy it.")
-	} else if site.Hosts[name] == nil && site.Node(name) != nil {
+	case node != nil:
 		notes = append(notes, fmt.Sprintf("%s was not cleaned: its disk still holds the node's credentials, images and volumes. "+
 			"Reinstall it before it is switched on, or it rejoins; if it does, run `kubejet node remove %[1]s`.", name))
 	}

@@ -137,7 +137,7 @@ func (r round) from(all [][]string, then Operation) Operation {
 			return nil, err
 		}
 		proposal := &Proposal{Identity: site.Identity(), Scope: scope, Title: strings.Join(names, " and "), Next: r.from(all[1:], then)}
-		if proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(names, name) })); proposal.Err() != nil {
+		if proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(names, name) })); len(proposal.Refusals) > 0 {
 			return proposal, nil
 		}
 		scope = scope.Only(r.awaits)
