@@ -237,6 +237,6 @@ func (s *Session) afterRenewal(ctx context.Context) (*Proposal, error) {
 			})
 		}
 	}
-	proposal.Plan = finish(proposal.Scope, withChecks(proposal.Scope, nil, false))
+	proposal.Title, proposal.Plan = "check the nodes", finish(proposal.Scope, withChecks(proposal.Scope, nil, false))
 	return proposal, err
 }

@@ -3,7 +3,6 @@ package etcd
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -96,7 +95,6 @@ func createCA(t converge.Target) step.Step {
 func issue(t, holder converge.Target, lacking []string) step.Step {
 	planned := step.Step{
 		Name: "etcd-certificates", Host: t.Name, Title: "issue etcd's certificates", Needs: []step.Mark{caCreated}, Gives: t.Marks(step.EtcdInstalled),
-		Changes: []step.Change{{Action: step.Create, What: strings.Join(append([]string{"the CA"}, lacking...), ", ") + " in " + spec.EtcdCertDir}},
 		Try: func(context.Context, *step.Job) error {
 			if holder.Node != nil {
 				return nil
@@ -106,6 +104,12 @@ func issue(t, holder converge.Target, lacking []string) step.Step {
 				Next: "Bring one up, or put the file back from a backup. Then run the same command again.",
 			}
 		},
+	}
+	if !t.Seen.Present[spec.EtcdCACert] || t.Etcd && !holdsCA(t) {
+		planned.Changes = []step.Change{{Action: step.Create, What: spec.EtcdCACert}}
+	}
+	for _, role := range lacking {
+		planned.Changes = append(planned.Changes, step.Change{Action: step.Create, What: pathOf(role, t) + ".pem"})
 	}
 	planned.Run = func(ctx context.Context, job *step.Job) error {
 		authority, err := pki.Read(ctx, job.Hosts[holder.Name], spec.EtcdCACert, spec.EtcdCAKey)

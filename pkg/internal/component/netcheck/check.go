@@ -75,8 +75,13 @@ func (r *rig) trials(t converge.Target, peer string) []trial {
 		path = fmt.Sprintf("UDP port %d and %s", network.Flannel.Port, path)
 	}
 	const again = ", then run the same command again."
+	limit := answerLimit
+	if !t.Fresh() {
+		// After API servers have restarted, a kube-proxy may wait a minute before it watches again, and another before it lists anew.
+		limit *= 2
+	}
 	trials := []trial{{
-		what: "a Service on " + peer, name: "small." + zone, records: 1, limit: answerLimit,
+		what: "a Service on " + peer, name: "small." + zone, records: 1, limit: limit,
 		problem: fail.Problem{
 			ID: "pods-cut-off", Cause: fmt.Sprintf("a pod on this node cannot reach a pod on %s through a Service", peer),
 			Next: fmt.Sprintf("Allow %s on and between %s and %s%s", path, t.Name, peer, again),
