@@ -140,7 +140,7 @@ func (a *app) connected(do func(context.Context, *ops.Session, []string) error) 
 		defer pool.Close()
 		session := &ops.Session{
 			Inventory: inventory, Pool: pool, Store: artifact.NewStore(filepath.Join(a.workDir(), "files")),
-			Emit: a.emit, Forks: a.forks, Limit: a.limit, Waived: a.ignoredChecks,
+			Emit: a.emit, Forks: a.forks, Limit: a.limit, Waived: a.ignoredChecks, Holder: a.holder(),
 		}
 		if a.interactive() {
 			session.Ask = a.awaitEnter

@@ -123,7 +123,7 @@ func (a *app) confirmation(ctx context.Context) func(*ops.Proposal) error {
 
 func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Operation, options changeFlags, confirm func(*ops.Proposal) error) error {
 	conduct := ops.Conduct{
-		DryRun: options.dryRun, ExpectPlan: options.expectPlan, Show: a.showPlan, Announce: a.announce, Confirm: confirm, Holder: a.holder(), Stop: a.stop,
+		DryRun: options.dryRun, ExpectPlan: options.expectPlan, Show: a.showPlan, Announce: a.announce, Confirm: confirm, Stop: a.stop,
 	}
 	if options.stopAfter > 0 {
 		conduct.PauseAt = a.began.Add(time.Duration(options.stopAfter))

@@ -62,10 +62,8 @@ type Conduct struct {
 	// Show presents a plan, and Announce a later stage. Confirm returns an error unless the user agrees; nil means --yes.
 	Show, Announce func(*Proposal)
 	Confirm        func(*Proposal) error
-	// Holder tells another run who has the lock.
-	Holder  string
-	Stop    context.Context
-	PauseAt time.Time
+	Stop           context.Context
+	PauseAt        time.Time
 }
 
 // Result is the proposal that was agreed on, and the steps of all its stages that ran, with how they ended.
@@ -105,7 +103,7 @@ func (s *Session) Change(ctx context.Context, operation Operation, conduct Condu
 	if err != nil || conduct.DryRun || proposal.Idle() {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
-	held := &lockGuard{holder: conduct.Holder}
+	held := &lockGuard{holder: s.Holder}
 	if err := s.cover(looking, held, proposal); err != nil {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
@@ -119,13 +117,31 @@ func (s *Session) Change(ctx context.Context, operation Operation, conduct Condu
 // Preflight is Look, and also makes sure that the mirror has all that the plan needs, and that new nodes and control planes reach each other.
 func (s *Session) Preflight(ctx context.Context, operation Operation) (*Proposal, error) {
 	proposal, err := s.Look(ctx, operation)
-	if proposal != nil {
-		err = errors.Join(err, s.try(ctx, proposal, s.lockHolder() == nil))
+	if proposal == nil {
+		return nil, err
 	}
-	return proposal, err
+	tried := s.try(ctx, proposal, s.lockHolder() == nil)
+	if fail.Is(tried, "locked") {
+		return nil, tried
+	}
+	return proposal, errors.Join(err, tried)
 }
 
-// try runs the checks that ask the hosts or the mirror. That of the ports holds them for a moment, so it is not for a time when a run may need them.
+// tryPorts holds the lock, since it takes the ports for a moment, and another run may need them or be trying them too.
+func (s *Session) tryPorts(ctx context.Context, scope converge.Scope) (findings preflight.Findings, locked error) {
+	if !preflight.NeedsPorts(scope) {
+		return findings, nil
+	}
+	held := &lockGuard{holder: s.Holder}
+	if err := s.cover(ctx, held, &Proposal{Scope: scope, minority: true}); fail.Is(err, "locked") {
+		return findings, err
+	} else if err == nil {
+		defer held.Release()
+	}
+	return preflight.Ports(ctx, scope, s.env(), s.Waived), nil
+}
+
+// try runs the checks that ask the hosts or the mirror.
 func (s *Session) try(ctx context.Context, proposal *Proposal, ports bool) error {
 	if proposal.rehearsal != nil {
 		proposal = proposal.rehearsal
@@ -135,12 +151,15 @@ func (s *Session) try(ctx context.Context, proposal *Proposal, ports bool) error
 	}
 	s.Emit(event.Event{Kind: event.Phase, Text: "Checking files, images and ports"})
 	var findings preflight.Findings
+	var locked error
 	var tried sync.WaitGroup
 	if ports {
-		tried.Go(func() { findings = preflight.Ports(ctx, proposal.Scope, s.env(), s.Waived) })
+		tried.Go(func() { findings, locked = s.tryPorts(ctx, proposal.Scope) })
 	}
 	err := preflight.Sources(ctx, proposal.Scope, proposal.Plan, s.env())
-	tried.Wait()
+	if tried.Wait(); locked != nil {
+		return locked
+	}
 	findings.Waive(err, s.Waived)
 	s.Emit.Warn(fail.Join(findings.Warnings))
 	return findings.Err()

@@ -36,6 +36,8 @@ type Session struct {
 	// Limit is the --limit pattern, and Waived the ids of --ignore-check.
 	Limit  string
 	Waived []string
+	// Holder tells another run who has the lock.
+	Holder string
 	// Ask returns once the user has pressed Enter. It is nil with no terminal.
 	Ask func(ctx context.Context, question string) error
 

@@ -101,8 +101,8 @@ func portsInUse(t converge.Target) *finding {
 	}
 	var taken []string
 	for _, port := range ports {
-		// A kubelet with no config restarts for ever, and may be caught listening.
-		if program, listens := t.Seen.Listening[port]; listens && program != "kubelet" {
+		// A kubelet with no config restarts for ever, and may be caught listening. So may another run's trial of the ports.
+		if program, listens := t.Seen.Listening[port]; listens && program != "kubelet" && program != "systemd-socket-" {
 			taken = append(taken, fmt.Sprintf("%s listens on port %d", program, port))
 		}
 	}

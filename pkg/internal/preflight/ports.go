@@ -91,6 +91,9 @@ func serves(t converge.Target, port int) bool {
 	return t.ControlPlane && t.Seen.Health.API && port != spec.KubeletPort
 }
 
+// NeedsPorts reports whether Ports has anything to try.
+func NeedsPorts(s converge.Scope) bool { return len(passages(s)) > 0 }
+
 // Ports makes real connections between the hosts. Where nothing listens yet, something of systemd's does for that moment.
 func Ports(ctx context.Context, s converge.Scope, env step.Env, waived []string) (findings Findings) {
 	byTarget := map[string][]passage{}
