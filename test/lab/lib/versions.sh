@@ -18,7 +18,7 @@ autoscaler_version=1.11.0
 
 default_kube_version=1.34.3
 # conda-forge lacks these, so they are always compiled.
-unpackaged_kube_versions=(1.35.3 1.36.3)
+unpackaged_kube_versions=(1.35.4 1.36.3)
 kube_versions=(1.22.4 1.23.6 1.24.3 1.25.3 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 "$default_kube_version" "${unpackaged_kube_versions[@]}")
 
 # kube_version_of [MINOR | VERSION] prints the full version that stands for it.
