@@ -77,15 +77,21 @@ func TestUsageErrors(t *testing.T) {
 	t.Chdir(t.TempDir())
 	kubejet(t, "init", "site", "--host", "admin@"+closedPort(t)).expect(t, 0)
 	for line, text := range map[string]string{
-		"aply":                  "apply",
-		"node ad w1":            `"ad"`,
-		"node add":              "kubejet node add --help",
-		"apply --no-such-flag":  "--no-such-flag",
-		"apply extra":           `"extra"`,
-		"apply --timeout soon":  "90s, 10m or 1h",
-		"apply --forks 0":       "at least 1",
-		"apply":                 "no inventory was given",
-		"status -i nowhere.ini": "nowhere.ini",
+		"aply":                                   "apply",
+		"node ad w1":                             `"ad"`,
+		"node add":                               "kubejet node add --help",
+		"node reboot":                            "name the hosts, or give --all",
+		"node reboot w1 --all":                   "name the hosts, or give --all",
+		"node replace -i site node2":             "did you mean node1?",
+		"etcd backup":                            "kubejet etcd backup --help",
+		"etcd restore -i site nothing.tar.gz":    "cannot read the backup",
+		"etcd restore -i site x --stop-after 1h": "cannot pause",
+		"apply --no-such-flag":                   "--no-such-flag",
+		"apply extra":                            `"extra"`,
+		"apply --timeout soon":                   "90s, 10m or 1h",
+		"apply --forks 0":                        "at least 1",
+		"apply":                                  "no inventory was given",
+		"status -i nowhere.ini":                  "nowhere.ini",
 		"apply -i site --ignore-check other-cluster":       "no check that can be waived",
 		"apply -i site --limit nobody":                     "nobody",
 		"apply -i site -K":                                 "no terminal",
@@ -112,7 +118,10 @@ func TestUnreachableHostIsRefusedByEveryCommand(t *testing.T) {
 	t.Chdir(t.TempDir())
 	kubejet(t, "init", "site", "--host", "admin@"+closedPort(t)).expect(t, 0)
 	common := []string{"-i", "site", "--yes", "-v", "-o", "json"}
-	for _, line := range []string{"preflight", "plan", "apply", "status", "kubeconfig", "node add node1", "node remove node1", "reset"} {
+	for _, line := range []string{
+		"preflight", "plan", "apply", "status", "kubeconfig", "node add node1", "node remove node1", "node replace node1", "node reboot --all", "upgrade",
+		"etcd backup file", "certs check", "certs renew", "reset",
+	} {
 		t.Run(line, func(t *testing.T) {
 			problems := kubejet(t, append(strings.Fields(line), common...)...).expect(t, 3, "node1", "Nothing was changed. Log: ").document(t).Errors
 			if len(problems) != 1 || !strings.HasPrefix(problems[0].ID, "ssh-") {

@@ -88,7 +88,11 @@ func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, e
 		}
 	}
 	if len(all) > 0 {
-		work := map[bool]string{true: "drain, reboot and check ", false: "drain, run the command on, reboot and check "}[request.Run == ""]
+		work := "drain, reboot and check "
+		if request.Run != "" {
+			// The command may hold a password, and its digest binds the plan's hash to it.
+			work = "drain, run the command (" + step.Digest([]byte(request.Run))[:8] + "), reboot and check: "
+		}
 		proposal.Next, proposal.Outlook = r.from(all, nil), []string{work + describeTurns(all)}
 	}
 	return proposal, r.checkDrains(ctx, proposal, hosts, true)
