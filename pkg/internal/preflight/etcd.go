@@ -76,7 +76,7 @@ func takesMembers(s converge.Scope, joiners []converge.Target) (problems []*fail
 
 // LastControlPlane is the refusal to remove the last control plane, or the last member of etcd.
 func LastControlPlane(name string) *fail.Problem {
-	return refusal("last-control-plane", name, "the inventory has no other working control plane or member of etcd, and the cluster would be lost with it",
+	return refusal("last-control-plane", name, "it is the last control plane or member of etcd that works, and the cluster would be lost with it",
 		"Check the name. Add another first, or remove the whole cluster with `kubejet reset`.")
 }
 
