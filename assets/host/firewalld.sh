@@ -7,7 +7,7 @@ case $1 in
   unsaved) firewalld_unsaved ;;
   fit)
     shift
-    firewall-cmd -q --get-policies 2>/dev/null || echo "it is older than 0.9, and has no policies"
+    firewall-cmd --get-policies >/dev/null 2>&1 || echo "it is older than 0.9, and has no policies"
     for range; do
       zone=$(firewall-cmd --permanent "--get-zone-of-source=$range" 2>/dev/null) || continue
       [ "$zone" = kubejet ] || echo "$range is a source of the zone $zone already"
