@@ -96,7 +96,8 @@ func (w *world) onceBack(args ...string) (result cluster.Result) {
 
 // life takes a small cluster through every operation, each by way of drive, and expects it to work and be tidy after each.
 func life(t *testing.T, vars string, operations []string, drive func(w *world, operation string, args ...string)) {
-	w := newWorld(t, []string{"cp1"}, []string{"w1"}, bridge+vars)
+	w, cp2, w2 := smallWorld(t, bridge+vars)
+	cp1, w1 := w.planes[0], w.workers[0]
 	w.usePath("1.33")
 	do := func(operation string, args []string, before, after func()) {
 		if !slices.Contains(operations, operation) && operation != "install" {
@@ -121,15 +122,15 @@ func life(t *testing.T, vars string, operations []string, drive func(w *world, o
 		}
 	}
 	leave := func() {
-		w.expectBlank("cp2")
-		w.expectBlank("w2")
-		w.list([]string{"cp1"}, []string{"w1"})
+		w.expectBlank(cp2)
+		w.expectBlank(w2)
+		w.list([]string{cp1}, []string{w1})
 	}
 	nothing := func() {}
 	do("install", words("apply"), nothing, nothing)
-	do("add a worker", words("node add w2"), join("w2", w.planes, []string{"w1", "w2"}), nothing)
-	do("add a control plane", words("node add cp2"), join("cp2", []string{"cp1", "cp2"}, w.workers), nothing)
-	do("remove", words("node remove cp2 w2"), nothing, leave)
+	do("add a worker", words("node add "+w2), join(w2, w.planes, []string{w1, w2}), nothing)
+	do("add a control plane", words("node add "+cp2), join(cp2, []string{cp1, cp2}, w.workers), nothing)
+	do("remove", words("node remove "+cp2+" "+w2), nothing, leave)
 	do("upgrade", words("upgrade"), func() {
 		w.usePath("1.33", "1.34")
 		w.write("group_vars/k8s_cluster/etcd.yml", newEtcd)
@@ -137,7 +138,7 @@ func life(t *testing.T, vars string, operations []string, drive func(w *world, o
 	do("restore", []string{"etcd", "restore", w.Dir + "/backup.tar.gz"}, func() {
 		w.keepSecret("kept")
 		w.backUp()
-		w.reinstall("cp1")
+		w.reinstall(cp1)
 		w.forget()
 	}, func() { w.expectSecrets("kept") })
 }
@@ -162,19 +163,16 @@ func TestKillHostEtcd(t *testing.T) {
 	life(t, hostEtcd, slices.Concat(growing, changing), matrix{every: 3}.drive)
 }
 
-// outages are the host and the event at which each operation is most exposed.
-var outages = map[string][2]string{
-	"install":             {"cp1", "cp1 api-server: started"},
-	"add a worker":        {"w2", "w2 join: started"},
-	"add a control plane": {"cp2", "cp2 etcd-voter: started"},
-	"remove":              {"w2", "w2 clean: started"},
-	"upgrade":             {"w1", "w1 kubelet: started"},
-	"restore":             {"cp1", "cp1 init: started"},
-}
 
 func cutting(t *testing.T, kind string) {
 	life(t, "", slices.Concat(growing, changing), func(w *world, operation string, args ...string) {
-		w.outage(kind, outages[operation][0], outages[operation][1], args...)
+		// The host and the step at which each operation is most exposed.
+		plane, worker := w.planes[len(w.planes)-1], w.workers[len(w.workers)-1]
+		at := map[string][2]string{
+			"install": {plane, "api-server"}, "add a worker": {worker, "join"}, "add a control plane": {plane, "etcd-voter"},
+			"remove": {worker, "clean"}, "upgrade": {worker, "kubelet"}, "restore": {plane, "init"},
+		}[operation]
+		w.outage(kind, at[0], at[0]+" "+at[1]+": started", args...)
 	})
 }
 

@@ -85,7 +85,7 @@ func TestUpgrade(t *testing.T) {
 
 // upgradeSmall takes one control plane and a worker along a path, and ends with a plain kubeadm that still knows the cluster.
 func upgradeSmall(t *testing.T, from, to string, flags []string, minors ...string) *world {
-	w := newWorld(t, []string{"cp1"}, []string{"w1"}, bridge+from)
+	w, _, _ := smallWorld(t, bridge+from)
 	w.usePath(minors[0])
 	w.kubejet(append(words("apply --yes"), flags...)...)
 	w.expectWorking(w.nodes()...)
@@ -94,7 +94,7 @@ func upgradeSmall(t *testing.T, from, to string, flags []string, minors ...strin
 	w.kubejet("upgrade", "--yes")
 	w.expectWorking(w.nodes()...)
 	w.expectPlanes()
-	w.on("cp1", "kubeadm certs check-expiration; kubeadm upgrade diff $(kubeadm version -o short)")
+	w.on(w.admin, "kubeadm certs check-expiration; kubeadm upgrade diff $(kubeadm version -o short)")
 	return w
 }
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,7 +35,32 @@ func newWorld(t *testing.T, planes, workers []string, vars string) *world {
 	if err := site.Clear(running); err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() {
+		if !kept(t) {
+			_ = site.Clear(running) // the next test reports it
+		}
+	})
 	return besideWorld(t, planes, workers, vars)
+}
+
+func kept(t *testing.T) bool { return t.Failed() && os.Getenv("KUBEJET_LAB_KEEP") != "" }
+
+// smallWorlds counts the clusters that have been given hosts by smallWorld.
+var smallWorlds atomic.Int32
+
+// smallWorld is one control plane and a worker, and the names of one more of each. Such tests mostly wait, so they run side by side.
+func smallWorld(t *testing.T, vars string) (w *world, sparePlane, spareWorker string) {
+	t.Parallel()
+	first := int(smallWorlds.Add(1)-1)%5*2 + 1
+	names := []string{fmt.Sprint("cp", first), fmt.Sprint("w", first), fmt.Sprint("cp", first+1), fmt.Sprint("w", first+1)}
+	t.Cleanup(func() {
+		for _, name := range names {
+			if !kept(t) {
+				_ = site.Host(name).Remove(running) // it may never have been booted
+			}
+		}
+	})
+	return besideWorld(t, names[:1:1], names[1:2:2], vars), names[2], names[3]
 }
 
 // besideWorld is newWorld for a second cluster in the same lab.

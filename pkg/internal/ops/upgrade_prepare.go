@@ -164,7 +164,7 @@ func (p *preparation) propose(ctx context.Context, end leg) (*Proposal, error) {
 
 func (p *preparation) backUp(scope converge.Scope) step.Step {
 	return step.Step{
-		Name: "backup", Title: "copy a backup of etcd and the keys to this machine", After: []step.Mark{step.FilesStaged, step.ImagesPulled},
+		Name: "backup", Title: "copy a backup of etcd and the keys to this machine", Needs: []step.Mark{step.FilesStaged, step.ImagesPulled, step.TrialsPassed},
 		Run: func(ctx context.Context, job *step.Job) error {
 			if err := os.MkdirAll(p.BackupDir, 0o700); err != nil {
 				return err

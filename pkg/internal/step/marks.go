@@ -15,6 +15,7 @@ var (
 	Changed          = Mark{State: "changed"}
 	BaseToolsPresent = Mark{State: "base tools present"}
 	FilesStaged      = Mark{State: "files staged"}
+	TrialsPassed     = Mark{State: "trials passed"}
 	KernelReady      = Mark{State: "kernel ready"}
 	ToolsInstalled   = Mark{State: "tools installed"}
 	RuntimeUp        = Mark{State: "runtime up"}

@@ -17,7 +17,7 @@ import (
 func Trial(t converge.Target) step.Step {
 	return step.Step{
 		Name: "try-control-plane-" + t.Cluster.Version.Line(), Host: t.Name, Title: "try the settings with " + t.Cluster.Version.String(),
-		Needs: t.Marks(step.FilesStaged, step.ImagesPulled),
+		Needs: t.Marks(step.FilesStaged, step.ImagesPulled), Gives: t.Marks(step.TrialsPassed),
 		Run: func(ctx context.Context, job *step.Job) error {
 			config := bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{}))
 			if err := t.TryProgram(ctx, job, t.Programs.Kubeadm, config); err != nil {
