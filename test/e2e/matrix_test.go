@@ -163,7 +163,6 @@ func TestKillHostEtcd(t *testing.T) {
 	life(t, hostEtcd, slices.Concat(growing, changing), matrix{every: 3}.drive)
 }
 
-
 func cutting(t *testing.T, kind string) {
 	life(t, "", slices.Concat(growing, changing), func(w *world, operation string, args ...string) {
 		// The host and the step at which each operation is most exposed.
