@@ -1,5 +1,7 @@
 # shellcheck shell=sh
-# static-pod BIN_DIR NAME state|log|stop|kick: report on or stop the newest container of a static pod, or remove those that have exited.
+# static-pod BIN_DIR NAME state|log|stop|suspend|kick: report on or stop the newest container of a static pod, or remove those that have exited.
+# Suspending also records that a later step has to see it come back.
+. ./lib.sh
 crictl=$1/crictl
 id=$("$crictl" ps -a -q --latest --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system)
 [ -n "$id" ] || exit 0
@@ -8,6 +10,7 @@ case $3 in
     "$crictl" inspect -o go-template --template \
       '{{index .status.labels "io.kubernetes.pod.uid"}} {{.status.state}} {{or .status.metadata.attempt 0}} {{.status.id}}' "$id"
     ;;
+  suspend) owe "$2" && "$crictl" stop -t 30 "$id" >/dev/null ;;
   stop) "$crictl" stop -t 30 "$id" >/dev/null ;;
   kick) "$crictl" ps -q --state exited --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system | xargs -r "$crictl" rm >/dev/null || true ;;
   log) "$crictl" logs --tail 6 "$id" 2>&1 | cut -c1-300 ;;

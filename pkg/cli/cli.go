@@ -6,9 +6,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
@@ -20,6 +23,8 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
+var quietClient sync.Once
+
 // Run executes a command line, given without the program's name, and returns its exit code.
 //
 // While it runs it handles SIGINT, SIGTERM and SIGHUP: the first lets the steps in flight reach a safe point,
@@ -29,6 +34,8 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	defer abort(nil)
 	stop, stopSoon := context.WithCancelCause(context.Background())
 	defer stopSoon(nil)
+	// client-go would print its own view of errors that kubejet reports.
+	quietClient.Do(func() { klog.SetLogger(logr.Discard()) })
 	a := &app{streams: streams, stop: stop, redactor: &ui.Redactor{}}
 
 	signals := make(chan os.Signal, 2)

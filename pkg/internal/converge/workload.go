@@ -52,6 +52,9 @@ func ApplyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 			}
 			return err
 		})
+		if kube.AddressTaken(err) {
+			live, err = reclaimAddress(ctx, job, object)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -70,6 +73,25 @@ func ApplyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 		}
 	}
 	return stored, nil
+}
+
+// reclaimAddress is for a Service whose address stayed allocated because a killed run hung up while it was being created.
+// Before 1.33 only the API server can free it, which takes it up to four rounds of three minutes.
+func reclaimAddress(ctx context.Context, job *step.Job, service *kube.Object) (live *kube.Object, err error) {
+	address, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
+	err = job.WaitKube(ctx, "the API server to free "+address, 13*time.Minute, func(ctx context.Context, client *kube.Client) error {
+		owner, err := client.FreeAddress(ctx, address)
+		if err == nil && owner != "" && owner != kube.Describe(service) {
+			return step.Hopeless(&fail.Problem{
+				ID: "address-taken", Cause: fmt.Sprintf("%s needs the address %s, which %s has", kube.Describe(service), address, owner),
+				Next: "Delete that Service and create it again with another address, then run the same command again.",
+			})
+		} else if err == nil {
+			live, err = client.Apply(ctx, service)
+		}
+		return err
+	})
+	return live, err
 }
 
 // keepReplicas gives a new Deployment two pods, as kubeadm gives CoreDNS.

@@ -103,7 +103,12 @@ func PlanPods(t converge.Target, names ...string) step.Plan {
 func apiAgain(t converge.Target) step.Step {
 	return step.Step{
 		Name: "api-server", Host: t.Name, Title: "wait for the API server", Needs: t.Marks(podUp(spec.Etcd), podUp(spec.APIServer)), Gives: t.Marks(step.APIAtHand),
-		Run: controlPlanePods(t)[1].Revive,
+		Run: func(ctx context.Context, job *step.Job) error {
+			if err := controlPlanePods(t)[1].Revive(ctx, job); err != nil {
+				return err
+			}
+			return converge.Settle(ctx, job, spec.APIServer)
+		},
 	}
 }
 
@@ -160,7 +165,7 @@ func (p controlPlanePod) part() converge.Part {
 			return p.Revive(ctx, job)
 		case p.Name == spec.Etcd && !strings.HasSuffix(outcome, "unchanged\n"):
 			// Without its etcd the API server would keep its clients waiting, and with them the kubelet that is to start the new etcd.
-			if _, err := job.Script(ctx, "static-pod", nil, t.BinDir, spec.APIServer, "stop"); err != nil {
+			if _, err := job.Script(ctx, "static-pod", nil, t.BinDir, spec.APIServer, "suspend"); err != nil {
 				return err
 			}
 		case len(p.files) > 1 && strings.HasSuffix(outcome, "unchanged\n"):
