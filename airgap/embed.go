@@ -3,7 +3,8 @@ package airgap
 
 import _ "embed"
 
-// Checksums has one row for each official release file. The figures are those of kubespray's checksum tables.
+// Checksums has one row for each official release file. The figures are those of kubespray's checksum tables,
+// of Cilium's chart index, and of the manifests at Calico's and flannel's release tags.
 //
 //go:embed checksums.tsv
 var Checksums string

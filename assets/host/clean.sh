@@ -84,15 +84,15 @@ drop_etcd() {
 # drop_chains TOOL deletes our chains and the jumps to them, and leaves every other rule as it is.
 drop_chains() {
   has "$1-save" || return 0
-  ours='(KUBE|KUBEJET|CNI|FLANNEL)-'
-  if shares_cni; then ours='(KUBE|KUBEJET|FLANNEL)-'; fi
+  ours='KUBE-|KUBEJET-|FLANNEL-|cali-|CILIUM_'
+  if shares_cni; then ours="($ours)"; else ours="($ours|CNI-)"; fi
   for table in $("$1-save" 2>/dev/null | sed -n 's/^\*//p'); do
     rules=$("$1-save" -t "$table")
     chains=$(printf '%s\n' "$rules" | sed -nE "s/^:(${ours}[^ ]*) .*/\1/p")
     [ -n "$chains" ] || continue
     {
       echo "*$table"
-      printf '%s\n' "$rules" | grep -vE "^-A $ours" | grep -E "^-A .* -[jg] $ours" | sed 's/^-A/-D/'
+      printf '%s\n' "$rules" | grep -vE "^-A $ours" | grep -E "^-A .* (-[jg] $ours|--comment \"cali:)" | sed 's/^-A/-D/'
       printf '%s\n' "$chains" | sed 's/^/-F /'
       printf '%s\n' "$chains" | sed 's/^/-X /'
       echo COMMIT
@@ -100,16 +100,28 @@ drop_chains() {
   done
 }
 
+# drop_calico_routes leaves the routes of a BIRD that is the site's own.
+drop_calico_routes() {
+  for family in -4 -6; do
+    ip $family route flush proto 80 2>/dev/null || true
+    has bird || ip $family route flush proto bird 2>/dev/null || true
+  done
+  [ ! -e /sys/class/net/tunl0 ] || ip address flush dev tunl0
+}
+
 drop_network() {
   systemctl -q disable --now kubejet-bridge 2>/dev/null || true
   for family in -4 -6; do ip $family route flush proto 107 2>/dev/null || true; done
+  if [ -d /var/lib/calico ]; then drop_calico_routes; fi
   shares_cni || ip netns list | cut -d' ' -f1 | grep '^cni-' | xargs -r -n 1 ip netns delete
-  for link in /sys/class/net/cni0 /sys/class/net/flannel[.-]* /sys/class/net/kube-ipvs0 /sys/class/net/nodelocaldns; do
+  for link in /sys/class/net/cni0 /sys/class/net/flannel[.-]* /sys/class/net/kube-ipvs0 /sys/class/net/nodelocaldns \
+    /sys/class/net/*.calico /sys/class/net/*.cali /sys/class/net/cali??????????? /sys/class/net/cilium_* /sys/class/net/lxc_health; do
     [ ! -e "$link" ] || ip link delete "${link##*/}"
   done
   for tool in iptables-nft iptables-legacy iptables ip6tables-nft ip6tables-legacy ip6tables; do drop_chains $tool; done
+  if has ipset; then ipset list -n | grep '^cali[46]' | xargs -r -n 1 ipset destroy || true; fi
   has nft || return 0
-  nft list tables | grep -E ' (kube-proxy|kubejet|flannel-ipv[46]|cni_hostport)$' | while read -r _ family table; do
+  nft list tables | grep -E ' (kube-proxy|kubejet|flannel-ipv[46]|cni_hostport|calico)$' | while read -r _ family table; do
     nft delete table "$family" "$table"
   done
 }
@@ -133,7 +145,9 @@ drop_files() {
   [ ! -e "$state/masked-swap" ] || systemctl -q unmask swap.target
   rm -f /var/backups/kubejet-etcd-before-change.db
   [ "$(readlink /root/.kube/config)" != /etc/kubernetes/admin.conf ] || rm /root/.kube/config
-  rm -f /etc/cni/net.d/10-flannel.conflist /opt/cni/bin/flannel
+  for name in 10-flannel.conflist 10-calico.conflist calico-kubeconfig 05-cilium.conflist; do rm -f "/etc/cni/net.d/$name"; done
+  for name in flannel calico calico-ipam cilium-cni; do rm -f "/opt/cni/bin/$name"; done
+  rm -f /etc/sysctl.d/99-zzz-override_cilium.conf
   for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$name.yaml"; done
   for name in admin super-admin controller-manager scheduler kubelet bootstrap-kubelet; do rm -f "/etc/kubernetes/$name.conf"; done
 }
@@ -155,7 +169,10 @@ drop_etcd
 drop_network
 drop_files
 shares_cni || wipe /var/lib/cni
-for dir in /var/lib/kubelet /run/cni-ipam /run/flannel /var/log/pods /var/log/containers /etc/kubernetes/tmp; do wipe $dir; done
+for dir in /var/lib/kubelet /run/cni-ipam /run/flannel /var/log/pods /var/log/containers /etc/kubernetes/tmp \
+  /var/lib/calico /run/calico /run/nodeagent /var/log/calico /run/cilium; do wipe $dir; done
+# Cilium's programs stay attached for as long as these name them, and would go on rewriting the host's connections.
+rm -rf /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_*
 wipe /etc/kubernetes/pki
 for dir in /etc/kubernetes /etc/kubejet /etc/containerd /etc/systemd/system/kubelet.service.d /etc/cni /opt/cni; do
   [ ! -d $dir ] || find $dir -xdev -depth -type d -empty -delete 2>/dev/null || true

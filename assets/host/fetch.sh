@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# fetch HOW NAME CHECKSUM VERSION SHAPE TARGET: verify a release file and lay it out for change.sh.
+# fetch HOW NAME CHECKSUM VERSION SHAPE TARGET [CA CLIENT]: verify a release file and lay it out for change.sh.
 # HOW is "download", with a curl config on standard input, or "uploaded". A file that was staged is not downloaded again.
 # SHAPE is "binary", with TARGET its path, or "flat" or "bin", archives whose files go into the folder TARGET.
 # With the SHAPE "staged" the file is only kept, for an upgrade.
@@ -12,7 +12,7 @@ file=$state/incoming/$name.download tree=$state/incoming/$name
 staged=$state/staged/${checksum#*:}
 if [ "$how" = download ]; then
   rm -f "$file"
-  if [ -e "$staged" ]; then cp "$staged" "$file"; else curl -q -K - -o "$file"; fi
+  if [ -e "$staged" ]; then cp "$staged" "$file"; else mirror_curl "${7:-}" "${8:-}" -o "$file"; fi
 fi
 # OpenSSL uses the processor's SHA instructions, which older coreutils do not.
 sum=$(openssl dgst -r "-${checksum%%:*}" <"$file" 2>/dev/null || "${checksum%%:*}sum" <"$file")

@@ -86,6 +86,19 @@ firewalld_entries() (
 # firewalld_unsaved prints what a reload would forget.
 firewalld_unsaved() { firewalld_entries | grep -vxF -e "$(firewalld_entries --permanent)" || true; }
 
+# mirror_curl CA CLIENT ARG... runs curl with the config on standard input. CA and CLIENT are PEM text, or empty.
+mirror_curl() (
+  ca=$1 client=$2
+  shift 2
+  [ -n "$ca$client" ] || exec curl -q -K - "$@"
+  # This folder is in memory, so that the key reaches no disk.
+  pems=$(mktemp -d -p /dev/shm)
+  trap 'rm -rf "$pems"' EXIT
+  if [ -n "$ca" ]; then printf '%s\n' "$ca" >"$pems/ca" && set -- "$@" --cacert "$pems/ca"; fi
+  if [ -n "$client" ]; then printf '%s\n' "$client" >"$pems/client" && set -- "$@" --cert "$pems/client"; fi
+  curl -q -K - "$@"
+)
+
 # stamps RECEIPT... prints what changes whenever one of an installed program's files does.
 stamps() {
   for receipt; do

@@ -65,7 +65,7 @@ grep -HsE '^\s*-?\s*[a-z][^=]*=' /usr/lib/sysctl.d/*.conf /run/sysctl.d/*.conf /
 echo @modules
 read -r kernel </proc/sys/kernel/osrelease
 for pair in overlay:/sys/module/overlay br_netfilter:/proc/sys/net/bridge nf_conntrack:/proc/sys/net/netfilter/nf_conntrack_max \
-  ip_vs:/proc/net/ip_vs ip_vs_rr: ip_vs_wrr: ip_vs_sh: ip_vs_lc: ip_vs_wlc: dummy:; do
+  ip_vs:/proc/net/ip_vs ip_vs_rr: ip_vs_wrr: ip_vs_sh: ip_vs_lc: ip_vs_wlc: dummy: ipip:/sys/class/net/tunl0; do
   module=${pair%%:*}
   if [ -e "/sys/module/$module" ] || [ -e "${pair#*:}" ]; then
     echo "$module loaded"
@@ -143,7 +143,8 @@ fi
 
 echo @present
 for path in /etc/kubernetes/*.conf /etc/kubernetes/pki/*.* /etc/kubernetes/pki/etcd/*.* /var/lib/kubelet/pki/kubelet-client-current.pem \
-  /var/lib/kubelet/pki/kubelet-server-current.pem /opt/cni/bin/flannel "$etcd_dir/member" /etc/ssl/etcd/ssl/*; do
+  /var/lib/kubelet/pki/kubelet-server-current.pem "$etcd_dir/member" /etc/ssl/etcd/ssl/* \
+  /opt/cni/bin/flannel /opt/cni/bin/calico* /opt/cni/bin/cilium-cni /etc/cni/net.d/calico-kubeconfig; do
   [ ! -s "$path" ] || printf '%s\n' "$path"
 done
 

@@ -5,6 +5,6 @@
   <ingress-zone name="ANY"/>
   <egress-zone name="HOST"/>
 {{- range .}}
-  <port port="{{.Number}}" protocol="{{.Protocol}}"/>
+  {{if .Number}}<port port="{{.Number}}" protocol="{{.Protocol}}"/>{{else}}<protocol value="{{.Protocol}}"/>{{end}}
 {{- end}}
 </policy>

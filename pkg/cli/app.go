@@ -136,10 +136,15 @@ func (a *app) connected(do func(context.Context, *ops.Session, []string) error) 
 		if a.warn(warnings); err != nil {
 			return err
 		}
+		store := a.store()
+		if store.Bundles, err = a.openBundles(ctx); err != nil {
+			return err
+		}
+		defer store.Bundles.Close()
 		pool := a.pool(ctx)
 		defer pool.Close()
 		session := &ops.Session{
-			Inventory: inventory, Pool: pool, Store: artifact.NewStore(filepath.Join(a.workDir(), "files")),
+			Inventory: inventory, Pool: pool, Store: store,
 			Emit: a.emit, Forks: a.forks, Limit: a.limit, Waived: a.ignoredChecks, Holder: a.holder(),
 		}
 		if a.interactive() {
@@ -148,6 +153,8 @@ func (a *app) connected(do func(context.Context, *ops.Session, []string) error) 
 		return do(ctx, session, args)
 	})
 }
+
+func (a *app) store() *artifact.Store { return artifact.NewStore(filepath.Join(a.workDir(), "files")) }
 
 func (a *app) pool(ctx context.Context) *remote.Pool {
 	home, _ := os.UserHomeDir() // without one there is no ssh config to honour

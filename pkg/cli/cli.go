@@ -88,6 +88,8 @@ Exit codes:
 		group("node", "Add, remove, replace and reboot nodes", a.addCommand(), a.removeCommand(), a.replaceCommand(), a.rebootCommand()),
 		a.upgradeCommand(), group("etcd", "Back up and restore the cluster's data", a.backupCommand(), a.restoreCommand()),
 		group("certs", "Check and renew certificates, also with the API down", a.certsCheckCommand(), a.certsRenewCommand()),
+		group("bundle", "Carry all that a closed site needs in one file", a.createCommand(), a.verifyCommand(), a.listCommand(), a.pushCommand(), a.serveCommand()),
+		group("mirror", "Check the site's mirror", a.mirrorCheckCommand()),
 		a.statusCommand(), a.kubeconfigCommand(), a.resetCommand(), a.versionCommand(),
 	)
 	return root

@@ -17,6 +17,8 @@ const defaultForks = 100
 type flags struct {
 	sources, extraVars, vaultFiles  []string
 	ignoredVariables, ignoredChecks []string
+	bundles                         []string
+	verifyKey                       string
 	user, keyFile, limit            string
 	becomePasswordFile              string
 	connectionPasswordFile          string
@@ -52,6 +54,8 @@ func (a *app) globalFlags(root *cobra.Command) {
 	set.IntVarP(&a.forks, "forks", "f", defaultForks, "hosts to work on at once")
 	set.StringArrayVar(&a.ignoredVariables, "ignore-var", nil, "go on although this `variable` cannot be honoured")
 	set.StringArrayVar(&a.ignoredChecks, "ignore-check", nil, "go on although the check with this `id` fails")
+	set.StringArrayVar(&a.bundles, "bundle", nil, "take all files and images from this `file`, and nothing from the network; repeatable")
+	set.StringVar(&a.verifyKey, "verify-key", "", "refuse a bundle that is not signed for this minisign public key `file`")
 	set.VarP(&a.format, "output", "o", "text or json")
 	set.Var(&a.timeout, "timeout", "bound on the whole run, such as 10m; 0 is none")
 	set.BoolVarP(&a.yes, "yes", "y", false, "do not ask before changing things")

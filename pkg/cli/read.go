@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/ops"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
@@ -81,6 +84,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 
 func (a *app) statusCommand() *cobra.Command {
 	var detailed bool
+	var description string
 	command := &cobra.Command{
 		Use: "status", Args: cobra.NoArgs,
 		Short:   "Show the nodes, their versions, etcd, certificates and drift",
@@ -96,11 +100,31 @@ func (a *app) statusCommand() *cobra.Command {
 			if drifted {
 				a.say("\n`kubejet plan` shows the drift, and `kubejet apply` mends it.\n")
 			}
-			return nil
+			if description == "" {
+				return nil
+			}
+			return a.describe(ctx, session, description)
 		}),
 	}
 	command.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 4 if a node is unwell or anything has drifted")
+	command.Flags().StringVar(&description, "describe", "", "also write a `file` with no address or secret, from which a bundle can be made")
 	return command
+}
+
+func (a *app) describe(ctx context.Context, session *ops.Session, path string) error {
+	if old, err := os.ReadFile(path); err == nil && len(old) > 0 && !strings.Contains(string(old), "kubejet_site:") {
+		return &fail.Problem{Kind: fail.Refused, ID: "file-exists", Cause: path + " exists, and is not a site's description", Next: "Name another file."}
+	}
+	content, err := session.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, content, 0o644); err != nil {
+		return usage("cannot write the description: "+err.Error(), "Name a file in a folder that you can write.")
+	}
+	a.report.Files = []string{path}
+	a.say("\nWrote %s. Outside the site, `kubejet bundle create -i %s FILE` makes a bundle from it.\n", path, filepath.Base(path))
+	return nil
 }
 
 func statusTable(status *ops.Status) string {

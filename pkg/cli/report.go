@@ -22,6 +22,8 @@ type report struct {
 	Inventory    *inventorySummary `json:"inventory,omitempty"`
 	Files        []string          `json:"files,omitempty"`
 	Backup       *backupReport     `json:"backup,omitempty"`
+	Bundle       *bundleReport     `json:"bundle,omitempty"`
+	Mirror       []ops.MirrorItem  `json:"mirror,omitempty"`
 	Certificates []ops.Certificate `json:"certificates,omitempty"`
 	Kubeconfig   string            `json:"kubeconfig,omitempty"`
 	Warnings     []*fail.Problem   `json:"warnings"`

@@ -10,22 +10,9 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
-
-// Runner runs commands on one host.
-type Runner interface {
-	Name() string
-	Run(context.Context, remote.Command) (string, error)
-}
-
-// Vantage makes requests from a host, with its resolver, its trusted CAs and its web proxy.
-type Vantage struct {
-	Host  Runner
-	Proxy spec.HTTPProxy
-	// Logins are for registries, by their host.
-	Logins map[string]spec.RegistryLogin
-}
 
 // curlConfig goes to curl's standard input, because URLs and headers may hold passwords.
 type curlConfig struct{ strings.Builder }
@@ -38,66 +25,58 @@ func (c *curlConfig) set(option, value string) {
 	}
 }
 
-func (v Vantage) config(url string) *curlConfig {
+const (
+	curlStreaming = "fail\nlocation\n"
+	curlWhole     = "include\nraw\nhttp1.1\nsuppress-connect-headers\nmax-time = 60\n"
+)
+
+// curlInput is curl's config, and the two arguments of the hosts' function mirror_curl.
+func (v Vantage) curlInput(r request, options string) (io.Reader, []string) {
 	config := &curlConfig{}
-	config.WriteString("silent\nshow-error\ngloboff\nspeed-limit = 1\nspeed-time = 60\n")
+	config.WriteString("silent\nshow-error\ngloboff\nspeed-limit = 1\nspeed-time = 60\n" + options)
 	config.set("connect-timeout", fmt.Sprint(connectTimeout.Seconds()))
-	config.set("url", url)
-	if strings.HasPrefix(url, "https:") {
+	config.set("url", r.url)
+	if strings.HasPrefix(r.url, "https:") {
 		config.set("proxy", v.Proxy.HTTPS)
 	} else {
 		config.set("proxy", v.Proxy.HTTP)
 	}
 	config.set("noproxy", v.Proxy.NoProxy)
-	return config
+	if r.mirror.SkipVerify {
+		config.WriteString("insecure\n")
+	}
+	// What the inventory holds itself is not on a host that has yet to be set up.
+	own := v.TLS[dialled(r.url)]
+	if len(r.mirror.CA) > 0 && own.CA == "" && !strings.HasPrefix(r.mirror.CA[0], spec.MirrorDir) {
+		config.set("cacert", r.mirror.CA[0])
+	}
+	if len(r.mirror.Client) > 0 && own.Client == "" && !strings.HasPrefix(r.mirror.Client[0][0], spec.MirrorDir) {
+		config.set("cert", r.mirror.Client[0][0])
+		config.set("key", r.mirror.Client[0][1])
+	}
+	for name, values := range r.header {
+		config.set("header", name+": "+strings.Join(values, ", "))
+	}
+	return strings.NewReader(config.String()), []string{own.CA, own.Client}
 }
 
-// DownloadConfig is a curl config file that downloads the URL.
-func (v Vantage) DownloadConfig(url string) io.Reader {
-	return strings.NewReader(v.config(url).String() + "fail\nlocation\n")
+// DownloadInput is what mirror_curl needs to download the URL.
+func (v Vantage) DownloadInput(url string) (config io.Reader, args []string) {
+	return v.curlInput(v.withLogin(url, spec.Mirror{}), curlStreaming)
 }
 
-// Download streams a URL through the host, which stores none of it.
-func (v Vantage) Download(ctx context.Context, url string, to io.Writer) error {
-	_, err := v.curl(ctx, v.DownloadConfig(url), to)
-	return err
-}
-
-func (v Vantage) curl(ctx context.Context, config io.Reader, to io.Writer) (string, error) {
-	out, err := v.Host.Run(ctx, remote.Command{Name: "curl", Script: "exec curl -q -K -", Stdin: config, Stdout: to, Secret: true})
-	var exit *remote.ExitError
-	if errors.As(err, &exit) {
+func (v Vantage) curl(ctx context.Context, r request, options string, to io.Writer) (string, error) {
+	config, args := v.curlInput(r, options)
+	out, err := v.Host.Run(ctx, remote.Command{Name: "curl", Script: render.Script("curl"), Args: args, Stdin: config, Stdout: to, Secret: true})
+	if exit, failed := errors.AsType[*remote.ExitError](err); failed {
 		message, _, _ := strings.Cut(strings.TrimSpace(exit.Stderr), "\n")
-		err = errors.New(message)
+		err = curlFailure(exit.Code, message)
 	}
 	return out, err
 }
 
-// answer is a response, read whole.
-type answer struct {
-	code   int
-	status string
-	header http.Header
-	body   []byte
-}
-
-func (v Vantage) get(ctx context.Context, url string, mirror spec.Mirror, header http.Header) (answer, error) {
-	config := v.config(url)
-	config.WriteString("include\nraw\nhttp1.1\nsuppress-connect-headers\nmax-time = 60\n")
-	if mirror.SkipVerify {
-		config.WriteString("insecure\n")
-	}
-	if len(mirror.CA) > 0 {
-		config.set("cacert", mirror.CA[0])
-	}
-	if len(mirror.Client) > 0 {
-		config.set("cert", mirror.Client[0][0])
-		config.set("key", mirror.Client[0][len(mirror.Client[0])-1])
-	}
-	for name, values := range header {
-		config.set("header", name+": "+strings.Join(values, ", "))
-	}
-	out, err := v.curl(ctx, strings.NewReader(config.String()), nil)
+func (v Vantage) curlGet(ctx context.Context, r request) (answer, error) {
+	out, err := v.curl(ctx, r, curlWhole, nil)
 	if err != nil {
 		return answer{}, err
 	}
@@ -105,7 +84,15 @@ func (v Vantage) get(ctx context.Context, url string, mirror spec.Mirror, header
 	if err != nil {
 		return answer{}, err
 	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	return answer{response.StatusCode, response.Status, response.Header, body}, err
+	return readAnswer(response)
+}
+
+// curlStream leaves nothing on the host.
+func (v Vantage) curlStream(ctx context.Context, r request) io.ReadCloser {
+	content, to := io.Pipe()
+	go func() {
+		_, err := v.curl(ctx, r, curlStreaming, to)
+		to.CloseWithError(err)
+	}()
+	return content
 }

@@ -1,176 +1,185 @@
-// Package artifact fetches and verifies release files, and asks registries whether they have an image.
+// Package artifact gets release files and images, from their sources or from a bundle, and verifies them.
 package artifact
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/sha512"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
-	"net"
-	"net/http"
 	"os"
-	"path/filepath"
-	"strings"
-	"time"
+	"sync"
 
-	"golang.org/x/sync/singleflight"
+	"github.com/opencontainers/go-digest"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/kubejet/kubejet/pkg/internal/bundle"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Store is the operator's cache of verified files, named by checksum.
+// Store is what the operator's machine can send to hosts: its bundles, or else its cache.
 type Store struct {
-	dir     string
-	client  *http.Client
-	fetches singleflight.Group
+	// Bundles, if there are any, are the only source. Nothing is then asked of the network.
+	Bundles bundle.Set
+
+	dir   string
+	slots *semaphore.Weighted
+	// pulled has a bundle.Platform for each pulledKey.
+	pulled sync.Map
 }
 
-// NewStore keeps its files in dir.
+type pulledKey struct{ name, arch string }
+
+// NewStore keeps its cache in dir.
 func NewStore(dir string) *Store {
-	transport := &http.Transport{
-		Proxy:                 http.ProxyFromEnvironment,
-		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSHandshakeTimeout:   2 * connectTimeout,
-		ResponseHeaderTimeout: time.Minute,
-		DisableCompression:    true, // some servers call a .tgz gzip-encoded, and unpacking it would change the checksum
+	return &Store{dir: dir, slots: semaphore.NewWeighted(parallelDownloads)}
+}
+
+// hereOrThere tries from this machine and then from the host, since a mirror inside a site is often closed to the operator.
+func hereOrThere(ctx context.Context, via Vantage, try func(Vantage) error) error {
+	direct := try(via.here())
+	if _, fromSource := errors.AsType[*Failure](direct); !fromSource || via.Host == nil || ctx.Err() != nil {
+		return direct
 	}
-	return &Store{dir: dir, client: &http.Client{Transport: transport}}
+	err := try(via)
+	if _, fromSource := errors.AsType[*Failure](err); !fromSource || fail.List(err)[0].ID != "" {
+		return err
+	}
+	reason := ReasonOf(err)
+	if unanswered(err) && !unanswered(direct) {
+		reason = ReasonOf(direct)
+	}
+	if direct.Error() == err.Error() {
+		return err
+	}
+	return &Failure{reason, fmt.Sprintf("from this machine: %v\nfrom %s: %v", direct, via.Host.Name(), err)}
 }
 
-const connectTimeout = 5 * time.Second
-
-func (s *Store) path(file spec.Artifact) string {
-	return filepath.Join(s.dir, strings.ReplaceAll(file.Checksum, ":", "-"))
+func (v Vantage) file(file spec.Artifact) source {
+	return func(ctx context.Context, offset int64) (io.ReadCloser, bool, error) {
+		return v.stream(ctx, v.withLogin(file.URL, spec.Mirror{}), offset)
+	}
 }
 
-// Fetch makes sure that the cache holds the file. Where the operator's machine cannot reach the source, as is
-// common with a mirror inside the site, the download goes through the host.
+// Fetch makes sure that Open will work.
 func (s *Store) Fetch(ctx context.Context, file spec.Artifact, via Vantage) error {
-	_, err, _ := s.fetches.Do(file.Checksum, func() (any, error) {
-		if _, err := os.Stat(s.path(file)); err == nil {
-			return nil, nil
-		}
-		err := s.save(file, func(to io.Writer) error { return s.download(ctx, file.URL, to) })
-		if direct := err; direct != nil && !isProblem(direct) && ctx.Err() == nil {
-			if err = s.save(file, func(to io.Writer) error { return via.Download(ctx, file.URL, to) }); err != nil && !isProblem(err) {
-				err = fmt.Errorf("from this machine: %w\nfrom %s: %w", direct, via.Host.Name(), err)
-			}
-		}
-		if err == nil || isProblem(err) {
-			return nil, err
-		}
-		return nil, &fail.Problem{
-			ID: "file-unavailable", Cause: fmt.Sprintf("cannot download %s from %s", file.Name, file.Source()), Detail: err.Error(),
-			Next: fmt.Sprintf("Put the file on the mirror, or correct %s in the inventory.", file.URLVariable),
-		}
-	})
-	return err
-}
-
-func isProblem(err error) bool {
-	var problem *fail.Problem
-	return errors.As(err, &problem)
-}
-
-func (s *Store) download(ctx context.Context, source string, to io.Writer) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source, nil)
-	if err != nil {
+	if len(s.Bundles) > 0 {
+		_, err := s.Bundles.File(file)
 		return err
 	}
-	response, err := s.client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the server answered %s", response.Status)
-	}
-	stall := time.AfterFunc(time.Minute, func() { cancel(errors.New("the server sent nothing for a minute")) })
-	defer stall.Stop()
-	_, err = io.Copy(io.MultiWriter(to, watchdog{stall}), response.Body)
-	return err
+	return fileProblem(ctx, file, hereOrThere(ctx, via, func(v Vantage) error { return s.save(ctx, digest.Digest(file.Checksum), v.file(file)) }))
 }
 
-type watchdog struct{ timer *time.Timer }
-
-func (w watchdog) Write(data []byte) (int, error) {
-	w.timer.Reset(time.Minute)
-	return len(data), nil
+// CheckFile downloads and verifies a file, whatever the cache holds.
+func (v Vantage) CheckFile(ctx context.Context, file spec.Artifact) error {
+	content, _, err := v.file(file)(ctx, 0)
+	if err == nil {
+		defer content.Close()
+		err = matches(content, digest.Digest(file.Checksum))
+	}
+	return fileProblem(ctx, file, err)
 }
 
-// save gives the file its name in the cache only once it is whole and verified.
-func (s *Store) save(file spec.Artifact, write func(io.Writer) error) error {
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return err
+func fileProblem(ctx context.Context, file spec.Artifact, err error) error {
+	if _, fromSource := errors.AsType[*Failure](err); !fromSource || ctx.Err() != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
-	partial, err := os.CreateTemp(s.dir, ".partial-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(partial.Name())
-	defer partial.Close()
-	sum := newSum(file)
-	if err := write(io.MultiWriter(partial, sum)); err != nil {
-		return err
-	}
-	if got := sum.String(); got != file.Checksum {
-		return mismatch(file, got, partial)
-	}
-	return os.Rename(partial.Name(), s.path(file))
-}
-
-func mismatch(file spec.Artifact, got string, content io.ReaderAt) error {
 	problem := &fail.Problem{
-		ID: "file-checksum", Cause: fmt.Sprintf("%s from %s has the wrong checksum", file.Name, file.Source()),
-		Detail: fmt.Sprintf("expected %s\ngot      %s", file.Checksum, got),
-		Next: fmt.Sprintf("Replace the file on the mirror with the official one. If the site builds its own, set %s to its checksum.",
-			file.ChecksumVariable),
+		ID: "file-unavailable", Cause: fmt.Sprintf("cannot download %s from %s", file.Name, file.Source()), Detail: err.Error(), Err: err,
+		Next: cmp.Or(ReasonOf(err).Advice(), fmt.Sprintf("Put the file on the mirror, or correct %s in the inventory.", file.URLVariable)),
 	}
-	head := make([]byte, 512)
-	if n, _ := content.ReadAt(head, 0); strings.HasPrefix(http.DetectContentType(head[:n]), "text/html") {
-		problem.Cause = fmt.Sprintf("%s is a web page, not %s", file.Source(), file.Name)
-		problem.Next = fmt.Sprintf("Correct %s, or give the mirror's login in it if the page asks for one.", file.URLVariable)
+	if ReasonOf(err) == WebPage {
+		problem.ID, problem.Cause, problem.Detail = "file-checksum", fmt.Sprintf("%s is a web page, not %s", file.Source(), file.Name), ""
+		problem.Next = fmt.Sprintf("Correct %s, or give the mirror's login in kubejet_mirrors if the page asks for one.", file.URLVariable)
+	} else if ReasonOf(err) == WrongChecksum {
+		problem.ID, problem.Cause = "file-checksum", fmt.Sprintf("%s from %s has the wrong checksum", file.Name, file.Source())
+		problem.Next = fmt.Sprintf("Replace the file on the mirror with the official one. If the site builds its own, set %s to its checksum.", file.ChecksumVariable)
 	}
 	return problem
 }
 
-// Open returns a fetched file after verifying it again. One that has gone bad is dropped from the cache.
-func (s *Store) Open(file spec.Artifact) (*os.File, error) {
-	cached, err := os.Open(s.path(file))
+// Open returns a fetched file.
+func (s *Store) Open(file spec.Artifact) (io.ReadCloser, error) {
+	if len(s.Bundles) == 0 {
+		return s.OpenBlob(bundle.Blob{Digest: digest.Digest(file.Checksum)})
+	}
+	found, err := s.Bundles.File(file)
 	if err != nil {
 		return nil, err
 	}
-	sum := newSum(file)
-	if _, err = io.Copy(sum, cached); err == nil && sum.String() != file.Checksum {
-		err = errors.Join(fmt.Errorf("the cached copy of %s was damaged, and will be downloaded anew", file.Name), os.Remove(cached.Name()))
-	}
-	if err == nil {
-		_, err = cached.Seek(0, io.SeekStart)
-	}
+	return s.OpenBlob(found.Blob)
+}
+
+// ReadFile is Open for a small file. It verifies it once more, since no host will.
+func (s *Store) ReadFile(file spec.Artifact) ([]byte, error) {
+	opened, err := s.Open(file)
 	if err != nil {
-		cached.Close()
+		return nil, err
+	}
+	defer opened.Close()
+	content, err := io.ReadAll(opened)
+	if sum := digest.Digest(file.Checksum); err == nil && sum.Algorithm().FromBytes(content) != sum {
+		err = fmt.Errorf("%s has changed since it was verified", file.Name)
+	}
+	return content, err
+}
+
+// OpenBlob returns a part of a fetched image.
+func (s *Store) OpenBlob(blob bundle.Blob) (io.ReadCloser, error) {
+	if len(s.Bundles) > 0 {
+		return s.Bundles.Open(blob)
+	}
+	cached, err := s.open(blob.Digest)
+	if err != nil {
 		return nil, err
 	}
 	return cached, nil
 }
 
-type checksum struct {
-	hash.Hash
-	algorithm string
+// Blob is a fetched file by its SHA-256, under which OpenBlob then finds it.
+func (s *Store) Blob(ctx context.Context, file spec.Artifact) (bundle.Blob, error) {
+	return s.Adopt(ctx, s.path(digest.Digest(file.Checksum)))
 }
 
-func newSum(file spec.Artifact) checksum {
-	if strings.HasPrefix(file.Checksum, "sha512:") {
-		return checksum{sha512.New(), "sha512"}
+// Adopt puts a file of this machine into the cache.
+func (s *Store) Adopt(ctx context.Context, path string) (bundle.Blob, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return bundle.Blob{}, err
 	}
-	return checksum{sha256.New(), "sha256"}
+	defer file.Close()
+	digester := digest.SHA256.Digester()
+	size, err := io.Copy(digester.Hash(), file)
+	if err != nil || path == s.path(digester.Digest()) {
+		return bundle.Blob{Digest: digester.Digest(), Size: size}, err
+	}
+	return bundle.Blob{Digest: digester.Digest(), Size: size}, s.save(ctx, digester.Digest(), func(context.Context, int64) (io.ReadCloser, bool, error) {
+		return io.NopCloser(io.NewSectionReader(file, 0, size)), false, nil
+	})
 }
 
-func (c checksum) String() string { return c.algorithm + ":" + hex.EncodeToString(c.Sum(nil)) }
+// FetchImage makes sure that Image will work.
+func (s *Store) FetchImage(ctx context.Context, image spec.Image, arch string, via Vantage) error {
+	if _, err := s.Image(image, arch); err == nil || len(s.Bundles) > 0 {
+		return err
+	}
+	return hereOrThere(ctx, via, func(v Vantage) error {
+		pulled, err := s.Pull(ctx, image.Source(), []string{arch}, v, nil)
+		if platform, has := pulled.For(arch); err == nil && has {
+			s.pulled.Store(pulledKey{image.String(), arch}, platform)
+		}
+		return err
+	})
+}
+
+// Image is a fetched image. In a bundle, some of its layers may be left to a base.
+func (s *Store) Image(image spec.Image, arch string) (bundle.Platform, error) {
+	if len(s.Bundles) > 0 {
+		return s.Bundles.Image(Qualified(image.Source()), arch)
+	}
+	if platform, has := s.pulled.Load(pulledKey{image.String(), arch}); has {
+		return platform.(bundle.Platform), nil
+	}
+	return bundle.Platform{}, fmt.Errorf("the image %s has not been fetched", image)
+}

@@ -24,7 +24,9 @@ func TestEveryMinorHasTheChecksumsThatItImplies(t *testing.T) {
 				t.Errorf("%s has the %s %q", minor, variable, release[variable])
 			}
 		}
-		files := [][3]string{{"flannel-manifest", release["flannel_version"], "any"}}
+		files := [][3]string{
+			{"flannel-manifest", release["flannel_version"], "any"}, {"calico-manifest", release["calico_version"], "any"}, {"cilium-chart", release["cilium_version"], "any"},
+		}
 		for component, variable := range map[string]string{
 			"kubelet": "kube_version", "kubeadm": "kube_version", "kubectl": "kube_version", "crictl": "crictl_version", "runc": "runc_version",
 			"containerd": "containerd_version", "containerd-static": "containerd_version", "cni-plugins": "cni_version",

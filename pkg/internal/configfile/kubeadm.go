@@ -134,7 +134,7 @@ func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
 		ClusterName:          cluster.Name,
 		KubernetesVersion:    cluster.Version.Tag(),
 		ControlPlaneEndpoint: cluster.API.Endpoint().String(),
-		ImageRepository:      cluster.Images.KubeRepo,
+		ImageRepository:      cluster.Images.Kube.Repo,
 		Networking: v1beta4.Networking{
 			DNSDomain: cluster.DNS.Domain, PodSubnet: network.PodRanges(), ServiceSubnet: network.ServiceRanges(),
 		},

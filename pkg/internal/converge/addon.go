@@ -19,7 +19,7 @@ func KubeadmAddon(s Scope, kind string, args []string, edit func([]*kube.Object)
 		leader := s.Leader()
 		kubeadm := func(more ...string) (string, error) {
 			return job.On(leader.Name).Shell(ctx, `"$@"`, slices.Concat([]string{leader.Bin("kubeadm"), "init", "phase", "addon"}, args,
-				[]string{"--kubernetes-version", s.Cluster.Version.Tag(), "--image-repository", s.Cluster.Images.KubeRepo}, more)...)
+				[]string{"--kubernetes-version", s.Cluster.Version.Tag(), "--image-repository", s.Cluster.Images.Kube.Repo}, more)...)
 		}
 		if s.Cluster.Version.AtLeast(1, 25) {
 			var manifest string

@@ -100,15 +100,18 @@ func evidence(err error) string {
 
 // Fetch has the host download the file itself, which spares the operator's link, and sends it if that fails.
 func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error {
-	fetch := func(how string, stdin io.Reader) error {
-		_, err := job.Script(ctx, "fetch", stdin, how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target)
+	fetch := func(how string, stdin io.Reader, tls ...string) error {
+		_, err := job.Script(ctx, "fetch", stdin, append([]string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}, tls...)...)
 		return err
 	}
-	err := fetch("download", t.Vantage(job.Env).DownloadConfig(program.URL))
-	if exit := (*remote.ExitError)(nil); !errors.As(err, &exit) {
-		return err
+	if t.Cluster.Delivery == spec.Pulled || t.HasStaged(program.Artifact) {
+		config, tls := t.Vantage(job.Env).DownloadInput(program.URL)
+		err := fetch("download", config, tls...)
+		if _, failed := errors.AsType[*remote.ExitError](err); !failed {
+			return err
+		}
+		job.Emit(event.Event{Kind: event.Debug, Host: t.Name, Text: "could not download " + program.Name + " itself; sending it"})
 	}
-	job.Emit(event.Event{Kind: event.Debug, Host: t.Name, Text: "could not download " + program.Name + " itself; sending it"})
 	file, err := job.Store.Open(program.Artifact)
 	if err != nil {
 		return err

@@ -21,6 +21,8 @@ type Objects struct {
 	Name, Title string
 	Inputs      any
 	Install     Installer
+	// Try is the step's. It may be nil.
+	Try func(context.Context, *step.Job) error
 	// Restarts names what an update interrupts, and Interrupts what even the first install does.
 	Restarts, Interrupts string
 	Downloads            []spec.Artifact
@@ -34,10 +36,14 @@ type Objects struct {
 func (o Objects) Plan(s Scope) step.Plan {
 	inputs := string(render.YAML(o.Inputs))
 	planned := step.Step{
-		Name: o.Name, Title: o.Title, Downloads: o.Downloads, Pulls: o.Images, Restarts: o.Interrupts,
+		Name: o.Name, Title: o.Title, Downloads: o.Downloads, Pulls: o.Images, Restarts: o.Interrupts, Try: o.Try,
 		Needs: append(o.Needs, step.APIUp), After: o.After, Gives: o.Gives,
 		Changes: []step.Change{{Action: step.Create, What: o.Name, Digest: step.Digest([]byte(inputs))}},
 		Run:     func(ctx context.Context, job *step.Job) error { return o.apply(ctx, job, s, inputs) },
+	}
+	if s.Cluster.Delivery != spec.Pulled {
+		// No kubelet could pull them.
+		planned.Needs, o.Images, planned.Pulls = append(planned.Needs, step.ImagesPulled), nil, nil
 	}
 	if s.Site.Founding {
 		return step.Plan{planned}
@@ -82,6 +88,9 @@ func (o Objects) apply(ctx context.Context, job *step.Job, s Scope, inputs strin
 
 // recorded are the objects as they last worked.
 func recorded(s Scope, name string) ([]*kube.Object, error) {
+	if s.Site.API == nil {
+		return nil, nil
+	}
 	var documents []string
 	for _, object := range s.Site.API.Parts[name].Objects {
 		documents = append(documents, object.Applied)
@@ -95,7 +104,9 @@ func (o Objects) undo(ctx context.Context, job *step.Job, s Scope, failure error
 	if err != nil || len(objects) == 0 {
 		return failure
 	}
-	if objects, err = ApplyAll(ctx, job, s, objects); err == nil {
+	outlines := slices.DeleteFunc(slices.Clone(objects), func(object *kube.Object) bool { return !kube.KeptAsOutline(object) })
+	if objects, err = ApplyAll(ctx, job, s, slices.DeleteFunc(objects, kube.KeptAsOutline)); err == nil {
+		objects = append(outlines, objects...)
 		err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
 			return client.SaveRecord(ctx, o.Name, kube.Record{Inputs: s.Site.API.Parts[o.Name].Inputs, Objects: objects})
 		})

@@ -64,7 +64,7 @@ func (t Target) ReadyToStart() []step.Mark {
 
 // Vantage is the node's view of the mirror.
 func (t Target) Vantage(env step.Env) artifact.Vantage {
-	return artifact.Vantage{Host: env.Hosts[t.Name], Proxy: t.HTTPProxy, Logins: t.Runtime.Logins}
+	return artifact.VantageOf(t.Node, env.Hosts[t.Name])
 }
 
 // All are the nodes that were reached.

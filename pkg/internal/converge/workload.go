@@ -61,6 +61,9 @@ func ApplyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 		if object.GetKind() == "ConfigMap" {
 			versions += live.GetResourceVersion()
 		}
+		if kube.KeptAsOutline(object) {
+			object = kube.Outline(object)
+		}
 		stored = append(stored, &kube.Object{Object: kube.Project(live.Object, object.Object).(map[string]any)})
 	}
 	// On a cluster that has yet to work, the network check does the waiting.

@@ -39,6 +39,8 @@ type Record struct {
 	Format   int               `json:"format"`
 	Versions map[string]string `json:"versions"`
 	Fixed    map[string]string `json:"fixed"`
+	// Images are the names that its pods have for their images, by role.
+	Images map[string]string `json:"images,omitempty"`
 }
 
 // API is what the API server reports.

@@ -35,6 +35,8 @@ type Problem struct {
 	Detail string `json:"detail,omitempty"`
 	Next   string `json:"next,omitempty"`
 	Err    error  `json:"-"`
+	// Variable is the one that could not be read, if that is the problem.
+	Variable string `json:"-"`
 }
 
 func (p *Problem) Error() string {

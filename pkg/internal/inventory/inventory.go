@@ -20,6 +20,8 @@ type Options struct {
 	ExtraVars []string
 	// VaultPasswords is called at most once, and only when vaulted content is met. It may be nil.
 	VaultPasswords func() ([][]byte, error)
+	// SkipVaults reads an encrypted file as empty, with a warning, if no password was given.
+	SkipVaults bool
 	// Defaults have the lowest precedence, like a role's. Strings are lazy templates.
 	Defaults map[string]any
 	// Implied groups are filled in order after loading, as group_by tasks would fill them.
@@ -71,7 +73,7 @@ type Inventory struct {
 // Load reads the sources and the variables beside them. Templates are evaluated later, by Host.Get.
 func Load(ctx context.Context, o Options) (*Inventory, error) {
 	inv := &Inventory{ctx: ctx, tree: newTree(), keyring: newKeyring(o.VaultPasswords)}
-	l := loader{Inventory: inv}
+	l := loader{Inventory: inv, skipVaults: o.SkipVaults}
 	for _, source := range o.Sources {
 		l.readSource(source)
 	}

@@ -57,6 +57,11 @@ func (k *keyring) decrypt(text string, at Position, what string) (string, *fail.
 	return plain, nil
 }
 
+func (k *keyring) empty() bool {
+	passwords, err := k.passwords()
+	return len(passwords) == 0 && err == nil
+}
+
 func (k *keyring) remember(secret string) {
 	// A secret is often used without the line break that its file ended in.
 	if secret = strings.TrimSpace(secret); secret != "" {

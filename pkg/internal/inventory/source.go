@@ -30,7 +30,8 @@ var (
 // loader fills an Inventory, and goes on after a fault so as to report all at once.
 type loader struct {
 	*Inventory
-	problems []*fail.Problem
+	skipVaults bool
+	problems   []*fail.Problem
 	// varsRoots are the folders that may hold group_vars and host_vars, weakest first.
 	varsRoots []string
 }

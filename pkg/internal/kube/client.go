@@ -29,6 +29,9 @@ type Client struct {
 	Dynamic dynamic.Interface
 	// CA is the cluster's root certificate.
 	CA []byte
+
+	// kinds has a metav1.APIResource for each kind that Learn has met.
+	kinds sync.Map
 }
 
 // Access makes the client on first use, since a new cluster has no credentials until midway through the run.
@@ -78,7 +81,7 @@ func (a *Access) connect(kubeconfig []byte) (*Client, error) {
 		return nil, err
 	}
 	untyped, err := dynamic.NewForConfigAndClient(config, httpClient)
-	return &Client{typed, untyped, tls.CAData}, err
+	return &Client{Interface: typed, Dynamic: untyped, CA: tls.CAData}, err
 }
 
 // Credentials takes the embedded certificates out of a kubeconfig and nothing else:

@@ -8,6 +8,7 @@ import (
 	"io"
 	"path"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -69,6 +70,9 @@ func Describe(object *Object) string {
 // resource derives the URL from the kind, which saves the round trips of discovery.
 func (c *Client) resource(object *Object) dynamic.ResourceInterface {
 	plural, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	if known, has := c.kinds.Load(object.GroupVersionKind()); has {
+		plural.Resource = known.(metav1.APIResource).Name
+	}
 	return c.Dynamic.Resource(plural).Namespace(object.GetNamespace())
 }
 
@@ -79,7 +83,14 @@ func (c *Client) Apply(ctx context.Context, object *Object) (*Object, error) {
 
 // Get reads the stored version of an object.
 func (c *Client) Get(ctx context.Context, object *Object) (*Object, error) {
-	return c.resource(object).Get(ctx, object.GetName(), metav1.GetOptions{})
+	stored, err := c.resource(object).Get(ctx, object.GetName(), metav1.GetOptions{})
+	// A kind's name in URLs need not be its plain plural.
+	if _, known := c.kinds.Load(object.GroupVersionKind()); apierrors.IsNotFound(err) && !known {
+		if _, unknown := c.Learn(ctx, object.GroupVersionKind()); unknown == nil {
+			return c.Get(ctx, object)
+		}
+	}
+	return stored, err
 }
 
 // Delete deletes an object, if there is one.

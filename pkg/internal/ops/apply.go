@@ -140,7 +140,7 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 		}
 	}
 	if wholeCluster {
-		proposal.Warnings = append(proposal.Warnings, dns.Retired(fit)...)
+		proposal.Warnings = slices.Concat(proposal.Warnings, dns.Retired(fit), keptNames(fit.Cluster))
 	} else if site.API != nil {
 		proposal.Refuse(notApplied(fit))
 	}
@@ -151,6 +151,18 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 		})
 	}
 	return nil
+}
+
+func keptNames(cluster *spec.Cluster) []*fail.Problem {
+	i := slices.IndexFunc(cluster.AllImages(), func(image spec.Image) bool { return image.MovedTo != "" })
+	if i < 0 {
+		return nil
+	}
+	example := cluster.AllImages()[i]
+	return []*fail.Problem{{
+		ID: "image-names-kept", Cause: fmt.Sprintf("images such as %s now come from %s, and keep their old names, so that no pod restarts", example, example.MovedTo),
+		Next: "Each gets its new name with its next version. To rename them now, which restarts the pods, set kubejet_rename_images: true.",
+	}}
 }
 
 // warnOfMissedRoutes names each node that will lack the routes to one that joins.

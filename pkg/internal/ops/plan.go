@@ -8,6 +8,9 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/calico"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/cilium"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/custom"
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/flannel"
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/dns"
@@ -64,13 +67,17 @@ func planParts(s converge.Scope, wholeCluster bool) step.Plan {
 	if planesChange(s) {
 		plan = append(plan, apiproxy.PlanServers(s, joined, false)...)
 	}
-	switch s.Cluster.Network.Plugin {
-	case spec.Bridge:
+	if s.Cluster.Network.Plugin == spec.Bridge {
 		plan = append(plan, bridge.Plan(s)...)
-	case spec.Flannel:
-		plan = append(plan, flannel.Plan(s, wholeCluster)...)
+	} else if plugin := plugins[s.Cluster.Network.Plugin]; plugin != nil {
+		plan = append(plan, plugin(s.Cluster).Plan(s, wholeCluster)...)
 	}
 	return plan
+}
+
+// plugins are the networks that come from a manifest or a chart.
+var plugins = map[string]func(*spec.Cluster) converge.Plugin{
+	spec.Flannel: flannel.Plugin, spec.Calico: calico.Plugin, spec.Cilium: cilium.Plugin, spec.CustomCNI: custom.Plugin,
 }
 
 // etcdServersStale reports whether kubeadm's shared config names other members of etcd than there will be.
@@ -109,8 +116,9 @@ func planesChange(s converge.Scope) bool {
 func planNode(s converge.Scope, t converge.Target, joined []step.Mark) step.Plan {
 	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t))
 	start := slices.Concat(apiproxy.Plan(t, joined), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubevip.Plan(t), nodes.Plan(t), timers.Plan(t))
-	// Only a pod that is about to start needs its image.
-	if t.Fresh() || slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) || pauseChanges(t) {
+	// Where the kubelet can pull, a missing image alone is no drift: only a pod that is about to start needs its own.
+	if t.Fresh() || t.Cluster.Delivery != spec.Pulled || t.Seen.Owed[containerd.ImagesOwed] ||
+		slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) || pauseChanges(t) {
 		prepare = append(prepare, containerd.PlanImages(t)...)
 	}
 	return slices.Concat(hostprep.PlanPackages(t), prepare, containerd.PlanTrial(t), start)

@@ -22,6 +22,9 @@ import (
 // The scope is usable even with an error, for operations that need few settings.
 func (s *Session) scope(site *facts.Site, resolver *resolve.Resolver, targets []string) (converge.Scope, error) {
 	cluster, err := resolver.Cluster()
+	if s.Store != nil && len(s.Store.Bundles) > 0 {
+		cluster.Delivery = spec.Bundled
+	}
 	scope := converge.Scope{Cluster: cluster, Site: site}
 	errs, wanted := []error{err}, map[string]bool{}
 	for _, name := range targets {

@@ -30,8 +30,8 @@ type preparation struct {
 	stages   []stage
 	needs    map[string]*needs
 	trials   step.Plan
-	// shared are the files that the operator's machine itself uses.
-	shared []spec.Artifact
+	// shared are the trials of what the operator's machine itself uses.
+	shared []func(context.Context, *step.Job) error
 	errs   error
 	// changesCore is set if a stage concerns all control planes or etcd members, and needsAll if one concerns every node.
 	changesCore, needsAll bool
@@ -121,8 +121,8 @@ func (p *preparation) addLanding(ctx context.Context, to leg, etcd string, last 
 			p.drains, p.errs = true, errors.Join(p.errs, r.checkDrains(ctx, p.proposal, behind, true))
 		}
 	}
-	if scope.Cluster.Network.Plugin == spec.Flannel {
-		p.shared = append(p.shared, scope.Cluster.Network.Manifest)
+	if plugin := plugins[scope.Cluster.Network.Plugin]; plugin != nil {
+		p.shared = append(p.shared, func(ctx context.Context, job *step.Job) error { return plugin(scope.Cluster).Try(ctx, job, scope) })
 	}
 	p.stages = append(p.stages, stage{"bring kube-proxy, DNS, the network and all else into line with " + to.version.String(), p.land(to, last)})
 }
@@ -146,7 +146,15 @@ func (p *preparation) propose(ctx context.Context, end leg) (*Proposal, error) {
 		}
 	}
 	if proposal.Plan = finish(scope, append(proposal.Plan, p.trials...)); len(proposal.Plan) > 0 {
-		proposal.Plan[0].Downloads = slices.Concat(proposal.Plan[0].Downloads, p.shared)
+		tries := append(p.shared, proposal.Plan[0].Try)
+		proposal.Plan[0].Try = func(ctx context.Context, job *step.Job) (errs error) {
+			for _, try := range tries {
+				if try != nil {
+					errs = errors.Join(errs, try(ctx, job))
+				}
+			}
+			return errs
+		}
 	}
 	if p.Prepare {
 		proposal.Afterword = []string{"All is in place for " + end.version.String() + ". Run the command without --prepare to upgrade."}

@@ -173,7 +173,9 @@ func (u upgrade) land(to leg, last bool) func(Operation) Operation {
 				return proposal, nil
 			}
 			for _, t := range scope.TargetHosts() {
-				proposal.Plan = append(proposal.Plan, upkeep.Unstage(t)...)
+				if proposal.Plan = append(proposal.Plan, upkeep.Unstage(t)...); len(t.Seen.Staged) > 0 && !t.Dedicated() {
+					proposal.Plan = append(proposal.Plan, containerd.PlanUnpin(t)...)
+				}
 			}
 			behind := slices.DeleteFunc(slices.Sorted(maps.Keys(site.API.Nodes)), func(name string) bool {
 				version, _ := spec.ParseVersion(site.Node(name).Version) // one that is unknown is behind

@@ -26,8 +26,14 @@ func Cluster(s converge.Scope, waived []string) (findings Findings) {
 		findings.Refuse(refusal("etcd-too-old", "", fmt.Sprintf("etcd_version is %s, and kubeadm 1.36 and later start etcd with flags of 3.6", etcd.Version),
 			"Remove the variable, or set a version of 3.6."))
 	}
-	if problem := encryption(s); problem != nil {
-		findings.Refuse(problem)
+	if s.Cluster.Delivery != spec.Pulled && strings.Contains(s.Cluster.ControlPlane.Components[spec.APIServer].Args["enable-admission-plugins"], "AlwaysPullImages") {
+		findings.Refuse(refusal("always-pull", "", "the admission plugin AlwaysPullImages has every pod ask a registry, and the hosts get their images with none",
+			"Take it out of kube_apiserver_enable_admission_plugins, or fill a registry with `kubejet bundle push` and use that."))
+	}
+	for _, problem := range []*fail.Problem{encryption(s), ciliumStep(s)} {
+		if problem != nil {
+			findings.Refuse(problem)
+		}
 	}
 	return findings
 }

@@ -153,7 +153,7 @@ func rangeOverlap(t converge.Target) *finding {
 
 func overlap(t converge.Target, own netip.Prefix) string {
 	clusterLink := func(link string) bool {
-		return link == "cni0" || link == "kube-ipvs0" || strings.HasPrefix(link, "flannel")
+		return slices.ContainsFunc(strings.Fields("cni0 kube-ipvs0 flannel cali vxlan.calico tunl0 cilium_"), func(own string) bool { return strings.HasPrefix(link, own) })
 	}
 	for _, address := range t.Seen.Addresses {
 		if !clusterLink(address.Link) && own.Overlaps(address.Prefix) {

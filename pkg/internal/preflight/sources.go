@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -48,16 +49,27 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 		if !onHost && len(s.Targets) > 0 {
 			t = s.Targets[0]
 		}
+		// With download_run_once, only a control plane may have a way out.
+		via := t
+		if s.Cluster.Delivery == spec.Sent && len(s.ControlPlanes()) > 0 {
+			via.Node = &spec.Node{Machine: s.ControlPlanes()[0].Machine, Runtime: t.Runtime, HTTPProxy: t.HTTPProxy}
+		}
 		for _, file := range each.Downloads {
-			once([]string{file.Checksum}, func() error { return env.Store.Fetch(ctx, file, t.Vantage(env)) })
+			once([]string{file.Checksum}, func() error { return env.Store.Fetch(ctx, file, via.Vantage(env)) })
 		}
 		for _, image := range each.Pulls {
+			if s.Cluster.Delivery != spec.Pulled {
+				once([]string{image.String() + " " + t.Seen.Arch()}, func() error { return env.Store.FetchImage(ctx, image, t.Seen.Arch(), via.Vantage(env)) })
+				continue
+			}
 			// A host that has yet to get curl leaves the question to its peers.
 			if !t.Seen.Tools["curl"] {
 				break
 			}
-			registry, _, _ := artifact.Locate(image)
-			once([]string{image.String(), t.Name + " " + registry}, func() error { return t.Vantage(env).FindImage(ctx, image, t.Runtime.Registries) })
+			registry, _, _ := artifact.Locate(image.Source())
+			once([]string{image.String() + " " + t.Seen.Arch(), t.Name + " " + registry}, func() error {
+				return t.Vantage(env).FindImage(ctx, image.Source(), t.Seen.Arch())
+			})
 		}
 		if each.Try != nil {
 			job := &step.Job{Env: env, Step: &each, Host: env.Hosts[each.Host]}

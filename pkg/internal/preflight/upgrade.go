@@ -63,6 +63,17 @@ func Landing(s converge.Scope, waived []string) (findings Findings) {
 	return findings
 }
 
+// ciliumStep refuses more than the one minor that Cilium can take at a time.
+func ciliumStep(s converge.Scope) *fail.Problem {
+	running, err := spec.ParseVersion(s.Site.Record.Versions["cilium_version"])
+	wanted, _ := spec.ParseVersion(s.Cluster.Network.Manifest.Version) // resolve has read it
+	if s.Cluster.Network.Plugin != spec.Cilium || s.Site.Founding || err != nil || wanted.Minor <= running.Minor+1 {
+		return nil
+	}
+	return refusal("cilium-step", "", fmt.Sprintf("the cluster runs Cilium %s, which cannot go to %s in one step", running, wanted),
+		fmt.Sprintf("Set cilium_version to a release of %d.%d and run `kubejet apply`, and so on for each minor.", running.Major, running.Minor+1))
+}
+
 // Room checks that a host can take the files and images that a plan stages on it, by a generous guess at their size.
 func Room(t converge.Target, plan step.Plan, waived []string) (findings Findings) {
 	const fileMB, imageMB, spareMB = 100, 200, 1024

@@ -3,7 +3,6 @@ package resolve
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"regexp"
 	"strings"
 
@@ -20,7 +19,7 @@ func (r *reader) addPrograms(programs *spec.Programs, controlPlane bool) {
 		return r.artifact(file{name, "kube_version", name + "_download_url", name + "_binary_checksum", name + "_checksums"}, arch)
 	}
 	containerd := file{"containerd", "containerd_version", "containerd_download_url", "containerd_archive_checksum", "containerd_archive_checksums"}
-	if strings.Contains(path.Base(r.url(containerd.url)), "-static-") {
+	if IsStatic(spec.Artifact{URL: r.url(containerd.url)}) {
 		containerd.name, containerd.checksum, containerd.table = "containerd-static", "containerd_static_archive_checksum", "containerd_static_archive_checksums"
 	}
 	containerd.checksum = r.first("containerd_checksum", containerd.checksum)
@@ -36,6 +35,13 @@ func (r *reader) addPrograms(programs *spec.Programs, controlPlane bool) {
 
 var checksumForm = regexp.MustCompile(`^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$`)
 
+func withAlgorithm(checksum string) string {
+	if checksum = strings.ToLower(strings.TrimSpace(checksum)); !strings.Contains(checksum, ":") {
+		return "sha256:" + checksum
+	}
+	return checksum
+}
+
 func (r *reader) artifact(f file, arch string) spec.Artifact {
 	found := spec.Artifact{
 		Name: f.name, Version: r.version(f.version).String(), URL: r.url(f.url), Checksum: r.text(f.checksum),
@@ -49,10 +55,7 @@ func (r *reader) artifact(f file, arch string) spec.Artifact {
 		r.decode(f.table, "a map of architectures to maps of versions to checksums", &table)
 		found.Checksum = string(cmp.Or(table[arch][found.Version], table[arch]["v"+found.Version]))
 	}
-	found.Checksum = strings.ToLower(cmp.Or(found.Checksum, catalogue.Checksum(f.name, found.Version, arch)))
-	if !strings.Contains(found.Checksum, ":") {
-		found.Checksum = "sha256:" + found.Checksum
-	}
+	found.Checksum = withAlgorithm(cmp.Or(found.Checksum, catalogue.Checksum(f.name, found.Version, arch)))
 	switch {
 	case r.broken[f.version]:
 	case found.Checksum == "sha256:":

@@ -9,7 +9,6 @@ import (
 
 	kubeproxyv1 "k8s.io/kube-proxy/config/v1alpha1"
 
-	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -38,7 +37,10 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	cluster.Network = r.network()
 	cluster.DNS, cluster.API, cluster.KubeProxy = r.podDNS(), r.api(), r.proxyMode(cluster)
 	cluster.API.Servers = s.apiServers(cluster.API)
-	cluster.Images = r.images()
+	cluster.Images, cluster.ExtraFiles = r.images(cluster.Version), r.extraFiles()
+	if r.flag("download_run_once") || r.flag("download_localhost") {
+		cluster.Delivery = spec.Sent
+	}
 	cluster.IgnoredKubeadmChecks = r.list("kubeadm_ignore_preflight_errors")
 	cluster.Serial = r.serial()
 	cluster.Drain = r.drain()
@@ -79,16 +81,7 @@ func (r *reader) network() spec.Network {
 	if r.flag("ipv6_stack") {
 		r.addIPv6(&network)
 	}
-	if network.Plugin == spec.Flannel {
-		network.Manifest = r.artifact(file{
-			name: "flannel-manifest", version: "flannel_version", url: "kubejet_cni_manifest_url", checksum: "kubejet_cni_manifest_checksum",
-		}, "any")
-		network.Flannel = spec.FlannelOptions{
-			Backend: r.choice("flannel_backend_type", "vxlan", "host-gw", "wireguard"), VNI: r.number("flannel_vxlan_vni", 1, 1<<24-1),
-			Port: r.port("flannel_vxlan_port"), DirectRouting: r.flag("flannel_vxlan_direct_routing"),
-			Interface: r.text("flannel_interface"), InterfaceRegex: r.text("flannel_interface_regexp"),
-		}
-	}
+	r.addPlugin(&network)
 	return network
 }
 
@@ -109,8 +102,8 @@ func (r *reader) addIPv6(network *spec.Network) {
 
 // proxyMode is the part of spec.KubeProxy that a node has to know.
 func (r *reader) proxyMode(cluster *spec.Cluster) spec.KubeProxy {
-	if r.flag("kube_proxy_remove") {
-		if cluster.Network.Managed() {
+	if replaced := cluster.Network.Cilium.ReplaceProxy; r.flag("kube_proxy_remove") || replaced {
+		if cluster.Network.Managed() && !replaced && cluster.Network.Plugin != spec.CustomCNI {
 			r.invalid("kube_proxy_remove", "is true, and "+cluster.Network.Plugin+" does not serve Services by itself", "Remove it, or bring a network that does.")
 		}
 		return spec.KubeProxy{Removed: true}
@@ -130,33 +123,6 @@ func (r *reader) tuneKubeProxy(proxy *spec.KubeProxy) {
 	proxy.ConntrackPerCore, proxy.ConntrackMin = r.number("kube_proxy_conntrack_max_per_core", 0, 1<<30), r.number("kube_proxy_conntrack_min", 0, 1<<30)
 	proxy.MetricsAddress, proxy.NodePortAddresses = r.text("kube_proxy_metrics_bind_address"), r.list("kube_proxy_nodeport_addresses")
 	proxy.FeatureGates, proxy.ExtraConfig = r.gates("kube_proxy_feature_gates"), fields[kubeproxyv1.KubeProxyConfiguration](r, "kube-proxy")
-}
-
-func (r *reader) images() spec.Images {
-	images := spec.Images{
-		KubeRepo: strings.TrimRight(r.text("kubeadm_image_repo"), "/"),
-		Pause:    r.image("pod_infra"), CoreDNS: r.image("coredns"), Etcd: r.image("etcd"),
-		Flannel: r.image("flannel"), FlannelCNI: r.image("flannel_init"),
-	}
-	for _, name := range []string{"coredns", "etcd"} {
-		if _, last := r.image(name).Split(); last != name {
-			r.invalid(name+"_image_repo", "does not end in /"+name+", which kubeadm requires", "Push the image under a path that does.")
-		}
-	}
-	if _, _, err := artifact.Locate(spec.Image{Repo: images.KubeRepo + "/kube-proxy", Tag: "tag"}); err != nil {
-		r.invalid(r.first("kubeadm_image_repo", "kube_image_repo"), fmt.Sprintf("is %q", images.KubeRepo), repoAdvice)
-	}
-	return images
-}
-
-const repoAdvice = "Write a registry's host and path in lower case, with no http:// before it and no / after it."
-
-func (r *reader) image(name string) spec.Image {
-	image := spec.Image{Repo: r.text(name + "_image_repo"), Tag: r.text(name + "_image_tag")}
-	if _, _, err := artifact.Locate(image); err != nil && !r.broken[name+"_image_tag"] {
-		r.invalid(name+"_image_repo", fmt.Sprintf("makes %q, which is not the name of an image", image), repoAdvice)
-	}
-	return image
 }
 
 func (r *reader) serial() spec.Serial {

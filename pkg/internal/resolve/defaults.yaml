@@ -1,6 +1,7 @@
 # The lowest layer of variables, as kubespray's role defaults are. Names that start with _kubejet are private:
 # the release that fits kube_version, and what was seen of the cluster and the host.
 _kubejet_running: {}
+_kubejet_images: {}
 _kubejet_old_glibc: false
 _kubejet_release: "{{ _kubejet_releases.get(_kubejet_minor, {}) | combine(_kubejet_running) }}"
 # Up to kubespray 2.27 versions had a "v", and the URLs in inventories of that time rely on it.
@@ -20,6 +21,10 @@ etcd_version: "{{ _kubejet_v }}{{ _kubejet_release.etcd_version }}"
 coredns_version: "{{ _kubejet_v }}{{ _kubejet_release.coredns_version }}"
 flannel_version: "{{ _kubejet_v }}{{ _kubejet_release.flannel_version }}"
 flannel_cni_version: "{{ _kubejet_v }}{{ _kubejet_release.flannel_cni_version }}"
+calico_version: "{{ _kubejet_v }}{{ _kubejet_release.calico_version }}"
+calico_cni_version: "{{ calico_version }}"
+calico_policy_version: "{{ calico_version }}"
+cilium_version: "{{ _kubejet_v }}{{ _kubejet_release.cilium_version }}"
 pod_infra_version: "{{ _kubejet_release.pod_infra_version }}"
 nodelocaldns_version: "{{ _kubejet_release.nodelocaldns_version }}"
 dnsautoscaler_version: "{{ _kubejet_v }}{{ _kubejet_release.dnsautoscaler_version }}"
@@ -31,6 +36,7 @@ host_os: linux
 image_arch: "{{ host_architecture }}"
 github_url: https://github.com
 dl_k8s_io_url: https://dl.k8s.io
+kubejet_cilium_repo_url: https://helm.cilium.io
 containerd_static_binary: "{{ _kubejet_old_glibc and containerd_version.lstrip('v') is version('1.7.16', '>=') }}"
 kubeadm_download_url: "{{ dl_k8s_io_url }}/release/v{{ _kubejet_kube }}/bin/linux/{{ image_arch }}/kubeadm"
 kubelet_download_url: "{{ dl_k8s_io_url }}/release/v{{ _kubejet_kube }}/bin/linux/{{ image_arch }}/kubelet"
@@ -48,7 +54,12 @@ cni_download_url: >-
 etcd_download_url: >-
   {{ github_url }}/etcd-io/etcd/releases/download/v{{ etcd_version.lstrip('v') }}/etcd-v{{
   etcd_version.lstrip('v') }}-linux-{{ image_arch }}.tar.gz
-kubejet_cni_manifest_url: "{{ github_url }}/flannel-io/flannel/raw/v{{ flannel_version.lstrip('v') }}/Documentation/kube-flannel.yml"
+kubejet_cni_manifest_url: >-
+  {% if kube_network_plugin == 'calico' %}{{ github_url }}/projectcalico/calico/raw/v{{ calico_version.lstrip('v') }}/manifests/calico.yaml{%
+  elif kube_network_plugin == 'cilium' %}{{ kubejet_cilium_repo_url }}/cilium-{{ cilium_version.lstrip('v') }}.tgz{%
+  elif kube_network_plugin == 'custom_cni' %}{{ custom_cni_chart_repository_url.rstrip('/') }}/{{ custom_cni_chart_ref | basename }}-{{ custom_cni_chart_version }}.tgz{%
+  else %}{{ github_url }}/flannel-io/flannel/raw/v{{ flannel_version.lstrip('v') }}/Documentation/kube-flannel.yml{% endif %}
+_kubejet_rendered: "{{ lookup('template', _kubejet_template, convert_data=false) }}"
 
 # Images
 kube_image_repo: registry.k8s.io
@@ -69,6 +80,16 @@ flannel_image_repo: "{{ docker_image_repo }}/flannel/flannel"
 flannel_image_tag: "v{{ flannel_version.lstrip('v') }}"
 flannel_init_image_repo: "{{ docker_image_repo }}/flannel/flannel-cni-plugin"
 flannel_init_image_tag: "v{{ flannel_cni_version.lstrip('v') }}"
+calico_node_image_repo: "{{ quay_image_repo }}/calico/node"
+calico_node_image_tag: "v{{ calico_version.lstrip('v') }}"
+calico_cni_image_repo: "{{ quay_image_repo }}/calico/cni"
+calico_cni_image_tag: "v{{ calico_cni_version.lstrip('v') }}"
+calico_policy_image_repo: "{{ quay_image_repo }}/calico/kube-controllers"
+calico_policy_image_tag: "v{{ calico_policy_version.lstrip('v') }}"
+cilium_image_repo: "{{ quay_image_repo }}/cilium/cilium"
+cilium_image_tag: "v{{ cilium_version.lstrip('v') }}"
+cilium_operator_image_repo: "{{ quay_image_repo }}/cilium/operator"
+cilium_operator_image_tag: "v{{ cilium_version.lstrip('v') }}"
 haproxy_image_repo: "{{ docker_image_repo }}/library/haproxy"
 haproxy_image_tag: "{{ _kubejet_release.haproxy_image_tag }}"
 nodelocaldns_image_repo: "{{ kube_image_repo }}/dns/k8s-dns-node-cache"
@@ -109,6 +130,33 @@ kube_network_node_prefix_ipv6: 120
 flannel_backend_type: vxlan
 flannel_vxlan_vni: 1
 flannel_vxlan_port: 8472
+calico_network_backend: vxlan
+calico_vxlan_mode: Always
+calico_vxlan_mode_ipv6: Always
+calico_ipip_mode: Never
+calico_ipip_mode_ipv6: Never
+calico_vxlan_port: 4789
+calico_pool_name: default-pool
+calico_pool_blocksize: 26
+calico_pool_blocksize_ipv6: 122
+nat_outgoing: true
+nat_outgoing_ipv6: false
+global_as_num: 64512
+calico_bgp_listen_port: 179
+calico_cni_name: k8s-pod-network
+calico_loglevel: info
+calico_cni_log_file_path: /var/log/calico/cni/cni.log
+calico_ds_nodeselector: "kubernetes.io/os: linux"
+calico_node_cpu_requests: 150m
+calico_node_memory_requests: 64M
+calico_node_memory_limit: 500M
+calico_policy_controller_deployment_nodeselector: "kubernetes.io/os: linux"
+calico_policy_controller_cpu_requests: 30m
+calico_policy_controller_memory_requests: 64M
+calico_policy_controller_memory_limit: 256M
+cilium_tunnel_mode: vxlan
+cilium_encryption_type: ipsec
+custom_cni_chart_namespace: kube-system
 
 # The way to the API
 loadbalancer_apiserver_type: nginx
@@ -260,9 +308,7 @@ metallb_enabled: false
 cilium_enable_hubble: false
 
 # Versions of what kubejet does not install, which the URLs of an offline.yml name.
-calico_version: "{{ _kubejet_v }}3.30.6"
 calico_ctl_version: "{{ calico_version }}"
-cilium_version: "{{ _kubejet_v }}1.19.3"
 cilium_cli_version: "{{ _kubejet_v }}0.18.9"
 crio_version: "{{ kube_major_version }}.0"
 helm_version: "{{ _kubejet_v }}3.18.4"

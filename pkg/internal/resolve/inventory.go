@@ -39,6 +39,7 @@ var defaultsFile []byte
 func defaults() map[string]any {
 	var values map[string]any
 	render.Check(yaml.Unmarshal(defaultsFile, &values))
+	addPublicDefaults(values)
 	maps.Copy(values, acceptedTemplates())
 	releases := map[string]any{}
 	for _, minor := range catalogue.Minors() {
@@ -64,6 +65,8 @@ type Options struct {
 	User, KeyFile, Password, BecomePassword string
 	// IgnoredVariables are treated as if the inventory did not set them, where they would be refused.
 	IgnoredVariables []string
+	// SkipVaults passes over encrypted files that there is no password for.
+	SkipVaults bool
 }
 
 // Inventory is a loaded inventory whose groups make sense as a cluster.
@@ -83,7 +86,7 @@ type Inventory struct {
 func Read(ctx context.Context, options Options) (*Inventory, error) {
 	source, err := inventory.Load(ctx, inventory.Options{
 		Sources: options.Sources, ExtraVars: options.ExtraVars, VaultPasswords: options.VaultPasswords,
-		Defaults: defaults(), Implied: impliedGroups,
+		Defaults: defaults(), Implied: impliedGroups, SkipVaults: options.SkipVaults,
 	})
 	if err != nil {
 		return nil, fail.Default(fail.Usage, err)

@@ -3,6 +3,7 @@ package resolve
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -48,10 +49,12 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 	r, first := s.inv.reader(s.views[machine.Name]), s.inv.reader(s.views[s.inv.names[0]])
 	node := s.host(r, machine)
 	if machine.Dedicated() {
+		node.Runtime = r.sources()
 		node.HTTPProxy = r.httpProxy(cluster, node)
 		return node, r.err()
 	}
 	node.Labels, node.Taints, node.Kubelet, node.Runtime = r.labels(), r.taints(), r.kubelet(), r.runtime()
+	redirect(&node.Runtime, cluster.AllImages())
 	if cluster.Network.DualStack() {
 		node.Address6 = s.address6(r)
 	}
@@ -76,6 +79,9 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 		if own, common := r.text(name), first.text(name); strings.TrimPrefix(own, "v") != strings.TrimPrefix(common, "v") {
 			differs(name, own, common)
 		}
+	}
+	if len(cluster.Network.Calico.Routing.Peers) > 0 && !reflect.DeepEqual(r.value("peers"), first.value("peers")) {
+		differs("peers", r.value("peers"), first.value("peers"))
 	}
 	for _, name := range clusterWideSwitches {
 		if own, common := r.flag(name), first.flag(name); own != common {

@@ -159,3 +159,65 @@ kube-vip-bgp:
   kube_vip_bgp_sourceip: bgp_sourceip
   kube_vip_bgppeers: bgp_peers
   kube_vip_local_as: bgp_as
+calico-node:
+  calico_endpoint_to_host_action: FELIX_DEFAULTENDPOINTTOHOSTACTION
+  calico_feature_detect_override: FELIX_FEATUREDETECTOVERRIDE
+  calico_felix_chaininsertmode: FELIX_CHAININSERTMODE
+  calico_felix_floating_ips: FELIX_FLOATINGIPS
+  calico_felix_log_severity_screen: FELIX_LOGSEVERITYSCREEN
+  calico_felix_mtu_iface_pattern: FELIX_MTUIFACEPATTERN
+  calico_felix_prometheusgometricsenabled: FELIX_PROMETHEUSGOMETRICSENABLED
+  calico_felix_prometheusmetricsenabled: FELIX_PROMETHEUSMETRICSENABLED
+  calico_felix_prometheusmetricsport: FELIX_PROMETHEUSMETRICSPORT
+  calico_felix_prometheusprocessmetricsenabled: FELIX_PROMETHEUSPROCESSMETRICSENABLED
+  calico_healthhost: FELIX_HEALTHHOST
+  calico_iptables_backend: FELIX_IPTABLESBACKEND
+  calico_iptables_lock_timeout_secs: FELIX_IPTABLESLOCKTIMEOUTSECS
+  calico_nftable_mode: FELIX_NFTABLESMODE
+  calico_node_ignorelooserpf: FELIX_IGNORELOOSERPF
+  calico_node_startup_loglevel: CALICO_STARTUP_LOGLEVEL
+  calico_usage_reporting: FELIX_USAGEREPORTINGENABLED
+  calico_vxlan_vni: FELIX_VXLANVNI
+cilium:
+  cilium_agent_extra_args: extraArgs
+  cilium_agent_health_port: healthPort
+  cilium_agent_scrape_port: prometheus.port
+  cilium_auto_direct_node_routes: autoDirectNodeRoutes
+  cilium_bpf_map_dynamic_size_ratio: bpf.mapDynamicSizeRatio
+  cilium_cgroup_auto_mount: cgroup.autoMount.enabled
+  cilium_cgroup_host_root: cgroup.hostRoot
+  cilium_cluster_id: cluster.id
+  cilium_cluster_name: cluster.name
+  cilium_cni_exclusive: cni.exclusive
+  cilium_cni_log_file: cni.logFile
+  cilium_config_extra_vars: extraConfig
+  cilium_cpu_limit: resources.limits.cpu
+  cilium_cpu_requests: resources.requests.cpu
+  cilium_debug: debug.enabled
+  cilium_dns_proxy_enable_transparent_mode: dnsProxy.enableTransparentMode
+  cilium_enable_bandwidth_manager: bandwidthManager.enabled
+  cilium_enable_bandwidth_manager_bbr: bandwidthManager.bbr
+  cilium_enable_bgp_control_plane: bgpControlPlane.enabled
+  cilium_enable_bpf_masquerade: bpf.masquerade
+  cilium_enable_host_firewall: hostFirewall.enabled
+  cilium_enable_host_legacy_routing: bpf.hostLegacyRouting
+  cilium_enable_ipv4_masquerade: enableIPv4Masquerade
+  cilium_enable_ipv6_masquerade: enableIPv6Masquerade
+  cilium_enable_prometheus: prometheus.enabled
+  cilium_encryption_enabled: encryption.enabled
+  cilium_encryption_node_encryption: encryption.nodeEncryption
+  cilium_encryption_type: encryption.type
+  cilium_gateway_api_enabled: gatewayAPI.enabled
+  cilium_ipam_mode: ipam.mode
+  cilium_l2announcements: l2announcements.enabled
+  cilium_loadbalancer_mode: loadBalancer.mode
+  cilium_memory_limit: resources.limits.memory
+  cilium_memory_requests: resources.requests.memory
+  cilium_monitor_aggregation: bpf.monitorAggregation
+  cilium_mtu: MTU
+  cilium_native_routing_cidr: ipv4NativeRoutingCIDR
+  cilium_native_routing_cidr_ipv6: ipv6NativeRoutingCIDR
+  cilium_operator_extra_args: operator.extraArgs
+  cilium_operator_replicas: operator.replicas
+  cilium_policy_audit_mode: policyAuditMode
+  cilium_preallocate_bpf_maps: bpf.preallocateMaps

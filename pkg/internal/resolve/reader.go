@@ -49,14 +49,18 @@ func (r *reader) invalid(name, cause, next string) {
 		return
 	}
 	r.broken[name] = true
-	r.problems = append(r.problems, &fail.Problem{Kind: fail.Usage, ID: "variable-invalid", Where: r.where(name), Cause: name + " " + cause, Next: next})
+	r.problems = append(r.problems, &fail.Problem{Kind: fail.Usage, ID: "variable-invalid", Where: r.where(name), Cause: name + " " + cause, Next: next, Variable: name})
 }
 
 func (r *reader) value(name string) any {
 	value, _, err := r.host.Get(name)
 	if err != nil && !r.broken[name] {
 		r.broken[name] = true
-		r.problems = append(r.problems, fail.List(fail.Default(fail.Usage, err))...)
+		for _, found := range fail.List(fail.Default(fail.Usage, err)) {
+			problem := *found
+			problem.Variable = name
+			r.problems = append(r.problems, &problem)
+		}
 	}
 	return value
 }
@@ -308,8 +312,9 @@ func (r *reader) version(name string) spec.Version {
 }
 
 // url hides the password in a URL. It is "" for an unset variable.
-func (r *reader) url(name string) string {
-	written := r.text(name)
+func (r *reader) url(name string) string { return r.asURL(name, r.text(name)) }
+
+func (r *reader) asURL(name, written string) string {
 	parsed, err := url.Parse(written)
 	if written != "" && (err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
 		r.invalid(name, "is not an http or https URL", "Write it like https://mirror.example/path, with any special character of a password as %XX.")

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -16,7 +17,15 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
+// sources is the part of the runtime that says how to reach mirrors, which a host with no containerd needs too.
+func (r *reader) sources() spec.Runtime {
+	runtime := spec.Runtime{Registries: r.olderRegistries(r.registries()), Logins: r.logins(), TLS: map[string]spec.MirrorTLS{}}
+	r.addMirrors(&runtime)
+	return runtime
+}
+
 func (r *reader) runtime() spec.Runtime {
+	sources := r.sources()
 	return spec.Runtime{
 		Version:     r.version("containerd_version"),
 		Snapshotter: r.matching("containerd_snapshotter", word, "overlayfs"), SELinux: r.flag("containerd_enable_selinux"),
@@ -24,7 +33,7 @@ func (r *reader) runtime() spec.Runtime {
 		ExtraRuntimeArgs: render.Overlay(fields[containerdFields](r, "containerd-runtime"), r.object("containerd_extra_runtime_args")),
 		ExtraImageArgs:   fields[containerdFields](r, "containerd-images"),
 		ExtraConfig:      render.Overlay(fields[containerdFields](r, "containerd"), r.toml("containerd_extra_args")),
-		Limits:           r.serviceLimits(), Registries: r.olderRegistries(r.registries()), Logins: r.logins(),
+		Limits:           r.serviceLimits(), Registries: sources.Registries, Logins: sources.Logins, TLS: sources.TLS,
 	}
 }
 
@@ -177,7 +186,8 @@ func (r *reader) registries() (registries []spec.Registry) {
 			}
 			for _, pair := range written.Client {
 				if len(pair) > 0 {
-					mirror.Client = append(mirror.Client, pair)
+					// One file may hold both, and containerd wants it named twice.
+					mirror.Client = append(mirror.Client, []string{pair[0], cmp.Or(pair[len(pair)-1], pair[0])})
 				}
 			}
 			for header, values := range written.Header {

@@ -10,10 +10,9 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// This file refuses the shapes of cluster that kubejet cannot build. Calico is kubespray's default, and
-// `inventory check` only warns of it, so that the stock sample is a valid inventory.
+// This file refuses the shapes of cluster that kubejet cannot build.
 
-var installablePlugins = []string{spec.Flannel, spec.Bridge, spec.OwnCNI, spec.NoNetwork}
+var installablePlugins = []string{spec.Calico, spec.Cilium, spec.Flannel, spec.Bridge, spec.CustomCNI, spec.OwnCNI, spec.NoNetwork}
 
 func (a *audit) checkPlugin(host *inventory.Host) {
 	const name = "kube_network_plugin"
@@ -24,19 +23,11 @@ func (a *audit) checkPlugin(host *inventory.Host) {
 	}
 	a.settled[s] = true
 	cause := fmt.Sprintf("%s is %s, which this version cannot install", name, cmp.Or(plugin, "empty"))
-	if !r.defined(name) {
-		s.at.File = cmp.Or(append(a.inv.source.Files(), "")...)
-		cause = fmt.Sprintf("%s is not set and so is %s, which this version cannot install", name, plugin)
-	}
-	next := "Set it to flannel or bridge, or to cni and install the network yourself. --ignore-var cannot waive this."
+	next := "Set it to calico, cilium, flannel, bridge or custom_cni, or to cni and install the network yourself. --ignore-var cannot waive this."
 	if near := fail.Nearest(plugin, installablePlugins); near != "" {
 		next = fmt.Sprintf("Did you mean %s? %s", near, next)
 	}
-	if a.purpose == Reviewing {
-		a.warn("variable-unsupported", s, cause+", so `kubejet apply` will refuse it", next)
-	} else {
-		a.refuseOutright(s, cause, next)
-	}
+	a.refuseOutright(s, cause, next)
 }
 
 func (a *audit) checkEtcdKind(host *inventory.Host) {

@@ -45,7 +45,7 @@ func (inv *Inventory) Resolver(site *facts.Site, forWorkers bool) *Resolver {
 
 // ResolverAt takes the versions that the inventory leaves unsaid from unsaid, and those in forced whatever it says.
 func (inv *Inventory) ResolverAt(site *facts.Site, unsaid, forced map[string]string) *Resolver {
-	versions := map[string]any{"_kubejet_running": untyped(unsaid)}
+	versions := map[string]any{"_kubejet_running": untyped(unsaid), "_kubejet_images": untyped(site.Record.Images)}
 	for name, version := range forced {
 		// The inventory's URLs may rely on the "v".
 		if versions[name] = version; strings.HasSuffix(name, "_version") && strings.HasPrefix(inv.etcdReader(inv.source.Host, name).text(name), "v") {

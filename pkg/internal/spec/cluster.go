@@ -4,9 +4,7 @@ package spec
 import (
 	"cmp"
 	"encoding/json"
-	"net/url"
 	"strconv"
-	"strings"
 )
 
 // Cluster is what the inventory asks of the cluster as a whole.
@@ -25,6 +23,9 @@ type Cluster struct {
 	// Kubelet is what kubeadm's shared ConfigMap holds. Each host's own settings are a patch on it.
 	Kubelet Kubelet
 	Images  Images
+	// ExtraFiles are the site's own, which go into bundles. Packages among them stand in for a repository.
+	ExtraFiles []Artifact
+	Delivery   Delivery
 	// IgnoredKubeadmChecks are kubeadm's own preflight checks that the inventory waives.
 	IgnoredKubeadmChecks []string
 	Serial               Serial
@@ -55,86 +56,6 @@ type KubeProxy struct {
 	ExtraConfig json.RawMessage
 }
 
-// Images are the container images that the cluster needs.
-type Images struct {
-	// KubeRepo holds the images that kubeadm names itself.
-	KubeRepo                                  string
-	Pause, CoreDNS, Etcd, Flannel, FlannelCNI Image
-}
-
-// Image is a reference in kubespray's two parts.
-type Image struct{ Repo, Tag string }
-
-func (i Image) String() string { return i.Repo + ":" + i.Tag }
-
-// Split parts the repository into what kubeadm calls imageRepository and the last path element.
-func (i Image) Split() (parent, name string) {
-	cut := strings.LastIndex(i.Repo, "/")
-	return i.Repo[:max(cut, 0)], i.Repo[cut+1:]
-}
-
-// KubeImage is the image of a Kubernetes component.
-func (c *Cluster) KubeImage(component string) Image {
-	return Image{c.Images.KubeRepo + "/" + component, c.Version.Tag()}
-}
-
-// ImagesOf lists what a node has to hold. CoreDNS is on every node because the network check runs it.
-func (c *Cluster) ImagesOf(node *Node) []Image {
-	images := []Image{c.Images.Pause, c.Images.CoreDNS}
-	if !c.KubeProxy.Removed {
-		images = append(images, c.KubeImage("kube-proxy"))
-	}
-	if node.ControlPlane {
-		images = append(images, c.KubeImage(APIServer), c.KubeImage(ControllerManager), c.KubeImage(Scheduler))
-	}
-	if node.ControlPlane && !c.Etcd.OnHost {
-		images = append(images, c.Images.Etcd)
-	}
-	if node.ControlPlane && c.API.VIP != nil {
-		images = append(images, c.API.VIP.Image)
-	}
-	if !node.ControlPlane && c.API.Proxy != nil {
-		images = append(images, c.API.Proxy.Image)
-	}
-	if c.DNS.Cache != nil {
-		images = append(images, c.DNS.Cache.Image)
-	}
-	if c.Network.Plugin == Flannel {
-		images = append(images, c.Images.Flannel, c.Images.FlannelCNI)
-	}
-	return images
-}
-
-// SourcesOf are the hosts from which a node gets its files and images, some more than once.
-func (c *Cluster) SourcesOf(node *Node) (hosts []string) {
-	files := node.Programs
-	locations := []string{files.Containerd.URL, files.Runc.URL, files.Crictl.URL, files.CNI.URL, files.Kubelet.URL, files.Kubeadm.URL, files.Etcd.URL}
-	for _, image := range c.ImagesOf(node) {
-		locations = append(locations, image.Repo)
-	}
-	for _, registry := range node.Runtime.Registries {
-		for _, mirror := range registry.Mirrors {
-			locations = append(locations, mirror.Host)
-		}
-	}
-	for _, location := range locations {
-		hosts = append(hosts, HostIn(location))
-	}
-	return hosts
-}
-
-// HostIn is the host of a URL, which may lack its scheme.
-func HostIn(location string) string {
-	if !strings.Contains(location, "://") {
-		location = "//" + location
-	}
-	parsed, err := url.Parse(location)
-	if err != nil {
-		return ""
-	}
-	return parsed.Hostname()
-}
-
 // Fixed lists, by variable, the settings that a running cluster cannot change.
 func (c *Cluster) Fixed() map[string]string {
 	fixed := map[string]string{
@@ -150,6 +71,15 @@ func (c *Cluster) Fixed() map[string]string {
 		"kube_apiserver_port":                  strconv.Itoa(c.API.Port),
 		"etcd_data_dir":                        c.ControlPlane.EtcdDataDir,
 		"etcd_deployment_type":                 c.Etcd.Kind(),
+	}
+	// Calico cannot change these of a pool that has handed out addresses, nor can Cilium.
+	for i, pool := range c.Network.Calico.Pools {
+		family := []string{"", "_ipv6"}[i]
+		fixed["calico_pool_cidr"+family], fixed["calico_pool_blocksize"+family] = pool.Range.String(), strconv.Itoa(pool.BlockSize)
+		fixed["calico_pool_name"] = c.Network.Calico.Pools[0].Name
+	}
+	if c.Network.Plugin == Cilium {
+		fixed["cilium_pool_cidr"], fixed["cilium_pool_mask_size"] = c.Network.Cilium.Pool.String(), strconv.Itoa(c.Network.Cilium.Mask)
 	}
 	if c.API.Proxy == nil {
 		fixed["loadbalancer_apiserver"] = c.API.Endpoint().String()

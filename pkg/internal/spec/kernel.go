@@ -25,6 +25,9 @@ func (c *Cluster) KernelModules() []string {
 			modules = append(modules, scheduler)
 		}
 	}
+	if c.Network.UsesIPIP() {
+		modules = append(modules, "ipip")
+	}
 	if c.DNS.Cache != nil && !slices.Contains(modules, "dummy") {
 		modules = append(modules, "dummy")
 	}

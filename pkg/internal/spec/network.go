@@ -2,6 +2,7 @@ package spec
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 )
 
@@ -9,6 +10,9 @@ import (
 const (
 	Bridge    = "bridge"
 	Flannel   = "flannel"
+	Calico    = "calico"
+	Cilium    = "cilium"
+	CustomCNI = "custom_cni"
 	OwnCNI    = "cni"
 	NoNetwork = "none"
 )
@@ -24,12 +28,35 @@ type Network struct {
 	Services6   netip.Prefix
 	NodePrefix6 int
 	NodePorts   string
-	Manifest    Artifact
-	Flannel     FlannelOptions
+	// Manifest is the plugin's release manifest or chart, if it has one.
+	Manifest Artifact
+	// Agents are the plugin's images that run on every node, and Controllers those that run on any.
+	Agents, Controllers []Image
+	Flannel             FlannelOptions
+	Calico              CalicoOptions
+	Cilium              CiliumOptions
+	Custom              CustomOptions
 }
 
 // Managed reports whether kubejet installs the network, as opposed to the user.
 func (n Network) Managed() bool { return n.Plugin != OwnCNI && n.Plugin != NoNetwork }
+
+// Downloads is the Manifest, or nothing.
+func (n Network) Downloads() []Artifact {
+	if n.Manifest.Checksum == "" {
+		return nil
+	}
+	return []Artifact{n.Manifest}
+}
+
+// Images are all of the plugin's.
+func (n Network) Images() []Image { return slices.Concat(n.Agents, n.Controllers) }
+
+// Image is the plugin's image with that role.
+func (n Network) Image(role string) Image {
+	images := append(n.Images(), Image{Role: role})
+	return images[slices.IndexFunc(images, func(image Image) bool { return image.Role == role })]
+}
 
 // DualStack reports whether pods and Services have IPv6 addresses too.
 func (n Network) DualStack() bool { return n.Pods6.IsValid() }
@@ -63,14 +90,4 @@ func (n Network) DNSService() netip.Addr {
 		address = address.Next()
 	}
 	return address
-}
-
-// FlannelOptions are kubespray's flannel_* variables.
-type FlannelOptions struct {
-	Backend        string
-	VNI            int
-	Port           int
-	DirectRouting  bool
-	Interface      string
-	InterfaceRegex string
 }

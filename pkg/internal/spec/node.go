@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"net/netip"
 	"net/url"
+	"path"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -101,6 +103,12 @@ type Programs struct {
 	Containerd, Runc, Crictl, CNI, Kubelet, Kubeadm, Kubectl, Etcd Artifact
 }
 
+// All are those that the host has a use for.
+func (p Programs) All() []Artifact {
+	all := []Artifact{p.Containerd, p.Runc, p.Crictl, p.CNI, p.Kubelet, p.Kubeadm, p.Kubectl, p.Etcd}
+	return slices.DeleteFunc(all, func(file Artifact) bool { return file.Checksum == "" })
+}
+
 // Artifact is a file to download. It is identified by its checksum alone.
 type Artifact struct {
 	Name    string
@@ -121,6 +129,15 @@ func (a Artifact) Source() string {
 	return parsed.Redacted()
 }
 
+// TreePath is where kubespray's offline scripts would keep the file: under its URL's host and path.
+func (a Artifact) TreePath() string {
+	parsed, err := url.Parse(a.URL)
+	if err != nil {
+		return a.Name
+	}
+	return parsed.Hostname() + path.Clean("/"+parsed.Path)
+}
+
 // Runtime configures containerd.
 type Runtime struct {
 	Version     Version
@@ -134,8 +151,9 @@ type Runtime struct {
 	// Limits are resource limits of the service, by systemd's names.
 	Limits     map[string]string
 	Registries []Registry
-	// Logins are by the host of a registry or mirror.
+	// Logins and TLS are by the host of a registry or mirror. They count for files too.
 	Logins map[string]RegistryLogin
+	TLS    map[string]MirrorTLS
 }
 
 // RegistryLogin is one entry of containerd_registry_auth.

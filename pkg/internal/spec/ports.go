@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,10 +13,43 @@ const (
 	EtcdPeerPort   = 2380
 )
 
-// Port is a port, or a range of them.
+// Port is a port, or a range of them. With no Number it is all of an IP protocol.
 type Port struct{ Number, Protocol string }
 
-func (p Port) String() string { return p.Number + "/" + p.Protocol }
+func (p Port) String() string {
+	if p.Number == "" {
+		return "the IP protocol " + p.Protocol
+	}
+	return p.Number + "/" + p.Protocol
+}
+
+// Ports are those by which the network's plugin talks between nodes.
+func (n Network) Ports() (ports []Port) {
+	udp := func(number int) Port { return Port{strconv.Itoa(number), "udp"} }
+	wireGuard := Port{"51820-51821", "udp"}
+	switch n.Plugin {
+	case Flannel:
+		return map[string][]Port{"vxlan": {udp(n.Flannel.Port)}, "wireguard": {wireGuard}}[n.Flannel.Backend]
+	case Cilium:
+		return append(map[string][]Port{"vxlan": {udp(8472)}, "geneve": {udp(6081)}}[n.Cilium.Tunnel], Port{"4240", "tcp"})
+	}
+	if slices.ContainsFunc(n.Calico.Pools, func(pool CalicoPool) bool { return pool.VXLAN != Never }) {
+		ports = append(ports, udp(n.Calico.VXLANPort))
+	}
+	if n.UsesIPIP() {
+		ports = append(ports, Port{Protocol: "4"})
+	}
+	if n.Calico.BGP {
+		ports = append(ports, Port{strconv.Itoa(n.Calico.Routing.Port), "tcp"})
+	}
+	if n.Calico.WireGuard {
+		ports = append(ports, wireGuard)
+	}
+	return ports
+}
+
+// UsesIPIP reports whether pods' packets travel inside IP packets.
+func (n Network) UsesIPIP() bool { return len(n.Calico.Pools) > 0 && n.Calico.Pools[0].IPIP != Never }
 
 // PortsOf are those on which a node takes traffic from other hosts.
 func (c *Cluster) PortsOf(node *Node) []Port {
@@ -30,13 +64,7 @@ func (c *Cluster) PortsOf(node *Node) []Port {
 	if c.RunsEtcd(node.Machine) {
 		ports = append(ports, etcd...)
 	}
-	switch flannel := c.Network.Flannel; {
-	case c.Network.Plugin != Flannel:
-	case flannel.Backend == "vxlan":
-		ports = append(ports, Port{strconv.Itoa(flannel.Port), "udp"})
-	case flannel.Backend == "wireguard":
-		ports = append(ports, Port{"51820-51821", "udp"})
-	}
+	ports = append(ports, c.Network.Ports()...)
 	// The other modes redirect a NodePort before the firewall sees it.
 	if c.KubeProxy.Mode == IPVS {
 		for protocol := range strings.FieldsSeq("tcp udp") {

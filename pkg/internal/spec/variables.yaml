@@ -43,6 +43,10 @@
     kube_image_repo docker_image_repo quay_image_repo github_image_repo kubeadm_image_repo pod_infra_image_repo pod_infra_image_tag
     coredns_image_repo coredns_image_tag etcd_image_repo etcd_image_tag nginx_image_repo nginx_image_tag
     flannel_image_repo flannel_image_tag flannel_init_image_repo flannel_init_image_tag
+- topic: Hosts with no way to the mirror
+  class: honoured
+  why: with either, kubejet downloads on this machine, or else through a control plane, and sends each host its files and images
+  names: download_run_once download_localhost
 - topic: containerd
   class: honoured
   names: >-
@@ -51,8 +55,7 @@
 - topic: Network and DNS
   class: honoured
   why: >-
-    `kube_network_plugin` has to be `flannel`, `bridge`, `cni` or `none`. Any other, the default included, is a warning in
-    `inventory check` and is refused elsewhere, with no waiver
+    `kube_network_plugin` has to be `calico`, `cilium`, `flannel`, `bridge`, `custom_cni`, `cni` or `none`. Any other is refused, with no waiver
   names: >-
     cluster_name dns_domain upstream_dns_servers kube_network_plugin kube_pods_subnet kube_service_addresses
     kube_network_node_prefix kube_apiserver_node_port_range
@@ -60,6 +63,51 @@
   class: honoured
   when: kube_network_plugin=flannel
   names: flannel_backend_type flannel_vxlan_vni flannel_vxlan_port flannel_vxlan_direct_routing flannel_interface flannel_interface_regexp
+- topic: Calico
+  class: honoured
+  when: kube_network_plugin=calico
+  why: >-
+    `peers` must be the same for all nodes. A pool's name, range and block size cannot change later
+  names: >-
+    calico_version calico_cni_version calico_policy_version calico_node_image_repo calico_node_image_tag calico_cni_image_repo
+    calico_cni_image_tag calico_policy_image_repo calico_policy_image_tag
+    calico_network_backend calico_vxlan_mode calico_vxlan_mode_ipv6 calico_ipip_mode calico_ipip_mode_ipv6 calico_vxlan_port calico_vxlan_vni
+    calico_pool_name calico_pool_cidr calico_pool_cidr_ipv6 calico_pool_blocksize calico_pool_blocksize_ipv6 nat_outgoing nat_outgoing_ipv6
+    calico_mtu calico_veth_mtu calico_ip_auto_method calico_ip6_auto_method calico_wireguard_enabled calico_ipam_strictaffinity
+    global_as_num calico_bgp_listen_port peer_with_router peers calico_advertise_cluster_ips calico_advertise_service_external_ips
+    calico_advertise_service_loadbalancer_ips calico_cni_name calico_loglevel calico_cni_log_file_path calico_allow_ip_forwarding
+    calico_ds_nodeselector calico_node_cpu_requests calico_node_memory_requests calico_node_cpu_limit calico_node_memory_limit
+    calico_node_extra_envs calico_policy_controller_deployment_nodeselector policy_controller_extra_tolerations
+    calico_policy_controller_cpu_requests calico_policy_controller_memory_requests calico_policy_controller_cpu_limit
+    calico_policy_controller_memory_limit calico_endpoint_to_host_action calico_feature_detect_override calico_felix_chaininsertmode
+    calico_felix_floating_ips calico_felix_log_severity_screen calico_felix_mtu_iface_pattern calico_felix_prometheusgometricsenabled
+    calico_felix_prometheusmetricsenabled calico_felix_prometheusmetricsport calico_felix_prometheusprocessmetricsenabled calico_healthhost
+    calico_iptables_backend calico_iptables_lock_timeout_secs calico_nftable_mode calico_node_ignorelooserpf calico_node_startup_loglevel
+    calico_usage_reporting
+- topic: Cilium
+  class: honoured
+  when: kube_network_plugin=cilium
+  why: >-
+    what is unset has the chart's default, but for one operator, no Hubble, and Envoy inside the agent. `cilium_extra_values` is laid over all
+  names: >-
+    cilium_version cilium_image_repo cilium_image_tag cilium_operator_image_repo cilium_operator_image_tag cilium_extra_values
+    cilium_tunnel_mode cilium_kube_proxy_replacement cilium_pool_cidr cilium_pool_cidr_ipv6 cilium_pool_mask_size cilium_pool_mask_size_ipv6
+    cilium_agent_extra_args cilium_agent_health_port cilium_agent_scrape_port cilium_auto_direct_node_routes cilium_bpf_map_dynamic_size_ratio
+    cilium_cgroup_auto_mount cilium_cgroup_host_root cilium_cluster_id cilium_cluster_name cilium_cni_exclusive cilium_cni_log_file
+    cilium_config_extra_vars cilium_cpu_limit cilium_cpu_requests cilium_debug cilium_dns_proxy_enable_transparent_mode
+    cilium_enable_bandwidth_manager cilium_enable_bandwidth_manager_bbr cilium_enable_bgp_control_plane cilium_enable_bpf_masquerade
+    cilium_enable_host_firewall cilium_enable_host_legacy_routing cilium_enable_ipv4_masquerade cilium_enable_ipv6_masquerade
+    cilium_enable_prometheus cilium_encryption_enabled cilium_encryption_node_encryption cilium_encryption_type cilium_gateway_api_enabled
+    cilium_ipam_mode cilium_l2announcements cilium_loadbalancer_mode cilium_memory_limit cilium_memory_requests cilium_monitor_aggregation
+    cilium_mtu cilium_native_routing_cidr cilium_native_routing_cidr_ipv6 cilium_operator_extra_args cilium_operator_replicas
+    cilium_policy_audit_mode cilium_preallocate_bpf_maps
+- topic: A network of the site's own
+  class: honoured
+  when: kube_network_plugin=custom_cni
+  why: a chart needs `kubejet_cni_manifest_checksum`, and is applied as plain objects
+  names: >-
+    custom_cni_manifests custom_cni_chart_release_name custom_cni_chart_namespace custom_cni_chart_repository_url custom_cni_chart_ref
+    custom_cni_chart_version custom_cni_chart_values
 - topic: Control plane
   class: honoured
   why: "`loadbalancer_apiserver_port`, if set, has to equal `kube_apiserver_port`"
@@ -279,11 +327,12 @@
   class: honoured
   why: >-
     `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing. `kubejet_manage_firewalld: true` lets
-    kubejet open the cluster's ports there. `kubejet_cni_manifest_*` name flannel's release manifest and its checksum. The runbooks for
+    kubejet open the cluster's ports there. [Networks](networks.md), [mirrors](mirrors.md), [bundles](bundles.md) and the runbooks for
     [upgrades](runbooks/upgrade.md) and [backups](runbooks/back-up-and-restore.md) describe the rest
   names: >-
     kubejet_dns_forward kubejet_manage_firewalld kubejet_cni_manifest_url kubejet_cni_manifest_checksum kubejet_hooks
     kubejet_upgrade_versions kubejet_etcd_backup_schedule kubejet_etcd_backup_dir kubejet_etcd_backup_keep
+    kubejet_mirrors kubejet_rename_images kubejet_extra_images kubejet_extra_files kubejet_cilium_repo_url kubejet_site
 
 # Deliberately different
 
@@ -635,6 +684,47 @@
     flannel_cpu_requests: [50m, 150m]
     flannel_memory_limit: [500M]
     flannel_memory_requests: [64M]
+- topic: Calico's other parts
+  class: refused
+  when: kube_network_plugin=calico
+  workers: true
+  why: kubejet sets Calico up with Kubernetes as its datastore, its own IPAM and iptables or nftables, and with no Typha, API server or reflectors
+  next: Remove it.
+  names: >-
+    typha_enabled calico_apiserver_enabled calico_bpf_enabled calico_ipam_host_local calico_ipam_maxblocksperhost calico_feature_control
+    calico_use_default_route_src_ipaddr calico_no_global_as_num local_as calico_rr_id calico_group_id peer_with_calico_rr ipip ipip_mode
+  accepts:
+    calico_datastore: [kdd]
+    calico_ipam_autoallocateblocks: [true]
+    calcio_ipam_autoallocateblocks: [true]
+    calico_ipv4pool_ipip: ["Off", false]
+    calico_cni_pool: [true]
+    calico_cni_pool_ipv6: [true]
+    enable_network_policy: [true]
+- topic: Calico's probes and logs
+  class: different
+  when: kube_network_plugin=calico
+  why: kubejet keeps those of Calico's own manifest
+  names: calico_node_livenessprobe_timeout calico_node_readinessprobe_timeout calico_policy_controller_log_level calico_felix_reporting_interval
+- topic: Cilium's other parts
+  class: refused
+  when: kube_network_plugin=cilium
+  why: kubejet does not pass it on to Cilium's chart
+  next: Set the chart's own value in cilium_extra_values, or create the objects yourself, and list any further image in kubejet_extra_images.
+  names: >-
+    cilium_enable_hubble cilium_enable_hubble_ui cilium_enable_hubble_metrics cilium_hubble_install cilium_enable_portmap
+    cilium_ip_masq_agent_enable cilium_ipsec_enabled cilium_ipsec_key cilium_ipsec_node_encryption cilium_loadbalancer_ip_pools
+    cilium_bgp_advertisements cilium_bgp_cluster_configs cilium_bgp_node_config_overrides cilium_bgp_peer_configs cilium_bgp_peering_policies
+    cilium_agent_custom_args cilium_agent_extra_env_vars cilium_agent_extra_volume_mounts cilium_agent_extra_volumes
+    cilium_operator_custom_args cilium_operator_extra_volume_mounts cilium_operator_extra_volumes cilium_install_extra_flags
+    cilium_clusterrole_rules_operator_extra_vars cilium_wireguard_userspace_fallback cilium_enable_well_known_identities
+  accepts:
+    cilium_identity_allocation_mode: [crd]
+    cilium_enable_ipv4: [true]
+    cilium_monitor_aggregation_flags: [all]
+    cilium_operator_api_serve_addr: ["127.0.0.1:9234"]
+    cilium_operator_scrape_port: [9963]
+    cilium_operator_tolerations: [[{operator: Exists}]]
 - topic: Add-ons
   class: refused
   addon: true
@@ -701,10 +791,9 @@
   names: etcd_blkio_weight etcd_cluster_setup etcd_retries etcd_script_dir force_etcd_cert_refresh etcd_events_* etcd_metrics_service_labels
 - topic: Other network plugins
   class: no-bearing
-  why: they count only under a kube_network_plugin that is refused
+  why: they count only under a plugin or a part of one that is refused, or steer a tool that kubejet does not use
   names: >-
-    calico_* calicoctl_* calcio_ipam_autoallocateblocks typha_* ipip ipip_mode nat_outgoing nat_outgoing_ipv6 global_as_num local_as
-    peers peer_with_* cluster_id policy_controller_extra_tolerations enable_network_policy canal_* cilium_* ciliumcli_* kube_ovn_*
+    calico_* calicoctl_* typha_* peer_with_* cluster_id canal_* cilium_* ciliumcli_* kube_ovn_*
     enable_ssl encap_checksum traffic_mirror kube_router_* macvlan_interface enable_nat_default_gateway weave_* custom_cni_*
 - topic: Other runtimes' settings
   class: no-bearing

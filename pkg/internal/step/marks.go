@@ -20,6 +20,7 @@ var (
 	ToolsInstalled   = Mark{State: "tools installed"}
 	RuntimeUp        = Mark{State: "runtime up"}
 	ImagesPulled     = Mark{State: "images pulled"}
+	ImagesReleased   = Mark{State: "old images released"}
 	ContainersRun    = Mark{State: "containers run"}
 	KubeadmReady     = Mark{State: "kubeadm ready"}
 	KubeletInstalled = Mark{State: "kubelet installed"}

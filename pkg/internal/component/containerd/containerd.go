@@ -4,6 +4,7 @@ package containerd
 import (
 	"context"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -50,6 +51,13 @@ func registries(t converge.Target) converge.Part {
 			Path: registryDir + "/" + registry.Prefix + "/hosts.toml", Content: hostsFile(registry),
 			Secret: slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return len(m.Header) > 0 || strings.Contains(m.Host, "@") }),
 		})
+	}
+	for _, host := range slices.Sorted(maps.Keys(t.Runtime.TLS)) {
+		own := t.Runtime.TLS[host]
+		ca, client := spec.MirrorPaths(host)
+		part.Files = append(part.Files, slices.DeleteFunc([]converge.File{
+			{Path: ca, Content: []byte(own.CA)}, {Path: client, Content: []byte(own.Client), Secret: true},
+		}, func(file converge.File) bool { return len(file.Content) == 0 })...)
 	}
 	return part
 }

@@ -3,11 +3,15 @@ package containerd
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/opencontainers/go-digest"
+
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/bundle"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
@@ -15,48 +19,151 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// PlanImages pulls what the node lacks. It is for a node that changes anyway: a missing image alone is no drift,
-// since the kubelet deletes unused ones.
+// ImagesOwed is the name under which a host records that it has images which are not pinned yet.
+const ImagesOwed = "images"
+
+// PlanImages brings the node the images that it lacks.
 func PlanImages(t converge.Target) step.Plan { return PlanPulls(t, t.Cluster.ImagesOf(t.Node)) }
 
-// PlanPulls pulls those of the images that the node lacks.
+// PlanPulls brings the node those of the images that it lacks, and pins them all: without a registry, one that the kubelet
+// deletes under disk pressure would never come back.
 func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	pull := step.Step{Name: "images", Host: t.Name, Title: "pull images", Needs: t.Marks(step.RuntimeUp), Gives: t.Marks(step.ImagesPulled, step.Changed)}
 	// A member's stopped containerd cannot say what it holds, and repairing it must not depend on the mirror.
-	if !t.Fresh() && !t.Seen.Units["containerd.service"].Active {
+	if len(images) == 0 || !t.Fresh() && !t.Seen.Units["containerd.service"].Active {
 		return nil
 	}
 	for _, image := range images {
-		if !t.Seen.Images[image.String()] && !t.Seen.Images[artifact.FullName(image)] && !slices.Contains(pull.Pulls, image) {
+		if !t.Seen.Images[artifact.FullName(image)] && !slices.Contains(pull.Pulls, image) {
 			pull.Pulls = append(pull.Pulls, image)
 			pull.Changes = append(pull.Changes, step.Change{Action: step.Create, What: image.String()})
 		}
 	}
-	if len(pull.Pulls) == 0 {
+	if len(pull.Pulls) == 0 && !t.Seen.Owed[ImagesOwed] {
 		return nil
+	} else if len(pull.Pulls) == 0 {
+		pull.Changes = []step.Change{converge.Fault("an earlier run did not pin its images")}
+	}
+	bring := pullAll
+	if t.Cluster.Delivery != spec.Pulled {
+		pull.Title, bring = "send images", send
+	}
+	if t.Cluster.Delivery == spec.Bundled {
+		pull.Try = func(ctx context.Context, job *step.Job) error { return tryLayers(ctx, job, t, pull.Pulls) }
 	}
 	pull.Run = func(ctx context.Context, job *step.Job) error {
-		errs := make([]error, len(pull.Pulls))
-		var pulls sync.WaitGroup
-		for i, image := range pull.Pulls {
-			pulls.Go(func() { errs[i] = pullImage(ctx, job, t, image) })
+		if len(pull.Pulls) > 0 {
+			if err := bring(ctx, job, t, pull.Pulls); err != nil {
+				return err
+			}
 		}
-		pulls.Wait()
-		return errors.Join(errs...)
+		return imagesDo(ctx, job, t, nil, "pin", fullNames(images)...)
 	}
 	return step.Plan{pull}
 }
 
-// pullImage goes through the CRI, the path that the kubelet will take, and gives a busy mirror a second chance.
-func pullImage(ctx context.Context, job *step.Job, t converge.Target, image spec.Image) error {
-	err := job.Do(ctx, `"$1" pull "$2" 2>/dev/null || "$1" pull "$2"`, t.Bin("crictl"), image.String())
-	var exit *remote.ExitError
-	if !errors.As(err, &exit) {
+// PlanUnpin lets the kubelet delete the images that an upgrade has left behind.
+func PlanUnpin(t converge.Target) step.Plan {
+	return step.Plan{{
+		Name: "unpin", Host: t.Name, Title: "let go of the old images", Needs: t.Marks(step.Changed, step.ImagesPulled), Gives: t.Marks(step.ImagesReleased),
+		Run: func(ctx context.Context, job *step.Job) error {
+			return imagesDo(ctx, job, t, nil, "unpin", fullNames(t.Cluster.AllImages())...)
+		},
+	}}
+}
+
+func fullNames(images []spec.Image) (names []string) {
+	for _, image := range images {
+		names = append(names, artifact.FullName(image))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+func imagesDo(ctx context.Context, job *step.Job, t converge.Target, stdin io.Reader, verb string, args ...string) error {
+	_, err := job.Script(ctx, "images", stdin, append([]string{t.BinDir, verb}, args...)...)
+	return err
+}
+
+func pullAll(ctx context.Context, job *step.Job, t converge.Target, images []spec.Image) error {
+	errs := make([]error, len(images))
+	var pulls sync.WaitGroup
+	for i, image := range images {
+		pulls.Go(func() {
+			errs[i] = explain(imagesDo(ctx, job, t, nil, "pull", artifact.FullName(image.Source()), artifact.FullName(image)), &fail.Problem{
+				ID: "image-pull", Cause: "cannot pull the image " + image.Source().String(),
+				Next: "Check the mirror and containerd_registries_mirrors, then run the same command again.",
+			})
+		})
+	}
+	pulls.Wait()
+	return errors.Join(errs...)
+}
+
+func explain(err error, problem *fail.Problem) error {
+	exit, failed := errors.AsType[*remote.ExitError](err)
+	if !failed {
 		return err
 	}
 	lines := strings.Split(strings.TrimSpace(exit.Stderr), "\n")
-	return &fail.Problem{
-		ID: "image-pull", Cause: "cannot pull the image " + image.String(), Detail: lines[len(lines)-1], Err: err,
-		Next: "Check the mirror and containerd_registries_mirrors, then run the same command again.",
+	problem.Detail, problem.Err = lines[len(lines)-1], err
+	return problem
+}
+
+// held asks which blobs the host's containerd stores.
+func held(ctx context.Context, job *step.Job, t converge.Target) (func(digest.Digest) bool, error) {
+	out, err := job.Script(ctx, "images", nil, t.BinDir, "held")
+	digests := slices.Sorted(strings.FieldsSeq(out))
+	return func(blob digest.Digest) bool {
+		_, has := slices.BinarySearch(digests, blob.String())
+		return has
+	}, err
+}
+
+// tryLayers makes sure that the host holds each layer that the bundles leave to a base.
+func tryLayers(ctx context.Context, job *step.Job, t converge.Target, images []spec.Image) (errs error) {
+	onHost := sync.OnceValue(func() func(digest.Digest) bool {
+		has, _ := held(ctx, job, t) // a host with no containerd holds nothing
+		return has
+	})
+	for _, image := range images {
+		platform, _ := job.Store.Image(image, t.Seen.Arch()) // preflight reports one that is not listed
+		for _, layer := range platform.Layers {
+			if !job.Store.Bundles.Holds(bundle.BlobOf(layer)) && !onHost()(layer.Digest) {
+				errs = errors.Join(errs, job.Store.Bundles.LeftOut("a layer of "+image.String()))
+				break
+			}
+		}
 	}
+	return errs
+}
+
+// send streams the images into containerd, with no registry and no file on the host.
+func send(ctx context.Context, job *step.Job, t converge.Target, images []spec.Image) error {
+	var named []bundle.Named
+	for _, image := range images {
+		platform, err := job.Store.Image(image, t.Seen.Arch())
+		if err != nil {
+			return err
+		}
+		tag, _, _ := strings.Cut(image.Tag, "@")
+		repository := artifact.Qualified(image).Repo
+		named = append(named, bundle.Named{Name: repository + ":" + tag, Platform: platform}, bundle.Named{Name: repository + "@" + platform.Upstream.String(), Platform: platform})
+	}
+	onHost, err := held(ctx, job, t)
+	if err != nil {
+		return err
+	}
+	archive, to := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		err := bundle.Archive(ctx, to, named, onHost, job.Store.OpenBlob)
+		to.CloseWithError(err)
+		written <- err
+	}()
+	err = imagesDo(ctx, job, t, archive, "import", t.Runtime.Snapshotter)
+	archive.Close()
+	if unread := <-written; unread != nil && !errors.Is(unread, io.ErrClosedPipe) {
+		return unread
+	}
+	return explain(err, &fail.Problem{ID: "image-import", Cause: "containerd does not take the images", Next: "Check that its disk has room, then run the same command again."})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -17,11 +18,20 @@ func PlanPackages(t converge.Target) step.Plan {
 	if len(tools.Missing) == 0 || !t.CanInstallTools() {
 		return nil
 	}
+	if files := packageFiles(t); len(files) > 0 && len(lacking(tools, files)) == 0 {
+		return fromFiles(t, tools, files)
+	}
 	args := slices.Concat([]string{string(t.Seen.Family)}, tools.Packages())
 	return step.Plan{{
 		Name: "packages", Host: t.Name, Title: "install the missing base tools", Gives: t.Marks(step.BaseToolsPresent),
 		Changes: []step.Change{{Action: step.Create, What: strings.Join(tools.Packages(), ", ") + ", from the host's package repository"}},
 		Try: func(ctx context.Context, job *step.Job) error {
+			if t.Cluster.Delivery == spec.Bundled {
+				problem := tools.Problem()
+				problem.Cause += ", and the bundle has no package of " + strings.Join(lacking(tools, packageFiles(t)), ", ")
+				problem.Next += " Or list the package files in kubejet_extra_files, and have the bundle made again."
+				return problem
+			}
 			_, err := job.Script(ctx, "packages", nil, append([]string{"try"}, args...)...)
 			var exit *remote.ExitError
 			if !errors.As(err, &exit) {
@@ -29,7 +39,7 @@ func PlanPackages(t converge.Target) step.Plan {
 			}
 			problem := tools.Problem()
 			problem.Cause += ", and no package repository offers them"
-			problem.Next = "Give the host a repository, or bring the packages. " + problem.Next
+			problem.Next = "Give the host a repository, or list the package files in kubejet_extra_files. " + problem.Next
 			return problem
 		},
 		Run: func(ctx context.Context, job *step.Job) error {

@@ -66,7 +66,7 @@ func patches(t converge.Target) converge.Part {
 }
 
 func record(t converge.Target) converge.Part {
-	content := render.JSON(facts.Record{Format: facts.Format, Versions: t.Cluster.Versions, Fixed: t.Cluster.Fixed()})
+	content := render.JSON(facts.Record{Format: facts.Format, Versions: t.Cluster.Versions, Fixed: t.Cluster.Fixed(), Images: t.Cluster.ImageNames()})
 	return converge.Part{
 		Name: "cluster-record", Title: "record the cluster's versions", Unchecked: true, Gives: t.Marks(step.KubeadmReady),
 		Files: []converge.File{{Path: spec.ClusterRecord, Content: content}},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -71,8 +72,12 @@ func (r *rig) check(ctx context.Context, job *step.Job, t converge.Target) error
 func (r *rig) trials(t converge.Target, peer string) []trial {
 	network := r.cluster.Network
 	path := "forwarded traffic of the pod range " + network.Pods.String()
-	if network.Plugin == spec.Flannel && network.Flannel.Backend == "vxlan" {
-		path = fmt.Sprintf("UDP port %d and %s", network.Flannel.Port, path)
+	for _, port := range slices.Backward(network.Ports()) {
+		name := port.String()
+		if port.Number != "" {
+			name = strings.ToUpper(port.Protocol) + " port " + port.Number
+		}
+		path = name + " and " + path
 	}
 	const again = ", then run the same command again."
 	limit := answerLimit

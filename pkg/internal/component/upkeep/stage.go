@@ -39,7 +39,7 @@ func Unstage(t converge.Target) step.Plan {
 		return nil
 	}
 	return step.Plan{{
-		Name: "unstage", Host: t.Name, Title: "delete the staged files", Needs: t.Marks(step.Changed, step.KubeadmReady),
+		Name: "unstage", Host: t.Name, Title: "delete the staged files", Needs: t.Marks(step.Changed, step.KubeadmReady, step.ImagesReleased),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.Do(ctx, `rm -rf "$1/staged"`, spec.StateDir)
 		},

@@ -1,0 +1,38 @@
+# shellcheck shell=sh
+# images BIN_DIR VERB ARG...: put images into containerd, and keep them there.
+#   held                     print the digests of all that it stores
+#   pull FROM NAME           pull FROM as the kubelet would, and call it NAME too
+#   import SNAPSHOTTER       import the OCI archive on standard input
+#   pin NAME...              keep the kubelet from deleting these
+#   unpin NAME...            let it delete all that were pinned here, but these
+. ./lib.sh
+PATH=$1:$PATH verb=$2
+shift 2
+images() { ctr -n k8s.io images "$@" >/dev/null; }
+
+case $verb in
+  held) ctr -n k8s.io content ls -q ;;
+  pull)
+    owe images
+    # A busy mirror gets a second chance.
+    crictl pull "$1" 2>/dev/null || crictl pull "$1"
+    [ "$1" = "$2" ] || images tag --force "$1" "$2"
+    ;;
+  import)
+    owe images
+    # Since 2.0 ctr would leave it to a service that unpacks for overlayfs only.
+    ! ctr images import --help | grep -qe --local || set -- "$1" --local
+    images import --snapshotter "$@" -
+    ;;
+  pin)
+    for name; do images label "$name" io.cri-containerd.pinned=pinned io.kubejet.pinned=true; done
+    # The CRI learns of images a moment later, and in their order. A kubelet that is quicker would try to pull.
+    for _ in $(seq 100); do ! crictl inspecti -q "$name" >/dev/null 2>&1 || break; sleep 0.1; done
+    rm -f "$state/owed/images"
+    ;;
+  unpin)
+    ctr -n k8s.io images ls -q 'labels."io.kubejet.pinned"' | grep -vxF -e "$(printf '%s\n' "$@")" | while read -r name; do
+      images label "$name" io.cri-containerd.pinned= io.kubejet.pinned=
+    done
+    ;;
+esac

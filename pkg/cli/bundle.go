@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"aead.dev/minisign"
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/bundle"
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
+)
+
+type bundleReport struct {
+	ID            string        `json:"id"`
+	Format        int           `json:"format"`
+	Kubernetes    string        `json:"kubernetes"`
+	From          string        `json:"from,omitempty"`
+	Architectures []string      `json:"architectures"`
+	Bases         []string      `json:"bases,omitempty"`
+	Signer        string        `json:"signer,omitempty"`
+	Bytes         int64         `json:"bytes"`
+	Items         []bundleEntry `json:"items"`
+}
+
+type bundleEntry struct {
+	Kind    string `json:"kind"`
+	Name    string `json:"name"`
+	Version string `json:"version,omitempty"`
+	Arch    string `json:"architecture,omitempty"`
+	Path    string `json:"path"`
+	Digest  string `json:"digest"`
+	Bytes   int64  `json:"bytes"`
+	// InBase is set where some or all of it is left to a base.
+	InBase bool `json:"in_base"`
+}
+
+func newBundleReport(b *bundle.Bundle) *bundleReport {
+	report := &bundleReport{b.ID, b.Format, b.Kubernetes, b.From, b.Architectures, b.Bases, b.Signer, b.Size, nil}
+	for _, file := range b.Files {
+		report.Items = append(report.Items, bundleEntry{"file", file.Name, file.Version, file.Arch, file.Path, file.Digest.String(), file.Size, !b.Holds(file.Blob)})
+	}
+	for _, image := range b.Images {
+		entry := bundleEntry{
+			Kind: "image", Name: strings.TrimSuffix(image.Name, ":"+image.Tag), Version: image.Tag, Arch: strings.Join(image.Architectures(), ","),
+			Path: image.Path, Digest: image.Root.Digest.String(),
+		}
+		for _, blob := range image.Blobs() {
+			entry.Bytes, entry.InBase = entry.Bytes+blob.Size, entry.InBase || !b.Holds(blob)
+		}
+		report.Items = append(report.Items, entry)
+	}
+	return report
+}
+
+func summary(b *bundle.Bundle) string {
+	text := fmt.Sprintf("bundle %s, Kubernetes %s", b.ID, b.Kubernetes)
+	if b.From != "" {
+		text += " from " + b.From
+	}
+	text += fmt.Sprintf(" for %s, %s, %s, %s.", strings.Join(b.Architectures, " and "), ui.Count(len(b.Files), "file"), ui.Count(len(b.Images), "image"), humanize.Bytes(uint64(b.Size)))
+	if len(b.Bases) > 0 {
+		text += "\nIt leaves out what is in the bundle " + strings.Join(b.Bases, " and ") + "."
+	}
+	return text
+}
+
+// openBundles verifies the named ones and those of --bundle, in that order.
+func (a *app) openBundles(ctx context.Context, paths ...string) (set bundle.Set, err error) {
+	var key *minisign.PublicKey
+	if paths = append(paths, a.bundles...); a.verifyKey != "" && len(paths) == 0 {
+		return nil, usage("--verify-key is for a bundle, and none is given", "Add --bundle FILE.")
+	} else if a.verifyKey != "" {
+		if key, err = bundle.ReadPublicKey(a.verifyKey); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := a.interruptible(ctx)
+	defer cancel()
+	for _, path := range paths {
+		a.emit(event.Event{Kind: event.Phase, Text: "Verifying " + path})
+		opened, openErr := bundle.Open(ctx, path, key)
+		if err = errors.Join(err, openErr); openErr == nil {
+			set = append(set, opened)
+		}
+	}
+	if err != nil {
+		set.Close()
+		return nil, err
+	}
+	return set, nil
+}
+
+func usage(cause, next string) error {
+	return &fail.Problem{Kind: fail.Usage, ID: "usage", Cause: cause, Next: next}
+}
+
+// onBundle wraps an action on the bundle that is its argument, which comes first in the set.
+func (a *app) onBundle(do func(context.Context, bundle.Set) error) func(*cobra.Command, []string) error {
+	return a.command(func(ctx context.Context, args []string) error {
+		set, err := a.openBundles(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		defer set.Close()
+		a.report.Bundle = newBundleReport(set[0])
+		ctx, cancel := a.interruptible(ctx)
+		defer cancel()
+		return do(ctx, set)
+	})
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "verify FILE", Args: cobra.ExactArgs(1),
+		Short:   "Check every byte of a bundle and, with --verify-key, its signature",
+		Example: "  kubejet bundle verify site.tar --verify-key minisign.pub",
+		RunE: a.onBundle(func(_ context.Context, set bundle.Set) error {
+			a.say("%s is whole: %s\n", set[0].Path, summary(set[0]))
+			if a.verifyKey != "" {
+				a.say("It is signed by the key %s.\n", set[0].Signer)
+			} else if set[0].Signer != "" {
+				a.say("Its signature was not checked. Give --verify-key for that.\n")
+			}
+			return nil
+		}),
+	}
+}
+
+func (a *app) listCommand() *cobra.Command {
+	var sbom bool
+	command := &cobra.Command{
+		Use: "list FILE", Args: cobra.ExactArgs(1),
+		Short:   "List a bundle's files and images, with versions and digests",
+		Example: "  kubejet bundle list site.tar\n  kubejet bundle list site.tar --sbom > site.cdx.json",
+		RunE: a.onBundle(func(_ context.Context, set bundle.Set) error {
+			if sbom {
+				a.report.own = set[0].SBOM()
+				a.say("%s", render.JSON(a.report.own))
+				return nil
+			}
+			var out strings.Builder
+			table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+			fmt.Fprintln(table, "KIND\tNAME\tVERSION\tARCH\tSIZE\tDIGEST")
+			for _, item := range a.report.Bundle.Items {
+				size := humanize.Bytes(uint64(item.Bytes))
+				if item.InBase {
+					size += " (base)"
+				}
+				fmt.Fprintln(table, strings.Join([]string{item.Kind, item.Name, cmp.Or(item.Version, "-"), cmp.Or(item.Arch, "-"), size, item.Digest}, "\t"))
+			}
+			table.Flush()
+			a.say("%s is %s\n\n%s", set[0].Path, summary(set[0]), out.String())
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&sbom, "sbom", false, "print a CycloneDX document")
+	return command
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
+)
+
+func (a *app) mirrorCheckCommand() *cobra.Command {
+	var order ops.Order
+	command := &cobra.Command{
+		Use: "check", Args: cobra.NoArgs,
+		Short: "List what the mirror lacks for this inventory",
+		Long: "List what the mirror lacks for this inventory, as seen from this machine. It exits 4 if that is anything.\n" +
+			"With --to and no --from, it asks the hosts which versions run.",
+		Example: "  kubejet mirror check -i mycluster\n  kubejet mirror check -i mycluster --to 1.34",
+		RunE: func(command *cobra.Command, args []string) error {
+			if order.To != "" && order.From == "" {
+				return a.reading(func(ctx context.Context, session *ops.Session) (err error) {
+					if order.Site, err = session.Running(ctx); err != nil {
+						return err
+					}
+					return a.checkMirror(ctx, session.Inventory, order)
+				})(command, args)
+			}
+			return a.command(func(ctx context.Context, _ []string) error {
+				ctx, cancel := a.interruptible(ctx)
+				defer cancel()
+				inventory, err := a.offlineInventory(ctx)
+				if err != nil {
+					return err
+				}
+				return a.checkMirror(ctx, inventory, order)
+			})(command, args)
+		},
+	}
+	orderFlags(command, &order)
+	return command
+}
+
+func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, order ops.Order) error {
+	cargo, err := ops.List(inventory, order)
+	if err != nil {
+		return err
+	}
+	rows, err := ops.CheckMirror(ctx, cargo, a.emit)
+	if err != nil {
+		return err
+	}
+	missing := slices.DeleteFunc(slices.Clone(rows), func(row ops.MirrorItem) bool { return row.State == ops.Present })
+	if a.report.Mirror, a.report.pending = rows, len(missing) > 0; len(missing) == 0 {
+		a.say("The mirror has all %d files and images for Kubernetes %s.\n", len(rows), cargo.To)
+		return nil
+	}
+	var out, advice strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "PROBLEM\tITEM\tSOURCE")
+	for i, row := range missing {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", row.State, row.Name, row.Source)
+		if !slices.ContainsFunc(missing[:i], func(other ops.MirrorItem) bool { return other.State == row.State && other.Kind == row.Kind }) {
+			fmt.Fprintf(&advice, "\n%s, as with %s:\n%s\n", row.State, row.Name, ui.Indent(strings.TrimSpace(row.Detail+"\n"+row.Next), "  "))
+		}
+	}
+	table.Flush()
+	a.say("%s%s\n%d of %d files and images for Kubernetes %s cannot be had from this machine. `kubejet preflight` asks from the hosts.\n",
+		out.String(), advice.String(), len(missing), len(rows), cargo.To)
+	return nil
+}

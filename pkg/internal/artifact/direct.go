@@ -1,0 +1,128 @@
+package artifact
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+const (
+	connectTimeout = 5 * time.Second
+	stallLimit     = time.Minute
+)
+
+// Transport trusts a private CA beside the system's, and shows the client's certificate if there is one.
+func Transport(own spec.MirrorTLS, skipVerify bool) (*http.Transport, error) {
+	config := &tls.Config{InsecureSkipVerify: skipVerify}
+	if own.CA != "" {
+		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		if !config.RootCAs.AppendCertsFromPEM([]byte(own.CA)) {
+			return nil, errors.New("the CA is not a certificate in PEM")
+		}
+	}
+	if own.Client != "" {
+		pair, err := tls.X509KeyPair([]byte(own.Client), []byte(own.Client))
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: config,
+		TLSHandshakeTimeout: 2 * connectTimeout, ResponseHeaderTimeout: stallLimit, IdleConnTimeout: connectTimeout,
+		DisableCompression: true, // some servers call a .tgz gzip-encoded, and unpacking it would change the checksum
+	}, nil
+}
+
+// byHost picks the TLS settings anew after a redirect, so that a client's certificate goes to its own mirror only.
+type byHost struct {
+	Vantage
+	first request
+}
+
+func (b byHost) RoundTrip(r *http.Request) (*http.Response, error) {
+	own, mirror := b.TLS[spec.Dialled(r.URL)], spec.Mirror{}
+	if spec.Dialled(r.URL) == dialled(b.first.url) {
+		mirror = b.first.mirror
+	}
+	// These paths are the hosts', and this machine may have them too.
+	for _, path := range mirror.CA {
+		content, _ := os.ReadFile(path)
+		own.CA += string(content)
+	}
+	if own.Client == "" && len(mirror.Client) > 0 {
+		certificate, _ := os.ReadFile(mirror.Client[0][0])
+		key, _ := os.ReadFile(mirror.Client[0][1])
+		own.Client = string(append(certificate, key...))
+	}
+	transport, err := Transport(own, mirror.SkipVerify)
+	if err != nil {
+		return nil, err
+	}
+	transport.DisableKeepAlives = true
+	return transport.RoundTrip(r)
+}
+
+func (v Vantage) directGet(ctx context.Context, r request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	outgoing, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
+	if err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	outgoing.Header = r.header
+	response, err := (&http.Client{Transport: byHost{v, r}}).Do(outgoing)
+	if err != nil {
+		cancel(nil)
+		return nil, Diagnose(err)
+	}
+	stall := time.AfterFunc(stallLimit, func() { cancel(errors.New("the server sent nothing for a minute")) })
+	response.Body = watched{response.Body, stall, cancel}
+	return response, nil
+}
+
+// watched is a body that fails when it stalls.
+type watched struct {
+	body   io.ReadCloser
+	stall  *time.Timer
+	cancel context.CancelCauseFunc
+}
+
+func (w watched) Read(data []byte) (int, error) {
+	w.stall.Reset(stallLimit)
+	return w.body.Read(data)
+}
+
+func (w watched) Close() error {
+	w.stall.Stop()
+	defer w.cancel(nil)
+	return w.body.Close()
+}
+
+func (v Vantage) directStream(ctx context.Context, r request, offset int64) (io.ReadCloser, bool, error) {
+	ranged := request{r.url, r.mirror, r.header.Clone()}
+	if offset > 0 {
+		ranged.header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	}
+	response, err := v.directGet(ctx, ranged)
+	if err != nil {
+		return nil, false, err
+	} else if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent && offset > 0 {
+		return response.Body, response.StatusCode == http.StatusPartialContent, nil
+	}
+	if response.Body.Close(); response.StatusCode == http.StatusRequestedRangeNotSatisfiable && offset > 0 {
+		return v.directStream(ctx, r, 0)
+	}
+	return nil, false, StatusFailure(response.StatusCode)
+}

@@ -1,0 +1,102 @@
+package artifact
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Reason is why a source does not give a thing. Its values are a contract with scripts.
+type Reason string
+
+// Each has its own remedy.
+const (
+	NoName        Reason = "dns"
+	Unreachable   Reason = "unreachable"
+	BadTLS        Reason = "tls"
+	NeedsLogin    Reason = "login"
+	Missing       Reason = "missing"
+	WebPage       Reason = "html"
+	ServerError   Reason = "server-error"
+	WrongChecksum Reason = "checksum"
+	WrongPlatform Reason = "platform"
+)
+
+// Failure is a request that failed.
+type Failure struct {
+	Reason Reason
+	Text   string
+}
+
+func (f *Failure) Error() string { return f.Text }
+
+// ReasonOf is that of the first Failure in err.
+func ReasonOf(err error) Reason {
+	if failure, is := errors.AsType[*Failure](err); is {
+		return failure.Reason
+	}
+	return Unreachable
+}
+
+// Advice is the next step, or "" where that depends on the thing.
+func (r Reason) Advice() string {
+	return map[Reason]string{
+		NoName:      "Correct the mirror's name in the inventory, or have the name server or /etc/hosts know it.",
+		BadTLS:      "Give the mirror's ca in kubejet_mirrors, and client_cert and client_key if it asks for them. If it has no TLS, write its address with http://.",
+		NeedsLogin:  "Give the mirror's username and password in kubejet_mirrors, or check them. Some mirrors also say this of what they lack.",
+		WebPage:     "Correct the path prefix, or give the mirror's login in kubejet_mirrors if the page asks for one.",
+		ServerError: "Have the mirror's admin look at its log.",
+	}[r]
+}
+
+// StatusFailure is an answer other than the thing.
+func StatusFailure(code int) *Failure {
+	failure := &Failure{ServerError, fmt.Sprintf("the server answered %d %s", code, http.StatusText(code))}
+	switch code {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired:
+		failure.Reason, failure.Text = NeedsLogin, failure.Text+": it wants a login"
+	case http.StatusNotFound, http.StatusGone:
+		failure.Reason = Missing
+	}
+	return failure
+}
+
+// Diagnose classes an error of Go's HTTP client. It leaves the URL out, which may hold a token.
+func Diagnose(err error) *Failure {
+	if wrapped, is := errors.AsType[*url.Error](err); is {
+		err = wrapped.Err
+	}
+	_, unnamed := errors.AsType[*net.DNSError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case unnamed:
+		return &Failure{NoName, "the name is not found: " + err.Error()}
+	case untrusted || errors.Is(err, http.ErrSchemeMismatch) || strings.Contains(err.Error(), "tls: "):
+		return &Failure{BadTLS, "TLS fails: " + err.Error()}
+	}
+	return &Failure{Unreachable, err.Error()}
+}
+
+var curlStatus = regexp.MustCompile(`returned error: (\d+)`)
+
+// curlFailure classes curl's exit codes. A refused client certificate shows only in the text.
+func curlFailure(code int, message string) *Failure {
+	if match := curlStatus.FindStringSubmatch(message); match != nil {
+		status, _ := strconv.Atoi(match[1]) // it is digits
+		return StatusFailure(status)
+	}
+	switch {
+	case code == 5 || code == 6:
+		return &Failure{NoName, message}
+	case slices.Contains([]int{35, 51, 58, 60, 77}, code) || strings.Contains(message, " alert "):
+		return &Failure{BadTLS, message}
+	}
+	return &Failure{Unreachable, message}
+}

@@ -1,0 +1,198 @@
+package artifact
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file speaks to registries. A library would not follow containerd's rules for mirrors, nor go through a host's curl.
+
+const manifestTypes = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, " +
+	"application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json"
+
+// repository is an image's folder at one place.
+type repository struct {
+	Vantage
+	mirror         spec.Mirror
+	registry, path string
+	// challenge is how the place has asked for a token, if it has.
+	challenge string
+}
+
+func (r *repository) url(kind, reference string) string {
+	root := APIRoot(r.mirror)
+	location := root + "/" + r.path + "/" + kind + "/" + reference
+	if !strings.Contains(root, "://"+r.registry+"/") {
+		location += "?ns=" + r.registry
+	}
+	return location
+}
+
+var challengeField = regexp.MustCompile(`(\w+)="([^"]*)"`)
+
+// request gets a new token each time, since one lasts only minutes. Even public registries ask that of anonymous clients.
+func (r *repository) request(ctx context.Context, location string) (request, error) {
+	asked := r.withLogin(location, r.mirror)
+	fields := map[string]string{"scope": "repository:" + r.path + ":pull"}
+	for _, match := range challengeField.FindAllStringSubmatch(r.challenge, -1) {
+		fields[match[1]] = match[2]
+	}
+	if !strings.HasPrefix(fields["realm"], "http") {
+		return asked, nil
+	}
+	query := url.Values{"service": {fields["service"]}, "scope": {fields["scope"]}}
+	grant, err := r.get(ctx, request{fields["realm"] + "?" + query.Encode(), r.mirror, asked.header.Clone()})
+	var token struct {
+		Token       string `json:"token"`
+		AccessToken string `json:"access_token"`
+	}
+	if err == nil && json.Unmarshal(grant.body, &token) == nil {
+		asked.header.Set("Authorization", "Bearer "+cmp.Or(token.Token, token.AccessToken))
+	}
+	return asked, err
+}
+
+// document is an index or a manifest.
+type document struct {
+	SchemaVersion int              `json:"schemaVersion"`
+	MediaType     string           `json:"mediaType"`
+	Manifests     []oci.Descriptor `json:"manifests"`
+	Config        oci.Descriptor   `json:"config"`
+	Layers        []oci.Descriptor `json:"layers"`
+
+	raw []byte
+}
+
+func (d document) descriptor() oci.Descriptor {
+	return oci.Descriptor{MediaType: d.MediaType, Digest: digest.FromBytes(d.raw), Size: int64(len(d.raw))}
+}
+
+const maxRedirects = 5
+
+func (r *repository) manifest(ctx context.Context, reference string) (document, error) {
+	location := r.url("manifests", reference)
+	for range maxRedirects {
+		asked, err := r.request(ctx, location)
+		if err != nil {
+			return document{}, err
+		}
+		if dialled(location) != dialled(APIRoot(r.mirror)) {
+			asked = request{url: location, header: http.Header{}}
+		}
+		asked.header.Set("Accept", manifestTypes)
+		got, err := r.get(ctx, asked)
+		challenge, bearer := strings.CutPrefix(got.header.Get("WWW-Authenticate"), "Bearer ")
+		base, _ := url.Parse(location) // it has just been fetched, or there is no answer
+		switch moved := got.header.Get("Location"); {
+		case err != nil:
+			return document{}, err
+		case got.code == http.StatusUnauthorized && bearer && r.challenge == "":
+			r.challenge = challenge
+		case got.code/100 == 3 && moved != "":
+			// registry.k8s.io sends each client on to a store near it.
+			if base, err = base.Parse(moved); err != nil {
+				return document{}, err
+			}
+			location = base.String()
+		default:
+			return parseManifest(got, reference)
+		}
+	}
+	return document{}, &Failure{ServerError, "the server redirects without end"}
+}
+
+func parseManifest(got answer, reference string) (document, error) {
+	parsed := document{raw: got.body}
+	switch {
+	case got.code != http.StatusOK:
+		return parsed, StatusFailure(got.code)
+	case json.Unmarshal(got.body, &parsed) != nil:
+		return parsed, &Failure{WebPage, "a web page came back in place of a manifest; the path prefix is likely wrong"}
+	case strings.HasPrefix(reference, "sha256:") && reference != digest.FromBytes(got.body).String():
+		return parsed, &Failure{WrongChecksum, "the manifest that came back is not " + reference}
+	}
+	parsed.MediaType = cmp.Or(parsed.MediaType, got.header.Get("Content-Type"))
+	return parsed, nil
+}
+
+// entryFor finds an architecture in an index.
+func (d document) entryFor(arch string) (oci.Descriptor, error) {
+	i := slices.IndexFunc(d.Manifests, func(entry oci.Descriptor) bool { return archOf(entry.Platform) == arch })
+	if i < 0 {
+		return oci.Descriptor{}, &Failure{WrongPlatform, "it has no build for " + arch}
+	}
+	return d.Manifests[i], nil
+}
+
+// archOf is "" for what runs on no node, such as an attestation.
+func archOf(platform *oci.Platform) string {
+	if platform == nil || platform.OS != "linux" || platform.Architecture == "amd64" && platform.Variant > "v1" {
+		return ""
+	}
+	return platform.Architecture
+}
+
+// firstPlace tries each place that containerd would ask for the image, until use succeeds with one.
+func (v Vantage) firstPlace(ctx context.Context, image spec.Image, use func(*repository, document) error) error {
+	registry, path, err := Locate(image)
+	if err != nil {
+		return err
+	}
+	reference := image.Tag[strings.Index(image.Tag, "@")+1:]
+	var tried []string
+	var cause error
+	for _, mirror := range Places(registry, v.Registries) {
+		place := &repository{Vantage: v, mirror: mirror, registry: registry, path: path}
+		root, err := place.manifest(ctx, reference)
+		if err == nil {
+			err = use(place, root)
+		}
+		if _, fromSource := errors.AsType[*Failure](err); !fromSource || ctx.Err() != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		tried = append(tried, fmt.Sprintf("%s: %v", spec.Artifact{URL: place.url("manifests", reference)}.Source(), err))
+		if cause == nil || unanswered(cause) && !unanswered(err) {
+			cause = err
+		}
+	}
+	problem := &fail.Problem{
+		ID: "image-missing", Cause: fmt.Sprintf("the image %s is not on the mirror", image), Detail: strings.Join(tried, "\n"), Err: cause,
+		Next: cmp.Or(ReasonOf(cause).Advice(), "Push the image to the mirror, or correct the *_image_repo and version variables in the inventory."),
+	}
+	if unanswered(cause) {
+		problem.ID, problem.Host, problem.Cause = "registry-unreachable", v.hostName(), "cannot reach the registry "+registry
+		problem.Next = cmp.Or(ReasonOf(cause).Advice(), "Check that the registry is up and may be reached from there.") +
+			" Or name a mirror in containerd_registries_mirrors, or give --bundle."
+	} else if ReasonOf(cause) != Missing {
+		problem.Cause = fmt.Sprintf("the mirror does not give the image %s", image)
+	}
+	return problem
+}
+
+func unanswered(err error) bool {
+	return slices.Contains([]Reason{NoName, Unreachable, BadTLS}, ReasonOf(err))
+}
+
+// FindImage asks for an image's manifest. Only an index tells of its architectures at no further cost.
+func (v Vantage) FindImage(ctx context.Context, image spec.Image, arch string) error {
+	return v.firstPlace(ctx, image, func(_ *repository, root document) (err error) {
+		if len(root.Manifests) > 0 {
+			_, err = root.entryFor(arch)
+		}
+		return err
+	})
+}

@@ -1,0 +1,109 @@
+package artifact
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Runner runs commands on one host.
+type Runner interface {
+	Name() string
+	Run(context.Context, remote.Command) (string, error)
+}
+
+// Vantage makes requests from a host, with its resolver, its trusted CAs and its web proxy. With no Host, it does so from this machine.
+type Vantage struct {
+	Host       Runner
+	Proxy      spec.HTTPProxy
+	Registries []spec.Registry
+	// Logins and TLS are by the host and port that is dialled.
+	Logins map[string]spec.RegistryLogin
+	TLS    map[string]spec.MirrorTLS
+}
+
+// VantageOf has a node's settings. The host may be nil.
+func VantageOf(node *spec.Node, host Runner) Vantage {
+	return Vantage{Host: host, Proxy: node.HTTPProxy, Registries: node.Runtime.Registries, Logins: node.Runtime.Logins, TLS: node.Runtime.TLS}
+}
+
+func (v Vantage) here() Vantage {
+	v.Host = nil
+	return v
+}
+
+func (v Vantage) hostName() string {
+	if v.Host == nil {
+		return ""
+	}
+	return v.Host.Name()
+}
+
+// request is a GET. The mirror is the zero value for a file.
+type request struct {
+	url    string
+	mirror spec.Mirror
+	header http.Header
+}
+
+// dialled is the key of Logins and TLS.
+func dialled(location string) string {
+	parsed, err := url.Parse(location)
+	if err != nil {
+		return ""
+	}
+	return spec.Dialled(parsed)
+}
+
+// withLogin adds the inventory's login for the URL's host, unless the URL or the mirror has one of its own.
+func (v Vantage) withLogin(location string, mirror spec.Mirror) request {
+	header := http.Header{}
+	if parsed, err := url.Parse(location); err == nil && parsed.User == nil && v.Logins[spec.Dialled(parsed)] != (spec.RegistryLogin{}) {
+		header.Set("Authorization", "Basic "+v.Logins[spec.Dialled(parsed)].Encoded())
+	}
+	for name, values := range mirror.Header {
+		header[http.CanonicalHeaderKey(name)] = values
+	}
+	return request{location, mirror, header}
+}
+
+// answer is a response, read whole.
+type answer struct {
+	code   int
+	status string
+	header http.Header
+	body   []byte
+}
+
+// maxAnswer is the limit that registries put on a manifest.
+const maxAnswer = 4 << 20
+
+func readAnswer(response *http.Response) (answer, error) {
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	return answer{response.StatusCode, response.Status, response.Header, body}, err
+}
+
+// get is for small things. Its error is a Failure, or the loss of the host.
+func (v Vantage) get(ctx context.Context, r request) (answer, error) {
+	if v.Host != nil {
+		return v.curlGet(ctx, r)
+	}
+	response, err := v.directGet(ctx, r)
+	if err != nil {
+		return answer{}, err
+	}
+	return readAnswer(response)
+}
+
+// stream gives the content from the offset on or, where resumed is false, from its start.
+func (v Vantage) stream(ctx context.Context, r request, offset int64) (content io.ReadCloser, resumed bool, err error) {
+	if v.Host != nil {
+		return v.curlStream(ctx, r), false, nil
+	}
+	return v.directStream(ctx, r, offset)
+}

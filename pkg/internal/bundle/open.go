@@ -1,0 +1,293 @@
+package bundle
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"aead.dev/minisign"
+	"github.com/opencontainers/go-digest"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+)
+
+const (
+	copyAgain = "Copy it again from where it was made."
+	// maxIndex bounds what is read into memory, far above the index of any real bundle.
+	maxIndex = 32 << 20
+)
+
+// Bundle is a bundle whose every byte has been verified.
+type Bundle struct {
+	Contents
+	Path string
+	// ID is the start of the digest of its index.
+	ID string
+	// Signer is the ID of the key that it names, or "".
+	Signer string
+	Size   int64
+
+	parts *parts
+	blobs map[digest.Digest]span
+}
+
+// span is where an entry's content lies.
+type span struct{ offset, size int64 }
+
+// Open reads a bundle from end to end and verifies it. With a key, it must carry that key's signature.
+func Open(ctx context.Context, path string, key *minisign.PublicKey) (*Bundle, error) {
+	pieces, err := openParts(path)
+	if err != nil {
+		return nil, fail.Default(fail.Refused, err)
+	}
+	b := &Bundle{Path: path, Size: pieces.size(), parts: pieces, blobs: map[digest.Digest]span{}}
+	spans, cut, err := b.scan()
+	if err == nil {
+		err = b.readIndex(spans, cut, key)
+	}
+	if err == nil {
+		err = b.verify(ctx, spans, cut)
+	}
+	if err != nil {
+		b.Close()
+		return nil, fail.Default(fail.Refused, err)
+	}
+	return b, nil
+}
+
+// Close ends all reading from it.
+func (b *Bundle) Close() { b.parts.close() }
+
+// Holds reports whether the blob is in the bundle itself, and not left to a base.
+func (b *Bundle) Holds(blob Blob) bool {
+	_, holds := b.blobs[blob.Digest]
+	return holds
+}
+
+func (b *Bundle) section(at span) *io.SectionReader {
+	return io.NewSectionReader(b.parts, at.offset, at.size)
+}
+
+func (b *Bundle) damaged(at span, what string) *fail.Problem {
+	return &fail.Problem{ID: "bundle-damaged", Cause: fmt.Sprintf("%s is damaged: %s", b.parts.names(at.offset, at.size), what), Next: copyAgain}
+}
+
+func (b *Bundle) cutShort(what string) *fail.Problem {
+	return &fail.Problem{ID: "bundle-cut", Cause: fmt.Sprintf("%s is cut short: it ends %s", b.parts.names(b.Size, 0), what), Next: copyAgain}
+}
+
+func (b *Bundle) unsafe(name string) *fail.Problem {
+	return &fail.Problem{
+		ID: "bundle-unsafe", Cause: fmt.Sprintf("%s holds %q, which is a link or a path that leads out of the bundle", b.Path, name),
+		Next: "kubejet did not write that. Do not unpack it, and find out who has changed it.",
+	}
+}
+
+func (b *Bundle) foreign() *fail.Problem {
+	return &fail.Problem{
+		ID: "not-a-bundle", Cause: b.Path + " is not a kubejet bundle, or its start is damaged",
+		Next: "Name a file that `kubejet bundle create` wrote. If it was compressed since, uncompress it first.",
+	}
+}
+
+// scan finds the entries, and makes sure that there is nothing between or after them. Those that are not whole are left out.
+func (b *Bundle) scan() (spans map[string]span, cut bool, err error) {
+	spans = map[string]span{}
+	whole := io.NewSectionReader(b.parts, 0, b.Size)
+	archive := tar.NewReader(whole)
+	for last, end := "", int64(0); ; {
+		header, err := archive.Next()
+		next := (end + blockSize - 1) / blockSize * blockSize
+		switch {
+		case header == nil && last == "":
+			return nil, false, b.foreign()
+		case header == nil && next+2*blockSize > b.Size:
+			return spans, true, nil
+		case errors.Is(err, io.EOF) && b.zeros(span{end, b.Size - end}):
+			return spans, false, nil
+		case header == nil || !b.zeros(span{end, next - end}):
+			return nil, false, b.damaged(span{end, next + blockSize - end}, "its structure is broken after "+b.nameOf(spans, last))
+		}
+		offset, _ := whole.Seek(0, io.SeekCurrent) // it only tells the position
+		last, end = path.Clean(header.Name), offset+header.Size
+		if _, twice := spans[last]; !fs.ValidPath(last) || header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeDir {
+			return nil, false, b.unsafe(header.Name)
+		} else if twice {
+			return nil, false, b.damaged(span{offset, 0}, "it holds "+last+" twice")
+		} else if end > b.Size {
+			return spans, true, nil
+		} else if header.Typeflag == tar.TypeReg {
+			spans[last] = span{offset, header.Size}
+		}
+	}
+}
+
+// nameOf describes an entry of a bundle that could not be scanned to its end.
+func (b *Bundle) nameOf(spans map[string]span, name string) string {
+	if b.readIndex(spans, true, nil) == nil {
+		if i := slices.IndexFunc(b.Entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
+			return b.describe(b.Entries[i])
+		}
+	}
+	return name
+}
+
+func (b *Bundle) zeros(at span) bool {
+	for section, buffer := b.section(at), make([]byte, blockSize); ; {
+		n, err := section.Read(buffer)
+		if len(bytes.Trim(buffer[:n], "\x00")) > 0 || err != nil && !errors.Is(err, io.EOF) {
+			return false
+		} else if err != nil {
+			return true
+		}
+	}
+}
+
+func (b *Bundle) small(at span) []byte {
+	content, _ := io.ReadAll(io.LimitReader(b.section(at), maxIndex)) // what is missing from it fails its checksum
+	return content
+}
+
+func (b *Bundle) readIndex(spans map[string]span, cut bool, key *minisign.PublicKey) error {
+	if _, has := spans[sumsName]; !has && cut {
+		return b.cutShort("before its index is whole")
+	} else if _, has := spans[contentsName]; !has {
+		return b.foreign()
+	}
+	index, sums, signature := b.small(spans[contentsName]), string(b.small(spans[sumsName])), b.small(spans[signatureName])
+	wanted := sumLine(inline(contentsName, index).Entry)
+	if len(signature) > 0 {
+		wanted += sumLine(inline(signatureName, signature).Entry)
+	}
+	if err := b.checkSignature(index, signature, key); err != nil {
+		return err
+	}
+	var version struct{ Format int }
+	if err := json.Unmarshal(index, &version); err == nil && version.Format > Format && strings.HasPrefix(sums, sumLine(inline(contentsName, index).Entry)) {
+		return &fail.Problem{
+			ID: "bundle-too-new", Cause: fmt.Sprintf("%s has the format %d, and this kubejet reads up to %d", b.Path, version.Format, Format),
+			Next: fmt.Sprintf("Use the kubejet that is in it: tar -xf %s %s", b.Path, ProgramName),
+		}
+	}
+	if sums != wanted || json.Unmarshal(index, &b.Contents) != nil {
+		return b.damaged(spans[contentsName], "its index, "+contentsName+", does not match "+sumsName)
+	}
+	b.ID = digest.FromBytes(index).Encoded()[:12]
+	return b.checkIndex()
+}
+
+func (b *Bundle) checkSignature(index, signature []byte, key *minisign.PublicKey) error {
+	var parsed minisign.Signature
+	if parsed.UnmarshalText(signature) == nil {
+		b.Signer = fmt.Sprintf("%016X", parsed.KeyID)
+	}
+	problem := &fail.Problem{ID: "bundle-signature", Next: "Do not use it. Have it made again with --sign-key, or check that --verify-key names the right key."}
+	switch {
+	case key == nil || minisign.Verify(*key, index, signature):
+		return nil
+	case len(signature) == 0:
+		problem.Cause = b.Path + " is not signed"
+	case b.Signer != "" && parsed.KeyID != key.ID():
+		problem.Cause = fmt.Sprintf("%s has the signature of the key %s, not of %016X", b.Path, b.Signer, key.ID())
+	default:
+		problem.Cause = "the signature of " + b.Path + " does not fit its index, " + contentsName + ", so one of them has been changed"
+	}
+	return problem
+}
+
+// checkIndex refuses what an index could otherwise make kubejet do, since anyone can write one with the right checksum.
+func (b *Bundle) checkIndex() error {
+	blobs := b.bulk()
+	for _, entry := range b.Entries {
+		blobs = append(blobs, entry.Blob)
+	}
+	for _, image := range b.Images {
+		if blobs = append(blobs, image.outline()...); !fs.ValidPath(image.Path) {
+			return b.unsafe(image.Path)
+		}
+		for _, platform := range image.Platforms {
+			blobs = append(blobs, Blob{Digest: platform.Upstream})
+		}
+	}
+	for _, file := range b.Files {
+		if !fs.ValidPath(file.Path) || file.Path == "." {
+			return b.unsafe(file.Path)
+		}
+		if algorithm, _, _ := strings.Cut(file.Checksum, ":"); algorithm != "sha512" && file.Checksum != file.Digest.String() {
+			return b.damaged(span{}, "its index gives "+file.String()+" two checksums")
+		}
+	}
+	for _, blob := range blobs {
+		if blob.Digest.Validate() != nil || blob.Digest.Algorithm() != digest.SHA256 {
+			return b.unsafe(string(blob.Digest))
+		}
+	}
+	return nil
+}
+
+func (b *Bundle) verify(ctx context.Context, spans map[string]span, cut bool) error {
+	for _, name := range []string{contentsName, signatureName, sumsName} {
+		delete(spans, name)
+	}
+	errs := make([]error, len(b.Entries))
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
+	for i, entry := range b.Entries {
+		at, has := spans[entry.Name]
+		if delete(spans, entry.Name); !has && cut {
+			errs[i] = b.cutShort("in " + b.describe(entry))
+			break
+		} else if !has {
+			errs[i] = b.damaged(span{0, b.Size}, "it lacks "+b.describe(entry))
+			continue
+		}
+		b.blobs[entry.Digest] = at
+		group.Go(func() error {
+			if got, err := sum(ctx, b.section(at)); err != nil || got != entry.Digest {
+				problem := b.damaged(at, b.describe(entry)+" does not match its checksum")
+				if errs[i] = problem; err != nil {
+					problem.Detail = err.Error()
+				}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // failures are in errs
+	if err := cmp.Or(context.Cause(ctx), errors.Join(errs...)); err != nil {
+		return err
+	}
+	if cut {
+		return b.cutShort("without its end mark")
+	}
+	if len(spans) > 0 {
+		return b.damaged(span{0, b.Size}, "its index does not list "+strings.Join(slices.Sorted(maps.Keys(spans)), ", "))
+	}
+	return nil
+}
+
+// CheckReplaceable refuses a path that holds anything but a bundle.
+func CheckReplaceable(path string) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err == nil {
+		defer file.Close()
+		if header, err := tar.NewReader(file).Next(); errors.Is(err, io.EOF) || err == nil && header.Name == contentsName {
+			return nil
+		}
+	}
+	return &fail.Problem{Kind: fail.Refused, ID: "file-exists", Cause: path + " exists, and is not a bundle", Next: "Name another file."}
+}

@@ -1,0 +1,89 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+)
+
+// stored is a blob or a manifest as the registry client takes one.
+type stored struct {
+	set Set
+	oci.Descriptor
+}
+
+func (s stored) Digest() (v1.Hash, error) { return v1.NewHash(s.Descriptor.Digest.String()) }
+func (s stored) Size() (int64, error)     { return s.Descriptor.Size, nil }
+func (s stored) MediaType() (types.MediaType, error) {
+	return types.MediaType(s.Descriptor.MediaType), nil
+}
+func (s stored) Compressed() (io.ReadCloser, error) { return s.set.Open(BlobOf(s.Descriptor)) }
+
+func (s stored) RawManifest() ([]byte, error) {
+	content, err := s.Compressed()
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(content, maxIndex))
+}
+
+// Push uploads what the repository lacks of an image, and names it last. A layer that is left to a base has to be there already.
+func (s Set) Push(ctx context.Context, pusher *remote.Pusher, image Image, to name.Repository) error {
+	for _, platform := range image.Platforms {
+		for _, descriptor := range append([]oci.Descriptor{platform.Config}, platform.Layers...) {
+			layer, err := partial.CompressedToLayer(stored{s, descriptor})
+			if err == nil {
+				err = pusher.Upload(ctx, to, layer)
+			}
+			if fail.Is(err, "bundle-base-needed") {
+				return s.LeftOut("a layer of " + image.Name)
+			} else if err != nil {
+				return err
+			}
+		}
+		if err := pusher.Put(ctx, to.Digest(platform.Manifest.Digest.String()), stored{s, platform.Manifest}); err != nil {
+			return err
+		}
+	}
+	tag, _, _ := strings.Cut(image.Tag, "@")
+	return pusher.Put(ctx, to.Tag(tag), stored{s, image.Root})
+}
+
+// Extract puts a file at its path below a folder, unless it is there already. One that is left to a base has to be.
+func (s Set) Extract(ctx context.Context, file File, root *os.Root) error {
+	path := filepath.FromSlash(file.Path)
+	if present, err := root.Open(path); err == nil {
+		got, _ := sum(ctx, present) // one that cannot be read is written anew
+		if present.Close(); got == file.Digest {
+			return nil
+		}
+	}
+	content, holds := s.Read(file.Blob)
+	if !holds {
+		return s.LeftOut(file.String())
+	}
+	if err := root.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	out, err := root.OpenFile(path+".unfinished", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = sum(ctx, io.TeeReader(content, out))
+	if err = errors.Join(err, out.Sync(), out.Close()); err != nil {
+		return errors.Join(err, root.Remove(path+".unfinished"))
+	}
+	return root.Rename(path+".unfinished", path)
+}

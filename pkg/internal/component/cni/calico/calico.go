@@ -1,0 +1,124 @@
+// Package calico installs Calico from its own release manifest, with Kubernetes as its datastore.
+package calico
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+const (
+	agent      = "calico-node"
+	controller = "calico-kube-controllers"
+	// referencePlugins are in Calico's image too, and would replace the ones that kubejet has verified.
+	referencePlugins = "bandwidth,flannel,host-local,loopback,portmap,tuning"
+)
+
+// Plugin is Calico as the cluster wants it.
+func Plugin(cluster *spec.Cluster) converge.Plugin {
+	return converge.Plugin{
+		Name: spec.Calico, Agent: agent, Settings: cluster.Network.Calico,
+		Files: []string{spec.CNIConfDir + "/10-calico.conflist", spec.CNIConfDir + "/calico-kubeconfig", spec.CNIBinDir + "/calico", spec.CNIBinDir + "/calico-ipam"},
+		Build: func(manifest []byte) ([]*kube.Object, error) { return patch(cluster, manifest) },
+	}
+}
+
+func patch(cluster *spec.Cluster, manifest []byte) ([]*kube.Object, error) {
+	options := cluster.Network.Calico
+	objects, err := kube.Decode(manifest)
+	if err != nil {
+		return nil, err
+	}
+	own, err := kube.Objects(resources(options)...)
+	return append(objects, own...), errors.Join(err,
+		kube.Edit(objects, "ConfigMap", "calico-config", func(config *corev1.ConfigMap) error {
+			if _, onEtcd := config.Data["etcd_endpoints"]; onEtcd || config.Data == nil {
+				return errors.New("it is not the manifest for Kubernetes as the datastore, calico.yaml")
+			}
+			config.Data["calico_backend"], config.Data["veth_mtu"] = map[bool]string{true: "bird", false: "vxlan"}[options.BGP], strconv.Itoa(options.MTU)
+			// The template is ours, so that it stays as it is through Calico's upgrades.
+			config.Data["cni_network_config"] = string(render.Template("calico.conflist", options))
+			return nil
+		}),
+		kube.Edit(objects, "DaemonSet", agent, func(set *appsv1.DaemonSet) error { return patchAgent(cluster, &set.Spec.Template.Spec) }),
+		kube.Edit(objects, "Deployment", controller, func(deployment *appsv1.Deployment) error {
+			pod := &deployment.Spec.Template.Spec
+			for i := range pod.Containers {
+				pod.Containers[i].Image, pod.Containers[i].Resources = cluster.Network.Image("calico_policy").String(), options.Controller.Resources
+				pod.Containers[i].Env = withEnv(pod.Containers[i].Env, kube.QuickPings)
+			}
+			pod.NodeSelector, pod.Tolerations = options.Controller.NodeSelector, append(pod.Tolerations, options.Controller.Tolerations...)
+			return nil
+		}))
+}
+
+func patchAgent(cluster *spec.Cluster, pod *corev1.PodSpec) error {
+	options := cluster.Network.Calico
+	pod.NodeSelector, pod.Tolerations = options.Node.NodeSelector, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	// It moves addresses over from another plugin, which no cluster of ours has had.
+	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, func(c corev1.Container) bool { return c.Name == "upgrade-ipam" })
+	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
+		for i := range containers {
+			container := &containers[i]
+			_, name, _ := strings.Cut(container.Image, "calico/")
+			if name, _, _ = strings.Cut(name, ":"); name != "node" && name != "cni" {
+				return fmt.Errorf("it runs the image %s, which kubejet does not know", container.Image)
+			}
+			container.Image, container.Env = cluster.Network.Image("calico_"+name).String(), withEnv(container.Env, converge.LocalAPI(cluster))
+			if container.Name == "install-cni" {
+				container.Env = withEnv(container.Env, []corev1.EnvVar{{Name: "SKIP_CNI_BINARIES", Value: referencePlugins}})
+			}
+		}
+	}
+	i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == agent })
+	if i < 0 {
+		return errors.New("its DaemonSet has no container named " + agent)
+	}
+	node := &pod.Containers[i]
+	node.Env = slices.DeleteFunc(node.Env, func(variable corev1.EnvVar) bool { return strings.Contains(variable.Name, "POOL_") })
+	node.Env, node.Resources = withEnv(node.Env, environment(options)), options.Node.Resources
+	for flag, probe := range map[string]*corev1.Probe{"-bird-live": node.LivenessProbe, "-bird-ready": node.ReadinessProbe} {
+		if probe != nil && probe.Exec != nil {
+			if probe.Exec.Command = slices.DeleteFunc(probe.Exec.Command, func(word string) bool { return word == flag }); options.BGP {
+				probe.Exec.Command = append(probe.Exec.Command, flag)
+			}
+		}
+	}
+	return nil
+}
+
+func environment(options spec.CalicoOptions) (variables []corev1.EnvVar) {
+	// The node's own address is right also on a host with several links.
+	const nodeAddress = "kubernetes-internal-ip"
+	values := map[string]string{
+		"NO_DEFAULT_POOLS": "true", "IP_AUTODETECTION_METHOD": cmp.Or(options.Detection, nodeAddress), "FELIX_USAGEREPORTINGENABLED": "false",
+		"FELIX_VXLANPORT": strconv.Itoa(options.VXLANPort), "FELIX_WIREGUARDENABLED": strconv.FormatBool(options.WireGuard),
+	}
+	if len(options.Pools) > 1 {
+		values["IP6"], values["IP6_AUTODETECTION_METHOD"], values["FELIX_IPV6SUPPORT"] = "autodetect", cmp.Or(options.Detection6, nodeAddress), "true"
+	}
+	maps.Copy(values, options.Environment)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		variables = append(variables, corev1.EnvVar{Name: name, Value: values[name]})
+	}
+	return variables
+}
+
+// withEnv replaces variables of the same name, since the server refuses two.
+func withEnv(variables, more []corev1.EnvVar) []corev1.EnvVar {
+	return append(slices.DeleteFunc(variables, func(old corev1.EnvVar) bool {
+		return slices.ContainsFunc(more, func(added corev1.EnvVar) bool { return added.Name == old.Name })
+	}), more...)
+}

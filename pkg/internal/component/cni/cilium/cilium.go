@@ -1,0 +1,100 @@
+// Package cilium installs Cilium from its own chart.
+package cilium
+
+import (
+	"encoding/json"
+	"net/netip"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/chart"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Plugin is Cilium as the cluster wants it.
+func Plugin(cluster *spec.Cluster) converge.Plugin {
+	release := spec.Release{Name: spec.Cilium, Namespace: metav1.NamespaceSystem, Values: values(cluster)}
+	return converge.Plugin{
+		Name: spec.Cilium, Agent: spec.Cilium, Namespace: release.Namespace, Settings: release.Values,
+		Files: []string{spec.CNIConfDir + "/05-cilium.conflist", spec.CNIBinDir + "/cilium-cni"},
+		Build: func(archive []byte) ([]*kube.Object, error) {
+			manifest, err := chart.Render(archive, release, cluster.Version)
+			if err != nil {
+				return nil, err
+			}
+			return kube.Decode(manifest)
+		},
+	}
+}
+
+type enabled struct {
+	Enabled bool `json:"enabled"`
+}
+
+type image struct {
+	Override string `json:"override"`
+}
+
+type operator struct {
+	Image       image        `json:"image"`
+	Replicas    int          `json:"replicas"`
+	Tolerations []toleration `json:"tolerations"`
+}
+
+type toleration struct {
+	Operator string `json:"operator"`
+}
+
+type pools struct {
+	Ranges  []netip.Prefix `json:"clusterPoolIPv4PodCIDRList"`
+	Mask    int            `json:"clusterPoolIPv4MaskSize"`
+	Ranges6 []netip.Prefix `json:"clusterPoolIPv6PodCIDRList,omitempty"`
+	Mask6   int            `json:"clusterPoolIPv6MaskSize,omitempty"`
+}
+
+type settings struct {
+	Image        image    `json:"image"`
+	Operator     operator `json:"operator"`
+	APIHost      string   `json:"k8sServiceHost"`
+	APIPort      string   `json:"k8sServicePort"`
+	ReplaceProxy bool     `json:"kubeProxyReplacement"`
+	RoutingMode  string   `json:"routingMode"`
+	Tunnel       string   `json:"tunnelProtocol,omitempty"`
+	NativeRange  string   `json:"ipv4NativeRoutingCIDR,omitempty"`
+	NativeRange6 string   `json:"ipv6NativeRoutingCIDR,omitempty"`
+	IPv6         enabled  `json:"ipv6"`
+	IPAM         struct {
+		Operator pools `json:"operator"`
+	} `json:"ipam"`
+	// Both would need more images. Envoy then runs inside the agent.
+	Envoy  enabled `json:"envoy"`
+	Hubble enabled `json:"hubble"`
+	// Update has the agents restart one node at a time.
+	Update json.RawMessage `json:"updateStrategy"`
+}
+
+func values(cluster *spec.Cluster) json.RawMessage {
+	network, endpoint := cluster.Network, cluster.API.Endpoint()
+	options := network.Cilium
+	own := settings{
+		Image: image{network.Image("cilium").String()}, APIHost: endpoint.Host, APIPort: strconv.Itoa(endpoint.Port), ReplaceProxy: options.ReplaceProxy,
+		// It has to run on nodes that have yet to pass their first check, which needs it. One pod fits any size of cluster.
+		Operator:    operator{image{network.Image("cilium_operator").String()}, 1, []toleration{{"Exists"}}},
+		RoutingMode: "tunnel", Tunnel: options.Tunnel, IPv6: enabled{network.DualStack()},
+		Update: json.RawMessage(`{"rollingUpdate": {"maxUnavailable": 1}}`),
+	}
+	own.IPAM.Operator = pools{Ranges: []netip.Prefix{options.Pool}, Mask: options.Mask}
+	if network.DualStack() {
+		own.IPAM.Operator.Ranges6, own.IPAM.Operator.Mask6 = []netip.Prefix{options.Pool6}, options.Mask6
+	}
+	if options.Tunnel == "disabled" {
+		if own.RoutingMode, own.Tunnel, own.NativeRange = "native", "", network.Pods.String(); network.DualStack() {
+			own.NativeRange6 = network.Pods6.String()
+		}
+	}
+	return render.Overlay(render.JSON(own), options.Values, options.Extra)
+}

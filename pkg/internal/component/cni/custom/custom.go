@@ -1,0 +1,42 @@
+// Package custom installs a network from the site's own manifests or chart.
+package custom
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/chart"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Plugin is that network. Only a digest of its settings is recorded, since they may hold secrets.
+func Plugin(cluster *spec.Cluster) converge.Plugin {
+	options := cluster.Network.Custom
+	plugin := converge.Plugin{Name: "custom-cni", Namespace: metav1.NamespaceSystem, Settings: step.Digest(render.JSON(options))}
+	if options.Release == nil {
+		plugin.Build = func([]byte) ([]*kube.Object, error) { return kube.Decode([]byte(options.Manifests)) }
+		return plugin
+	}
+	plugin.Namespace = options.Release.Namespace
+	plugin.Build = func(archive []byte) ([]*kube.Object, error) {
+		manifest, err := chart.Render(archive, *options.Release, cluster.Version)
+		objects, decodeErr := kube.Decode(manifest)
+		for _, object := range objects {
+			if strings.Contains(object.GetAnnotations()["helm.sh/hook"], "-install") {
+				return nil, fmt.Errorf("its %s is a Helm hook, and kubejet runs none", kube.Describe(object))
+			}
+		}
+		return append(slices.DeleteFunc(objects, isHook), kube.Reference("v1", "Namespace", "", plugin.Namespace)), cmp.Or(err, decodeErr)
+	}
+	return plugin
+}
+
+func isHook(object *kube.Object) bool { return object.GetAnnotations()["helm.sh/hook"] != "" }

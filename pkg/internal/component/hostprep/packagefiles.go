@@ -1,0 +1,71 @@
+package hostprep
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// packageFiles are those of kubejet_extra_files that fit the host, going by their names.
+func packageFiles(t converge.Target) []spec.Artifact {
+	endings := []string{"." + t.Seen.Machine + ".rpm", ".noarch.rpm"}
+	if t.Seen.Family == facts.Debian {
+		endings = []string{"_" + t.Seen.Arch() + ".deb", "_all.deb"}
+	}
+	return slices.DeleteFunc(slices.Clone(t.Cluster.ExtraFiles), func(file spec.Artifact) bool {
+		return !strings.HasSuffix(file.Name, endings[0]) && !strings.HasSuffix(file.Name, endings[1])
+	})
+}
+
+// lacking are the missing tools' packages that are not among the files.
+func lacking(tools converge.Tools, files []spec.Artifact) []string {
+	return slices.DeleteFunc(tools.Packages(), func(name string) bool {
+		// On RHEL 9 it is iptables-nft that provides iptables.
+		named := regexp.MustCompile("^" + regexp.QuoteMeta(name) + `(-nft)?[_-]\d`)
+		return slices.ContainsFunc(files, func(file spec.Artifact) bool { return named.MatchString(file.Name) })
+	})
+}
+
+func fromFiles(t converge.Target, tools converge.Tools, files []spec.Artifact) step.Plan {
+	do := func(ctx context.Context, job *step.Job, verb string) error {
+		// Trying is part of preflight, which leaves nothing on a disk.
+		const folder = "/run/kubejet-packages"
+		defer job.Do(context.WithoutCancel(ctx), `rm -rf "$1"`, folder) //nolint:errcheck // A reboot clears it too.
+		var paths []string
+		for _, file := range files {
+			if err := job.Store.Fetch(ctx, file, t.Vantage(job.Env)); err != nil {
+				return err
+			}
+			content, err := job.Store.Open(file)
+			if err != nil {
+				return err
+			}
+			paths = append(paths, folder+"/"+file.Name)
+			if err := errors.Join(job.Host.Upload(ctx, paths[len(paths)-1], 0o644, content), content.Close()); err != nil {
+				return err
+			}
+		}
+		_, err := job.Script(ctx, "package-files", nil, slices.Concat([]string{verb, string(t.Seen.Family)}, paths)...)
+		if exit, failed := errors.AsType[*remote.ExitError](err); failed {
+			problem := tools.Problem()
+			problem.Cause, problem.Detail = problem.Cause+", and the package files cannot be installed", strings.TrimSpace(exit.Stderr)
+			problem.Next = "List what they depend on in kubejet_extra_files too, in the versions of this host's release."
+			return problem
+		}
+		return err
+	}
+	return step.Plan{{
+		Name: "packages", Host: t.Name, Title: "install the missing base tools", Gives: t.Marks(step.BaseToolsPresent),
+		Changes: []step.Change{{Action: step.Create, What: strings.Join(tools.Packages(), ", ") + ", from kubejet_extra_files"}},
+		Try:     func(ctx context.Context, job *step.Job) error { return do(ctx, job, "try") },
+		Run:     func(ctx context.Context, job *step.Job) error { return do(ctx, job, "install") },
+	}}
+}

@@ -1,0 +1,200 @@
+package converge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Plugin is a pod network that comes from another project's manifest or chart.
+type Plugin struct {
+	Name string
+	// Settings are all that Build reads, beside the network's manifest and images.
+	Settings any
+	// Build turns the manifest into the objects to apply. It does no I/O.
+	Build func(manifest []byte) ([]*kube.Object, error)
+	// Namespace is for objects that need one and name none.
+	Namespace string
+	// Agent is the DaemonSet whose pod puts the Files on its node when it starts.
+	Agent string
+	Files []string
+	// Config, if set, gives a path among the Files and what it should hold.
+	Config func(Target) (path, content string)
+}
+
+// Plan is the steps for the targets that have lost the plugin's files and, with wholeCluster, for its objects.
+func (p Plugin) Plan(s Scope, wholeCluster bool) (plan step.Plan) {
+	if wholeCluster {
+		plan = p.objects(s).Plan(s)
+	}
+	for _, t := range s.Targets {
+		plan = append(plan, p.hostFiles(t).Plan(t)...)
+	}
+	return plan
+}
+
+func (p Plugin) objects(s Scope) Objects {
+	network := s.Cluster.Network
+	var images []string
+	for _, image := range network.Images() {
+		images = append(images, image.String())
+	}
+	return Objects{
+		Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name + ", one node at a time", Gives: []step.Mark{step.NetworkApplied},
+		Downloads: network.Downloads(), Images: network.Images(),
+		Inputs: struct {
+			Manifest string
+			Images   []string
+			Settings any
+		}{network.Manifest.Checksum, images, p.Settings},
+		Try: func(ctx context.Context, job *step.Job) error { return p.Try(ctx, job, s) },
+		Install: func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
+			objects, err := p.build(job, network)
+			if err != nil {
+				return nil, err
+			}
+			return p.install(ctx, job, s, objects)
+		},
+	}
+}
+
+// Try finds out whether the manifest is the plugin's.
+func (p Plugin) Try(ctx context.Context, job *step.Job, s Scope) error {
+	for _, file := range s.Cluster.Network.Downloads() {
+		if err := job.Store.Fetch(ctx, file, s.Leader().Vantage(job.Env)); err != nil {
+			return err
+		}
+	}
+	_, err := p.build(job, s.Cluster.Network)
+	return err
+}
+
+func (p Plugin) build(job *step.Job, network spec.Network) (objects []*kube.Object, err error) {
+	var manifest []byte
+	source := "its manifests"
+	for _, file := range network.Downloads() {
+		if manifest, err = job.Store.ReadFile(file); err != nil {
+			return nil, err
+		}
+		source = file.Source()
+	}
+	if objects, err = p.Build(manifest); err != nil {
+		return nil, &fail.Problem{
+			ID: "cni-manifest", Cause: fmt.Sprintf("cannot set up %s from %s", p.Name, source), Detail: err.Error(),
+			Next: "Check that kubejet_cni_manifest_url names the plugin's own manifest or chart, and that its settings fit that version.",
+		}
+	}
+	kube.PullOnlyIfMissing(objects)
+	return objects, nil
+}
+
+// install applies first what the rest relies on, and last deletes what an earlier version or setting had and this one has not.
+func (p Plugin) install(ctx context.Context, job *step.Job, s Scope, objects []*kube.Object) ([]*kube.Object, error) {
+	later := func(object *kube.Object) bool {
+		return object.GetKind() != kube.DefinitionKind && object.GetKind() != "Namespace"
+	}
+	stored, err := ApplyAll(ctx, job, s, slices.DeleteFunc(slices.Clone(objects), later))
+	if err != nil {
+		return nil, err
+	}
+	rest := slices.DeleteFunc(objects, func(object *kube.Object) bool { return !later(object) })
+	for _, object := range rest {
+		if err := p.place(ctx, job, object); err != nil {
+			return nil, err
+		}
+	}
+	more, err := ApplyAll(ctx, job, s, rest)
+	if err != nil {
+		return nil, err
+	}
+	stored = append(stored, more...)
+	before, err := recorded(s, p.Name)
+	for _, old := range before {
+		// With a definition or a namespace would go all that the user has in it.
+		if later(old) && !slices.ContainsFunc(stored, func(kept *kube.Object) bool { return kube.Describe(kept) == kube.Describe(old) }) {
+			err = errors.Join(err, job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.Delete(ctx, old) }))
+		}
+	}
+	return stored, err
+}
+
+// place waits until the object's kind is served, and gives the object a namespace if and only if it needs one.
+func (p Plugin) place(ctx context.Context, job *step.Job, object *kube.Object) error {
+	return job.WaitKube(ctx, "the kind "+object.GetKind(), time.Minute, func(ctx context.Context, client *kube.Client) error {
+		kind, err := client.Learn(ctx, object.GroupVersionKind())
+		switch {
+		case err != nil && !apierrors.IsNotFound(err) && !kube.Transient(err):
+			return step.Hopeless(err)
+		case err != nil:
+		case !kind.Namespaced:
+			object.SetNamespace("")
+		case object.GetNamespace() == "":
+			object.SetNamespace(p.Namespace)
+		}
+		return err
+	})
+}
+
+// hostFiles has the agent's pod start anew when the files that it installs on starting are gone or edited.
+func (p Plugin) hostFiles(t Target) Part {
+	part := Part{Name: p.Name + "-files", Title: "have " + p.Name + " install its files again", Restarts: p.Name}
+	if t.Fresh() || t.Object() == nil || t.Site.API.Parts[p.Name].Inputs == "" || len(p.Files) == 0 {
+		return part
+	}
+	config, wanted := p.Files[0], ""
+	if p.Config != nil {
+		config, wanted = p.Config(t)
+	}
+	for _, path := range p.Files {
+		if seen := t.Seen.Text(path); path == config && wanted != "" && seen != wanted {
+			part.Faults = append(part.Faults, step.Change{Action: step.Update, What: path, Diff: Diff(seen, wanted)})
+		} else if seen == "" && !t.Seen.Present[path] {
+			part.Faults = append(part.Faults, step.Change{Action: step.Create, What: path})
+		}
+	}
+	part.Needs = append(t.Marks(step.KubeletSettled, step.RuntimeUp, step.APIAtHand, step.ImagesPulled), step.NetworkApplied)
+	part.Gives = t.Marks(step.PodNetworkSet)
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		if err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return p.deletePod(ctx, client, t.Name) }); err != nil {
+			return err
+		}
+		return job.Wait(ctx, p.Name+" to install its files", 3*time.Minute, func(ctx context.Context) error {
+			seen, err := job.Shell(ctx, `cat "$1"; shift; ls "$@" >/dev/null`, append([]string{config}, p.Files...)...)
+			if err == nil && wanted != "" && seen != wanted {
+				err = fmt.Errorf("%s is still as it was", config)
+			}
+			return err
+		})
+	}
+	return part
+}
+
+func (p Plugin) deletePod(ctx context.Context, client *kube.Client, node string) error {
+	pods, err := client.PodsOn(ctx, node, "")
+	for _, pod := range pods {
+		if owner := metav1.GetControllerOf(&pod); owner != nil && owner.Name == p.Agent {
+			err = errors.Join(err, kube.IgnoreNotFound(client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})))
+		}
+	}
+	return err
+}
+
+// LocalAPI points a pod on the host's network at the node's own way to the API. Through the Service, it would have to wait for kube-proxy.
+func LocalAPI(cluster *spec.Cluster) []corev1.EnvVar {
+	endpoint := cluster.API.Endpoint()
+	return slices.Concat(kube.QuickPings, []corev1.EnvVar{
+		{Name: "KUBERNETES_SERVICE_HOST", Value: endpoint.Host}, {Name: "KUBERNETES_SERVICE_PORT", Value: strconv.Itoa(endpoint.Port)},
+	})
+}

@@ -1,0 +1,97 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/bundle"
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+const parallelItems = 8
+
+// inParallel does all, and reports each as a step and every failure.
+func inParallel(ctx context.Context, emit event.Sink, names []string, do func(i int) error) error {
+	errs := make([]error, len(names))
+	var group errgroup.Group
+	group.SetLimit(parallelItems)
+	emit(event.Event{Kind: event.Began, Total: len(names)})
+	defer emit(event.Event{Kind: event.Ended})
+	for i, name := range names {
+		group.Go(func() error {
+			emit(event.Event{Kind: event.Started, Step: name})
+			began, ended := time.Now(), event.Done
+			if errs[i] = do(i); errs[i] != nil {
+				ended = event.Failed
+			}
+			emit(event.Event{Kind: ended, Step: name, Took: time.Since(began)})
+			return nil
+		})
+	}
+	_ = group.Wait() // failures are in errs
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return fail.Join(fail.Distinct(fail.List(errors.Join(errs...))))
+}
+
+func (c Cargo) names() (names []string) {
+	files, images := c.parted()
+	for _, item := range files {
+		names = append(names, bundle.File{Name: item.File.Name, Version: item.File.Version, Arch: item.Arch}.String())
+	}
+	for _, item := range images {
+		names = append(names, item.Image.String())
+	}
+	return names
+}
+
+// Collect downloads what the base lacks of the cargo into the cache, and adds this kubejet.
+func Collect(ctx context.Context, cargo Cargo, store *artifact.Store, base *bundle.Bundle, version string, emit event.Sink) (bundle.Draft, error) {
+	files, images := cargo.parted()
+	draft := bundle.Draft{Base: base, Source: store.OpenBlob, Contents: bundle.Contents{
+		Kubernetes: cargo.To.String(), Architectures: cargo.Architectures, Files: make([]bundle.File, len(files)), Images: make([]bundle.Image, len(images)),
+	}}
+	if cargo.From != (spec.Version{}) && cargo.From != cargo.To {
+		draft.From = cargo.From.String()
+	}
+	err := inParallel(ctx, emit, cargo.names(), func(i int) (err error) {
+		if i >= len(files) {
+			item := images[i-len(files)]
+			image, err := store.Pull(ctx, item.Image, item.archs, artifact.VantageOf(item.For, nil), base.Lists)
+			image.Path, image.Core = item.Path, item.Image.Role != ""
+			draft.Images[i-len(files)] = image
+			return err
+		}
+		item := files[i]
+		draft.Files[i] = bundle.File{Name: item.File.Name, Version: item.File.Version, Arch: item.Arch, Path: item.Path, Checksum: item.File.Checksum}
+		var listed bool
+		if draft.Files[i].Blob, listed = base.BlobOfFile(item.File.Checksum); listed {
+			return nil
+		}
+		if err = store.Fetch(ctx, item.File, artifact.VantageOf(item.For, nil)); err == nil {
+			draft.Files[i].Blob, err = store.Blob(ctx, item.File)
+		}
+		return err
+	})
+	if err != nil {
+		return draft, fail.Default(fail.Midway, err)
+	}
+	self := bundle.File{Name: bundle.ProgramName, Version: version, Arch: runtime.GOOS + "/" + runtime.GOARCH}
+	program, err := os.Executable()
+	if err == nil {
+		self.Blob, err = store.Adopt(ctx, program)
+	}
+	self.Path, self.Checksum = fmt.Sprintf("kubejet/%s/kubejet", self.Arch), self.Digest.String()
+	draft.Files = append(draft.Files, self)
+	return draft, err
+}

@@ -1,0 +1,161 @@
+package resolve
+
+import (
+	"errors"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file finds what an inventory needs from outside the site, with no host to look at.
+
+// Item is a file or an image.
+type Item struct {
+	File  spec.Artifact
+	Image spec.Image
+	// Arch is "" for a file that is the same for all.
+	Arch string
+	// Path is its place on a mirror that is laid out as kubespray's.
+	Path string
+	// For is a node that needs it, whose settings say how to get it.
+	For *spec.Node
+}
+
+// Sort is a kind of host.
+type Sort struct {
+	Arch string `json:"architecture"`
+	// Static is for a host whose glibc is too old for the usual build of containerd.
+	Static bool `json:"static_containerd,omitempty"`
+}
+
+// Shipment says which items are wanted.
+type Shipment struct {
+	Sort
+	// Unsaid and Forced are versions, as for ResolverAt.
+	Unsaid, Forced map[string]string
+	// Public takes each item from its project's own servers, whatever mirror the inventory names.
+	Public bool
+}
+
+// publicRoots are the variables that a site points at its mirror.
+var publicRoots = []string{"github_url", "dl_k8s_io_url", "kubejet_cilium_repo_url", "kube_image_repo", "docker_image_repo", "quay_image_repo", "github_image_repo"}
+
+const publicPrefix = "_kubejet_public_"
+
+// addPublicDefaults keeps a copy of each default source that no inventory overrides.
+func addPublicDefaults(values map[string]any) {
+	var roots []string
+	for _, name := range publicRoots {
+		roots = append(roots, "{{ "+name+" }}", values[name].(string))
+	}
+	public := map[string]any{}
+	for name, value := range values {
+		if written, isText := value.(string); isText && sourceVariable.MatchString(name) {
+			public[publicPrefix+name] = strings.NewReplacer(roots...).Replace(written)
+		}
+	}
+	for name, value := range public {
+		values[name] = value
+	}
+}
+
+var (
+	sourceVariable = regexp.MustCompile(`_(url|image_repo)$|^(kubejet_mirrors|containerd_(registries_mirrors|registries|insecure_registries))$`)
+	cargoVariable  = regexp.MustCompile(`_(version|image_tag|checksums?)$|^(kubejet_extra_|custom_cni_|(kube_network_plugin|enable_nodelocaldns|enable_dns_autoscaler|` +
+		`kube_vip_enabled|loadbalancer_apiserver_type|loadbalancer_apiserver_localhost|dns_mode|image_arch)$)`)
+)
+
+// Cargo lists the items, some more than once, and gives the cluster that they make. It passes over problems with other settings, such as vaulted ones.
+func (inv *Inventory) Cargo(wanted Shipment) (*spec.Cluster, []Item, error) {
+	host := &facts.Host{System: facts.System{Machine: map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[wanted.Arch]}}
+	if !wanted.Static {
+		host.Glibc = spec.Version{Major: 3}
+	}
+	site := &facts.Site{Founding: true, HostEtcd: inv.hostEtcd, Hosts: map[string]*facts.Host{}}
+	for _, name := range inv.names {
+		site.Hosts[name] = host
+	}
+	resolver := inv.ResolverAt(site, wanted.Unsaid, wanted.Forced)
+	cluster, errs := resolver.Cluster()
+	var items []Item
+	for i := 0; i < len(inv.names) && len(cluster.Versions) > 0; i++ {
+		machine, _ := inv.Machine(inv.names[i]) // how to log in is beside the point
+		node, err := resolver.Node(cluster, machine)
+		errs = errors.Join(errs, err)
+		items = resolver.addItems(items, cluster, node, wanted.Public)
+	}
+	return cluster, items, fail.Join(fail.Distinct(slices.DeleteFunc(fail.List(errs), func(p *fail.Problem) bool {
+		return !cargoVariable.MatchString(p.Variable) && (wanted.Public || !sourceVariable.MatchString(p.Variable))
+	})))
+}
+
+func (s *Resolver) addItems(items []Item, cluster *spec.Cluster, node *spec.Node, public bool) []Item {
+	arch := s.inv.reader(s.views[node.Name]).text("image_arch")
+	r := s.inv.reader(s.views[node.Name].WithFacts(map[string]any{"etcd_version": s.etcdVersion(), "containerd_static_binary": IsStatic(node.Programs.Containerd)}))
+	if public {
+		node = &spec.Node{Machine: node.Machine, Programs: node.Programs}
+	}
+	var wanted []Item
+	for _, file := range node.Programs.All() {
+		wanted = append(wanted, Item{File: file, Arch: arch})
+	}
+	for _, file := range slices.Concat(cluster.Network.Downloads(), cluster.ExtraFiles) {
+		wanted = append(wanted, Item{File: file})
+	}
+	// A worker may be added later, so its images count also where there is none.
+	for _, image := range cluster.AllImages() {
+		wanted = append(wanted, Item{Image: image, Arch: arch})
+	}
+	for _, item := range wanted {
+		if !slices.ContainsFunc(items, func(other Item) bool { return other.Same(item) }) {
+			item.For = node
+			items = append(items, r.place(item, public))
+		}
+	}
+	return items
+}
+
+// Same reports whether two items have the same content, wherever they come from.
+func (i Item) Same(other Item) bool {
+	_, name := i.Image.Split()
+	_, otherName := other.Image.Split()
+	return i.File.Checksum == other.File.Checksum && i.Arch == other.Arch && i.Image.Tag == other.Image.Tag &&
+		i.Image.Role == other.Image.Role && name == otherName && (i.Image.Role != "" || i.Image.Repo == other.Image.Repo)
+}
+
+// IsStatic reports whether the file is containerd's static build.
+func IsStatic(containerd spec.Artifact) bool {
+	return strings.Contains(path.Base(containerd.URL), "-static-")
+}
+
+// place gives an item its Path and, with public, its public source. The site's own items have only the one.
+func (r *reader) place(item Item, public bool) Item {
+	if item.File.Checksum != "" {
+		upstream := item.File
+		if url := r.text(publicPrefix + item.File.URLVariable); url != "" && item.File.Name != "cni-chart" {
+			upstream.URL = url
+		}
+		if item.Path = upstream.TreePath(); public {
+			item.File = upstream
+		}
+		return item
+	}
+	upstream := item.Image
+	if repo := r.text(publicPrefix + item.Image.Role + "_image_repo"); item.Image.Role == spec.KubeRole {
+		upstream.Repo = repo + "/" + path.Base(item.Image.Repo)
+	} else if item.Image.Role == ciliumOperator {
+		upstream.Repo = repo + "-generic"
+	} else if repo != "" {
+		upstream.Repo = repo
+	}
+	if _, item.Path, _ = artifact.Locate(upstream); public {
+		item.Image = upstream
+	}
+	return item
+}

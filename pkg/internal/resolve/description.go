@@ -1,0 +1,97 @@
+package resolve
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// A site description is an inventory of two made-up hosts, with just the variables that decide what a bundle holds.
+
+const (
+	siteVariable = "kubejet_site"
+	siteFormat   = 1
+)
+
+// Site is what a description says of the running cluster and its hosts.
+type Site struct {
+	Format int `json:"format"`
+	// Running are the cluster's versions, by variable. OldestNode is that of the oldest kubelet or kube-proxy.
+	Running    map[string]string `json:"running,omitempty"`
+	OldestNode string            `json:"oldest_node,omitempty"`
+	Sorts      []Sort            `json:"hosts"`
+}
+
+// Site is the zero value for an ordinary inventory.
+func (inv *Inventory) Site() (site Site, err error) {
+	r := inv.reader(inv.source.Host(inv.names[0]))
+	if r.decode(siteVariable, "what `kubejet status --describe` wrote", &site); site.Format > siteFormat {
+		r.invalid(siteVariable, fmt.Sprintf("has the format %d, and this kubejet reads up to %d", site.Format, siteFormat), "Use a newer kubejet.")
+	}
+	return site, r.err()
+}
+
+const descriptionHeading = `# What a closed site needs, written by "kubejet status --describe". It holds no address and no secret.
+# On a machine with internet: kubejet bundle create -i THIS_FILE site.tar
+# For an upgrade, add -e kube_version=VERSION, and set the same in the site's inventory.
+`
+
+var publicRegistries = strings.Fields("docker.io quay.io ghcr.io gcr.io registry.k8s.io public.ecr.aws mcr.microsoft.com nvcr.io registry.gitlab.com")
+
+// Describe writes a description, and warns of what it has to leave out.
+func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byte, warnings []*fail.Problem) {
+	site.Format = siteFormat
+	variables := map[string]any{
+		siteVariable: site, "kube_version": cluster.Version.String(), "kube_network_plugin": cluster.Network.Plugin, "etcd_deployment_type": cluster.Etcd.Kind(),
+		"enable_nodelocaldns": cluster.DNS.Cache != nil, "enable_dns_autoscaler": cluster.DNS.Autoscaler != nil, "kube_proxy_remove": cluster.KubeProxy.Removed,
+		"kube_vip_enabled": cluster.API.VIP != nil, "loadbalancer_apiserver_localhost": cluster.API.Proxy != nil,
+	}
+	names := slices.Concat(slices.Collect(maps.Keys(cluster.Versions)), []string{"loadbalancer_apiserver_type", "kube_vip_lb_fwdmethod", "kubejet_cni_manifest_checksum"})
+	for role := range cluster.ImageNames() {
+		names = append(names, role+"_image_tag")
+	}
+	for _, name := range names {
+		r := s.inv.etcdReader(s.view, name)
+		// A tag that only spells a version has to go on following it.
+		_, isVersion := cluster.Versions[name]
+		if r.defined(name) && (isVersion || !slices.Contains(slices.Collect(maps.Values(cluster.Versions)), strings.TrimPrefix(r.text(name), "v"))) {
+			variables[name] = r.text(name)
+		}
+	}
+	if waypoints := s.inv.reader(s.view(s.inv.names[0])).list("kubejet_upgrade_versions"); len(waypoints) > 0 {
+		variables["kubejet_upgrade_versions"] = waypoints
+	}
+	var public, private []string
+	for _, image := range cluster.Images.Extra {
+		if registry, _, _ := artifact.Locate(image); slices.Contains(publicRegistries, registry) {
+			public = append(public, image.String())
+		} else {
+			private = append(private, image.String())
+		}
+	}
+	if len(public) > 0 {
+		variables["kubejet_extra_images"] = public
+	}
+	for _, file := range cluster.ExtraFiles {
+		private = append(private, file.Name)
+	}
+	if cluster.Network.Plugin == spec.CustomCNI {
+		variables["kube_network_plugin"], private = spec.OwnCNI, append(private, "the files of custom_cni")
+	}
+	if len(private) > 0 {
+		warnings = append(warnings, &fail.Problem{
+			ID: "description-partial", Cause: "the description leaves out what may name the site's own servers: " + strings.Join(private, ", "),
+			Next: "Add what the bundle should hold to its vars, with an address that can be reached from outside.",
+		})
+	}
+	group := func(host string) any { return map[string]any{"hosts": map[string]any{host: map[string]any{}}} }
+	return append([]byte(descriptionHeading), render.YAML(map[string]any{"all": map[string]any{
+		"vars": variables, "children": map[string]any{ControlPlanes: group("a-control-plane"), Workers: group("a-worker")},
+	}})...), warnings
+}

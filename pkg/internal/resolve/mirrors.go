@@ -1,0 +1,160 @@
+package resolve
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/pem"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+const mirrorsVariable = "kubejet_mirrors"
+
+// addMirrors gives each host of kubejet_mirrors its CA, client certificate and login, for images and files alike.
+func (r *reader) addMirrors(runtime *spec.Runtime) {
+	var entries []map[string]text
+	r.decode(mirrorsVariable, "a list of host, ca, client_cert, client_key, username and password", &entries)
+	for _, entry := range entries {
+		for _, key := range slices.Sorted(maps.Keys(entry)) {
+			if !slices.Contains(strings.Fields("host ca client_cert client_key username password"), key) {
+				r.invalid(mirrorsVariable, "has the key "+key, "Use host, ca, client_cert, client_key, username and password.")
+			}
+		}
+		r.inv.hide(string(entry["password"]))
+		root, valid := mirrorRoot(string(entry["host"]))
+		if !valid {
+			r.invalid(mirrorsVariable, "has a host that is empty, or more than a name and a port",
+				"Write it like harbor.example:8443, or with http:// before it. A path prefix goes into the *_image_repo and *_url variables.")
+			continue
+		}
+		host := spec.Dialled(root)
+		if login := (spec.RegistryLogin{User: string(entry["username"]), Password: string(entry["password"])}); (login.User == "") != (login.Password == "") {
+			r.invalid(mirrorsVariable, "has only half of a login for "+host, "Give username and password, or neither.")
+		} else if login.User != "" {
+			r.inv.hide(login.Encoded())
+			runtime.Logins[host] = login
+		}
+		runtime.TLS[host] = r.mirrorTLS(host, entry)
+		if !slices.ContainsFunc(runtime.Registries, func(known spec.Registry) bool { return known.Prefix == host }) {
+			runtime.Registries = append(runtime.Registries, spec.Registry{
+				Prefix: host, Mirrors: []spec.Mirror{{Host: root.Scheme + "://" + host, Capabilities: []string{"pull", "resolve"}}},
+			})
+		}
+	}
+	for _, registry := range runtime.Registries {
+		for i := range registry.Mirrors {
+			withTLS(&registry.Mirrors[i], runtime.TLS)
+		}
+	}
+}
+
+func mirrorRoot(written string) (*url.URL, bool) {
+	if written = strings.TrimSpace(written); !strings.Contains(written, "://") {
+		written = "https://" + written
+	}
+	root, err := url.Parse(written)
+	return root, err == nil && registryHost.MatchString(root.Host) && root.User == nil && strings.Trim(root.Path, "/") == "" && strings.HasPrefix(root.Scheme, "http")
+}
+
+func withTLS(mirror *spec.Mirror, known map[string]spec.MirrorTLS) {
+	root, err := url.Parse(artifact.APIRoot(*mirror))
+	if err != nil {
+		return
+	}
+	own := known[spec.Dialled(root)]
+	ca, client := spec.MirrorPaths(spec.Dialled(root))
+	if own.CA != "" {
+		mirror.CA = append(mirror.CA, ca)
+	}
+	if own.Client != "" {
+		mirror.Client = append(mirror.Client, []string{client, client})
+	}
+}
+
+func (r *reader) mirrorTLS(host string, entry map[string]text) spec.MirrorTLS {
+	own := spec.MirrorTLS{CA: r.pem(host, "ca", entry), Client: r.pem(host, "client_cert", entry) + r.pem(host, "client_key", entry)}
+	if _, err := tls.X509KeyPair([]byte(own.Client), []byte(own.Client)); own.Client != "" && err != nil {
+		r.invalid(mirrorsVariable, "has a client_cert and client_key for "+host+" that are no pair", "Give both, the key with no password.")
+	}
+	return own
+}
+
+// pem takes the text itself, or a file of this machine.
+func (r *reader) pem(host, key string, entry map[string]text) string {
+	content := []byte(strings.TrimSpace(string(entry[key])))
+	if len(content) == 0 {
+		return ""
+	}
+	if !strings.Contains(string(content), "-----BEGIN") {
+		var err error
+		if content, err = os.ReadFile(r.localPath(string(content))); err != nil {
+			r.invalid(mirrorsVariable, fmt.Sprintf("has a %s for %s that cannot be read: %v", key, host, err), "Name a file of this machine, by its path from the inventory's folder.")
+			return ""
+		}
+	}
+	cleaned := CleanPEM(content)
+	if cleaned == "" {
+		r.invalid(mirrorsVariable, fmt.Sprintf("has a %s for %s that is not PEM text", key, host), "Convert a binary one with `openssl x509 -inform der -in FILE`.")
+	}
+	return cleaned
+}
+
+// CleanPEM is the blocks of a PEM file, whatever has been written around them.
+func CleanPEM(content []byte) string {
+	var cleaned strings.Builder
+	content, _ = unicode.UTF8BOM.NewDecoder().Bytes(content) // what is no text holds no block
+	for block, rest := pem.Decode(content); block != nil; block, rest = pem.Decode(rest) {
+		cleaned.Write(pem.EncodeToMemory(block))
+	}
+	return cleaned.String()
+}
+
+// localPath is a file of the operator's machine, from the inventory's folder.
+func (r *reader) localPath(written string) string {
+	if filepath.IsAbs(written) {
+		return written
+	}
+	return filepath.Join(cmp.Or(r.text("inventory_dir"), "."), written)
+}
+
+// redirect has containerd look for the cluster's older image names at their new place, where a path prefix can say that.
+// A node gets each such image under both names anyway.
+func redirect(runtime *spec.Runtime, images []spec.Image) {
+	known := slices.Clone(runtime.Registries)
+	for _, image := range images {
+		from, oldPath, _ := artifact.Locate(image)
+		to, newPath, _ := artifact.Locate(image.Source())
+		prefix, fits := strings.CutSuffix("/"+newPath, "/"+oldPath)
+		if image.MovedTo == "" || !fits {
+			continue
+		}
+		i := slices.IndexFunc(runtime.Registries, func(registry spec.Registry) bool { return registry.Prefix == from })
+		if i < 0 {
+			i, runtime.Registries = len(runtime.Registries), append(runtime.Registries, spec.Registry{Prefix: from})
+		}
+		places := artifact.Places(to, known)
+		for _, mirror := range slices.Backward(places[:max(1, len(places)-1)]) {
+			mirror.Host, mirror.OverridePath = artifact.APIRoot(mirror)+prefix, true
+			if listed := runtime.Registries[i].Mirrors; !slices.ContainsFunc(listed, func(other spec.Mirror) bool { return other.Host == mirror.Host }) {
+				runtime.Registries[i].Mirrors = append([]spec.Mirror{mirror}, listed...)
+			}
+		}
+	}
+}
+
+// Mirror is what the inventory has for reaching one.
+func (inv *Inventory) Mirror(root *url.URL) (spec.MirrorTLS, spec.RegistryLogin, error) {
+	r := inv.reader(inv.source.Host(inv.names[0]))
+	sources := r.sources()
+	return sources.TLS[spec.Dialled(root)], sources.Logins[spec.Dialled(root)], r.err()
+}
