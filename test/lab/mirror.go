@@ -98,3 +98,24 @@ func (s *Site) Requests() ([]Request, error) {
 	}
 	return requests, nil
 }
+
+// StopMirror stops the registry and the file server, until StartMirror.
+func (s *Site) StopMirror(ctx context.Context) error { return s.call(ctx, "site", "mirror", "stop") }
+
+// StartMirror starts them again as they were.
+func (s *Site) StartMirror(ctx context.Context) error { return s.call(ctx, "site", "mirror", "start") }
+
+// Watch has the gateway note every connection to it or through it, and all of the operator's but SSH to the hosts.
+// The function that it returns ends that, and gives a line of source, destination, protocol and port for each.
+func (s *Site) Watch(ctx context.Context) (tried func() (string, error), err error) {
+	return func() (string, error) { return s.output(ctx, "site", "tried") }, s.call(ctx, "site", "watch")
+}
+
+// RegistryProgram is the path of a real docker-registry, for a test that runs one of its own.
+func (s *Site) RegistryProgram() (string, error) {
+	pid, err := os.ReadFile(filepath.Join(liveDir, "registry.pid"))
+	if err != nil {
+		return "", err
+	}
+	return os.Readlink("/proc/" + strings.Fields(string(pid))[0] + "/exe")
+}

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -32,7 +33,7 @@ func (shellHost) Name() string { return "w1" }
 
 func (shellHost) Run(ctx context.Context, command remote.Command) (string, error) {
 	var out, stderr strings.Builder
-	shell := exec.CommandContext(ctx, "sh", "-euc", command.Script)
+	shell := exec.CommandContext(ctx, "sh", append([]string{"-euc", command.Script, "sh"}, command.Args...)...)
 	shell.Env, shell.Stdin, shell.Stdout, shell.Stderr = []string{"PATH=" + os.Getenv("PATH")}, command.Stdin, &out, &stderr
 	if command.Stdout != nil {
 		shell.Stdout = command.Stdout
@@ -44,6 +45,10 @@ func (shellHost) Run(ctx context.Context, command remote.Command) (string, error
 }
 
 var vantage = artifact.Vantage{Host: shellHost{}}
+
+func find(t *testing.T, registries []spec.Registry) error {
+	return artifact.Vantage{Host: shellHost{}, Registries: registries}.FindImage(t.Context(), nginx, "amd64")
+}
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
 	t.Helper()
@@ -95,7 +100,7 @@ func TestFetch(t *testing.T) {
 		{"no such file", "file-unavailable", "404", http.NotFound},
 		{"a cut download", "file-unavailable", "unexpected EOF", func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Length", "1000")
-			says(program)(w, r)
+			says(program[:5])(w, r)
 		}},
 		{"a mirror that nobody reaches", "file-unavailable", "from w1: curl", hangsUp},
 	} {
@@ -105,7 +110,7 @@ func TestFetch(t *testing.T) {
 			err := store.Fetch(t.Context(), file, vantage)
 			expect(t, err, test.id, test.text)
 			if err != nil {
-				if kept, _ := os.ReadDir(dir); len(kept) > 0 || strings.Contains(err.Error(), "hush") {
+				if kept, _ := filepath.Glob(dir + "/sha*"); len(kept) > 0 || strings.Contains(err.Error(), "hush") {
 					t.Errorf("kept %v, or told the password: %v", kept, err)
 				}
 			} else if content, err := read(store, file); content != program {
@@ -139,7 +144,7 @@ func TestFileIsFetchedOnceUntilItIsDamaged(t *testing.T) {
 	}
 	hosts.Wait()
 	expect(t, artifact.NewStore(dir).Fetch(t.Context(), file, vantage), "", "")
-	cached, _ := filepath.Glob(dir + "/*")
+	cached, _ := filepath.Glob(dir + "/sha*")
 	if requests.Load() != 1 || len(cached) != 1 {
 		t.Fatalf("%d requests left %v", requests.Load(), cached)
 	}
@@ -210,12 +215,12 @@ func TestFindImage(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			registries := mirrored(serve(t, hangsUp), spec.Mirror{Host: serve(t, test.handler) + test.path, OverridePath: test.override})
-			expect(t, vantage.FindImage(t.Context(), nginx, registries), test.id, test.text)
+			expect(t, find(t, registries), test.id, test.text)
 		})
 	}
 	t.Run("the server after a mirror that lacks it", func(t *testing.T) {
 		registries := mirrored(serve(t, holds("/v2"+manifest)), spec.Mirror{Host: serve(t, http.NotFound)})
-		expect(t, vantage.FindImage(t.Context(), nginx, registries), "", "")
+		expect(t, find(t, registries), "", "")
 	})
 }
 
@@ -229,15 +234,40 @@ func TestValuesStayDataInCurlsConfig(t *testing.T) {
 	for seed := range 25 {
 		value := "x" + strings.Join(values.Example(seed), "") + "x"
 		registries := mirrored(server, spec.Mirror{Host: server, Header: map[string][]string{"x-key": {value}}})
-		if err := vantage.FindImage(t.Context(), nginx, registries); err != nil {
+		if err := find(t, registries); err != nil {
 			t.Fatalf("%q: %v", value, err)
 		}
 		if got := <-received; got != value {
 			t.Errorf("sent %q for %q", got, value)
 		}
 	}
-	config, _ := io.ReadAll(vantage.DownloadConfig(server + "/\"\noutput = stolen\r"))
+	input, _ := vantage.DownloadInput(server + "/\"\noutput = stolen\r")
+	config, _ := io.ReadAll(input)
 	if want := `url = "` + server + `/\"\noutput = stolen\r"` + "\n"; !strings.Contains(string(config), want) {
 		t.Errorf("%s is missing from:\n%s", want, config)
+	}
+}
+
+func TestADownloadGoesOnWhereItStopped(t *testing.T) {
+	var ranges []string
+	broken := true
+	file := kubelet(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch ranges = append(ranges, r.Header.Get("Range")); {
+		case len(ranges) == 1:
+			w.Header().Set("Content-Length", "1000")
+			says(program[:5])(w, r)
+		case broken:
+			w.WriteHeader(http.StatusBadGateway)
+		default:
+			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(program))
+		}
+	}))
+	dir := t.TempDir()
+	expect(t, artifact.NewStore(dir).Fetch(t.Context(), file, artifact.Vantage{}), "file-unavailable", "502")
+	broken = false
+	store := artifact.NewStore(dir)
+	expect(t, store.Fetch(t.Context(), file, artifact.Vantage{}), "", "")
+	if content, _ := read(store, file); content != program || strings.Join(ranges, " ") != " bytes=5- bytes=5-" {
+		t.Errorf("the cache holds %q after the ranges %q", content, ranges)
 	}
 }

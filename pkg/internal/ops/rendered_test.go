@@ -244,7 +244,7 @@ func TestFlannelPatch(t *testing.T) {
 			if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(path, "..") {
 				t.Skip("flannel's own manifest is not beside the checkout")
 			}
-			objects := must(flannel.Patch(cluster, manifest))
+			objects := must(flannel.Plugin(cluster).Build(manifest))
 			same(t, "objects", len(objects), 6)
 			var pod corev1.PodSpec
 			var data map[string]string
@@ -259,7 +259,7 @@ func TestFlannelPatch(t *testing.T) {
 			contains(t, data["cni-conf.json"], "portmap")
 			daemon := pod.Containers[0]
 			same(t, "images", []string{pod.InitContainers[0].Image, pod.InitContainers[1].Image, daemon.Image}, []string{
-				"mirror.example/flannel/flannel-cni-plugin:" + cluster.Images.FlannelCNI.Tag, "mirror.example/flannel/flannel:v0.28.4", "mirror.example/flannel/flannel:v0.28.4",
+				"mirror.example/flannel/flannel-cni-plugin:" + cluster.Network.Image("flannel_init").Tag, "mirror.example/flannel/flannel:v0.28.4", "mirror.example/flannel/flannel:v0.28.4",
 			})
 			contains(t, strings.Join(daemon.Args, " "), "--ip-masq", "--kube-subnet-mgr", "--iface=$(NODE_IP)")
 			contains(t, string(must(json.Marshal(daemon.Env))), `"POD_NAME"`, `"status.hostIP"`,
@@ -268,7 +268,8 @@ func TestFlannelPatch(t *testing.T) {
 		})
 	}
 	for _, manifest := range []string{"", "<html>", "apiVersion: v1\nkind: Namespace\nmetadata: {name: other}"} {
-		_, err := flannel.Patch(cluster, []byte(manifest))
-		same(t, "problems with "+manifest, ids(fail.List(err)), []string{"cni-manifest"})
+		if _, err := flannel.Plugin(cluster).Build([]byte(manifest)); err == nil {
+			t.Errorf("%q passes as flannel's manifest", manifest)
+		}
 	}
 }

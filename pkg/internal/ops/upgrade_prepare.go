@@ -121,7 +121,7 @@ func (p *preparation) addLanding(ctx context.Context, to leg, etcd string, last 
 			p.drains, p.errs = true, errors.Join(p.errs, r.checkDrains(ctx, p.proposal, behind, true))
 		}
 	}
-	if plugin := plugins[scope.Cluster.Network.Plugin]; plugin != nil {
+	if plugin := plugins[scope.Cluster.Network.Plugin]; plugin != nil && len(plugin(scope.Cluster).Plan(scope, true).On("")) > 0 {
 		p.shared = append(p.shared, func(ctx context.Context, job *step.Job) error { return plugin(scope.Cluster).Try(ctx, job, scope) })
 	}
 	p.stages = append(p.stages, stage{"bring kube-proxy, DNS, the network and all else into line with " + to.version.String(), p.land(to, last)})

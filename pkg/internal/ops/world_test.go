@@ -24,6 +24,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -264,6 +265,9 @@ func (w *world) enrol(name, founders string) {
 	host := w.hosts[name]
 	host.Stage, host.Format, host.Sysctls = facts.Member, facts.Format, map[string]string{"net/ipv4/ip_forward": "1"}
 	host.Files[spec.CACert], host.Present = ownCA, set(spec.CACert+" "+spec.KubeletConf+" "+spec.KubeletClientPEM)
+	for file := range set("/opt/cni/bin/flannel /etc/cni/net.d/10-flannel.conflist") {
+		host.Present[file] = true
+	}
 	host.Health = facts.Health{API: true, Kubelet: true, Masquerade: true}
 	for module := range host.Modules {
 		host.Modules[module] = facts.Loaded
@@ -325,7 +329,7 @@ func (w *world) absorb(plan step.Plan) {
 			host.Owned[each.Name] = append(host.Owned[each.Name], "/usr/local/bin/"+file.Name)
 		}
 		for _, image := range each.Pulls {
-			host.Images[image.String()] = true
+			host.Images[artifact.FullName(image)] = true
 		}
 		for _, change := range each.Changes {
 			path, _, wrongMode := strings.Cut(change.What, " has the mode 0644, not 0600")

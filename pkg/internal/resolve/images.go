@@ -47,7 +47,7 @@ func (r *reader) image(role string) spec.Image {
 func (r *reader) asKnown(image spec.Image) spec.Image {
 	known, sameTag := strings.CutSuffix(r.table("_kubejet_images")[image.Role], ":"+image.Tag)
 	sameName := image.Role == spec.KubeRole || path.Base(known) == path.Base(image.Repo)
-	if sameTag && sameName && known != image.Repo && !r.flag("kubejet_rename_images") {
+	if !r.flag("kubejet_rename_images") && sameTag && sameName && known != image.Repo {
 		image.Repo, image.MovedTo = known, image.Repo
 	}
 	return image

@@ -63,7 +63,16 @@ etcd_deployment_type: host
 drain_fallback_enabled: true
 auto_renew_certificates: true
 kubejet_etcd_backup_schedule: daily
-`, "dns_mode: manual\nmanual_dns_server: 192.0.2.53\n"}
+`, "dns_mode: manual\nmanual_dns_server: 192.0.2.53\n",
+	"kube_network_plugin: calico\nipv6_stack: true\npeer_with_router: true\ncalico_network_backend: bird\npeers: [{router_id: 192.0.2.1, as: 1}]\n",
+	"kube_network_plugin: cilium\nipv6_stack: true\n", "kube_network_plugin: custom_cni\ncustom_cni_manifests: [/dev/null]\n", `
+kube_network_plugin: custom_cni
+custom_cni_chart_release_name: net
+custom_cni_chart_repository_url: https://charts.example
+custom_cni_chart_ref: repo/net
+custom_cni_chart_version: 1.0.0
+kubejet_cni_manifest_checksum: "` + strings.Repeat("a", 64) + `"
+`}
 
 // withBroken breaks these variables on both hosts.
 func withBroken(t *testing.T, context string, names ...string) *Inventory {
@@ -98,7 +107,8 @@ func TestNoOtherVariableIsRead(t *testing.T) {
 // The test above cannot try a name that the table lacks.
 func TestEveryVariableInTheSourceIsHonoured(t *testing.T) {
 	variable := regexp.MustCompile(`^[a-z][a-z0-9]*(_[a-z0-9]+)+$`)
-	otherWords := append([]string{"paramiko_ssh", "endpoint_pod_names", "prometheus_server", "vip_subnet", "vip_cidr", "cp_namespace"}, knownGroups...)
+	otherWords := append([]string{"paramiko_ssh", "endpoint_pod_names", "prometheus_server", "vip_subnet", "vip_cidr", "cp_namespace", "x86_64",
+		"client_cert", "client_key", "inventory_dir", "router_id"}, knownGroups...)
 	for _, path := range must(filepath.Glob("*.go")) {
 		if strings.HasSuffix(path, "_test.go") {
 			continue

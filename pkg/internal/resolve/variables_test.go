@@ -147,17 +147,11 @@ func TestALimitedRunStillChecksTheControlPlanes(t *testing.T) {
 }
 
 func TestOtherNetworkPlugins(t *testing.T) {
-	for variables, where := range map[string]string{"kube_network_plugin: calico": varsFile + ":1", "-- group_vars/all.yml --\n": "hosts"} {
-		inv := load(t, variables, "kube_network_plugin")
-		warnings, problems := checked(inv, Reviewing)
-		expectOne(t, warnings, "variable-unsupported", where, "calico", "flannel")
-		expectEqual(t, "problems of a review", len(problems), 0)
-		for _, purpose := range []Purpose{Applying, Joining} {
-			_, problems = checked(inv, purpose)
-			expectOne(t, problems, "variable-refused", where, "calico", "flannel")
-		}
+	for _, purpose := range purposes {
+		_, problems := checked(load(t, "kube_network_plugin: kube-ovn", "kube_network_plugin"), purpose)
+		expectOne(t, problems, "variable-refused", varsFile+":1", "kube-ovn", "flannel")
 	}
-	for _, plugin := range []string{"bridge", "flannel", "cni", "none"} {
+	for _, plugin := range []string{"calico", "cilium", "bridge", "flannel", "cni", "none"} {
 		expectSilence(t, load(t, "kube_network_plugin: "+plugin), purposes...)
 	}
 }
