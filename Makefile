@@ -11,7 +11,8 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)") env KUBE
 LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
 SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest Upkeep Restore RestoreDedicatedEtcd Certificates \
-	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts
+	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
+	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork
 # What a part needs built before its clock starts.
 PREPARE_VM := vm
 PREPARE_UpgradeOldest := 1.22 1.23 1.24 1.25
