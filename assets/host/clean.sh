@@ -109,14 +109,30 @@ drop_calico_routes() {
   [ ! -e /sys/class/net/tunl0 ] || ip address flush dev tunl0
 }
 
+drop_cilium_routes() {
+  for family in -4 -6; do
+    for table in 2004 2005; do
+      while ip $family rule delete table $table 2>/dev/null; do :; done
+      ip $family route flush table $table 2>/dev/null || true
+    done
+  done
+  for link in /sys/class/net/*; do
+    for way in ingress egress; do
+      ! tc filter show dev "${link##*/}" $way 2>/dev/null | grep -q ' cil_' || tc filter delete dev "${link##*/}" $way
+    done
+  done
+}
+
 drop_network() {
   systemctl -q disable --now kubejet-bridge 2>/dev/null || true
   for family in -4 -6; do ip $family route flush proto 107 2>/dev/null || true; done
   if [ -d /var/lib/calico ]; then drop_calico_routes; fi
+  if [ -d /run/cilium ]; then drop_cilium_routes; fi
   shares_cni || ip netns list | cut -d' ' -f1 | grep '^cni-' | xargs -r -n 1 ip netns delete
   for link in /sys/class/net/cni0 /sys/class/net/flannel[.-]* /sys/class/net/kube-ipvs0 /sys/class/net/nodelocaldns \
     /sys/class/net/*.calico /sys/class/net/*.cali /sys/class/net/cali??????????? /sys/class/net/cilium_* /sys/class/net/lxc_health; do
-    [ ! -e "$link" ] || ip link delete "${link##*/}"
+    # A pod's link goes by itself, a moment after its namespace.
+    [ ! -e "$link" ] || ip link delete "${link##*/}" || [ ! -e "$link" ]
   done
   for tool in iptables-nft iptables-legacy iptables ip6tables-nft ip6tables-legacy ip6tables; do drop_chains $tool; done
   if has ipset; then ipset list -n | grep '^cali[46]' | xargs -r -n 1 ipset destroy || true; fi
@@ -148,6 +164,7 @@ drop_files() {
   for name in 10-flannel.conflist 10-calico.conflist calico-kubeconfig 05-cilium.conflist; do rm -f "/etc/cni/net.d/$name"; done
   for name in flannel calico calico-ipam cilium-cni; do rm -f "/opt/cni/bin/$name"; done
   rm -f /etc/sysctl.d/99-zzz-override_cilium.conf
+  for aside in /etc/cni/net.d/*.cilium_bak; do [ ! -e "$aside" ] || mv -n "$aside" "${aside%.*}"; done
   for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$name.yaml"; done
   for name in admin super-admin controller-manager scheduler kubelet bootstrap-kubelet; do rm -f "/etc/kubernetes/$name.conf"; done
 }

@@ -54,11 +54,8 @@ func (a *app) serve(ctx context.Context, set bundle.Set, f serveFlags) error {
 	if err != nil {
 		return &fail.Problem{Kind: fail.Refused, ID: "cannot-listen", Cause: err.Error(), Next: "Name an address of this machine, and a port that is free."}
 	}
-	for _, item := range a.report.Bundle.Items {
-		if item.InBase && len(set) == 1 {
-			a.warn([]*fail.Problem{set.LeftOut("some of what it lists")})
-			break
-		}
+	if !set.Complete() {
+		a.warn([]*fail.Problem{set.LeftOut("some of what it lists")})
 	}
 	_, port, _ := net.SplitHostPort(listener.Addr().String()) // it is TCP
 	address := net.JoinHostPort(host, port)

@@ -168,7 +168,11 @@ func TestBundles(t *testing.T) {
 		for _, path := range []string{first, delta} {
 			kubejet(t, "bundle", "push", path, "--registry", "http://"+address+"/k8s", "--files", tree).expect(t, 0, "kube_image_repo: "+address+"/k8s")
 		}
-		checked(0, validate.Index(checked(remote.Index(checked(name.NewTag(address+"/k8s/coredns/coredns:v1.11.3"))))))
+		// The delta has this one for amd64 only.
+		nginx := checked(remote.Index(checked(name.NewTag(address + "/k8s/library/nginx:1.30.1-alpine"))))
+		if err := validate.Index(nginx); err != nil || len(checked(nginx.IndexManifest()).Manifests) != 2 {
+			t.Errorf("nginx has lost an architecture, or is not whole: %v", err)
+		}
 		if got := string(checked(os.ReadFile(tree + "/dl.k8s.io/release/v1.33.11/bin/linux/amd64/kubeadm"))); got != "/kubeadm/1.33.11/amd64" {
 			t.Errorf("the tree has %q", got)
 		}

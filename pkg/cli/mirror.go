@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) mirrorCheckCommand() *cobra.Command {
-	var order ops.Order
+	order := ops.Order{UsualBuild: true}
 	command := &cobra.Command{
 		Use: "check", Args: cobra.NoArgs,
 		Short: "List what the mirror lacks for this inventory",

@@ -81,8 +81,13 @@ func fromBundle(t *testing.T, upgrade bool) {
 	w.forget()
 	w.check(site.StopMirror(running))
 	t.Cleanup(func() { _ = site.StartMirror(running) })
+	// kubeadm looks each host's own name up, which would count.
+	for _, host := range []string{"cp1", "w1", "w2"} {
+		w.on(host, "echo "+site.Host(host).Address+" "+host+" >>/etc/hosts")
+	}
 	tried, err := site.Watch(running)
 	w.check(err)
+	t.Cleanup(func() { _, _ = tried() }) // it may have been called
 
 	w.phase("damage is named before any host changes", func(w *world) {
 		before := w.state(w.nodes()...)

@@ -61,7 +61,7 @@ func (w *world) privateMirror() (vars string) {
 	hash, err := bcrypt.GenerateFromPassword([]byte(mirrorPassword), bcrypt.MinCost)
 	w.check(err)
 	w.write("htpasswd", "robot:"+string(hash)+"\n")
-	w.write("registry.conf", fmt.Sprintf(`{version: 0.1, log: {level: fatal, accesslog: {disabled: true}}, storage: {filesystem: {rootdirectory: %[1]s/../registry}},
+	w.write("registry.conf", fmt.Sprintf(`{version: 0.1, log: {level: error, accesslog: {disabled: true}}, storage: {filesystem: {rootdirectory: %[1]s/../registry}},
  auth: {htpasswd: {realm: lab, path: %[1]s/htpasswd}},
  http: {addr: "%[2]s", tls: {certificate: %[1]s/mirror.crt, key: %[1]s/mirror.key, clientcas: [%[1]s/client.pem]}}}`, w.file("inventory"), privateRegistry))
 	program, err := site.RegistryProgram()

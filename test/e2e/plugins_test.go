@@ -31,7 +31,17 @@ func withUpstream(t *testing.T, plugin, path string, images ...string) *world {
 func (w *world) applyNetwork(plugin, vars string) {
 	w.Helper()
 	w.write("group_vars/k8s_cluster/network.yml", vars)
-	w.interrupt(os.Kill, " "+plugin+": done", "apply", "--ignore-check", "kernel-modules")
+	// On a new cluster, the node has to be a member too.
+	awaited := map[string]bool{plugin: true, "node": !w.json(0, "status").Cluster.Installed}
+	result := w.watch(func(line string, process *os.Process) {
+		if match := stepEvent.FindStringSubmatch(line); match != nil && match[2] == "done" {
+			if awaited[match[1]] = false; !awaited[plugin] && !awaited["node"] {
+				_ = process.Kill() // it may be gone
+			}
+		}
+	}, words("apply --yes --ignore-check kernel-modules")...)
+	w.expect(result, -1)
+	w.eventually(w.admin, "flock -n /run/kubejet.lock true")
 	w.equal("drift", strings.Contains(strings.Join(w.json(0, "plan", "--ignore-check", "kernel-modules").changes(), ",")+",", plugin+","), false)
 }
 
@@ -48,7 +58,7 @@ func TestCalicoObjects(t *testing.T) {
 	}
 	w.phase("VXLAN", func(w *world) {
 		w.applyNetwork("calico", "calico_mtu: 1400\n")
-		w.equal("images", w.field("daemonset/calico-node deployment/calico-kube-controllers", "{..image}"), strings.ReplaceAll(
+		w.equal("images", w.field("daemonset/calico-node deployment/calico-kube-controllers", "{.items[*].spec.template.spec.initContainers[*].image} {.items[*].spec.template.spec.containers[*].image}"), strings.ReplaceAll(
 			"R/cni:v3.31.7 R/node:v3.31.7 R/node:v3.31.7 R/kube-controllers:v3.31.7", "R", "10.77.0.1:5000/calico"))
 		w.equal("the pool", w.field("ippool default-pool", pool), "10.233.64.0/18 26 Always Never true")
 		w.equal("backend and MTU", w.field("configmap calico-config", "{.data.calico_backend} {.data.veth_mtu}"), "vxlan 1400")
@@ -57,7 +67,9 @@ func TestCalicoObjects(t *testing.T) {
 	})
 	w.phase("IPIP", func(w *world) {
 		w.exits(0, words("plan -e calico_mtu=1300"), "+  MTU: 1300")
-		w.exits(3, words("apply --yes -e calico_pool_blocksize=27"), "calico_pool_blocksize")
+		w.exits(3, words("apply --yes -e calico_pool_blocksize=27 -e calico_network_backend=bird"), "calico_pool_blocksize", "calico_network_backend")
+		w.kubejet("reset", "--confirm", w.json(0, "status").Cluster.Identity)
+		w.expectBlank(w.admin)
 		w.applyNetwork("calico", bird+"calico_ipip_mode: CrossSubnet\ncalico_ip_auto_method: interface=eth.*\n")
 		w.equal("the pool", w.field("ippool default-pool", pool), "10.233.64.0/18 26 Never CrossSubnet true")
 		w.equal("address detection", variable("IP_AUTODETECTION_METHOD"), "interface=eth.*")

@@ -24,7 +24,7 @@ func Locate(image spec.Image) (registry, path string, err error) {
 // Qualified spells out the registry of an image that resolve has accepted.
 func Qualified(image spec.Image) spec.Image {
 	registry, path, _ := Locate(image)
-	return spec.Image{Repo: registry + "/" + path, Tag: image.Tag}
+	return spec.Image{Repo: registry + "/" + path, Tag: image.Tag, Role: image.Role}
 }
 
 // FullName is the name under which containerd keeps an image.

@@ -209,7 +209,10 @@ func TestADeltaLeavesOutWhatItsBaseHas(t *testing.T) {
 	d.Base = open(t, first)
 	second, _ := write(t, d, 0)
 	delta := bundle.Set{open(t, second)}
-	platform := must(delta.Image(spec.Image{Repo: "mirror.example/k8s/pause", Tag: "1.34.3"}, "amd64"))
+	platform := must(delta.Image(spec.Image{Repo: "mirror.example/k8s/pause", Tag: "1.34.3", Role: "pod_infra"}, "amd64"))
+	if _, err := delta.Image(spec.Image{Repo: "site.example/pause", Tag: "1.34.3"}, "amd64"); !fail.Is(err, "bundle-lacks") {
+		t.Errorf("the site's own image of that name: %v", err)
+	}
 	layer := bundle.BlobOf(platform.Layers[0])
 	if _, err := delta.Open(layer); !fail.Is(err, "bundle-base-needed") || !strings.Contains(err.Error(), d.Base.ID) || !append(delta, d.Base).Holds(layer) {
 		t.Errorf("the shared layer: %v", err)

@@ -115,7 +115,7 @@ func (i Image) For(arch string) (Platform, bool) {
 func (i Image) standsFor(wanted spec.Image) bool {
 	_, name := wanted.Split()
 	_, own := spec.Image{Repo: i.Path}.Split()
-	return i.Name == wanted.String() || i.Core && i.Tag == wanted.Tag && own == name
+	return i.Name == wanted.String() || i.Core && wanted.Role != "" && i.Tag == wanted.Tag && own == name
 }
 
 // outline is what describes the image, and layers are the rest.

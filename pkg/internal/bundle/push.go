@@ -2,10 +2,12 @@ package bundle
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -16,6 +18,7 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 )
 
 // stored is a blob or a manifest as the registry client takes one.
@@ -40,7 +43,11 @@ func (s stored) RawManifest() ([]byte, error) {
 }
 
 // Push uploads what the repository lacks of an image, and names it last. A layer that is left to a base has to be there already.
-func (s Set) Push(ctx context.Context, pusher *remote.Pusher, image Image, to name.Repository) error {
+func (s Set) Push(ctx context.Context, image Image, to name.Repository, options ...remote.Option) error {
+	pusher, err := remote.NewPusher(options...)
+	if err != nil {
+		return err
+	}
 	for _, platform := range image.Platforms {
 		for _, descriptor := range append([]oci.Descriptor{platform.Config}, platform.Layers...) {
 			layer, err := partial.CompressedToLayer(stored{s, descriptor})
@@ -58,8 +65,47 @@ func (s Set) Push(ctx context.Context, pusher *remote.Pusher, image Image, to na
 		}
 	}
 	tag, _, _ := strings.Cut(image.Tag, "@")
-	return pusher.Put(ctx, to.Tag(tag), stored{s, image.Root})
+	root, err := s.keepingOthers(image, to.Tag(tag), append(slices.Clone(options), remote.WithContext(ctx)))
+	if err != nil || root == nil {
+		return err
+	}
+	return pusher.Put(ctx, to.Tag(tag), root)
 }
+
+// keepingOthers adds the platforms that the tag has now and the image lacks, since other nodes may pull them. It is nil if the tag has all already.
+func (s Set) keepingOthers(image Image, tag name.Tag, options []remote.Option) (remote.Taggable, error) {
+	own := stored{s, image.Root}
+	present, err := remote.Get(tag, options...)
+	if err != nil || !present.MediaType.IsIndex() || strings.Contains(image.Tag, "@") {
+		return own, nil //nolint:nilerr // With no such tag there is nothing to keep, and any other fault shows in the push.
+	}
+	var index oci.Index
+	if err := json.Unmarshal(present.Manifest, &index); err != nil {
+		return nil, err
+	}
+	changed := false
+	for _, platform := range image.Platforms {
+		if !slices.ContainsFunc(index.Manifests, func(entry oci.Descriptor) bool { return entry.Digest == platform.Manifest.Digest }) {
+			entry := platform.Manifest
+			entry.Platform, changed = &oci.Platform{OS: "linux", Architecture: platform.Arch}, true
+			index.Manifests = append(slices.DeleteFunc(index.Manifests, func(old oci.Descriptor) bool {
+				return old.Platform != nil && old.Platform.OS == "linux" && old.Platform.Architecture == platform.Arch
+			}), entry)
+		}
+	}
+	if !changed {
+		return nil, nil
+	}
+	return merged{render.JSON(index), present.MediaType}, nil
+}
+
+type merged struct {
+	raw  []byte
+	kind types.MediaType
+}
+
+func (m merged) RawManifest() ([]byte, error)        { return m.raw, nil }
+func (m merged) MediaType() (types.MediaType, error) { return m.kind, nil }
 
 // Extract puts a file at its path below a folder, unless it is there already. One that is left to a base has to be.
 func (s Set) Extract(ctx context.Context, file File, root *os.Root) error {

@@ -30,6 +30,13 @@ func (s Set) Read(blob Blob) (*io.SectionReader, bool) {
 	return nil, false
 }
 
+// Complete reports whether they hold all that they list.
+func (s Set) Complete() bool {
+	return !slices.ContainsFunc(s, func(each *Bundle) bool {
+		return slices.ContainsFunc(each.bulk(), func(blob Blob) bool { return !s.Holds(blob) })
+	})
+}
+
 // Holds reports whether one of them has the blob.
 func (s Set) Holds(blob Blob) bool {
 	_, holds := s.Read(blob)
@@ -73,7 +80,7 @@ func (s Set) Image(wanted spec.Image, arch string) (Platform, error) {
 		for _, image := range each.Images {
 			if platform, has := image.For(arch); has && image.standsFor(wanted) {
 				return platform, nil
-			} else if image.standsFor(spec.Image{Repo: wanted.Repo, Tag: image.Tag}) {
+			} else if image.standsFor(spec.Image{Repo: wanted.Repo, Tag: image.Tag, Role: wanted.Role}) {
 				others = append(others, image.Name+forArch(strings.Join(image.Architectures(), ", ")))
 			}
 		}

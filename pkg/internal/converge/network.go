@@ -110,16 +110,21 @@ func (p Plugin) install(ctx context.Context, job *step.Job, s Scope, objects []*
 		return nil, err
 	}
 	rest := slices.DeleteFunc(objects, func(object *kube.Object) bool { return !later(object) })
-	for _, object := range rest {
-		if err := p.place(ctx, job, object); err != nil {
+	// A kind that the manifest does not define may be one that its pods do.
+	own := func(object *kube.Object) bool { return kube.BuiltIn(object) || kube.Defines(stored, object) }
+	for _, first := range []bool{true, false} {
+		batch := slices.DeleteFunc(slices.Clone(rest), func(object *kube.Object) bool { return own(object) != first })
+		for _, object := range batch {
+			if err := p.place(ctx, job, object); err != nil {
+				return nil, err
+			}
+		}
+		more, err := ApplyAll(ctx, job, s, batch)
+		if err != nil {
 			return nil, err
 		}
+		stored = append(stored, more...)
 	}
-	more, err := ApplyAll(ctx, job, s, rest)
-	if err != nil {
-		return nil, err
-	}
-	stored = append(stored, more...)
 	before, err := recorded(s, p.Name)
 	for _, old := range before {
 		// With a definition or a namespace would go all that the user has in it.
@@ -132,7 +137,7 @@ func (p Plugin) install(ctx context.Context, job *step.Job, s Scope, objects []*
 
 // place waits until the object's kind is served, and gives the object a namespace if and only if it needs one.
 func (p Plugin) place(ctx context.Context, job *step.Job, object *kube.Object) error {
-	return job.WaitKube(ctx, "the kind "+object.GetKind(), time.Minute, func(ctx context.Context, client *kube.Client) error {
+	return job.WaitKube(ctx, "the kind "+object.GetKind(), rolloutStall, func(ctx context.Context, client *kube.Client) error {
 		kind, err := client.Learn(ctx, object.GroupVersionKind())
 		switch {
 		case err != nil && !apierrors.IsNotFound(err) && !kube.Transient(err):

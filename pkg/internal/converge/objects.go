@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/render"
@@ -43,6 +44,9 @@ func (o Objects) Plan(s Scope) step.Plan {
 	}
 	if s.Cluster.Delivery != spec.Pulled {
 		// No kubelet could pull them.
+		if len(s.Unserved()) > 0 && len(o.newImages(s.Site.API.Parts[o.Name])) > 0 {
+			return nil
+		}
 		planned.Needs, o.Images, planned.Pulls = append(planned.Needs, step.ImagesPulled), nil, nil
 	}
 	if s.Site.Founding {
@@ -58,7 +62,7 @@ func (o Objects) Plan(s Scope) step.Plan {
 	planned.Changes, planned.Pulls, planned.Restarts = nil, nil, o.Restarts
 	if applied.Inputs != inputs {
 		planned.Changes = []step.Change{{Action: step.Update, What: "the settings of " + o.Name, Diff: Diff(applied.Inputs, inputs)}}
-		planned.Pulls = slices.DeleteFunc(slices.Clone(o.Images), func(image spec.Image) bool { return strings.Contains(applied.Inputs, image.String()+"\n") })
+		planned.Pulls = o.newImages(applied)
 	}
 	for _, object := range applied.Objects {
 		if object.Live == "" {
@@ -71,6 +75,10 @@ func (o Objects) Plan(s Scope) step.Plan {
 		return nil
 	}
 	return step.Plan{planned}
+}
+
+func (o Objects) newImages(applied facts.AppliedPart) []spec.Image {
+	return slices.DeleteFunc(slices.Clone(o.Images), func(image spec.Image) bool { return strings.Contains(applied.Inputs, image.String()+"\n") })
 }
 
 // apply writes the record last, so that an interrupted step still shows as a difference.

@@ -80,6 +80,29 @@ func (s Scope) NetworkPending() bool {
 	return !s.Cluster.Network.Managed() && !slices.ContainsFunc(s.All(), func(t Target) bool { return t.Object() != nil && t.Object().Ready })
 }
 
+// SentLive reports whether the node is sent its images, and can take them before anything else changes.
+func (t Target) SentLive() bool {
+	return t.Cluster.Delivery != spec.Pulled && !t.Fresh() && t.Seen.Units["containerd.service"].Active
+}
+
+// Unserved are the working nodes that cannot pull, and that this run sends nothing. A pod with a new image would not start there.
+func (s Scope) Unserved() (names []string) {
+	if s.Cluster.Delivery == spec.Pulled || s.Site.API == nil {
+		return nil
+	}
+	served := map[string]bool{}
+	for _, t := range s.Targets {
+		served[t.Name] = true
+	}
+	for name, node := range s.Site.API.Nodes {
+		if node.Ready && !served[name] {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Leader is a control plane to run cluster-wide commands on: any whose API server answers.
 func (s Scope) Leader() Target {
 	planes := s.ControlPlanes()

@@ -2,6 +2,7 @@ package converge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -71,7 +72,8 @@ func ApplyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 		return stored, nil
 	}
 	for _, workload := range workloads {
-		if err := awaitRollout(ctx, job, s, workload, stamps[workload]); err != nil {
+		err := pastDownNodes(ctx, job, s, workload, func() error { return awaitRollout(ctx, job, s, workload, stamps[workload]) })
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -97,12 +99,46 @@ func reclaimAddress(ctx context.Context, job *step.Job, service *kube.Object) (l
 	return live, err
 }
 
-// keepReplicas gives a new Deployment two pods, as kubeadm gives CoreDNS.
+func (s Scope) nodesDown() (down int32) {
+	for _, node := range s.Site.API.Nodes {
+		if !node.Ready {
+			down++
+		}
+	}
+	return down
+}
+
+// pastDownNodes widens a DaemonSet's rollout for the while, since the pod of each node that is down would take up its one place.
+func pastDownNodes(ctx context.Context, job *step.Job, s Scope, workload *kube.Object, await func() error) error {
+	strategy, _, _ := unstructured.NestedString(workload.Object, "spec", "updateStrategy", "type")
+	if workload.GetKind() != "DaemonSet" || strategy == "OnDelete" || s.nodesDown() == 0 {
+		return await()
+	}
+	apply := func(object *kube.Object) error {
+		return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+			_, err := client.Apply(ctx, object)
+			return err
+		})
+	}
+	wider := workload.DeepCopy()
+	if unstructured.SetNestedField(wider.Object, int64(s.nodesDown()+1), "spec", "updateStrategy", "rollingUpdate", "maxUnavailable") != nil {
+		return await()
+	}
+	if err := apply(wider); err != nil {
+		return err
+	}
+	return errors.Join(await(), apply(workload))
+}
+
+// keepReplicas gives a new CoreDNS two pods, as kubeadm does.
 func keepReplicas(ctx context.Context, client *kube.Client, object *kube.Object) (*kube.Object, error) {
 	if _, named, _ := unstructured.NestedInt64(object.Object, "spec", "replicas"); named || object.GetKind() != "Deployment" {
 		return object, nil
 	}
-	replicas := int64(2)
+	replicas := int64(1)
+	if object.GetName() == "coredns" {
+		replicas = 2
+	}
 	if live, err := client.Get(ctx, object); err == nil {
 		replicas, _, _ = unstructured.NestedInt64(live.Object, "spec", "replicas")
 	} else if kube.IgnoreNotFound(err) != nil {
@@ -113,12 +149,7 @@ func keepReplicas(ctx context.Context, client *kube.Client, object *kube.Object)
 }
 
 func awaitRollout(ctx context.Context, job *step.Job, s Scope, workload *kube.Object, stamp string) error {
-	down := int32(0)
-	for _, node := range s.Site.API.Nodes {
-		if !node.Ready {
-			down++
-		}
-	}
+	down := s.nodesDown()
 	labels, _, _ := unstructured.NestedStringMap(workload.Object, "spec", "selector", "matchLabels")
 	stuck := func(cause, detail string) error {
 		return &fail.Problem{

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // This file handles the manifests of other projects, whose kinds kubejet does not know.
@@ -77,6 +78,19 @@ func (c *Client) Learn(ctx context.Context, kind schema.GroupVersionKind) (metav
 		return known.(metav1.APIResource), nil
 	}
 	return metav1.APIResource{}, apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: "kinds"}, kind.Kind)
+}
+
+// BuiltIn reports whether the object's group is one of Kubernetes' own.
+func BuiltIn(object *Object) bool {
+	return scheme.Scheme.IsGroupRegistered(object.GroupVersionKind().Group)
+}
+
+// Defines reports whether one of the objects is a CRD of the other's group.
+func Defines(objects []*Object, other *Object) bool {
+	return slices.ContainsFunc(objects, func(object *Object) bool {
+		_, group, _ := strings.Cut(object.GetName(), ".")
+		return object.GetKind() == DefinitionKind && group == other.GroupVersionKind().Group
+	})
 }
 
 // Outline is all that is recorded of an object that is too large or too secret for a record. It shows only that the object is there.

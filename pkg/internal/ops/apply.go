@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
 	"github.com/kubejet/kubejet/pkg/internal/component/dns"
@@ -140,7 +141,7 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 		}
 	}
 	if wholeCluster {
-		proposal.Warnings = slices.Concat(proposal.Warnings, dns.Retired(fit), keptNames(fit.Cluster))
+		proposal.Warnings = slices.Concat(proposal.Warnings, dns.Retired(fit), keptNames(fit.Cluster), unserved(fit))
 	} else if site.API != nil {
 		proposal.Refuse(notApplied(fit))
 	}
@@ -151,6 +152,16 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 		})
 	}
 	return nil
+}
+
+func unserved(s converge.Scope) []*fail.Problem {
+	if len(s.Unserved()) == 0 {
+		return nil
+	}
+	return []*fail.Problem{{
+		ID: "images-held-back", Cause: "kube-proxy, DNS and the network get no new image in this run, since it leaves out " + strings.Join(s.Unserved(), ", "),
+		Next: "Run the command once for all hosts.",
+	}}
 }
 
 func keptNames(cluster *spec.Cluster) []*fail.Problem {

@@ -25,6 +25,8 @@ type Order struct {
 	Architectures []string
 	// Public ignores the inventory's mirrors.
 	Public bool
+	// UsualBuild leaves containerd's static build out, unless a host is known to need it.
+	UsualBuild bool
 	// Site is what is known of the cluster, from a description or from a look at it.
 	Site resolve.Site
 }
@@ -47,7 +49,7 @@ type loading struct {
 func List(inv *resolve.Inventory, order Order) (Cargo, error) {
 	site := order.Site
 	waypoints, err := inv.Waypoints()
-	sorts, sortsErr := sortsOf(site, order.Architectures)
+	sorts, sortsErr := sortsOf(order)
 	if err = errors.Join(err, sortsErr); err != nil {
 		return Cargo{}, fail.Default(fail.Usage, err)
 	}
@@ -79,7 +81,8 @@ func List(inv *resolve.Inventory, order Order) (Cargo, error) {
 }
 
 // sortsOf counts on both builds of containerd where nothing is known of the hosts.
-func sortsOf(site resolve.Site, asked []string) (sorts []resolve.Sort, err error) {
+func sortsOf(order Order) (sorts []resolve.Sort, err error) {
+	site, asked := order.Site, order.Architectures
 	if len(asked) == 0 && len(site.Sorts) > 0 {
 		return site.Sorts, nil
 	} else if len(asked) == 0 {
@@ -90,7 +93,9 @@ func sortsOf(site resolve.Site, asked []string) (sorts []resolve.Sort, err error
 		if arch != "amd64" && arch != "arm64" {
 			return nil, &fail.Problem{ID: "usage", Cause: fmt.Sprintf("--arch is %q", written), Next: "Use amd64, arm64 or both."}
 		}
-		sorts = append(sorts, resolve.Sort{Arch: arch}, resolve.Sort{Arch: arch, Static: true})
+		if sorts = append(sorts, resolve.Sort{Arch: arch}); !order.UsualBuild {
+			sorts = append(sorts, resolve.Sort{Arch: arch, Static: true})
+		}
 	}
 	return sorts, nil
 }

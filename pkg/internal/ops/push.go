@@ -55,10 +55,6 @@ func PushImages(ctx context.Context, bundles bundle.Set, to Registry, emit event
 	if to.Login != (spec.RegistryLogin{}) {
 		login = remote.WithAuth(&authn.Basic{Username: to.Login.User, Password: to.Login.Password})
 	}
-	pusher, err := remote.NewPusher(login, remote.WithTransport(oneScheme{connection, to.Root}))
-	if err != nil {
-		return err
-	}
 	images := bundles[0].Images
 	names, repositories := make([]string, len(images)), make([]name.Repository, len(images))
 	for i, image := range images {
@@ -68,7 +64,7 @@ func PushImages(ctx context.Context, bundles bundle.Set, to Registry, emit event
 		names[i] = repositories[i].String() + ":" + image.Tag
 	}
 	return inParallel(ctx, emit, names, func(i int) error {
-		return pushProblem(to, names[i], bundles.Push(ctx, pusher, images[i], repositories[i]))
+		return pushProblem(to, names[i], bundles.Push(ctx, images[i], repositories[i], login, remote.WithTransport(oneScheme{connection, to.Root})))
 	})
 }
 

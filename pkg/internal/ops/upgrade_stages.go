@@ -169,7 +169,7 @@ func (u upgrade) land(to leg, last bool) func(Operation) Operation {
 			proposal := &Proposal{Identity: site.Identity(), Scope: scope, Title: "the rest to " + to.version.String(), Next: next}
 			proposal.Plan = planNodes(scope, slices.ContainsFunc(scope.Targets, func(t converge.Target) bool { return t.ControlPlane }))
 			proposal.Add(preflight.Quorum(scope, proposal.Plan))
-			if !last {
+			if proposal.Warnings = append(proposal.Warnings, unserved(scope)...); !last {
 				return proposal, nil
 			}
 			for _, t := range scope.TargetHosts() {

@@ -134,6 +134,18 @@ func IsStatic(containerd spec.Artifact) bool {
 	return strings.Contains(path.Base(containerd.URL), "-static-")
 }
 
+// publicRepo is the inventory's own path below a public registry, if it is written so, and else the usual one.
+func (r *reader) publicRepo(role string) string {
+	roots := map[string]any{}
+	for _, name := range publicRoots {
+		roots[name] = r.text(publicPrefix + name)
+	}
+	if own := r.inv.reader(r.host.WithFacts(roots)).text(role + "_image_repo"); slices.Contains(publicRegistries, hostOf(own)) {
+		return own
+	}
+	return r.text(publicPrefix + role + "_image_repo")
+}
+
 // place gives an item its Path and, with public, its public source. The site's own items have only the one.
 func (r *reader) place(item Item, public bool) Item {
 	if item.File.Checksum != "" {
@@ -147,10 +159,10 @@ func (r *reader) place(item Item, public bool) Item {
 		return item
 	}
 	upstream := item.Image
-	if repo := r.text(publicPrefix + item.Image.Role + "_image_repo"); item.Image.Role == spec.KubeRole {
+	if repo := r.publicRepo(item.Image.Role); item.Image.Role == spec.KubeRole {
 		upstream.Repo = repo + "/" + path.Base(item.Image.Repo)
 	} else if item.Image.Role == ciliumOperator {
-		upstream.Repo = repo + "-generic"
+		upstream.Repo = strings.TrimSuffix(repo, "-generic") + "-generic"
 	} else if repo != "" {
 		upstream.Repo = repo
 	}

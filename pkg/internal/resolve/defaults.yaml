@@ -145,6 +145,7 @@ global_as_num: 64512
 calico_bgp_listen_port: 179
 calico_cni_name: k8s-pod-network
 calico_loglevel: info
+calico_endpoint_to_host_action: RETURN
 calico_cni_log_file_path: /var/log/calico/cni/cni.log
 calico_ds_nodeselector: "kubernetes.io/os: linux"
 calico_node_cpu_requests: 150m

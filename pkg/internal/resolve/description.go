@@ -52,7 +52,7 @@ func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byt
 		"enable_nodelocaldns": cluster.DNS.Cache != nil, "enable_dns_autoscaler": cluster.DNS.Autoscaler != nil, "kube_proxy_remove": cluster.KubeProxy.Removed,
 		"kube_vip_enabled": cluster.API.VIP != nil, "loadbalancer_apiserver_localhost": cluster.API.Proxy != nil,
 	}
-	names := slices.Concat(slices.Collect(maps.Keys(cluster.Versions)), []string{"loadbalancer_apiserver_type", "kube_vip_lb_fwdmethod", "kubejet_cni_manifest_checksum"})
+	names := slices.Concat(slices.Collect(maps.Keys(cluster.Versions)), []string{"loadbalancer_apiserver_type", "kube_vip_lb_fwdmethod"})
 	for role := range cluster.ImageNames() {
 		names = append(names, role+"_image_tag")
 	}
@@ -64,7 +64,13 @@ func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byt
 			variables[name] = r.text(name)
 		}
 	}
-	if waypoints := s.inv.reader(s.view(s.inv.names[0])).list("kubejet_upgrade_versions"); len(waypoints) > 0 {
+	first := s.inv.reader(s.view(s.inv.names[0]))
+	for _, name := range first.host.Names() {
+		if rule, _ := spec.Variables().Find(name); rule != nil && rule.Class == spec.Honoured && strings.Contains(name, "_checksum") && first.defined(name) {
+			variables[name] = first.value(name)
+		}
+	}
+	if waypoints := first.list("kubejet_upgrade_versions"); len(waypoints) > 0 {
 		variables["kubejet_upgrade_versions"] = waypoints
 	}
 	var public, private []string

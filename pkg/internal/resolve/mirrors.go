@@ -38,6 +38,9 @@ func (r *reader) addMirrors(runtime *spec.Runtime) {
 			continue
 		}
 		host := spec.Dialled(root)
+		if host == "docker.io" {
+			host = "registry-1.docker.io"
+		}
 		if login := (spec.RegistryLogin{User: string(entry["username"]), Password: string(entry["password"])}); (login.User == "") != (login.Password == "") {
 			r.invalid(mirrorsVariable, "has only half of a login for "+host, "Give username and password, or neither.")
 		} else if login.User != "" {
@@ -51,7 +54,14 @@ func (r *reader) addMirrors(runtime *spec.Runtime) {
 			})
 		}
 	}
-	for _, registry := range runtime.Registries {
+	for r := range runtime.Registries {
+		registry := &runtime.Registries[r]
+		// containerd's last resort takes no certificates from a mirror's entry, so it becomes one.
+		places := artifact.Places(registry.Prefix, runtime.Registries)
+		last := places[len(places)-1]
+		if withTLS(&last, runtime.TLS); len(last.CA)+len(last.Client) > 0 && !slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return m.Host == last.Host }) {
+			registry.Mirrors = append(registry.Mirrors, places[len(places)-1])
+		}
 		for i := range registry.Mirrors {
 			withTLS(&registry.Mirrors[i], runtime.TLS)
 		}

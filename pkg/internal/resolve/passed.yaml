@@ -207,7 +207,7 @@ cilium:
   cilium_encryption_enabled: encryption.enabled
   cilium_encryption_node_encryption: encryption.nodeEncryption
   cilium_encryption_type: encryption.type
-  cilium_gateway_api_enabled: gatewayAPI.enabled
+  cilium_gateway_api_enabled: gatewayAPI.enabled gatewayAPI.gatewayClass.create
   cilium_ipam_mode: ipam.mode
   cilium_l2announcements: l2announcements.enabled
   cilium_loadbalancer_mode: loadBalancer.mode

@@ -86,6 +86,8 @@ func (r *reader) calico(network spec.Network) spec.CalicoOptions {
 	if file := r.text("calico_cni_log_file_path"); path.IsAbs(file) {
 		options.CNI.LogFile = file
 	}
+	options.Environment["FELIX_LOGSEVERITYSCREEN"] = cmp.Or(options.Environment["FELIX_LOGSEVERITYSCREEN"], options.CNI.LogLevel)
+	options.Environment["FELIX_KUBENODEPORTRANGES"] = strings.Replace(network.NodePorts, "-", ":", 1)
 	for name, value := range r.table("calico_node_extra_envs") {
 		options.Environment[name] = value
 	}
@@ -192,7 +194,10 @@ func (r *reader) cilium(network spec.Network) spec.CiliumOptions {
 	if network.DualStack() {
 		options.Pool6, options.Mask6 = r.within("cilium_pool_cidr_ipv6", network.Pods6), cmp.Or(r.number("cilium_pool_mask_size_ipv6", 32, 126), network.NodePrefix6)
 	}
-	if r.flag("cilium_encryption_enabled") {
+	if r.text("cilium_enable_ipv6") != "" && r.flag("cilium_enable_ipv6") != network.DualStack() {
+		r.invalid("cilium_enable_ipv6", "differs from ipv6_stack", "Remove it, and set ipv6_stack.")
+	}
+	if options.WireGuard = r.flag("cilium_encryption_enabled"); options.WireGuard {
 		r.choice("cilium_encryption_type", "wireguard")
 	}
 	return options

@@ -76,7 +76,8 @@ func (c *Cluster) Fixed() map[string]string {
 	for i, pool := range c.Network.Calico.Pools {
 		family := []string{"", "_ipv6"}[i]
 		fixed["calico_pool_cidr"+family], fixed["calico_pool_blocksize"+family] = pool.Range.String(), strconv.Itoa(pool.BlockSize)
-		fixed["calico_pool_name"] = c.Network.Calico.Pools[0].Name
+		// Nodes that have BIRD and nodes that have not share no routes, so a rolling change would cut them apart.
+		fixed["calico_pool_name"], fixed["calico_network_backend"] = c.Network.Calico.Pools[0].Name, c.Network.Calico.Backend()
 	}
 	if c.Network.Plugin == Cilium {
 		fixed["cilium_pool_cidr"], fixed["cilium_pool_mask_size"] = c.Network.Cilium.Pool.String(), strconv.Itoa(c.Network.Cilium.Mask)

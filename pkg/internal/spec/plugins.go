@@ -38,6 +38,14 @@ type CalicoOptions struct {
 	StrictAffinity bool
 }
 
+// Backend is the value of calico_network_backend.
+func (o CalicoOptions) Backend() string {
+	if o.BGP {
+		return "bird"
+	}
+	return "vxlan"
+}
+
 // CalicoPool is a range that pods get their addresses from.
 type CalicoPool struct {
 	Name        string
@@ -80,6 +88,7 @@ type CiliumOptions struct {
 	// Tunnel is vxlan, geneve or disabled.
 	Tunnel       string
 	ReplaceProxy bool
+	WireGuard    bool
 	Pool, Pool6  netip.Prefix
 	Mask, Mask6  int
 }

@@ -31,7 +31,10 @@ func (n Network) Ports() (ports []Port) {
 	case Flannel:
 		return map[string][]Port{"vxlan": {udp(n.Flannel.Port)}, "wireguard": {wireGuard}}[n.Flannel.Backend]
 	case Cilium:
-		return append(map[string][]Port{"vxlan": {udp(8472)}, "geneve": {udp(6081)}}[n.Cilium.Tunnel], Port{"4240", "tcp"})
+		if ports = map[string][]Port{"vxlan": {udp(8472)}, "geneve": {udp(6081)}}[n.Cilium.Tunnel]; n.Cilium.WireGuard {
+			ports = append(ports, udp(51871))
+		}
+		return append(ports, Port{"4240", "tcp"})
 	}
 	if slices.ContainsFunc(n.Calico.Pools, func(pool CalicoPool) bool { return pool.VXLAN != Never }) {
 		ports = append(ports, udp(n.Calico.VXLANPort))

@@ -67,7 +67,7 @@
   class: honoured
   when: kube_network_plugin=calico
   why: >-
-    `peers` must be the same for all nodes. A pool's name, range and block size cannot change later
+    `peers` must be the same for all nodes. The backend, and a pool's name, range and block size, cannot change later
   names: >-
     calico_version calico_cni_version calico_policy_version calico_node_image_repo calico_node_image_tag calico_cni_image_repo
     calico_cni_image_tag calico_policy_image_repo calico_policy_image_tag
@@ -100,7 +100,7 @@
     cilium_enable_prometheus cilium_encryption_enabled cilium_encryption_node_encryption cilium_encryption_type cilium_gateway_api_enabled
     cilium_ipam_mode cilium_l2announcements cilium_loadbalancer_mode cilium_memory_limit cilium_memory_requests cilium_monitor_aggregation
     cilium_mtu cilium_native_routing_cidr cilium_native_routing_cidr_ipv6 cilium_operator_extra_args cilium_operator_replicas
-    cilium_policy_audit_mode cilium_preallocate_bpf_maps
+    cilium_policy_audit_mode cilium_preallocate_bpf_maps cilium_enable_ipv6
 - topic: A network of the site's own
   class: honoured
   when: kube_network_plugin=custom_cni
@@ -701,6 +701,11 @@
     calico_cni_pool: [true]
     calico_cni_pool_ipv6: [true]
     enable_network_policy: [true]
+- topic: A second network, or a chart's own login
+  class: refused
+  why: kubejet installs one network, and takes logins from kubejet_mirrors
+  next: Remove it.
+  names: cilium_deploy_additionally custom_cni_chart_repository_username custom_cni_chart_repository_password
 - topic: Calico's probes and logs
   class: different
   when: kube_network_plugin=calico

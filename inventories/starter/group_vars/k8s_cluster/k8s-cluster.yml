@@ -4,7 +4,8 @@
 # and a running one keeps its version.
 # kube_version: 1.34.11
 
-# flannel works on any network. bridge needs all hosts on one segment, and no image.
+# flannel works on any network. So do calico and cilium, which also enforce NetworkPolicy.
+# bridge needs all hosts on one segment, and no image.
 kube_network_plugin: flannel
 kube_proxy_mode: iptables
 etcd_deployment_type: kubeadm

@@ -67,8 +67,12 @@ func daemon(t converge.Target) converge.Part {
 	if credentials.Match(config.Content) {
 		config.Mode = 0o600
 	}
+	var after []step.Mark
+	if t.SentLive() {
+		after = t.Marks(step.ImagesPulled)
+	}
 	return converge.Part{
-		Name: "containerd", Title: "set up containerd", Restarts: "containerd",
+		Name: "containerd", Title: "set up containerd", Restarts: "containerd", After: after,
 		Running: t.Seen.Units["containerd.service"].Active, Faults: converge.ServiceFaults(t, "containerd"),
 		Needs: t.Marks(step.KernelReady, step.ToolsInstalled), Gives: t.Marks(step.RuntimeUp),
 		Programs: []converge.Program{{Artifact: t.Programs.Containerd, Shape: converge.BinArchive, Target: t.BinDir}},

@@ -48,6 +48,10 @@ func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	if t.Cluster.Delivery != spec.Pulled {
 		pull.Title, bring = "send images", send
 	}
+	// The cluster's new pods wait for every node's images, so these must not wait for the node's turn.
+	if t.SentLive() {
+		pull.Needs = nil
+	}
 	if t.Cluster.Delivery == spec.Bundled {
 		pull.Try = func(ctx context.Context, job *step.Job) error { return tryLayers(ctx, job, t, pull.Pulls) }
 	}

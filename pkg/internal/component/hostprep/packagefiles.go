@@ -14,6 +14,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
+var enterpriseRelease = regexp.MustCompile(`\.el(\d+)[._]`)
+
 // packageFiles are those of kubejet_extra_files that fit the host, going by their names.
 func packageFiles(t converge.Target) []spec.Artifact {
 	endings := []string{"." + t.Seen.Machine + ".rpm", ".noarch.rpm"}
@@ -21,6 +23,10 @@ func packageFiles(t converge.Target) []spec.Artifact {
 		endings = []string{"_" + t.Seen.Arch() + ".deb", "_all.deb"}
 	}
 	return slices.DeleteFunc(slices.Clone(t.Cluster.ExtraFiles), func(file spec.Artifact) bool {
+		major, _, _ := strings.Cut(t.Seen.OSVersion, ".")
+		if release := enterpriseRelease.FindStringSubmatch(file.Name); release != nil && release[1] != major {
+			return true
+		}
 		return !strings.HasSuffix(file.Name, endings[0]) && !strings.HasSuffix(file.Name, endings[1])
 	})
 }
@@ -62,9 +68,13 @@ func fromFiles(t converge.Target, tools converge.Tools, files []spec.Artifact) s
 		}
 		return err
 	}
+	var names []string
+	for _, file := range files {
+		names = append(names, file.Name)
+	}
 	return step.Plan{{
 		Name: "packages", Host: t.Name, Title: "install the missing base tools", Gives: t.Marks(step.BaseToolsPresent),
-		Changes: []step.Change{{Action: step.Create, What: strings.Join(tools.Packages(), ", ") + ", from kubejet_extra_files"}},
+		Changes: []step.Change{{Action: step.Create, What: strings.Join(tools.Packages(), ", ") + ", from kubejet_extra_files, with whichever of these it lacks: " + strings.Join(names, ", ")}},
 		Try:     func(ctx context.Context, job *step.Job) error { return do(ctx, job, "try") },
 		Run:     func(ctx context.Context, job *step.Job) error { return do(ctx, job, "install") },
 	}}

@@ -35,7 +35,7 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 	}
 	taints := t.Taints
 	// A new cluster has no workloads to protect, and a network of the user's own may not tolerate the taint.
-	if !s.Site.Founding && s.Cluster.Network.Managed() {
+	if !s.Site.Founding && s.Cluster.Network.Managed() && s.Cluster.Network.Plugin != spec.CustomCNI {
 		taints = append(slices.Clone(taints), corev1.Taint{Key: spec.UnverifiedTaint, Effect: corev1.TaintEffectNoSchedule})
 	}
 	return step.Plan{{

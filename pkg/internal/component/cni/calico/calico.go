@@ -23,7 +23,7 @@ const (
 	agent      = "calico-node"
 	controller = "calico-kube-controllers"
 	// referencePlugins are in Calico's image too, and would replace the ones that kubejet has verified.
-	referencePlugins = "bandwidth,flannel,host-local,loopback,portmap,tuning"
+	referencePlugins = "bandwidth,flannel,host-local,install,loopback,portmap,tuning"
 )
 
 // Plugin is Calico as the cluster wants it.
@@ -47,7 +47,7 @@ func patch(cluster *spec.Cluster, manifest []byte) ([]*kube.Object, error) {
 			if _, onEtcd := config.Data["etcd_endpoints"]; onEtcd || config.Data == nil {
 				return errors.New("it is not the manifest for Kubernetes as the datastore, calico.yaml")
 			}
-			config.Data["calico_backend"], config.Data["veth_mtu"] = map[bool]string{true: "bird", false: "vxlan"}[options.BGP], strconv.Itoa(options.MTU)
+			config.Data["calico_backend"], config.Data["veth_mtu"] = options.Backend(), strconv.Itoa(options.MTU)
 			// The template is ours, so that it stays as it is through Calico's upgrades.
 			config.Data["cni_network_config"] = string(render.Template("calico.conflist", options))
 			return nil

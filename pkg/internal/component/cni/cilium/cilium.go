@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/chart"
@@ -13,14 +14,18 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // Plugin is Cilium as the cluster wants it.
 func Plugin(cluster *spec.Cluster) converge.Plugin {
-	release := spec.Release{Name: spec.Cilium, Namespace: metav1.NamespaceSystem, Values: values(cluster)}
+	known, extra := values(cluster), cluster.Network.Cilium.Extra
+	release := spec.Release{Name: spec.Cilium, Namespace: metav1.NamespaceSystem, Values: render.Overlay(known, extra)}
 	return converge.Plugin{
-		Name: spec.Cilium, Agent: spec.Cilium, Namespace: release.Namespace, Settings: release.Values,
-		Files: []string{spec.CNIConfDir + "/05-cilium.conflist", spec.CNIBinDir + "/cilium-cni"},
+		Name: spec.Cilium, Agent: spec.Cilium, Namespace: release.Namespace,
+		// The extra values may hold keys.
+		Settings: []any{known, "cilium_extra_values " + step.Digest(extra)},
+		Files:    []string{spec.CNIConfDir + "/05-cilium.conflist", spec.CNIBinDir + "/cilium-cni"},
 		Build: func(archive []byte) ([]*kube.Object, error) {
 			manifest, err := chart.Render(archive, release, cluster.Version)
 			if err != nil {
@@ -40,13 +45,17 @@ type image struct {
 }
 
 type operator struct {
-	Image       image        `json:"image"`
-	Replicas    int          `json:"replicas"`
-	Tolerations []toleration `json:"tolerations"`
+	Image       image               `json:"image"`
+	Replicas    int                 `json:"replicas"`
+	Tolerations []corev1.Toleration `json:"tolerations"`
 }
 
-type toleration struct {
-	Operator string `json:"operator"`
+// tolerations let the operator onto nodes that wait for it, and let it leave one that is drained or dead.
+func tolerations() (all []corev1.Toleration) {
+	for _, key := range []string{spec.ControlPlaneRole, spec.UnverifiedTaint, corev1.TaintNodeNotReady, corev1.TaintNodeNetworkUnavailable, "node.cilium.io/agent-not-ready"} {
+		all = append(all, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
+	}
+	return all
 }
 
 type pools struct {
@@ -82,8 +91,8 @@ func values(cluster *spec.Cluster) json.RawMessage {
 	options := network.Cilium
 	own := settings{
 		Image: image{network.Image("cilium").String()}, APIHost: endpoint.Host, APIPort: strconv.Itoa(endpoint.Port), ReplaceProxy: options.ReplaceProxy,
-		// It has to run on nodes that have yet to pass their first check, which needs it. One pod fits any size of cluster.
-		Operator:    operator{image{network.Image("cilium_operator").String()}, 1, []toleration{{"Exists"}}},
+		// One pod fits any size of cluster.
+		Operator:    operator{image{network.Image("cilium_operator").String()}, 1, tolerations()},
 		RoutingMode: "tunnel", Tunnel: options.Tunnel, IPv6: enabled{network.DualStack()},
 		Update: json.RawMessage(`{"rollingUpdate": {"maxUnavailable": 1}}`),
 	}
@@ -96,5 +105,5 @@ func values(cluster *spec.Cluster) json.RawMessage {
 			own.NativeRange6 = network.Pods6.String()
 		}
 	}
-	return render.Overlay(render.JSON(own), options.Values, options.Extra)
+	return render.Overlay(render.JSON(own), options.Values)
 }

@@ -34,7 +34,11 @@ func Plugin(cluster *spec.Cluster) converge.Plugin {
 				return nil, fmt.Errorf("its %s is a Helm hook, and kubejet runs none", kube.Describe(object))
 			}
 		}
-		return append(slices.DeleteFunc(objects, isHook), kube.Reference("v1", "Namespace", "", plugin.Namespace)), cmp.Or(err, decodeErr)
+		namespace := kube.Reference("v1", "Namespace", "", plugin.Namespace)
+		if objects = slices.DeleteFunc(objects, isHook); !slices.ContainsFunc(objects, func(o *kube.Object) bool { return kube.Describe(o) == kube.Describe(namespace) }) {
+			objects = append(objects, namespace)
+		}
+		return objects, cmp.Or(err, decodeErr)
 	}
 	return plugin
 }
