@@ -419,6 +419,7 @@ func expectFlannelFiles(w *world) {
 func TestLostFlannelFilesRestartItsPodThere(t *testing.T) {
 	w := running(t, 1, 1, withFlannel)
 	expectFlannelFiles(w)
+	delete(w.hosts["cp1"].Present, spec.CNIBinDir+"/flannel")
 	plan := w.plan()
 	same(t, "changes", labels(plan, changing), []string{"cp1 flannel-files"})
 	contains(t, shown(plan, "cp1 flannel-files"), "+wanted", "create /opt/cni/bin/flannel")
