@@ -120,7 +120,7 @@ func fromBundle(t *testing.T, upgrade bool) {
 		w.on("w1", `ctr -n k8s.io images label `+unused+` io.cri-containerd.pinned=
 			cp /var/lib/kubelet/config.yaml /root/config.yaml
 			sed -i '/^imageMinimumGCAge:/d; /^evictionHard:/,/^[^ ]/{/^evictionHard:\|^ /d}' /var/lib/kubelet/config.yaml
-			printf 'imageMinimumGCAge: 1s\nevictionHard: {nodefs.available: 1Pi, imagefs.available: 1Pi}\n' >>/var/lib/kubelet/config.yaml
+			printf 'imageMinimumGCAge: 1s\nevictionHard: {imagefs.available: 99%%}\n' >>/var/lib/kubelet/config.yaml
 			systemctl restart kubelet`)
 		w.eventually("w1", "! crictl inspecti "+unused)
 		w.eventually(w.admin, "kubectl get node w1 -o yaml | grep KubeletHasDiskPressure")

@@ -34,7 +34,8 @@ const (
 
 // background runs a server as the operator until stop is called, or the test ends.
 func (w *world) background(address string, command *exec.Cmd) (stop func()) {
-	command.Env, command.Stderr = []string{"HOME=" + w.file("server")}, os.Stderr
+	var output bytes.Buffer
+	command.Env, command.Stderr = []string{"HOME=" + w.file("server")}, &output
 	w.check(command.Start())
 	stop = func() {
 		_ = command.Process.Kill()
@@ -46,7 +47,8 @@ func (w *world) background(address string, command *exec.Cmd) (stop func()) {
 			w.check(connection.Close())
 			return stop
 		} else if time.Now().After(deadline) {
-			w.Fatal(err)
+			stop()
+			w.Fatal(err, output.String())
 		}
 	}
 }
@@ -123,6 +125,7 @@ func TestMirrors(t *testing.T) {
 	other := besideWorld(t, []string{"cp2"}, []string{"w4"}, bridge)
 	bundle := w.file("site.tar")
 	w.kubejet("bundle", "create", bundle)
+	w.forget()
 	labVars := w.file("lab.yml")
 	w.check(os.WriteFile(labVars, w.read(w.file("inventory/group_vars/all/lab.yml")), 0o600))
 	w.forgetLabMirror()
