@@ -15,6 +15,7 @@ SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualSt
 	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork
 # What a part needs built before its clock starts.
 PREPARE_VM := vm
+PREPARE_Mirrors := runtime17
 PREPARE_UpgradeOldest := 1.22 1.23 1.24 1.25
 PREPARE_UpgradeNewest := 1.35 1.36
 ROUNDS ?= 3

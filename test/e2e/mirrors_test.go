@@ -165,7 +165,11 @@ func TestMirrors(t *testing.T) {
 			other.check(site.Host(host).Remove(running))
 		}
 	})
-	w.phase("the network closes", func(w *world) {
+	older, err := site.Runtime17(running)
+	w.check(err)
+	w.write("host_vars/w2.yml", older)
+	w.write("host_vars/w3.yml", older)
+	w.phase("the network closes, and the new node has containerd 1.7", func(w *world) {
 		closeNetwork()
 		w.forget()
 		before := w.state(w.nodes()...)

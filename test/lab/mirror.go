@@ -42,6 +42,11 @@ func (s *Site) Extras(ctx context.Context) (string, error) {
 	return s.output(ctx, "site", "extras")
 }
 
+// Runtime17 puts containerd 1.7 on the file server, building it if need be, and returns the inventory variables for it.
+func (s *Site) Runtime17(ctx context.Context) (string, error) {
+	return s.output(ctx, "site", "runtime17")
+}
+
 // Image puts an image on the registry until Close, whose entrypoint is the static program at the path.
 func (s *Site) Image(ctx context.Context, name, program string) error {
 	return s.call(ctx, "site", "image", name, program)

@@ -45,15 +45,20 @@ YAML
 # checksum PART FILE
 checksum() { echo "sha256:$(awk -v file="$2" '$2 == file {print $1}' "$parts/$1/checksums")"; }
 
+# print_containerd PART VERSION
+print_containerd() {
+  echo "containerd_version: $2"
+  echo "containerd_download_url: http://$operator:8080/containerd-$2.tgz"
+  echo "containerd_archive_checksum: $(checksum "$1" "containerd-$2.tgz")"
+}
+
 # print_upgrade_vars KUBE_VERSION... prints print_vars for the last, with files that follow kube_version and etcd_version.
 print_upgrade_vars() {
   local name version
   local dropped='^(kubeadm|kubelet|kubectl|etcd)_(download_url|binary_checksum):'
   if [[ ${*: -1} == 1.22.* ]]; then
     dropped+='|^containerd_(version|download_url|archive_checksum):'
-    echo "containerd_version: $old_containerd_version"
-    echo "containerd_download_url: http://$operator:8080/containerd-$old_containerd_version.tgz"
-    echo "containerd_archive_checksum: $(checksum old-containerd "containerd-$old_containerd_version.tgz")"
+    print_containerd old-containerd "$old_containerd_version"
   fi
   print_vars "${*: -1}" | grep -vE "$dropped"
   echo "kubejet_upgrade_versions: [$(IFS=,; echo "$*")]"

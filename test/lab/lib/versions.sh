@@ -2,6 +2,7 @@
 # What the lab runs. Changing a version rebuilds the parts that hold it.
 debian_suite=bookworm
 containerd_version=2.2.10
+containerd17_version=1.7.32
 old_containerd_version=1.6.20
 crictl_version=1.34.0
 cni_plugins_version=1.3.0
