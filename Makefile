@@ -47,7 +47,7 @@ unit:
 
 scenarios: build
 	test/lab/prepare 1.33
-	$(LAB_TEST) -timeout 40m -run '^Test(Lifecycle|Hardened|KillSample)$$' ./test/e2e
+	$(LAB_TEST) -timeout 40m -run '^Test(Lifecycle|Hardened|KillSample|Bundle)$$' ./test/e2e
 
 soak: soak-lab $(SOAK_PARTS:%=soak-%)
 

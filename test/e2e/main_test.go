@@ -1,6 +1,6 @@
 //go:build lab
 
-// Package e2e runs the built kubejet against real hosts in the lab. `make test` runs TestLifecycle, TestHardened and TestKillSample, and `make soak` the rest.
+// Package e2e runs the built kubejet against real hosts in the lab. `make test` runs a few of them, and `make soak` the rest.
 package e2e
 
 import (
