@@ -123,13 +123,14 @@ func (b *Bundle) scan() (spans map[string]span, cut bool, err error) {
 		}
 		offset, _ := whole.Seek(0, io.SeekCurrent) // it only tells the position
 		last, end = path.Clean(header.Name), offset+header.Size
-		if _, twice := spans[last]; !fs.ValidPath(last) || header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeDir {
+		switch _, twice := spans[last]; {
+		case !fs.ValidPath(last) || header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeDir:
 			return nil, false, b.unsafe(header.Name)
-		} else if twice {
+		case twice:
 			return nil, false, b.damaged(span{offset, 0}, "it holds "+last+" twice")
-		} else if end > b.Size {
+		case end > b.Size:
 			return spans, true, nil
-		} else if header.Typeflag == tar.TypeReg {
+		case header.Typeflag == tar.TypeReg:
 			spans[last] = span{offset, header.Size}
 		}
 	}

@@ -65,9 +65,9 @@ func Landing(s converge.Scope, waived []string) (findings Findings) {
 
 // ciliumStep refuses more than the one minor that Cilium can take at a time.
 func ciliumStep(s converge.Scope) *fail.Problem {
-	running, err := spec.ParseVersion(s.Site.Record.Versions["cilium_version"])
-	wanted, _ := spec.ParseVersion(s.Cluster.Network.Manifest.Version) // resolve has read it
-	if s.Cluster.Network.Plugin != spec.Cilium || s.Site.Founding || err != nil || wanted.Minor <= running.Minor+1 {
+	running, _ := spec.ParseVersion(s.Site.Record.Versions["cilium_version"]) // zero where none is on record
+	wanted, _ := spec.ParseVersion(s.Cluster.Network.Manifest.Version)        // resolve has read it
+	if s.Cluster.Network.Plugin != spec.Cilium || s.Site.Founding || running == (spec.Version{}) || wanted.Minor <= running.Minor+1 {
 		return nil
 	}
 	return refusal("cilium-step", "", fmt.Sprintf("the cluster runs Cilium %s, which cannot go to %s in one step", running, wanted),
