@@ -146,7 +146,7 @@ func (p *preparation) propose(ctx context.Context, end leg) (*Proposal, error) {
 		}
 	}
 	if proposal.Plan = finish(scope, append(proposal.Plan, p.trials...)); len(proposal.Plan) > 0 {
-		tries := append(p.shared, proposal.Plan[0].Try)
+		tries := append(slices.Clone(p.shared), proposal.Plan[0].Try)
 		proposal.Plan[0].Try = func(ctx context.Context, job *step.Job) (errs error) {
 			for _, try := range tries {
 				if try != nil {

@@ -798,7 +798,7 @@
   class: no-bearing
   why: they count only under a plugin or a part of one that is refused, or steer a tool that kubejet does not use
   names: >-
-    calico_* calicoctl_* typha_* peer_with_* cluster_id canal_* cilium_* ciliumcli_* kube_ovn_*
+    calico_* calico_ctl_version calicoctl_* typha_* peer_with_* cluster_id canal_* cilium_* ciliumcli_* kube_ovn_*
     enable_ssl encap_checksum traffic_mirror kube_router_* macvlan_interface enable_nat_default_gateway weave_* custom_cni_*
 - topic: Other runtimes' settings
   class: no-bearing
