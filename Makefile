@@ -12,7 +12,7 @@ LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
 SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
-	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork
+	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork PlainJoin Doctor
 # What a part needs built before its clock starts.
 PREPARE_VM := vm
 PREPARE_Mirrors := runtime17

@@ -70,7 +70,7 @@ func (a *app) root() *cobra.Command {
 Every command is safe to run again.
 
 Exit codes:
-  0  done                          4  changes are pending
+  0  done                          4  changes pending, or problems found
   1  failed midway: run it again   5  another run holds the lock
   2  bad usage or inventory        6  paused on request: run it again
   3  refused, with nothing changed`,
@@ -90,7 +90,7 @@ Exit codes:
 		group("certs", "Check and renew certificates, also with the API down", a.certsCheckCommand(), a.certsRenewCommand()),
 		group("bundle", "Carry all that a closed site needs in one file", a.createCommand(), a.verifyCommand(), a.listCommand(), a.pushCommand(), a.serveCommand()),
 		group("mirror", "Check the site's mirror", a.mirrorCheckCommand()),
-		a.statusCommand(), a.kubeconfigCommand(), a.resetCommand(), a.versionCommand(),
+		a.statusCommand(), a.doctorCommand(), a.kubeconfigCommand(), a.resetCommand(), a.versionCommand(),
 	)
 	return root
 }

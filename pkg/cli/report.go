@@ -19,6 +19,7 @@ type report struct {
 	*planReport
 	*statusReport
 	*versionReport
+	*doctorReport
 	Inventory    *inventorySummary `json:"inventory,omitempty"`
 	Files        []string          `json:"files,omitempty"`
 	Backup       *backupReport     `json:"backup,omitempty"`

@@ -18,9 +18,9 @@ const (
 
 // layers run from top to bottom. A package may import only from the layers below its own.
 var layers = [][]string{
-	{"ui", "doctor"},
+	{"ui"},
 	{"ops"},
-	{"run", "lock", "preflight"},
+	{"run", "lock", "preflight", "doctor"},
 	{"component"},
 	{"converge"},
 	{"resolve", "probe"},

@@ -197,12 +197,17 @@ type document struct {
 		}
 	}
 	Certificates     []struct{ Host, Name, State string }
+	Findings         []struct{ ID, Host, Severity string }
 	Warnings, Errors []struct{ ID, Host, Cause, Next string }
 }
 
-func (w *world) json(code int, args ...string) (doc document) {
+func (w *world) json(code int, args ...string) document {
 	w.Helper()
-	result := w.exits(code, append(args, "-o", "json"))
+	return w.parse(w.exits(code, append(args, "-o", "json")))
+}
+
+func (w *world) parse(result cluster.Result) (doc document) {
+	w.Helper()
 	if err := json.Unmarshal([]byte(result.Stdout), &doc); err != nil {
 		w.Fatalf("standard output is not one JSON document: %v\n%s", err, result)
 	}

@@ -242,6 +242,9 @@ func (h *Host) Joined() bool {
 	return h.Stage == Member || h.Present[spec.KubeletClientPEM] && h.Stage != Founding && h.Stage != Joining && h.Stage != Leaving
 }
 
+// JoinedByHand reports whether the host became a node without kubejet, and has yet to be brought into line.
+func (h *Host) JoinedByHand() bool { return h.Joined() && h.Stage != Member }
+
 // Blank reports whether the host has nothing of a cluster and nothing of kubejet.
 func (h *Host) Blank() bool {
 	return h.Stage == Untouched && !h.Present[spec.CACert] && !h.Present[spec.KubeletConf] && !h.Present[spec.KubeletClientPEM]

@@ -61,6 +61,8 @@ type Node struct {
 	Name          string
 	ControlPlane  bool
 	Ready         bool
+	ReadyMessage  string
+	DiskPressure  bool
 	Unschedulable bool
 	Version       string
 	Address       netip.Addr

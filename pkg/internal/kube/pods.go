@@ -50,16 +50,27 @@ func (c *Client) ExplainPod(ctx context.Context, pod *corev1.Pod) string {
 			lines = append(lines, waiting.Reason+": "+waiting.Message)
 		}
 	}
-	selector := fields.Set{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}
-	events, err := c.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
-	if err == nil && len(events.Items) > 0 {
-		lines = append(lines, events.Items[len(events.Items)-1].Message)
+	if warnings := c.Warnings(ctx, pod); len(warnings) > 0 {
+		lines = append(lines, warnings[len(warnings)-1])
 	}
 	options := &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, TailLines: new(int64(3))}
 	if log, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err == nil {
 		lines = append(lines, strings.TrimSpace(string(log)))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Warnings are the messages of a pod's warning events, oldest first, or none if they cannot be read.
+func (c *Client) Warnings(ctx context.Context, pod *corev1.Pod) (messages []string) {
+	selector := fields.Set{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}
+	events, err := c.CoreV1().Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
+	if err != nil {
+		return nil
+	}
+	for _, event := range events.Items {
+		messages = append(messages, event.Message)
+	}
+	return messages
 }
 
 // QuickPings makes a Kubernetes client notice within seconds that its API server has lost power.

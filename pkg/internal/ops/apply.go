@@ -131,7 +131,7 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 	}
 	// As in kubespray, a --limit with no control plane in it leaves the cluster's own objects alone.
 	wholeCluster := purpose == resolve.Applying && slices.ContainsFunc(fit.Targets, func(t converge.Target) bool { return t.ControlPlane })
-	proposal.Plan = planNodes(fit, wholeCluster)
+	proposal.Plan = planChosen(fit, wholeCluster, proposal.only)
 	proposal.Add(preflight.Quorum(fit, proposal.Plan))
 	warnOfMissedRoutes(fit, proposal)
 	if joiners := fit.JoiningPlanes(); len(joiners) > 0 {

@@ -37,6 +37,8 @@ type Proposal struct {
 	minority bool
 	// harmless is set for a stage that changes nothing which runs, so that its failure is a refusal.
 	harmless bool
+	// only, if set, chooses the steps that a repair takes from the plan.
+	only func(step.Step) bool
 	// rehearsal is a later stage as it would be planned, so that its files, images and ports are tried before this one runs.
 	rehearsal *Proposal
 }

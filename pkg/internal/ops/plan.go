@@ -33,12 +33,20 @@ import (
 // planNodes is the one comparison of wanted with seen that apply, plan, status and node add share. It does no I/O.
 // With wholeCluster it covers the objects in the API too.
 func planNodes(s converge.Scope, wholeCluster bool) step.Plan {
-	plan := withChecks(s, planParts(s, wholeCluster), wholeCluster)
+	return planChosen(s, wholeCluster, nil)
+}
+
+// planChosen keeps the changes that only accepts, or with nil all, and checks what they touch.
+func planChosen(s converge.Scope, wholeCluster bool, only func(step.Step) bool) step.Plan {
+	choose := func(plan step.Plan) step.Plan {
+		return slices.DeleteFunc(plan, func(each step.Step) bool { return only != nil && !only(each) })
+	}
+	plan := withChecks(s, choose(planParts(s, wholeCluster)), wholeCluster)
 	rollOut(s, plan)
 	for _, t := range s.TargetHosts() {
 		plan = append(plan, etcd.PlanRestoreOver(t)...)
 	}
-	return finish(s, append(plan, planEtcd(s)...))
+	return finish(s, append(plan, choose(planEtcd(s))...))
 }
 
 // planEtcd keeps an order of its own, and comes before all that needs etcd.
@@ -115,7 +123,8 @@ func planesChange(s converge.Scope) bool {
 
 func planNode(s converge.Scope, t converge.Target, joined []step.Mark) step.Plan {
 	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t))
-	start := slices.Concat(apiproxy.Plan(t, joined), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubevip.Plan(t), nodes.Plan(t), timers.Plan(t))
+	start := slices.Concat(apiproxy.Plan(t, joined), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubeadm.PlanAdoption(t),
+		kubevip.Plan(t), nodes.Plan(t), timers.Plan(t))
 	// Where the kubelet can pull, a missing image alone is no drift: only a pod that is about to start needs its own.
 	if t.Fresh() || t.Cluster.Delivery != spec.Pulled || t.Seen.Owed[containerd.ImagesOwed] ||
 		slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) || pauseChanges(t) {

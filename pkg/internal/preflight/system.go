@@ -172,7 +172,7 @@ func otherNginx(t converge.Target) *finding {
 	if proxy == nil {
 		return nil
 	}
-	file := t.ProxyDir + map[string]string{spec.Nginx: "/nginx.conf", spec.HAProxy: "/haproxy.cfg"}[proxy.Kind]
+	file := t.ProxyDir + "/" + proxy.ConfigName()
 	if _, exists := t.Seen.Files[file]; t.ControlPlane || !exists || slices.Contains(t.Seen.Owned["api-proxy"], file) {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/netip"
 	"regexp"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -86,7 +87,10 @@ func Node(object *corev1.Node) *facts.Node {
 		Labels: object.Labels, Annotations: object.Annotations, Taints: object.Spec.Taints,
 	}
 	_, node.ControlPlane = object.Labels[spec.ControlPlaneRole]
-	node.Ready, _ = kube.NodeReady(object)
+	node.Ready, node.ReadyMessage = kube.NodeReady(object)
+	node.DiskPressure = slices.ContainsFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeDiskPressure && c.Status == corev1.ConditionTrue
+	})
 	node.PodCIDR, _ = netip.ParsePrefix(object.Spec.PodCIDR)
 	if ranges := object.Spec.PodCIDRs; len(ranges) > 1 {
 		node.PodCIDR6, _ = netip.ParsePrefix(ranges[1])

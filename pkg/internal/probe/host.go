@@ -41,14 +41,30 @@ func Host(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts
 			return seen, nil
 		}
 	}
-	return nil, &fail.Problem{
-		ID: "probe-failed", Host: machine.Name, Cause: "cannot read the host's state", Detail: err.Error(), Err: err,
+	return nil, unreadable(machine.Name, err)
+}
+
+func unreadable(name string, err error) error {
+	return &fail.Problem{
+		ID: "probe-failed", Host: name, Cause: "cannot read the host's state", Detail: err.Error(), Err: err,
 		Next: "Log in and check that the host responds: a hung mount or systemd is the usual cause.",
 	}
 }
 
 // sections are the probe's lines by heading.
 type sections map[string][]string
+
+func splitSections(text string) sections {
+	seen, heading := sections{}, ""
+	for line := range strings.SplitSeq(text, "\n") {
+		if name, found := strings.CutPrefix(line, "@"); found {
+			heading = name
+		} else if line != "" {
+			seen[heading] = append(seen[heading], line)
+		}
+	}
+	return seen
+}
 
 // pairs splits each line of a section into its first word and the rest.
 func (s sections) pairs(name string) map[string]string {
@@ -73,14 +89,7 @@ func parse(out string, asked, answered time.Time) (*facts.Host, error) {
 	if !whole {
 		return nil, errors.New("the answer was cut short")
 	}
-	seen, heading := sections{}, ""
-	for line := range strings.SplitSeq(text, "\n") {
-		if name, found := strings.CutPrefix(line, "@"); found {
-			heading = name
-		} else if line != "" {
-			seen[heading] = append(seen[heading], line)
-		}
-	}
+	seen := splitSections(text)
 	files, err := readFiles(archive)
 	if err != nil {
 		return nil, fmt.Errorf("reading the managed files: %w", err)

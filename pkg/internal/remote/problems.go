@@ -3,6 +3,7 @@ package remote
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,11 @@ const (
 
 // absenceIDs are what a host that is going down or coming up gives.
 var absenceIDs = []string{idUnreachable, idSilent, idReset, idProxyFailed}
+
+// Absent reports whether a failure to connect is that of a host which is off, as opposed to one that refuses us.
+func Absent(err error) bool {
+	return IsLost(err) || slices.ContainsFunc(absenceIDs, func(id string) bool { return fail.Is(err, id) })
+}
 
 var errNeedsTTY = errors.New("sudo needs a terminal")
 

@@ -39,6 +39,19 @@ type Proxy struct {
 	IdleTimeout time.Duration
 }
 
+// Pod names the static pod and its container.
+func (p *Proxy) Pod() string {
+	return map[string]string{Nginx: "nginx-proxy", HAProxy: "haproxy"}[p.Kind]
+}
+
+// Manifest is the path of the static pod.
+func (p *Proxy) Manifest() string { return ManifestDir + "/" + p.Pod() + ".yml" }
+
+// ConfigName is that of its file in the host's ProxyDir.
+func (p *Proxy) ConfigName() string {
+	return map[string]string{Nginx: "nginx.conf", HAProxy: "haproxy.cfg"}[p.Kind]
+}
+
 // Balancer is a load balancer in front of the API servers.
 type Balancer struct {
 	// Name is what nodes dial. If it differs from a valid Address, /etc/hosts maps the one to the other.

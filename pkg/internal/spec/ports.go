@@ -51,6 +51,19 @@ func (n Network) Ports() (ports []Port) {
 	return ports
 }
 
+// Traffic says in words what a firewall has to let through for the pods.
+func (n Network) Traffic() string {
+	var names []string
+	for _, port := range n.Ports() {
+		if port.Number == "" {
+			names = append(names, port.String())
+		} else {
+			names = append(names, strings.ToUpper(port.Protocol)+" port "+port.Number)
+		}
+	}
+	return strings.Join(append(names, "forwarded traffic of the pod range "+n.Pods.String()), " and ")
+}
+
 // UsesIPIP reports whether pods' packets travel inside IP packets.
 func (n Network) UsesIPIP() bool { return len(n.Calico.Pools) > 0 && n.Calico.Pools[0].IPIP != Never }
 

@@ -22,8 +22,13 @@ const partName = "api-proxy"
 type kind struct{ pod, app, config, mountPath string }
 
 var kinds = map[string]kind{
-	spec.Nginx:   {"nginx-proxy", "kube-nginx", "nginx.conf", "/etc/nginx"},
-	spec.HAProxy: {"haproxy", "kube-haproxy", "haproxy.cfg", "/usr/local/etc/haproxy"},
+	spec.Nginx:   newKind(spec.Nginx, "kube-nginx", "/etc/nginx"),
+	spec.HAProxy: newKind(spec.HAProxy, "kube-haproxy", "/usr/local/etc/haproxy"),
+}
+
+func newKind(name, app, mountPath string) kind {
+	proxy := &spec.Proxy{Kind: name}
+	return kind{proxy.Pod(), app, proxy.ConfigName(), mountPath}
 }
 
 // Plan is the steps for one node. A control plane needs no proxy: its own API server has the port.

@@ -147,3 +147,18 @@ func reachesAPI(ctx context.Context, job *step.Job, t converge.Target) error {
 	}
 	return t.CutOff(errs)
 }
+
+// PlanAdoption notes that a worker which was joined by hand now has all that ours have.
+func PlanAdoption(t converge.Target) step.Plan {
+	if !t.Seen.JoinedByHand() {
+		return nil
+	}
+	return step.Plan{{
+		Name: "adopt", Host: t.Name, Title: "take the node on", Needs: t.Marks(step.Changed, step.Verified),
+		Changes: []step.Change{converge.Fault("it was joined without kubejet")},
+		Run: func(ctx context.Context, job *step.Job) error {
+			_, err := job.Script(ctx, "become-member", nil)
+			return err
+		},
+	}}
+}

@@ -2,20 +2,17 @@ package netcheck
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"io"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"golang.org/x/net/dns/dnsmessage"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -57,7 +54,7 @@ func (r *rig) check(ctx context.Context, job *step.Job, t converge.Target) error
 		err := job.Wait(ctx, trial.what, trial.limit, func(ctx context.Context) error {
 			ctx, cancel := patience(ctx, began)
 			defer cancel()
-			return ask(ctx, job, net.JoinHostPort(address, strconv.Itoa(port)), trial)
+			return probe.Question{Name: trial.name, Padding: trial.padding}.Expect(ctx, job.Host, net.JoinHostPort(address, strconv.Itoa(port)), trial.records)
 		})
 		if step.TimedOut(err) {
 			trial.problem.Detail = strings.TrimSpace(err.Error() + "\n" + explainPods(ctx, job, "", "k8s-app in (kube-dns, "+spec.DNSCacheApp+")", false))
@@ -71,14 +68,6 @@ func (r *rig) check(ctx context.Context, job *step.Job, t converge.Target) error
 
 func (r *rig) trials(t converge.Target, peer string) []trial {
 	network := r.cluster.Network
-	path := "forwarded traffic of the pod range " + network.Pods.String()
-	for _, port := range slices.Backward(network.Ports()) {
-		name := port.String()
-		if port.Number != "" {
-			name = strings.ToUpper(port.Protocol) + " port " + port.Number
-		}
-		path = name + " and " + path
-	}
 	const again = ", then run the same command again."
 	limit := answerLimit
 	if !t.Fresh() {
@@ -89,10 +78,10 @@ func (r *rig) trials(t converge.Target, peer string) []trial {
 		what: "a Service on " + peer, name: "small." + zone, records: 1, limit: limit,
 		problem: fail.Problem{
 			ID: "pods-cut-off", Cause: fmt.Sprintf("a pod on this node cannot reach a pod on %s through a Service", peer),
-			Next: fmt.Sprintf("Allow %s on and between %s and %s%s", path, t.Name, peer, again),
+			Next: fmt.Sprintf("Allow %s on and between %s and %s%s", network.Traffic(), t.Name, peer, again),
 		},
 	}, {
-		what: "a large exchange with " + peer, name: "large." + zone, records: largeAnswer, padding: 20000, limit: answerLimit / 3,
+		what: "a large exchange with " + peer, name: "large." + zone, records: largeAnswer, padding: probe.LargeQuestion, limit: answerLimit / 3,
 		problem: fail.Problem{
 			ID: "large-packets-lost", Cause: fmt.Sprintf("small packets pass between pods here and on %s, but large ones are lost", peer),
 			Next: "Give both hosts and the switches between them the same MTU; on VMware, also turn off checksum offload for the tunnel" + again,
@@ -118,59 +107,4 @@ func (r *rig) trials(t converge.Target, peer string) []trial {
 			Next: "If a DNS pod is named above, correct its fault. If not, allow port 53 between pods" + again,
 		},
 	})
-}
-
-// ask queries the client pod over TCP, from its own host.
-func ask(ctx context.Context, job *step.Job, address string, trial trial) error {
-	connection, err := job.Host.Dial(ctx, "tcp", address)
-	if err != nil {
-		return fmt.Errorf("the host cannot reach its own pod: %w", err)
-	}
-	defer connection.Close()
-	defer context.AfterFunc(ctx, func() { connection.Close() })()
-	answer, err := exchange(connection, trial)
-	switch {
-	case ctx.Err() != nil:
-		return fmt.Errorf("no answer for %s", trial.name)
-	case err != nil:
-		return err
-	case len(answer.Answers) != trial.records:
-		return fmt.Errorf("the answer for %s is %s with %d records", trial.name, answer.RCode, len(answer.Answers))
-	}
-	return nil
-}
-
-func exchange(connection io.ReadWriter, trial trial) (answer dnsmessage.Message, err error) {
-	name, err := dnsmessage.NewName(trial.name + ".")
-	if err != nil {
-		return answer, err
-	}
-	query := dnsmessage.Message{
-		Header:    dnsmessage.Header{ID: 1, RecursionDesired: true},
-		Questions: []dnsmessage.Question{{Name: name, Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET}},
-	}
-	if trial.padding > 0 {
-		// EDNS padding (RFC 7830) makes the question large too, so that both directions are tried.
-		padding := dnsmessage.Resource{Body: &dnsmessage.OPTResource{Options: []dnsmessage.Option{{Code: 12, Data: make([]byte, trial.padding)}}}}
-		if err := padding.Header.SetEDNS0(4096, dnsmessage.RCodeSuccess, false); err != nil {
-			return answer, err
-		}
-		query.Additionals = []dnsmessage.Resource{padding}
-	}
-	packed, err := query.Pack()
-	if err != nil {
-		return answer, err
-	}
-	if _, err := connection.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(packed))), packed...)); err != nil {
-		return answer, err
-	}
-	var length uint16
-	if err := binary.Read(connection, binary.BigEndian, &length); err != nil {
-		return answer, err
-	}
-	packed = make([]byte, length)
-	if _, err := io.ReadFull(connection, packed); err != nil {
-		return answer, err
-	}
-	return answer, answer.Unpack(packed)
 }

@@ -1,0 +1,40 @@
+# shellcheck shell=sh
+# examine BIN_DIR DIR...: print what the doctor needs beyond the probe, in the same form, and change nothing.
+set +e
+PATH=$1:$PATH
+shift
+
+# quote keeps a line of a log from passing for a heading.
+quote() { cut -c1-2000 | sed 's/^/ /'; }
+
+echo @disks
+for dir in / /var/log /var/lib/kubelet "$@"; do
+  [ ! -d "$dir" ] || timeout 3 stat -f -c '%b %a %S %c %d %n' "$dir"
+done
+
+echo @cni-programs
+find -L /opt/cni/bin -maxdepth 1 -type f -perm -u+x -printf '%f\n' 2>/dev/null
+
+if containers=$(timeout 4 crictl ps -o json --label io.kubernetes.pod.namespace=kube-system 2>/dev/null); then
+  echo @running
+  echo containerd
+  printf '%s\n' "$containers" | sed -n 's/^ *"io.kubernetes.container.name": "\(.*\)".*/\1/p'
+fi
+
+echo @connected
+ss -Htnp state established | sed -n 's/.*users:(("\(kube-proxy\)".*/\1/p' | sort -u
+
+echo @drops
+{ iptables-save -c || nft list ruleset; } 2>/dev/null | grep -iwE 'drop|reject' | grep -vE 'KUBE-|cali[-:]|CILIUM|^\[0:0\]|^:' | head -n 200 | quote
+
+for unit in containerd kubelet etcd; do
+  echo "@log $unit"
+  timeout 3 journalctl -q -o cat -n 20 -u "$unit" 2>/dev/null | quote
+done
+# The files are there also when the runtime is down.
+for name in etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy nginx-proxy haproxy; do
+  newest=$(find /var/log/pods/kube-system_"$name"-*/"$name" -name '*.log' -printf '%T@ %p\n' 2>/dev/null | sort -n | sed -n '$s/^[^ ]* //p')
+  echo "@log $name"
+  [ -z "$newest" ] || tail -n 20 "$newest" | cut -d ' ' -f 4- | quote
+done
+exit 0

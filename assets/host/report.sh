@@ -1,0 +1,28 @@
+# shellcheck shell=sh
+# report BIN_DIR: print this host's state for the third line. It reads no key, kubeconfig, manifest or application's log.
+set +e
+PATH=$1:$PATH
+exec 2>&1
+
+show() {
+  printf '\n$ %s\n' "$*"
+  timeout 10 "$@" | tail -n 400 | cut -c1-2000
+}
+
+show cat /etc/os-release /proc/version /proc/uptime /proc/loadavg /proc/swaps /etc/resolv.conf
+show date -u
+show grep Mem /proc/meminfo
+show df -hl -x overlay
+show ip -d address
+show ip route
+show ss -ltnp
+show iptables -S
+show systemctl --failed --no-pager
+show ls -l /etc/kubernetes/manifests /etc/cni/net.d /opt/cni/bin /var/lib/kubejet/owed
+show crictl ps -a
+show crictl images
+for unit in containerd kubelet etcd; do show journalctl -q --no-pager -n 400 -u "$unit"; done
+for name in etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy nginx-proxy haproxy; do
+  find /var/log/pods/kube-system_"$name"-*/"$name" -name '*.log' 2>/dev/null | while IFS= read -r log; do show tail -n 200 "$log"; done
+done
+exit 0

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/doctor"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
+)
+
+type doctorReport struct {
+	Findings []doctor.Finding `json:"findings"`
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	var options changeFlags
+	var fix bool
+	var archive string
+	command := &cobra.Command{
+		Use: "doctor", Args: cobra.NoArgs,
+		Short:   "Find and explain faults, also with the API down",
+		Long:    "Find and explain faults, root causes first. It exits 4 if there is one.\nWithout --fix it changes nothing.",
+		Example: "  kubejet doctor -i mycluster\n  kubejet doctor -i mycluster --fix\n  kubejet doctor -i mycluster --report report.tar.gz",
+		RunE: a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
+			looking, cancel := a.interruptible(ctx)
+			defer cancel()
+			diagnosis, err := session.Examine(looking)
+			if err != nil {
+				return err
+			}
+			a.showFindings(diagnosis)
+			if archive != "" {
+				err = a.writeReport(archive, session.Evidence(looking, diagnosis))
+			}
+			if err != nil || !fix {
+				return err
+			}
+			return a.repair(ctx, looking, session, diagnosis, options)
+		}),
+	}
+	options.register(command)
+	command.Flags().BoolVar(&fix, "fix", false, "repair what is safe to, after showing the plan")
+	command.Flags().StringVar(&archive, "report", "", "also write a `file` of logs and state, with no secret, for the third line")
+	return command
+}
+
+func (a *app) showFindings(diagnosis *ops.Diagnosis) {
+	a.report.doctorReport = &doctorReport{append([]doctor.Finding{}, diagnosis.Findings...)}
+	a.report.pending = doctor.Faults(diagnosis.Findings) > 0
+	a.say("%s", ui.Findings(diagnosis.Findings, width(a.streams.Out)))
+}
+
+// repair goes round again while a repair brings other faults to light, as when the API comes back.
+func (a *app) repair(ctx, looking context.Context, session *ops.Session, diagnosis *ops.Diagnosis, options changeFlags) error {
+	var tried []doctor.Repairs
+	for {
+		repairs := doctor.RepairsOf(diagnosis.Findings)
+		if len(repairs) == 0 || slices.ContainsFunc(tried, func(earlier doctor.Repairs) bool { return reflect.DeepEqual(earlier, repairs) }) {
+			break
+		}
+		tried = append(tried, repairs)
+		earlier := a.report.planReport
+		err := a.change(ctx, session, func(ctx context.Context) (*ops.Proposal, error) { return session.Repair(ctx, repairs) }, options, a.confirmation(ctx))
+		changed := a.report.planReport != earlier && a.report.Changed
+		if earlier != nil && earlier != a.report.planReport {
+			a.report.Steps, a.report.Changed = append(earlier.Steps, a.report.Steps...), true
+		}
+		if err != nil || options.dryRun {
+			return err
+		} else if !changed {
+			break
+		}
+		if diagnosis, err = session.Reexamine(looking, diagnosis); err != nil {
+			return err
+		}
+		if a.showFindings(diagnosis); options.expectPlan != "" {
+			return nil
+		}
+	}
+	if a.report.pending {
+		a.say("--fix has no safe repair for what is left.\n")
+	}
+	return nil
+}
+
+func (a *app) writeReport(path string, texts map[string]string) error {
+	texts["findings.txt"] = ui.Findings(a.report.Findings, 0)
+	for name, text := range texts {
+		texts[name] = a.redactor.Text(text)
+	}
+	texts["findings.json"] = string(a.redactor.JSON(render.JSON(struct {
+		*versionReport
+		*doctorReport
+	}{buildVersion(), a.report.doctorReport})))
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return &fail.Problem{Kind: fail.Refused, ID: "file-exists", Cause: path + " exists", Next: "Name another file."}
+	} else if err != nil {
+		return usage("cannot write the report: "+err.Error(), "Name a file in a folder that you can write.")
+	}
+	packed := gzip.NewWriter(file)
+	archive := tar.NewWriter(packed)
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		if err = archive.WriteHeader(&tar.Header{Name: "kubejet-report/" + name, Mode: 0o600, Size: int64(len(texts[name])), ModTime: a.began}); err == nil {
+			_, err = archive.Write([]byte(texts[name]))
+		}
+	}
+	if err = errors.Join(err, archive.Close(), packed.Close(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	a.report.Files = []string{path}
+	a.say("Wrote %s.\n", path)
+	return nil
+}

@@ -1,0 +1,135 @@
+package doctor
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+func controlPlane(p patient) (found []Finding) {
+	if !p.ControlPlane {
+		return nil
+	}
+	if !p.Seen.Health.API {
+		found = p.found("api-server-down", "its API server is not ready", p.whyDown(spec.APIServer))
+	}
+	for _, pod := range []string{spec.ControllerManager, spec.Scheduler} {
+		if !p.Running[pod] {
+			found = append(found, p.found("controller-down", pod+" is not running", p.whyDown(pod))...)
+		}
+	}
+	return found
+}
+
+func (p patient) whyDown(pod string) string {
+	if manifest := spec.ManifestDir + "/" + pod + ".yaml"; p.Seen.Text(manifest) == "" && (pod != spec.Etcd || !p.Site.HostEtcd) {
+		return manifest + " is missing"
+	}
+	return p.log(pod)
+}
+
+func api(c Case) []Finding {
+	if c.Site.API == nil {
+		down := finding("api-down", "", "the cluster's API does not answer", c.Site.APIError.Error())
+		down.involved = c.Core
+		return []Finding{down}
+	}
+	if c.ClusterInfo == nil {
+		return nil
+	}
+	dead := finding("cluster-info-dead", "", "cluster-info names a server that does not answer", "it names "+c.Site.API.ClusterInfo, c.ClusterInfo.Error())
+	for name, node := range c.Site.API.Nodes {
+		if node.Address.String() == spec.HostIn(c.Site.API.ClusterInfo) {
+			dead.involved = []string{name}
+		}
+	}
+	return []Finding{dead}
+}
+
+// apiUp reports whether a node could reach the API at all.
+func (c Case) apiUp() bool {
+	return slices.ContainsFunc(c.nodes(), func(p patient) bool { return p.ControlPlane && p.Seen.Health.API })
+}
+
+var (
+	upstream      = regexp.MustCompile(`(?m)^\s*server\s+(?:\S+\s+)?([\d.]+:\d+)`)
+	kubeletServer = regexp.MustCompile(`server: https://(\S+)`)
+)
+
+func wayToAPI(c Case, p patient) (found []Finding) {
+	if p.ControlPlane {
+		return nil
+	}
+	settings := p.Cluster.API
+	silent, port := !p.Seen.Health.API && c.apiUp(), strconv.Itoa(settings.Port)
+	if match := kubeletServer.FindStringSubmatch(p.Seen.Text(spec.KubeletConf)); match != nil && len(settings.Servers) > 1 {
+		if server, _ := netip.ParseAddrPort(match[1]); slices.Contains(settings.Servers, server) {
+			found = p.found("endpoint-single", "its kubelet depends on one control plane", spec.KubeletConf+" names "+match[1])
+		}
+	}
+	switch {
+	case silent && p.Reach.Servers != nil && (settings.Proxy != nil || settings.Balancer == nil):
+		return append(found, p.found("api-unreachable", "it reaches no control plane", p.Reach.Servers.Error(), p.drops(port))...)
+	case settings.Proxy != nil:
+		return append(found, proxy(p, silent)...)
+	case silent:
+		return append(found, p.found("api-unreachable", "it does not reach the API through the balancer", settings.Endpoint().String()+" does not answer there",
+			p.drops(strconv.Itoa(settings.Endpoint().Port)))...)
+	}
+	return found
+}
+
+func proxy(p patient, silent bool) (found []Finding) {
+	settings := p.Cluster.API
+	pod, manifest, config := settings.Proxy.Pod(), settings.Proxy.Manifest(), p.ProxyDir+"/"+settings.Proxy.ConfigName()
+	if p.Seen.Health.API && p.Seen.Text(manifest) == "" && p.Seen.Owned["api-proxy"] != nil && !slices.Contains(p.Seen.Owned["api-proxy"], manifest) {
+		return nil // the inventory names the other kind of proxy, which is for apply to roll out
+	}
+	for _, file := range []string{manifest, config} {
+		if p.Seen.Text(file) == "" {
+			return p.found("proxy-missing", "it has no local API proxy", file+" is missing",
+				"kube-proxy and the pod network dial the API at "+settings.Endpoint().String()+", where the proxy should be")
+		}
+	}
+	var listed []netip.AddrPort
+	for _, match := range upstream.FindAllStringSubmatch(p.Seen.Text(config), -1) {
+		server, _ := netip.ParseAddrPort(match[1])
+		listed = append(listed, server)
+	}
+	if slices.SortFunc(listed, netip.AddrPort.Compare); !slices.Equal(listed, settings.Servers) {
+		found = p.found("proxy-stale", "its API proxy has an old list of control planes", fmt.Sprintf("%s lists %v, and the cluster has %v", config, listed, settings.Servers))
+	}
+	switch {
+	case p.Seen.Health.API:
+	case !p.Running[pod]:
+		found = append(found, p.found("proxy-dead", "its local API proxy is not running", p.log(pod))...)
+	case silent:
+		found = append(found, p.found("proxy-blocked", "its local API proxy runs, and passes nothing on",
+			settings.Endpoint().String()+" does not answer, and the control planes do", p.drops(strconv.Itoa(settings.Port)))...)
+	}
+	return found
+}
+
+func kubeProxy(c Case, p patient) (found []Finding) {
+	const name = "kube-proxy"
+	switch {
+	case !c.apiUp():
+		return nil
+	case p.Cluster.KubeProxy.Removed:
+	case !p.Running[name]:
+		found = p.found("kube-proxy-down", "kube-proxy is not running", p.log(name))
+	case !p.KubeProxyConnected:
+		found = p.found("kube-proxy-cut-off", "kube-proxy runs, and is cut off from the API", "it has no connection open", p.log(name))
+	}
+	if p.Reach.Services != nil && p.Reach.Servers == nil {
+		network := p.Cluster.Network
+		found = append(found, p.found("services-unreachable", "it cannot reach Services", strings.TrimPrefix(p.Reach.Services.Error(), p.Name+": "),
+			p.drops(network.Services.String(), network.APIService().String()+"/32"))...)
+	}
+	return found
+}

@@ -1,0 +1,155 @@
+// Package doctor turns facts into findings, and tells root causes from their symptoms. It does no I/O.
+package doctor
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+)
+
+// Case is all that the doctor has seen. Its targets are the members that were examined.
+type Case struct {
+	converge.Scope
+	facts.ClusterSymptoms
+	Symptoms map[string]*facts.Symptoms
+	// Core names the inventory's control planes and hosts of etcd, and Unlisted the Nodes that it lacks.
+	Core, Unlisted []string
+}
+
+// Severity is Fault or Warning.
+type Severity string
+
+// A fault harms the cluster now, and a warning is a weak spot.
+const (
+	Fault   Severity = "fault"
+	Warning Severity = "warning"
+)
+
+// Finding is one thing that is wrong. Its JSON is a contract with scripts.
+type Finding struct {
+	ID       string   `json:"id"`
+	Severity Severity `json:"severity"`
+	Host     string   `json:"host,omitempty"`
+	Cause    string   `json:"cause"`
+	Evidence string   `json:"evidence"`
+	Meaning  string   `json:"meaning"`
+	Next     string   `json:"next"`
+	// Fixable says that --fix tries to repair it.
+	Fixable bool `json:"fixable"`
+	// Symptoms are the findings that follow from this one.
+	Symptoms []Finding `json:"symptoms,omitempty"`
+
+	// involved are the other hosts on which its cause may lie.
+	involved []string
+}
+
+// patient is one examined host.
+type patient struct {
+	converge.Target
+	*facts.Symptoms
+}
+
+func (p patient) found(id, cause string, evidence ...string) []Finding {
+	return []Finding{finding(id, p.Name, cause, evidence...)}
+}
+
+func finding(id, host, cause string, evidence ...string) Finding {
+	kind := kindOf(id)
+	return Finding{
+		ID: id, Severity: kind.Severity, Host: host, Cause: cause, Meaning: kind.Meaning, Next: strings.ReplaceAll(kind.Next, "HOST", host),
+		Evidence: Scrub(strings.Join(slices.DeleteFunc(slices.Clone(evidence), func(line string) bool { return line == "" }), "\n")),
+		Fixable:  len(kind.Steps) > 0,
+	}
+}
+
+func (c Case) patients() (all []patient) {
+	for _, t := range c.TargetHosts() {
+		if symptoms := c.Symptoms[t.Name]; symptoms != nil {
+			all = append(all, patient{t, symptoms})
+		}
+	}
+	return all
+}
+
+// nodes are the patients that are Kubernetes nodes.
+func (c Case) nodes() []patient {
+	return slices.DeleteFunc(c.patients(), func(p patient) bool { return p.Dedicated() })
+}
+
+func (c Case) nodeNames() []string {
+	if c.Site.API == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(c.Site.API.Nodes))
+}
+
+// Diagnose gives the faults, those nearest the ground first and each with its symptoms, and then the warnings.
+func Diagnose(c Case) []Finding {
+	found := unreachable(c)
+	if c.Site.Founding {
+		return found
+	}
+	for _, p := range c.patients() {
+		found = slices.Concat(found, disks(p), certificates(p))
+	}
+	for _, p := range c.nodes() {
+		found = slices.Concat(found, kernel(p), daemons(p), controlPlane(p), wayToAPI(c, p), kubeProxy(c, p), cni(p), routes(p), linkMTU(p), resolvers(p))
+	}
+	return rank(slices.Concat(found, clocks(c), etcd(c), api(c), podPaths(c), dns(c), pods(c), nodeStates(c)))
+}
+
+func rank(found []Finding) []Finding {
+	warnings := func(f Finding) int { return map[Severity]int{Warning: 1}[f.Severity] }
+	slices.SortStableFunc(found, func(a, b Finding) int {
+		return cmp.Or(warnings(a)-warnings(b), depth(a.ID)-depth(b.ID), cmp.Compare(a.Host, b.Host))
+	})
+	roots := []Finding{}
+	for _, each := range found {
+		i := slices.IndexFunc(roots, func(root Finding) bool {
+			return root.explains(each) || slices.ContainsFunc(root.Symptoms, func(symptom Finding) bool { return symptom.explains(each) })
+		})
+		if i < 0 {
+			roots = append(roots, each)
+		} else {
+			roots[i].Symptoms = append(roots[i].Symptoms, each)
+		}
+	}
+	return roots
+}
+
+func (f Finding) explains(other Finding) bool {
+	related := f.Host == "" || f.Host == other.Host || slices.Contains(other.involved, f.Host)
+	return related && f.Severity == Fault && slices.Contains(kindOf(f.ID).Explains, other.ID)
+}
+
+// Faults counts the findings that are more than a weak spot.
+func Faults(found []Finding) int {
+	return len(slices.DeleteFunc(slices.Clone(found), func(f Finding) bool { return f.Severity != Fault }))
+}
+
+// Repairs are the names of apply's steps that mend the faults, by host. The cluster's own objects are under "".
+type Repairs map[string][]string
+
+// RepairsOf leaves a symptom alone while its cause cannot be mended.
+func RepairsOf(found []Finding) Repairs {
+	repairs := Repairs{}
+	for _, root := range found {
+		if !root.Fixable {
+			continue
+		}
+		for _, each := range append([]Finding{root}, root.Symptoms...) {
+			for _, name := range kindOf(each.ID).Steps {
+				if !slices.Contains(clusterSteps, name) {
+					repairs[each.Host] = append(repairs[each.Host], name)
+				} else if each.ID == root.ID {
+					repairs[""] = append(repairs[""], name)
+				}
+			}
+		}
+	}
+	return repairs
+}

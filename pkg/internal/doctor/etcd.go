@@ -1,0 +1,63 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+func (p patient) etcdRuns() bool {
+	if p.Site.HostEtcd {
+		return p.Seen.Units["etcd.service"].Active
+	}
+	return p.Running[spec.Etcd] || p.Seen.Health.Etcd || p.Seen.Health.EtcdReason != ""
+}
+
+func etcd(c Case) (found []Finding) {
+	members := slices.DeleteFunc(c.patients(), func(p patient) bool { return !p.RunsEtcd() })
+	for _, alarm := range [][3]string{{"NOSPACE", "etcd-full", "etcd's database is full"}, {"CORRUPT", "etcd-corrupt", "etcd's data is damaged"}} {
+		if i := slices.IndexFunc(members, func(p patient) bool { return strings.Contains(p.Seen.Health.EtcdReason, alarm[0]) }); i >= 0 {
+			return []Finding{finding(alarm[1], "", alarm[2], "the member on "+members[i].Name+" says "+members[i].Seen.Health.EtcdReason)}
+		}
+	}
+	quorum := slices.ContainsFunc(members, func(p patient) bool { return p.Seen.Health.Etcd })
+	var waiting []string
+	for _, p := range members {
+		switch {
+		case p.Seen.Health.Etcd:
+		case !p.etcdRuns():
+			found = append(found, p.found("etcd-member-down", "its member of etcd is not running", p.whyDown(spec.Etcd))...)
+		case quorum:
+			found = append(found, p.found("etcd-member-down", "its member of etcd runs, and takes no part", p.Seen.Health.EtcdReason, p.drops("2379", "2380"), p.log(spec.Etcd))...)
+		default:
+			waiting = append(waiting, fmt.Sprintf("the member on %s runs, and says: %s", p.Name, cmp.Or(p.Seen.Health.EtcdReason, "nothing")), p.drops("2379", "2380"))
+		}
+	}
+	if len(waiting) > 0 {
+		lost := finding("etcd-no-quorum", "", "etcd has lost its quorum", waiting...)
+		lost.involved = c.Core
+		found = append(found, lost)
+	}
+	return append(found, membership(c)...)
+}
+
+func membership(c Case) (found []Finding) {
+	for _, member := range c.Site.Etcd {
+		if !c.Silent[member.ID] {
+			continue
+		}
+		ghost := finding("etcd-ghost-member", member.Name, "etcd has a member that no host runs",
+			fmt.Sprintf("member %x at %s does not answer, and is on no host of the inventory", member.ID, member.PeerURL))
+		if member.Name == "" {
+			ghost.Next = fmt.Sprintf("It never started. Run `etcdctl member remove %x`; the runbook on a lost quorum shows how to call etcdctl.", member.ID)
+		}
+		found = append(found, ghost)
+	}
+	if voters := c.Site.Etcd.Voters(); len(found) == 0 && len(voters) > 0 && len(voters)%2 == 0 {
+		found = append(found, finding("etcd-even", "", fmt.Sprintf("etcd has %d members", len(voters)), fmt.Sprint(voters)))
+	}
+	return found
+}

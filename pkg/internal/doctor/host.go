@@ -1,0 +1,173 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+)
+
+func warning(found []Finding) []Finding {
+	found[0].Severity, found[0].Fixable = Warning, false
+	return found
+}
+
+// unreachable leaves out a host that has yet to join.
+func unreachable(c Case) (found []Finding) {
+	for _, name := range slices.Sorted(maps.Keys(c.Site.Unreachable)) {
+		node := c.Site.Node(name)
+		_, isMember := c.Site.Etcd.Of(name, netip.Addr{})
+		if c.Site.API != nil && node == nil && !isMember {
+			continue
+		}
+		problem := fail.List(c.Site.Unreachable[name])[0]
+		each := []Finding{finding("host-unreachable", name, "it cannot be examined", problem.Cause, problem.Detail)}
+		// A Node stays Ready for a minute after its host is gone, so only a host that answers and refuses us is taken to be up.
+		if node != nil && node.Ready && !remote.Absent(problem) && problem.ID != "probe-failed" {
+			each[0].Next = cmp.Or(problem.Next, each[0].Next)
+			each = warning(each)
+		}
+		found = append(found, each...)
+	}
+	for _, name := range c.nodeNames() {
+		if seen := c.Site.Hosts[name]; seen != nil && (seen.Blank() || seen.Cluster() != "" && seen.Cluster() != facts.Fingerprint(c.Site.CA)) {
+			found = append(found, finding("host-not-a-member", name, "the host at its address is not that node", "it does not hold this cluster's CA"))
+		}
+	}
+	return found
+}
+
+func disks(p patient) []Finding {
+	if len(p.Disks) == 0 {
+		return nil
+	}
+	free := func(disk facts.Disk) float64 {
+		share := float64(disk.FreeBytes) / float64(disk.Bytes)
+		if disk.Inodes > 0 {
+			return min(share, float64(disk.FreeInodes)/float64(disk.Inodes))
+		}
+		return share
+	}
+	disk := slices.MinFunc(p.Disks, func(a, b facts.Disk) int { return cmp.Compare(free(a), free(b)) })
+	evidence := fmt.Sprintf("%s of %s and %d inodes are free", humanize.IBytes(uint64(disk.FreeBytes)), humanize.IBytes(uint64(disk.Bytes)), disk.FreeInodes)
+	found := p.found("disk-full", fmt.Sprintf("the disk of %s is %.0f%% full", disk.Dir, 100-100*free(disk)), evidence)
+	found[0].Next = strings.ReplaceAll(found[0].Next, "FOLDER", disk.Dir)
+	switch {
+	case p.Object() != nil && p.Object().DiskPressure:
+		found[0].Evidence += "\nthe kubelet reports disk pressure, and goes on doing so for five minutes after it has ended"
+		return found
+	case free(disk) < 0.02:
+		return found
+	case free(disk) < 0.15:
+		return warning(found)
+	}
+	return nil
+}
+
+// clocks blames the minority. The operator's machine has a vote too, which decides between two hosts.
+func clocks(c Case) (found []Finding) {
+	offsets := []time.Duration{0}
+	for _, p := range c.patients() {
+		offsets = append(offsets, p.Seen.ClockOffset)
+	}
+	slices.Sort(offsets)
+	usual := offsets[len(offsets)/2]
+	if len(offsets)%2 == 0 && offsets[len(offsets)/2-1].Abs() < usual.Abs() {
+		usual = offsets[len(offsets)/2-1]
+	}
+	for _, p := range c.patients() {
+		skew := p.Seen.ClockOffset - usual
+		each := p.found("clock-skew", fmt.Sprintf("its clock is %s %s the others", skew.Abs().Round(time.Second), map[bool]string{true: "behind", false: "ahead of"}[skew < 0]),
+			"it says "+p.Now().UTC().Format(time.DateTime+" UTC"))
+		if skew.Abs() > 2*time.Minute {
+			found = append(found, each...)
+		} else if skew.Abs() > 10*time.Second {
+			found = append(found, warning(each)...)
+		}
+	}
+	return found
+}
+
+func certificates(p patient) (found []Finding) {
+	first, has := p.Seen.FirstToExpire()
+	evidence := first.Path + " is valid until " + first.Expires.UTC().Format(time.DateTime+" UTC")
+	switch {
+	case !has || !first.Lapsing(p.Now()):
+		return nil
+	case p.Now().After(first.Expires):
+		found = p.found("certificates-expired", "its certificates have expired", evidence)
+	default:
+		found = p.found("certificates-expiring", "its certificates expire soon", evidence)
+	}
+	if first.CA {
+		found[0].Next = "kubejet cannot renew a CA. Call the third line."
+	}
+	return found
+}
+
+func kernel(p patient) (found []Finding) {
+	if p.Seen.SwapOn && p.Kubelet.FailSwapOn {
+		found = p.found("swap-on", "swap is on", "/proc/swaps lists a device or a file")
+	}
+	var off []string
+	for _, key := range slices.Sorted(maps.Keys(p.Sysctls)) {
+		if strings.Contains(key, "forward") || strings.Contains(key, "bridge-nf-call-ip") {
+			if p.Sysctls[key] == "1" && p.Seen.Sysctls[strings.ReplaceAll(key, ".", "/")] == "0" {
+				off = append(off, key+" is 0")
+			}
+		}
+	}
+	if len(off) > 0 {
+		found = append(found, p.found("forwarding-off", "its kernel does not pass the pods' packets on", off...)...)
+	}
+	return found
+}
+
+func daemons(p patient) (found []Finding) {
+	if !p.Seen.Units["containerd.service"].Active {
+		found = p.found("runtime-down", "containerd is not running", p.log("containerd"))
+	} else if !p.Running["containerd"] {
+		found = p.found("runtime-down", "containerd does not answer crictl", p.log("containerd"))
+	}
+	if !p.Seen.Health.Kubelet {
+		found = append(found, p.found("kubelet-down", "the kubelet is not running", p.log("kubelet"))...)
+	}
+	return found
+}
+
+// log is the end of a log, or of its errors if it has any.
+func (p patient) log(name string) string {
+	const shown, width = 3, 300
+	lines := slices.DeleteFunc(slices.Clone(p.Logs[name]), func(line string) bool { return !errorLine.MatchString(line) })
+	if len(lines) == 0 {
+		lines = slices.Clone(p.Logs[name])
+	}
+	if len(lines) == 0 {
+		return name + " has left no log"
+	}
+	lines = lines[max(0, len(lines)-shown):]
+	for i, line := range lines {
+		lines[i] = fmt.Sprintf("%.*s", width, Scrub(line))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// drops are the firewall's rules that hold one of the words, and have dropped something.
+func (p patient) drops(words ...string) string {
+	rules := slices.DeleteFunc(slices.Clone(p.Drops), func(rule string) bool {
+		return !slices.ContainsFunc(strings.Fields(rule), func(word string) bool { return slices.Contains(words, word) })
+	})
+	if len(rules) == 0 {
+		return ""
+	}
+	return "the firewall of " + p.Name + " has: " + strings.Join(rules[:min(3, len(rules))], "; ")
+}

@@ -1,0 +1,200 @@
+package doctor
+
+import "slices"
+
+// Kind is what all findings of one id have in common. docs/findings.md is written from these.
+type Kind struct {
+	ID       string
+	Severity Severity
+	// When says in the manual what is found, and Meaning to the user what it does to applications.
+	When, Meaning, Next string
+	// Explains are the ids that follow from this one, on the same host.
+	Explains []string
+	// Steps are those of apply that mend it.
+	Steps []string
+}
+
+const fix = "Run `kubejet doctor --fix`."
+
+// clusterSteps belong to no host.
+var clusterSteps = []string{"kube-proxy", "coredns", "cluster-info"}
+
+var (
+	ofPods      = []string{"node-not-ready", "system-pod-failing", "dns-down", "dns-unreachable"}
+	ofNetwork   = slices.Concat([]string{"pods-cut-off", "large-packets-lost"}, ofPods)
+	ofNoAPI     = slices.Concat([]string{"kube-proxy-cut-off", "services-unreachable", "cni-config-missing"}, ofNetwork)
+	ofPlane     = []string{"api-server-down", "controller-down", "api-down", "cluster-info-dead"}
+	ofNoPods    = slices.Concat([]string{"etcd-member-down", "proxy-dead", "kube-proxy-down"}, ofPlane, ofNoAPI)
+	ofNoDaemons = slices.Concat([]string{"runtime-down", "kubelet-down"}, ofNoPods)
+
+	proxySteps = []string{"api-proxy", "images"}
+	agentSteps = []string{"calico-files", "cilium-files", "flannel-files"}
+)
+
+// Kinds are in the order in which findings are shown. One can explain only those after it.
+var Kinds = []Kind{{
+	ID: "host-unreachable", Severity: Fault, When: "A member cannot be read over SSH. It is a warning while the cluster still sees it work.",
+	Meaning:  "If the host is off, so are its pods, and the cluster has less to spare.",
+	Next:     "Switch it on, or check its network and sshd. If it is gone for good, run `kubejet node remove HOST --dead`.",
+	Explains: slices.Concat([]string{"image-pull-failed"}, ofPlane, ofNetwork),
+}, {
+	ID: "host-not-a-member", Severity: Fault, When: "The cluster has a Node of that name, and the host at its address holds nothing of it.",
+	Meaning: "The node runs no pods.", Next: "Check its address in the inventory. If it was reinstalled, run `kubejet node replace HOST`.",
+	Explains: slices.Concat(ofPlane, ofNetwork),
+}, {
+	ID: "disk-full", Severity: Fault, When: "A disk is out of space or inodes, or the kubelet evicts pods for it. It is a warning from 85% in use.",
+	Meaning:  "The kubelet evicts pods and deletes images, and nothing new can start there.",
+	Next:     "On HOST, find what fills it with `du -xh --max-depth 2 FOLDER | sort -h | tail`. Leave the folders of etcd and the kubelet alone.",
+	Explains: append([]string{"image-pull-failed"}, ofNoDaemons...),
+}, {
+	ID: "clock-skew", Severity: Fault, When: "A clock is over two minutes from most of the others. It is a warning from ten seconds.",
+	Meaning: "Certificates and tokens are refused as not yet valid or expired, and times in logs mislead.",
+	Next:    "On HOST, see `timedatectl`, and point it at the site's time server.", Explains: []string{"certificates-expired"},
+}, {
+	ID: "certificates-expired", Severity: Fault, When: "A certificate on the host has run out.",
+	Meaning: "The parts of the cluster refuse each other. Running pods go on, and nothing can change.", Next: "Run `kubejet certs renew`.",
+	Explains: append([]string{"kubelet-down", "etcd-no-quorum"}, ofNoPods...),
+}, {
+	ID: "swap-on", Severity: Fault, When: "Swap is on, and the kubelet is set to refuse it.",
+	Meaning: "The kubelet does not survive its next restart, and the node's pods then move away.", Next: fix,
+	Explains: []string{"kubelet-down"}, Steps: []string{"swap"},
+}, {
+	ID: "forwarding-off", Severity: Fault, When: "The kernel does not forward packets, or hides bridged ones from the firewall.",
+	Meaning: "Pods there reach neither other nodes nor Services, although the node is Ready.", Next: fix,
+	Explains: ofNetwork, Steps: []string{"modules", "sysctls"},
+}, {
+	ID: "runtime-down", Severity: Fault, When: "containerd does not run or answer.",
+	Meaning: "No container there can start or be restarted.", Next: fix, Explains: ofNoDaemons[1:], Steps: []string{"runtime-tools", "containerd"},
+}, {
+	ID: "kubelet-down", Severity: Fault, When: "The kubelet does not run or answer.",
+	Meaning: "Nothing looks after the node's pods, and after five minutes they are moved away.", Next: fix, Explains: ofNoPods, Steps: []string{"kubelet"},
+}, {
+	ID: "etcd-full", Severity: Fault, When: "etcd has reached its quota.",
+	Meaning: "Running pods go on, and nothing can be created, changed or moved.",
+	Next:    "Run `kubejet etcd backup FILE`, then follow \"A full database\" in the runbook on a lost quorum.", Explains: slices.Concat(ofPlane, ofNoAPI),
+}, {
+	ID: "etcd-corrupt", Severity: Fault, When: "etcd has found its data damaged.",
+	Meaning: "Running pods go on, and nothing can change.", Next: "Run `kubejet etcd restore FILE` with your newest backup.", Explains: slices.Concat(ofPlane, ofNoAPI),
+}, {
+	ID: "etcd-member-down", Severity: Fault, When: "A member of etcd does not run, or is cut off from the others.",
+	Meaning: "The cluster stops once half of its members are down.", Next: fix + " If that does not help, allow TCP 2379 and 2380 between etcd's hosts.",
+	Explains: ofPlane, Steps: []string{"etcd", "api-server"},
+}, {
+	ID: "etcd-no-quorum", Severity: Fault, When: "Too few members of etcd reach each other.",
+	Meaning:  "Running pods go on. Nothing can change, and a pod that fails is not replaced.",
+	Next:     "Bring the other members back, and reset nothing. If they are gone for good, run `kubejet etcd backup FILE`, then `kubejet etcd restore FILE`.",
+	Explains: slices.Concat(ofPlane, ofNoAPI),
+}, {
+	ID: "etcd-ghost-member", Severity: Fault, When: "etcd counts a member that no host runs.",
+	Meaning: "The cluster survives fewer failures than its size suggests, and takes no new control plane.", Next: "Run `kubejet node remove HOST --dead`.",
+}, {
+	ID: "api-server-down", Severity: Fault, When: "A control plane's API server is not ready.",
+	Meaning: "The other control planes carry on. With none left, nothing can change.", Next: fix,
+	Explains: slices.Concat(ofPlane[1:], ofNoAPI), Steps: []string{"kube-apiserver"},
+}, {
+	ID: "api-down", Severity: Fault, When: "The API cannot be read, so the cluster's side was not examined.",
+	Meaning: "Running pods go on, and nothing can change.", Next: "Run `kubejet apply`, which repairs the control planes.", Explains: append([]string{"controller-down"}, ofNoAPI...),
+}, {
+	ID: "controller-down", Severity: Fault, When: "A control plane's scheduler or controller manager does not run.",
+	Meaning: "The other control planes carry on. With none left, no new pod starts.", Next: fix, Steps: []string{"kube-controller-manager", "kube-scheduler"},
+}, {
+	ID: "api-unreachable", Severity: Fault, When: "A node reaches no control plane, or not the balancer, although the API is up.",
+	Meaning: "Its Services go stale, and its pods are soon moved away.",
+	Next:    "Allow the API's TCP port from HOST to the control planes and any balancer, and check the network between them.", Explains: ofNoAPI,
+}, {
+	ID: "proxy-missing", Severity: Fault, When: "A worker has no local API proxy, as after a plain `kubeadm join`.",
+	Meaning: "The node may be Ready and get pods, but they reach no Service and no DNS.", Next: fix, Explains: append([]string{"routes-missing"}, ofNoAPI...), Steps: proxySteps,
+}, {
+	ID: "proxy-stale", Severity: Fault, When: "A worker's API proxy lists other control planes than the cluster has.",
+	Meaning: "The node is cut off as soon as those that it lists are down.", Next: fix, Explains: []string{"proxy-dead", "proxy-blocked"}, Steps: proxySteps,
+}, {
+	ID: "proxy-dead", Severity: Fault, When: "A worker's API proxy is installed and does not run.",
+	Meaning: "The node is cut off from the API: its Services go stale, and its pods are soon moved away.", Next: fix, Explains: ofNoAPI, Steps: proxySteps,
+}, {
+	ID: "proxy-blocked", Severity: Fault, When: "A worker's API proxy runs, and nothing answers through it.",
+	Meaning: "The node is cut off from the API: its Services go stale, and its pods are soon moved away.",
+	Next:    "On HOST, allow the API's TCP port on loopback in the firewall. If no rule drops it, run `kubejet apply`.", Explains: ofNoAPI,
+}, {
+	ID: "image-pull-failed", Severity: Fault, When: "A pod waits for an image. The finding says why.",
+	Meaning: "The pods that need the image do not start.", Next: "Correct what the evidence names. `kubejet mirror check` tries the cluster's own images.",
+	Explains: []string{"kube-proxy-down"},
+}, {
+	ID: "kube-proxy-down", Severity: Fault, When: "kube-proxy does not run on a node.",
+	Meaning: "Pods there do not reach new or changed Services.", Next: fix + " If it stays, correct what its log names.",
+	Explains: ofNoAPI, Steps: []string{"kube-proxy"},
+}, {
+	ID: "kube-proxy-cut-off", Severity: Fault, When: "kube-proxy runs, and has no connection to the API.",
+	Meaning:  "It shows as Running, but pods there do not reach new or changed Services.",
+	Next:     fix + " If it stays, run `kubectl -n kube-system delete pod -l k8s-app=kube-proxy --field-selector spec.nodeName=HOST`.",
+	Explains: slices.Concat([]string{"services-unreachable"}, ofPods), Steps: []string{"kube-proxy"},
+}, {
+	ID: "services-unreachable", Severity: Fault, When: "The API's own Service does not answer on a node.",
+	Meaning: "Pods there reach no Service and no DNS.", Next: "On HOST, allow traffic to the Service range in the firewall.", Explains: ofPods,
+}, {
+	ID: "cni-config-missing", Severity: Fault, When: "A node has no usable config in `/etc/cni/net.d`.",
+	Meaning: "No new pod can start there.", Next: fix, Explains: ofNetwork, Steps: append([]string{"cni-config"}, agentSteps...),
+}, {
+	ID: "cni-program-missing", Severity: Fault, When: "A program that the CNI config names is not in `/opt/cni/bin`.",
+	Meaning: "The node stays Ready and gets pods, and they hang in ContainerCreating.", Next: fix, Explains: ofNetwork, Steps: append([]string{"cni-plugins"}, agentSteps...),
+}, {
+	ID: "routes-missing", Severity: Fault, When: "With the `bridge` network, a node has no route to another's pods.",
+	Meaning: "Pods on the two nodes do not reach each other.", Next: fix, Explains: ofNetwork, Steps: []string{"bridge", "routes"},
+}, {
+	ID: "mtu-wrong", Severity: Fault, When: "The pod network's packets are too large for the node's own link.",
+	Meaning: "Small requests work, and large ones or TLS handshakes hang.",
+	Next:    "Give HOST's link the MTU that it had, or lower the network's MTU in the inventory and run `kubejet apply`.", Explains: []string{"large-packets-lost"},
+}, {
+	ID: "pods-cut-off", Severity: Fault, When: "Packets do not pass between a node and pods on others, as with a blocked overlay port.",
+	Meaning: "Calls between pods on different nodes time out, although every node is Ready.", Explains: ofPods,
+	Next: "Allow the pod network's traffic on and between the hosts. The finding names the port.",
+}, {
+	ID: "large-packets-lost", Severity: Fault, When: "Small packets pass between a node and pods on others, and large ones do not.",
+	Meaning: "Small requests work, and large ones or TLS handshakes hang.",
+	Next:    "Give the hosts and the switches between them the same MTU, or lower the network's MTU in the inventory and run `kubejet apply`.",
+}, {
+	ID: "dns-loop", Severity: Fault, When: "CoreDNS forwards to itself, and exits. It is a warning for a host on which it would.",
+	Meaning:  "With no DNS pod left, no application can look a name up.",
+	Next:     fix + " If it stays, set upstream_dns_servers in the inventory to the site's name servers, and run `kubejet apply`.",
+	Explains: []string{"dns-down"}, Steps: []string{"coredns"},
+}, {
+	ID: "node-not-ready", Severity: Fault, When: "A node is NotReady for none of the reasons above.",
+	Meaning: "It gets no new pods, and its own are moved away.", Next: "On HOST, read `journalctl -u kubelet -n 50`.", Explains: ofPods[1:],
+}, {
+	ID: "system-pod-failing", Severity: Fault, When: "A pod of the cluster's own exits or does not start.",
+	Meaning: "What that pod does for the cluster is missing on its node.", Next: "Correct what the evidence names. `kubejet plan` shows whether its settings have drifted.",
+	Explains: []string{"dns-down"},
+}, {
+	ID: "dns-down", Severity: Fault, When: "No CoreDNS pod is ready.",
+	Meaning: "No application can look a name up.", Next: fix + " If it stays, see `kubectl -n kube-system describe deployment coredns`.", Steps: []string{"coredns"},
+}, {
+	ID: "dns-unreachable", Severity: Fault, When: "CoreDNS works, and the name server that a node's pods ask does not answer.",
+	Meaning: "Pods there cannot look names up.", Next: "Run `kubejet apply`. If it has nothing to do, allow port 53 to that address in HOST's firewall.",
+}, {
+	ID: "cluster-info-dead", Severity: Fault, When: "The server in the `cluster-info` ConfigMap does not answer.",
+	Meaning: "Applications are not affected, but `kubeadm join` hangs.", Next: fix, Steps: []string{"cluster-info"},
+}, {
+	ID: "cordon-left", Severity: Fault, When: "A kubejet command stopped and left a node cordoned. Anyone else's cordon is a warning.",
+	Meaning: "The node gets no new pods.", Next: "If no one is working on it, run `kubectl uncordon HOST`.",
+}, {
+	ID: "certificates-expiring", Severity: Warning, When: "A certificate runs out within 30 days.",
+	Meaning: "On that day the parts of the cluster begin to refuse each other.", Next: "Run `kubejet certs renew`.",
+}, {
+	ID: "etcd-even", Severity: Warning, When: "etcd has an even number of members.",
+	Meaning: "The cluster survives no more failures than with one member fewer.", Next: "Add one more with `kubejet node add NAME`.",
+}, {
+	ID: "endpoint-single", Severity: Warning, When: "A worker's kubelet dials one of several control planes directly.",
+	Meaning: "The node turns NotReady whenever that control plane is down.", Next: "Run `kubejet apply --limit HOST`.",
+}, {
+	ID: "change-unfinished", Severity: Warning, When: "A run changed a node and did not see it work, or is still at it.",
+	Meaning: "A new node gets no pods until it has passed its check.", Next: "Let that command finish, or run it again.",
+}, {
+	ID: "node-unlisted", Severity: Warning, When: "A Node is not in the inventory.",
+	Meaning: "It was not examined. If it was joined with plain kubeadm, its pods probably reach no Service.",
+	Next:    "List HOST in the inventory, and run `kubejet doctor` again.",
+}}
+
+func depth(id string) int {
+	return slices.IndexFunc(Kinds, func(kind Kind) bool { return kind.ID == id })
+}
+
+func kindOf(id string) Kind { return Kinds[depth(id)] }

@@ -1,0 +1,30 @@
+package doctor
+
+import "regexp"
+
+const mask = "********"
+
+var errorLine = regexp.MustCompile(`^[EF]\d{4} |(?i)\b(error|fatal|emerg|alert|panic|failed)\b`)
+
+// leaks are what the cluster's programs are known to log of secrets that the inventory does not hold.
+var leaks = []struct {
+	pattern *regexp.Regexp
+	with    string
+}{
+	// The kubelet logs a container that cannot start with its arguments and its environment.
+	{regexp.MustCompile(`&(Ephemeral)?Container(Common)?\{.*`), "&Container{" + mask + "}"},
+	// Probes and hooks are logged with their command and its output.
+	{regexp.MustCompile(`(?i)\b(cmd|execCommand|output)=["\[<].*`), "$1=" + mask},
+	{regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)`), mask},
+	{regexp.MustCompile(`\beyJ[\w-]{8,}\.[\w.-]*`), mask},
+	{regexp.MustCompile(`(?i)\b(bearer|basic) [\w+/=.-]{8,}`), "$1 " + mask},
+	{regexp.MustCompile(`(?i)((?:password|passwd|secret|token|signature|credential|sig|key-data)(?:=|\\?":) ?\\?"?)[^\s"&\\]+`), "${1}" + mask},
+}
+
+// Scrub masks those in a log.
+func Scrub(text string) string {
+	for _, leak := range leaks {
+		text = leak.pattern.ReplaceAllString(text, leak.with)
+	}
+	return text
+}

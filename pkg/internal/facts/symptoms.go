@@ -1,0 +1,63 @@
+package facts
+
+import "net/netip"
+
+// Symptoms are what the doctor sees of a host beyond its probe.
+type Symptoms struct {
+	Disks       []Disk
+	CNIPrograms map[string]bool
+	// Running holds containerd if it answers, and its containers in kube-system.
+	Running map[string]bool
+	// KubeProxyConnected says that kube-proxy has a connection open. It makes none but to the API.
+	KubeProxyConnected bool
+	// Drops are the site's firewall rules that have dropped or rejected a packet.
+	Drops []string
+	// Logs are the last lines of each unit and static pod.
+	Logs  map[string][]string
+	Reach Reach
+}
+
+// Disk is the file system that holds a folder.
+type Disk struct {
+	Dir                string
+	Bytes, FreeBytes   int64
+	Inodes, FreeInodes int64
+}
+
+// Reach is what a host's own connections came to. An error is nil also where nothing was tried.
+type Reach struct {
+	// Servers is set when no API server answers at its own address.
+	Servers error
+	// Services is that of the API's Service, and DNS that of the name server that pods ask.
+	Services, DNS error
+	Pods          []PodPath
+}
+
+// PodPath is the way from a host to a pod.
+type PodPath struct {
+	Node         string
+	Small, Large error
+}
+
+// Pod is one of the cluster's own pods, or any that cannot start.
+type Pod struct {
+	Namespace, Name, Node string
+	// App is its k8s-app label.
+	App     string
+	Address netip.Addr
+	Ready   bool
+	// Unpulled is an image that the kubelet cannot get, and PullError why.
+	Unpulled, PullError string
+	// Failing is set for a pod of the cluster's own that exits or does not start, and Trouble says how.
+	Failing bool
+	Trouble string
+}
+
+// ClusterSymptoms are what the doctor sees of the cluster beyond the survey.
+type ClusterSymptoms struct {
+	Pods []Pod
+	// ClusterInfo is the error of a connection to the server that the ConfigMap of that name gives.
+	ClusterInfo error
+	// Silent are the members of etcd, by id, that are on no examined host and do not answer their peers.
+	Silent map[uint64]bool
+}

@@ -1,0 +1,108 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+)
+
+const (
+	// slowStart is how long a pod of the cluster's own may take to start.
+	slowStart = 3 * time.Minute
+	// explained bounds the pods whose events and logs are read.
+	explained = 20
+)
+
+// systemNamespaces hold the cluster's own pods.
+var systemNamespaces = []string{metav1.NamespaceSystem, "kube-flannel"}
+
+// Pods reads the cluster's own pods, but for the static ones, and those of the applications that cannot get an image.
+func Pods(ctx context.Context, client *kube.Client) ([]facts.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	selectors, pending := []string{}, "status.phase=Pending"
+	for _, namespace := range systemNamespaces {
+		selectors, pending = append(selectors, "metadata.namespace="+namespace), pending+",metadata.namespace!="+namespace
+	}
+	list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.CoreV1().Pods("").List(ctx, options)
+	})
+	var pods []facts.Pod
+	troubled := map[int]*corev1.Pod{}
+	for _, selector := range append(selectors, pending) {
+		err := list.EachListItem(ctx, metav1.ListOptions{FieldSelector: selector}, func(item runtime.Object) error {
+			object := item.(*corev1.Pod)
+			pod, matters := Pod(object, time.Now())
+			if !matters {
+				return nil
+			}
+			if (pod.Failing || pod.Unpulled != "") && len(troubled) < explained {
+				troubled[len(pods)] = object.DeepCopy()
+			}
+			pods = append(pods, pod)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	explain(ctx, client, pods, troubled)
+	return pods, nil
+}
+
+// explain does not wait long, since a log comes from a node that may be off.
+func explain(ctx context.Context, client *kube.Client, pods []facts.Pod, troubled map[int]*corev1.Pod) {
+	ctx, cancel := context.WithTimeout(ctx, reachLimit)
+	defer cancel()
+	var group sync.WaitGroup
+	for i, object := range troubled {
+		group.Go(func() {
+			if pods[i].Failing {
+				pods[i].Trouble = client.ExplainPod(ctx, object)
+				return
+			}
+			// Before 1.32 a pod's status says only that the kubelet backs off.
+			for _, warning := range client.Warnings(ctx, object) {
+				if strings.HasPrefix(warning, "Failed to pull image") {
+					pods[i].PullError = warning
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
+// Pod is the facts of a pod, and whether the doctor has a use for them.
+func Pod(object *corev1.Pod, now time.Time) (pod facts.Pod, matters bool) {
+	_, static := object.Annotations[corev1.MirrorPodAnnotationKey]
+	if static || object.DeletionTimestamp != nil || object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed {
+		return pod, false
+	}
+	pod = facts.Pod{Namespace: object.Namespace, Name: object.Name, Node: object.Spec.NodeName, App: object.Labels["k8s-app"], Ready: kube.PodReady(object)}
+	pod.Address, _ = netip.ParseAddr(object.Status.PodIP)
+	exits := false
+	for _, status := range slices.Concat(object.Status.InitContainerStatuses, object.Status.ContainerStatuses) {
+		waiting := cmp.Or(status.State.Waiting, &corev1.ContainerStateWaiting{})
+		if slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting.Reason) {
+			pod.Unpulled, pod.PullError = status.Image, waiting.Message
+		}
+		exits = exits || waiting.Reason == "CrashLoopBackOff" || status.State.Terminated != nil && status.State.Terminated.ExitCode != 0 && status.RestartCount > 0
+	}
+	own := slices.Contains(systemNamespaces, pod.Namespace)
+	// One with no node is a replica more than there is room for.
+	stuck := object.Status.Phase == corev1.PodPending && pod.Node != "" && now.Sub(object.CreationTimestamp.Time) > slowStart
+	pod.Failing = own && pod.Unpulled == "" && (exits || stuck)
+	return pod, own || pod.Unpulled != ""
+}
