@@ -15,10 +15,10 @@ done
 echo @cni-programs
 find -L /opt/cni/bin -maxdepth 1 -type f -perm -u+x -printf '%f\n' 2>/dev/null
 
-if containers=$(timeout 4 crictl ps -o json --label io.kubernetes.pod.namespace=kube-system 2>/dev/null); then
+if containers=$(timeout 15 crictl --timeout 15s ps -o json --label io.kubernetes.pod.namespace=kube-system 2>/dev/null); then
   echo @running
   echo containerd
-  printf '%s\n' "$containers" | sed -n 's/^ *"io.kubernetes.container.name": "\(.*\)".*/\1/p'
+  printf '%s\n' "$containers" | sed -n 's/^ *"io.kubernetes.container.name": *"\(.*\)".*/\1/p'
 fi
 
 echo @connected
@@ -35,6 +35,6 @@ done
 for name in etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy nginx-proxy haproxy; do
   newest=$(find /var/log/pods/kube-system_"$name"-*/"$name" -name '*.log' -printf '%T@ %p\n' 2>/dev/null | sort -n | sed -n '$s/^[^ ]* //p')
   echo "@log $name"
-  [ -z "$newest" ] || tail -n 20 "$newest" | cut -d ' ' -f 4- | quote
+  [ -z "$newest" ] || tail -n 2000 "$newest" | grep -v 'TLS handshake error' | tail -n 20 | cut -d ' ' -f 4- | quote
 done
 exit 0

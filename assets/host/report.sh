@@ -23,6 +23,6 @@ show crictl ps -a
 show crictl images
 for unit in containerd kubelet etcd; do show journalctl -q --no-pager -n 400 -u "$unit"; done
 for name in etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy nginx-proxy haproxy; do
-  find /var/log/pods/kube-system_"$name"-*/"$name" -name '*.log' 2>/dev/null | while IFS= read -r log; do show tail -n 200 "$log"; done
+  find /var/log/pods/kube-system_"$name"-*/"$name" -name '*.log' 2>/dev/null | while IFS= read -r log; do show grep -v 'TLS handshake error' "$log"; done
 done
 exit 0

@@ -19,8 +19,12 @@ func controlPlane(p patient) (found []Finding) {
 		found = p.found("api-server-down", "its API server is not ready", p.whyDown(spec.APIServer))
 	}
 	for _, pod := range []string{spec.ControllerManager, spec.Scheduler} {
+		down := p.found("controller-down", pod+" is not running", p.whyDown(pod))
+		if p.Seen.Text(spec.ManifestDir+"/"+pod+".yaml") == p.Seen.Text(spec.StateDir+"/rendered/"+pod+".yaml") {
+			down = manual(down, "The kubelet starts it again within five minutes. If it does not stay up, correct what its log names.")
+		}
 		if !p.Running[pod] {
-			found = append(found, p.found("controller-down", pod+" is not running", p.whyDown(pod))...)
+			found = append(found, down...)
 		}
 	}
 	return found

@@ -56,6 +56,7 @@ func TestScrub(t *testing.T) {
 		`"Probe failed" probeType="Readiness" output="login s3cr3t refused"`,
 		`Get \"https://s3.example/blob?X-Amz-Credential=s3cr3t&X-Amz-Signature=s3cr3t\": EOF`,
 		`{"password":"s3cr3t"} and {\"token\": \"s3cr3t\"}`,
+		"\"Probe failed\" output=<\n\tfirst\n\ts3cr3t\n >\n", "password: s3cr3t", "run --db-password s3cr3t",
 		"Authorization: Bearer s3cr3ts3cr3t", "eyJhbGciOiJSUzI1.s3cr3t.s3cr3t",
 		"-----BEGIN EC PRIVATE KEY-----\ns3cr3t\n-----END EC PRIVATE KEY-----", "-----BEGIN PRIVATE KEY-----\ns3cr3t",
 	} {

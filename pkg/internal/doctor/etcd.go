@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -46,6 +47,10 @@ func etcd(c Case) (found []Finding) {
 
 func membership(c Case) (found []Finding) {
 	for _, member := range c.Site.Etcd {
+		examined := slices.ContainsFunc(c.TargetHosts(), func(t converge.Target) bool { return t.Name == member.Name })
+		if seen := c.Site.Hosts[member.Name]; seen != nil && !examined && !seen.Health.Etcd && c.Site.Node(member.Name) == nil {
+			found = append(found, finding("host-not-a-member", member.Name, "etcd counts it as a member, and it holds no data of one", "its folder for etcd is empty"))
+		}
 		if !c.Silent[member.ID] {
 			continue
 		}

@@ -21,6 +21,12 @@ func warning(found []Finding) []Finding {
 	return found
 }
 
+// manual is for a case that no step mends.
+func manual(found []Finding, next string) []Finding {
+	found[0].Fixable, found[0].Next = false, next
+	return found
+}
+
 // unreachable leaves out a host that has yet to join.
 func unreachable(c Case) (found []Finding) {
 	for _, name := range slices.Sorted(maps.Keys(c.Site.Unreachable)) {
@@ -126,6 +132,9 @@ func kernel(p patient) (found []Finding) {
 			}
 		}
 	}
+	if module := "br_netfilter"; slices.Contains(p.Cluster.KernelModules(), module) && p.Seen.Modules[module] == facts.Loadable {
+		off = append(off, "the module "+module+" is not loaded")
+	}
 	if len(off) > 0 {
 		found = append(found, p.found("forwarding-off", "its kernel does not pass the pods' packets on", off...)...)
 	}
@@ -136,10 +145,14 @@ func daemons(p patient) (found []Finding) {
 	if !p.Seen.Units["containerd.service"].Active {
 		found = p.found("runtime-down", "containerd is not running", p.log("containerd"))
 	} else if !p.Running["containerd"] {
-		found = p.found("runtime-down", "containerd does not answer crictl", p.log("containerd"))
+		found = manual(p.found("runtime-down", "containerd does not answer crictl", p.log("containerd")),
+			"Run `kubejet apply`. If it has nothing to do, run `systemctl restart containerd` on "+p.Name+", which leaves the pods running.")
 	}
 	if !p.Seen.Health.Kubelet {
 		found = append(found, p.found("kubelet-down", "the kubelet is not running", p.log("kubelet"))...)
+	}
+	if p.Site.API != nil && p.Object() == nil {
+		found = append(found, p.found("node-deleted", "its Node has been deleted from the cluster", "the host has joined, and the API does not list it")...)
 	}
 	return found
 }

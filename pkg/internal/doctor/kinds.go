@@ -38,8 +38,8 @@ var Kinds = []Kind{{
 	Next:     "Switch it on, or check its network and sshd. If it is gone for good, run `kubejet node remove HOST --dead`.",
 	Explains: slices.Concat([]string{"image-pull-failed"}, ofPlane, ofNetwork),
 }, {
-	ID: "host-not-a-member", Severity: Fault, When: "The cluster has a Node of that name, and the host at its address holds nothing of it.",
-	Meaning: "The node runs no pods.", Next: "Check its address in the inventory. If it was reinstalled, run `kubejet node replace HOST`.",
+	ID: "host-not-a-member", Severity: Fault, When: "The cluster has a Node or a member of etcd of that name, and the host at its address holds nothing of it.",
+	Meaning: "It runs no pods, and no member of etcd.", Next: "Check its address in the inventory. If it was reinstalled, run `kubejet node replace HOST`.",
 	Explains: slices.Concat(ofPlane, ofNetwork),
 }, {
 	ID: "disk-full", Severity: Fault, When: "A disk is out of space or inodes, or the kubelet evicts pods for it. It is a warning from 85% in use.",
@@ -68,6 +68,10 @@ var Kinds = []Kind{{
 }, {
 	ID: "kubelet-down", Severity: Fault, When: "The kubelet does not run or answer.",
 	Meaning: "Nothing looks after the node's pods, and after five minutes they are moved away.", Next: fix, Explains: ofNoPods, Steps: []string{"kubelet"},
+}, {
+	ID: "node-deleted", Severity: Fault, When: "A host has joined, and its Node is gone.",
+	Meaning: "It runs no pods.", Next: fix + " If it was meant to go, run `kubejet node remove HOST`.",
+	Explains: append([]string{"kube-proxy-down"}, ofNoAPI...), Steps: []string{"kubelet", "node", "cni-config", "routes"},
 }, {
 	ID: "etcd-full", Severity: Fault, When: "etcd has reached its quota.",
 	Meaning: "Running pods go on, and nothing can be created, changed or moved.",

@@ -39,7 +39,7 @@ func cni(p patient) []Finding {
 	if len(files) == 0 {
 		found := p.found("cni-config-missing", "it has no config for the pod network", spec.CNIConfDir+" holds no .conf or .conflist")
 		if !p.Cluster.Network.Managed() {
-			found[0].Fixable, found[0].Next = false, "Install your pod network, or restart its pod on "+p.Name+"."
+			return manual(found, "Install your pod network, or restart its pod on "+p.Name+".")
 		}
 		return found
 	}
@@ -108,6 +108,10 @@ func podPaths(c Case) []Finding {
 	cutOff := blame(c, "pods-cut-off", "packets do not pass between it and pods on other nodes", words, func(path facts.PodPath) error { return path.Small })
 	for i := range cutOff {
 		cutOff[i].Next = "Allow " + network.Traffic() + " on and between the hosts."
+		// Neither of these enforces policies.
+		if c.Policed && network.Plugin != spec.Bridge && network.Plugin != spec.Flannel && !strings.Contains(cutOff[i].Evidence, "firewall") {
+			cutOff[i].Severity, cutOff[i].Evidence = Warning, cutOff[i].Evidence+"\nkube-system has a NetworkPolicy, which may forbid just this"
+		}
 	}
 	return append(cutOff, blame(c, "large-packets-lost", "large packets do not pass between it and pods on other nodes", []string{"length"}, func(path facts.PodPath) error {
 		if path.Small != nil {

@@ -91,6 +91,7 @@ func pods(c Case) (found []Finding) {
 	unpulled := map[[2]string][]facts.Pod{}
 	for _, pod := range c.Pods {
 		switch {
+		case c.leftOut(pod.Node):
 		case pod.Unpulled != "":
 			unpulled[[2]string{pod.Node, pod.Unpulled}] = append(unpulled[[2]string{pod.Node, pod.Unpulled}], pod)
 		case pod.Failing && !loops(pod) && !(isDNS(pod) && pod.Trouble == ""):
@@ -119,13 +120,18 @@ func pullFailure(waiting []facts.Pod) Finding {
 	return found
 }
 
+// leftOut reports whether --limit leaves the node out.
+func (c Case) leftOut(node string) bool {
+	return c.Site.Hosts[node] == nil && c.Site.Unreachable[node] == nil && !slices.Contains(c.Unlisted, node)
+}
+
 func nodeStates(c Case) (found []Finding) {
 	for _, name := range c.nodeNames() {
 		node, seen := c.Site.Node(name), c.Site.Hosts[name]
 		if slices.Contains(c.Unlisted, name) {
 			found = append(found, finding("node-unlisted", name, "it is in the cluster and not in the inventory", "its Node has the address "+node.Address.String()))
-		} else if seen == nil && c.Site.Unreachable[name] == nil {
-			continue // --limit leaves it out
+		} else if c.leftOut(name) {
+			continue
 		}
 		if !node.Ready {
 			found = append(found, finding("node-not-ready", name, "the node is NotReady", node.ReadyMessage))

@@ -56,6 +56,8 @@ type Pod struct {
 // ClusterSymptoms are what the doctor sees of the cluster beyond the survey.
 type ClusterSymptoms struct {
 	Pods []Pod
+	// Policed is set when kube-system has a NetworkPolicy, which may keep hosts away from CoreDNS on purpose.
+	Policed bool
 	// ClusterInfo is the error of a connection to the server that the ConfigMap of that name gives.
 	ClusterInfo error
 	// Silent are the members of etcd, by id, that are on no examined host and do not answer their peers.

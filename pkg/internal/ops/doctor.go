@@ -62,7 +62,7 @@ func (s *Session) examine(ctx context.Context) (*Diagnosis, error) {
 		return nil, fail.Default(fail.Usage, err)
 	}
 	if site.API != nil {
-		if c.Pods, err = s.readPods(ctx); err != nil {
+		if c.ClusterSymptoms, err = s.readPods(ctx); err != nil {
 			site.API, site.APIError = nil, err
 		}
 	}
@@ -75,12 +75,15 @@ func (s *Session) examine(ctx context.Context) (*Diagnosis, error) {
 	return &Diagnosis{c, doctor.Diagnose(c)}, context.Cause(ctx)
 }
 
-func (s *Session) readPods(ctx context.Context) ([]facts.Pod, error) {
+func (s *Session) readPods(ctx context.Context) (seen facts.ClusterSymptoms, err error) {
 	client, err := s.api.Client(ctx)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		seen.Pods, err = probe.Pods(ctx, client)
 	}
-	return probe.Pods(ctx, client)
+	if err == nil {
+		seen.Policed, err = probe.Policed(ctx, client)
+	}
+	return seen, err
 }
 
 func (s *Session) examineHosts(ctx context.Context, scope converge.Scope, landmarks []facts.Pod, into map[string]*facts.Symptoms) map[string]error {
@@ -90,9 +93,14 @@ func (s *Session) examineHosts(ctx context.Context, scope converge.Scope, landma
 	group.SetLimit(s.Forks)
 	for _, t := range scope.TargetHosts() {
 		group.Go(func() error {
+			// The packets go first, so that the firewall's counters show which rule drops them.
+			var reach facts.Reach
+			if !t.Dedicated() {
+				reach = probe.Reach(ctx, s.hosts[t.Name], scope.Cluster, landmarks)
+			}
 			symptoms, err := probe.Symptoms(ctx, s.hosts[t.Name], t.Machine)
-			if err == nil && !t.Dedicated() {
-				symptoms.Reach = probe.Reach(ctx, s.hosts[t.Name], scope.Cluster, landmarks)
+			if err == nil {
+				symptoms.Reach = reach
 			}
 			mutex.Lock()
 			defer mutex.Unlock()

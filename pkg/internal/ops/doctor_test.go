@@ -136,6 +136,8 @@ func TestTheDoctorNamesTheCauseAndNotItsSymptoms(t *testing.T) {
 			d.api.Nodes["w2"].Unschedulable, d.api.Nodes["w2"].Annotations = true, map[string]string{spec.CordonedNote: "upgrade"}
 		}},
 		{"w2 host-not-a-member", func(d *ward) { d.hosts["w2"], d.api.Nodes["w2"].Ready = blankHost("w2"), false }},
+		{"w2 node-deleted", func(d *ward) { delete(d.api.Nodes, "w2"); d.Symptoms["w2"].Running["kube-proxy"] = false }},
+		{"w2 forwarding-off", func(d *ward) { d.hosts["w2"].Modules["br_netfilter"] = facts.Loadable }},
 		{"w2 node-unlisted?", func(d *ward) { d.list("cp1", "cp2", "cp3", "w1") }},
 	} {
 		t.Run(test.want, func(t *testing.T) {
@@ -167,6 +169,10 @@ func TestARepairLeavesOtherDriftAlone(t *testing.T) {
 
 	d.hosts["w2"].Stage = facts.Untouched
 	same(t, "steps for a node that was joined by hand", repair(), []string{"cp2 sysctls", "w2 adopt", "w2 api-proxy", "w2 kubelet"})
+
+	d.hosts["w2"].Format, d.hosts["w2"].Tools["crio"] = 0, true
+	delete(d.hosts["w2"].Owned, "api-proxy")
+	same(t, "refusals for what the site runs there", ids(d.apply().Refusals), []string{"w2 other-nginx", "w2 other-runtime"})
 
 	d.Symptoms["w2"].Disks[0].FreeBytes, d.hosts["w2"].Health.Kubelet = 0, false
 	d.hosts["w2"].Files[proxyManifest] = d.hosts["w1"].Files[proxyManifest]

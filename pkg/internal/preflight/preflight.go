@@ -82,7 +82,8 @@ func Hosts(s converge.Scope, waived []string) Findings {
 	checks, twins := hostChecks(), newTwins(s)
 	for _, t := range s.TargetHosts() {
 		for _, check := range checks {
-			if !t.Fresh() && !check.members || t.Dedicated() && (!t.EtcdFresh() || !slices.Contains(dedicatedChecks, check.id)) {
+			byHand := t.Seen.JoinedByHand() && t.Seen.Format == 0 && (check.id == "other-nginx" || check.id == "other-runtime")
+			if !t.Fresh() && !check.members && !byHand || t.Dedicated() && (!t.EtcdFresh() || !slices.Contains(dedicatedChecks, check.id)) {
 				continue
 			}
 			findings.report(check.id, t.Name, check.test(t), waived)

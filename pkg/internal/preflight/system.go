@@ -157,7 +157,11 @@ func otherRuntime(t converge.Target) *finding {
 	if t.Seen.Stage != facts.Untouched {
 		return nil
 	}
-	present := slices.DeleteFunc([]string{"dockerd", "containerd", "crio", "kubelet"}, func(tool string) bool { return !t.Seen.Tools[tool] })
+	others := []string{"dockerd", "containerd", "crio", "kubelet"}
+	if t.Seen.JoinedByHand() {
+		others = []string{"dockerd", "crio"}
+	}
+	present := slices.DeleteFunc(others, func(tool string) bool { return !t.Seen.Tools[tool] })
 	if len(present) == 0 {
 		return nil
 	}

@@ -28,7 +28,7 @@ const (
 // systemNamespaces hold the cluster's own pods.
 var systemNamespaces = []string{metav1.NamespaceSystem, "kube-flannel"}
 
-// Pods reads the cluster's own pods, but for the static ones, and those of the applications that cannot get an image.
+// Pods reads the cluster's own pods, and those of the applications that have not started for want of an image.
 func Pods(ctx context.Context, client *kube.Client) ([]facts.Pod, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
@@ -62,6 +62,12 @@ func Pods(ctx context.Context, client *kube.Client) ([]facts.Pod, error) {
 	return pods, nil
 }
 
+// Policed reports whether kube-system has a NetworkPolicy.
+func Policed(ctx context.Context, client *kube.Client) (bool, error) {
+	list, err := client.NetworkingV1().NetworkPolicies(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{Limit: 1})
+	return err == nil && len(list.Items) > 0, err
+}
+
 // explain does not wait long, since a log comes from a node that may be off.
 func explain(ctx context.Context, client *kube.Client, pods []facts.Pod, troubled map[int]*corev1.Pod) {
 	ctx, cancel := context.WithTimeout(ctx, reachLimit)
@@ -87,7 +93,7 @@ func explain(ctx context.Context, client *kube.Client, pods []facts.Pod, trouble
 // Pod is the facts of a pod, and whether the doctor has a use for them.
 func Pod(object *corev1.Pod, now time.Time) (pod facts.Pod, matters bool) {
 	_, static := object.Annotations[corev1.MirrorPodAnnotationKey]
-	if static || object.DeletionTimestamp != nil || object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed {
+	if object.DeletionTimestamp != nil || object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed {
 		return pod, false
 	}
 	pod = facts.Pod{Namespace: object.Namespace, Name: object.Name, Node: object.Spec.NodeName, App: object.Labels["k8s-app"], Ready: kube.PodReady(object)}
@@ -100,7 +106,8 @@ func Pod(object *corev1.Pod, now time.Time) (pod facts.Pod, matters bool) {
 		}
 		exits = exits || waiting.Reason == "CrashLoopBackOff" || status.State.Terminated != nil && status.State.Terminated.ExitCode != 0 && status.RestartCount > 0
 	}
-	own := slices.Contains(systemNamespaces, pod.Namespace)
+	// A static pod is judged on its host.
+	own := slices.Contains(systemNamespaces, pod.Namespace) && !static
 	// One with no node is a replica more than there is room for.
 	stuck := object.Status.Phase == corev1.PodPending && pod.Node != "" && now.Sub(object.CreationTimestamp.Time) > slowStart
 	pod.Failing = own && pod.Unpulled == "" && (exits || stuck)
