@@ -12,7 +12,7 @@ LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
 SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
-	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork PlainJoin Doctor
+	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor
 # What a part needs built before its clock starts.
 PREPARE_VM := vm
 PREPARE_Mirrors := runtime17
@@ -47,7 +47,7 @@ unit:
 
 scenarios: build
 	test/lab/prepare 1.33
-	$(LAB_TEST) -timeout 40m -run '^Test(Lifecycle|Hardened|KillSample|Bundle)$$' ./test/e2e
+	$(LAB_TEST) -timeout 50m -parallel 3 -run '^Test(Lifecycle|Hardened|KillSample|Bundle|PlainJoin)$$' ./test/e2e
 
 soak: soak-lab $(SOAK_PARTS:%=soak-%)
 

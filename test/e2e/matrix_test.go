@@ -152,6 +152,7 @@ func (m matrix) drive(w *world, _ string, args ...string) { m.run(w, args...) }
 
 // TestKillSample is the matrix at one place in eight. KUBEJET_SEED picks others.
 func TestKillSample(t *testing.T) {
+	t.Parallel()
 	seed, _ := strconv.Atoi(os.Getenv("KUBEJET_SEED")) // unset is 0
 	for name, operations := range map[string][]string{"growing": growing, "changing": changing} {
 		t.Run(name, func(t *testing.T) { life(t, "", operations, matrix{uint32(seed), 8}.drive) })
