@@ -101,7 +101,7 @@ func (s *Session) Change(ctx context.Context, operation Operation, conduct Condu
 	defer cancel(nil)
 	defer context.AfterFunc(conduct.Stop, func() { cancel(context.Cause(conduct.Stop)) })()
 
-	proposal, err := s.agree(looking, operation, conduct)
+	proposal, err := s.agree(looking, s.patiently(operation), conduct)
 	if err != nil || conduct.DryRun || proposal.Idle() {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
@@ -110,7 +110,7 @@ func (s *Session) Change(ctx context.Context, operation Operation, conduct Condu
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
 	defer held.Release()
-	if proposal, err = s.lookAgain(looking, operation, proposal, conduct); err != nil {
+	if proposal, err = s.lookAgain(looking, s.patiently(operation), proposal, conduct, held); err != nil {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
 	return s.carryOut(ctx, looking, operation, proposal, conduct, held)
@@ -193,7 +193,7 @@ func (s *Session) agree(ctx context.Context, operation Operation, conduct Conduc
 }
 
 // lookAgain plans under the lock: the first look may be as old as the question on the screen, or as another run.
-func (s *Session) lookAgain(ctx context.Context, operation Operation, agreed *Proposal, conduct Conduct) (*Proposal, error) {
+func (s *Session) lookAgain(ctx context.Context, operation Operation, agreed *Proposal, conduct Conduct, held *lockGuard) (*Proposal, error) {
 	proposal, err := operation(ctx)
 	if err == nil {
 		err = proposal.Err()
@@ -204,13 +204,13 @@ func (s *Session) lookAgain(ctx context.Context, operation Operation, agreed *Pr
 	if proposal.Identity == agreed.Identity && proposal.Hash() == agreed.Hash() {
 		return proposal, nil
 	}
-	locked := s.changedHosts(agreed)
-	grown := slices.ContainsFunc(s.changedHosts(proposal), func(name string) bool {
-		return !slices.Contains(locked, name) && !s.machines[name].ControlPlane
-	})
-	if conduct.Confirm != nil || conduct.ExpectPlan != "" || grown {
+	if conduct.Confirm != nil || conduct.ExpectPlan != "" {
 		return agreed, &fail.Problem{ID: "plan-stale", Cause: "the hosts have changed since the plan was made", Next: "Run the command again to see the new plan."}
 	}
 	conduct.Show(proposal)
+	// No other run can have changed a further host, since none gets past the control planes' lock.
+	if err := s.cover(ctx, held, proposal); err != nil {
+		return agreed, err
+	}
 	return proposal, s.try(ctx, proposal, false)
 }
