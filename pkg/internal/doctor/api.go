@@ -57,7 +57,7 @@ func api(c Case) []Finding {
 
 // apiUp reports whether a node could reach the API at all.
 func (c Case) apiUp() bool {
-	return slices.ContainsFunc(c.nodes(), func(p patient) bool { return p.ControlPlane && p.Seen.Health.API })
+	return c.Site.API != nil && slices.ContainsFunc(c.nodes(), func(p patient) bool { return p.ControlPlane && p.Seen.Health.API })
 }
 
 var (
