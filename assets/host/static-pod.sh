@@ -13,5 +13,6 @@ case $3 in
   suspend) owe "$2" && "$crictl" stop -t 30 "$id" >/dev/null ;;
   stop) "$crictl" stop -t 30 "$id" >/dev/null ;;
   kick) "$crictl" ps -q --state exited --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system | xargs -r "$crictl" rm >/dev/null || true ;;
-  log) "$crictl" logs --tail 6 "$id" 2>&1 | cut -c1-300 ;;
+  # Older programs print every goroutine's stack after the line that says why they exit.
+  log) "$crictl" logs --tail 30000 "$id" 2>&1 | grep -vE '^(\s|$|goroutine |created by |[a-z]\S*\(.*\)$)' | tail -n 6 | cut -c1-300 ;;
 esac

@@ -2,34 +2,21 @@ package ops
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/event"
-	"github.com/kubejet/kubejet/pkg/internal/facts"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
-// restartLimit is for an API server that a killed run had just told to restart.
+// restartLimit is for a control plane that a killed run had just told to restart.
 const restartLimit = 2 * time.Minute
 
-// errRestarting marks a refusal that is likely to pass by itself.
-var errRestarting = errors.New("an interrupted run was restarting the API")
+// passing are the refusals that such a restart causes.
+var passing = []string{"api-down", "quorum-lost", "etcd-down", "etcd-quorum", "etcd-unhealthy", "last-control-plane", "node-unwell"}
 
-// restarting is errRestarting if a run has changed an API server or a member of etcd and not seen it come back, or nil.
-func (s *Session) restarting(site *facts.Site) error {
-	if slices.ContainsFunc(s.core(), func(name string) bool {
-		seen := site.Hosts[name]
-		return seen != nil && seen.Joined() && (seen.Owed[spec.APIServer] || seen.Owed[spec.Etcd])
-	}) {
-		return errRestarting
-	}
-	return nil
-}
-
-// patiently looks again while that is all that stands in the way, so that the same command works straight after a kill.
+// patiently looks again while one of those may pass by itself, so that the same command works straight after a kill.
 func (s *Session) patiently(operation Operation) Operation {
 	return func(ctx context.Context) (*Proposal, error) {
 		for began, told := time.Now(), false; ; told = true {
@@ -39,11 +26,12 @@ func (s *Session) patiently(operation Operation) Operation {
 				refusal = proposal.Err()
 			}
 			othersRun := slices.ContainsFunc(slices.Collect(maps.Values(s.holders)), func(holder string) bool { return holder != s.Holder })
-			if !errors.Is(refusal, errRestarting) || othersRun || time.Since(began) > restartLimit {
+			mayPass := s.unsettled && slices.ContainsFunc(passing, func(id string) bool { return fail.Is(refusal, id) })
+			if !mayPass || othersRun || time.Since(began) > restartLimit {
 				return proposal, err
 			}
 			if !told {
-				s.Emit(event.Event{Kind: event.Phase, Text: "Waiting for the API server that an interrupted run was restarting"})
+				s.Emit(event.Event{Kind: event.Phase, Text: "Waiting for the control plane that an interrupted run was restarting"})
 			}
 			select {
 			case <-time.After(2 * time.Second):

@@ -135,8 +135,7 @@ func (s *Session) apiDown(site *facts.Site) *fail.Problem {
 		}
 	}
 	return &fail.Problem{
-		Kind: fail.Refused, ID: "api-down", Cause: "the cluster's API does not answer", Detail: cmp.Or(strings.Join(states, "\n"), site.APIError.Error()), Err: s.restarting(site),
-		Next: "Power on the hosts that are off. `kubejet apply` repairs those that are on. If most are gone for good, use `kubejet etcd restore`.",
+		Kind: fail.Refused, ID: "api-down", Cause: "the cluster's API does not answer", Detail: cmp.Or(strings.Join(states, "\n"), site.APIError.Error()), Next: "Power on the hosts that are off. `kubejet apply` repairs those that are on. If most are gone for good, use `kubejet etcd restore`.",
 	}
 }
 

@@ -48,7 +48,9 @@ type Session struct {
 	failures map[string]error
 	// holders are the runs that the last survey found holding a lock, by host.
 	holders map[string]string
-	api     *kube.Access
+	// unsettled is set if it found a control plane or a host of etcd that a run has changed and not seen work.
+	unsettled bool
+	api       *kube.Access
 	// leaving are the nodes that this command removes, through which it must not reach the API.
 	leaving []string
 	// hostKeys are the new keys that the user has confirmed, by host.
@@ -81,6 +83,7 @@ func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, erro
 	others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(planes, name) })
 	s.visitAll(ctx, site, slices.Concat(planes, others))
 	probe.Cluster(site, planes, s.Inventory.HostEtcd())
+	s.unsettled = slices.ContainsFunc(s.joined(site, s.core()), func(name string) bool { return len(site.Hosts[name].Owed) > 0 })
 	s.api = s.access(site)
 	if !site.Founding {
 		site.API, site.APIError = s.readAPI(ctx, site)

@@ -240,8 +240,7 @@ func (p *preparation) checkWell(scope converge.Scope) {
 		ours := t.Note(spec.UpkeepNote) != "" || slices.ContainsFunc(spec.ControlPlanePods, func(pod string) bool { return t.Seen.Owed[pod] })
 		if !t.Working() && !ours {
 			p.proposal.Refuse(&fail.Problem{
-				ID: "node-unwell", Host: t.Name, Cause: "it is not Ready, or its kubelet or its way to the API is down", Err: p.restarting(p.site),
-				Next: "Mend it with `kubejet apply -e kube_version=" + p.site.Version.String() + "`, or leave it out with --limit '!" + t.Name + "'.",
+				ID: "node-unwell", Host: t.Name, Cause: "it is not Ready, or its kubelet or its way to the API is down", Next: "Mend it with `kubejet apply -e kube_version=" + p.site.Version.String() + "`, or leave it out with --limit '!" + t.Name + "'.",
 			})
 		}
 	}
