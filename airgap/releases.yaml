@@ -2,8 +2,8 @@
 # The keys are kubespray's variables. Every file that they imply has a row in checksums.tsv.
 default: "1.34"
 minors:
-  "1.22": {kube_version: 1.22.15, containerd_version: 1.6.38, runc_version: 1.1.15, cni_version: 1.3.0, crictl_version: 1.22.0, etcd_version: 3.5.33, coredns_version: 1.8.4, pod_infra_version: "3.5", calico_version: 3.25.2}
-  "1.23": {kube_version: 1.23.16, containerd_version: 1.6.38, runc_version: 1.1.15, cni_version: 1.3.0, crictl_version: 1.23.0, etcd_version: 3.5.33, coredns_version: 1.8.6, pod_infra_version: "3.6", calico_version: 3.25.2}
+  "1.22": {kube_version: 1.22.15, containerd_version: 1.6.38, runc_version: 1.1.15, cni_version: 1.3.0, crictl_version: 1.22.0, etcd_version: 3.5.6, coredns_version: 1.8.4, pod_infra_version: "3.5", calico_version: 3.25.2}
+  "1.23": {kube_version: 1.23.16, containerd_version: 1.6.38, runc_version: 1.1.15, cni_version: 1.3.0, crictl_version: 1.23.0, etcd_version: 3.5.6, coredns_version: 1.8.6, pod_infra_version: "3.6", calico_version: 3.25.2}
   "1.24": {kube_version: 1.24.17, containerd_version: 1.7.34, runc_version: 1.3.6, cni_version: 1.3.0, crictl_version: 1.24.0, etcd_version: 3.5.33, coredns_version: 1.8.6, pod_infra_version: "3.7", calico_version: 3.26.5}
   "1.25": {kube_version: 1.25.16, containerd_version: 1.7.34, runc_version: 1.3.6, cni_version: 1.3.0, crictl_version: 1.25.0, etcd_version: 3.5.33, coredns_version: 1.9.3, pod_infra_version: "3.8", calico_version: 3.26.5}
   "1.26": {kube_version: 1.26.15, containerd_version: 1.7.34, runc_version: 1.3.6, cni_version: 1.3.0, crictl_version: 1.26.1, etcd_version: 3.5.33, coredns_version: 1.9.3, pod_infra_version: "3.9", calico_version: 3.26.5}

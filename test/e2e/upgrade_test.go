@@ -100,7 +100,9 @@ func upgradeSmall(t *testing.T, from, to string, flags []string, minors ...strin
 
 // TestUpgradeOldest goes from containerd 1.6 to 2, with a landing on the way. conda-forge has no release from 1.26 to 1.28.
 func TestUpgradeOldest(t *testing.T) {
-	upgradeSmall(t, "", "", words("--ignore-check version-too-old"), "1.22", "1.23", "1.24", "1.25").expectVersion("1.25.3", "3.5.36")
+	// The lab has no etcd as old as 1.22 needs. With HTTP on a port of its own, a new one is as lenient.
+	const lenient = "etcd_extra_vars: {ETCD_LISTEN_CLIENT_HTTP_URLS: 'https://127.0.0.1:2383'}\n"
+	upgradeSmall(t, lenient, lenient, words("--ignore-check version-too-old"), "1.22", "1.23", "1.24", "1.25").expectVersion("1.25.3", "3.5.36")
 }
 
 func TestUpgradeNewest(t *testing.T) {

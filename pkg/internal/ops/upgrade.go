@@ -170,6 +170,9 @@ func (u upgrade) etcdMoves(site *facts.Site, to leg, last bool, low, high spec.V
 	return moves, nil
 }
 
+// takesNewEtcd is false for the API servers with etcd's client 3.5.0. It sends a malformed host name, which recent builds of etcd refuse.
+func takesNewEtcd(kube spec.Version) bool { return kube.AtLeast(1, 24) }
+
 // prepare checks every stage as far as that can be done now, and plans the one that disturbs nothing.
 func (u upgrade) prepare(ctx context.Context, site *facts.Site, legs []leg) (*Proposal, error) {
 	p := &preparation{upgrade: u, site: site, proposal: &Proposal{Identity: site.Identity(), harmless: true}, needs: map[string]*needs{}}
@@ -179,20 +182,23 @@ func (u upgrade) prepare(ctx context.Context, site *facts.Site, legs []leg) (*Pr
 	}
 	low, high, etcd := u.etcdRange(site)
 	for i, to := range legs {
-		if i == 0 && to.hop {
+		// etcd moves under the kubeadm before, which still knows the flags of both its versions.
+		under := legs[max(0, i-1)].version
+		hopFirst := i == 0 && to.hop || i > 0 && !takesNewEtcd(under)
+		if hopFirst {
 			p.addHop(to, etcd)
+			under = to.version
 		}
-		if to.landing {
+		if to.landing && takesNewEtcd(under) {
 			moves, err := u.etcdMoves(site, to, i == len(legs)-1, low, high)
 			p.errs = errors.Join(p.errs, err)
-			// etcd moves under the kubeadm before, which still knows the flags of both its versions.
 			for _, etcd = range moves {
-				p.addEtcdMove(legs[max(0, i-1)].version, etcd)
+				p.addEtcdMove(under, etcd)
 				low, _ = spec.ParseVersion(etcd)
 				high = low
 			}
 		}
-		if i > 0 {
+		if i > 0 && !hopFirst {
 			p.addHop(to, etcd)
 		}
 		if to.landing {
