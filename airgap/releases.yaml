@@ -1,5 +1,6 @@
 # What goes with each Kubernetes minor when the inventory names no version.
 # The keys are kubespray's variables. Every file that they imply has a row in checksums.tsv.
+# The API servers of 1.22 and 1.23 send etcd a malformed host name, which its recent builds refuse.
 default: "1.34"
 minors:
   "1.22": {kube_version: 1.22.15, containerd_version: 1.6.38, runc_version: 1.1.15, cni_version: 1.3.0, crictl_version: 1.22.0, etcd_version: 3.5.6, coredns_version: 1.8.4, pod_infra_version: "3.5", calico_version: 3.25.2}

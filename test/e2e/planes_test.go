@@ -59,7 +59,12 @@ func replacePlanes(t *testing.T, vars string) {
 		w.kubejet("node", "remove", "cp1", "--yes")
 		w.expectBlank("cp1")
 		w.list([]string{"cp4", "cp2", "cp3"}, w.workers)
-		for _, event := range []string{"etcd-learner: done", "init: done", "etcd-voter: done", "cp4 node: done"} {
+		events := []string{"etcd-learner: done", "init: done", "etcd-voter: done", "cp4 node: done"}
+		if vars == hostEtcd {
+			// A service starts without the kubelet, and so votes before kubeadm runs.
+			events[1], events[2] = events[2], events[1]
+		}
+		for _, event := range events {
 			w.interrupt(os.Kill, event, "node", "add", "cp4")
 		}
 		w.kubejet("node", "add", "cp4", "--yes")

@@ -246,7 +246,12 @@ func (w *world) plan() step.Plan {
 // running is a healthy cluster whose files and objects are those that its plans showed.
 func running(t *testing.T, planes, workers int, variables string) *world {
 	t.Helper()
-	w := blank(t, planes, workers, variables)
+	return blank(t, planes, workers, variables).start()
+}
+
+// start makes a blank world a running one.
+func (w *world) start() *world {
+	w.t.Helper()
 	first := w.apply()
 	w.accepted(first)
 	founders := first.Scope.Founders()
