@@ -115,7 +115,7 @@ func podPaths(c Case) []Finding {
 	}
 	return append(cutOff, blame(c, "large-packets-lost", "large packets do not pass between it and pods on other nodes", []string{"length"}, func(path facts.PodPath) error {
 		if path.Small != nil {
-			return nil
+			return nil //nolint:nilerr // That path has a finding already.
 		}
 		return path.Large
 	})...)

@@ -94,7 +94,7 @@ func pods(c Case) (found []Finding) {
 		case c.leftOut(pod.Node):
 		case pod.Unpulled != "":
 			unpulled[[2]string{pod.Node, pod.Unpulled}] = append(unpulled[[2]string{pod.Node, pod.Unpulled}], pod)
-		case pod.Failing && !loops(pod) && !(isDNS(pod) && pod.Trouble == ""):
+		case pod.Failing && !loops(pod) && (!isDNS(pod) || pod.Trouble != ""):
 			found = append(found, finding("system-pod-failing", pod.Node, "the pod "+pod.Name+" does not work", cmp.Or(pod.Trouble, "it exits or does not start")))
 		}
 	}

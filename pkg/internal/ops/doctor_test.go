@@ -56,7 +56,8 @@ func summary(found []doctor.Finding) string {
 	return strings.Join(roots, ", ")
 }
 
-func (d *ward) cutOff(name string) {
+func (d *ward) cutOffW2() {
+	const name = "w2"
 	d.hosts[name].Health.API, d.api.Nodes[name].Ready = false, false
 	d.Symptoms[name].KubeProxyConnected, d.Symptoms[name].Running["nginx-proxy"] = false, false
 }
@@ -86,17 +87,17 @@ func TestTheDoctorNamesTheCauseAndNotItsSymptoms(t *testing.T) {
 		plant func(*ward)
 	}{
 		{"", func(*ward) {}},
-		{"w2 proxy-missing", func(d *ward) { delete(d.hosts["w2"].Files, proxyManifest); d.cutOff("w2") }},
-		{"w2 proxy-dead", func(d *ward) { d.cutOff("w2") }},
+		{"w2 proxy-missing", func(d *ward) { delete(d.hosts["w2"].Files, proxyManifest); d.cutOffW2() }},
+		{"w2 proxy-dead", func(d *ward) { d.cutOffW2() }},
 		{"w2 proxy-stale", func(d *ward) { d.edit("w2", nginxConf, "192.0.2.12", "192.0.2.99") }},
-		{"w2 api-unreachable", func(d *ward) { d.cutOff("w2"); d.Symptoms["w2"].Reach.Servers = errSilent }},
+		{"w2 api-unreachable", func(d *ward) { d.cutOffW2(); d.Symptoms["w2"].Reach.Servers = errSilent }},
 		{"w2 disk-full", func(d *ward) {
-			d.cutOff("w2")
+			d.cutOffW2()
 			d.Symptoms["w2"].Disks[0].FreeBytes, d.hosts["w2"].Health.Kubelet = 0, false
 		}},
 		{"w2 disk-full", func(d *ward) { d.Symptoms["w2"].Disks[0].Inodes = 1000 }},
 		{"w2 disk-full?", func(d *ward) { d.Symptoms["w2"].Disks[0].FreeBytes = 12 }},
-		{"w2 swap-on", func(d *ward) { d.cutOff("w2"); d.hosts["w2"].SwapOn, d.hosts["w2"].Health.Kubelet = true, false }},
+		{"w2 swap-on", func(d *ward) { d.cutOffW2(); d.hosts["w2"].SwapOn, d.hosts["w2"].Health.Kubelet = true, false }},
 		{"w1 pods-cut-off", func(d *ward) { d.isolate("w1") }},
 		{"w2 pods-cut-off", func(d *ward) { d.isolate("w2") }},
 		{"w1 forwarding-off", func(d *ward) { d.isolate("w1"); d.hosts["w1"].Sysctls["net/ipv4/ip_forward"] = "0" }},
@@ -163,7 +164,7 @@ func TestARepairLeavesOtherDriftAlone(t *testing.T) {
 	}
 	d.configure("kubelet_max_pods: 42\nkube_apiserver_request_timeout: 2m\ncoredns_version: 1.12.4\n")
 	delete(d.hosts["w2"].Files, proxyManifest)
-	d.cutOff("w2")
+	d.cutOffW2()
 	d.hosts["cp2"].Sysctls["net/ipv4/ip_forward"] = "0"
 	same(t, "steps", repair(), []string{"cp2 sysctls", "w2 api-proxy"})
 

@@ -180,7 +180,14 @@ func (u upgrade) prepare(ctx context.Context, site *facts.Site, legs []leg) (*Pr
 	if p.proposal.Warnings = warnings; err != nil {
 		return nil, fail.Default(fail.Usage, err)
 	}
-	low, high, etcd := u.etcdRange(site)
+	if p.addStages(ctx, legs); p.errs != nil {
+		return nil, fail.Join(fail.Distinct(fail.List(errors.Join(p.errs, p.proposal.Err()))))
+	}
+	return p.propose(ctx, legs[len(legs)-1])
+}
+
+func (p *preparation) addStages(ctx context.Context, legs []leg) {
+	low, high, etcd := p.etcdRange(p.site)
 	for i, to := range legs {
 		// etcd moves under the kubeadm before, which still knows the flags of both its versions.
 		under := legs[max(0, i-1)].version
@@ -190,7 +197,7 @@ func (u upgrade) prepare(ctx context.Context, site *facts.Site, legs []leg) (*Pr
 			under = to.version
 		}
 		if to.landing && takesNewEtcd(under) {
-			moves, err := u.etcdMoves(site, to, i == len(legs)-1, low, high)
+			moves, err := p.etcdMoves(p.site, to, i == len(legs)-1, low, high)
 			p.errs = errors.Join(p.errs, err)
 			for _, etcd = range moves {
 				p.addEtcdMove(under, etcd)
@@ -205,10 +212,6 @@ func (u upgrade) prepare(ctx context.Context, site *facts.Site, legs []leg) (*Pr
 			p.addLanding(ctx, to, etcd, i == len(legs)-1)
 		}
 	}
-	if p.errs != nil {
-		return nil, fail.Join(fail.Distinct(fail.List(errors.Join(p.errs, p.proposal.Err()))))
-	}
-	return p.propose(ctx, legs[len(legs)-1])
 }
 
 // checkReach makes sure that the run gets to every host that it cannot do without.

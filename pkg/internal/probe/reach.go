@@ -75,7 +75,7 @@ func largeAnswer(ctx context.Context, host *remote.Host, pod netip.Addr) error {
 	defer cancel()
 	connection, err := host.Dial(dialing, "tcp", netip.AddrPortFrom(pod, 9153).String())
 	if err != nil {
-		return nil //nolint:nilerr // See above.
+		return nil
 	}
 	defer connection.Close()
 	defer context.AfterFunc(ctx, func() { connection.Close() })()

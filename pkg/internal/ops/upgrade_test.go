@@ -1,0 +1,36 @@
+package ops
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// coreStages are the stages of an upgrade that restart etcd or the API servers, in their order.
+func coreStages(t *testing.T, from, to string) (stages []string) {
+	t.Helper()
+	w := blank(t, 1, 0, "kube_version: "+from+"\n")
+	w.waived = []string{"version-too-old"}
+	w.start().configure("kube_version: " + to + "\n")
+	w.hosts["cp1"].Files[spec.ManifestDir+"/etcd.yaml"] = facts.File{Content: []byte("image: quay.io/coreos/etcd:v3.5.6\n")}
+	session, site := w.survey()
+	// The drains count as checked, since that takes an API server.
+	p := &preparation{upgrade: upgrade{Session: session, names: w.names()}, site: site, proposal: &Proposal{}, needs: map[string]*needs{}, drains: true}
+	if p.addStages(t.Context(), route(leg{version: v(from)}, v(from), v(to), nil)); p.errs != nil {
+		t.Fatal(p.errs)
+	}
+	for _, each := range p.stages {
+		if what, isCore := strings.CutPrefix(each.outlook, "take "); isCore {
+			stages = append(stages, strings.Split(what, ",")[0])
+		}
+	}
+	return stages
+}
+
+func TestEtcdMovesFirstUnlessTheAPIServersCannotTalkToIt(t *testing.T) {
+	same(t, "from 1.24", coreStages(t, "1.24.17", "1.25.16"), []string{"etcd to v3.5.33", "the control planes to 1.25.16"})
+	same(t, "from 1.23", coreStages(t, "1.23.16", "1.24.17"), []string{"the control planes to 1.24.17", "etcd to v3.5.33"})
+	same(t, "to 1.23", coreStages(t, "1.22.15", "1.23.16"), []string{"the control planes to 1.23.16"})
+}
