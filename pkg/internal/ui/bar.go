@@ -49,9 +49,15 @@ func (b *bar) track(e event.Event) {
 		_ = b.drawn.Add(1) // a terminal that has gone away must not stop the run
 	}
 	if len(b.running) > 0 {
-		oldest := b.running[0]
-		b.drawn.Describe(fmt.Sprintf("%.*s", b.columns, cmp.Or(oldest.Host, "cluster")+": "+oldest.Text))
+		b.drawn.Describe(fmt.Sprintf("%.*s", b.columns, caption(b.running[0])))
 	}
+}
+
+func caption(step event.Event) string {
+	if step.Text == "" {
+		return step.Step // a file or an image, which has only a name
+	}
+	return cmp.Or(step.Host, "cluster") + ": " + step.Text
 }
 
 // above lets something be printed without tearing the bar.

@@ -68,7 +68,7 @@ func describe(e event.Event, width int) string {
 	case event.Warning:
 		return Problems("Warning", []*fail.Problem{e.Problem}, width)
 	case event.Started:
-		return fmt.Sprintf("%s: started: %s", subject, e.Text)
+		return strings.TrimSuffix(subject+": started: "+e.Text, ": ")
 	case event.Waiting:
 		return fmt.Sprintf("%s: waiting for %s", subject, e.Text)
 	case event.Done, event.Failed:

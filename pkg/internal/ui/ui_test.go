@@ -65,6 +65,20 @@ func TestConsoleLogsAllAndShowsNoSecret(t *testing.T) {
 	}
 }
 
+func TestAnItemInProgressIsShownByName(t *testing.T) {
+	for width, want := range map[int]string{0: " pause:3.10: started\n", 80: "pause:3.10"} {
+		var out, log strings.Builder
+		console := &ui.Console{Out: &out, Log: &log, Width: width, Redactor: redactor}
+		console.Emit(event.Event{Kind: event.Began, Total: 2})
+		console.Emit(event.Event{Kind: event.Started, Step: "pause:3.10"})
+		console.Emit(event.Event{Kind: event.Note, Text: "the bar is drawn anew below this"})
+		console.Emit(event.Event{Kind: event.Ended})
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("at width %d: got %q, want %q in it", width, out.String(), want)
+		}
+	}
+}
+
 func TestProblemsAreGatheredByHost(t *testing.T) {
 	lacks := func(host string) *fail.Problem {
 		return &fail.Problem{ID: "missing-tools", Host: host, Cause: "it lacks tar", Detail: "one\ntwo", Next: "Install it."}
