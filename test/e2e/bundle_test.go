@@ -145,10 +145,10 @@ func fromBundle(t *testing.T, upgrade bool) {
 		})
 	}
 	// One attempt of the test's own shows that the gateway counts.
-	w.on("w1", "curl -m 1 http://192.0.2.1 || true")
+	w.on("w1", "curl -m 1 http://"+lab.Operator+":81 || true")
 	lines, err := tried()
 	w.check(err)
-	w.equal("what was tried", strings.TrimSpace(lines), "10.77.0.21 192.0.2.1 6 80")
+	w.equal("what was tried", strings.TrimSpace(lines), "10.77.0.21 "+lab.Operator+" 6 81")
 }
 
 func tarOf(name string) []byte {
