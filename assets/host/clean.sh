@@ -31,7 +31,7 @@ wipe() {
 }
 
 # Podman and nerdctl use the same CNI plugins, under the same names.
-shares_cni() { has podman || has nerdctl; }
+shares_cni() { has podman || { has nerdctl && [ ! -e "$state/kubespray-host" ]; }; }
 
 stop_pods() {
   systemctl -q disable --now kubelet 2>/dev/null || true
@@ -58,7 +58,8 @@ stop_runtime() {
   systemctl stop containerd 2>/dev/null || true
   systemctl kill -s KILL containerd 2>/dev/null || true
   wipe /run/containerd
-  storage=$(sed -n "s/^root = '\(.*\)'$/\1/p" /etc/containerd/config.toml 2>/dev/null) || true
+  storage=$(sed -n "s/^root = ['\"]\(.*\)['\"]$/\1/p" /etc/containerd/config.toml 2>/dev/null) || true
+  [ ! -e "$state/builder" ] || storage=${storage:-/var/lib/containerd}
   if [ -n "$storage" ]; then
     for dir in "$storage"/io.containerd.* "$storage/tmpmounts"; do wipe "$dir"; done
     rmdir "$storage" 2>/dev/null || true
@@ -69,7 +70,7 @@ stop_runtime() {
 drop_etcd() {
   data=$(cat /etc/kubernetes/manifests/etcd.yaml "$state/rendered/etcd.yaml" 2>/dev/null | sed -n 's/^ *- --data-dir=//p' | tail -n 1)
   if [ -e "$state/host-etcd" ]; then
-    if grep -qsx /etc/etcd.env "$state"/owned/*; then
+    if grep -qsx /etc/etcd.env "$state"/owned/* || [ -e "$state/kubespray-host" ]; then
       systemctl -q disable --now etcd 2>/dev/null || true
       data=$(sed -n 's/^ETCD_DATA_DIR=//p' /etc/etcd.env 2>/dev/null) || true
     fi
@@ -145,7 +146,7 @@ drop_network() {
 # drop_files deletes what kubejet wrote, and puts back what it had replaced.
 drop_files() {
   cat "$state"/owned/* 2>/dev/null | sort -u | while IFS= read -r path; do
-    if [ -e "$state/original$path" ]; then
+    if [ -e "$state/original$path" ] || [ -L "$state/original$path" ]; then
       cp -a "$state/original$path" "$state/copy"
       place "$state/copy" "$path"
     else
@@ -169,6 +170,41 @@ drop_files() {
   for name in admin super-admin controller-manager scheduler kubelet bootstrap-kubelet; do rm -f "/etc/kubernetes/$name.conf"; done
 }
 
+# drop_cluster_dns takes the cluster's name server, which kubespray puts first, out of the host's own resolver.
+drop_cluster_dns() {
+  server=$(sed -n '/^clusterDNS:/{n;s/^ *- //p}' /etc/kubernetes/kubelet-config.yaml 2>/dev/null) || true
+  [ -n "$server" ] || return 0
+  ! grep -qs '^# Ansible entries' /etc/resolv.conf || sed -i --follow-symlinks "/^nameserver $server$/d" /etc/resolv.conf
+  rm -f /etc/systemd/resolved.conf.d/kubespray.conf /etc/dhcp/dhclient-exit-hooks.d/zdnsupdate /etc/dhcp/dhclient.d/zdnsupdate.sh
+  ! grep -qsF "$server" /etc/NetworkManager/conf.d/dns.conf || rm /etc/NetworkManager/conf.d/dns.conf
+  for file in /etc/systemd/resolved.conf /etc/dhcp/dhclient.conf; do
+    ! grep -qsF "$server" $file || sed -i -E "s/$server(,? |\$)//; /^supersede domain-name-servers $server;/d" $file
+  done
+  systemctl try-restart systemd-resolved 2>/dev/null || true
+}
+
+# drop_kubespray deletes what kubespray installed. Its packages, users and sysctls stay, and so do etcd's snapshots in /var/backups.
+drop_kubespray() {
+  systemctl -q disable --now k8s-certs-renew.timer 2>/dev/null || true
+  drop_cluster_dns
+  [ -e "$state/shared-runtime" ] || {
+    (cd "$1" && rm -f containerd containerd-shim containerd-shim-runc-v? containerd-stress ctr runc nerdctl)
+    rm -rf --one-file-system /etc/containerd /etc/nerdctl /etc/systemd/system/containerd.service /etc/systemd/system/containerd.service.d
+  }
+  (cd "$1" && rm -rf kubelet kubeadm kubectl crictl calicoctl calicoctl.sh k8s-certs-renew.sh kubernetes-scripts)
+  if [ -e "$state/host-etcd" ]; then
+    (cd "$1" && rm -rf etcd etcdctl etcdutl etcdctl.sh etcd-scripts)
+    rm -rf /etc/etcd.env /etc/systemd/system/etcd.service /usr/local/share/ca-certificates/etcd-ca.crt /etc/pki/ca-trust/source/anchors/etcd-ca.crt
+  fi
+  for config in /etc/nginx/nginx.conf /etc/haproxy/haproxy.cfg; do
+    ! grep -qs kube_api $config || { rm $config* && rmdir "${config%/*}" 2>/dev/null; } || true
+  done
+  rm -f /etc/systemd/system/kubelet.service /etc/systemd/system/k8s-certs-renew.* /etc/crictl.yaml /etc/bash_completion.d/kubectl.sh \
+    /etc/NetworkManager/conf.d/k8s.conf /etc/NetworkManager/conf.d/calico.conf
+  for dir in /etc/ssl/etcd /etc/calico /etc/cilium /etc/kubernetes; do wipe $dir; done
+  has podman || for dir in /etc/cni/net.d /opt/cni/bin; do wipe $dir; done
+}
+
 # A clean that a killed run left working finishes first.
 exec 8</var/lib
 flock 8
@@ -184,6 +220,10 @@ wipe /var/lib/kubelet
 stop_runtime
 drop_etcd
 drop_network
+# Another tool gives root a copy of admin.conf, where kubejet makes a link.
+ca=$(grep -s certificate-authority-data /etc/kubernetes/admin.conf) || true
+if [ -n "$ca" ] && [ "$(grep -s certificate-authority-data /root/.kube/config)" = "$ca" ]; then rm /root/.kube/config; fi
+[ ! -e "$state/kubespray-host" ] || drop_kubespray "$1"
 drop_files
 shares_cni || wipe /var/lib/cni
 for dir in /var/lib/kubelet /run/cni-ipam /run/flannel /var/log/pods /var/log/containers /etc/kubernetes/tmp \
@@ -191,6 +231,7 @@ for dir in /var/lib/kubelet /run/cni-ipam /run/flannel /var/log/pods /var/log/co
 # Cilium's programs stay attached for as long as these name them, and would go on rewriting the host's connections.
 rm -rf /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_*
 wipe /etc/kubernetes/pki
+[ ! -e "$state/builder" ] || [ ! -L /etc/kubernetes/pki ] || rm /etc/kubernetes/pki
 for dir in /etc/kubernetes /etc/kubejet /etc/containerd /etc/systemd/system/kubelet.service.d /etc/cni /opt/cni; do
   [ ! -d $dir ] || find $dir -xdev -depth -type d -empty -delete 2>/dev/null || true
 done

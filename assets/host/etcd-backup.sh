@@ -23,7 +23,9 @@ for file in ca.crt ca.key front-proxy-ca.crt front-proxy-ca.key sa.pub sa.key; d
 tag() { sed -n 's/^ *image: .*://p' "/etc/kubernetes/manifests/$1.yaml" "$state/rendered/$1.yaml" 2>/dev/null | head -n 1; }
 if [ -e "$state/host-etcd" ]; then
   cp /etc/ssl/etcd/ssl/ca*.pem etcd-pki/
-  read -r _ etcd <"$state/programs/etcd"
+  etcd=$(etcd --version 2>/dev/null | sed -n 's/^etcd Version: //p')
+  [ -n "$etcd" ] || etcd=$(sed -n 's/.*"etcd_version": "\(.*\)".*/\1/p' cluster.json)
+  [ -e "$state/builder" ] || read -r _ etcd <"$state/programs/etcd"
 else
   cp /etc/kubernetes/pki/etcd/ca.crt /etc/kubernetes/pki/etcd/ca.key pki/etcd/
   etcd=$(tag etcd)

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # fetch HOW NAME CHECKSUM VERSION SHAPE TARGET [CA CLIENT]: verify a release file and lay it out for change.sh.
 # HOW is "download", with a curl config on standard input, or "uploaded". A file that was staged is not downloaded again.
+# A peer's copy of an archive has a checksum of its own, which HOW then is.
 # SHAPE is "binary", with TARGET its path, or "flat" or "bin", archives whose files go into the folder TARGET.
 # With the SHAPE "staged" the file is only kept, for an upgrade.
 . ./lib.sh
@@ -10,15 +11,16 @@ take_turn "$name"
 file=$state/incoming/$name.download tree=$state/incoming/$name
 
 staged=$state/staged/${checksum#*:}
+case $how in sha256:*) sent=$how ;; *) sent=$checksum ;; esac
 if [ "$how" = download ]; then
   rm -f "$file"
   if [ -e "$staged" ]; then cp "$staged" "$file"; else mirror_curl "${7:-}" "${8:-}" -o "$file"; fi
 fi
 # OpenSSL uses the processor's SHA instructions, which older coreutils do not.
-sum=$(openssl dgst -r "-${checksum%%:*}" <"$file" 2>/dev/null || "${checksum%%:*}sum" <"$file")
-if [ "${sum%% *}" != "${checksum#*:}" ]; then
+sum=$(openssl dgst -r "-${sent%%:*}" <"$file" 2>/dev/null || "${sent%%:*}sum" <"$file")
+if [ "${sum%% *}" != "${sent#*:}" ]; then
   rm -f "$file" "$staged"
-  echo "$name arrived with the checksum ${sum%% *}, not ${checksum#*:}" >&2
+  echo "$name arrived with the checksum ${sum%% *}, not ${sent#*:}" >&2
   exit 1
 fi
 

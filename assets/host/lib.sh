@@ -42,7 +42,8 @@ keep() {
   fi
   case $2 in "$state"/*) return ;; esac
   grep -qsxF -e "$2" "$state/owned/$1" && return
-  if [ -e "$2" ] && ! grep -qsxF -e "$2" "$state"/owned/*; then
+  # Kubespray's files go with the node, so there is nothing to put back.
+  if [ -e "$2" ] && [ ! -e "$state/kubespray-host" ] && ! grep -qsxF -e "$2" "$state"/owned/*; then
     mkdir -p "$state/original"
     cp -a --parents "$2" "$state/original"
   fi
@@ -99,6 +100,13 @@ mirror_curl() (
   curl -q -K - "$@"
 )
 
+# pack_files prints a tar of those paths on standard input that are files.
+pack_files() {
+  sort -u | while IFS= read -r path; do
+    [ ! -f "$path" ] || printf '%s\n' "$path"
+  done | tar -cPhf - --hard-dereference -T - 2>/dev/null
+}
+
 # stamps RECEIPT... prints what changes whenever one of an installed program's files does.
 stamps() {
   for receipt; do
@@ -142,6 +150,25 @@ ask_etcd() (
   exec crictl exec "$(crictl ps -q --latest --state running --name '^etcd$' --label io.kubernetes.pod.namespace=kube-system)" \
     etcdctl --cacert $pki/ca.crt --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key --endpoints "$@"
 )
+
+# etcd_health prints what kubespray's member, which has no port for metrics, says of itself, and then the URL and the status.
+etcd_health() (
+  pair=$(sed -n 's/^ETCDCTL_CERT=//p' /etc/etcd.env)
+  curl -q -s --noproxy '*' -m 4 -w '%{url_effective} %{http_code}\n' --cacert /etc/ssl/etcd/ssl/ca.pem --cert "$pair" --key "${pair%.pem}-key.pem" \
+    https://127.0.0.1:2379/health
+)
+
+# renew_all KUBEADM ARG... renews a control plane's certificates, and root's copy of admin.conf with them.
+renew_all() {
+  copy=/root/.kube/config kubeadm=$1
+  shift
+  ca=$(grep certificate-authority-data /etc/kubernetes/admin.conf)
+  "$kubeadm" certs renew all "$@"
+  if [ ! -L $copy ] && [ "$(grep -s certificate-authority-data $copy)" = "$ca" ] && grep -qs 'name: kubernetes-admin$' $copy; then
+    cp /etc/kubernetes/admin.conf $copy
+  fi
+  sync -f /etc/kubernetes
+}
 
 # save_snapshot DATA_DIR FILE takes a snapshot from a member that has a quorum: this host's, or another that its API server dials.
 save_snapshot() (

@@ -29,6 +29,7 @@ value memory /proc/meminfo
 value format "$state/format"
 value stage "$state/stage"
 value founders "$state/founders"
+value builder "$state/builder"
 echo "machine $(uname -m)"
 echo "cpus $(nproc)"
 getconf GNU_LIBC_VERSION 2>/dev/null
@@ -158,11 +159,9 @@ echo @files
 {
   printf '%s\n' /etc/kubernetes/admin.conf /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/* /etc/kubernetes/pki/*.crt \
     /etc/kubernetes/pki/etcd/*.crt /etc/kubernetes/pki/secrets_encryption.yaml /etc/cni/net.d/*.conf* /etc/containerd/config.toml \
-    "$proxy_dir/nginx.conf" "$proxy_dir/haproxy.cfg" \
+    "$proxy_dir/nginx.conf" "$proxy_dir/haproxy.cfg" /etc/kubernetes/kubelet.env /etc/kubernetes/kubelet-config.yaml \
     /etc/etcd.env /etc/ssl/etcd/ssl/ca.pem "$state/etcd-start.env" "$state/etcd-founders" "$state/inherited.json" "$state/restore" "$state/reboot" \
     "$state/cluster.json" "$state"/inputs/* "$state"/rendered/*
-  cat "$state"/owned/* 2>/dev/null | grep -vF -e "$bin_dir/" -e /opt/cni/bin/
-} | sort -u | while IFS= read -r path; do
-  [ ! -f "$path" ] || printf '%s\n' "$path"
-done | tar -cPhf - --hard-dereference -T - 2>/dev/null
+  cat "$state"/owned/* 2>/dev/null | grep -vF -e "$bin_dir/" -e /bin/ -e /sbin/
+} | pack_files
 exit 0

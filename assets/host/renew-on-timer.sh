@@ -6,8 +6,7 @@ exec 9<>/run/kubejet.lock
 flock 9
 printf '%s\n%s\n' "$$" "the timer k8s-certs-renew, since $(date -u '+%F %T UTC')" >/run/kubejet.lock
 owe renewal
-kubeadm certs renew all
-sync -f /etc/kubernetes
+renew_all kubeadm
 crictl ps -q --name '^kube-(apiserver|controller-manager|scheduler)$' --label io.kubernetes.pod.namespace=kube-system | xargs -r crictl stop -t 30
 # The wait is short, since it keeps every other run out.
 # shellcheck disable=SC2016 # The inner shell expands it.

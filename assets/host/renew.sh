@@ -3,5 +3,4 @@
 . ./lib.sh
 take_config
 owe renewal check
-"$1/kubeadm" certs renew all --config "$config"
-sync -f /etc/kubernetes
+renew_all "$1/kubeadm" --config "$config"

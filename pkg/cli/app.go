@@ -115,43 +115,47 @@ func (a *app) readInventory(ctx context.Context, options resolve.Options) (*reso
 // connected wraps an action that reaches hosts.
 func (a *app) connected(do func(context.Context, *ops.Session, []string) error) func(*cobra.Command, []string) error {
 	return a.command(func(ctx context.Context, args []string) error {
-		a.openLog()
-		for _, id := range a.ignoredChecks {
-			if !slices.Contains(preflight.Waivable(), id) {
-				return &fail.Problem{
-					Kind: fail.Usage, ID: "usage", Cause: "--ignore-check " + id + " names no check that can be waived",
-					Next: "Use one of: " + strings.Join(preflight.Waivable(), ", ") + ".",
-				}
+		return a.withSession(ctx, func(session *ops.Session) error { return do(ctx, session, args) })
+	})
+}
+
+func (a *app) withSession(ctx context.Context, do func(*ops.Session) error) error {
+	a.openLog()
+	for _, id := range a.ignoredChecks {
+		if !slices.Contains(preflight.Waivable(), id) {
+			return &fail.Problem{
+				Kind: fail.Usage, ID: "usage", Cause: "--ignore-check " + id + " names no check that can be waived",
+				Next: "Use one of: " + strings.Join(preflight.Waivable(), ", ") + ".",
 			}
 		}
-		options, err := a.loginPasswords(ctx)
-		if err != nil {
-			return err
-		}
-		inventory, err := a.readInventory(ctx, options)
-		if err != nil {
-			return err
-		}
-		warnings, err := inventory.CheckGroups()
-		if a.warn(warnings); err != nil {
-			return err
-		}
-		store := a.store()
-		if store.Bundles, err = a.openBundles(ctx); err != nil {
-			return err
-		}
-		defer store.Bundles.Close()
-		pool := a.pool(ctx)
-		defer pool.Close()
-		session := &ops.Session{
-			Inventory: inventory, Pool: pool, Store: store,
-			Emit: a.emit, Forks: a.forks, Limit: a.limit, Waived: a.ignoredChecks, Holder: a.holder(),
-		}
-		if a.interactive() {
-			session.Ask = a.awaitEnter
-		}
-		return do(ctx, session, args)
-	})
+	}
+	options, err := a.loginPasswords(ctx)
+	if err != nil {
+		return err
+	}
+	inventory, err := a.readInventory(ctx, options)
+	if err != nil {
+		return err
+	}
+	warnings, err := inventory.CheckGroups()
+	if a.warn(warnings); err != nil {
+		return err
+	}
+	store := a.store()
+	if store.Bundles, err = a.openBundles(ctx); err != nil {
+		return err
+	}
+	defer store.Bundles.Close()
+	pool := a.pool(ctx)
+	defer pool.Close()
+	session := &ops.Session{
+		Inventory: inventory, Pool: pool, Store: store,
+		Emit: a.emit, Forks: a.forks, Limit: a.limit, Waived: a.ignoredChecks, Holder: a.holder(),
+	}
+	if a.interactive() {
+		session.Ask = a.awaitEnter
+	}
+	return do(session)
 }
 
 func (a *app) store() *artifact.Store { return artifact.NewStore(filepath.Join(a.workDir(), "files")) }

@@ -24,15 +24,21 @@ const hostsFile = "hosts.yaml"
 
 func (a *app) initCommand() *cobra.Command {
 	var hosts []string
+	var from string
 	command := &cobra.Command{
 		Use: "init DIR", Args: cobra.ExactArgs(1),
 		Short: "Write a commented starter inventory",
 		Long: "Write a commented starter inventory. With --host it is ready to apply.\n" +
-			"The first host is the control plane, or the first three if there are as many. All run applications.",
-		Example: "  kubejet init mycluster --host admin@192.0.2.10 --host admin@192.0.2.11:2222",
-		RunE: a.command(func(_ context.Context, args []string) error {
-			dir := args[0]
+			"The first host is the control plane, or the first three if there are as many. All run applications.\n" +
+			"With --from it describes a running cluster that kubespray or kubeadm built, and changes nothing there.",
+		Example: "  kubejet init mycluster --host admin@192.0.2.10 --host admin@192.0.2.11:2222\n  kubejet init mycluster --from admin@192.0.2.10",
+		RunE: a.command(func(ctx context.Context, args []string) error {
+			dir, next := args[0], "apply"
 			files, err := starter(hosts, a.keyFile)
+			if from != "" {
+				files, err = a.discovered(ctx, from)
+				next = "status"
+			}
 			if err == nil {
 				a.report.Files, err = writeNew(dir, files)
 			}
@@ -40,14 +46,16 @@ func (a *app) initCommand() *cobra.Command {
 				return fail.Default(fail.Usage, err)
 			}
 			a.say("Wrote %s.\n", strings.Join(a.report.Files, ", "))
-			if len(hosts) == 0 {
+			if len(hosts) == 0 && from == "" {
 				a.say("Put your hosts into %s.\n", filepath.Join(dir, hostsFile))
 			}
-			a.say("Next: kubejet apply -i %s\n", dir)
+			a.say("Next: kubejet %s -i %s\n", next, dir)
 			return nil
 		}),
 	}
 	command.Flags().StringArrayVar(&hosts, "host", nil, "a host, as `USER@ADDRESS` or USER@ADDRESS:PORT; repeatable")
+	command.Flags().StringVar(&from, "from", "", "a control plane of the running cluster to describe, as `USER@ADDRESS` or USER@ADDRESS:PORT")
+	command.MarkFlagsMutuallyExclusive("host", "from")
 	return command
 }
 
@@ -98,7 +106,7 @@ func starter(hosts []string, keyFile string) (map[string]string, error) {
 func hostVariables(host, keyFile string) (string, error) {
 	parsed, err := url.Parse("ssh://" + strings.TrimPrefix(strings.TrimSpace(host), "ssh://"))
 	if err != nil || parsed.Hostname() == "" || parsed.Path != "" || strings.Contains(parsed.Host, ",") || strings.Contains(parsed.User.String(), ":") {
-		return "", &fail.Problem{ID: "usage", Cause: "a --host is not of the form USER@ADDRESS", Next: "Write it like --host admin@192.0.2.10, once for each host, with no password."}
+		return "", &fail.Problem{ID: "usage", Cause: "a --host or --from is not of the form USER@ADDRESS", Next: "Write it like --host admin@192.0.2.10, once for each host, with no password."}
 	}
 	variables := []string{"ansible_host: " + strconv.Quote(parsed.Hostname())}
 	if user := parsed.User.Username(); user != "" {

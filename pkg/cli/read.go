@@ -130,7 +130,11 @@ func (a *app) describe(ctx context.Context, session *ops.Session, path string) e
 func statusTable(status *ops.Status) string {
 	var out strings.Builder
 	if status.Installed {
-		fmt.Fprintf(&out, "Identity %s, Kubernetes %s, network %s\n\n", status.Identity, status.Version, cmp.Or(status.Network, "unknown"))
+		fmt.Fprintf(&out, "Identity %s, Kubernetes %s, network %s", status.Identity, status.Version, cmp.Or(status.Network, "unknown"))
+		if status.BuiltBy != "" {
+			out.WriteString(", built by " + status.BuiltBy)
+		}
+		out.WriteString("\n\n")
 	} else {
 		out.WriteString("No cluster is installed yet.\n\n")
 	}

@@ -27,6 +27,8 @@ type Store struct {
 	slots *semaphore.Weighted
 	// pulled has a bundle.Platform for each pulledKey.
 	pulled sync.Map
+	// These hold what came from peers: a Copy by checksum, a bundle.Platform by pulledKey, and the digests of both.
+	copiedFiles, copiedImages, copiedBlobs sync.Map
 }
 
 type pulledKey struct{ name, arch string }
@@ -64,6 +66,12 @@ func (v Vantage) file(file spec.Artifact) source {
 
 // Fetch makes sure that Open will work.
 func (s *Store) Fetch(ctx context.Context, file spec.Artifact, via Vantage) error {
+	if !file.Verifiable() {
+		return &fail.Problem{
+			ID: "file-unavailable", Cause: fmt.Sprintf("cannot download %s %s, since kubejet knows no checksum of it", file.Name, file.Version),
+			Next: fmt.Sprintf("Set %s to sha256:HEX from the project's release page.", file.ChecksumVariable),
+		}
+	}
 	if len(s.Bundles) > 0 {
 		_, err := s.Bundles.File(file)
 		return err
@@ -127,7 +135,7 @@ func (s *Store) ReadFile(file spec.Artifact) ([]byte, error) {
 
 // OpenBlob returns a part of a fetched image.
 func (s *Store) OpenBlob(blob bundle.Blob) (io.ReadCloser, error) {
-	if len(s.Bundles) > 0 {
+	if _, copied := s.copiedBlobs.Load(blob.Digest); len(s.Bundles) > 0 && !copied {
 		return s.Bundles.Open(blob)
 	}
 	cached, err := s.open(blob.Digest)
@@ -175,6 +183,9 @@ func (s *Store) FetchImage(ctx context.Context, image spec.Image, arch string, v
 
 // Image is a fetched image. In a bundle, some of its layers may be left to a base.
 func (s *Store) Image(image spec.Image, arch string) (bundle.Platform, error) {
+	if platform, has := s.copiedImages.Load(pulledKey{image.String(), arch}); has {
+		return platform.(bundle.Platform), nil
+	}
 	if len(s.Bundles) > 0 {
 		return s.Bundles.Image(Qualified(image.Source()), arch)
 	}

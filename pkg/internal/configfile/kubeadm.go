@@ -60,14 +60,18 @@ func LocalInit(cluster *spec.Cluster, node *spec.Node, start EtcdStart) []byte {
 	return initFile(cluster, node, config)
 }
 
-func initFile(cluster *spec.Cluster, node *spec.Node, shared v1beta4.ClusterConfiguration) []byte {
-	config := v1beta4.InitConfiguration{
+func initConfig(cluster *spec.Cluster, node *spec.Node) v1beta4.InitConfiguration {
+	return v1beta4.InitConfiguration{
 		TypeMeta:         kind("InitConfiguration"),
 		NodeRegistration: registration(cluster, node, nil),
 		LocalAPIEndpoint: v1beta4.APIEndpoint{AdvertiseAddress: node.Address.String(), BindPort: int32(cluster.API.Port)},
 		BootstrapTokens:  []tokenv1.BootstrapToken{{Description: kube.TokenDescription, TTL: &metav1.Duration{Duration: TokenLife}}},
 		Patches:          &v1beta4.Patches{Directory: spec.PatchDir},
 	}
+}
+
+func initFile(cluster *spec.Cluster, node *spec.Node, shared v1beta4.ClusterConfiguration) []byte {
+	config := initConfig(cluster, node)
 	components := []any{Kubelet(cluster, cluster.Kubelet), KubeProxy(cluster)}
 	if readsV1beta4(cluster) {
 		return render.Documents(append([]any{render.Sparse(config), render.Sparse(shared)}, components...)...)

@@ -104,7 +104,12 @@ func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error 
 		_, err := job.Script(ctx, "fetch", stdin, append([]string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}, tls...)...)
 		return err
 	}
-	if t.Cluster.Delivery == spec.Pulled || t.HasStaged(program.Artifact) {
+	how, open := "uploaded", func() (io.ReadCloser, error) { return job.Store.Open(program.Artifact) }
+	if copied, isCopy := job.Store.CopiedFile(program.Artifact); isCopy {
+		if open = func() (io.ReadCloser, error) { return job.Store.OpenBlob(copied.Blob) }; copied.Repacked {
+			how, program.Shape = copied.Digest.String(), map[bool]Shape{true: Binary, false: FlatArchive}[program.Shape == Binary]
+		}
+	} else if t.Cluster.Delivery == spec.Pulled || t.HasStaged(program.Artifact) {
 		config, tls := t.Vantage(job.Env).DownloadInput(program.URL)
 		err := fetch("download", config, tls...)
 		if _, failed := errors.AsType[*remote.ExitError](err); !failed {
@@ -112,7 +117,7 @@ func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error 
 		}
 		job.Emit(event.Event{Kind: event.Debug, Host: t.Name, Text: "could not download " + program.Name + " itself; sending it"})
 	}
-	file, err := job.Store.Open(program.Artifact)
+	file, err := open()
 	if err != nil {
 		return err
 	}
@@ -120,7 +125,7 @@ func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error 
 	if err := job.Host.Upload(ctx, spec.StateDir+"/incoming/"+program.Name+".download", 0o600, file); err != nil {
 		return err
 	}
-	return fetch("uploaded", nil)
+	return fetch(how, nil)
 }
 
 // Archive is the files as a tar, by their whole paths.

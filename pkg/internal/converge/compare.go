@@ -16,11 +16,11 @@ import (
 func compareProgram(want Program, seen facts.Program) []step.Change {
 	change := step.Change{Action: step.Update, What: want.Name + " " + want.Version, Digest: want.Checksum}
 	switch {
-	case seen.Checksum == "":
+	case seen.Checksum == "" && seen.Dir == "":
 		change.Action = step.Create
-	case seen.Checksum != want.Checksum && seen.Version != want.Version:
+	case !seen.Is(want.Artifact) && seen.Version != want.Version:
 		change.What += ", now " + seen.Version
-	case seen.Checksum != want.Checksum:
+	case !seen.Is(want.Artifact):
 		change.What += ", now another build"
 	default:
 		var damage []step.Change

@@ -27,7 +27,7 @@ type Plugin struct {
 	Build func(manifest []byte) ([]*kube.Object, error)
 	// Namespace is for objects that need one and name none.
 	Namespace string
-	// Agent is the DaemonSet whose pod puts the Files on its node when it starts.
+	// Agent is the DaemonSet whose pod puts the Files on its node when it starts. Kubespray leaves out a final -ds.
 	Agent string
 	Files []string
 	// Config, if set, gives a path among the Files and what it should hold.
@@ -36,7 +36,7 @@ type Plugin struct {
 
 // Plan is the steps for the targets that have lost the plugin's files and, with wholeCluster, for its objects.
 func (p Plugin) Plan(s Scope, wholeCluster bool) (plan step.Plan) {
-	if wholeCluster {
+	if wholeCluster && !s.Site.Foreign() {
 		plan = p.objects(s).Plan(s)
 	}
 	for _, t := range s.Targets {
@@ -158,6 +158,15 @@ func (p Plugin) hostFiles(t Target) Part {
 	if t.Fresh() || t.Object() == nil || t.Site.API.Parts[p.Name].Inputs == "" || len(p.Files) == 0 {
 		return part
 	}
+	if t.Site.Foreign() {
+		// Another release may name its files otherwise.
+		p.Files = slices.DeleteFunc(slices.Clone(p.Files), func(path string) bool {
+			return t.Peer == nil || t.Peer.Seen.Text(path) == "" && !t.Peer.Seen.Present[path]
+		})
+		if len(p.Files) == 0 {
+			return part
+		}
+	}
 	config, wanted := p.Files[0], ""
 	if p.Config != nil {
 		config, wanted = p.Config(t)
@@ -169,7 +178,7 @@ func (p Plugin) hostFiles(t Target) Part {
 			part.Faults = append(part.Faults, step.Change{Action: step.Create, What: path})
 		}
 	}
-	part.Needs = append(t.Marks(step.KubeletSettled, step.RuntimeUp, step.APIAtHand, step.ImagesPulled), step.NetworkApplied)
+	part.Needs = append(t.Marks(step.KubeletSettled, step.RuntimeUp, step.APIAtHand, step.ImagesPulled, step.HandPlaced), step.NetworkApplied)
 	part.Gives = t.Marks(step.PodNetworkSet)
 	part.Activate = func(ctx context.Context, job *step.Job) error {
 		if err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return p.deletePod(ctx, client, t.Name) }); err != nil {
@@ -189,7 +198,7 @@ func (p Plugin) hostFiles(t Target) Part {
 func (p Plugin) deletePod(ctx context.Context, client *kube.Client, node string) error {
 	pods, err := client.PodsOn(ctx, node, "")
 	for _, pod := range pods {
-		if owner := metav1.GetControllerOf(&pod); owner != nil && owner.Name == p.Agent {
+		if owner := metav1.GetControllerOf(&pod); owner != nil && owner.Kind == "DaemonSet" && (owner.Name == p.Agent || owner.Name+"-ds" == p.Agent) {
 			err = errors.Join(err, kube.IgnoreNotFound(client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})))
 		}
 	}

@@ -113,7 +113,7 @@ func (p Part) Plan(t Target) step.Plan {
 			planned.Downloads = append(planned.Downloads, program.Artifact)
 		}
 		// A new runc or CNI plugin restarts nothing, and can still break every pod that starts after it.
-		planned.Opens = planned.Opens || !t.Fresh() && !p.Unchecked && t.Seen.Programs[program.Name].Checksum != program.Checksum
+		planned.Opens = planned.Opens || !t.Fresh() && !p.Unchecked && t.Outdated(program.Artifact)
 	}
 	return step.Plan{planned}
 }

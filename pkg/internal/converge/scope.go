@@ -28,6 +28,8 @@ type Target struct {
 	Seen    *facts.Host
 	Cluster *spec.Cluster
 	Site    *facts.Site
+	// Peer is the member that a host of a foreign cluster is modelled on, or nil.
+	Peer *Target
 }
 
 // Fresh reports whether the node has yet to become a member, so that there is nothing on it to disturb.

@@ -23,7 +23,7 @@ func (t Target) HasStaged(file spec.Artifact) bool {
 
 // Outdated reports whether the file is wanted on the host, and is not the one installed.
 func (t Target) Outdated(file spec.Artifact) bool {
-	return file.Checksum != "" && t.Seen.Programs[file.Name].Checksum != file.Checksum
+	return file.Checksum != "" && !t.Seen.Programs[file.Name].Is(file)
 }
 
 // TryProgram has the staged kubeadm read a config, or the staged kubelet its flags.

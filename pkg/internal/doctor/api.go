@@ -20,7 +20,7 @@ func controlPlane(p patient) (found []Finding) {
 	}
 	for _, pod := range []string{spec.ControllerManager, spec.Scheduler} {
 		down := p.found("controller-down", pod+" is not running", p.whyDown(pod))
-		if p.Seen.Text(spec.ManifestDir+"/"+pod+".yaml") == p.Seen.Text(spec.StateDir+"/rendered/"+pod+".yaml") {
+		if manifest := p.Seen.Text(spec.ManifestDir + "/" + pod + ".yaml"); manifest == p.Seen.Text(spec.StateDir+"/rendered/"+pod+".yaml") || p.Kept() && manifest != "" {
 			down = manual(down, "The kubelet starts it again within five minutes. If it does not stay up, correct what its log names.")
 		}
 		if !p.Running[pod] {
@@ -55,6 +55,24 @@ func api(c Case) []Finding {
 	return []Finding{dead}
 }
 
+// tiedEndpoint finds the weak spot that kubespray and kubeadm leave where there is no balancer.
+func tiedEndpoint(c Case) []Finding {
+	if !c.Site.Foreign() || c.Site.API == nil || len(c.Cluster.API.Servers) < 2 {
+		return nil
+	}
+	stored := c.Site.API.Foreign.SharedValue("controlPlaneEndpoint")
+	for _, name := range c.nodeNames() {
+		if node := c.Site.Node(name); node.ControlPlane && node.Address.String() == spec.HostIn(stored) {
+			found := finding("endpoint-tied", name, "the cluster's endpoint is this one control plane", "controlPlaneEndpoint in kubeadm's config is "+stored)
+			if c.Cluster.API.Proxy == nil {
+				found.Meaning, found.Next = "Every node is cut off from the API whenever it is down.", "Have the third line put a balancer in front of the control planes."
+			}
+			return []Finding{found}
+		}
+	}
+	return nil
+}
+
 // apiUp reports whether a node could reach the API at all.
 func (c Case) apiUp() bool {
 	return c.Site.API != nil && slices.ContainsFunc(c.nodes(), func(p patient) bool { return p.ControlPlane && p.Seen.Health.API })
@@ -71,7 +89,7 @@ func wayToAPI(c Case, p patient) (found []Finding) {
 	}
 	settings := p.Cluster.API
 	silent, port := !p.Seen.Health.API && c.apiUp(), strconv.Itoa(settings.Port)
-	if match := kubeletServer.FindStringSubmatch(p.Seen.Text(spec.KubeletConf)); match != nil && len(settings.Servers) > 1 {
+	if match := kubeletServer.FindStringSubmatch(p.Seen.Text(spec.KubeletConf)); match != nil && len(settings.Servers) > 1 && match[1] != settings.Endpoint().String() {
 		if server, _ := netip.ParseAddrPort(match[1]); slices.Contains(settings.Servers, server) {
 			found = p.found("endpoint-single", "its kubelet depends on one control plane", spec.KubeletConf+" names "+match[1])
 		}

@@ -99,7 +99,7 @@ func Diagnose(c Case) []Finding {
 	for _, p := range c.nodes() {
 		found = slices.Concat(found, kernel(p), daemons(p), controlPlane(p), wayToAPI(c, p), kubeProxy(c, p), cni(p), routes(p), linkMTU(p), resolvers(p))
 	}
-	return rank(slices.Concat(found, clocks(c), etcd(c), api(c), podPaths(c), dns(c), pods(c), nodeStates(c)))
+	return rank(slices.Concat(found, clocks(c), etcd(c), api(c), tiedEndpoint(c), podPaths(c), dns(c), pods(c), nodeStates(c)))
 }
 
 func rank(found []Finding) []Finding {

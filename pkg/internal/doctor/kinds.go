@@ -28,7 +28,7 @@ var (
 	ofNoDaemons = slices.Concat([]string{"runtime-down", "kubelet-down"}, ofNoPods)
 
 	proxySteps = []string{"api-proxy", "images"}
-	agentSteps = []string{"calico-files", "cilium-files", "flannel-files"}
+	agentSteps = []string{"calico-files", "cilium-files", "flannel-files", "cni-template", "cni-certificates"}
 )
 
 // Kinds are in the order in which findings are shown. One can explain only those after it.
@@ -188,6 +188,10 @@ var Kinds = []Kind{{
 }, {
 	ID: "endpoint-single", Severity: Warning, When: "A worker's kubelet dials one of several control planes directly.",
 	Meaning: "The node turns NotReady whenever that control plane is down.", Next: "Run `kubejet apply --limit HOST`.",
+}, {
+	ID: "endpoint-tied", Severity: Warning, When: "A cluster that kubespray or kubeadm built has one of its control planes as its endpoint.",
+	Meaning: "Applications are not affected, but plain `kubeadm join` and `kubeadm upgrade` rely on that control plane.",
+	Next:    "Nothing needs to change: kubejet does not use it, and moves it when that control plane is removed.",
 }, {
 	ID: "change-unfinished", Severity: Warning, When: "A run changed a node and did not see it work, or is still at it.",
 	Meaning: "A new node gets no pods until it has passed its check.", Next: "Let that command finish, or run it again.",

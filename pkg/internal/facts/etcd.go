@@ -12,7 +12,7 @@ import (
 // EtcdMember is an entry of etcd's member list.
 type EtcdMember struct {
 	ID uint64
-	// Name is that of its node, and empty until it has first started.
+	// Name is that of its host, whatever kubespray called it, and empty until it has first started.
 	Name    string
 	PeerURL string
 	Address netip.Addr
@@ -35,6 +35,15 @@ func (list EtcdMembers) Of(name string, address netip.Addr) (EtcdMember, bool) {
 	return list[i], true
 }
 
+// At finds the member at an address, whatever its name.
+func (list EtcdMembers) At(address netip.Addr) (EtcdMember, bool) {
+	i := slices.IndexFunc(list, func(m EtcdMember) bool { return m.Address == address })
+	if i < 0 {
+		return EtcdMember{}, false
+	}
+	return list[i], true
+}
+
 // Voters are the members that count for the quorum.
 func (list EtcdMembers) Voters() EtcdMembers {
 	return slices.DeleteFunc(slices.Clone(list), func(m EtcdMember) bool { return m.Learner })
@@ -48,7 +57,7 @@ func (s *Site) PlaneMembers() EtcdMembers {
 	return s.Etcd
 }
 
-var podImage = regexp.MustCompile(`(?m)^\s*image: \S+:([^\s/]+)$`)
+var podImage = regexp.MustCompile(`(?m)^[\s-]*image: \S+:([^\s/]+)$`)
 
 // PodTag is the image tag in a static pod's manifest or, if that is gone, in the one that kubeadm last wrote.
 func (h *Host) PodTag(pod string) string {

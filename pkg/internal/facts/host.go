@@ -70,6 +70,10 @@ type Host struct {
 	Staged map[string]bool
 	// LockHolder describes the run that holds the lock, if one does.
 	LockHolder string
+	// Builder is set on a host of a foreign cluster that kubejet has worked on.
+	Builder Builder
+	// Runtime is read on the hosts of a foreign cluster, and nil on others.
+	Runtime *Runtime
 }
 
 // System is the operating system and the hardware.
@@ -217,6 +221,8 @@ type Program struct {
 	Version  string
 	// Damaged lists its files that are missing or no longer as installed.
 	Damaged []string
+	// Dir is set for a program that was found on a host of a foreign cluster. It has no Checksum, and may have no Version.
+	Dir string
 }
 
 // Unit is the state of a systemd unit.

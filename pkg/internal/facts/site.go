@@ -16,6 +16,9 @@ type Site struct {
 	Unreachable map[string]error
 	// Founding is set while no control plane has finished installing.
 	Founding bool
+	// Builder is set for a foreign cluster, and Peers then names for each host the member that it is modelled on.
+	Builder Builder
+	Peers   map[string]string
 	// CA is the cluster's root certificate as the control planes hold it.
 	CA []byte
 	// HostEtcd is set where etcd is a service of its hosts, and EtcdCA is then its root certificate.
@@ -41,6 +44,10 @@ type Record struct {
 	Fixed    map[string]string `json:"fixed"`
 	// Images are the names that its pods have for their images, by role.
 	Images map[string]string `json:"images,omitempty"`
+	// The rest is for a foreign cluster. Settings are what was seen of it, by variable.
+	Builder  Builder           `json:"builder,omitempty"`
+	Settings map[string]string `json:"settings,omitempty"`
+	SiteKeys string            `json:"site_keys,omitempty"`
 }
 
 // API is what the API server reports.
@@ -54,6 +61,8 @@ type API struct {
 	ClusterInfo string
 	// AwaitApproval are the nodes whose kubelet has asked for a serving certificate.
 	AwaitApproval map[string]bool
+	// Foreign is nil in a cluster that kubejet built.
+	Foreign *ForeignObjects
 }
 
 // Node is the part of a Node object that matters here.
@@ -65,8 +74,10 @@ type Node struct {
 	DiskPressure  bool
 	Unschedulable bool
 	Version       string
-	Address       netip.Addr
-	PodCIDR       netip.Prefix
+	// Runtime is as the kubelet reports it, such as containerd://2.2.1.
+	Runtime string
+	Address netip.Addr
+	PodCIDR netip.Prefix
 	// Address6 and PodCIDR6 are valid in a dual-stack cluster.
 	Address6    netip.Addr
 	PodCIDR6    netip.Prefix

@@ -13,8 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
+
+	"github.com/kubejet/kubejet/pkg/internal/render"
 )
 
 // Object is an object of any kind.
@@ -79,6 +82,11 @@ func (c *Client) resource(object *Object) dynamic.ResourceInterface {
 // Apply creates or updates an object, and returns it as stored.
 func (c *Client) Apply(ctx context.Context, object *Object) (*Object, error) {
 	return c.resource(object).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: Manager, Force: true})
+}
+
+// Patch changes some fields of a built-in object by a strategic merge, and returns it as stored.
+func (c *Client) Patch(ctx context.Context, object *Object, fields any) (*Object, error) {
+	return c.resource(object).Patch(ctx, object.GetName(), types.StrategicMergePatchType, render.JSON(fields), metav1.PatchOptions{FieldManager: Manager})
 }
 
 // Get reads the stored version of an object.

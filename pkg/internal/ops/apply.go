@@ -70,7 +70,7 @@ func (s *Session) planApply(site *facts.Site, targets []string) (*Proposal, erro
 		proposal.Refuse(s.apiDown(site))
 	}
 	proposal.Warnings = slices.Concat(proposal.Warnings, s.unlisted(site), unfinishedUpkeep(proposal.Scope))
-	if !site.Founding && site.HostEtcd != s.Inventory.HostEtcd() {
+	if !site.Founding && !site.Foreign() && site.HostEtcd != s.Inventory.HostEtcd() {
 		proposal.Warnings = append(proposal.Warnings, &fail.Problem{
 			ID: "etcd-kind-kept", Cause: "etcd_deployment_type differs from the cluster, which keeps the kind of etcd that it has",
 			Next: "Set it to " + proposal.Scope.Cluster.Etcd.Kind() + ".",
@@ -108,11 +108,11 @@ func (s *Session) repairOnly(site *facts.Site, proposal *Proposal) []string {
 func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolve.Resolver, targets []string, purpose resolve.Purpose) error {
 	scope, err := s.scope(site, resolver, targets)
 	proposal.Scope = scope
-	warnings, variablesErr := s.Inventory.CheckVariables(targets, purpose)
+	warnings, variablesErr := s.Inventory.CheckVariablesOn(site, targets, purpose)
 	if err = errors.Join(err, variablesErr); err != nil {
 		return errors.Join(fail.Default(fail.Usage, err), proposal.Err())
 	}
-	proposal.Warnings = append(proposal.Warnings, warnings...)
+	proposal.Warnings = slices.Concat(proposal.Warnings, warnings, s.Inventory.Disagreements(site))
 	membership := preflight.Membership(scope)
 	proposal.Add(membership)
 	proposal.Add(preflight.Versions(scope))

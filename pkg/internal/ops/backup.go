@@ -14,7 +14,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Backup saves etcd's data and the cluster's keys in a file. It changes nothing on the hosts, and so takes no lock. It needs no quorum.
+// Backup saves etcd's data and the cluster's keys in a file. It changes nothing that runs, and so takes no lock. It needs no quorum.
 func (s *Session) Backup(ctx context.Context, path string) (*backup.Backup, error) {
 	s.Emit(event.Event{Kind: event.Phase, Text: "Reading the hosts"})
 	site, err := s.survey(ctx, s.core())
@@ -35,6 +35,9 @@ func (s *Session) Backup(ctx context.Context, path string) (*backup.Backup, erro
 		s.warn([]*fail.Problem{{ID: "no-quorum", Cause: "etcd has no quorum, so the backup is one member's copy, and may lack the last writes"}})
 	}
 	s.Emit(event.Event{Kind: event.Phase, Text: "Saving the snapshot"})
+	if err := s.takeOver(ctx, scope, s.joined(site, s.core())); err != nil {
+		return nil, fail.Default(fail.Midway, err)
+	}
 	saved, err := save(ctx, s.env(), scope, path)
 	return saved, fail.Default(fail.Midway, err)
 }

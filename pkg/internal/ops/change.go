@@ -158,7 +158,7 @@ func (s *Session) try(ctx context.Context, proposal *Proposal, ports bool) error
 	if ports {
 		tried.Go(func() { findings, locked = s.tryPorts(ctx, proposal.Scope) })
 	}
-	err := preflight.Sources(ctx, proposal.Scope, proposal.Plan, s.env())
+	err := preflight.Sources(ctx, proposal.Scope, proposal.Plan, s.env(), sync.OnceValue(func() []preflight.Peer { return s.sources(ctx, proposal.Scope) }))
 	if tried.Wait(); locked != nil {
 		return locked
 	}

@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/placed"
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -37,8 +39,14 @@ func (s *Session) planDepartures(proposal *Proposal, resolver *resolve.Resolver,
 	scope, site := proposal.Scope, proposal.Scope.Site
 	var departures []etcd.Departure
 	var drained []step.Mark
+	var leaving []netip.Addr
 	for _, name := range planes {
 		own, access := s.addresses(site, resolver, name)
+		if leaving = append(leaving, own, access); site.Foreign() {
+			if problem := preflight.Indispensable(scope.Cluster.API, name, own, access); problem != nil {
+				proposal.Refuse(problem)
+			}
+		}
 		scope.Cluster.API.Servers = slices.DeleteFunc(scope.Cluster.API.Servers, func(server netip.AddrPort) bool { return server.Addr() == access })
 		if member, isListed := site.Etcd.Of(name, own); isListed {
 			departures = append(departures, etcd.Departure{Node: name, Member: member})
@@ -61,9 +69,12 @@ func (s *Session) planDepartures(proposal *Proposal, resolver *resolve.Resolver,
 	}
 	if len(proposal.Refusals) == 0 && site.HostEtcd {
 		proposal.Plan = append(proposal.Plan, kubeadm.PlanEtcdServers(scope)...)
-		if etcdServersStale(scope) {
+		if etcdServersStale(scope) && !site.Foreign() {
 			proposal.Plan = append(proposal.Plan, kubeadm.PlanConfig(scope)...)
 		}
+	}
+	if len(proposal.Refusals) == 0 && site.Foreign() {
+		proposal.Plan = slices.Concat(proposal.Plan, kubeadm.PlanStoredConfig(scope, planes), kubelet.PlanRerouting(scope, leaving), placed.Plan(scope, true))
 	}
 	proposal.Plan = slices.Concat(proposal.Plan,
 		apiproxy.PlanServers(scope, drained, true), kubeadm.PlanClusterInfo(scope, planes), etcd.PlanDepartures(scope, departures))
@@ -78,7 +89,8 @@ func (s *Session) planDepartures(proposal *Proposal, resolver *resolve.Resolver,
 
 // siteBalancer is the balancer that the site keeps by hand, or nil.
 func siteBalancer(api spec.API) *spec.Balancer {
-	if api.Balancer == nil || api.VIP != nil && api.VIP.APIAddress == api.Balancer.Direct().Host {
+	if api.Balancer == nil || api.VIP != nil && api.VIP.APIAddress == api.Balancer.Direct().Host ||
+		slices.Contains(api.Servers, netip.AddrPortFrom(api.Balancer.Address, uint16(api.Balancer.Port))) {
 		return nil
 	}
 	return api.Balancer

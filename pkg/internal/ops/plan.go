@@ -12,6 +12,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/cilium"
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/custom"
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/flannel"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/placed"
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/dns"
 	"github.com/kubejet/kubejet/pkg/internal/component/encryption"
@@ -24,6 +25,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
 	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
 	"github.com/kubejet/kubejet/pkg/internal/component/timers"
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -69,9 +71,10 @@ func planParts(s converge.Scope, wholeCluster bool) step.Plan {
 	}
 	if wholeCluster {
 		plan = slices.Concat(plan, kubeadm.PlanCluster(s), kubeadm.PlanClusterInfo(s, nil), kubeproxy.Plan(s), dns.Plan(s))
-	} else if etcdServersStale(s) && len(s.EtcdTargets()) > 0 {
+	} else if etcdServersStale(s) && len(s.EtcdTargets()) > 0 || s.Site.Foreign() && planesChange(s) {
 		plan = append(plan, kubeadm.PlanConfig(s)...)
 	}
+	plan = append(plan, placed.Plan(s, len(s.EtcdTargets()) > 0)...)
 	if planesChange(s) {
 		plan = append(plan, apiproxy.PlanServers(s, joined, false)...)
 	}
@@ -94,7 +97,7 @@ func etcdServersStale(s converge.Scope) bool {
 		return false
 	}
 	named := regexp.MustCompile(`https://\S+:2379`).FindAllString(s.Site.API.Parts["kubeadm-config"].Inputs, -1)
-	return !slices.Equal(named, s.Cluster.Etcd.Endpoints())
+	return !configfile.Same(strings.Join(named, ","), strings.Join(s.Cluster.Etcd.Endpoints(), ","))
 }
 
 // withChecks adds the network check of every node that the plan changes, and the clean-up after it.
@@ -122,7 +125,7 @@ func planesChange(s converge.Scope) bool {
 }
 
 func planNode(s converge.Scope, t converge.Target, joined []step.Mark) step.Plan {
-	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t))
+	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t), etcd.PlanNetworkClient(s, t))
 	start := slices.Concat(apiproxy.Plan(t, joined), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubeadm.PlanAdoption(t),
 		kubevip.Plan(t), nodes.Plan(t), timers.Plan(t))
 	// Where the kubelet can pull, a missing image alone is no drift: only a pod that is about to start needs its own.
@@ -135,7 +138,7 @@ func planNode(s converge.Scope, t converge.Target, joined []step.Mark) step.Plan
 
 func pauseChanges(t converge.Target) bool {
 	config := t.Seen.Text(spec.ContainerdConfig)
-	return config != "" && !strings.Contains(config, "'"+t.Cluster.Images.Pause.String()+"'")
+	return config != "" && !t.Site.Foreign() && !strings.Contains(config, "'"+t.Cluster.Images.Pause.String()+"'")
 }
 
 // toCheck are the targets that this run changes, or that an earlier one left unchecked.

@@ -39,7 +39,7 @@ func (s *Session) RemoveNodes(ctx context.Context, removal Removal) (*Proposal, 
 func (s *Session) planRemoval(ctx context.Context, site *facts.Site, removal Removal) (*Proposal, error) {
 	planes := slices.DeleteFunc(slices.Clone(removal.Names), func(name string) bool { return !s.isCore(site, name) })
 	resolver := s.Inventory.Resolver(site, true)
-	if site.HostEtcd && len(planes) > 0 {
+	if (site.HostEtcd || site.Foreign()) && len(planes) > 0 {
 		resolver = resolver.WithControlPlanes()
 	}
 	// For workers little of the inventory matters, so a broken setting does not stand in the way.
@@ -98,7 +98,7 @@ func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Sit
 		return slices.DeleteFunc(names, func(name string) bool { return site.Hosts[name] != nil })
 	}
 	if site.HostEtcd {
-		s.visitAll(ctx, site, unseen(s.core()))
+		s.visitMore(ctx, site, unseen(s.core()))
 		s.readEtcd(ctx, site)
 	}
 	var unlisted []string
@@ -129,7 +129,7 @@ func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Sit
 	if withPlanes {
 		unlisted = append(unlisted, unseen(s.Inventory.Names())...)
 	}
-	if s.visitAll(ctx, site, unlisted); withPlanes {
+	if s.visitMore(ctx, site, unlisted); withPlanes {
 		s.readEtcd(ctx, site)
 	}
 	return site, nil

@@ -36,6 +36,7 @@ type restore struct {
 
 // Restore is the operation that makes the inventory's control planes and etcd hosts the cluster of a backup, whatever they hold now.
 func (s *Session) Restore(from *backup.Backup, acceptDataLoss bool) Operation {
+	s.restoring = &from.Record
 	return restore{s, from, acceptDataLoss}.swap
 }
 
@@ -107,7 +108,7 @@ func (r restore) swap(ctx context.Context) (*Proposal, error) {
 	// From here on the hosts are planned for as founders.
 	site.Founding, site.API, site.Etcd = true, nil, nil
 	scope, err := r.resolve(site, names)
-	warnings, variablesErr := r.Inventory.CheckVariables(names, resolve.Growing)
+	warnings, variablesErr := r.Inventory.CheckVariablesOn(site, names, resolve.Growing)
 	if err = errors.Join(err, fail.Default(fail.Usage, variablesErr)); err != nil {
 		return nil, errors.Join(err, proposal.Err())
 	}

@@ -118,6 +118,10 @@ func landed(record facts.Record, kube, etcd spec.Version) map[string]string {
 		return versions
 	}
 	for name, known := range catalogue.Release(kube.Line()) {
+		// A foreign cluster keeps the versions of all else, whose settings kubejet did not write.
+		if record.Builder != "" && name != "kube_version" && name != "etcd_version" {
+			continue
+		}
 		has, err := version.ParseGeneric(versions[name])
 		if err != nil || has.LessThan(version.MustParseGeneric(known)) {
 			versions[name] = known

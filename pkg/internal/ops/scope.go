@@ -58,6 +58,9 @@ func (s *Session) scope(site *facts.Site, resolver *resolve.Resolver, targets []
 		}
 		nodes = append(nodes, t.Node)
 	}
+	if site.Foreign() {
+		withPeers(scope, resolver)
+	}
 	for _, t := range scope.JoiningPlanes() {
 		if server := cluster.API.At(t.AccessAddress); !slices.Contains(cluster.API.Servers, server) {
 			cluster.API.Servers = slices.SortedFunc(slices.Values(append(cluster.API.Servers, server)), netip.AddrPort.Compare)

@@ -53,6 +53,8 @@ type Session struct {
 	api       *kube.Access
 	// leaving are the nodes that this command removes, through which it must not reach the API.
 	leaving []string
+	// restoring is the record in the backup that this command restores, which blank hosts could not tell.
+	restoring *facts.Record
 	// hostKeys are the new keys that the user has confirmed, by host.
 	hostKeys map[string]string
 	warned   []*fail.Problem
@@ -82,11 +84,17 @@ func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, erro
 	planes := s.Inventory.ControlPlanes()
 	others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(planes, name) })
 	s.visitAll(ctx, site, slices.Concat(planes, others))
-	probe.Cluster(site, planes, s.Inventory.HostEtcd())
+	if probe.Cluster(site, planes, s.Inventory.HostEtcd()); site.Founding && s.restoring != nil && s.restoring.Builder != "" {
+		site.Builder, site.Record = s.restoring.Builder, *s.restoring
+	}
+	s.learnPort(site)
 	s.unsettled = slices.ContainsFunc(s.joined(site, s.core()), func(name string) bool { return len(site.Hosts[name].Owed) > 0 })
 	s.api = s.access(site)
 	if !site.Founding {
 		site.API, site.APIError = s.readAPI(ctx, site)
+	}
+	if site.Foreign() {
+		s.surveyForeign(ctx, site, names)
 	}
 	if !site.Founding && slices.ContainsFunc(s.etcdHosts(site), func(name string) bool {
 		seen := site.Hosts[name]
@@ -108,7 +116,14 @@ func (s *Session) readAPI(ctx context.Context, site *facts.Site) (*facts.API, er
 		ctx, cancel = context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
 	}
-	return probe.API(ctx, client)
+	api, err := probe.API(ctx, client)
+	if err == nil && site.Foreign() {
+		err = probe.ForeignAPI(ctx, client, api, site.Version)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return api, nil
 }
 
 func (s *Session) etcdHosts(site *facts.Site) []string { return s.Inventory.EtcdHosts(site.HostEtcd) }
@@ -132,7 +147,9 @@ func (s *Session) readEtcd(ctx context.Context, site *facts.Site) {
 			hosts = append(hosts, s.hosts[name])
 		}
 	}
-	probe.Etcd(ctx, site, hosts)
+	if probe.Etcd(ctx, site, hosts); site.Foreign() {
+		s.nameMembers(site)
+	}
 }
 
 func (s *Session) visitAll(ctx context.Context, site *facts.Site, names []string) {

@@ -56,6 +56,9 @@ func (s *Session) execute(ctx context.Context, proposal *Proposal, conduct Condu
 	if len(proposal.Plan) == 0 {
 		return nil, nil
 	}
+	if err := s.takeOver(ctx, proposal.Scope, hostsOf(proposal.Plan)); err != nil {
+		return nil, err
+	}
 	stop, halt := g.watching(conduct.Stop)
 	defer halt(nil)
 	env := s.env()
@@ -73,6 +76,13 @@ func (s *Session) execute(ctx context.Context, proposal *Proposal, conduct Condu
 		lost = append(lost, g.counted...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(lost))), err
+}
+
+func hostsOf(plan step.Plan) (names []string) {
+	for _, each := range plan {
+		names = append(names, each.Host)
+	}
+	return names
 }
 
 // redial reports whether all the hosts have come back.

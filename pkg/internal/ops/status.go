@@ -15,11 +15,13 @@ import (
 
 // Status is the cluster at a glance. Its JSON is a contract with scripts.
 type Status struct {
-	Installed  bool         `json:"installed"`
-	Identity   string       `json:"identity,omitempty"`
-	Name       string       `json:"name,omitempty"`
-	Version    string       `json:"version,omitempty"`
-	Network    string       `json:"network,omitempty"`
+	Installed bool   `json:"installed"`
+	Identity  string `json:"identity,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Version   string `json:"version,omitempty"`
+	Network   string `json:"network,omitempty"`
+	// BuiltBy is kubespray or kubeadm, and left out for kubejet.
+	BuiltBy    string       `json:"built_by,omitempty"`
 	APIAnswers bool         `json:"api_answers"`
 	Healthy    bool         `json:"healthy"`
 	Nodes      []NodeStatus `json:"nodes"`
@@ -72,7 +74,7 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 		proposal.Warnings = append(proposal.Warnings, taken)
 	}
 	status := &Status{Installed: !site.Founding, Identity: site.Identity(), APIAnswers: site.API != nil}
-	if status.Installed {
+	if status.BuiltBy = string(site.Builder); status.Installed {
 		status.Name, status.Network, status.Version = site.Record.Fixed["cluster_name"], site.Record.Fixed["kube_network_plugin"], site.Version.Tag()
 	}
 	if compared && site.API != nil {

@@ -176,7 +176,7 @@ func takesNewEtcd(kube spec.Version) bool { return kube.AtLeast(1, 24) }
 // prepare checks every stage as far as that can be done now, and plans the one that disturbs nothing.
 func (u upgrade) prepare(ctx context.Context, site *facts.Site, legs []leg) (*Proposal, error) {
 	p := &preparation{upgrade: u, site: site, proposal: &Proposal{Identity: site.Identity(), harmless: true}, needs: map[string]*needs{}}
-	warnings, err := u.Inventory.CheckVariables(u.names, resolve.Applying)
+	warnings, err := u.Inventory.CheckVariablesOn(site, u.names, resolve.Applying)
 	if p.proposal.Warnings = warnings; err != nil {
 		return nil, fail.Default(fail.Usage, err)
 	}
@@ -199,7 +199,9 @@ func (p *preparation) addStages(ctx context.Context, legs []leg) {
 		if to.landing && takesNewEtcd(under) {
 			moves, err := p.etcdMoves(p.site, to, i == len(legs)-1, low, high)
 			p.errs = errors.Join(p.errs, err)
-			for _, etcd = range moves {
+			for _, move := range moves {
+				p.addV2Exit(high, move)
+				etcd = move
 				p.addEtcdMove(under, etcd)
 				low, _ = spec.ParseVersion(etcd)
 				high = low

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
+	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
@@ -81,7 +82,7 @@ func (p *preparation) addHop(to leg, etcd string) {
 		for _, t := range scope.Targets {
 			p.need(t, []spec.Artifact{t.Programs.Kubeadm, t.Programs.Kubectl}, podImages(t))
 			// Control planes with the same flags need only one trial.
-			if t.Name == scope.Targets[0].Name || slices.ContainsFunc(spec.KubePods, func(pod string) bool { return len(t.Pods[pod].Patches) > 0 }) {
+			if t.Name == scope.Targets[0].Name || t.Kept() || slices.ContainsFunc(spec.KubePods, func(pod string) bool { return len(t.Pods[pod].Patches) > 0 }) {
 				p.trials = append(p.trials, kubeadm.Trial(t))
 			}
 		}
@@ -95,6 +96,15 @@ func (p *preparation) addEtcdMove(kube spec.Version, etcd string) {
 		for _, t := range scope.TargetHosts() {
 			p.need(t, []spec.Artifact{t.Programs.Etcd}, etcdImages(t))
 		}
+	}
+}
+
+// addV2Exit comes before the move that takes kubespray's members to 3.6. They are all at the version from.
+func (p *preparation) addV2Exit(from spec.Version, move string) {
+	to, _ := spec.ParseVersion(move) // a tag that is no version is no move to 3.6
+	servesV2 := slices.ContainsFunc(p.joined(p.site, p.etcdHosts(p.site)), func(name string) bool { return etcd.ServesV2(p.site.Hosts[name]) })
+	if p.site.Foreign() && p.site.HostEtcd && servesV2 && to.AtLeast(3, 6) && !from.AtLeast(3, 6) {
+		p.stages = append(p.stages, stage{"turn etcd's v2 API off, one member at a time", p.leaveV2()})
 	}
 }
 
@@ -117,6 +127,9 @@ func (p *preparation) addLanding(ctx context.Context, to leg, etcd string, last 
 	}
 	if len(behind) > 0 {
 		p.stages = append(p.stages, stage{fmt.Sprintf("drain, take to %s and check %s", to.version, describeTurns(turns(scope, behind))), p.drainAll(to)})
+		if last {
+			p.proposal.Warnings = append(p.proposal.Warnings, leftAlone(scope)...)
+		}
 		if !p.drains {
 			p.drains, p.errs = true, errors.Join(p.errs, r.checkDrains(ctx, p.proposal, behind, true))
 		}

@@ -102,6 +102,13 @@ func (u upgrade) moveEtcd(to string) func(Operation) Operation {
 	})
 }
 
+func (u upgrade) leaveV2() func(Operation) Operation {
+	return u.onCore("etcd's v2 API off", func(site *facts.Site) (leg, string) { return leg{version: site.Version}, "" }, func(scope converge.Scope) step.Plan {
+		scope.Cluster.Etcd.LeavingV2 = true
+		return etcd.PlanService(scope)
+	})
+}
+
 // needsTurn reports whether a node needs a drain: for a new kubelet or containerd, or because an earlier run left it midway.
 func needsTurn(t converge.Target) bool {
 	return t.Note(spec.UpkeepNote) == upgradeCommand || t.Outdated(t.Programs.Kubelet) || t.Outdated(t.Programs.Containerd)

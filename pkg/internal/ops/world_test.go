@@ -205,6 +205,14 @@ func (w *world) survey() (*Session, *facts.Site) {
 			site.APIError = errors.New("no API server takes connections")
 		}
 	}
+	if site.Foreign() && (w.api == nil || w.api.Foreign != nil) {
+		for _, name := range w.inventory.ControlPlanes() {
+			if host := site.Hosts[name]; host != nil && host.Joined() {
+				host.Founders, host.Builder = name+"=", site.Builder
+			}
+		}
+		session.understand(site)
+	}
 	return session, site
 }
 

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -100,9 +101,15 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 			"Set it back. To move the cache, turn it off first."))
 	}
 	for _, t := range s.Targets {
-		if !t.Fresh() && cpuPolicy(t.Seen.Files[spec.KubeletDir+"/config.yaml"].Content, t) != cpuPolicy(t.Kubelet.ExtraConfig, t) {
+		_, config := t.Seen.KubeletFiles()
+		unsaid := t.Site.Foreign() && !bytes.Contains(t.Kubelet.Said, []byte(`"cpuManagerPolicy"`))
+		if !t.Fresh() && !unsaid && cpuPolicy(t.Seen.Files[config].Content, t) != cpuPolicy(t.Kubelet.ExtraConfig, t) {
 			problems = append(problems, refusal("setting-fixed", t.Name, "the kubelet's CPU manager policy has changed, and its running pods hold their CPUs by the old one",
 				"Set it back. To change it, remove the node and add it again."))
+		}
+		// The folders of a foreign cluster stay as its hosts have them.
+		if t.Site.Foreign() {
+			continue
 		}
 		if config := t.Seen.Text(spec.ContainerdConfig); t.Seen.Stage == facts.Member && strings.Contains(config, "\nroot = ") &&
 			!strings.Contains(config, "\nroot = '"+t.StorageDir+"'") {
@@ -168,7 +175,11 @@ func podRanges(s converge.Scope) []*fail.Problem {
 	if network.DualStack() && network.NodePrefix6-network.Pods6.Bits() < prefix-pods.Bits() {
 		variable, pods, prefix = "kube_pods_subnet_ipv6", network.Pods6, network.NodePrefix6
 	}
-	room := 1 << (prefix - pods.Bits())
+	room := 1 << max(0, prefix-pods.Bits())
+	// Calico and Cilium may hand out ranges by themselves.
+	if s.Site.Foreign() && s.Site.Record.Settings["kube_network_node_prefix"] == "" {
+		return nil
+	}
 	if joining == 0 || nodes+joining <= room || !network.Managed() {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 // encryption refuses whatever could leave an API server unable to read the Secrets.
 func encryption(s converge.Scope) *fail.Problem {
 	planes := slices.DeleteFunc(slices.Clone(s.Targets), func(t converge.Target) bool { return !t.ControlPlane })
-	if len(planes) == 0 {
+	if len(planes) == 0 || s.Site.Foreign() {
 		return nil
 	}
 	wanted := s.Cluster.ControlPlane.Encryption

@@ -19,6 +19,9 @@ func memberRole(t converge.Target) *fail.Problem {
 	if t.Cluster.Etcd.OnHost {
 		ours = slices.ContainsFunc(slices.Concat(t.Seen.Owned["etcd-install"], t.Seen.Owned[spec.Etcd]), func(path string) bool { return path == spec.EtcdEnv })
 	}
+	if t.Site.Foreign() && t.Cluster.Etcd.OnHost && t.Seen.Text(spec.EtcdEnv) != "" {
+		ours = ours || facts.Fingerprint(t.Seen.Files[spec.EtcdCACert].Content) == facts.Fingerprint(t.Site.EtcdCA)
+	}
 	_, isListed := t.Site.Etcd.Of(t.Name, t.Address)
 	switch {
 	case !t.RunsEtcd() && t.Cluster.Etcd.OnHost && ours && isListed:
@@ -80,7 +83,7 @@ func EtcdTrouble(site *facts.Site, names []string) *fail.Problem {
 // Restore checks that the targets may be given a backup with this record, and that the inventory fits it.
 func Restore(s converge.Scope, record facts.Record, encrypted bool) (findings Findings) {
 	findings.Refuse(fail.Join(Fixed(record, s.Cluster.Fixed())))
-	if encrypted && s.Cluster.ControlPlane.Encryption == nil && !namesKeyFile(s) {
+	if encrypted && !s.Site.Foreign() && s.Cluster.ControlPlane.Encryption == nil && !namesKeyFile(s) {
 		findings.Refuse(refusal("setting-fixed", "", "kube_encrypt_secret_data is off, and the backup's Secrets are encrypted", "Set it back to true."))
 	}
 	for _, t := range s.TargetHosts() {

@@ -43,10 +43,13 @@ func Stranger(site *facts.Site, name string) *fail.Problem {
 	return refusal("other-cluster", name, cause, next)
 }
 
-// Ownership refuses a cluster that another tool built, whose layout kubejet would damage.
+// Ownership refuses control planes that are not those of one cluster, and a foreign cluster that kubejet could not change safely.
 func Ownership(site *facts.Site, controlPlanes []string) *fail.Problem {
 	if problem := split(site, controlPlanes); problem != nil {
 		return problem
+	}
+	if site.Foreign() {
+		return unfit(site, controlPlanes)
 	}
 	member := ""
 	for _, name := range controlPlanes {
@@ -62,8 +65,7 @@ func Ownership(site *facts.Site, controlPlanes []string) *fail.Problem {
 	if member == "" {
 		return nil
 	}
-	return refusal("other-cluster", member, "it belongs to another cluster: it is a node, and not a control plane that kubejet installed",
-		"Check its address in the inventory. This version cannot take over a cluster that kubespray or kubeadm built.")
+	return refusal("other-cluster", member, "it belongs to another cluster: it is a node there, and no control plane", "Check its address in the inventory.")
 }
 
 // split refuses control planes of which no majority agrees on the cluster, since any choice could be the wrong one.
@@ -87,20 +89,21 @@ func split(site *facts.Site, controlPlanes []string) *fail.Problem {
 // Membership checks that each target is what the inventory takes it for.
 func Membership(s converge.Scope) (findings Findings) {
 	for _, t := range s.TargetHosts() {
-		if problem := cmp.Or(Stranger(s.Site, t.Name), impostor(s.Site, t.Name), Restoring(s.Site, t.Name), role(t), memberRole(t), identity(t)); problem != nil {
+		if problem := cmp.Or(Stranger(s.Site, t.Name), impostor(s.Site, t.Name), otherRuntimeNode(s.Site, t.Name), Restoring(s.Site, t.Name), role(t), memberRole(t), identity(t)); problem != nil {
 			findings.Refusals = append(findings.Refusals, problem)
 		}
 	}
 	return findings
 }
 
-var ownName = regexp.MustCompile(`(?:--hostname-override|\nETCD_NAME)=([^\s"]+)`)
+var ownName = regexp.MustCompile(`--hostname-override=([^\s"]+)|\nETCD_CERT_FILE=\S*/member-(\S+)\.pem`)
 
 // impostor refuses a host that is a node under another name, as after a renamed host or a copied line in the inventory.
 func impostor(site *facts.Site, name string) *fail.Problem {
 	host, actual := site.Hosts[name], name
-	if match := ownName.FindStringSubmatch(host.Text(spec.KubeletDir+"/kubeadm-flags.env") + host.Text(spec.EtcdEnv)); match != nil {
-		actual = match[1]
+	flags, _ := host.KubeletFiles()
+	if match := ownName.FindStringSubmatch(host.Text(flags) + host.Text(spec.EtcdEnv)); match != nil {
+		actual = match[1] + match[2]
 	}
 	if site.API != nil && site.Node(name) == nil && !host.Blank() {
 		for _, node := range site.API.Nodes {

@@ -59,7 +59,9 @@ type check struct {
 	id string
 	// members is set for a check that also applies to nodes that have joined.
 	members bool
-	test    func(converge.Target) *finding
+	// own is set for one that concerns what kubejet leaves alone in a foreign cluster.
+	own  bool
+	test func(converge.Target) *finding
 }
 
 // Waivable lists the ids that --ignore-check takes.
@@ -83,6 +85,10 @@ func Hosts(s converge.Scope, waived []string) Findings {
 	for _, t := range s.TargetHosts() {
 		for _, check := range checks {
 			byHand := t.Seen.JoinedByHand() && t.Seen.Format == 0 && (check.id == "other-nginx" || check.id == "other-runtime")
+			byHand = byHand || t.Kept() && check.id == "other-nginx" && !t.Seen.Health.API
+			if check.own && t.Site.Foreign() {
+				continue
+			}
 			if !t.Fresh() && !check.members && !byHand || t.Dedicated() && (!t.EtcdFresh() || !slices.Contains(dedicatedChecks, check.id)) {
 				continue
 			}

@@ -17,66 +17,86 @@ import (
 
 const parallelRequests = 16
 
+// inquiry asks each question once, however many steps need its answer.
+type inquiry struct {
+	group   errgroup.Group
+	asked   map[string]bool
+	answers sync.Map
+}
+
+// once asks unless all the keys have been. The answer goes to those that are new.
+func (q *inquiry) once(check func() error, keys ...string) {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return q.asked[key] })
+	if len(keys) == 0 {
+		return
+	}
+	for _, key := range keys {
+		q.asked[key] = true
+	}
+	q.group.Go(func() error {
+		if err := check(); err != nil {
+			for _, key := range keys {
+				q.answers.Store(key, err)
+			}
+		}
+		return nil
+	})
+}
+
+func (q *inquiry) failure(key string) error {
+	answer, _ := q.answers.Load(key)
+	err, _ := answer.(error)
+	return err
+}
+
+// need is a file or an image that a step needs, with the keys of its own question and of that about its registry.
+type need struct {
+	converge.Target
+	onHost        bool
+	file          spec.Artifact
+	image         spec.Image
+	key, registry string
+}
+
 // Sources makes sure that all which the plan needs can be had: each file is fetched and verified, each image is
 // looked up once, and each host tries each of its registries. Steps with a trial of their own run it.
-func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env) error {
-	var group errgroup.Group
-	group.SetLimit(parallelRequests)
-	var mutex sync.Mutex
-	var problems []*fail.Problem
-	asked := map[string]bool{}
-	once := func(keys []string, check func() error) {
-		if !slices.ContainsFunc(keys, func(key string) bool { return !asked[key] }) {
-			return
-		}
-		for _, key := range keys {
-			asked[key] = true
-		}
-		group.Go(func() error {
-			err := check()
-			mutex.Lock()
-			defer mutex.Unlock()
-			problems = append(problems, fail.List(err)...)
-			return nil
-		})
-	}
+// What a new or broken node cannot get is copied from one of the peers, which are looked for only then.
+func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env, peers func() []Peer) error {
+	q := &inquiry{asked: map[string]bool{}}
+	q.group.SetLimit(parallelRequests)
 	targets := map[string]converge.Target{}
 	for _, t := range s.Hosts() {
 		targets[t.Name] = t
 	}
+	var needs []need
 	for _, each := range plan {
 		t, onHost := targets[each.Host]
 		if !onHost && len(s.Targets) > 0 {
 			t = s.Targets[0]
 		}
-		// With download_run_once, only a control plane may have a way out.
-		via := t
-		if s.Cluster.Delivery == spec.Sent && len(s.ControlPlanes()) > 0 {
-			via.Node = &spec.Node{Machine: s.ControlPlanes()[0].Machine, Runtime: t.Runtime, HTTPProxy: t.HTTPProxy}
-		}
 		for _, file := range each.Downloads {
-			once([]string{file.Checksum}, func() error { return env.Store.Fetch(ctx, file, via.Vantage(env)) })
+			needs = append(needs, need{Target: t, onHost: onHost, file: file, key: file.Checksum})
 		}
 		for _, image := range each.Pulls {
-			if s.Cluster.Delivery != spec.Pulled {
-				once([]string{image.String() + " " + t.Seen.Arch()}, func() error { return env.Store.FetchImage(ctx, image, t.Seen.Arch(), via.Vantage(env)) })
-				continue
-			}
-			// A host that has yet to get curl leaves the question to its peers.
-			if !t.Seen.Tools["curl"] {
-				break
-			}
 			registry, _, _ := artifact.Locate(image.Source())
-			once([]string{image.String() + " " + t.Seen.Arch(), t.Name + " " + registry}, func() error {
-				return t.Vantage(env).FindImage(ctx, image.Source(), t.Seen.Arch())
-			})
+			needs = append(needs, need{Target: t, onHost: onHost, image: image, key: image.String() + " " + t.Seen.Arch(), registry: t.Name + " " + registry})
 		}
 		if each.Try != nil {
 			job := &step.Job{Env: env, Step: &each, Host: env.Hosts[each.Host]}
-			once([]string{each.Host + " " + each.Name}, func() error { return each.Try(ctx, job) })
+			key := "try " + each.Host + " " + each.Name
+			needs = append(needs, need{key: key})
+			q.once(func() error { return each.Try(ctx, job) }, key)
 		}
 	}
-	_ = group.Wait() // the checks report through problems
+	needs = slices.DeleteFunc(needs, func(n need) bool { return n.Node != nil && n.copied(env.Store) })
+	for _, n := range needs {
+		if n.Node != nil {
+			q.ask(ctx, s, n, env)
+		}
+	}
+	_ = q.group.Wait() // the answers are in the inquiry
+
+	problems := copyLacking(ctx, q, needs, env, peers)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -84,4 +104,33 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 	// A registry that a host cannot reach is one problem, however many images it holds.
 	problems = slices.CompactFunc(problems, func(a, b *fail.Problem) bool { return a.Host == b.Host && a.Cause == b.Cause })
 	return fail.Default(fail.Refused, fail.Join(problems))
+}
+
+func (q *inquiry) ask(ctx context.Context, s converge.Scope, n need, env step.Env) {
+	// With download_run_once, only a control plane may have a way out.
+	via := n.Target
+	if s.Cluster.Delivery == spec.Sent && len(s.ControlPlanes()) > 0 {
+		via.Node = &spec.Node{Machine: s.ControlPlanes()[0].Machine, Runtime: n.Runtime, HTTPProxy: n.HTTPProxy}
+	}
+	switch {
+	case n.file.Name != "":
+		q.once(func() error { return env.Store.Fetch(ctx, n.file, via.Vantage(env)) }, n.key)
+	case s.Cluster.Delivery != spec.Pulled:
+		q.once(func() error { return env.Store.FetchImage(ctx, n.image, n.Seen.Arch(), via.Vantage(env)) }, n.key)
+	// A host that has yet to get curl leaves the question to its peers.
+	case n.Seen.Tools["curl"]:
+		q.once(func() error { return n.Vantage(env).FindImage(ctx, n.image.Source(), n.Seen.Arch()) }, n.key, n.registry)
+	}
+}
+
+// lack is why the need cannot be met from the mirror, or nil.
+func (q *inquiry) lack(n need) error {
+	if err := q.failure(n.key); err != nil {
+		return err
+	}
+	// That a registry lacks one image says nothing of another.
+	if err := q.failure(n.registry); err != nil && artifact.ReasonOf(err) != artifact.Missing && artifact.ReasonOf(err) != artifact.WrongPlatform {
+		return err
+	}
+	return nil
 }

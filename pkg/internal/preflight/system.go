@@ -25,7 +25,7 @@ var systemChecks = []check{
 	{id: "other-runtime", test: otherRuntime},
 	{id: "other-nginx", test: otherNginx},
 	{id: "sysctl-override", members: true, test: sysctlOverride},
-	{id: "encryption-dropped", members: true, test: ownKeysDropped},
+	{id: "encryption-dropped", members: true, own: true, test: ownKeysDropped},
 	{id: "glibc", members: true, test: glibc},
 	{id: "time-service", members: true, test: timeService},
 }
@@ -177,7 +177,7 @@ func otherNginx(t converge.Target) *finding {
 		return nil
 	}
 	file := t.ProxyDir + "/" + proxy.ConfigName()
-	if _, exists := t.Seen.Files[file]; t.ControlPlane || !exists || slices.Contains(t.Seen.Owned["api-proxy"], file) {
+	if _, exists := t.Seen.Files[file]; t.ControlPlane || !exists || slices.Contains(t.Seen.Owned["api-proxy"], file) || t.Kept() && spec.IsProxyConfig(t.Seen.Text(file)) {
 		return nil
 	}
 	return &finding{
@@ -209,7 +209,7 @@ func sysctlOverride(t converge.Target) *finding {
 func glibc(t converge.Target) *finding {
 	file, has := t.Programs.Containerd, t.Seen.Glibc
 	if has == (spec.Version{}) || has.AtLeast(2, 35) || !t.Runtime.Version.AtLeast(2, 0) ||
-		file.Checksum != catalogue.Checksum("containerd", file.Version, t.Seen.Arch()) || t.Seen.Programs[file.Name].Checksum == file.Checksum {
+		file.Checksum != catalogue.Checksum("containerd", file.Version, t.Seen.Arch()) || !t.Outdated(file) {
 		return nil
 	}
 	return &finding{

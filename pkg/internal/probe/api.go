@@ -83,7 +83,7 @@ func Nodes(ctx context.Context, client *kube.Client) (map[string]*facts.Node, er
 func Node(object *corev1.Node) *facts.Node {
 	node := &facts.Node{
 		Name: object.Name, Unschedulable: object.Spec.Unschedulable,
-		Version: object.Status.NodeInfo.KubeletVersion, MachineID: object.Status.NodeInfo.MachineID,
+		Version: object.Status.NodeInfo.KubeletVersion, MachineID: object.Status.NodeInfo.MachineID, Runtime: object.Status.NodeInfo.ContainerRuntimeVersion,
 		Labels: object.Labels, Annotations: object.Annotations, Taints: object.Spec.Taints,
 	}
 	_, node.ControlPlane = object.Labels[spec.ControlPlaneRole]

@@ -90,7 +90,7 @@ func parse(out string, asked, answered time.Time) (*facts.Host, error) {
 		return nil, errors.New("the answer was cut short")
 	}
 	seen := splitSections(text)
-	files, err := readFiles(archive)
+	files, err := ReadFiles(archive)
 	if err != nil {
 		return nil, fmt.Errorf("reading the managed files: %w", err)
 	}
@@ -98,7 +98,8 @@ func parse(out string, asked, answered time.Time) (*facts.Host, error) {
 	host := &facts.Host{
 		System: parseSystem(seen, asked, answered), Network: parseNetwork(seen),
 		Format: number(system["format"]), Stage: facts.Stage(system["stage"]), Founders: system["founders"], LockHolder: system["lock"],
-		Owed: seen.set("owed"), Owned: parseOwned(seen["owned"]), Files: files, Present: seen.set("present"),
+		Builder: facts.Builder(system["builder"]),
+		Owed:    seen.set("owed"), Owned: parseOwned(seen["owned"]), Files: files, Present: seen.set("present"),
 		Programs: parsePrograms(seen["programs"]), Images: seen.set("images"), Units: parseUnits(seen["units"]),
 		Health: parseHealth(seen["health"]), Certificates: parseCertificates(files, seen["certificates"]), Staged: seen.set("staged"),
 	}
@@ -128,7 +129,8 @@ func number(text string) int {
 	return value
 }
 
-func readFiles(archive string) (map[string]facts.File, error) {
+// ReadFiles takes a tar of whole paths apart.
+func ReadFiles(archive string) (map[string]facts.File, error) {
 	files := map[string]facts.File{}
 	reader := tar.NewReader(strings.NewReader(archive))
 	for {

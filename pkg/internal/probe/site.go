@@ -22,11 +22,16 @@ func Cluster(site *facts.Site, controlPlanes []string, hostEtcd bool) {
 			}
 		}
 	}
-	site.Founding = true
+	var own []*facts.Host
 	for _, name := range controlPlanes {
-		host := site.Hosts[name]
-		if host == nil || cmp.Or(host.Cluster(), winner) != winner {
-			continue
+		if host := site.Hosts[name]; host != nil && cmp.Or(host.Cluster(), winner) == winner {
+			own = append(own, host)
+		}
+	}
+	site.Founding, site.Builder = true, builder(own)
+	for _, host := range own {
+		if site.Foreign() {
+			asMember(host)
 		}
 		site.Founding = site.Founding && !host.Joined()
 		if site.Record.Format == 0 {
@@ -39,8 +44,12 @@ func Cluster(site *facts.Site, controlPlanes []string, hostEtcd bool) {
 		if site.EtcdCA == nil {
 			site.EtcdCA = host.Files[spec.EtcdCACert].Content
 		}
-		if rendered := host.Text(spec.StateDir + "/rendered/" + spec.APIServer + ".yaml"); host.Joined() && rendered != "" {
-			hostEtcd = strings.Contains(rendered, spec.EtcdCACert)
+		manifest := host.Text(spec.StateDir + "/rendered/" + spec.APIServer + ".yaml")
+		if site.Foreign() {
+			manifest = host.Manifest(spec.APIServer)
+		}
+		if host.Joined() && manifest != "" {
+			hostEtcd = strings.Contains(manifest, spec.EtcdCACert)
 		}
 	}
 	site.HostEtcd = hostEtcd

@@ -58,6 +58,8 @@ func (r *reader) artifact(f file, arch string) spec.Artifact {
 	found.Checksum = withAlgorithm(cmp.Or(found.Checksum, catalogue.Checksum(f.name, found.Version, arch)))
 	switch {
 	case r.broken[f.version]:
+	case found.Checksum == "sha256:" && r.foreign() && r.table("_kubejet_running")[f.version] == found.Version:
+		found.Checksum = spec.NoChecksum + f.name + "-" + found.Version + "-" + arch
 	case found.Checksum == "sha256:":
 		r.invalid(f.checksum, fmt.Sprintf("is needed: kubejet knows no checksum of %s %s for %s", f.name, found.Version, arch),
 			"Set it to sha256:HEX from the project's release page, or choose another "+f.version+".")

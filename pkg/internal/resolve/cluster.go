@@ -53,7 +53,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	cluster.ControlPlane, cluster.Kubelet = s.controlPlane(rest, cluster.Version), rest.kubelet()
 	cluster.Etcd = s.etcd(rest, cluster)
 	rest.tuneKubeProxy(&cluster.KubeProxy)
-	rest.dnsServers(&cluster.DNS)
+	rest.unlessForeign().dnsServers(&cluster.DNS)
 	if cluster.API.VIP = rest.vip(); cluster.API.VIP != nil {
 		cluster.API.ExtraSANs = append(cluster.API.ExtraSANs, cluster.API.VIP.APIAddress)
 	}
@@ -66,7 +66,7 @@ func (r *reader) network() spec.Network {
 		Plugin: r.text("kube_network_plugin"), Pods: r.prefix("kube_pods_subnet"), Services: r.prefix("kube_service_addresses"),
 		NodePrefix: r.number("kube_network_node_prefix", 8, 28), NodePorts: r.matching("kube_apiserver_node_port_range", portRange, "30000-32767"),
 	}
-	if network.Pods.Overlaps(network.Services) {
+	if network.Pods.Overlaps(network.Services) && !r.foreign() {
 		r.invalid(r.first("kube_pods_subnet", "kube_service_addresses"),
 			fmt.Sprintf("overlaps: kube_pods_subnet is %s and kube_service_addresses is %s", network.Pods, network.Services),
 			"Give pods and Services ranges of their own.")
@@ -81,7 +81,11 @@ func (r *reader) network() spec.Network {
 	if r.flag("ipv6_stack") {
 		r.addIPv6(&network)
 	}
-	r.addPlugin(&network)
+	if r.foreign() {
+		r.foreignNetwork(&network)
+	} else {
+		r.addPlugin(&network)
+	}
 	return network
 }
 
@@ -103,7 +107,7 @@ func (r *reader) addIPv6(network *spec.Network) {
 // proxyMode is the part of spec.KubeProxy that a node has to know.
 func (r *reader) proxyMode(cluster *spec.Cluster) spec.KubeProxy {
 	if replaced := cluster.Network.Cilium.ReplaceProxy; r.flag("kube_proxy_remove") || replaced {
-		if cluster.Network.Managed() && !replaced && cluster.Network.Plugin != spec.CustomCNI {
+		if cluster.Network.Managed() && !replaced && cluster.Network.Plugin != spec.CustomCNI && !r.foreign() {
 			r.invalid("kube_proxy_remove", "is true, and "+cluster.Network.Plugin+" does not serve Services by itself", "Remove it, or bring a network that does.")
 		}
 		return spec.KubeProxy{Removed: true}
@@ -123,6 +127,9 @@ func (r *reader) tuneKubeProxy(proxy *spec.KubeProxy) {
 	proxy.ConntrackPerCore, proxy.ConntrackMin = r.number("kube_proxy_conntrack_max_per_core", 0, 1<<30), r.number("kube_proxy_conntrack_min", 0, 1<<30)
 	proxy.MetricsAddress, proxy.NodePortAddresses = r.text("kube_proxy_metrics_bind_address"), r.list("kube_proxy_nodeport_addresses")
 	proxy.FeatureGates, proxy.ExtraConfig = r.gates("kube_proxy_feature_gates"), fields[kubeproxyv1.KubeProxyConfiguration](r, "kube-proxy")
+	if r.foreign() {
+		proxy.Said = r.saidOfKubeProxy(proxy)
+	}
 }
 
 func (r *reader) serial() spec.Serial {

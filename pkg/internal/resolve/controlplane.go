@@ -23,6 +23,7 @@ func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPla
 	plane := spec.ControlPlane{
 		Components: r.pods(version), EtcdDataDir: r.path("etcd_data_dir"), Encryption: r.encryption(), HideClusterInfo: r.flag("remove_anonymous_access"),
 	}
+	plane.FoundKeys = s.site.Record.SiteKeys
 	r.certificateSettings(&plane, version)
 	if r.flag("auto_renew_certificates") {
 		plane.RenewAt = r.text("auto_renew_certificates_systemd_calendar")
@@ -36,6 +37,7 @@ func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPla
 		}
 		for pod, component := range plane.Components {
 			maps.DeleteFunc(component.Args, func(flag, value string) bool { return pods[pod].Args[flag] != value })
+			maps.DeleteFunc(component.SaidArgs, func(flag, value string) bool { return pods[pod].SaidArgs[flag] != value })
 		}
 	}
 	return plane
@@ -62,15 +64,18 @@ func (r *reader) certificateSettings(plane *spec.ControlPlane, version spec.Vers
 
 // pods are the static pods as this host's variables have them.
 func (r *reader) pods(version spec.Version) map[string]spec.Component {
+	plain := func(pod string) spec.Component { return spec.Component{Args: r.flags(pod), SaidArgs: r.saidFlags(pod)} }
+	server := r.unlessForeign().apiServer(version)
+	server.SaidArgs = r.saidFlags(spec.APIServer)
 	pods := map[string]spec.Component{
-		spec.Etcd:      {Args: r.etcdFlags()},
-		spec.APIServer: r.component(r.apiServer(version), "kube_kubeadm_apiserver_extra_args", "apiserver_extra_volumes", "kube_apiserver_feature_gates"),
-		spec.ControllerManager: r.component(spec.Component{Args: r.flags(spec.ControllerManager)},
+		spec.Etcd:      {Args: r.etcdFlags(), SaidArgs: r.etcdFlags()},
+		spec.APIServer: r.component(server, "kube_kubeadm_apiserver_extra_args", "apiserver_extra_volumes", "kube_apiserver_feature_gates"),
+		spec.ControllerManager: r.component(plain(spec.ControllerManager),
 			"kube_kubeadm_controller_extra_args", "controller_manager_extra_volumes", "kube_controller_feature_gates"),
-		spec.Scheduler: r.component(spec.Component{Args: r.flags(spec.Scheduler)},
+		spec.Scheduler: r.component(plain(spec.Scheduler),
 			"kube_kubeadm_scheduler_extra_args", "scheduler_extra_volumes", "kube_scheduler_feature_gates"),
 	}
-	patches := r.patches()
+	patches := r.unlessForeign().patches()
 	for name, pod := range pods {
 		pod.Patches = patches[name]
 		pods[name] = pod
@@ -139,12 +144,15 @@ func (r *reader) component(component spec.Component, argsVariable, volumesVariab
 	for name, on := range r.gates(gatesVariable) {
 		gates = append(gates, fmt.Sprintf("%s=%t", name, on))
 	}
+	set := func(flag, value string) { component.Args[flag], component.SaidArgs[flag] = value, value }
 	if slices.Sort(gates); len(gates) > 0 {
-		component.Args["feature-gates"] = strings.Join(gates, ",")
+		set("feature-gates", strings.Join(gates, ","))
 	}
-	component.Args["profiling"] = strconv.FormatBool(r.flag("kube_profiling"))
+	if set("profiling", strconv.FormatBool(r.flag("kube_profiling"))); !r.defined("kube_profiling") {
+		delete(component.SaidArgs, "profiling")
+	}
 	for name, value := range r.table(argsVariable) {
-		component.Args[strings.TrimLeft(name, "-")] = value
+		set(strings.TrimLeft(name, "-"), value)
 	}
 	var volumes []struct {
 		Name, HostPath, MountPath string
@@ -164,7 +172,8 @@ func (r *reader) component(component spec.Component, argsVariable, volumesVariab
 			written := slices.ContainsFunc(component.Files, func(file spec.PodFile) bool { return file.Path == own.HostPath })
 			return own.MountPath == volume.MountPath || own.IsFile && !written && strings.HasPrefix(own.MountPath, path.Clean(volume.MountPath)+"/")
 		})
-		component.Volumes = append(component.Volumes, spec.Volume{Name: volume.Name, HostPath: volume.HostPath, MountPath: volume.MountPath, ReadOnly: bool(readOnly)})
+		mount := spec.Volume{Name: volume.Name, HostPath: volume.HostPath, MountPath: volume.MountPath, ReadOnly: bool(readOnly)}
+		component.Volumes, component.SaidVolumes = append(component.Volumes, mount), append(component.SaidVolumes, mount)
 	}
 	return component
 }

@@ -3,6 +3,7 @@
 _kubejet_running: {}
 _kubejet_images: {}
 _kubejet_old_glibc: false
+_kubejet_foreign: false
 _kubejet_release: "{{ _kubejet_releases.get(_kubejet_minor, {}) | combine(_kubejet_running) }}"
 # Up to kubespray 2.27 versions had a "v", and the URLs in inventories of that time rely on it.
 _kubejet_v: "{{ 'v' if (kube_version | string).startswith('v') else '' }}"

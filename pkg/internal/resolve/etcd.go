@@ -85,9 +85,13 @@ func (s *Resolver) etcdServers() (servers []netip.Addr) {
 	}
 	for _, name := range s.inv.ControlPlanes() {
 		if seen := s.site.Hosts[name]; len(servers) == 0 && seen != nil && !s.site.Founding {
-			if match := etcdServersFlag.FindStringSubmatch(seen.Text(spec.StateDir + "/rendered/" + spec.APIServer + ".yaml")); match != nil {
+			manifest := seen.Text(spec.StateDir + "/rendered/" + spec.APIServer + ".yaml")
+			if s.site.Foreign() {
+				manifest = seen.Manifest(spec.APIServer)
+			}
+			if match := etcdServersFlag.FindStringSubmatch(manifest); match != nil {
 				for url := range strings.SplitSeq(match[1], ",") {
-					address, _ := netip.ParseAddr(spec.HostIn(url)) // kubejet wrote it
+					address, _ := netip.ParseAddr(spec.HostIn(url)) // kubespray too writes addresses
 					servers = append(servers, address)
 				}
 			}

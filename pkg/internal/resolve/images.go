@@ -17,7 +17,7 @@ func (r *reader) images(kube spec.Version) spec.Images {
 		Pause: r.image("pod_infra"), CoreDNS: r.image("coredns"), Etcd: r.image("etcd"), Extra: r.extraImages(),
 	}
 	for _, image := range []spec.Image{images.CoreDNS, images.Etcd} {
-		if _, last := image.Source().Split(); last != image.Role {
+		if _, last := image.Source().Split(); last != image.Role && !r.foreign() {
 			r.invalid(image.Role+"_image_repo", "does not end in /"+image.Role+", which kubeadm requires", "Push the image under a path that does.")
 		}
 	}
@@ -45,6 +45,9 @@ func (r *reader) image(role string) spec.Image {
 
 // asKnown keeps the name of an image that has only moved to another registry, since a new name would restart its pods.
 func (r *reader) asKnown(image spec.Image) spec.Image {
+	if r.foreign() {
+		return r.asRunning(image, r.table("_kubejet_images")[image.Role])
+	}
 	known, sameTag := strings.CutSuffix(r.table("_kubejet_images")[image.Role], ":"+image.Tag)
 	sameName := image.Role == spec.KubeRole || path.Base(known) == path.Base(image.Repo)
 	if !r.flag("kubejet_rename_images") && sameTag && sameName && known != image.Repo {

@@ -46,11 +46,14 @@ func (r *reader) kubelet() spec.Kubelet {
 	for _, name := range configVariables {
 		overlays = append(overlays, r.kubeletOverlay(name, r.object(name)))
 	}
-	for _, patch := range r.patches()[kubeletTarget] {
+	for _, patch := range r.kubeletPatches() {
 		overlay, _ := yaml.YAMLToJSON([]byte(patch.YAML)) // it was JSON a moment ago
 		overlays = append(overlays, r.kubeletOverlay("kubeadm_patches", overlay))
 	}
 	kubelet.ExtraConfig = render.Overlay([]byte("{}"), overlays...)
+	if r.foreign() {
+		kubelet.Said = r.saidOfKubelet(kubelet)
+	}
 	return kubelet
 }
 
@@ -103,4 +106,12 @@ func (r *reader) quantity(name string) string {
 		r.invalid(name, fmt.Sprintf("is %q", written), "Write it like 500m or 256Mi.")
 	}
 	return written
+}
+
+// kubeletPatches have no effect in kubespray's layout, whose kubelet does not read what kubeadm writes.
+func (r *reader) kubeletPatches() []spec.Patch {
+	if r.foreign() {
+		return nil
+	}
+	return r.patches()[kubeletTarget]
 }

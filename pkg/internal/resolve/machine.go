@@ -53,6 +53,14 @@ func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	return machine, r.err()
 }
 
+// Sysctl is the value that additional_sysctl gives a host, or "".
+func (inv *Inventory) Sysctl(name, key string) string {
+	if !inv.Has(name) {
+		return ""
+	}
+	return inv.reader(inv.source.Host(name).WithFacts(assumedFacts())).sysctls()[key]
+}
+
 // Stranger is a Machine for a host that is gone from the inventory, reached as its former peers are. Of former, only the name and roles count.
 func (inv *Inventory) Stranger(former spec.Machine, address string) (*spec.Machine, error) {
 	peer := inv.names[len(inv.names)-1]

@@ -80,7 +80,7 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 			differs(name, own, common)
 		}
 	}
-	if len(cluster.Network.Calico.Routing.Peers) > 0 && !reflect.DeepEqual(r.value("peers"), first.value("peers")) {
+	if len(cluster.Network.Calico.Routing.Peers) > 0 && !r.foreign() && !reflect.DeepEqual(r.value("peers"), first.value("peers")) {
 		differs("peers", r.value("peers"), first.value("peers"))
 	}
 	for _, name := range clusterWideSwitches {

@@ -44,13 +44,17 @@ func (r *reader) flags(section string) map[string]string {
 
 // fields are the variables of a section of passed.yaml that have a value, as a JSON object that fits the type Config.
 func fields[Config any](r *reader, section string) json.RawMessage {
+	return fieldsAt[Config](r, passed()[section])
+}
+
+func fieldsAt[Config any](r *reader, paths map[string]string) json.RawMessage {
 	object := json.RawMessage("{}")
-	for _, name := range slices.Sorted(maps.Keys(passed()[section])) {
+	for _, name := range slices.Sorted(maps.Keys(paths)) {
 		readings := r.readings(name)
 		if len(readings) == 0 {
 			continue
 		}
-		for path := range strings.FieldsSeq(passed()[section][name]) {
+		for path := range strings.FieldsSeq(paths[name]) {
 			fitting := slices.IndexFunc(readings, func(value any) bool { return json.Unmarshal(nested(path, value), new(Config)) == nil })
 			if fitting < 0 {
 				r.invalid(name, "has a value that does not fit "+path, "Write it as kubespray's documentation of the variable shows it.")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/inventory"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -24,7 +25,12 @@ const (
 
 // CheckVariables refuses the settings of these hosts that kubejet cannot honour.
 func (inv *Inventory) CheckVariables(names []string, purpose Purpose) (warnings []*fail.Problem, err error) {
-	a := &audit{inv: inv, purpose: purpose, settled: map[setting]bool{}, different: map[string]bool{}}
+	return inv.CheckVariablesOn(&facts.Site{}, names, purpose)
+}
+
+// CheckVariablesOn passes over what a foreign cluster has already, and its new nodes get from their peers.
+func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose Purpose) (warnings []*fail.Problem, err error) {
+	a := &audit{inv: inv, purpose: purpose, foreign: site.Foreign(), settled: map[setting]bool{}, different: map[string]bool{}}
 	hosts := names
 	if purpose != Joining {
 		// The cluster's settings come from the control planes, whichever hosts a run is limited to.
@@ -32,10 +38,11 @@ func (inv *Inventory) CheckVariables(names []string, purpose Purpose) (warnings 
 	}
 	for _, name := range hosts {
 		host := inv.source.Host(name)
-		if inv.planes[name] || inv.workers[name] {
+		if a.foreign {
+			a.checkRouters(host, site.Node(name) == nil && slices.Contains(names, name))
+		} else if a.checkEtcdKind(host); inv.planes[name] || inv.workers[name] {
 			a.checkPlugin(host)
 		}
-		a.checkEtcdKind(host)
 		for _, variable := range host.Names() {
 			a.check(host, variable)
 		}
@@ -49,6 +56,7 @@ func (inv *Inventory) CheckVariables(names []string, purpose Purpose) (warnings 
 type audit struct {
 	inv                *Inventory
 	purpose            Purpose
+	foreign            bool
 	problems, warnings []*fail.Problem
 	// settled holds the settings that need no look for a further host.
 	settled   map[setting]bool
@@ -81,7 +89,12 @@ func (a *audit) check(host *inventory.Host, name string) {
 }
 
 func (a *audit) checkValue(host *inventory.Host, name string, rule *spec.VariableRule) {
-	accepted := rule.Accepted(name)
+	accepted, class := rule.Accepted(name), rule.Class
+	if a.foreign && class == spec.Refused {
+		if class = rule.Foreign; class == "" {
+			return
+		}
+	}
 	if a.purpose != Reviewing && accepted == nil || a.purpose == Joining && !rule.Workers || a.purpose == Growing && rule.Addon || !applies(host, rule) {
 		return
 	}
@@ -104,7 +117,7 @@ func (a *audit) checkValue(host *inventory.Host, name string, rule *spec.Variabl
 	a.settled[s] = true
 	cause := fmt.Sprintf("%s is %s, but %s", name, shown(host, name, value), rule.Why)
 	switch {
-	case rule.Class == spec.Warned:
+	case class == spec.Warned:
 		a.warn("variable-unsupported", s, cause, rule.Next)
 	case err != nil && !needsFacts && (accepted == nil || !a.waived(name)):
 		a.problems = append(a.problems, fail.List(fail.Default(fail.Usage, err))...)

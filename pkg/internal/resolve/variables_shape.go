@@ -48,7 +48,8 @@ func (a *audit) checkMembers(names []string) {
 	const reflectors = "calico_rr"
 	concerned := func(host *inventory.Host) bool { return a.purpose != Joining || slices.Contains(names, host.Name()) }
 	for _, host := range a.inv.source.Group(reflectors) {
-		if concerned(host) {
+		// A foreign cluster keeps the reflectors that it has.
+		if concerned(host) && (!a.foreign || a.purpose != Applying && slices.Contains(names, host.Name())) {
 			a.refuse(setting{reflectors, host.Position()}, host.Name()+" is in the group calico_rr, but this version sets up no route reflector",
 				"Take it out of the group.")
 		}
@@ -71,5 +72,14 @@ func (a *audit) checkMembers(names []string) {
 			a.warn("variable-unsupported", setting{Etcd, host.Position()}, name+" is not in the group etcd, but every control plane runs a member",
 				"Add it to the group to silence this.")
 		}
+	}
+}
+
+// checkRouters is for a foreign cluster, whose Calico objects kubejet leaves alone.
+func (a *audit) checkRouters(host *inventory.Host, joins bool) {
+	const name = "peer_with_router"
+	if joins && a.inv.reader(host).flag(name) {
+		a.warn("variable-unsupported", settingOf(host, name), name+" is true, but kubejet makes no BGPPeer for "+host.Name()+" in a cluster that it did not build",
+			"Peers with the scope global need nothing. Create any other with calicoctl.")
 	}
 }

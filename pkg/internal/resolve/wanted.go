@@ -62,6 +62,9 @@ func (inv *Inventory) ResolverAt(site *facts.Site, unsaid, forced map[string]str
 			known[name] = ansibleFacts(seen)
 		}
 		maps.Copy(known[name], versions)
+		if site.Foreign() {
+			maps.Copy(known[name], inv.foundSettings(site, name, unsaid))
+		}
 	}
 	return &Resolver{inv: inv, site: site, views: inv.source.WithFacts(known, slices.Collect(maps.Keys(forced))...)}
 }

@@ -177,9 +177,10 @@ kubeadm_patches: {enabled: "no"}
 drain_timeout: 10m
 serial: 3
 `, "cp1")
-	expectEqual(t, "API server", cluster.ControlPlane.Components[spec.APIServer], spec.Component{Args: map[string]string{
+	expectEqual(t, "API server", cluster.ControlPlane.Components[spec.APIServer].Args, map[string]string{
 		"feature-gates": "A=true,B=false", "enable-admission-plugins": "NodeRestriction,PodNodeSelector", "profiling": "false",
-	}})
+	})
+	expectEqual(t, "its volumes", len(cluster.ControlPlane.Components[spec.APIServer].Volumes), 0)
 	expectEqual(t, "scheduler", cluster.ControlPlane.Components[spec.Scheduler].Args, map[string]string{"feature-gates": "C=true", "profiling": "false"})
 	expectEqual(t, "NodePort addresses", cluster.KubeProxy.NodePortAddresses, []string{"10.1.0.0/16"})
 	expectEqual(t, "drain", cluster.Drain, spec.Drain{GracePeriod: -time.Second, Timeout: 10 * time.Minute})

@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +51,11 @@ func (p *Proxy) Manifest() string { return ManifestDir + "/" + p.Pod() + ".yml" 
 // ConfigName is that of its file in the host's ProxyDir.
 func (p *Proxy) ConfigName() string {
 	return map[string]string{Nginx: "nginx.conf", HAProxy: "haproxy.cfg"}[p.Kind]
+}
+
+// IsProxyConfig tells the config of an API proxy, kubespray's or ours, from that of a site's own nginx or HAProxy.
+func IsProxyConfig(text string) bool {
+	return strings.Contains(text, "kube_api") || strings.Contains(text, "listen kube-apiserver")
 }
 
 // Balancer is a load balancer in front of the API servers.

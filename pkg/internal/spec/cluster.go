@@ -54,6 +54,8 @@ type KubeProxy struct {
 	FeatureGates      map[string]bool
 	// ExtraConfig is a JSON object that is laid over the KubeProxyConfiguration.
 	ExtraConfig json.RawMessage
+	// Said holds the fields that the inventory spells out, without kubejet's defaults.
+	Said json.RawMessage
 }
 
 // Fixed lists, by variable, the settings that a running cluster cannot change.

@@ -34,10 +34,15 @@ type ControlPlane struct {
 	CertificateLife, CALife time.Duration
 	// RenewAt is a systemd calendar at which each control plane renews its certificates, or "".
 	RenewAt string
+	// FoundKeys is where the API servers of a foreign cluster have their encryption config, if that is not the usual place.
+	FoundKeys string
 }
 
 // SiteKeys is the path on the host of an encryption config that the site keeps itself, or "".
 func (p ControlPlane) SiteKeys() string {
+	if p.FoundKeys != "" {
+		return p.FoundKeys
+	}
 	server := p.Components[APIServer]
 	file := server.Args[EncryptionFlag]
 	for _, volume := range server.Volumes {
@@ -58,6 +63,9 @@ type Component struct {
 	// Files are written on each control plane before the pod starts.
 	Files   []PodFile
 	Patches []Patch
+	// SaidArgs and SaidVolumes are those that the inventory spells out, without kubejet's defaults and files.
+	SaidArgs    map[string]string
+	SaidVolumes []Volume
 }
 
 // Volume is a host path mounted into a static pod.

@@ -15,6 +15,8 @@ type EtcdCluster struct {
 	Servers []netip.Addr
 	// Backups is nil unless they are scheduled.
 	Backups *BackupSchedule
+	// LeavingV2 is set for the restart that rids kubespray's members of their v2 requests, on which 3.6 would stop.
+	LeavingV2 bool
 }
 
 // BackupSchedule has each control plane keep backups.

@@ -43,6 +43,20 @@ const (
 	EtcdFounders = StateDir + "/etcd-founders"
 )
 
+// The files that a kubelet reads in kubespray's layout, and those in kubeadm's.
+const (
+	KubesprayKubeletEnv    = KubeDir + "/kubelet.env"
+	KubesprayKubeletConfig = KubeDir + "/kubelet-config.yaml"
+	KubeletFlags           = KubeletDir + "/kubeadm-flags.env"
+	KubeletConfig          = KubeletDir + "/config.yaml"
+)
+
+// UnitDir holds the systemd units that no package owns.
+const UnitDir = "/etc/systemd/system"
+
+// EtcdOverrides begins the lines that an upgrade adds to kubespray's EtcdEnv for a while.
+const EtcdOverrides = "# Until etcd is at 3.6, by kubejet:\n"
+
 // The annotations by which a Node remembers how far its removal, upgrade or reboot has come.
 const (
 	// CordonedNote marks a cordon as kubejet's, so that it lifts no one else's.

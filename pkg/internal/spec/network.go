@@ -36,6 +36,8 @@ type Network struct {
 	Calico              CalicoOptions
 	Cilium              CiliumOptions
 	Custom              CustomOptions
+	// DNSAddress is that of the DNS Service, where it is not kubeadm's.
+	DNSAddress netip.Addr
 }
 
 // Managed reports whether kubejet installs the network, as opposed to the user.
@@ -83,8 +85,11 @@ func families[T interface {
 // APIService is the address of the "kubernetes" Service.
 func (n Network) APIService() netip.Addr { return n.Services.Addr().Next() }
 
-// DNSService is the address that kubeadm gives the DNS Service: the tenth of the range.
+// DNSService is the address of the DNS Service. kubeadm gives it the tenth of the range.
 func (n Network) DNSService() netip.Addr {
+	if n.DNSAddress.IsValid() {
+		return n.DNSAddress
+	}
 	address := n.Services.Addr()
 	for range 10 {
 		address = address.Next()

@@ -120,6 +120,12 @@ type Artifact struct {
 	URLVariable, ChecksumVariable string
 }
 
+// NoChecksum begins the Checksum of a release that a foreign cluster runs and the catalogue lacks. It can only be copied from a peer.
+const NoChecksum = "none:"
+
+// Verifiable reports whether the file's checksum is known.
+func (a Artifact) Verifiable() bool { return !strings.HasPrefix(a.Checksum, NoChecksum) }
+
 // Source is the URL without its password, for messages.
 func (a Artifact) Source() string {
 	parsed, err := url.Parse(a.URL)
@@ -205,6 +211,8 @@ type Kubelet struct {
 	Flags           []string
 	// ExtraConfig is a JSON object that is laid over the KubeletConfiguration.
 	ExtraConfig json.RawMessage
+	// Said holds the fields that the inventory spells out, without kubejet's defaults.
+	Said json.RawMessage
 }
 
 // HTTPProxy is the site's web proxy. The zero value means none.

@@ -32,6 +32,7 @@ type VariableRule struct {
 	When    string
 	Workers bool
 	Addon   bool
+	Foreign VariableClass
 	Why     string
 	Next    string
 }

@@ -25,10 +25,12 @@ var (
 	KubeadmReady     = Mark{State: "kubeadm ready"}
 	KubeletInstalled = Mark{State: "kubelet installed"}
 	CAShared         = Mark{State: "CA shared"}
-	ProxyWritten     = Mark{State: "proxy written"}
-	BalancerUp       = Mark{State: "balancer up"}
-	BalancerReached  = Mark{State: "balancer reached"}
-	KubeletStarted   = Mark{State: "kubelet started"}
+	// HandPlaced is for the files that a foreign cluster's network expects on a host before its pod starts.
+	HandPlaced      = Mark{State: "network's files placed"}
+	ProxyWritten    = Mark{State: "proxy written"}
+	BalancerUp      = Mark{State: "balancer up"}
+	BalancerReached = Mark{State: "balancer reached"}
+	KubeletStarted  = Mark{State: "kubelet started"}
 	// EtcdInstalled and EtcdUp are for etcd as a service of the host.
 	EtcdInstalled = Mark{State: "etcd installed"}
 	EtcdListed    = Mark{State: "etcd member listed"}

@@ -46,6 +46,10 @@ func Plan(t converge.Target, joined []step.Mark) step.Plan {
 		Name: partName, Title: "set up the local API proxy", Prune: true,
 		Files: []converge.File{{Path: t.ProxyDir + "/" + proxy.config, Content: render.Template(proxy.config, t.Cluster.API)}, manifest},
 	}
+	if t.Site.Foreign() {
+		part.Prune = false
+		part.Files, manifest.Content = proxy.likeModel(t, part.Files[0], manifest)
+	}
 	if t.Fresh() {
 		part.Gives = t.Marks(step.ProxyWritten)
 		return append(part.Plan(t), step.Step{

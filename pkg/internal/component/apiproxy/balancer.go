@@ -59,7 +59,8 @@ func hostsEntry(t converge.Target) converge.Part {
 			return nil
 		}
 	}
-	if t.Seen.HostsEntry != line {
+	// A member of a foreign cluster knows the name in its own way.
+	if t.Seen.HostsEntry != line && (!t.Kept() || t.Seen.HostsEntry != "" || !t.ControlPlane && !t.Seen.Health.API) {
 		part.Faults = []step.Change{{Action: step.Update, What: "/etc/hosts", Diff: converge.Diff(t.Seen.HostsEntry+"\n", line+"\n")}}
 	}
 	return part

@@ -35,9 +35,16 @@ func PlanServers(s converge.Scope, needs []step.Mark, required bool) (plan step.
 func servers(t converge.Target, needs []step.Mark) converge.Part {
 	proxy := kinds[t.Cluster.API.Proxy.Kind]
 	pod := proxy.on(t)
+	files := []converge.File{{Path: t.ProxyDir + "/" + proxy.config, Content: render.Template(proxy.config, t.Cluster.API)}}
+	if t.Site.Foreign() {
+		// One that was joined by hand and has no proxy is for the doctor.
+		if files = nil; spec.IsProxyConfig(t.Seen.Text(t.ProxyDir + "/" + proxy.config)) {
+			files = t.Like(&t, t.ProxyDir+"/"+proxy.config, relist(t.Seen.Text(t.ProxyDir+"/"+proxy.config), t.Cluster.API.Servers))
+		}
+	}
 	return converge.Part{
 		Name: partName, Title: "tell the API proxy of the control planes", Unchecked: true, Running: t.Seen.Health.API, Needs: needs,
-		Files: []converge.File{{Path: t.ProxyDir + "/" + proxy.config, Content: render.Template(proxy.config, t.Cluster.API)}},
+		Files: files,
 		Before: func(context.Context, *step.Job) error {
 			if t.Seen.Text(spec.ManifestDir+"/"+proxy.pod+".yml") != "" {
 				return nil

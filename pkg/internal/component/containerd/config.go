@@ -17,6 +17,9 @@ import (
 
 const (
 	registryDir  = "/etc/containerd/certs.d"
+	unitFile     = spec.UnitDir + "/containerd.service"
+	proxyFile    = "/etc/containerd/proxy.env"
+	crictlFile   = "/etc/crictl.yaml"
 	baseSpecFile = "/etc/containerd/cri-base.json"
 	heading      = "# Written by kubejet, which undoes any edit. Change the inventory instead.\n"
 )

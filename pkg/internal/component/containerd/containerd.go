@@ -19,7 +19,15 @@ import (
 
 // Plan is the steps for one node, but for its images.
 func Plan(t converge.Target) step.Plan {
-	return slices.Concat(tools(t).Plan(t), plugins(t).Plan(t), registries(t).Plan(t), daemon(t).Plan(t))
+	parts := []converge.Part{tools(t), plugins(t), registries(t), daemon(t)}
+	if model := modelOf(t); model != nil {
+		parts = likeModel(t, model)
+	}
+	var plan step.Plan
+	for _, part := range parts {
+		plan = append(plan, part.Plan(t)...)
+	}
+	return plan
 }
 
 func tools(t converge.Target) converge.Part {
@@ -29,7 +37,7 @@ func tools(t converge.Target) converge.Part {
 			{Artifact: t.Programs.Runc, Shape: converge.Binary, Target: t.Bin("runc")},
 			{Artifact: t.Programs.Crictl, Shape: converge.FlatArchive, Target: t.BinDir},
 		},
-		Files: []converge.File{{Path: "/etc/crictl.yaml", Content: render.Template("crictl.yaml", spec.CRISocket)}},
+		Files: []converge.File{{Path: crictlFile, Content: render.Template("crictl.yaml", spec.CRISocket)}},
 	}
 }
 
@@ -47,10 +55,7 @@ var credentials = regexp.MustCompile(`(?m)^(password|auth|identitytoken) =`)
 func registries(t converge.Target) converge.Part {
 	part := converge.Part{Name: "registries", Title: "point containerd at the mirrors", Prune: true, Gives: t.Marks(step.RuntimeUp)}
 	for _, registry := range t.Runtime.Registries {
-		part.Files = append(part.Files, converge.File{
-			Path: registryDir + "/" + registry.Prefix + "/hosts.toml", Content: hostsFile(registry),
-			Secret: slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return len(m.Header) > 0 || strings.Contains(m.Host, "@") }),
-		})
+		part.Files = append(part.Files, registryFile(registry))
 	}
 	for _, host := range slices.Sorted(maps.Keys(t.Runtime.TLS)) {
 		own := t.Runtime.TLS[host]
@@ -60,6 +65,13 @@ func registries(t converge.Target) converge.Part {
 		}, func(file converge.File) bool { return len(file.Content) == 0 })...)
 	}
 	return part
+}
+
+func registryFile(registry spec.Registry) converge.File {
+	return converge.File{
+		Path: registryDir + "/" + registry.Prefix + "/hosts.toml", Content: hostsFile(registry),
+		Secret: slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return len(m.Header) > 0 || strings.Contains(m.Host, "@") }),
+	}
 }
 
 func daemon(t converge.Target) converge.Part {
@@ -77,10 +89,10 @@ func daemon(t converge.Target) converge.Part {
 		Needs: t.Marks(step.KernelReady, step.ToolsInstalled), Gives: t.Marks(step.RuntimeUp),
 		Programs: []converge.Program{{Artifact: t.Programs.Containerd, Shape: converge.BinArchive, Target: t.BinDir}},
 		Files: []converge.File{
-			{Path: "/etc/systemd/system/containerd.service", Content: render.Template("containerd.service", t.Node)},
+			{Path: unitFile, Content: render.Template("containerd.service", t.Node)},
 			config,
 			{Path: baseSpecFile, Content: baseSpec(t.Runtime)},
-			{Path: "/etc/containerd/proxy.env", Content: proxyEnvironment(t.HTTPProxy), Secret: true},
+			{Path: proxyFile, Content: proxyEnvironment(t.HTTPProxy), Secret: true},
 		},
 		Activate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, t) },
 	}

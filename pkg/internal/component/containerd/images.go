@@ -44,9 +44,8 @@ func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	} else if len(pull.Pulls) == 0 {
 		pull.Changes = []step.Change{converge.Fault("an earlier run did not pin its images")}
 	}
-	bring := pullAll
 	if t.Cluster.Delivery != spec.Pulled {
-		pull.Title, bring = "send images", send
+		pull.Title = "send images"
 	}
 	// The cluster's new pods wait for every node's images, so these must not wait for the node's turn.
 	if t.SentLive() {
@@ -56,10 +55,8 @@ func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 		pull.Try = func(ctx context.Context, job *step.Job) error { return tryLayers(ctx, job, t, pull.Pulls) }
 	}
 	pull.Run = func(ctx context.Context, job *step.Job) error {
-		if len(pull.Pulls) > 0 {
-			if err := bring(ctx, job, t, pull.Pulls); err != nil {
-				return err
-			}
+		if err := bring(ctx, job, t, pull.Pulls); err != nil {
+			return err
 		}
 		return imagesDo(ctx, job, t, nil, "pin", fullNames(images)...)
 	}
@@ -86,6 +83,24 @@ func fullNames(images []spec.Image) (names []string) {
 func imagesDo(ctx context.Context, job *step.Job, t converge.Target, stdin io.Reader, verb string, args ...string) error {
 	_, err := job.Script(ctx, "images", stdin, append([]string{t.BinDir, verb}, args...)...)
 	return err
+}
+
+// bring sends what the operator's machine holds for the node, and has it pull the rest.
+func bring(ctx context.Context, job *step.Job, t converge.Target, images []spec.Image) error {
+	var sent, pulled []spec.Image
+	for _, image := range images {
+		if t.Cluster.Delivery != spec.Pulled || job.Store.CopiedImage(image, t.Seen.Arch()) {
+			sent = append(sent, image)
+		} else {
+			pulled = append(pulled, image)
+		}
+	}
+	if len(sent) > 0 {
+		if err := send(ctx, job, t, sent); err != nil {
+			return err
+		}
+	}
+	return pullAll(ctx, job, t, pulled)
 }
 
 func pullAll(ctx context.Context, job *step.Job, t converge.Target, images []spec.Image) error {
@@ -132,7 +147,7 @@ func tryLayers(ctx context.Context, job *step.Job, t converge.Target, images []s
 	for _, image := range images {
 		platform, _ := job.Store.Image(image, t.Seen.Arch()) // preflight reports one that is not listed
 		for _, layer := range platform.Layers {
-			if !job.Store.Bundles.Holds(bundle.BlobOf(layer)) && !onHost()(layer.Digest) {
+			if !job.Store.CopiedImage(image, t.Seen.Arch()) && !job.Store.Bundles.Holds(bundle.BlobOf(layer)) && !onHost()(layer.Digest) {
 				errs = errors.Join(errs, job.Store.Bundles.LeftOut("a layer of "+image.String()))
 				break
 			}

@@ -19,6 +19,9 @@ const coreDNSName = "coredns"
 
 // Plan is the steps for all three. CoreDNS and the cache stay when they are turned off, since running pods still ask them.
 func Plan(s converge.Scope) (plan step.Plan) {
+	if s.Site.Foreign() {
+		return amend(s)
+	}
 	settings := s.Cluster.DNS
 	if settings.Managed {
 		plan = coreDNS(s).Plan(s)
@@ -36,6 +39,18 @@ func Plan(s converge.Scope) (plan step.Plan) {
 		plan = append(plan, removal...)
 	}
 	return append(plan, planRetired(s)...)
+}
+
+// amend gives a foreign cluster's CoreDNS the version that the inventory names, and leaves all else as it is.
+func amend(s converge.Scope) step.Plan {
+	if s.Site.API == nil || s.Site.API.Foreign.CoreDNS == nil {
+		return nil
+	}
+	deployment := s.Site.API.Foreign.CoreDNS
+	return converge.Amendment{
+		Name: coreDNSName, Title: "update CoreDNS", Restarts: "CoreDNS, one pod at a time", Needs: []step.Mark{step.KubeProxySet}, Gives: []step.Mark{step.DNSApplied},
+		Kind: "Deployment", Workload: deployment.ObjectMeta, Pod: deployment.Spec.Template, Image: s.Cluster.Images.CoreDNS,
+	}.Plan(s)
 }
 
 // autoscalerGone keeps the autoscaler from undoing a number of pods that the inventory now gives.

@@ -24,7 +24,8 @@ const keyPart = "encryption-key"
 // Without wholeCluster, a control plane only gets the key.
 func Plan(s converge.Scope, wholeCluster bool) (plan step.Plan) {
 	settings := s.Cluster.ControlPlane.Encryption
-	if settings == nil {
+	// A new control plane of a foreign cluster gets the key with the pods' other files.
+	if settings == nil || s.Site.Foreign() {
 		return nil
 	}
 	// It is made when it is first needed, so that the plan does not depend on it.

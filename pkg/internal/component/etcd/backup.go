@@ -70,9 +70,16 @@ func HasQuorum(s converge.Scope) bool {
 	})
 }
 
-// salvage copies a member's database to the source if there is no quorum, and gives its path there, or "none".
+// salvage copies etcd's data to a source that cannot take a snapshot itself, and gives its path there, or "none".
+// That is a member's database if there is no quorum, and its snapshot if the source is of a foreign cluster and has no etcdctl.
 func salvage(ctx context.Context, env step.Env, s converge.Scope, source converge.Target) (string, error) {
-	if HasQuorum(s) {
+	const path = spec.StateDir + "/incoming/salvaged.db"
+	if members := steady(s); s.Site.Foreign() && s.Site.HostEtcd && !source.Etcd && len(members) > 0 {
+		member := members[0]
+		return path, relay(ctx, env.Hosts[member.Name], env.Hosts[source.Name], path, remote.Command{
+			Name: "etcd-snapshot", Script: render.Script("etcd-snapshot") + `cat "$3"; rm "$3"`, Args: []string{member.BinDir, member.EtcdDir, path},
+		})
+	} else if HasQuorum(s) {
 		return "none", nil
 	}
 	var member converge.Target
@@ -86,13 +93,18 @@ func salvage(ctx context.Context, env step.Env, s converge.Scope, source converg
 	if member.Node == nil {
 		return "", errors.New("no host that was reached has etcd's data")
 	}
-	const path = spec.StateDir + "/incoming/salvaged.db"
+	return path, relay(ctx, env.Hosts[member.Name], env.Hosts[source.Name], path, remote.Command{Name: "etcd-salvage", Script: render.Script("etcd-salvage"), Args: []string{member.EtcdDir}})
+}
+
+// relay writes what a command prints on one host into a file of another.
+func relay(ctx context.Context, from, to *remote.Host, path string, command remote.Command) error {
 	data, sink := io.Pipe()
 	defer data.Close()
+	command.Stdout = sink
 	go func() {
-		_, err := env.Hosts[member.Name].Run(ctx, remote.Command{Name: "etcd-salvage", Script: render.Script("etcd-salvage"), Args: []string{member.EtcdDir}, Stdout: sink})
+		_, err := from.Run(ctx, command)
 		sink.CloseWithError(err)
 	}()
-	_, err := env.Hosts[source.Name].Run(ctx, remote.Command{Name: "take etcd's data", Script: `umask 077; cat >"$1"`, Args: []string{path}, Stdin: data})
-	return path, err
+	_, err := to.Run(ctx, remote.Command{Name: "take etcd's data", Script: `umask 077; cat >"$1"`, Args: []string{path}, Stdin: data})
+	return err
 }

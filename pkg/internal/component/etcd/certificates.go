@@ -92,18 +92,20 @@ func createCA(t converge.Target) step.Step {
 	}
 }
 
+func caMissing(held bool) error {
+	if held {
+		return nil
+	}
+	return &fail.Problem{
+		ID: "ca-missing", Cause: "cannot issue etcd's certificates: no member that was reached has " + spec.EtcdCAKey,
+		Next: "Bring one up, or put the file back from a backup. Then run the same command again.",
+	}
+}
+
 func issue(t, holder converge.Target, lacking []string) step.Step {
 	planned := step.Step{
 		Name: "etcd-certificates", Host: t.Name, Title: "issue etcd's certificates", Needs: []step.Mark{caCreated}, Gives: t.Marks(step.EtcdInstalled),
-		Try: func(context.Context, *step.Job) error {
-			if holder.Node != nil {
-				return nil
-			}
-			return &fail.Problem{
-				ID: "ca-missing", Cause: "cannot issue etcd's certificates: no member that was reached has " + spec.EtcdCAKey,
-				Next: "Bring one up, or put the file back from a backup. Then run the same command again.",
-			}
-		},
+		Try: func(context.Context, *step.Job) error { return caMissing(holder.Node != nil) },
 	}
 	if !t.Seen.Present[spec.EtcdCACert] || t.Etcd && !holdsCA(t) {
 		planned.Changes = []step.Change{{Action: step.Create, What: spec.EtcdCACert}}

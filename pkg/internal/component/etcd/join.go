@@ -59,7 +59,7 @@ func listed(t converge.Target) int {
 func announce(ctx context.Context, job *step.Job, t converge.Target, hosts []converge.Target) error {
 	var entries []string
 	err := change(ctx, job, hosts, "etcd to take a learner", changeLimit, func(client etcdclient.Client, members facts.EtcdMembers) error {
-		own, isListed := members.Of(t.Name, t.Address)
+		own, isListed := members.At(t.Address)
 		if !isListed {
 			// What an earlier attempt left belongs to a member that is gone, and would keep this one from starting.
 			if _, err := job.Script(ctx, "etcd-forget", nil, t.BinDir, t.EtcdDir); err != nil {
@@ -72,7 +72,12 @@ func announce(ctx context.Context, job *step.Job, t converge.Target, hosts []con
 			return unconfirmed(client.Remove(ctx, own.ID))
 		}
 		for _, member := range members {
-			entries = append(entries, cmp.Or(member.Name, t.Name)+"="+member.PeerURL)
+			name := t.Name
+			// Only its own name matters, and kubespray may have given that to another.
+			if member.ID != own.ID {
+				name = member.Name + map[bool]string{true: "-other"}[member.Name == t.Name]
+			}
+			entries = append(entries, name+"="+member.PeerURL)
 		}
 		return nil
 	})
@@ -89,7 +94,7 @@ func announce(ctx context.Context, job *step.Job, t converge.Target, hosts []con
 
 func promote(ctx context.Context, job *step.Job, t converge.Target, hosts []converge.Target) error {
 	err := change(ctx, job, hosts, "its etcd to catch up", catchUpLimit, func(client etcdclient.Client, members facts.EtcdMembers) error {
-		switch own, isListed := members.Of(t.Name, t.Address); {
+		switch own, isListed := members.At(t.Address); {
 		case !isListed:
 			return step.Hopeless(errors.New("its member was removed meanwhile"))
 		case !own.Learner:

@@ -3,6 +3,7 @@ package etcd
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/etcdclient"
@@ -44,7 +45,7 @@ func leave(ctx context.Context, job *step.Job, s converge.Scope, departure Depar
 		_ = etcdclient.On(ctx, job.Host, func(client etcdclient.Client) error { return client.Yield(ctx, heir.ID) })
 	}
 	return change(ctx, job, hosts, "etcd to let the member go", changeLimit, func(client etcdclient.Client, members facts.EtcdMembers) error {
-		if _, isListed := members.Of(departure.Node, departure.Member.Address); !isListed {
+		if !slices.ContainsFunc(members, func(member facts.EtcdMember) bool { return member.ID == departure.Member.ID }) {
 			return nil
 		}
 		return unconfirmed(client.Remove(ctx, departure.Member.ID))

@@ -29,7 +29,7 @@ func PlanService(s converge.Scope) step.Plan {
 	var working []converge.Target
 	for _, t := range s.TargetHosts() {
 		switch {
-		case !t.Etcd && t.ControlPlane:
+		case !t.Etcd && t.ControlPlane && (!t.Site.Foreign() || t.Cluster.Etcd.Backups != nil):
 			plan = append(plan, converge.Part{Name: "etcd-tools", Title: "install etcd's tools", Unchecked: true, Programs: Programs(t)}.Plan(t)...)
 		case !t.Etcd:
 		case t.EtcdFresh():
@@ -83,13 +83,21 @@ func environment(t converge.Target) []byte {
 	maps.Copy(flags, t.EtcdFlags)
 	content := []byte("# Written by kubejet, which undoes any edit. Change the inventory instead.\n")
 	for _, flag := range slices.Sorted(maps.Keys(flags)) {
-		value := flags[flag]
-		if !plainValue.MatchString(value) {
-			value = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`").Replace(value) + `"`
-		}
-		content = fmt.Appendf(content, "ETCD_%s=%s\n", strings.ToUpper(strings.ReplaceAll(flag, "-", "_")), value)
+		content = append(content, setting(flag, flags[flag])...)
 	}
 	return fmt.Appendf(content, "\nETCDCTL_ENDPOINTS=https://127.0.0.1:2379\nETCDCTL_CACERT=%s\nETCDCTL_CERT=%s.pem\nETCDCTL_KEY=%[2]s-key.pem\n", spec.EtcdCACert, admin)
+}
+
+func variable(flag string) string {
+	return "ETCD_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// setting is a flag as a line of the environment.
+func setting(flag, value string) string {
+	if !plainValue.MatchString(value) {
+		value = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`").Replace(value) + `"`
+	}
+	return variable(flag) + "=" + value + "\n"
 }
 
 // PlanInstall is the step that puts etcd on a host without starting it.
@@ -115,7 +123,7 @@ func start(s converge.Scope, t converge.Target) step.Plan {
 	up := step.Step{
 		Name: "etcd-up", Host: t.Name, Title: "wait for etcd", Needs: t.Marks(step.EtcdStarted, step.EtcdVoting), Gives: t.Marks(step.EtcdUp),
 		Run: func(ctx context.Context, job *step.Job) error {
-			if err := awaitUp(ctx, job); err != nil {
+			if err := awaitUp(ctx, job, false); err != nil {
 				return err
 			}
 			return job.Do(ctx, `rm -f "$1"`, spec.EtcdStart)
@@ -131,12 +139,12 @@ func start(s converge.Scope, t converge.Target) step.Plan {
 func running(t converge.Target, before []step.Mark) converge.Part {
 	part := converge.Part{
 		Name: spec.Etcd, Title: "set up etcd", Restarts: spec.Etcd, Running: t.Seen.Health.Etcd, Unchecked: true,
-		Programs: Programs(t), Files: files(t), Needs: append(before, step.EtcdInstalled.On(t.Name)), Gives: t.Marks(step.EtcdUp),
+		Programs: Programs(t), Files: memberFiles(t), Needs: append(before, step.EtcdInstalled.On(t.Name)), Gives: t.Marks(step.EtcdUp),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			if err := restart(ctx, job); err != nil {
 				return err
 			}
-			return awaitUp(ctx, job)
+			return awaitUp(ctx, job, kubesprayed(t))
 		},
 	}
 	if part.Faults = converge.ServiceFaults(t, spec.Etcd); len(part.Faults) == 0 && !part.Running {
@@ -153,10 +161,15 @@ func restart(ctx context.Context, job *step.Job) error {
 	return job.Do(ctx, "systemctl -q enable etcd; systemctl stop etcd; systemctl reset-failed etcd 2>/dev/null || true; systemctl start --no-block etcd")
 }
 
-func awaitUp(ctx context.Context, job *step.Job) error {
+func awaitUp(ctx context.Context, job *step.Job, kubesprayed bool) error {
 	lookedAt := time.Now()
 	err := job.Wait(ctx, spec.Etcd, upLimit, func(ctx context.Context) error {
-		err := job.Healthy(ctx, spec.EtcdHealthURL)
+		var err error
+		if kubesprayed {
+			_, err = job.Script(ctx, "etcd-health", nil)
+		} else {
+			err = job.Healthy(ctx, spec.EtcdHealthURL)
+		}
 		if err != nil && time.Since(lookedAt) > 2*time.Second {
 			if lookedAt = time.Now(); job.Crashes(ctx, spec.Etcd) >= 3 {
 				return step.Hopeless(errors.New("it exits soon after it starts"))

@@ -16,8 +16,14 @@ import (
 
 // Plan is the steps for one node.
 func Plan(t converge.Target) step.Plan {
-	return slices.Concat(modules(t).Plan(t), sysctls(t).Plan(t), swap(t).Plan(t), linkManagers(t).Plan(t),
-		selinux(t).Plan(t), firewalld(t), timeService(t).Plan(t))
+	var plan step.Plan
+	for _, part := range []converge.Part{modules(t), sysctls(t), swap(t), linkManagers(t)} {
+		// A member of a foreign cluster has files of its own for these, and gets ours only when those fail.
+		if !t.Kept() || len(part.Faults) > 0 || t.Seen.Owned[part.Name] != nil || t.Seen.Owed[part.Name] {
+			plan = append(plan, part.Plan(t)...)
+		}
+	}
+	return slices.Concat(plan, selinux(t).Plan(t), firewalld(t), timeService(t).Plan(t), resolver(t).Plan(t))
 }
 
 // PlanDedicated is the steps for a host that only runs etcd.
@@ -45,7 +51,10 @@ func modules(t converge.Target) converge.Part {
 		},
 	}
 	for _, module := range toLoad {
-		part.Faults = append(part.Faults, converge.Fault("the module "+module+" is not loaded"))
+		// The kernel loads the others when they are first used.
+		if !t.Kept() || module == "br_netfilter" {
+			part.Faults = append(part.Faults, converge.Fault("the module "+module+" is not loaded"))
+		}
 	}
 	return part
 }
@@ -80,7 +89,7 @@ func swap(t converge.Target) converge.Part {
 	if t.Seen.SwapOn {
 		part.Faults = append(part.Faults, converge.Fault("swap is on"))
 	}
-	if t.Seen.SwapAtBoot || !t.Seen.Units["swap.target"].Masked {
+	if t.Seen.SwapAtBoot || !t.Seen.Units["swap.target"].Masked && !t.Kept() {
 		part.Faults = append(part.Faults, converge.Fault("a reboot could turn swap on"))
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {

@@ -107,7 +107,7 @@ func certificates(s converge.Scope, t converge.Target) converge.Part {
 			issues = append(issues, []string{"kubeconfig", name, file})
 		}
 	}
-	config := configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{})
+	config := configfile.LocalInit(withKnownNames(t), t.Node, configfile.EtcdStart{})
 	part.Activate = func(ctx context.Context, job *step.Job) error {
 		if err := caMissing(source); err != nil {
 			return err

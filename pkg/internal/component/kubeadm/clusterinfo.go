@@ -27,6 +27,10 @@ func PlanClusterInfo(s converge.Scope, leaving []string) step.Plan {
 	if err != nil || address.IsLoopback() || slices.Contains(s.Cluster.API.ExtraSANs, host) && !isNode(s, address, leaving) {
 		return nil
 	}
+	// A foreign cluster may have a balancer that the inventory does not name.
+	if s.Site.Foreign() && !isNode(s, address, leaving) && !s.Site.API.Foreign.Dead[host] {
+		return nil
+	}
 	for name, node := range s.Site.API.Nodes {
 		if node.ControlPlane && node.Address == address && !slices.Contains(leaving, name) {
 			return nil

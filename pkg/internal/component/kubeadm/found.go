@@ -23,7 +23,7 @@ func found(s converge.Scope, t converge.Target) step.Plan {
 	} else if !s.Site.Founding {
 		founders = cmp.Or(t.Seen.Founders, founders)
 	}
-	config := configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{Members: founders, New: true})
+	config := configfile.LocalInit(withKnownNames(t), t.Node, configfile.EtcdStart{Members: founders, New: true})
 	wait := awaitAPI(t)
 	if s.Leader().Name == t.Name {
 		wait.Gives = append(wait.Gives, step.APIUp)
@@ -54,7 +54,7 @@ func joinPlane(s converge.Scope, t converge.Target) step.Plan {
 	wait.Needs = t.Marks(step.KubeletStarted, step.EtcdVoting)
 	return slices.Concat(step.Plan{share}, start(t, func(ctx context.Context, job *step.Job) ([]byte, error) {
 		members, err := job.Shell(ctx, `cat "$1/founders"`, spec.StateDir)
-		return configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{Members: strings.TrimSpace(members)}), err
+		return configfile.LocalInit(withKnownNames(t), t.Node, configfile.EtcdStart{Members: strings.TrimSpace(members)}), err
 	}), step.Plan{wait})
 }
 
@@ -62,7 +62,7 @@ func start(t converge.Target, config func(context.Context, *step.Job) ([]byte, e
 	part := converge.Part{
 		Name: "init", Title: "start the control plane",
 		Faults: []step.Change{{Action: step.Create, What: strings.Join(ownEtcd(t, slices.Clone(spec.ControlPlanePods)...), ", ")}},
-		Needs:  slices.Concat(t.ReadyToStart(), t.Marks(step.CAShared, step.EtcdListed, step.EtcdInstalled), []step.Mark{step.EtcdUp}),
+		Needs:  slices.Concat(t.ReadyToStart(), t.Marks(step.CAShared, step.EtcdListed, step.EtcdInstalled, step.HandPlaced), []step.Mark{step.EtcdUp}),
 		Gives:  t.Marks(step.KubeletStarted),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			content, err := config(ctx, job)
@@ -75,6 +75,10 @@ func start(t converge.Target, config func(context.Context, *step.Job) ([]byte, e
 	for _, pod := range controlPlanePods(t) {
 		part.Files = append(part.Files, pod.files...)
 	}
+	if copiesPods(t) && t.Seen.Stage != facts.Founding {
+		part.Faults = append(part.Faults, step.Change{Action: step.Create, What: "the files that those read, from " + t.Peer.Name})
+		part.Before = func(ctx context.Context, job *step.Job) error { return copyPodFiles(ctx, job, t) }
+	}
 	if !t.Cluster.Etcd.OnHost {
 		part.Gives = append(part.Gives, step.EtcdStarted.On(t.Name))
 	}
@@ -86,6 +90,9 @@ func sharedPhases(t converge.Target) string {
 	phases := "wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,kubelet-finalize,addon"
 	if t.Cluster.Version.AtLeast(1, 26) {
 		phases += ",show-join-command"
+	}
+	if copiesPods(t) {
+		phases += ",control-plane"
 	}
 	return phases
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
@@ -18,7 +17,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -33,15 +31,10 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 	if t.ControlPlane || !t.Fresh() {
 		return nil
 	}
-	taints := t.Taints
-	// A new cluster has no workloads to protect, and a network of the user's own may not tolerate the taint.
-	if !s.Site.Founding && s.Cluster.Network.Managed() && s.Cluster.Network.Plugin != spec.CustomCNI {
-		taints = append(slices.Clone(taints), corev1.Taint{Key: spec.UnverifiedTaint, Effect: corev1.TaintEffectNoSchedule})
-	}
 	return step.Plan{{
 		Name: "join", Host: t.Name, Title: "join the cluster", Opens: !s.Site.Founding,
 		Changes: []step.Change{{Action: step.Create, What: "a Node, with a token that is made for it and deleted afterwards"}},
-		Needs:   slices.Concat(t.ReadyToStart(), t.Marks(step.ProxyWritten, step.BalancerReached), []step.Mark{step.Joinable, step.KubeProxySet}),
+		Needs:   slices.Concat(t.ReadyToStart(), t.Marks(step.ProxyWritten, step.BalancerReached, step.HandPlaced), []step.Mark{step.Joinable, step.KubeProxySet}),
 		Gives:   append(t.Marks(step.KubeletStarted, step.Changed), step.Temporary),
 		Try: func(ctx context.Context, job *step.Job) error {
 			if s.Site.Founding {
@@ -62,7 +55,7 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 			// With the token in it, it also works where anonymous requests are refused.
 			discovery := configfile.Kubeconfig(t.Cluster.Name,
 				clientv1.Cluster{Server: configfile.URL(server), CertificateAuthorityData: ca}, "joiner", clientv1.AuthInfo{Token: token})
-			config := configfile.Join(t.Cluster, t.Node, taints, discoveryFile, token)
+			config := configfile.Join(t.Cluster, t.Node, t.JoinTaints(), discoveryFile, token)
 			_, err = job.Script(ctx, "join", bytes.NewReader(config), t.BinDir, discoveryFile, string(discovery))
 			return err
 		},

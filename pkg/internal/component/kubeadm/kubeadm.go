@@ -34,6 +34,9 @@ func Plan(s converge.Scope, t converge.Target) step.Plan {
 
 // PlanTools is the steps that give a node its kubeadm, and what that reads.
 func PlanTools(t converge.Target) step.Plan {
+	if t.Kept() {
+		return programs(t).Plan(t)
+	}
 	return slices.Concat(programs(t).Plan(t), patches(t).Plan(t))
 }
 
@@ -42,7 +45,7 @@ func programs(t converge.Target) converge.Part {
 		Name: "kubeadm", Title: "install kubeadm", Unchecked: true, Gives: t.Marks(step.KubeadmReady),
 		Programs: []converge.Program{{Artifact: t.Programs.Kubeadm, Shape: converge.Binary, Target: t.Bin("kubeadm")}},
 	}
-	if t.ControlPlane {
+	if t.ControlPlane && (!t.Kept() || t.Seen.Programs["kubectl"].Dir != "") {
 		part.Title = "install kubeadm and kubectl"
 		part.Programs = append(part.Programs, converge.Program{Artifact: t.Programs.Kubectl, Shape: converge.Binary, Target: t.Bin("kubectl")})
 	}
@@ -65,7 +68,11 @@ func patches(t converge.Target) converge.Part {
 	return part
 }
 
+// record is empty for a foreign cluster, whose record is read from what runs.
 func record(t converge.Target) converge.Part {
+	if t.Site.Foreign() {
+		return converge.Part{}
+	}
 	content := render.JSON(facts.Record{Format: facts.Format, Versions: t.Cluster.Versions, Fixed: t.Cluster.Fixed(), Images: t.Cluster.ImageNames()})
 	return converge.Part{
 		Name: "cluster-record", Title: "record the cluster's versions", Unchecked: true, Gives: t.Marks(step.KubeadmReady),
@@ -83,6 +90,9 @@ func PlanCluster(s converge.Scope) step.Plan { return slices.Concat(clusterObjec
 func PlanConfig(s converge.Scope) step.Plan { return clusterObjects(s)[0] }
 
 func clusterObjects(s converge.Scope) []step.Plan {
+	if s.Site.Foreign() {
+		return []step.Plan{PlanStoredConfig(s, nil)}
+	}
 	leader := s.Leader()
 	phase := func(watched []*kube.Object, args ...string) converge.Installer {
 		return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
@@ -131,8 +141,9 @@ func clusterObjects(s converge.Scope) []step.Plan {
 	return []step.Plan{config.Plan(s), bootstrap.Plan(s)}
 }
 
+var anonymous = kube.Reference("rbac.authorization.k8s.io/v1", "RoleBinding", metav1.NamespacePublic, "kubeadm:bootstrap-signer-clusterinfo")
+
 func hideClusterInfo(install converge.Installer) converge.Installer {
-	anonymous := kube.Reference("rbac.authorization.k8s.io/v1", "RoleBinding", metav1.NamespacePublic, "kubeadm:bootstrap-signer-clusterinfo")
 	return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
 		watched, err := install(ctx, job)
 		if err != nil {

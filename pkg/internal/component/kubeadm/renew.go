@@ -59,7 +59,8 @@ func PlanHop(t converge.Target, renew bool) (plan step.Plan) {
 		plan = step.Plan{{
 			Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(renewed),
 			Run: func(ctx context.Context, job *step.Job) error {
-				return job.Do(ctx, `"$1" certs renew all`, t.Bin("kubeadm"))
+				_, err := job.Script(ctx, "renew-for-upgrade", nil, t.BinDir)
+				return err
 			},
 		}}
 		tools.Require(renewed.On(t.Name))

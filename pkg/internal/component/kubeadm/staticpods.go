@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -24,6 +25,8 @@ type controlPlanePod struct {
 	files []converge.File
 	// down is set when the pod is known not to answer.
 	down bool
+	// edited is set where its manifest is among the files, and kubeadm does not render it.
+	edited bool
 }
 
 type podInputs struct {
@@ -46,12 +49,19 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 		if name == spec.APIServer {
 			inputs.Etcd = t.Cluster.Etcd.Endpoints()
 		}
-		host := "127.0.0.1"
+		host, manifest := "127.0.0.1", manifestLike(t, name)
+		if manifest != "" {
+			own.Args = facts.PodFlags(manifest)
+		}
 		if bound, err := netip.ParseAddr(own.Args["bind-address"]); err == nil && !bound.IsUnspecified() {
 			host = bound.String()
 		}
 		pod := controlPlanePod{StaticPod: converge.StaticPod{Target: t, Name: name, Health: health(host)}, down: down}
 		pod.NewImage = t.Seen.PodTag(name) != image.Tag
+		if pod.edited = manifest != ""; pod.edited {
+			pod.files = editedFiles(t, name, manifest)
+			return pod
+		}
 		for _, file := range own.Files {
 			pod.files = append(pod.files, converge.File{Path: file.Path, Content: file.Content, Mode: 0o600, Secret: file.Secret})
 		}
@@ -115,9 +125,9 @@ func apiAgain(t converge.Target) step.Step {
 // PlanEtcdServers gives the API servers of control planes that are otherwise left alone etcd's members as they will be, one at a time.
 func PlanEtcdServers(s converge.Scope) (plan step.Plan) {
 	var before []step.Mark
-	flag := "--etcd-servers=" + strings.Join(s.Cluster.Etcd.Endpoints(), ",") + "\n"
 	for _, t := range s.Others {
-		if !s.Cluster.Etcd.OnHost || t.Pods == nil || t.Fresh() || !t.Seen.Owed[spec.APIServer] && strings.Contains(t.Seen.Text(spec.ManifestDir+"/"+spec.APIServer+".yaml"), flag) {
+		dialled := facts.Submatch(`--etcd-servers=(\S+)`, t.Seen.Text(spec.ManifestDir+"/"+spec.APIServer+".yaml"))
+		if !s.Cluster.Etcd.OnHost || t.Pods == nil || t.Fresh() || !t.Seen.Owed[spec.APIServer] && configfile.Same(dialled, strings.Join(s.Cluster.Etcd.Endpoints(), ",")) {
 			continue
 		}
 		part := controlPlanePods(t)[0].part()
@@ -133,9 +143,11 @@ func (p controlPlanePod) part() converge.Part {
 	part := converge.Part{Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name, Running: !p.down, Files: p.files}
 	manifest := spec.ManifestDir + "/" + p.Name + ".yaml"
 	switch seen, rendered := t.Seen.Text(manifest), t.Seen.Text(spec.StateDir+"/rendered/"+p.Name+".yaml"); {
+	case seen == "" && p.edited:
+		part.Running = false
 	case seen == "":
 		part.Faults, part.Running = []step.Change{{Action: step.Create, What: manifest, Diff: converge.Diff("", rendered)}}, false
-	case seen != rendered:
+	case seen != rendered && !p.edited:
 		part.Faults = []step.Change{{Action: step.Update, What: manifest, Diff: converge.Diff(seen, rendered)}}
 	case p.down:
 		part.Faults = []step.Change{converge.Fault(p.Name + " does not answer")}
@@ -156,23 +168,32 @@ func (p controlPlanePod) part() converge.Part {
 		return p.Revive(ctx, job)
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {
-		config := bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{}))
-		outcome, err := job.Script(ctx, "render-pod", config, t.BinDir, p.Name)
+		unchanged, err := p.render(ctx, job)
 		switch {
 		case err != nil:
 			return err
 		case !before.Running:
 			return p.Revive(ctx, job)
-		case p.Name == spec.Etcd && !strings.HasSuffix(outcome, "unchanged\n"):
+		case p.Name == spec.Etcd && !unchanged:
 			// Without its etcd the API server would keep its clients waiting, and with them the kubelet that is to start the new etcd.
 			if _, err := job.Script(ctx, "static-pod", nil, t.BinDir, spec.APIServer, "suspend"); err != nil {
 				return err
 			}
-		case len(p.files) > 1 && strings.HasSuffix(outcome, "unchanged\n"):
+		case unchanged && (len(p.files) > 1 || p.edited && len(p.files) > 0):
 			// Only a file that it reads has changed, which the kubelet does not notice.
 			return p.Restart(ctx, job)
 		}
 		return p.AwaitNew(ctx, job, before)
 	}
 	return part
+}
+
+// render has kubeadm write the manifest, unless that is among the pod's files.
+func (p controlPlanePod) render(ctx context.Context, job *step.Job) (unchanged bool, err error) {
+	t := p.Target
+	if p.edited {
+		return !slices.ContainsFunc(p.files, func(file converge.File) bool { return strings.HasPrefix(file.Path, spec.ManifestDir) }), nil
+	}
+	outcome, err := job.Script(ctx, "render-pod", bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{})), t.BinDir, p.Name)
+	return strings.HasSuffix(outcome, "unchanged\n"), err
 }

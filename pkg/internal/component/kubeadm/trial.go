@@ -9,6 +9,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -25,8 +26,12 @@ func Trial(t converge.Target) step.Step {
 			}
 			for _, pod := range spec.KubePods {
 				args := []string{t.BinDir, t.Runtime.Snapshotter, artifact.FullName(t.Cluster.KubeImage(pod)), pod}
-				for _, flag := range slices.Sorted(maps.Keys(t.Pods[pod].Args)) {
-					args = append(args, "--"+flag+"="+t.Pods[pod].Args[flag])
+				flags := t.Pods[pod].Args
+				if manifest := manifestLike(t, pod); manifest != "" {
+					flags = facts.PodFlags(manifest)
+				}
+				for _, flag := range slices.Sorted(maps.Keys(flags)) {
+					args = append(args, "--"+flag+"="+flags[flag])
 				}
 				if _, err := job.Script(ctx, "try-pod", nil, args...); err != nil {
 					return t.Rejected(pod, err)

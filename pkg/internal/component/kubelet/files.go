@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,33 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
+const unitFile = spec.UnitDir + "/kubelet.service"
+
+// startFiles are what the kubelet of a new node first starts with.
+func startFiles(t converge.Target) []converge.File {
+	if model := modelOf(t); model != nil && model.Seen.Kubesprayed() {
+		return append(unitsLike(t, model), filesLike(t, model, t.JoinTaints())...)
+	} else if model != nil {
+		return unitsLike(t, model)
+	}
+	return unitFiles(t)
+}
+
+// settledFiles follow once it has joined.
+func settledFiles(t converge.Target) []converge.File {
+	if model := modelOf(t); model != nil {
+		return append(filesLike(t, model, nil), kubeconfig(t))
+	}
+	return configFiles(t)
+}
+
+func memberFiles(t converge.Target) []converge.File {
+	if model := modelOf(t); model != nil {
+		return slices.Concat(unitsLike(t, model), filesLike(t, model, nil), keptKubeconfig(t))
+	}
+	return append(unitFiles(t), configFiles(t)...)
+}
+
 func unitFiles(t converge.Target) []converge.File {
 	dropIn := struct {
 		Program     string
@@ -24,25 +52,18 @@ func unitFiles(t converge.Target) []converge.File {
 		dropIn.Flags = append(dropIn.Flags, render.UnitWord(flag))
 	}
 	return []converge.File{
-		{Path: "/etc/systemd/system/kubelet.service", Content: render.Template("kubelet.service", t.Node)},
-		{Path: "/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", Content: render.Template("kubelet-kubeadm.conf", dropIn)},
+		{Path: unitFile, Content: render.Template("kubelet.service", t.Node)},
+		{Path: unitFile + ".d/10-kubeadm.conf", Content: render.Template("kubelet-kubeadm.conf", dropIn)},
 	}
 }
 
 // configFiles are the files that kubeadm first writes. Owning them afterwards makes them comparable by
 // content, and repairable with the API down.
 func configFiles(t converge.Target) []converge.File {
-	server := t.Cluster.API.Endpoint()
-	if t.ControlPlane {
-		server = spec.Endpoint{Host: t.Address.String(), Port: t.Cluster.API.Port}
-	}
-	kubeconfig := configfile.Kubeconfig(t.Cluster.Name,
-		clientv1.Cluster{Server: configfile.URL(server), CertificateAuthority: spec.CACert},
-		"system:node:"+t.Name, clientv1.AuthInfo{ClientCertificate: spec.KubeletClientPEM, ClientKey: spec.KubeletClientPEM})
 	files := []converge.File{
-		{Path: spec.KubeletConf, Content: kubeconfig, Mode: 0o600, Stale: t.Fresh()},
-		{Path: spec.KubeletDir + "/config.yaml", Content: render.YAML(configfile.Kubelet(t.Cluster, t.Kubelet)), Stale: t.Fresh()},
-		{Path: spec.KubeletDir + "/kubeadm-flags.env", Content: fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(flags(t), " ")), Stale: t.Fresh()},
+		kubeconfig(t),
+		{Path: spec.KubeletConfig, Content: render.YAML(configfile.Kubelet(t.Cluster, t.Kubelet)), Stale: t.Fresh()},
+		{Path: spec.KubeletFlags, Content: fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(flags(t), " ")), Stale: t.Fresh()},
 	}
 	if t.Cluster.Version.AtLeast(1, 34) {
 		// From then on `kubeadm upgrade` reads the socket from here.
@@ -50,6 +71,20 @@ func configFiles(t converge.Target) []converge.File {
 		files = append(files, converge.File{Path: spec.KubeletDir + "/instance-config.yaml", Content: content, Stale: t.Fresh()})
 	}
 	return files
+}
+
+// server is where the kubelet dials the API.
+func server(t converge.Target) spec.Endpoint {
+	if t.ControlPlane {
+		return spec.Endpoint{Host: t.Address.String(), Port: t.Cluster.API.Port}
+	}
+	return t.Cluster.API.Endpoint()
+}
+
+func kubeconfig(t converge.Target) converge.File {
+	return converge.File{Path: spec.KubeletConf, Mode: 0o600, Stale: t.Fresh(), Content: configfile.Kubeconfig(t.Cluster.Name,
+		clientv1.Cluster{Server: configfile.URL(server(t)), CertificateAuthority: spec.CACert},
+		"system:node:"+t.Name, clientv1.AuthInfo{ClientCertificate: spec.KubeletClientPEM, ClientKey: spec.KubeletClientPEM})}
 }
 
 func flags(t converge.Target) []string {

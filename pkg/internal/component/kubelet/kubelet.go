@@ -28,12 +28,12 @@ func Plan(t converge.Target) step.Plan {
 		return slices.Concat(running(t, program).Plan(t), servingCertificate(t))
 	}
 	install := converge.Part{
-		Name: "kubelet-install", Title: "install the kubelet", Programs: program, Files: unitFiles(t), Gives: t.Marks(step.KubeletInstalled),
+		Name: "kubelet-install", Title: "install the kubelet", Programs: program, Files: startFiles(t), Gives: t.Marks(step.KubeletInstalled),
 		Activate: func(ctx context.Context, job *step.Job) error { return enable(ctx, job, t) },
 	}
 	// The restart also ends the back-off of a kubelet that started before its API server.
 	settle := converge.Part{
-		Name: "kubelet", Title: "point the kubelet at the local API endpoint", Files: configFiles(t),
+		Name: "kubelet", Title: "point the kubelet at the local API endpoint", Files: settledFiles(t),
 		Needs: t.Marks(step.KubeletStarted, step.APIAtHand), Gives: t.Marks(step.KubeletSettled),
 		Before: func(ctx context.Context, job *step.Job) error {
 			return job.Wait(ctx, "the kubelet's certificate", 2*time.Minute, func(ctx context.Context) error {
@@ -61,7 +61,7 @@ func running(t converge.Target, program []converge.Program) converge.Part {
 	}
 	return converge.Part{
 		Name: "kubelet", Title: "set up the kubelet", Restarts: "the kubelet", Running: t.Seen.Health.Kubelet,
-		Programs: program, Files: slices.Concat(unitFiles(t), configFiles(t), caFile(t)), Faults: faults,
+		Programs: program, Files: append(memberFiles(t), caFile(t)...), Faults: faults,
 		Needs: needs, Gives: t.Marks(step.KubeletSettled),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			if err := enable(ctx, job, t); err != nil {

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -19,6 +21,10 @@ func Trial(t converge.Target) step.Step {
 	}
 	_ = json.Unmarshal(configfile.Kubelet(t.Cluster, t.Kubelet), &config) // it has just been made
 	args := slices.Concat(flags(t), t.Kubelet.Flags)
+	if model := modelOf(t); model != nil {
+		args, config.Gates = flagWord.FindAllString(flagsLike(t, model, nil), -1), nil
+		_ = yaml.Unmarshal([]byte(configLike(t, model)), &config) // the kubelet will say what is wrong with it
+	}
 	for _, gate := range slices.Sorted(maps.Keys(config.Gates)) {
 		args = append(args, fmt.Sprintf("--feature-gates=%s=%t", gate, config.Gates[gate]))
 	}

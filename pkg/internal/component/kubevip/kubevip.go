@@ -25,7 +25,7 @@ const (
 
 // Plan is the step for one node.
 func Plan(t converge.Target) step.Plan {
-	if !t.ControlPlane {
+	if !t.ControlPlane || t.Kept() && t.Seen.Owned[name] == nil && t.Seen.Text(manifestFile) != "" {
 		return nil
 	}
 	part := converge.Part{Name: name, Title: "take kube-vip off", Restarts: name, Prune: true}

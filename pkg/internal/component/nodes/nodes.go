@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,7 @@ import (
 const (
 	// managedAnnotation lists what kubejet put on the Node, so that it can take that off again and nothing else.
 	managedAnnotation = "kubejet.io/managed"
+	masterRole        = "node-role.kubernetes.io/master"
 	// socketAnnotation is where kubeadm before 1.34 looks for the node's runtime.
 	socketAnnotation = "kubeadm.alpha.kubernetes.io/cri-socket"
 )
@@ -81,12 +83,23 @@ func update(ctx context.Context, client *kube.Client, t converge.Target) error {
 // wanted adds what `kubeadm init` would mark a control plane with.
 func wanted(t converge.Target) (map[string]string, []corev1.Taint) {
 	labels, taints := map[string]string{}, slices.Clone(t.Taints)
+	if t.Kept() && t.Object() != nil {
+		// Its marks are those of the release that joined it, or the site's choice.
+		return t.Labels, taints
+	}
 	if t.ControlPlane {
 		labels[spec.ControlPlaneRole] = ""
 	}
 	if t.ControlPlane && !t.Worker {
 		labels[corev1.LabelNodeExcludeBalancers] = ""
 		taints = append(taints, corev1.Taint{Key: spec.ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule})
+	}
+	// Before 1.24 a foreign cluster's own pods tolerate only the older taint.
+	if t.ControlPlane && t.Site.Foreign() && !t.Cluster.Version.AtLeast(1, 24) {
+		labels[masterRole] = ""
+		for i := range taints {
+			taints[i].Key = strings.Replace(taints[i].Key, spec.ControlPlaneRole, masterRole, 1)
+		}
 	}
 	maps.Copy(labels, t.Labels)
 	return labels, taints
@@ -142,6 +155,9 @@ func reconcile(t converge.Target, seen *facts.Node) (facts.Node, []step.Change) 
 		}
 	}
 
+	if t.Site.Foreign() {
+		now = managed{slices.Sorted(maps.Keys(t.Labels)), now.Taints[:min(len(now.Taints), len(t.Taints))]}
+	}
 	list, _ := json.Marshal(now) // plain strings cannot fail
 	next.Annotations[managedAnnotation] = string(list)
 	if !t.Cluster.Version.AtLeast(1, 34) {

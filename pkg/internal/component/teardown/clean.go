@@ -35,6 +35,9 @@ func Clean(t converge.Target) step.Plan {
 		return nil
 	}
 	changes := []step.Change{{Action: step.Delete, What: "its pods, images, credentials and network rules, and all that kubejet installed"}}
+	if t.Seen.Kubesprayed() {
+		changes[0].What = strings.Replace(changes[0].What, "kubejet", "kubespray and kubejet", 1)
+	}
 	if t.Seen.Present[t.EtcdDir+"/member"] {
 		changes = append(changes, step.Change{Action: step.Delete, What: "its copy of etcd's data, which is every object of the cluster"})
 	}

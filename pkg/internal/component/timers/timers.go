@@ -57,6 +57,10 @@ func (m timer) plan(t converge.Target) step.Plan {
 		}
 		return part.Plan(t)
 	}
+	// Kubespray's own timer of that name does the same.
+	if t.Kept() && t.Seen.Owned[m.unit] == nil && t.Seen.Units[unit].Active {
+		return nil
+	}
 	script := "/etc/kubejet/" + m.script + ".sh"
 	for i, word := range m.Command {
 		m.Command[i] = render.UnitWord(word)

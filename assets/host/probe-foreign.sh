@@ -1,0 +1,50 @@
+# shellcheck shell=sh
+# probe-foreign BIN_DIR API_ENDPOINT: print what a plan needs to know of a host that another tool set up, in the probe's form.
+. ./lib.sh
+set +e
+PATH=$1:$PATH api=$2
+
+# found NAME PATH ARG... prints where a program is, and its version if it tells one.
+found() {
+  name=$1 path=$2
+  shift 2
+  [ ! -x "$path" ] || echo "$name ${path%/*} $("$path" "$@" 2>&1 </dev/null | head -n 1 | grep -oE '[0-9]+\.[0-9]+\.[0-9]+' | head -n 1)"
+}
+
+echo @found
+for name in kubelet containerd runc crictl; do found $name "$(command -v $name)" --version & done
+found kubeadm "$(command -v kubeadm)" version -o short &
+found kubectl "$(command -v kubectl)" version --client &
+found etcd "$(command -v etcd)" --version &
+# Calico brings its own build of most others.
+if [ -x /opt/cni/bin/bridge ]; then found cni-plugins /opt/cni/bin/bridge; elif [ -x /opt/cni/bin/loopback ]; then echo 'cni-plugins /opt/cni/bin'; fi
+wait
+
+echo @lacking-plugins
+[ -e /opt/cni/bin/flannel ] && needed='loopback bridge host-local portmap' || needed=loopback
+for name in $needed; do [ -x "/opt/cni/bin/$name" ] || echo "/opt/cni/bin/$name"; done
+
+echo @runtime
+containerd config dump 2>/dev/null | tr -d "'\"" | sed -nE 's/^ *(sandbox|snapshotter)(_image)? = (.+)/\1 \3/p'
+
+echo @health
+[ ! -e /etc/kubernetes/pki/ca.crt ] || curl -q -gsk --noproxy '*' -m 4 -w '%{url_effective} %{http_code}\n' -o /dev/null "https://$api/readyz"
+! grep -qs '^ETCDCTL_CERT=' /etc/etcd.env || etcd_health
+
+echo @present
+data=$(sed -n 's/^ETCD_DATA_DIR=//p; s/^ *- --data-dir=//p' /etc/etcd.env /etc/kubernetes/manifests/etcd.yaml 2>/dev/null)
+for path in "${data:-/var/lib/etcd}/member" /etc/calico/certs/* /etc/cilium/certs/*; do [ ! -s "$path" ] || printf '%s\n' "$path"; done
+
+echo @files
+{
+  printf '%s\n' /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/kubescheduler-config.yaml /etc/crictl.yaml /etc/hosts \
+    /etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d/*.conf \
+    /etc/systemd/system/containerd.service /etc/systemd/system/containerd.service.d/*.conf \
+    /etc/nginx/nginx.conf /etc/haproxy/haproxy.cfg /usr/local/share/ca-certificates/*.crt /etc/pki/ca-trust/source/anchors/* /etc/pki/trust/anchors/* \
+    /etc/resolv.conf /etc/systemd/resolved.conf /etc/systemd/resolved.conf.d/kubespray.conf /etc/NetworkManager/conf.d/dns.conf \
+    /etc/dhcp/dhclient.conf /etc/dhcp/dhclient-exit-hooks.d/zdnsupdate /etc/dhcp/dhclient.d/zdnsupdate.sh
+  # Ansible's backups end in a tilde.
+  find /etc/containerd -type f -size -256k ! -name '*~' 2>/dev/null
+  grep -rhsE '^\s*(ca|client|ca_file|cert_file|key_file)\s*=' /etc/containerd | grep -oE "/[^'\"]+"
+} | pack_files
+exit 0

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+)
+
+// discovered gives, by path, the inventory of the cluster that has this control plane.
+func (a *app) discovered(ctx context.Context, from string) (files map[string]string, err error) {
+	login, err := hostVariables(from, a.keyFile)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "kubejet-init-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	address, shared, _ := strings.Cut(login, ", ")
+	a.sources, a.limit = []string{filepath.Join(dir, hostsFile)}, ""
+	first := fmt.Sprintf("kube_control_plane: {hosts: {%s: {%s}}}\n", strings.TrimPrefix(address, "ansible_host: "), login)
+	if err := os.WriteFile(a.sources[0], []byte(first), 0o600); err != nil {
+		return nil, err
+	}
+	err = a.withSession(ctx, func(session *ops.Session) error {
+		found, err := session.Discover(ctx)
+		if err == nil {
+			files = inventoryOf(found, shared)
+		}
+		return err
+	})
+	return files, err
+}
+
+// inventoryOf has every host reached at its node's address, with the login that worked for the first.
+func inventoryOf(found *ops.Discovery, login string) map[string]string {
+	var hosts strings.Builder
+	fmt.Fprintf(&hosts, "# The hosts of a cluster that %s built. Correct ansible_host where SSH goes to another address than the node's.\nall:\n", found.Builder)
+	fmt.Fprintf(&hosts, "  vars: {%s}\n  hosts:\n", login)
+	for _, host := range found.Hosts {
+		fmt.Fprintf(&hosts, "    %q: {ansible_host: %s, ip: %[2]s}\n", host.Name, host.Address)
+	}
+	hosts.WriteString("  children:\n")
+	for i, group := range []string{resolve.ControlPlanes, resolve.Etcd, resolve.Workers} {
+		fmt.Fprintf(&hosts, "    %s:\n      hosts:\n", group)
+		for _, host := range found.Hosts {
+			if []bool{host.ControlPlane, host.Etcd, host.Worker}[i] {
+				fmt.Fprintf(&hosts, "        %q:\n", host.Name)
+			}
+		}
+	}
+
+	var variables strings.Builder
+	variables.WriteString("# What the cluster ran when this was written. kubejet reads all else from the cluster each time.\n" +
+		"# Add the site's mirror for upgrades. A node can be added without one.\n")
+	for _, name := range slices.Sorted(maps.Keys(found.Variables)) {
+		value := found.Variables[name]
+		if _, err := strconv.Atoi(value); err != nil && value != "true" && value != "false" && !strings.HasPrefix(value, "{") {
+			value = strconv.Quote(value)
+		}
+		fmt.Fprintf(&variables, "%s: %s\n", name, value)
+	}
+	return map[string]string{hostsFile: hosts.String(), "group_vars/all.yml": variables.String()}
+}

@@ -1,0 +1,55 @@
+package apiproxy
+
+import (
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// likeModel gives the files of a foreign cluster's proxy that have to change, and the manifest as it will be. It takes ours where no worker has any.
+func (k kind) likeModel(t converge.Target, config, manifest converge.File) (files []converge.File, wanted []byte) {
+	model := t.Model(manifest.Path)
+	if model == nil {
+		return []converge.File{config, manifest}, manifest.Content
+	}
+	pod := strings.ReplaceAll(model.Seen.Text(manifest.Path), "path: "+model.ProxyDir+"\n", "path: "+t.ProxyDir+"\n")
+	files = t.Like(model, manifest.Path, pod)
+	for _, source := range []*converge.Target{&t, t.Peer} {
+		if source == nil {
+			break
+		}
+		if text := source.Seen.Text(source.ProxyDir + "/" + k.config); spec.IsProxyConfig(text) {
+			if text = relist(text, t.Cluster.API.Servers); text != t.Seen.Text(config.Path) {
+				files = append(files, converge.File{Path: config.Path, Content: []byte(text)})
+			}
+			return files, []byte(pod)
+		}
+	}
+	return append(files, config), []byte(pod)
+}
+
+// serverLine is one upstream. HAProxy's has a name before the address.
+var serverLine = regexp.MustCompile(`(?m)^([ \t]*server[ \t]+)(\S+[ \t]+)?([\d.]+:\d+)(.*\n)`)
+
+// relist keeps the lines of the servers that stay, and gives each new one the form of the first.
+func relist(config string, servers []netip.AddrPort) string {
+	first := serverLine.FindStringSubmatchIndex(config)
+	if first == nil {
+		return config
+	}
+	form, lacking := serverLine.FindStringSubmatch(config), slices.Clone(servers)
+	kept := serverLine.ReplaceAllStringFunc(config[first[0]:], func(line string) string {
+		server, _ := netip.ParseAddrPort(serverLine.FindStringSubmatch(line)[3]) // one that is wrong goes
+		lacking = slices.DeleteFunc(lacking, func(other netip.AddrPort) bool { return other == server })
+		return map[bool]string{true: line}[slices.Contains(servers, server)]
+	})
+	var added strings.Builder
+	for _, server := range lacking {
+		added.WriteString(form[1] + map[bool]string{true: server.Addr().String() + " "}[form[2] != ""] + server.String() + form[4])
+	}
+	return config[:first[0]] + added.String() + kept
+}

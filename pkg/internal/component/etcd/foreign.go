@@ -1,0 +1,99 @@
+package etcd
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/pki"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// kubesprayed reports whether the host's member has the settings that kubespray wrote.
+func kubesprayed(t converge.Target) bool {
+	return t.Site.Foreign() && t.Seen.Text(spec.EtcdEnv) != "" && t.Seen.Owned["etcd-install"] == nil
+}
+
+// memberFiles are those of a member that has run. Kubespray's stay, with the settings that the inventory spells out.
+func memberFiles(t converge.Target) []converge.File {
+	if !kubesprayed(t) {
+		return files(t)
+	}
+	environment, _, _ := strings.Cut(t.Seen.Text(spec.EtcdEnv), spec.EtcdOverrides)
+	has, wanted := t.Seen.EtcdFlags(), maps.Clone(t.EtcdFlags)
+	delete(wanted, "listen-metrics-urls")
+	add := func(lines ...string) {
+		environment = strings.TrimSuffix(environment, "\n") + "\n" + strings.Join(lines, "")
+	}
+	drop := func(flag string) {
+		environment = regexp.MustCompile(`(?m)^`+regexp.QuoteMeta(variable(flag))+`=.*\n?`).ReplaceAllString(environment, "")
+	}
+	for _, flag := range slices.Sorted(maps.Keys(wanted)) {
+		if !configfile.Same(has[flag], wanted[flag]) {
+			drop(flag)
+			add(setting(flag, wanted[flag]))
+		}
+	}
+	if version := t.Cluster.Etcd.Version; version.AtLeast(3, 6) && !t.Seen.EtcdVersion().AtLeast(3, 6) {
+		drop("enable-v2")
+	} else if t.Cluster.Etcd.LeavingV2 && !version.AtLeast(3, 6) {
+		// 3.6 replays the log from the last snapshot on, and stops at a v2 request, such as each health check has made.
+		add(spec.EtcdOverrides, setting("enable-v2", "false"), setting("snapshot-count", "1"))
+	}
+	own := t.Like(&t, spec.EtcdEnv, environment)
+	if !t.Seen.Units["etcd.service"].Installed {
+		own = append(own, files(t)[0])
+	}
+	return own
+}
+
+// ServesV2 reports whether a member has the v2 API on, as kubespray leaves it.
+func ServesV2(seen *facts.Host) bool { return configfile.Same(seen.EtcdFlags()["enable-v2"], "true") }
+
+// clientDirs are where Calico and Cilium have their certificates when etcd is their datastore.
+var clientDirs = []string{"/etc/calico/certs", "/etc/cilium/certs"}
+
+// PlanNetworkClient is the step that gives a node the certificate for etcd which its peer's pod network has.
+func PlanNetworkClient(s converge.Scope, t converge.Target) step.Plan {
+	dirs := slices.DeleteFunc(slices.Clone(clientDirs), func(dir string) bool {
+		return t.Peer == nil || !t.Peer.Seen.Present[dir+"/cert.crt"] || t.Seen.Present[dir+"/cert.crt"] && t.Seen.Present[dir+"/key.pem"] && !t.Seen.Owed["cni-certificates"]
+	})
+	if len(dirs) == 0 {
+		return nil
+	}
+	holder, held := CAHolder(s)
+	ca, key := spec.EtcdCACert, spec.EtcdCAKey
+	if !s.Cluster.Etcd.OnHost {
+		holder, held, ca, key = s.Leader(), true, spec.PKIDir+"/etcd/ca.crt", spec.PKIDir+"/etcd/ca.key"
+	}
+	planned := step.Step{
+		Name: "cni-certificates", Host: t.Name, Title: "issue the pod network's certificate for etcd", Gives: t.Marks(step.HandPlaced),
+		Try: func(context.Context, *step.Job) error { return caMissing(held) },
+		Run: func(ctx context.Context, job *step.Job) error {
+			authority, err := pki.Read(ctx, job.Hosts[holder.Name], ca, key)
+			if err != nil {
+				return err
+			}
+			pair, err := authority.Issue(pki.Request{CommonName: "etcd-node-" + t.Name, Client: true, Now: t.Now(), Life: life})
+			if err != nil {
+				return err
+			}
+			part := converge.Part{Name: job.Step.Name, Unchecked: true}
+			for _, dir := range dirs {
+				part.Files = append(part.Files, converge.File{Path: dir + "/ca_cert.crt", Content: authority.Certificate},
+					converge.File{Path: dir + "/key.pem", Content: pair.Key, Secret: true}, converge.File{Path: dir + "/cert.crt", Content: pair.Certificate})
+			}
+			return part.Apply(ctx, job, t)
+		},
+	}
+	for _, dir := range dirs {
+		planned.Changes = append(planned.Changes, step.Change{Action: step.Create, What: dir})
+	}
+	return step.Plan{planned}
+}

@@ -1,0 +1,86 @@
+package kubeadm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// PlanStoredConfig is the step that keeps kubeadm's config of a foreign cluster true, for the day that kubespray or kubeadm runs again.
+func PlanStoredConfig(s converge.Scope, leaving []string) step.Plan {
+	if s.Site.API == nil || s.Site.API.Foreign.SharedConfig() == "" {
+		return nil
+	}
+	objects, leader := s.Site.API.Foreign, s.Leader()
+	endpoint := ""
+	old, _ := facts.ParseEndpoint(objects.SharedValue("controlPlaneEndpoint"))
+	if address, err := netip.ParseAddr(old.Host); err == nil && s.Cluster.API.Proxy != nil && (isNode(s, address, leaving) || objects.Dead[old.Host]) {
+		endpoint = s.Cluster.API.At(leader.Address).String()
+	}
+	var names []string
+	for _, t := range s.Targets {
+		// Kubespray lists every control plane, and a later kubeadm would issue a certificate without the new one's access address.
+		if t.ControlPlane && s.Site.Builder == facts.Kubespray && (t.JoinsAsPlane() || t.Seen.Owned["kubelet-install"] != nil) {
+			names = append(names, slices.Compact([]string{t.Name, t.Address.String(), t.AccessAddress.String()})...)
+		}
+	}
+	stored := objects.SharedConfig()
+	wanted := configfile.AmendShared(stored, s.Cluster, endpoint, names)
+	if wanted == stored {
+		return nil
+	}
+	planned := step.Step{
+		Name: "kubeadm-config", Title: "update kubeadm's configuration", Changes: []step.Change{{Action: step.Update, What: "ConfigMap kubeadm-config", Diff: converge.Diff(stored, wanted)}},
+		Needs: []step.Mark{step.APIUp, step.EtcdUp, step.KubeadmReady.On(leader.Name)}, Gives: []step.Mark{step.Rerouted},
+		Run: func(ctx context.Context, job *step.Job) error {
+			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+				_, err := client.Patch(ctx, kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubeadm-config"),
+					map[string]map[string]string{"data": {"ClusterConfiguration": wanted}})
+				return err
+			})
+		},
+	}
+	for _, t := range s.ControlPlanes() {
+		planned.Needs = append(planned.Needs, step.APIAtHand.On(t.Name))
+	}
+	if version, err := spec.ParseVersion(objects.SharedValue("kubernetesVersion")); err == nil && version.Line() != s.Cluster.Version.Line() {
+		planned.Gives = append(planned.Gives, step.Temporary)
+		planned.Run = func(ctx context.Context, job *step.Job) error { return storeAnew(ctx, job, s, wanted) }
+	}
+	return step.Plan{planned}
+}
+
+// storeAnew has the kubeadm of a new minor store the config in its own form, and add the rules that it relies on.
+func storeAnew(ctx context.Context, job *step.Job, s converge.Scope, shared string) error {
+	objects, leader := s.Site.API.Foreign, s.Leader()
+	kubelet := cmp.Or(objects.Data("kubelet-config", "kubelet"), objects.Data("kubelet-config-1.23", "kubelet"), objects.Data("kubelet-config-1.22", "kubelet"))
+	server := s.Site.API.ClusterInfo
+	if server == "" || objects.Dead[spec.HostIn(server)] {
+		server = configfile.URL(s.Cluster.API.At(leader.Address))
+	}
+	hidden := s.Cluster.ControlPlane.HideClusterInfo
+	err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+		_, err := client.Get(ctx, anonymous)
+		hidden = hidden || apierrors.IsNotFound(err)
+		return kube.IgnoreNotFound(err)
+	})
+	if err == nil {
+		_, err = job.On(leader.Name).Script(ctx, "upload-config", bytes.NewReader(configfile.StoredInit(s.Cluster, leader.Node, shared, kubelet)), leader.BinDir, server)
+	}
+	if err != nil || !hidden {
+		return err
+	}
+	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.Delete(ctx, anonymous) })
+}

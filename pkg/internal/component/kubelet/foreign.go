@@ -1,0 +1,185 @@
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// modelOf is the host whose layout the kubelet of a foreign cluster has, or nil for kubejet's own.
+func modelOf(t converge.Target) *converge.Target {
+	if _, own := t.Seen.KubeletFiles(); t.Kept() || t.Seen.Stage == facts.Founding && t.Seen.Text(own) != "" {
+		return t.Model(own)
+	} else if t.Peer != nil {
+		_, config := t.Peer.Seen.KubeletFiles()
+		return t.Model(config)
+	}
+	return nil
+}
+
+// unitsLike leaves a member's unit alone, which may be a package's.
+func unitsLike(t converge.Target, model *converge.Target) []converge.File {
+	switch {
+	case t.Seen.Units["kubelet.service"].Installed && (t.Kept() || model.Name == t.Name):
+		return nil
+	case t.Peer != nil && model.Seen.Kubesprayed() && t.Peer.Seen.Kubesprayed():
+		return t.PeerFiles(unitFile)
+	}
+	return unitFiles(t)
+}
+
+func filesLike(t converge.Target, model *converge.Target, taints []corev1.Taint) (files []converge.File) {
+	flags, config := model.Seen.KubeletFiles()
+	for _, file := range [][2]string{{flags, flagsLike(t, model, taints)}, {config, configLike(t, model)}} {
+		// On a new node an earlier step of the same run has written them.
+		if t.Fresh() && file[1] != "" {
+			files = append(files, converge.File{Path: file[0], Content: []byte(file[1]), Mode: cmp.Or(model.Seen.Files[file[0]].Mode, 0o600), Stale: true})
+		} else if file[1] != "" {
+			files = append(files, t.Like(model, file[0], file[1])...)
+		}
+	}
+	return files
+}
+
+func configLike(t converge.Target, model *converge.Target) string {
+	_, path := model.Seen.KubeletFiles()
+	config, said := model.Seen.Text(path), t.Kubelet.Said
+	if model.Name != t.Name {
+		config, said = t.Readdressed(model, config), converge.SaidBeyond(model.Kubelet.Said, said)
+		own := map[string]any{"providerID": nil, "registerWithTaints": nil}
+		if t.Seen.ResolvConf != model.Seen.ResolvConf {
+			own["resolvConf"] = t.Kubelet.ResolvConf
+		}
+		said = render.Overlay(render.JSON(own), said)
+	}
+	// For some years kubespray wrote these only when it was asked to, whatever their variables said.
+	for _, section := range []string{"kubeReserved", "systemReserved"} {
+		if !strings.Contains(config, section+":") {
+			said = render.Overlay(said, render.JSON(map[string]any{section: nil}))
+		}
+	}
+	return configfile.AmendYAML(config, said)
+}
+
+var (
+	flagWord = regexp.MustCompile(`--[\w-]+(=[^\s"\\]*)?`)
+	// flagList is the start of the main variable, in kubespray's file and in kubeadm's.
+	flagList = regexp.MustCompile(`(?m)^KUBELET_(KUBEADM_)?ARGS="`)
+)
+
+// hostFlags are a host's own, and never go to another.
+var hostFlags = []string{"node-labels", "register-with-taints", "provider-id"}
+
+// flagsLike is the model's file of flags as it should be on the target, at the cluster's version.
+func flagsLike(t converge.Target, model *converge.Target, taints []corev1.Taint) string {
+	path, _ := model.Seen.KubeletFiles()
+	if model = t.Model(path); model == nil {
+		return ""
+	}
+	text, dropped, wanted := model.Seen.Text(path), configfile.DroppedFlags("kubelet", t.Cluster.Version), t.Kubelet.Flags
+	if model.Name != t.Name {
+		dropped = append(dropped, hostFlags...)
+		for _, flag := range model.Kubelet.Flags {
+			dropped = append(dropped, nameOf(flag))
+		}
+		wanted = append([]string{"--hostname-override=" + t.Name, "--node-ip=" + t.NodeIP()}, wanted...)
+	}
+	// Kubespray's unit does not read the flags that kubeadm writes.
+	if len(taints) > 0 && !t.ControlPlane {
+		var written []string
+		for _, taint := range taints {
+			written = append(written, taint.ToString())
+		}
+		wanted = append(slices.Clone(wanted), "--register-with-taints="+strings.Join(written, ","))
+	}
+	// kubeadm's layout may have them in /etc/default/kubelet or in the unit, and a new node has them in ours.
+	if !model.Seen.Kubesprayed() {
+		wanted = slices.DeleteFunc(slices.Clone(wanted), func(flag string) bool {
+			return slices.Contains(t.Kubelet.Flags, flag) && (t.Fresh() || t.Seen.Owned["kubelet-install"] != nil)
+		})
+	}
+	return setFlags(text, wanted, dropped)
+}
+
+func nameOf(flag string) string {
+	name, _, _ := strings.Cut(strings.TrimLeft(flag, "-"), "=")
+	return name
+}
+
+// setFlags changes the flags that are there in their place, and puts the others first.
+func setFlags(text string, wanted, dropped []string) string {
+	lacking := slices.Clone(wanted)
+	text = flagWord.ReplaceAllStringFunc(text, func(has string) string {
+		i := slices.IndexFunc(wanted, func(flag string) bool { return strings.HasPrefix(flag, "--") && nameOf(flag) == nameOf(has) })
+		if i < 0 {
+			return map[bool]string{false: has}[slices.Contains(dropped, nameOf(has))]
+		}
+		lacking = slices.DeleteFunc(lacking, func(flag string) bool { return flag == wanted[i] })
+		if slices.Contains(wanted, has) {
+			return has
+		}
+		return wanted[i]
+	})
+	lacking = slices.DeleteFunc(lacking, func(word string) bool { return strings.Contains(text, word) })
+	if start := flagList.FindStringIndex(text); start != nil && len(lacking) > 0 {
+		return text[:start[1]] + strings.Join(lacking, " ") + " " + text[start[1]:]
+	}
+	return text
+}
+
+// keptKubeconfig points a worker that was joined by hand at its proxy.
+func keptKubeconfig(t converge.Target) []converge.File {
+	dialled, valid := facts.ParseEndpoint(facts.ServerIn(t.Seen.Text(spec.KubeletConf)))
+	switch {
+	case !valid:
+		return []converge.File{kubeconfig(t)}
+	case !t.ControlPlane && t.Cluster.API.Proxy != nil && dialled != t.Cluster.API.Endpoint():
+		return repointed(t, spec.KubeletConf)
+	}
+	return nil
+}
+
+func repointed(t converge.Target, path string) []converge.File {
+	content := t.Seen.Text(path)
+	return []converge.File{{Path: path, Content: []byte(strings.ReplaceAll(content, "https://"+facts.ServerIn(content), configfile.URL(server(t)))), Mode: 0o600}}
+}
+
+// PlanRerouting is the steps for the members of a foreign cluster whose kubeconfigs name one of these control planes, which are to leave.
+func PlanRerouting(s converge.Scope, leaving []netip.Addr) (plan step.Plan) {
+	for _, t := range s.All() {
+		if !t.Kept() || !t.ControlPlane && !t.Seen.Health.API {
+			continue
+		}
+		part := converge.Part{
+			Name: "kubeconfigs", Title: "point its kubeconfigs away from the control plane that leaves", Restarts: "the kubelet", Unchecked: true,
+			Running: t.Seen.Health.Kubelet, Gives: t.Marks(step.Rerouted),
+			Activate: func(ctx context.Context, job *step.Job) error {
+				err := job.Do(ctx, `[ -L "$1" ] || ! grep -qsF "$2" "$1" || sed -i "s|$2|$3|" "$1"`,
+					"/root/.kube/config", "https://"+cmp.Or(facts.ServerIn(t.Seen.Text(spec.AdminConf)), "none"), configfile.URL(server(t)))
+				if err != nil {
+					return err
+				}
+				return restart(ctx, job, steady)
+			},
+		}
+		for _, path := range []string{spec.KubeletConf, spec.AdminConf} {
+			if dialled, _ := netip.ParseAddrPort(facts.ServerIn(t.Seen.Text(path))); dialled.IsValid() && slices.Contains(leaving, dialled.Addr()) {
+				part.Files = append(part.Files, repointed(t, path)...)
+			}
+		}
+		plan = append(plan, part.Plan(t)...)
+	}
+	return plan
+}

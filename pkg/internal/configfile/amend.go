@@ -1,0 +1,176 @@
+package configfile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file edits the configuration that another tool wrote. What already means the same stays as it is, byte for byte.
+
+// Same reports whether two settings mean the same, as True and true do, 1h and 60m, or two lists in another order.
+func Same(a, b string) bool { return normal(a) == normal(b) }
+
+func normal(value string) string {
+	items := strings.Split(strings.ToLower(value), ",")
+	for i, item := range items {
+		item = strings.Trim(item, `"' `)
+		if duration, err := time.ParseDuration(item); err == nil {
+			item = strconv.FormatInt(int64(duration), 10)
+		}
+		items[i] = item
+	}
+	slices.Sort(items)
+	return strings.Join(items, ",")
+}
+
+func flat(value any) string {
+	switch value := value.(type) {
+	case nil:
+		return ""
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	case []any:
+		items := make([]string, len(value))
+		for i, item := range value {
+			items[i] = flat(item)
+		}
+		return strings.Join(items, ",")
+	}
+	return fmt.Sprint(value)
+}
+
+// Unmet is the part of the said fields that a JSON document lacks, as a merge patch, or nil.
+func Unmet(document, said json.RawMessage) json.RawMessage {
+	var has, wanted map[string]any
+	_, _ = json.Unmarshal(document, &has), json.Unmarshal(said, &wanted) // what is empty has no fields
+	if patch := unmet(has, wanted); len(patch) > 0 {
+		return render.JSON(patch)
+	}
+	return nil
+}
+
+func unmet(has, wanted map[string]any) map[string]any {
+	patch := map[string]any{}
+	for key, value := range wanted {
+		if section, isSection := value.(map[string]any); isSection {
+			own, _ := has[key].(map[string]any)
+			if inner := unmet(own, section); len(inner) > 0 {
+				patch[key] = inner
+			}
+			continue
+		}
+		// Templates leave out what is off. That is not so for a feature gate, nor for the kubelet's failSwapOn and its like.
+		off := slices.Contains([]string{"", "false", "0"}, normal(flat(value))) && key != "" && !unicode.IsUpper(rune(key[0])) && !strings.HasPrefix(key, "fail")
+		if !Same(flat(has[key]), flat(value)) && (has[key] != nil || !off) {
+			patch[key] = value
+		}
+	}
+	return patch
+}
+
+// AmendYAML gives a document the said fields. One that cannot be read stays as it is.
+func AmendYAML(document string, said json.RawMessage) string {
+	converted, err := yaml.YAMLToJSON([]byte(document))
+	if err != nil || !bytes.HasPrefix(converted, []byte("{")) {
+		return document
+	}
+	if patch := Unmet(converted, said); patch != nil {
+		return string(render.YAML(render.Overlay(converted, patch)))
+	}
+	return document
+}
+
+// droppedFlags gives the minor that no longer takes a flag which kubespray or kubeadm once set.
+var droppedFlags = map[string]map[string]uint{
+	"kubelet": {
+		"network-plugin": 24, "cni-conf-dir": 24, "cni-bin-dir": 24, "dynamic-config-dir": 24, "logtostderr": 26, "container-runtime": 27, "pod-infra-container-image": 35,
+	},
+	spec.APIServer:         {"insecure-port": 24, "insecure-bind-address": 24, "logtostderr": 26},
+	spec.ControllerManager: {"port": 24, "address": 24, "logtostderr": 26, "pod-eviction-timeout": 27},
+	spec.Scheduler:         {"port": 24, "address": 24, "logtostderr": 26},
+}
+
+// DroppedFlags are those of a program that a version refuses, sorted.
+func DroppedFlags(program string, version spec.Version) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(droppedFlags[program])), func(flag string) bool { return !version.AtLeast(1, droppedFlags[program][flag]) })
+}
+
+// AmendPod gives a static pod's manifest what edit makes of it.
+func AmendPod(manifest string, edit func(*corev1.Pod)) string {
+	pod := facts.ParsePod(manifest)
+	if pod == nil {
+		return manifest
+	}
+	before := render.YAML(pod)
+	if edit(pod); bytes.Equal(before, render.YAML(pod)) {
+		return manifest
+	}
+	return string(render.YAML(pod))
+}
+
+// SetFlag gives a container's flag a value, unless it has one that means the same.
+func SetFlag(container *corev1.Container, name, value string) {
+	// The last of several counts.
+	for _, words := range [][]string{container.Args, container.Command} {
+		for i, word := range slices.Backward(words) {
+			if has, isIt := strings.CutPrefix(word, "--"+name+"="); isIt {
+				if !Same(has, value) {
+					words[i] = "--" + name + "=" + value
+				}
+				return
+			}
+		}
+	}
+	container.Command = append(container.Command, "--"+name+"="+value)
+}
+
+// DropFlag takes a flag off a container's command.
+func DropFlag(container *corev1.Container, name string) {
+	container.Command = slices.DeleteFunc(container.Command, func(word string) bool { return strings.HasPrefix(word+"=", "--"+name+"=") })
+}
+
+// Readdress puts one host's addresses in the place of another's. Each pair is the old one and the new.
+func Readdress(text string, pairs ...netip.Addr) string {
+	moves := map[string]string{}
+	for pair := range slices.Chunk(pairs, 2) {
+		if _, known := moves[pair[0].String()]; !known && pair[0].IsValid() && pair[1].IsValid() {
+			moves[pair[0].String()] = pair[1].String()
+		}
+	}
+	return anyAddress.ReplaceAllStringFunc(text, func(found string) string { return cmp.Or(moves[found], found) })
+}
+
+var anyAddress = regexp.MustCompile(`\d+\.\d+\.\d+\.\d+|[0-9a-f]+(:[0-9a-f]*){2,}`)
+
+var etcdList = regexp.MustCompile(`(?m)(^[ \t]*- )?https://[\d.]+:2379(?:(?:,|\n[ \t]*- )https://[\d.]+:2379)*`)
+
+// RelistEtcd gives each list of etcd's members in a text these endpoints, be it one with commas or one of YAML.
+func RelistEtcd(text string, endpoints []string) string {
+	return etcdList.ReplaceAllStringFunc(text, func(list string) string {
+		item, separator := list[:strings.Index(list, "https://")], ","
+		if item != "" {
+			separator = "\n" + item
+		}
+		if Same(strings.ReplaceAll(strings.TrimPrefix(list, item), separator, ","), strings.Join(endpoints, ",")) {
+			return list
+		}
+		return item + strings.Join(endpoints, separator)
+	})
+}

@@ -1,0 +1,109 @@
+package configfile
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// storedCluster is the part of a stored ClusterConfiguration that is read here, in either of its versions.
+type storedCluster struct {
+	APIVersion, KubernetesVersion string
+	APIServer                     struct {
+		storedComponent
+		CertSANs []string
+	}
+	ControllerManager, Scheduler storedComponent
+	Etcd                         struct{ Local *struct{ ImageTag string } }
+}
+
+// storedComponent has its flags as a map in v1beta3, and as a list in v1beta4.
+type storedComponent struct{ ExtraArgs json.RawMessage }
+
+// AmendShared brings a foreign cluster's ClusterConfiguration into line with what runs. With an empty endpoint it keeps its own. Names are for the certificates.
+func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names []string) string {
+	var has storedCluster
+	if yaml.Unmarshal([]byte(stored), &has) != nil {
+		return stored
+	}
+	type section = map[string]any
+	wanted := section{"kubernetesVersion": cluster.Version.Tag()}
+	if !Same(has.KubernetesVersion, cluster.Version.Tag()) {
+		wanted["imageRepository"] = cluster.Images.Kube.Repo
+	}
+	if endpoint != "" {
+		wanted["controlPlaneEndpoint"] = endpoint
+	}
+	if cluster.Version.AtLeast(1, 24) {
+		wanted["featureGates"] = section{"IPv6DualStack": nil}
+	}
+	if cluster.Etcd.OnHost {
+		wanted["etcd"] = section{"external": section{"endpoints": cluster.Etcd.Endpoints()}}
+	} else if local := has.Etcd.Local; local != nil && local.ImageTag != "" && local.ImageTag != cluster.Images.Etcd.Tag {
+		wanted["etcd"] = section{"local": imageMeta(cluster.Images.Etcd)}
+	}
+	lacking := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(has.APIServer.CertSANs, name) })
+	for pod, key := range map[string]string{spec.APIServer: "apiServer", spec.ControllerManager: "controllerManager", spec.Scheduler: "scheduler"} {
+		own := map[string]storedComponent{spec.APIServer: has.APIServer.storedComponent, spec.ControllerManager: has.ControllerManager, spec.Scheduler: has.Scheduler}[pod]
+		fields := section{}
+		if flags := own.amended(has.APIVersion, cluster.ControlPlane.Components[pod].SaidArgs, DroppedFlags(pod, cluster.Version)); flags != nil {
+			fields["extraArgs"] = flags
+		}
+		if pod == spec.APIServer && len(lacking) > 0 {
+			fields["certSANs"] = append(has.APIServer.CertSANs, lacking...)
+		}
+		wanted[key] = fields
+	}
+	return AmendYAML(stored, render.JSON(wanted))
+}
+
+// amended gives the flags in the form of that version, or nil if they need no change.
+func (c storedComponent) amended(apiVersion string, said map[string]string, dropped []string) any {
+	var list []v1beta4.Arg
+	var table map[string]string
+	if json.Unmarshal(c.ExtraArgs, &list) != nil && json.Unmarshal(c.ExtraArgs, &table) == nil {
+		list = args(table)
+	}
+	before := slices.Clone(list)
+	list = slices.DeleteFunc(list, func(arg v1beta4.Arg) bool { return slices.Contains(dropped, arg.Name) })
+	for _, arg := range args(said) {
+		i := slices.IndexFunc(list, func(has v1beta4.Arg) bool { return has.Name == arg.Name })
+		switch {
+		case i >= 0 && !Same(list[i].Value, arg.Value):
+			list[i] = arg
+		// kubeadm has its own default for this one, and refuses it beside a config file.
+		case i < 0 && arg.Name != "authorization-mode":
+			list = append(list, arg)
+		}
+	}
+	if slices.Equal(before, list) {
+		return nil
+	} else if apiVersion == v1beta4.SchemeGroupVersion.String() {
+		return list
+	}
+	patch := map[string]any{}
+	for _, name := range dropped {
+		patch[name] = nil
+	}
+	for _, arg := range list {
+		patch[arg.Name] = arg.Value
+	}
+	return patch
+}
+
+// StoredInit is kubeadm's config for storing a foreign cluster's own two documents anew, on the given control plane.
+func StoredInit(cluster *spec.Cluster, node *spec.Node, shared, kubelet string) []byte {
+	config := initConfig(cluster, node)
+	own := render.Sparse(config)
+	if !strings.Contains(shared, v1beta4.SchemeGroupVersion.String()) {
+		own = render.Sparse(olderInit(config))
+	}
+	documents := []string{string(render.YAML(own)), shared, kubelet}
+	return []byte(strings.Join(slices.DeleteFunc(documents, func(document string) bool { return document == "" }), "\n---\n"))
+}

@@ -1,0 +1,196 @@
+package facts
+
+import (
+	"cmp"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file holds what is seen of a foreign cluster: one that kubespray or plain kubeadm built.
+
+// Builder is the tool that built a foreign cluster, and empty for kubejet.
+type Builder string
+
+// A cluster is kubespray's if its kubelets have kubespray's files.
+const (
+	Kubespray Builder = "kubespray"
+	Kubeadm   Builder = "kubeadm"
+)
+
+// Foreign reports whether another tool built the cluster.
+func (s *Site) Foreign() bool { return s.Builder != "" }
+
+// Runtime is containerd's settings in effect, its defaults included.
+type Runtime struct{ Pause, Snapshotter string }
+
+// ForeignObjects are the objects in the API that say how a foreign cluster is set up.
+type ForeignObjects struct {
+	// ConfigMaps are those of kube-system that kubejet knows, by name.
+	ConfigMaps map[string]*corev1.ConfigMap
+	// DaemonSets are the cluster's own that run on some node.
+	DaemonSets []appsv1.DaemonSet
+	// CoreDNS is nil, and DNSService invalid, in a cluster without one.
+	CoreDNS    *appsv1.Deployment
+	DNSService netip.Addr
+	// CalicoPool is the first pool of IPv4, or nil.
+	CalicoPool *CalicoPool
+	// Dead holds the servers in kubeadm's config and in cluster-info that are no control plane and do not answer, by host.
+	Dead map[string]bool
+}
+
+// CalicoPool is the spec of an IPPool.
+type CalicoPool struct {
+	CIDR      string `json:"cidr"`
+	BlockSize int    `json:"blockSize"`
+	IPIP      string `json:"ipipMode"`
+	VXLAN     string `json:"vxlanMode"`
+}
+
+// Data is one key of a ConfigMap, or "".
+func (o *ForeignObjects) Data(configMap, key string) string {
+	if found := o.ConfigMaps[configMap]; found != nil {
+		return found.Data[key]
+	}
+	return ""
+}
+
+// DaemonSet is nil if none of that name runs.
+func (o *ForeignObjects) DaemonSet(name string) *appsv1.DaemonSet {
+	if i := slices.IndexFunc(o.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
+		return &o.DaemonSets[i]
+	}
+	return nil
+}
+
+// SharedConfig is kubeadm's ClusterConfiguration.
+func (o *ForeignObjects) SharedConfig() string {
+	return o.Data("kubeadm-config", "ClusterConfiguration")
+}
+
+// SharedValue is a field of SharedConfig whose name occurs there once.
+func (o *ForeignObjects) SharedValue(field string) string {
+	return Submatch(`(?m)^\s*`+field+`: ['"]?([^\s'"]+)`, o.SharedConfig())
+}
+
+// Submatch is the first group of a pattern's first match, or "".
+func Submatch(pattern, text string) string {
+	if match := regexp.MustCompile(pattern).FindStringSubmatch(text); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// ServerIn is the host and port that a kubeconfig names, or "".
+func ServerIn(kubeconfig string) string {
+	return Submatch(`server: ['"]?https://([^\s'"/]+)`, kubeconfig)
+}
+
+// Kubesprayed reports whether the host's kubelet has kubespray's layout, even with one of its files gone.
+func (h *Host) Kubesprayed() bool {
+	return h.Text(spec.KubesprayKubeletEnv)+h.Text(spec.KubesprayKubeletConfig) != ""
+}
+
+// KubeletFiles are the paths of the flags and the config that the host's kubelet reads.
+func (h *Host) KubeletFiles() (flags, config string) {
+	if h.Kubesprayed() {
+		return spec.KubesprayKubeletEnv, spec.KubesprayKubeletConfig
+	}
+	return spec.KubeletFlags, spec.KubeletConfig
+}
+
+// Manifest is a static pod's file or, if that is gone, kubejet's copy of it.
+func (h *Host) Manifest(pod string) string {
+	return cmp.Or(h.Text(spec.ManifestDir+"/"+pod+".yaml"), h.Text(spec.StateDir+"/rendered/"+pod+".yaml"))
+}
+
+// ParsePod reads a static pod. It is nil for anything but a pod with a container.
+func ParsePod(manifest string) *corev1.Pod {
+	pod := &corev1.Pod{}
+	if yaml.Unmarshal([]byte(manifest), pod) != nil || len(pod.Spec.Containers) == 0 {
+		return nil
+	}
+	return pod
+}
+
+// PodFlags are those of a static pod. Of a flag that is given twice the last counts.
+func PodFlags(manifest string) map[string]string {
+	flags := map[string]string{}
+	if pod := ParsePod(manifest); pod != nil {
+		for _, word := range slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args) {
+			if flag, isFlag := strings.CutPrefix(word, "--"); isFlag {
+				name, value, hasValue := strings.Cut(flag, "=")
+				flags[name] = map[bool]string{true: value, false: "true"}[hasValue]
+			}
+		}
+	}
+	return flags
+}
+
+// EtcdFlags are the lasting settings of the host's member, of either kind.
+func (h *Host) EtcdFlags() map[string]string {
+	flags := PodFlags(h.Manifest(spec.Etcd))
+	lasting, _, _ := strings.Cut(h.Text(spec.EtcdEnv), spec.EtcdOverrides)
+	for line := range strings.Lines(lasting) {
+		if setting, isFlag := strings.CutPrefix(strings.TrimSpace(line), "ETCD_"); isFlag {
+			name, value, _ := strings.Cut(setting, "=")
+			flags[strings.ReplaceAll(strings.ToLower(name), "_", "-")] = strings.Trim(value, `"'`)
+		}
+	}
+	return flags
+}
+
+// Is reports whether the program is that release. One that was found is known by its version alone, if at all.
+func (p Program) Is(file spec.Artifact) bool {
+	if p.Dir != "" {
+		return p.Version == "" || p.Version == file.Version
+	}
+	return p.Checksum == file.Checksum
+}
+
+// RuntimeVersions are those of the programs around the kubelet that were found on the host, by variable.
+func (h *Host) RuntimeVersions() map[string]string {
+	versions := map[string]string{}
+	for name, variable := range map[string]string{"containerd": "containerd_version", "runc": "runc_version", "crictl": "crictl_version", "cni-plugins": "cni_version"} {
+		if found := h.Programs[name]; found.Dir != "" && found.Version != "" {
+			versions[variable] = found.Version
+		}
+	}
+	return versions
+}
+
+// These entries of a record's Settings are no variables: where the nodes dial the API, and the address of the DNS Service.
+const (
+	EndpointSetting = "_kubejet_endpoint"
+	DNSSetting      = "_kubejet_dns_service"
+)
+
+// ParseEndpoint reads a host and its port, and spells loopback in one way.
+func ParseEndpoint(server string) (endpoint spec.Endpoint, valid bool) {
+	parsed, err := url.Parse("https://" + server)
+	if err != nil || server == "" {
+		return endpoint, false
+	}
+	endpoint.Port, _ = strconv.Atoi(cmp.Or(parsed.Port(), "443")) // it has just been parsed
+	if endpoint.Host = parsed.Hostname(); endpoint.Host == "localhost" || endpoint.Host == "::1" {
+		endpoint.Host = "127.0.0.1"
+	}
+	return endpoint, true
+}
+
+// AgentRole begins the role of an image of the pod network that has no variables.
+const AgentRole = "agent_"
+
+// IsAgent reports whether the role is that of an image which the pod network runs on every node.
+func IsAgent(role string) bool {
+	return strings.HasPrefix(role, AgentRole) || slices.Contains([]string{"calico_node", "calico_cni", "cilium", "flannel", "flannel_init"}, role)
+}

@@ -1,0 +1,103 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// builder tells from its control planes who built a cluster. One of kubejet's own outweighs any that was joined by hand.
+func builder(planes []*facts.Host) (found facts.Builder) {
+	for _, host := range planes {
+		switch {
+		case host.Builder != "":
+			found = host.Builder
+		case host.Founders != "":
+			return ""
+		case !isPlane(host):
+		case host.Kubesprayed():
+			found = facts.Kubespray
+		default:
+			found = cmp.Or(found, facts.Kubeadm)
+		}
+	}
+	return found
+}
+
+func isPlane(host *facts.Host) bool {
+	return host.Cluster() != "" && (host.Manifest(spec.APIServer) != "" || host.Present[spec.AdminConf] && host.Present[spec.PKIDir+"/sa.key"])
+}
+
+// asMember gives a node that another tool joined the stage that one of ours would have.
+func asMember(host *facts.Host) {
+	if (host.Stage == facts.Untouched || host.Stage == facts.Prepared) && (host.Present[spec.KubeletConf] || host.Present[spec.KubeletClientPEM]) {
+		host.Stage = facts.Member
+	}
+}
+
+// ForeignHost adds to a host's facts what only a foreign cluster needs, and corrects the machine by them.
+func ForeignHost(ctx context.Context, host *remote.Host, machine *spec.Machine, seen *facts.Host) error {
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	out, err := host.Run(ctx, remote.Command{
+		Name: "probe-foreign", Script: render.Script("probe-foreign"), Args: []string{machine.BinDir, machine.APIEndpoint.String()}, Secret: true,
+	})
+	if err == nil {
+		err = ParseForeign(out, machine, seen)
+	}
+	if err != nil {
+		return unreadable(machine.Name, err)
+	}
+	return nil
+}
+
+// ParseForeign is ForeignHost for an answer that is at hand.
+func ParseForeign(out string, machine *spec.Machine, host *facts.Host) error {
+	text, archive, whole := strings.Cut(out, "\n@files\n")
+	if !whole {
+		return errors.New("the answer was cut short")
+	}
+	files, err := ReadFiles(archive)
+	if err != nil {
+		return fmt.Errorf("reading its files: %w", err)
+	}
+	seen := splitSections(text)
+	maps.Copy(host.Files, files)
+	maps.Copy(host.Present, seen.set("present"))
+	runtime := seen.pairs("runtime")
+	host.Runtime = &facts.Runtime{Pause: runtime["sandbox"], Snapshotter: runtime["snapshotter"]}
+
+	health := parseHealth(seen["health"])
+	host.Health.API, host.Health.Etcd = health.API, host.Health.Etcd || health.Etcd
+	host.Health.EtcdReason = cmp.Or(host.Health.EtcdReason, health.EtcdReason)
+	if asMember(host); host.Founders == "" && isPlane(host) {
+		host.Founders = machine.Name + "="
+	}
+	// A host that has yet to join gets its programs as any does. On a member a receipt proves nothing, since the other tool may have run again.
+	if host.Joined() || host.Text(spec.EtcdEnv) != "" && host.Text(spec.EtcdStart) == "" && host.Owned["etcd-install"] == nil {
+		host.Programs = foundPrograms(seen)
+		machine.BinDir = cmp.Or(host.Programs["kubelet"].Dir, host.Programs[spec.Etcd].Dir, machine.BinDir)
+	}
+	machine.EtcdDir = cmp.Or(host.EtcdFlags()["data-dir"], machine.EtcdDir)
+	return nil
+}
+
+func foundPrograms(seen sections) map[string]facts.Program {
+	programs := map[string]facts.Program{}
+	for name, rest := range seen.pairs("found") {
+		program := facts.Program{}
+		if program.Dir, program.Version, _ = strings.Cut(rest, " "); name == "cni-plugins" {
+			program.Damaged = seen["lacking-plugins"]
+		}
+		programs[name] = program
+	}
+	return programs
+}
