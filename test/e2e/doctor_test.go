@@ -24,7 +24,7 @@ func (d document) findings() string {
 func (w *world) diagnosed(want string, texts ...string) {
 	w.Helper()
 	code := 4
-	if want == "" || strings.HasSuffix(want, "?") && !strings.Contains(want, ",") {
+	if want == "" || strings.Count(want, "?") > strings.Count(want, ",") {
 		code = 0
 	}
 	for deadline := time.Now().Add(100 * time.Second); ; time.Sleep(2 * time.Second) {

@@ -190,7 +190,7 @@ func TestMirrors(t *testing.T) {
 		w.boot("w3")
 		w.on("w3", "iptables -I OUTPUT -d "+lab.Operator+" -p tcp -m multiport --dports 5001,8443 -j REJECT")
 		w.list(w.planes, []string{"w1", "w2", "w3"})
-		w.exits(3, words("node add w3 --yes"), "[registry-unreachable]: w3:")
+		w.exits(0, words("node add w3 --dry-run"), "[copied-from-peer]", "copied from cp1")
 		w.exits(0, words("node add w3 --yes -e download_run_once=true"), "send images", "The network check passed")
 	})
 }
