@@ -37,7 +37,7 @@ func (m matrix) run(w *world, args ...string) {
 	w.Helper()
 	passed := map[string]bool{}
 	for kills := 0; ; kills++ {
-		killed := ""
+		killed, restored := "", passed["restore-over started"] || passed["restore-over done"]
 		result := w.watch(func(line string, process *os.Process) {
 			match := stepEvent.FindStringSubmatch(line)
 			if match == nil || killed != "" || passed[match[1]+" "+match[2]] || !m.chooses(args[0]+match[1]+match[2]) {
@@ -49,7 +49,11 @@ func (m matrix) run(w *world, args ...string) {
 			passed[killed] = true
 			_ = process.Kill() // it may have ended meanwhile
 		}, append(args, "--yes")...)
-		if result.Code != -1 {
+		// A restore that was killed after its last step is over, and one more would need --accept-data-loss.
+		if restored && result.Code == 3 {
+			w.expect(result, 3, "[data-at-risk]")
+			return
+		} else if result.Code != -1 {
 			w.expect(result, 0)
 			w.Logf("kubejet %s was killed %d times", strings.Join(args, " "), kills)
 			return

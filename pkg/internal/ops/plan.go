@@ -45,10 +45,7 @@ func planChosen(s converge.Scope, wholeCluster bool, only func(step.Step) bool) 
 	}
 	plan := withChecks(s, choose(planParts(s, wholeCluster)), wholeCluster)
 	rollOut(s, plan)
-	for _, t := range s.TargetHosts() {
-		plan = append(plan, etcd.PlanRestoreOver(t)...)
-	}
-	return finish(s, append(plan, choose(planEtcd(s))...))
+	return finish(s, etcd.WithRestoreOver(s, append(plan, choose(planEtcd(s))...)))
 }
 
 // planEtcd keeps an order of its own, and comes before all that needs etcd.

@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/backup"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -44,18 +45,31 @@ func PlanRestore(s converge.Scope, from *backup.Backup, token string) (plan step
 	return plan
 }
 
-// PlanRestoreOver is the step that takes the mark of a restore off a host once the nodes have passed their checks, or nothing if it has none.
-func PlanRestoreOver(t converge.Target) step.Plan {
-	if !strings.HasSuffix(t.Seen.Text(spec.RestoreMark), " ended\n") {
-		return nil
+// WithRestoreOver ends the plan with taking the mark of a restore off each host that has one. From then on the same command
+// would begin a new restore, so nothing may be left to do, not even the clean-up.
+func WithRestoreOver(s converge.Scope, plan step.Plan) step.Plan {
+	rest, finished := len(plan), step.Mark{State: "all else done"}
+	for _, t := range s.TargetHosts() {
+		if !strings.HasSuffix(t.Seen.Text(spec.RestoreMark), " ended\n") {
+			continue
+		}
+		plan = append(plan, step.Step{
+			Name: "restore-over", Host: t.Name, Title: "note that the restore is over", Needs: []step.Mark{finished},
+			Changes: []step.Change{{Action: step.Delete, What: spec.RestoreMark}},
+			Run: func(ctx context.Context, job *step.Job) error {
+				if err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.DeleteTemporaries(ctx) }); err != nil {
+					return err
+				}
+				return job.Do(ctx, `rm -rf "$1/staged" "$2"`, spec.StateDir, spec.RestoreMark)
+			},
+		})
 	}
-	return step.Plan{{
-		Name: "restore-over", Host: t.Name, Title: "note that the restore is over", Needs: []step.Mark{step.Verified},
-		Changes: []step.Change{{Action: step.Delete, What: spec.RestoreMark}},
-		Run: func(ctx context.Context, job *step.Job) error {
-			return job.Do(ctx, `rm -rf "$1/staged" "$2"`, spec.StateDir, spec.RestoreMark)
-		},
-	}}
+	for i, each := range plan[:rest] {
+		if len(plan) > rest && !each.Cleanup && !each.Optional {
+			plan[i].Gives = append(slices.Clone(each.Gives), finished)
+		}
+	}
+	return plan
 }
 
 func unpack(s converge.Scope, t converge.Target, from *backup.Backup, token string) step.Step {
