@@ -4,6 +4,8 @@ export CGO_ENABLED := 0
 LINT_VERSION := 2.12.2
 TOOLS ?= /var/tmp/kubejet-tools
 LINT := $(TOOLS)/$(LINT_VERSION)/bin/golangci-lint
+# Cached findings name their files by full path, so each checkout has its own.
+LINT_CACHE := $(TOOLS)/cache$(CURDIR)
 SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci assets test)
 
 # The lab needs root.
@@ -33,7 +35,7 @@ lint: $(LINT)
 	test/lab/apt-install shellcheck
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
 	go vet -tags lab,labvm ./...
-	$(LINT) run
+	GOLANGCI_LINT_CACHE=$(LINT_CACHE) $(LINT) run
 
 $(LINT):
 	if command -v micromamba >/dev/null; then \

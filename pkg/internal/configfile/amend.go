@@ -164,7 +164,8 @@ var etcdList = regexp.MustCompile(`(?m)(^[ \t]*- )?https://[\d.]+:2379(?:(?:,|\n
 // RelistEtcd gives each list of etcd's members in a text these endpoints, be it one with commas or one of YAML.
 func RelistEtcd(text string, endpoints []string) string {
 	return etcdList.ReplaceAllStringFunc(text, func(list string) string {
-		item, separator := list[:strings.Index(list, "https://")], ","
+		item, _, _ := strings.Cut(list, "https://")
+		separator := ","
 		if item != "" {
 			separator = "\n" + item
 		}

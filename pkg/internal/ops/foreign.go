@@ -139,7 +139,7 @@ func (s *Session) likelyPeers(site *facts.Site, name string) []string {
 			others = append(others, other)
 		}
 	}
-	all := append(alike, others...)
+	all := slices.Concat(alike, others)
 	return all[:min(enough, len(all))]
 }
 
