@@ -73,11 +73,13 @@ func (s *Session) planDepartures(proposal *Proposal, resolver *resolve.Resolver,
 			proposal.Plan = append(proposal.Plan, kubeadm.PlanConfig(scope)...)
 		}
 	}
+	rerouting := slices.Concat(apiproxy.PlanServers(scope, drained, true), kubeadm.PlanClusterInfo(scope, planes))
 	if len(proposal.Refusals) == 0 && site.Foreign() {
-		proposal.Plan = slices.Concat(proposal.Plan, kubeadm.PlanStoredConfig(scope, planes), kubelet.PlanRerouting(scope, leaving), placed.Plan(scope, true))
+		rerouting = slices.Concat(rerouting, kubeadm.PlanStoredConfig(scope, planes), kubelet.PlanRerouting(scope, leaving), placed.Plan(scope, true))
 	}
-	proposal.Plan = slices.Concat(proposal.Plan,
-		apiproxy.PlanServers(scope, drained, true), kubeadm.PlanClusterInfo(scope, planes), etcd.PlanDepartures(scope, departures))
+	// While the API servers that stay restart, the one that leaves may be the only one that answers.
+	rerouting.Require(step.EtcdServersTold)
+	proposal.Plan = slices.Concat(proposal.Plan, rerouting, etcd.PlanDepartures(scope, departures))
 	if !slices.ContainsFunc(planes, func(name string) bool { return s.isControlPlane(site, name) }) {
 		return
 	}

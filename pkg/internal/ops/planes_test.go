@@ -71,7 +71,7 @@ func TestOnlyMembersCountForTheLocksMajority(t *testing.T) {
 // depart is the proposal of `kubejet node remove` for control planes. Those that cannot be reached are dead.
 func (w *world) depart(names ...string) *Proposal {
 	session, site := w.survey()
-	resolver := w.inventory.Resolver(site, true)
+	resolver := w.inventory.Resolver(site, false)
 	proposal := &Proposal{Scope: must(session.scope(site, resolver, nil))}
 	proposal.Scope.Others = slices.DeleteFunc(proposal.Scope.Others, func(t converge.Target) bool { return slices.Contains(names, t.Name) })
 	for _, name := range names {
@@ -96,6 +96,16 @@ func TestNothingReliesOnAControlPlaneWhenItGoes(t *testing.T) {
 	} {
 		started := labels(rehearse(t, plan, failing), anyStep)
 		same(t, kept+" or the deletion after a failed "+failing, slices.Contains(started, kept) || slices.Contains(started, "cp1 delete"), false)
+	}
+}
+
+func TestWorkersKeepTheLeavingAPIServerWhileTheOthersRestart(t *testing.T) {
+	w := sprayed(t, "")
+	w.api.ClusterInfo = "https://192.0.2.11:6443"
+	plan := w.accepted(w.depart("cp1"))
+	started := labels(rehearse(t, plan, "cp3 kube-apiserver"), anyStep)
+	for _, held := range []string{"w1 api-proxy", "cluster-info"} {
+		same(t, held+" is planned, and has started", []bool{slices.Contains(labels(plan, anyStep), held), slices.Contains(started, held)}, []bool{true, false})
 	}
 }
 

@@ -50,6 +50,8 @@ var (
 
 	Cordoned = Mark{State: "cordoned"}
 	Drained  = Mark{State: "drained"}
+	// EtcdServersTold means that an API server is back from its restart with a new list of etcd's members.
+	EtcdServersTold = Mark{State: "etcd servers told"}
 	// Rerouted is given by each step after which something no longer relies on the control planes that leave.
 	Rerouted = Mark{State: "rerouted"}
 	Retired  = Mark{State: "retired"}

@@ -132,7 +132,7 @@ func PlanEtcdServers(s converge.Scope) (plan step.Plan) {
 		}
 		part := controlPlanePods(t)[0].part()
 		part.Title, part.Unchecked = "tell the API server of etcd's members", true
-		part.Needs, part.Gives = append(slices.Clone(before), step.EtcdUp), t.Marks(step.APIAtHand, step.Rerouted)
+		part.Needs, part.Gives = append(slices.Clone(before), step.EtcdUp), t.Marks(step.APIAtHand, step.EtcdServersTold, step.Rerouted)
 		plan, before = append(plan, part.Plan(t)...), append(before, step.APIAtHand.On(t.Name))
 	}
 	return plan
