@@ -8,6 +8,7 @@ workers() { grep -lsx "PPid:.$master" /proc/[0-9]*/status || true; }
 new_worker() {
   for _ in $(seq 200); do
     if workers | grep -qvxF -e "$1"; then return 0; fi
+    [ -d "/proc/$master" ] || return 1
     sleep 0.1
   done
   return 1

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ func (w *world) expectPlanes() {
 	w.Helper()
 	var members, servers []string
 	for _, plane := range slices.Sorted(slices.Values(w.planes)) {
-		members, servers = append(members, plane+" voter"), append(servers, site.Host(plane).Address)
+		members, servers = append(members, cmp.Or(w.memberNames[plane], plane)+" voter"), append(servers, site.Host(plane).Address)
 	}
 	if len(w.members) > 0 {
 		members = strings.SplitAfter(strings.Join(slices.Sorted(slices.Values(w.members)), " voter")+" voter", "voter")[:len(w.members)]

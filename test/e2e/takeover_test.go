@@ -20,7 +20,9 @@ type foreignWorld struct {
 func newForeignWorld(t *testing.T, kind, minor string) foreignWorld {
 	small, plane, worker := smallWorld(t, "")
 	w := foreignWorld{small, plane, worker}
-	w.usePath(minor)
+	if w.usePath(minor); kind != "kubeadm" {
+		w.memberNames = map[string]string{w.admin: "etcd1"}
+	}
 	if out, err := site.Script(running, "foreign-cluster", kind, minor, w.admin, w.workers[0]).CombinedOutput(); err != nil {
 		w.Fatalf("%v: %s", err, out)
 	}

@@ -24,6 +24,8 @@ type world struct {
 	planes, workers []string
 	// members are etcd's hosts, where they are not the control planes.
 	members []string
+	// memberNames are those in etcd that are not the host's own.
+	memberNames map[string]string
 	// admin is the control plane on which the tests run kubectl.
 	admin string
 	// readySince is when the workers became Ready, as noted before a control plane was lost.

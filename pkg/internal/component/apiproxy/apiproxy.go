@@ -95,7 +95,9 @@ func reload(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 		if pod.Name == kinds[spec.HAProxy].pod {
 			signal = "USR2"
 		}
-		_, err = job.Script(ctx, "reload-proxy", nil, container.ID, signal)
+		if _, err = job.Script(ctx, "reload-proxy", nil, container.ID, signal); err != nil && ended(ctx, job, pod, container) {
+			return await(ctx, job, pod)
+		}
 		err = pod.Explain(ctx, job, err)
 	} else if err == nil {
 		err = pod.Kick(ctx, job)
@@ -104,6 +106,12 @@ func reload(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 		return err
 	}
 	return await(ctx, job, pod)
+}
+
+// ended reports whether the container was on its way out, as when its manifest had been deleted. The next one reads the new config.
+func ended(ctx context.Context, job *step.Job, pod converge.StaticPod, container converge.Container) bool {
+	now, err := pod.Look(ctx, job)
+	return err == nil && (now.ID != container.ID || !now.Running)
 }
 
 func (k kind) on(t converge.Target) converge.StaticPod {
