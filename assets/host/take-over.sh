@@ -11,7 +11,11 @@ if [ ! -e "$state/format" ] && [ "$builder" = kubespray ] && { [ -e /etc/kuberne
 fi
 claim
 take_turn take-over
-note() { cat >"$state/incoming/note" && { cmp -s "$state/incoming/note" "$state/$1" || place "$state/incoming/note" "$state/$1"; }; }
+note() {
+  cat >"$state/incoming/note"
+  cmp -s "$state/incoming/note" "$state/$1" || place "$state/incoming/note" "$state/$1"
+  rm -f "$state/incoming/note"
+}
 if is plane; then note cluster.json; fi
 echo "$builder" | note builder
 if [ -e "$state/kubespray-host" ] && ! command -v dockerd >/dev/null; then rm -f "$state/shared-runtime"; fi
