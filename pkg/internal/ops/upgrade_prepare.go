@@ -102,8 +102,11 @@ func (p *preparation) addEtcdMove(kube spec.Version, etcd string) {
 // addV2Exit comes before the move that takes kubespray's members to 3.6. They are all at the version from.
 func (p *preparation) addV2Exit(from spec.Version, move string) {
 	to, _ := spec.ParseVersion(move) // a tag that is no version is no move to 3.6
-	servesV2 := slices.ContainsFunc(p.joined(p.site, p.etcdHosts(p.site)), func(name string) bool { return etcd.ServesV2(p.site.Hosts[name]) })
-	if p.site.Foreign() && p.site.HostEtcd && servesV2 && to.AtLeast(3, 6) && !from.AtLeast(3, 6) {
+	anyMember := func(test func(*facts.Host) bool) bool {
+		return slices.ContainsFunc(p.joined(p.site, p.etcdHosts(p.site)), func(name string) bool { return test(p.site.Hosts[name]) })
+	}
+	owed := anyMember(func(seen *facts.Host) bool { return !etcd.LeftV2(seen) }) && !anyMember(func(seen *facts.Host) bool { return seen.EtcdVersion().AtLeast(3, 6) })
+	if p.site.Foreign() && p.site.HostEtcd && owed && to.AtLeast(3, 6) && !from.AtLeast(3, 6) {
 		p.stages = append(p.stages, stage{"turn etcd's v2 API off, one member at a time", p.leaveV2()})
 	}
 }

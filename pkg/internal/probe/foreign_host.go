@@ -85,6 +85,14 @@ func ParseForeign(out string, machine *spec.Machine, host *facts.Host) error {
 	if host.Joined() || host.Text(spec.EtcdEnv) != "" && host.Text(spec.EtcdStart) == "" && host.Owned["etcd-install"] == nil {
 		host.Programs = foundPrograms(seen)
 		machine.BinDir = cmp.Or(host.Programs["kubelet"].Dir, host.Programs[spec.Etcd].Dir, machine.BinDir)
+	} else if host.Stage == facts.Founding {
+		// A restore starts it anew with the programs that it has.
+		for name, program := range foundPrograms(seen) {
+			if receipt := host.Programs[name]; receipt.Checksum == "" || program.Version != "" && receipt.Version != program.Version {
+				host.Programs[name] = program
+			}
+		}
+		machine.BinDir = cmp.Or(host.Programs["kubelet"].Dir, machine.BinDir)
 	}
 	machine.EtcdDir = cmp.Or(host.EtcdFlags()["data-dir"], machine.EtcdDir)
 	return nil

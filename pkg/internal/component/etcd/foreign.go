@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -23,7 +24,11 @@ func kubesprayed(t converge.Target) bool {
 // memberFiles are those of a member that has run. Kubespray's stay, with the settings that the inventory spells out.
 func memberFiles(t converge.Target) []converge.File {
 	if !kubesprayed(t) {
-		return files(t)
+		own := files(t)
+		if leavingV2(t) {
+			own[1].Content = append(own[1].Content, v2Exit...)
+		}
+		return own
 	}
 	environment, _, _ := strings.Cut(t.Seen.Text(spec.EtcdEnv), spec.EtcdOverrides)
 	has, wanted := t.Seen.EtcdFlags(), maps.Clone(t.EtcdFlags)
@@ -40,11 +45,10 @@ func memberFiles(t converge.Target) []converge.File {
 			add(setting(flag, wanted[flag]))
 		}
 	}
-	if version := t.Cluster.Etcd.Version; version.AtLeast(3, 6) && !t.Seen.EtcdVersion().AtLeast(3, 6) {
+	if t.Cluster.Etcd.Version.AtLeast(3, 6) && !t.Seen.EtcdVersion().AtLeast(3, 6) {
 		drop("enable-v2")
-	} else if t.Cluster.Etcd.LeavingV2 && !version.AtLeast(3, 6) {
-		// 3.6 replays the log from the last snapshot on, and stops at a v2 request, such as each health check has made.
-		add(spec.EtcdOverrides, setting("enable-v2", "false"), setting("snapshot-count", "1"))
+	} else if leavingV2(t) {
+		add(v2Exit)
 	}
 	own := t.Like(&t, spec.EtcdEnv, environment)
 	if !t.Seen.Units["etcd.service"].Installed {
@@ -53,8 +57,24 @@ func memberFiles(t converge.Target) []converge.File {
 	return own
 }
 
-// ServesV2 reports whether a member has the v2 API on, as kubespray leaves it.
-func ServesV2(seen *facts.Host) bool { return configfile.Same(seen.EtcdFlags()["enable-v2"], "true") }
+// v2Exit gets a member past its v2 requests. 3.6 replays the log from the last snapshot on, and stops at one, such as each health check
+// of kubespray's members has made. A member that joined later has them in its log too.
+var v2Exit = spec.EtcdOverrides + setting("enable-v2", "false") + setting("snapshot-count", "1")
+
+func leavingV2(t converge.Target) bool {
+	return t.Cluster.Etcd.LeavingV2 && !t.Cluster.Etcd.Version.AtLeast(3, 6)
+}
+
+// LeftV2 reports whether a member runs with v2Exit.
+func LeftV2(seen *facts.Host) bool {
+	return strings.Contains(seen.Text(spec.EtcdEnv), spec.EtcdOverrides) && !seen.Owed[spec.Etcd]
+}
+
+func awaitSnapshot(ctx context.Context, job *step.Job, t converge.Target) error {
+	return job.Wait(ctx, "etcd to write a snapshot", 2*time.Minute, func(ctx context.Context) error {
+		return job.Do(ctx, `find "$1/member/snap" -name '*.snap' -newer "$2" | grep -q .`, t.EtcdDir, spec.EtcdEnv)
+	})
+}
 
 // clientDirs are where Calico and Cilium have their certificates when etcd is their datastore.
 var clientDirs = []string{"/etc/calico/certs", "/etc/cilium/certs"}

@@ -144,7 +144,10 @@ func running(t converge.Target, before []step.Mark) converge.Part {
 			if err := restart(ctx, job); err != nil {
 				return err
 			}
-			return awaitUp(ctx, job, kubesprayed(t))
+			if err := awaitUp(ctx, job, kubesprayed(t)); err != nil || !leavingV2(t) {
+				return err
+			}
+			return awaitSnapshot(ctx, job, t)
 		},
 	}
 	if part.Faults = converge.ServiceFaults(t, spec.Etcd); len(part.Faults) == 0 && !part.Running {
