@@ -13,3 +13,8 @@ var Checksums string
 //
 //go:embed releases.yaml
 var Releases []byte
+
+// Charts has, for each version of a built-in add-on, the newest chart that runs it. The figures are those of each project's chart index.
+//
+//go:embed charts.tsv
+var Charts string

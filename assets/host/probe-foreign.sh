@@ -15,6 +15,7 @@ echo @found
 for name in kubelet containerd runc crictl; do found $name "$(command -v $name)" --version & done
 found kubeadm "$(command -v kubeadm)" version -o short &
 found kubectl "$(command -v kubectl)" version --client &
+found helm "$(command -v helm)" version --short &
 found etcd "$(command -v etcd)" --version &
 # Calico brings its own build of most others.
 if [ -x /opt/cni/bin/bridge ]; then found cni-plugins /opt/cni/bin/bridge; elif [ -x /opt/cni/bin/loopback ]; then echo 'cni-plugins /opt/cni/bin'; fi

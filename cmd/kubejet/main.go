@@ -3,11 +3,15 @@ package main
 
 import (
 	"context"
+	"io"
+	"log"
 	"os"
 
 	"github.com/kubejet/kubejet/pkg/cli"
 )
 
 func main() {
+	// Helm writes its remarks on values there, and they may quote a secret.
+	log.SetOutput(io.Discard)
 	os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }

@@ -112,7 +112,11 @@ func (a *app) create(ctx context.Context, path string, c creation) error {
 		return err
 	}
 	a.openLog()
-	draft, err := ops.Collect(ctx, cargo, a.store(), base, buildVersion().Version, a.emit)
+	store := a.store()
+	if err := cargo.AddAddons(ctx, inventory, c.Order, store, a.emit); err != nil {
+		return err
+	}
+	draft, err := ops.Collect(ctx, cargo, store, base, buildVersion().Version, a.emit)
 	if err != nil {
 		return err
 	}

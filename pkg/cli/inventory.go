@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubejet/kubejet/pkg/internal/ops"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
@@ -36,7 +37,7 @@ func (a *app) checkCommand() *cobra.Command {
 			a.warn(warnings)
 			warnings, variablesErr := inventory.CheckVariables(inventory.Names(), resolve.Reviewing)
 			a.warn(warnings)
-			if err = errors.Join(err, variablesErr); err != nil {
+			if err = errors.Join(err, variablesErr, ops.CheckAddons(inventory)); err != nil {
 				return err
 			}
 			summary := inventorySummary{len(inventory.ControlPlanes()), len(inventory.Names()), cluster.Version.Tag(), cluster.Network.Plugin}

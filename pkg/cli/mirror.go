@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/ops"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
@@ -49,6 +51,15 @@ func (a *app) mirrorCheckCommand() *cobra.Command {
 func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, order ops.Order) error {
 	cargo, err := ops.List(inventory, order)
 	if err != nil {
+		return err
+	}
+	// The cache would hide a chart that the mirror lacks.
+	scratch, err := os.MkdirTemp("", "kubejet-charts-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if err := cargo.AddAddons(ctx, inventory, order, artifact.NewStore(scratch), a.emit); err != nil {
 		return err
 	}
 	rows, err := ops.CheckMirror(ctx, cargo, a.emit)

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/ops"
@@ -26,6 +27,7 @@ type report struct {
 	Bundle       *bundleReport     `json:"bundle,omitempty"`
 	Mirror       []ops.MirrorItem  `json:"mirror,omitempty"`
 	Certificates []ops.Certificate `json:"certificates,omitempty"`
+	Addons       []addons.Row      `json:"addons,omitzero"`
 	Kubeconfig   string            `json:"kubeconfig,omitempty"`
 	Warnings     []*fail.Problem   `json:"warnings"`
 	Errors       []*fail.Problem   `json:"errors"`

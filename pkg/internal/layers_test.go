@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"component"},
 	{"converge"},
 	{"resolve", "probe"},
-	{"step", "configfile", "inventory"},
+	{"step", "configfile", "inventory", "flux", "helm"},
 	{"artifact", "kube", "etcdclient", "pki", "backup", "chart"},
 	{"bundle"},
 	{"remote", "catalogue", "render"},

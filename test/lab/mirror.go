@@ -42,6 +42,9 @@ func (s *Site) Extras(ctx context.Context) (string, error) {
 	return s.output(ctx, "site", "extras")
 }
 
+// Addons is Extras for metrics-server's image and the helm command.
+func (s *Site) Addons(ctx context.Context) (string, error) { return s.output(ctx, "site", "addons") }
+
 // Runtime17 puts containerd 1.7 on the file server, building it if need be, and returns the inventory variables for it.
 func (s *Site) Runtime17(ctx context.Context) (string, error) {
 	return s.output(ctx, "site", "runtime17")

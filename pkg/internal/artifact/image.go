@@ -64,3 +64,30 @@ func APIRoot(mirror spec.Mirror) string {
 	}
 	return root
 }
+
+// ParseImage reads a reference that has a tag or a digest. One with only a digest gets a tag, since registries drop what has none.
+func ParseImage(written string) (spec.Image, bool) {
+	named, err := reference.ParseNormalizedNamed(written)
+	if err != nil {
+		return spec.Image{}, false
+	}
+	image := spec.Image{Repo: named.Name()}
+	if tagged, has := named.(reference.Tagged); has {
+		image.Tag = tagged.Tag()
+	}
+	if pinned, has := named.(reference.Digested); has {
+		if image.Tag == "" {
+			image.Tag = strings.Replace(pinned.Digest().String(), ":", "-", 1)
+		}
+		image.Tag += "@" + pinned.Digest().String()
+	}
+	return image, image.Tag != ""
+}
+
+// PodImage is ParseImage for what a pod names, where no tag means latest.
+func PodImage(written string) (spec.Image, bool) {
+	if image, valid := ParseImage(written); valid {
+		return image, true
+	}
+	return ParseImage(written + ":latest")
+}

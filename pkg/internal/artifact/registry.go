@@ -84,11 +84,19 @@ func (d document) descriptor() oci.Descriptor {
 const maxRedirects = 5
 
 func (r *repository) manifest(ctx context.Context, reference string) (document, error) {
-	location := r.url("manifests", reference)
+	got, err := r.ask(ctx, r.url("manifests", reference))
+	if err != nil {
+		return document{}, err
+	}
+	return parseManifest(got, reference)
+}
+
+// ask follows a demand for a token, and redirects.
+func (r *repository) ask(ctx context.Context, location string) (answer, error) {
 	for range maxRedirects {
 		asked, err := r.request(ctx, location)
 		if err != nil {
-			return document{}, err
+			return answer{}, err
 		}
 		if dialled(location) != dialled(APIRoot(r.mirror)) {
 			asked = request{url: location, header: http.Header{}}
@@ -99,20 +107,20 @@ func (r *repository) manifest(ctx context.Context, reference string) (document, 
 		base, _ := url.Parse(location) // it has just been fetched, or there is no answer
 		switch moved := got.header.Get("Location"); {
 		case err != nil:
-			return document{}, err
+			return answer{}, err
 		case got.code == http.StatusUnauthorized && bearer && r.challenge == "":
 			r.challenge = challenge
 		case got.code/100 == 3 && moved != "":
 			// registry.k8s.io sends each client on to a store near it.
 			if base, err = base.Parse(moved); err != nil {
-				return document{}, err
+				return answer{}, err
 			}
 			location = base.String()
 		default:
-			return parseManifest(got, reference)
+			return got, nil
 		}
 	}
-	return document{}, &Failure{ServerError, "the server redirects without end"}
+	return answer{}, &Failure{ServerError, "the server redirects without end"}
 }
 
 func parseManifest(got answer, reference string) (document, error) {

@@ -27,6 +27,8 @@ type Store struct {
 	slots *semaphore.Weighted
 	// pulled has a bundle.Platform for each pulledKey.
 	pulled sync.Map
+	// indexes has a function that gives the Index, by its URL and the host that asks.
+	indexes sync.Map
 	// These hold what came from peers: a Copy by checksum, a bundle.Platform by pulledKey, and the digests of both.
 	copiedFiles, copiedImages, copiedBlobs sync.Map
 }
@@ -148,6 +150,12 @@ func (s *Store) OpenBlob(blob bundle.Blob) (io.ReadCloser, error) {
 // Blob is a fetched file by its SHA-256, under which OpenBlob then finds it.
 func (s *Store) Blob(ctx context.Context, file spec.Artifact) (bundle.Blob, error) {
 	return s.Adopt(ctx, s.path(digest.Digest(file.Checksum)))
+}
+
+// Keep puts content into the cache.
+func (s *Store) Keep(ctx context.Context, content []byte) (bundle.Blob, error) {
+	blob := bundle.Blob{Digest: digest.FromBytes(content), Size: int64(len(content))}
+	return blob, s.save(ctx, blob.Digest, inMemory(content))
 }
 
 // Adopt puts a file of this machine into the cache.

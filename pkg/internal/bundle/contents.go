@@ -24,6 +24,12 @@ const (
 	ProgramName = "kubejet"
 )
 
+// An add-on's chart is a File whose name has ChartPrefix. In the file tree they make a Helm repository at ChartsDir.
+const (
+	ChartPrefix = "chart "
+	ChartsDir   = "charts"
+)
+
 // Contents is a bundle's index. Every other entry hangs on it by its digest, so a signature of it covers them all.
 type Contents struct {
 	Format int `json:"format"`
@@ -115,6 +121,10 @@ func (i Image) For(arch string) (Platform, bool) {
 func (i Image) standsFor(wanted spec.Image) bool {
 	_, name := wanted.Split()
 	_, own := spec.Image{Repo: i.Path}.Split()
+	if wanted.Role == spec.AddonRole {
+		// A built-in add-on may name it below the site's mirror.
+		return i.Name == wanted.String() || i.Tag == wanted.Tag && strings.HasSuffix(wanted.Repo, "/"+i.Path)
+	}
 	return i.Name == wanted.String() || i.Core && wanted.Role != "" && i.Tag == wanted.Tag && own == name
 }
 

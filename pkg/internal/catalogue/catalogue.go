@@ -78,3 +78,13 @@ func LatestEtcd(line string) (latest spec.Version) {
 func Checksum(component, version, arch string) string {
 	return checksums()[[3]string{component, version, arch}]
 }
+
+// Chart gives the chart that runs a version of an application, and its checksum. Both are "" when the catalogue has none.
+func Chart(name, appVersion string) (version, checksum string) {
+	for line := range strings.Lines(airgap.Charts) {
+		if cells := strings.Fields(line); cells[0] == name && cells[1] == appVersion {
+			return cells[2], cells[3]
+		}
+	}
+	return "", ""
+}

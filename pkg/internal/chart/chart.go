@@ -1,59 +1,102 @@
-// Package chart renders a Helm chart into plain objects, with no cluster and no release.
+// Package chart loads Helm charts and renders them into plain objects, with no release.
 package chart
 
 import (
 	"bytes"
-	"encoding/json"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
-	"maps"
+	"os"
+	"regexp"
 	"slices"
-	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
-	"helm.sh/helm/v4/pkg/chart/common/util"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"helm.sh/helm/v4/pkg/engine"
 
-	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 )
 
-// Render gives the chart's CRDs and templates as one manifest.
-func Render(archive []byte, release spec.Release, kube spec.Version) ([]byte, error) {
-	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
+// Chart is a chart's files. Helm changes a chart that it works with, so each use loads them anew.
+type Chart struct {
+	Name, Version string
+	files         []*archive.BufferedFile
+}
+
+// FromPath reads a folder or an archive.
+func FromPath(path string) (*Chart, error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	return from(loader.Load(path))
+}
+
+// FromArchive reads a packaged chart.
+func FromArchive(content []byte) (*Chart, error) {
+	return from(loader.LoadArchive(bytes.NewReader(content)))
+}
+
+// FromManifest makes a chart that installs the manifest as it is.
+func FromManifest(name, version string, manifest []byte) (*Chart, error) {
+	return from(loader.LoadFiles([]*archive.BufferedFile{
+		{Name: "Chart.yaml", Data: render.YAML(helmchart.Metadata{APIVersion: helmchart.APIVersionV2, Name: name, Version: version})},
+		{Name: "objects.yaml", Data: manifest},
+		{Name: "templates/objects.yaml", Data: []byte(`{{ .Files.Get "objects.yaml" }}`)},
+	}))
+}
+
+func from(loaded *helmchart.Chart, err error) (*Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	if wanted := loaded.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, kube.Tag()) {
-		return nil, fmt.Errorf("the chart is for Kubernetes %s, not %s", wanted, kube)
+	if loaded.Metadata.Type == "library" {
+		return nil, fmt.Errorf("%s is a library chart, which installs nothing", loaded.Name())
 	}
-	values := map[string]any{}
-	if err := json.Unmarshal(release.Values, &values); err != nil {
-		return nil, err
-	}
-	if err := chartutil.ProcessDependencies(loaded, values); err != nil {
-		return nil, err
-	}
-	capabilities := common.DefaultCapabilities.Copy()
-	capabilities.KubeVersion = common.KubeVersion{Version: kube.Tag(), Major: fmt.Sprint(kube.Major), Minor: fmt.Sprint(kube.Minor)}
-	options := common.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: 1, IsInstall: true}
-	// A schema may refer to others by URL, and nothing here is to reach for the internet.
-	all, err := util.ToRenderValuesWithSchemaValidation(loaded, values, options, capabilities, true)
-	if err != nil {
-		return nil, err
-	}
-	files, err := engine.Render(loaded, all)
-	if err != nil {
-		return nil, err
-	}
-	var documents []string
-	for _, definition := range loaded.CRDObjects() {
-		documents = append(documents, string(definition.File.Data))
-	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if !strings.HasSuffix(name, "NOTES.txt") {
-			documents = append(documents, files[name])
+	for _, needed := range loaded.Metadata.Dependencies {
+		if !slices.ContainsFunc(loaded.Dependencies(), func(held *helmchart.Chart) bool { return held.Name() == needed.Name }) {
+			return nil, fmt.Errorf("its charts folder lacks %s; run `helm dependency build` on a machine with internet", needed.Name)
 		}
 	}
-	return []byte(strings.Join(documents, "\n---\n")), nil
+	chart := &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version}
+	for _, file := range loaded.Raw {
+		chart.files = append(chart.files, &archive.BufferedFile{Name: file.Name, Data: file.Data, ModTime: file.ModTime})
+	}
+	return chart, nil
+}
+
+// Load gives Helm its own copy.
+func (c *Chart) Load() (*helmchart.Chart, error) { return loader.LoadFiles(c.files) }
+
+// Digest is that of the files' names and contents. A checkout with Windows' line ends has the same.
+func (c *Chart) Digest() string {
+	var sums []string
+	for _, file := range c.files {
+		sums = append(sums, fmt.Sprintf("%s %x", file.Name, sha256.Sum256(bytes.ReplaceAll(file.Data, []byte("\r\n"), []byte("\n")))))
+	}
+	slices.Sort(sums)
+	sum := sha256.Sum256(render.JSON(sums))
+	return hex.EncodeToString(sum[:])
+}
+
+var (
+	clusterQuestion = regexp.MustCompile(`\blookup\b|\.Capabilities\.APIVersions`)
+	remoteSchema    = regexp.MustCompile(`"\$ref"\s*:\s*"https?:`)
+)
+
+func anyPart(chart *helmchart.Chart, test func(*helmchart.Chart) bool) bool {
+	return test(chart) || slices.ContainsFunc(chart.Dependencies(), func(part *helmchart.Chart) bool { return anyPart(part, test) })
+}
+
+// AsksCluster reports whether what the chart renders may depend on what the cluster holds.
+func (c *Chart) AsksCluster() bool {
+	loaded, err := c.Load()
+	return err == nil && anyPart(loaded, func(part *helmchart.Chart) bool {
+		return slices.ContainsFunc(part.Templates, func(file *common.File) bool { return clusterQuestion.Match(file.Data) })
+	})
+}
+
+// SchemaNeedsInternet reports whether Helm would download something in order to check the values.
+func SchemaNeedsInternet(loaded *helmchart.Chart) bool {
+	return anyPart(loaded, func(part *helmchart.Chart) bool { return remoteSchema.Match(part.Schema) })
 }

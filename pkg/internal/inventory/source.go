@@ -119,6 +119,7 @@ func (l *loader) readFolder(folder string, depth int) {
 		switch info, err := os.Stat(path); {
 		case err != nil:
 			l.report(unreadable(path, err))
+		case info.IsDir() && name == "addons": // Kubernetes objects, which name no hosts
 		case info.IsDir():
 			l.readFolder(path, depth+1)
 		case info.Mode().IsRegular():

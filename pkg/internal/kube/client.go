@@ -29,6 +29,8 @@ type Client struct {
 	Dynamic dynamic.Interface
 	// CA is the cluster's root certificate.
 	CA []byte
+	// Config is for libraries that make clients of their own. They all share this client's connection.
+	Config *rest.Config
 
 	// kinds has a metav1.APIResource for each kind that Learn has met.
 	kinds sync.Map
@@ -81,7 +83,8 @@ func (a *Access) connect(kubeconfig []byte) (*Client, error) {
 		return nil, err
 	}
 	untyped, err := dynamic.NewForConfigAndClient(config, httpClient)
-	return &Client{Interface: typed, Dynamic: untyped, CA: tls.CAData}, err
+	shared := &rest.Config{Host: config.Host, Transport: httpClient.Transport, QPS: config.QPS, WarningHandler: config.WarningHandler}
+	return &Client{Interface: typed, Dynamic: untyped, CA: tls.CAData, Config: shared}, err
 }
 
 // Credentials takes the embedded certificates out of a kubeconfig and nothing else:

@@ -41,7 +41,13 @@ func Decode(manifest []byte) ([]*Object, error) {
 		if err := object.UnmarshalJSON(document.Raw); err != nil {
 			return nil, err
 		}
-		objects = append(objects, object)
+		if object.GetKind() != "List" {
+			objects = append(objects, object)
+			continue
+		}
+		for _, item := range Maps(object.Object["items"]) {
+			objects = append(objects, &Object{Object: item})
+		}
 	}
 }
 
@@ -81,7 +87,7 @@ func (c *Client) resource(object *Object) dynamic.ResourceInterface {
 
 // Apply creates or updates an object, and returns it as stored.
 func (c *Client) Apply(ctx context.Context, object *Object) (*Object, error) {
-	return c.resource(object).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: Manager, Force: true})
+	return c.ApplyAs(ctx, object, Manager, false)
 }
 
 // Patch changes some fields of a built-in object by a strategic merge, and returns it as stored.

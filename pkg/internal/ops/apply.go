@@ -18,10 +18,14 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // Apply proposes to make the cluster match the inventory.
-func (s *Session) Apply(ctx context.Context) (*Proposal, error) {
+func (s *Session) Apply(ctx context.Context) (*Proposal, error) { return s.apply(ctx, nil) }
+
+// apply takes the nodes' steps that only accepts, or with nil all.
+func (s *Session) apply(ctx context.Context, only func(step.Step) bool) (*Proposal, error) {
 	targets, err := s.Inventory.Limit(s.Limit)
 	if err != nil {
 		return nil, err
@@ -30,15 +34,15 @@ func (s *Session) Apply(ctx context.Context) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.planApply(site, targets)
+	return s.planWithAddons(ctx, site, targets, only)
 }
 
-func (s *Session) planApply(site *facts.Site, targets []string) (*Proposal, error) {
+func (s *Session) planApply(site *facts.Site, targets []string, only func(step.Step) bool) (*Proposal, error) {
 	planes := s.Inventory.ControlPlanes()
 	if problem := preflight.Ownership(site, planes); problem != nil {
 		return nil, problem
 	}
-	proposal := &Proposal{Identity: site.Identity()}
+	proposal := &Proposal{Identity: site.Identity(), only: only}
 	// A control plane that cannot be seen might hold a cluster, so none is founded without them all.
 	// A running cluster can do without any member that is down, but not without a host that is to join.
 	core := s.core()

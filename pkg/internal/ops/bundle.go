@@ -64,7 +64,11 @@ func Collect(ctx context.Context, cargo Cargo, store *artifact.Store, base *bund
 	if cargo.From != (spec.Version{}) && cargo.From != cargo.To {
 		draft.From = cargo.From.String()
 	}
-	err := inParallel(ctx, emit, cargo.names(), func(i int) (err error) {
+	charts, err := cargo.chartFiles(ctx, store)
+	if err != nil {
+		return draft, fail.Default(fail.Midway, err)
+	}
+	err = inParallel(ctx, emit, cargo.names(), func(i int) (err error) {
 		if i >= len(files) {
 			item := images[i-len(files)]
 			image, err := store.Pull(ctx, item.Image, item.archs, artifact.VantageOf(item.For, nil), base.Lists)
@@ -92,6 +96,6 @@ func Collect(ctx context.Context, cargo Cargo, store *artifact.Store, base *bund
 		self.Blob, err = store.Adopt(ctx, program)
 	}
 	self.Path, self.Checksum = fmt.Sprintf("kubejet/%s/kubejet", self.Arch), self.Digest.String()
-	draft.Files = append(draft.Files, self)
+	draft.Files = append(append(draft.Files, charts...), self)
 	return draft, err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
@@ -36,6 +37,9 @@ type Cargo struct {
 	From, To      spec.Version
 	Architectures []string
 	Items         []resolve.Item
+
+	charts    []addons.Fetched
+	unfetched []unfetched
 }
 
 type loading struct {

@@ -33,6 +33,7 @@ func CheckMirror(ctx context.Context, cargo Cargo, emit event.Sink) ([]MirrorIte
 	files, images := cargo.parted()
 	names := cargo.names()
 	rows := make([]MirrorItem, len(names))
+	rows = append(rows, cargo.chartRows()...)
 	return rows, inParallel(ctx, emit, names, func(i int) (err error) {
 		if i < len(files) {
 			rows[i] = MirrorItem{Kind: "file", Name: names[i], Source: files[i].File.Source(), State: Present}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/calico"
@@ -124,7 +125,7 @@ func planesChange(s converge.Scope) bool {
 func planNode(s converge.Scope, t converge.Target, joined []step.Mark) step.Plan {
 	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t), etcd.PlanNetworkClient(s, t))
 	start := slices.Concat(apiproxy.Plan(t, joined), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubeadm.PlanAdoption(t),
-		kubevip.Plan(t), nodes.Plan(t), timers.Plan(t))
+		kubevip.Plan(t), nodes.Plan(t), timers.Plan(t), addons.PlanHelm(t))
 	// Where the kubelet can pull, a missing image alone is no drift: only a pod that is about to start needs its own.
 	if t.Fresh() || t.Cluster.Delivery != spec.Pulled || t.Seen.Owed[containerd.ImagesOwed] ||
 		slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Name != "kubelet" }) || pauseChanges(t) {

@@ -25,6 +25,9 @@ func (s *Session) scope(site *facts.Site, resolver *resolve.Resolver, targets []
 	if s.Store != nil && len(s.Store.Bundles) > 0 {
 		cluster.Delivery = spec.Bundled
 	}
+	if cluster.Delivery != spec.Pulled {
+		cluster.Images.Addons = s.addonImages(site)
+	}
 	scope := converge.Scope{Cluster: cluster, Site: site}
 	errs, wanted := []error{err}, map[string]bool{}
 	for _, name := range targets {

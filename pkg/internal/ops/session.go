@@ -58,6 +58,8 @@ type Session struct {
 	// hostKeys are the new keys that the user has confirmed, by host.
 	hostKeys map[string]string
 	warned   []*fail.Problem
+	// studiedImages are those of the add-ons that this command installs.
+	studiedImages []string
 }
 
 func (s *Session) env() step.Env {

@@ -61,7 +61,7 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 	if len(s.ownControlPlanes(site)) == 0 {
 		return nil, s.requireCluster(site)
 	}
-	proposal, err := s.planApply(site, names)
+	proposal, err := s.planWithAddons(ctx, site, names, nil)
 	compared := err == nil
 	if !compared {
 		proposal = &Proposal{}

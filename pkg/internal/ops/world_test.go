@@ -219,7 +219,7 @@ func (w *world) survey() (*Session, *facts.Site) {
 // apply is the proposal of `kubejet apply`, with any error among its refusals.
 func (w *world) apply() *Proposal {
 	session, site := w.survey()
-	proposal, err := session.planApply(site, must(w.inventory.Limit(w.limit)))
+	proposal, err := session.planApply(site, must(w.inventory.Limit(w.limit)), nil)
 	if err != nil {
 		proposal = &Proposal{}
 		proposal.Refuse(err)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
@@ -66,7 +67,7 @@ type check struct {
 
 // Waivable lists the ids that --ignore-check takes.
 func Waivable() []string {
-	ids := []string{cloneID, portID, oldVersionID, "firewalld-unsaved"}
+	ids := []string{cloneID, portID, oldVersionID, "firewalld-unsaved", addons.ImagesCheck}
 	for _, check := range hostChecks() {
 		ids = append(ids, check.id)
 	}

@@ -44,7 +44,7 @@ type Shipment struct {
 }
 
 // publicRoots are the variables that a site points at its mirror.
-var publicRoots = []string{"github_url", "dl_k8s_io_url", "kubejet_cilium_repo_url", "kube_image_repo", "docker_image_repo", "quay_image_repo", "github_image_repo"}
+var publicRoots = []string{"github_url", "dl_k8s_io_url", "kubejet_cilium_repo_url", "get_helm_url", "kube_image_repo", "docker_image_repo", "quay_image_repo", "github_image_repo"}
 
 const publicPrefix = "_kubejet_public_"
 
@@ -68,7 +68,7 @@ func addPublicDefaults(values map[string]any) {
 var (
 	sourceVariable = regexp.MustCompile(`_(url|image_repo)$|^(kubejet_mirrors|containerd_(registries_mirrors|registries|insecure_registries))$`)
 	cargoVariable  = regexp.MustCompile(`_(version|image_tag|checksums?)$|^(kubejet_extra_|custom_cni_|(kube_network_plugin|enable_nodelocaldns|enable_dns_autoscaler|` +
-		`kube_vip_enabled|loadbalancer_apiserver_type|loadbalancer_apiserver_localhost|dns_mode|image_arch)$)`)
+		`kube_vip_enabled|loadbalancer_apiserver_type|loadbalancer_apiserver_localhost|dns_mode|helm_enabled|image_arch)$)`)
 )
 
 // Cargo lists the items, some more than once, and gives the cluster that they make. It passes over problems with other settings, such as vaulted ones.

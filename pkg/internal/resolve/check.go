@@ -72,7 +72,13 @@ func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, 
 	_ = group.Wait() // failures are in errs
 	_, waypointsErr := inv.Waypoints()
 	_, siteErr := inv.Site()
-	problems := slices.DeleteFunc(fail.List(errors.Join(err, waypointsErr, siteErr, errors.Join(errs...))), func(p *fail.Problem) bool { return p.ID == "inventory-needs-facts" })
+	addons, addonsErr := resolver.Addons()
+	for _, addon := range addons.Releases {
+		if addon.Builtin != nil {
+			err = errors.Join(err, addon.Builtin.Problem)
+		}
+	}
+	problems := slices.DeleteFunc(fail.List(errors.Join(err, addonsErr, waypointsErr, siteErr, errors.Join(errs...))), func(p *fail.Problem) bool { return p.ID == "inventory-needs-facts" })
 	problems = append(problems, inv.overlaps(cluster.Network, nodes)...)
 	if members := len(inv.EtcdHosts(inv.hostEtcd)); members%2 == 0 {
 		warnings = append(warnings, &fail.Problem{

@@ -2,6 +2,7 @@
 # the release that fits kube_version, and what was seen of the cluster and the host.
 _kubejet_running: {}
 _kubejet_images: {}
+_kubejet_addons: {}
 _kubejet_old_glibc: false
 _kubejet_foreign: false
 _kubejet_release: "{{ _kubejet_releases.get(_kubejet_minor, {}) | combine(_kubejet_running) }}"
@@ -99,6 +100,61 @@ dnsautoscaler_image_repo: "{{ kube_image_repo }}/cpa/cluster-proportional-autosc
 dnsautoscaler_image_tag: "v{{ dnsautoscaler_version.lstrip('v') }}"
 kube_vip_image_repo: "{{ github_image_repo }}/kube-vip/kube-vip{{ '-iptables' if kube_vip_lb_fwdmethod == 'masquerade' else '' }}"
 kube_vip_image_tag: "v{{ kube_vip_version.lstrip('v') }}"
+
+# Add-ons
+kubejet_addons_dir: addons
+get_helm_url: https://get.helm.sh
+helm_version: "{{ _kubejet_v }}3.18.4"
+helm_download_url: "{{ get_helm_url }}/helm-v{{ helm_version.lstrip('v') }}-linux-{{ image_arch }}.tar.gz"
+argocd_version: "{{ _kubejet_v }}{{ _kubejet_addons.argocd_enabled | default('3.4.4') }}"
+argocd_namespace: argocd
+cert_manager_version: "{{ _kubejet_v }}{{ _kubejet_addons.cert_manager_enabled | default('1.20.3') }}"
+cert_manager_namespace: cert-manager
+cert_manager_leader_election_namespace: kube-system
+cert_manager_dns_policy: ClusterFirst
+cert_manager_http_proxy: "{{ http_proxy | default('') }}"
+cert_manager_https_proxy: "{{ https_proxy | default('') }}"
+cert_manager_no_proxy: "{{ no_proxy | default('') }}"
+cert_manager_controller_image_repo: "{{ quay_image_repo }}/jetstack/cert-manager-controller"
+cert_manager_controller_image_tag: "v{{ cert_manager_version.lstrip('v') }}"
+cert_manager_cainjector_image_repo: "{{ quay_image_repo }}/jetstack/cert-manager-cainjector"
+cert_manager_cainjector_image_tag: "v{{ cert_manager_version.lstrip('v') }}"
+cert_manager_webhook_image_repo: "{{ quay_image_repo }}/jetstack/cert-manager-webhook"
+cert_manager_webhook_image_tag: "v{{ cert_manager_version.lstrip('v') }}"
+gateway_api_version: "{{ _kubejet_v }}{{ _kubejet_addons.gateway_api_enabled | default('1.4.1') }}"
+gateway_api_experimental_channel: false
+gateway_api_channel: "{{ 'experimental' if gateway_api_experimental_channel | bool else 'standard' }}"
+gateway_api_crds_download_url: "{{ github_url }}/kubernetes-sigs/gateway-api/releases/download/v{{ gateway_api_version.lstrip('v') }}/{{ gateway_api_channel }}-install.yaml"
+local_path_provisioner_version: "{{ _kubejet_v }}{{ _kubejet_addons.local_path_provisioner_enabled | default('0.0.36') }}"
+local_path_provisioner_namespace: local-path-storage
+local_path_provisioner_storage_class: local-path
+local_path_provisioner_is_default_storageclass: true
+local_path_provisioner_reclaim_policy: Delete
+local_path_provisioner_claim_root: /opt/local-path-provisioner/
+local_path_provisioner_image_repo: "{{ docker_image_repo }}/rancher/local-path-provisioner"
+local_path_provisioner_image_tag: "v{{ local_path_provisioner_version.lstrip('v') }}"
+local_path_provisioner_helper_image_repo: "{{ docker_image_repo }}/library/busybox"
+local_path_provisioner_helper_image_tag: 1.37.0
+metallb_enabled: false
+metallb_version: "{{ _kubejet_v }}{{ _kubejet_addons.metallb_enabled | default('0.15.3') }}"
+metallb_namespace: metallb-system
+metallb_speaker_enabled: true
+metallb_log_level: info
+metallb_port: 7472
+metallb_memberlist_port: 7946
+metallb_controller_image_repo: "{{ quay_image_repo }}/metallb/controller"
+metallb_speaker_image_repo: "{{ quay_image_repo }}/metallb/speaker"
+metallb_image_tag: "v{{ metallb_version.lstrip('v') }}"
+metrics_server_version: "{{ _kubejet_v }}{{ _kubejet_addons.metrics_server_enabled | default('0.8.1') }}"
+metrics_server_image_repo: "{{ kube_image_repo }}/metrics-server/metrics-server"
+metrics_server_image_tag: "v{{ metrics_server_version.lstrip('v') }}"
+metrics_server_replicas: 1
+metrics_server_container_port: 10250
+metrics_server_kubelet_insecure_tls: true
+metrics_server_kubelet_preferred_address_types: InternalIP,ExternalIP,Hostname
+metrics_server_metric_resolution: 15s
+metrics_server_requests_cpu: 100m
+metrics_server_requests_memory: 200Mi
 
 # Hosts
 bin_dir: /usr/local/bin
@@ -298,7 +354,6 @@ credentials_dir: "{{ inventory_dir }}/credentials"
 artifacts_dir: "{{ inventory_dir }}/artifacts"
 local_release_dir: /tmp/releases
 storage_googleapis_url: https://storage.googleapis.com
-get_helm_url: https://get.helm.sh
 container_manager: containerd
 kube_service_cgroups: "{{ kube_reserved_cgroups_for_service_slice if kube_reserved | bool else 'system.slice' }}"
 kube_apiserver_use_authorization_config_file: false
@@ -306,14 +361,12 @@ ipv4_stack: true
 kube_service_subnets: "{{ kube_service_addresses }}{{ ',' ~ kube_service_addresses_ipv6 if ipv6_stack | bool else '' }}"
 kube_pods_subnets: "{{ kube_pods_subnet }}{{ ',' ~ kube_pods_subnet_ipv6 if ipv6_stack | bool else '' }}"
 enable_network_policy: true
-metallb_enabled: false
 cilium_enable_hubble: false
 
 # Versions of what kubejet does not install, which the URLs of an offline.yml name.
 calico_ctl_version: "{{ calico_version }}"
 cilium_cli_version: "{{ _kubejet_v }}0.18.9"
 crio_version: "{{ kube_major_version }}.0"
-helm_version: "{{ _kubejet_v }}3.18.4"
 krew_version: "{{ _kubejet_v }}0.4.4"
 skopeo_version: "{{ _kubejet_v }}1.16.1"
 yq_version: "{{ _kubejet_v }}4.42.1"

@@ -64,6 +64,7 @@ func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byt
 			variables[name] = r.text(name)
 		}
 	}
+	s.describeAddons(variables)
 	first := s.inv.reader(s.view(s.inv.names[0]))
 	for _, name := range first.host.Names() {
 		if rule, _ := spec.Variables().Find(name); rule != nil && rule.Class == spec.Honoured && strings.Contains(name, "_checksum") && first.defined(name) {
@@ -89,6 +90,11 @@ func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byt
 	}
 	if cluster.Network.Plugin == spec.CustomCNI {
 		variables["kube_network_plugin"], private = spec.OwnCNI, append(private, "the files of custom_cni")
+	}
+	if s.hasAddonsDir() {
+		warnings = append(warnings, &fail.Problem{
+			ID: "description-partial", Cause: "the description leaves out the add-ons' folder, which may hold secrets", Next: "Carry a copy out too, and put it beside the description as addons.",
+		})
 	}
 	if len(private) > 0 {
 		warnings = append(warnings, &fail.Problem{

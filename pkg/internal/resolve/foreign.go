@@ -84,7 +84,7 @@ func (r *reader) foreignNetwork(network *spec.Network) {
 	network.DNSAddress, _ = netip.ParseAddr(r.text(facts.DNSSetting)) // without one, kubeadm's
 	running := r.table("_kubejet_images")
 	for _, role := range slices.Sorted(maps.Keys(running)) {
-		if image, valid := ParseImage(running[role]); valid && strings.HasPrefix(role, facts.AgentRole) {
+		if image, valid := artifact.ParseImage(running[role]); valid && strings.HasPrefix(role, facts.AgentRole) {
 			image.Role = role
 			network.Agents = append(network.Agents, image)
 		} else if valid && facts.IsAgent(role) {

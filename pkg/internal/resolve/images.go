@@ -5,8 +5,6 @@ import (
 	"path"
 	"strings"
 
-	"github.com/distribution/reference"
-
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -59,7 +57,7 @@ func (r *reader) asKnown(image spec.Image) spec.Image {
 func (r *reader) extraImages() (images []spec.Image) {
 	const name = "kubejet_extra_images"
 	for _, written := range r.list(name) {
-		image, valid := ParseImage(written)
+		image, valid := artifact.ParseImage(written)
 		if !valid {
 			r.invalid(name, fmt.Sprintf("lists %q", written), "Write each with its tag or digest, like docker.io/library/busybox:1.37.")
 			continue
@@ -67,25 +65,6 @@ func (r *reader) extraImages() (images []spec.Image) {
 		images = append(images, image)
 	}
 	return images
-}
-
-// ParseImage reads a reference that has a tag or a digest. One with only a digest gets a tag, since registries drop what has none.
-func ParseImage(written string) (spec.Image, bool) {
-	named, err := reference.ParseNormalizedNamed(written)
-	if err != nil {
-		return spec.Image{}, false
-	}
-	image := spec.Image{Repo: named.Name()}
-	if tagged, has := named.(reference.Tagged); has {
-		image.Tag = tagged.Tag()
-	}
-	if pinned, has := named.(reference.Digested); has {
-		if image.Tag == "" {
-			image.Tag = strings.Replace(pinned.Digest().String(), ":", "-", 1)
-		}
-		image.Tag += "@" + pinned.Digest().String()
-	}
-	return image, image.Tag != ""
 }
 
 func (r *reader) extraFiles() (files []spec.Artifact) {

@@ -78,6 +78,9 @@ type Inventory struct {
 	planes, workers, etcd map[string]bool
 	hostEtcd              bool
 
+	lookForAddons sync.Once
+	hasAddons     bool
+
 	mutex   sync.Mutex
 	secrets []string
 }

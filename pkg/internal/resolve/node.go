@@ -55,11 +55,15 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 	}
 	node.Labels, node.Taints, node.Kubelet, node.Runtime = r.labels(), r.taints(), r.kubelet(), r.runtime()
 	redirect(&node.Runtime, cluster.AllImages())
+	if s.hasAddonsDir() {
+		r.redirectPublic(&node.Runtime)
+	}
 	if cluster.Network.DualStack() {
 		node.Address6 = s.address6(r)
 	}
 	if machine.ControlPlane {
 		node.Pods, node.VIP = r.ownPods(cluster, node), r.vip()
+		s.addHelm(r, &node.Programs)
 	}
 	r.addPrograms(&node.Programs, machine.ControlPlane)
 	node.HTTPProxy = r.httpProxy(cluster, node)

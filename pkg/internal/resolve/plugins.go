@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -221,11 +222,7 @@ func (r *reader) addCustomManifests(network *spec.Network) {
 		}
 		network.Custom.Manifests += "\n---\n" + string(manifest)
 		for _, reference := range kube.ImagesIn(objects) {
-			image, valid := ParseImage(reference)
-			if !valid {
-				image, valid = ParseImage(reference + ":latest")
-			}
-			if valid && !slices.Contains(network.Controllers, image) {
+			if image, valid := artifact.PodImage(reference); valid && !slices.Contains(network.Controllers, image) {
 				network.Controllers = append(network.Controllers, image)
 			}
 		}

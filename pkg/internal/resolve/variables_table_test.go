@@ -63,7 +63,14 @@ etcd_deployment_type: host
 drain_fallback_enabled: true
 auto_renew_certificates: true
 kubejet_etcd_backup_schedule: daily
-`, "dns_mode: manual\nmanual_dns_server: 192.0.2.53\n",
+helm_enabled: true
+argocd_enabled: true
+cert_manager_enabled: true
+gateway_api_enabled: true
+local_path_provisioner_enabled: true
+metallb_enabled: true
+metrics_server_enabled: true
+`, "-- addons/README --\n", "dns_mode: manual\nmanual_dns_server: 192.0.2.53\n",
 	"kube_network_plugin: calico\nipv6_stack: true\npeer_with_router: true\ncalico_network_backend: bird\npeers: [{router_id: 192.0.2.1, as: 1}]\n",
 	"kube_network_plugin: cilium\nipv6_stack: true\n", "kube_network_plugin: custom_cni\ncustom_cni_manifests: [/dev/null]\n", `
 kube_network_plugin: custom_cni

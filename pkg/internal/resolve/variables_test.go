@@ -33,7 +33,7 @@ func expectSilence(t *testing.T, inv *Inventory, purposes ...Purpose) {
 func TestRefusals(t *testing.T) {
 	for line, blocksJoining := range map[string]bool{
 		`kube_token_auth: "yes"`: false, "kube_external_ca_mode: on": false, "kube_apiserver_bind_address: 127.0.0.1": false,
-		"metallb_enabled: true": false, "flannel_memory_limit: 1G": false,
+		"dashboard_enabled: true": false, "ingress_nginx_enabled: true": false, "flannel_memory_limit: 1G": false,
 
 		`kubelet_static_pod_path: ""`: true, "ipv4_stack: false": true, "container_manager: crio": true, "kata_containers_enabled: true": true,
 		"ansible_become_method: su": true, "ansible_become_user: deploy": true, "kubeadm_version: v1.22.0": true,
@@ -65,7 +65,7 @@ kubeadm_version: v1.34.11
 kube_encrypt_secret_data: "false"
 kubernetes_audit: no
 kube_oidc_auth:
-metallb_enabled: "{{ 1 > 2 }}"
+dashboard_enabled: "{{ 1 > 2 }}"
 helm_enabled: "No"
 kube_api_anonymous_auth: "True"
 kube_apiserver_request_timeout: 60s
@@ -124,10 +124,10 @@ func TestARefusalShowsNoSecret(t *testing.T) {
 
 func TestBrokenTemplates(t *testing.T) {
 	for name, blocked := range map[string][3]bool{
-		"kubelet_max_pods": {Reviewing: true}, // resolving reports it to the others
-		"searchdomains":    {Reviewing: true},
-		"metallb_enabled":  {Reviewing: true, Applying: true},
-		"cloud_provider":   {Reviewing: true, Applying: true, Joining: true},
+		"kubelet_max_pods":  {Reviewing: true}, // resolving reports it to the others
+		"searchdomains":     {Reviewing: true},
+		"dashboard_enabled": {Reviewing: true, Applying: true},
+		"cloud_provider":    {Reviewing: true, Applying: true, Joining: true},
 	} {
 		inv := load(t, name+": "+broken)
 		for _, purpose := range purposes {

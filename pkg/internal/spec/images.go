@@ -13,6 +13,8 @@ type Images struct {
 	Pause, CoreDNS, Etcd Image
 	// Extra are the site's own, which go into bundles.
 	Extra []Image
+	// Addons are those of the add-ons, where nodes cannot pull them.
+	Addons []Image
 }
 
 // KubeRole is the Role of Kubernetes' own images.
@@ -81,7 +83,7 @@ func (c *Cluster) images(controlPlane, roaming bool) []Image {
 	if c.DNS.Autoscaler != nil {
 		images = append(images, c.DNS.Autoscaler.Image)
 	}
-	return slices.Concat(images, c.Network.Controllers, c.Images.Extra)
+	return slices.Concat(images, c.Network.Controllers, c.Images.Extra, c.Images.Addons)
 }
 
 // AllImages are those of any node, each once.
@@ -101,5 +103,6 @@ func (c *Cluster) ImageNames() map[string]string {
 	}
 	names[KubeRole] = c.Images.Kube.String()
 	delete(names, "")
+	delete(names, AddonRole)
 	return names
 }

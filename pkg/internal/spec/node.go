@@ -100,12 +100,12 @@ func (n *Node) NodeIP() string { return families(n.Address, n.Address6) }
 
 // Programs are the release files that a node is made of.
 type Programs struct {
-	Containerd, Runc, Crictl, CNI, Kubelet, Kubeadm, Kubectl, Etcd Artifact
+	Containerd, Runc, Crictl, CNI, Kubelet, Kubeadm, Kubectl, Etcd, Helm Artifact
 }
 
 // All are those that the host has a use for.
 func (p Programs) All() []Artifact {
-	all := []Artifact{p.Containerd, p.Runc, p.Crictl, p.CNI, p.Kubelet, p.Kubeadm, p.Kubectl, p.Etcd}
+	all := []Artifact{p.Containerd, p.Runc, p.Crictl, p.CNI, p.Kubelet, p.Kubeadm, p.Kubectl, p.Etcd, p.Helm}
 	return slices.DeleteFunc(all, func(file Artifact) bool { return file.Checksum == "" })
 }
 

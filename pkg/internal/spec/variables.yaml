@@ -22,6 +22,31 @@
 - topic: Hosts
   class: honoured
   names: ip access_ip node_labels node_taints bin_dir nginx_config_dir additional_sysctl http_proxy https_proxy no_proxy additional_no_proxy
+- topic: Add-ons
+  class: honoured
+  why: "[add-ons](addons.md) says how each counts"
+  names: >-
+    kubejet_addons_dir kubejet_charts_url kubejet_chart_checksums gcr_image_repo
+    helm_enabled helm_version get_helm_url helm_download_url helm_archive_checksum helm_archive_checksums
+    argocd_enabled argocd_version argocd_namespace
+    cert_manager_enabled cert_manager_version cert_manager_namespace cert_manager_leader_election_namespace cert_manager_tolerations
+    cert_manager_affinity cert_manager_nodeselector cert_manager_dns_policy cert_manager_dns_config cert_manager_controller_extra_args
+    cert_manager_trusted_internal_ca cert_manager_user cert_manager_http_proxy cert_manager_https_proxy cert_manager_no_proxy
+    cert_manager_controller_image_repo cert_manager_controller_image_tag cert_manager_cainjector_image_repo cert_manager_cainjector_image_tag
+    cert_manager_webhook_image_repo cert_manager_webhook_image_tag
+    gateway_api_enabled gateway_api_version gateway_api_channel gateway_api_experimental_channel gateway_api_crds_download_url
+    local_path_provisioner_enabled local_path_provisioner_version local_path_provisioner_namespace local_path_provisioner_storage_class
+    local_path_provisioner_is_default_storageclass local_path_provisioner_reclaim_policy local_path_provisioner_claim_root
+    local_path_provisioner_image_repo local_path_provisioner_image_tag
+    local_path_provisioner_helper_image_repo local_path_provisioner_helper_image_tag
+    metallb_enabled metallb_version metallb_namespace metallb_config metallb_speaker_enabled metallb_log_level metallb_port
+    metallb_memberlist_port metallb_loadbalancer_class metallb_controller_image_repo metallb_speaker_image_repo metallb_image_tag
+    metallb_controller_nodeselector metallb_controller_tolerations metallb_speaker_nodeselector metallb_speaker_tolerations
+    metrics_server_enabled metrics_server_version metrics_server_image_repo metrics_server_image_tag metrics_server_replicas
+    metrics_server_container_port metrics_server_host_network metrics_server_kubelet_insecure_tls
+    metrics_server_kubelet_preferred_address_types metrics_server_metric_resolution metrics_server_requests_cpu
+    metrics_server_requests_memory metrics_server_limits_cpu metrics_server_limits_memory metrics_server_nodeselector
+    metrics_server_extra_tolerations metrics_server_extra_affinity
 - topic: Versions
   class: honoured
   why: a leading `v` is optional. One that is unset follows the running cluster, or else the catalogue's entry for `kube_version`
@@ -744,16 +769,39 @@
     cilium_operator_api_serve_addr: ["127.0.0.1:9234"]
     cilium_operator_scrape_port: [9963]
     cilium_operator_tolerations: [[{operator: Exists}]]
-- topic: Add-ons
+- topic: ingress-nginx
   class: refused
   addon: true
-  why: this version installs no add-ons
-  next: Set it to false, and install the add-on from its own chart or manifest.
+  why: that project is retired, and gets no more security fixes
+  next: >-
+    Set it to false, and choose another ingress controller. To run it anyway, put this into addons/ingress-nginx.yaml, with the chart beside it:
+    `{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: ingress-nginx, namespace: ingress-nginx},
+    spec: {chart: {spec: {chart: ./ingress-nginx.tgz}}, values: {controller: {kind: DaemonSet, hostPort: {enabled: true}, service: {type: ClusterIP}}}}}`.
+  names: ingress_nginx_enabled
+- topic: MetalLB's older settings
+  class: refused
+  addon: true
+  when: metallb_enabled=true
+  why: MetalLB has its pools and peers in metallb_config since kubespray 2.22
+  next: Move it there.
+  names: metallb_ip_range metallb_additional_address_pools metallb_peers
+- topic: Argo CD's manifest and password
+  class: refused
+  addon: true
+  when: argocd_enabled=true
+  why: kubejet installs Argo CD from its chart, with the password that Argo CD makes
+  next: Remove it, and read the Secret argocd-initial-admin-secret. For more, write a HelmRelease in the place of argocd_enabled.
+  names: argocd_admin_password
+- topic: Other add-ons
+  class: refused
+  addon: true
+  why: kubejet has no release of its own for it
+  next: Set it to false, and put its HelmRelease or its manifests into the folder addons.
   names: >-
-    argocd_enabled aws_ebs_csi_enabled azure_csi_enabled cephfs_provisioner_enabled cert_manager_enabled cinder_csi_enabled
-    csi_snapshot_controller_enabled dashboard_enabled deploy_netchecker gateway_api_enabled gcp_pd_csi_enabled helm_enabled
-    ingress_alb_enabled ingress_nginx_enabled krew_enabled kube_network_plugin_multus local_path_provisioner_enabled
-    local_volume_provisioner_enabled metallb_enabled metrics_server_enabled node_feature_discovery_enabled nvidia_accelerator_enabled
+    aws_ebs_csi_enabled azure_csi_enabled cephfs_provisioner_enabled cinder_csi_enabled
+    csi_snapshot_controller_enabled dashboard_enabled deploy_netchecker gcp_pd_csi_enabled
+    ingress_alb_enabled krew_enabled kube_network_plugin_multus
+    local_volume_provisioner_enabled node_feature_discovery_enabled nvidia_accelerator_enabled
     persistent_volumes_enabled prometheus_operator_crds_enabled rbd_provisioner_enabled registry_enabled scheduler_plugins_enabled
     upcloud_csi_enabled vsphere_csi_enabled
 - topic: Ansible tasks after an upgrade
@@ -791,8 +839,8 @@
     download_* downloads skip_downloads skip_kubeadm_images local_release_dir kubeadm_images kubeadm_image_pull_serial
     container_manager_on_localhost image_command_* image_info_* image_pull_* crictl_image_* coredns_image_is_namespaced
     coredns_supported_versions crictl_supported_versions etcd_supported_versions pod_infra_supported_versions
-    flannel_cni_download_url flannel_cni_binary_* nerdctl_* skopeo_* yq_* install_socat_* get_helm_url
-    storage_googleapis_url gcr_image_repo
+    flannel_cni_download_url flannel_cni_binary_* nerdctl_* skopeo_* yq_* install_socat_*
+    storage_googleapis_url
 - topic: Names for your own templates
   class: no-bearing
   why: they act only where another variable uses them, as in kubespray
@@ -828,7 +876,7 @@
     volume_cross_zone_attachment
 - topic: Add-ons' settings
   class: no-bearing
-  why: they count only while the add-on is on, which is refused or warned of
+  why: they concern how kubespray installs an add-on, or one that is refused or warned of
   names: >-
     addon_resizer_* agent_report_interval alb_ingress_* argocd_* cephfs_provisioner_* cert_manager_* dashboard_* gateway_api_*
     helm_* ingress_nginx_* ingress_publish_status_address krew_* kubelet_csr_approver_* local_path_provisioner_*

@@ -59,8 +59,8 @@ func TestAnExactNameBeatsItsFamily(t *testing.T) {
 	}{
 		"docker_image_repo":     {spec.Honoured, ""},
 		"docker_log_opts":       {spec.NoBearing, "docker_"},
-		"metallb_enabled":       {spec.Refused, ""},
-		"metallb_namespace":     {spec.NoBearing, "metallb_"},
+		"dashboard_enabled":     {spec.Refused, ""},
+		"dashboard_namespace":   {spec.NoBearing, "dashboard_"},
 		"ansible_become_method": {spec.Refused, ""},
 	} {
 		if rule, family := spec.Variables().Find(name); rule.Class != want.class || family != want.family {

@@ -48,6 +48,8 @@ type Change struct {
 	Diff   string `json:"diff,omitempty"`
 	// Digest makes content that the plan does not show count in the plan's hash.
 	Digest string `json:"-"`
+	// Shown marks a change that only illustrates another, and may differ from one look to the next. It does not count in the hash.
+	Shown bool `json:"-"`
 }
 
 // Action is the kind of a change.
@@ -68,6 +70,7 @@ type Plan []Step
 func (p Plan) Hash() string {
 	var content []byte
 	for _, each := range p {
+		each.Changes = slices.DeleteFunc(slices.Clone(each.Changes), func(change Change) bool { return change.Shown })
 		shown, _ := json.Marshal(each) // plain strings cannot fail
 		content = append(content, shown...)
 		for _, change := range each.Changes {

@@ -16,6 +16,7 @@ flannel_cni_tag=1.9.1-flannel1
 nginx_tag=1.28.0-alpine
 haproxy_tag=2.6.12
 autoscaler_version=1.11.0
+metrics_server_version=0.9.0
 
 default_kube_version=1.34.3
 # conda-forge lacks these, so they are always compiled.

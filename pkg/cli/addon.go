@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/component/addons"
+	"github.com/kubejet/kubejet/pkg/internal/ops"
+)
+
+func (a *app) addonListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Args: cobra.NoArgs,
+		Short:   "Show the add-ons of the inventory and of the cluster",
+		Example: "  kubejet addon list -i mycluster",
+		RunE: a.reading(func(ctx context.Context, session *ops.Session) (err error) {
+			if a.report.Addons, err = session.ListAddons(ctx); err == nil {
+				a.say("%s", addonTable(a.report.Addons))
+			}
+			return err
+		}),
+	}
+}
+
+func addonTable(rows []addons.Row) string {
+	if len(rows) == 0 {
+		return "There are no add-ons. Put HelmRelease files into the folder addons, beside the inventory.\n"
+	}
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ADD-ON\tSTATE\tCHART\tREVISION\tFROM")
+	for _, row := range rows {
+		chart, revision := "-", "-"
+		if row.Revision > 0 {
+			chart, revision = row.Chart+" "+row.ChartVersion, strconv.Itoa(row.Revision)
+		}
+		fmt.Fprintln(table, strings.Join([]string{row.Name, string(row.State), chart, revision, cmp.Or(row.Source, "-")}, "\t"))
+	}
+	table.Flush()
+	if slices.ContainsFunc(rows, func(row addons.Row) bool { return row.State == addons.Foreign }) {
+		out.WriteString("\nWhat is foreign was installed by kubespray or by hand, and kubejet leaves it alone.\n")
+	}
+	return out.String()
+}
+
+func (a *app) addonApplyCommand() *cobra.Command {
+	var options changeFlags
+	command := &cobra.Command{
+		Use: "apply", Args: cobra.NoArgs,
+		Short:   "Install, upgrade and mend the add-ons, and nothing else",
+		Example: "  kubejet addon apply -i mycluster --dry-run\n  kubejet addon apply -i mycluster",
+		RunE: a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
+			return a.change(ctx, session, session.ApplyAddons, options, a.confirmation(ctx))
+		}),
+	}
+	options.register(command)
+	return command
+}
+
+func (a *app) addonRemoveCommand() *cobra.Command {
+	var options changeFlags
+	var acceptDataLoss bool
+	command := &cobra.Command{
+		Use: "remove NAME...", Args: cobra.MinimumNArgs(1),
+		Short:   "Uninstall add-ons",
+		Example: "  kubejet addon remove -i mycluster argocd\n  kubejet addon remove -i mycluster istio-system/istiod",
+		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
+			remove := func(ctx context.Context) (*ops.Proposal, error) {
+				return session.RemoveAddons(ctx, nodeNames(args), acceptDataLoss)
+			}
+			return a.change(ctx, session, remove, options, a.confirmation(ctx))
+		}),
+	}
+	options.register(command)
+	command.Flags().BoolVar(&acceptDataLoss, "accept-data-loss", false, "go on although volumes, namespaces or custom objects are lost")
+	return command
+}

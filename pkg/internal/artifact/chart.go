@@ -1,0 +1,276 @@
+package artifact
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/Masterminds/semver/v3"
+	"github.com/opencontainers/go-digest"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubejet/kubejet/pkg/internal/bundle"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file finds a chart in a Helm repository, a registry or a bundle.
+
+const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+
+// Index is what kubejet reads and writes of a Helm repository's index.yaml.
+type Index struct {
+	APIVersion string                  `json:"apiVersion" yaml:"apiVersion"`
+	Entries    map[string][]IndexEntry `json:"entries"`
+}
+
+// IndexEntry is one version of a chart.
+type IndexEntry struct {
+	Name    string   `json:"name"`
+	Version string   `json:"version"`
+	Digest  string   `json:"digest"`
+	URLs    []string `json:"urls"`
+}
+
+// ExactVersion reports whether a chart's version names one release, which is taken never to change.
+func ExactVersion(version string) bool {
+	_, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v"))
+	return err == nil || strings.HasPrefix(version, "sha256:")
+}
+
+// choose is the wanted version itself, or the newest in that range.
+func choose(wanted string, known []string) (string, error) {
+	if slices.Contains(known, wanted) {
+		return wanted, nil
+	}
+	var best *semver.Version
+	allowed, err := semver.NewConstraint(wanted)
+	for _, each := range known {
+		if version, unfit := semver.NewVersion(each); err == nil && unfit == nil && allowed.Check(version) && (best == nil || version.GreaterThan(best)) {
+			best = version
+		}
+	}
+	if best != nil {
+		return best.Original(), nil
+	} else if len(known) == 0 {
+		return "", &Failure{Missing, "it has no chart of that name"}
+	}
+	return "", &Failure{Missing, "it has no such version; among those that it has are " + strings.Join(known[:min(len(known), 5)], ", ")}
+}
+
+// Chart fetches a chart, so that ReadFile will work for the result.
+func (s *Store) Chart(ctx context.Context, chart spec.Chart, via Vantage) (file spec.Artifact, err error) {
+	if file = chart.File; file.URL != "" {
+		return file, s.Fetch(ctx, file, via)
+	}
+	if len(s.Bundles) > 0 {
+		return s.bundledChart(chart)
+	}
+	via = via.with(chart.Repository)
+	err = hereOrThere(ctx, via, func(v Vantage) (err error) {
+		if _, inRegistry := chart.Repository.OCI(); inRegistry {
+			file, err = s.registryChart(ctx, chart, v)
+		} else {
+			file, err = s.indexedChart(ctx, chart, v)
+		}
+		return err
+	})
+	if _, fromSource := errors.AsType[*Failure](err); !fromSource || ctx.Err() != nil {
+		return file, cmp.Or(context.Cause(ctx), err)
+	}
+	problem := &fail.Problem{
+		ID: "chart-unavailable", Cause: fmt.Sprintf("cannot get the chart %s %s from %s", chart.Name, chart.Version, spec.Artifact{URL: chart.Repository.URL}.Source()),
+		Detail: cmp.Or(fail.List(err)[0].Detail, err.Error()), Err: err,
+		Next: cmp.Or(ReasonOf(err).Advice(), "Put the chart on the mirror, name the site's chart repository in kubejet_charts_url, or give --bundle."),
+	}
+	if ReasonOf(err) == WrongChecksum {
+		problem.Next = "Replace the chart on the mirror, or have its index made anew. If the site packs a built-in chart itself, give its checksum in kubejet_chart_checksums."
+	}
+	return file, problem
+}
+
+// with adds what a source says of itself to what the inventory says of mirrors.
+func (v Vantage) with(repository spec.Repository) Vantage {
+	host := dialled(repository.URL)
+	if repository.Login.User != "" {
+		logins := map[string]spec.RegistryLogin{}
+		maps.Copy(logins, v.Logins)
+		v.Logins, logins[host] = logins, repository.Login
+	}
+	if repository.TLS != (spec.MirrorTLS{}) {
+		known := map[string]spec.MirrorTLS{}
+		maps.Copy(known, v.TLS)
+		v.TLS, known[host] = known, repository.TLS
+	}
+	if repository.PlainHTTP {
+		v.Registries = append(slices.Clone(v.Registries), spec.Registry{Prefix: host, Server: "http://" + host})
+	}
+	return v
+}
+
+func chartFile(chart spec.Chart, version, checksum string) spec.Artifact {
+	return spec.Artifact{Name: bundle.ChartPrefix + chart.Name, Version: version, Checksum: cmp.Or(chart.Checksum, checksum)}
+}
+
+func (s *Store) bundledChart(chart spec.Chart) (spec.Artifact, error) {
+	checksums := map[string]string{}
+	for _, each := range slices.Backward(s.Bundles) {
+		for _, file := range each.Files {
+			if file.Name == bundle.ChartPrefix+chart.Name {
+				checksums[file.Version] = file.Checksum
+			}
+		}
+	}
+	version, err := choose(chart.Version, slices.Sorted(maps.Keys(checksums)))
+	if err != nil {
+		return spec.Artifact{}, &fail.Problem{
+			ID: "bundle-lacks", Cause: fmt.Sprintf("the bundle lacks the chart %s %s", chart.Name, chart.Version), Detail: err.Error(),
+			Next: "Have a bundle made with the same add-ons.",
+		}
+	}
+	file := chartFile(chart, version, checksums[version])
+	_, err = s.Bundles.File(file)
+	return file, err
+}
+
+// maxIndex is several times the size of the largest public repositories' index.
+const maxIndex = 128 << 20
+
+// index is read once a command, and once more from a host if this machine cannot.
+func (s *Store) index(ctx context.Context, root *url.URL, v Vantage) (Index, error) {
+	read, _ := s.indexes.LoadOrStore([2]string{root.String(), v.hostName()}, sync.OnceValues(func() (index Index, err error) {
+		content, _, err := v.stream(ctx, v.withLogin(root.JoinPath("index.yaml").String(), spec.Mirror{}), 0)
+		if err != nil {
+			return index, err
+		}
+		defer content.Close()
+		text, err := io.ReadAll(io.LimitReader(content, maxIndex))
+		if err != nil {
+			return index, asFailure(err)
+		}
+		if yaml.Unmarshal(text, &index) != nil || index.APIVersion == "" {
+			return index, &Failure{WebPage, "its index.yaml is a web page, or else no index of charts"}
+		}
+		return index, nil
+	}))
+	return read.(func() (Index, error))()
+}
+
+func (s *Store) indexedChart(ctx context.Context, chart spec.Chart, v Vantage) (file spec.Artifact, err error) {
+	root, err := url.Parse(strings.TrimRight(chart.Repository.URL, "/") + "/")
+	if err != nil {
+		return file, err
+	}
+	index, err := s.index(ctx, root, v)
+	if err != nil {
+		return file, err
+	}
+	var versions []string
+	for _, entry := range index.Entries[chart.Name] {
+		versions = append(versions, entry.Version)
+	}
+	version, err := choose(chart.Version, versions)
+	if err != nil {
+		return file, err
+	}
+	entry := index.Entries[chart.Name][slices.Index(versions, version)]
+	file = chartFile(chart, version, "sha256:"+strings.TrimPrefix(strings.ToLower(entry.Digest), "sha256:"))
+	location, err := root.Parse(cmp.Or(entry.URLs...))
+	if err != nil || len(entry.URLs) == 0 || digest.Digest(file.Checksum).Validate() != nil {
+		return file, &Failure{WrongChecksum, "its index gives no URL or no digest for " + version}
+	}
+	// An index that was copied to a mirror still names the public address.
+	if beside := root.JoinPath(path.Base(location.Path)); location.Host != root.Host && s.save(ctx, digest.Digest(file.Checksum), v.file(spec.Artifact{URL: beside.String()})) == nil {
+		location = beside
+	} else if location.Host == root.Host {
+		location.User = root.User
+	}
+	file.URL = location.String()
+	return file, s.save(ctx, digest.Digest(file.Checksum), v.file(file))
+}
+
+func (s *Store) registryChart(ctx context.Context, chart spec.Chart, v Vantage) (file spec.Artifact, err error) {
+	folder, _ := chart.Repository.OCI()
+	image, version := spec.Image{Repo: folder + "/" + chart.Name, Tag: "any"}, chart.Version
+	if _, err := semver.NewConstraint(version); err == nil && !ExactVersion(version) {
+		tags, err := v.tags(ctx, image)
+		if err == nil {
+			version, err = choose(version, tags)
+		}
+		if err != nil {
+			return file, err
+		}
+	}
+	// A tag cannot hold a +.
+	if image.Tag = strings.ReplaceAll(version, "+", "_"); strings.HasPrefix(version, "sha256:") {
+		image.Tag = "any@" + version
+	}
+	err = v.firstPlace(ctx, image, func(place *repository, root document) error {
+		i := slices.IndexFunc(root.Layers, func(layer oci.Descriptor) bool {
+			return layer.MediaType == chartLayer && layer.Digest.Validate() == nil
+		})
+		if i < 0 {
+			return &Failure{Missing, "what it has under that name is no Helm chart"}
+		}
+		file = chartFile(chart, version, root.Layers[i].Digest.String())
+		file.URL = place.url("blobs", root.Layers[i].Digest.String())
+		return s.save(ctx, digest.Digest(file.Checksum), place.blob(root.Layers[i].Digest))
+	})
+	return file, err
+}
+
+// tags are those at the first place that has any.
+func (v Vantage) tags(ctx context.Context, image spec.Image) (tags []string, failure error) {
+	registry, path, err := Locate(image)
+	if err != nil {
+		return nil, err
+	}
+	for _, mirror := range Places(registry, v.Registries) {
+		if tags, err = (&repository{Vantage: v, mirror: mirror, registry: registry, path: path}).tags(ctx); err == nil {
+			return tags, nil
+		} else if failure == nil || unanswered(failure) && !unanswered(err) {
+			failure = err
+		}
+	}
+	return nil, failure
+}
+
+var nextPage = regexp.MustCompile(`<([^>]+)>;\s*rel="?next`)
+
+func (r *repository) tags(ctx context.Context) (tags []string, err error) {
+	const maxPages = 1000
+	location, err := url.Parse(r.url("tags", "list"))
+	for page := 0; err == nil && page < maxPages; page++ {
+		var got answer
+		if got, err = r.ask(ctx, location.String()); err != nil {
+			return nil, err
+		} else if got.code != http.StatusOK {
+			return nil, StatusFailure(got.code)
+		}
+		var list struct{ Tags []string }
+		if json.Unmarshal(got.body, &list) != nil {
+			return nil, &Failure{WebPage, "a web page came back in place of a list of tags"}
+		}
+		for _, tag := range list.Tags {
+			tags = append(tags, strings.ReplaceAll(tag, "_", "+"))
+		}
+		next := nextPage.FindStringSubmatch(got.header.Get("Link"))
+		if next == nil {
+			break
+		}
+		location, err = location.Parse(next[1])
+	}
+	return tags, err
+}

@@ -1,0 +1,188 @@
+package addons
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func id(name string) spec.AddonID { return spec.AddonID{Namespace: "apps", Name: name} }
+
+// addon has a chart with this one template.
+func addon(t *testing.T, name, template string, dependsOn ...string) spec.Addon {
+	dir := t.TempDir()
+	must(0, os.Mkdir(filepath.Join(dir, "templates"), 0o700))
+	must(0, os.WriteFile(filepath.Join(dir, "Chart.yaml"), []byte("{apiVersion: v2, name: "+name+", version: 1.0.0}"), 0o600))
+	must(0, os.WriteFile(filepath.Join(dir, "templates/all.yaml"), []byte(template), 0o600))
+	made := spec.Addon{
+		AddonID: id(name), Where: name + ".yaml:1", Release: spec.Release{Name: name, Namespace: "apps"}, Chart: spec.Chart{Path: dir}, Install: spec.DefaultAction, Upgrade: spec.DefaultAction,
+	}
+	for _, other := range dependsOn {
+		made.DependsOn = append(made.DependsOn, id(other))
+	}
+	return made
+}
+
+func object(apiVersion, kind, name, rest string) string {
+	return fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {name: %s}\n%s\n", apiVersion, kind, name, rest)
+}
+
+func definition(kind, scope string) string {
+	return object("apiextensions.k8s.io/v1", "CustomResourceDefinition", kind, "spec: {group: cert-manager.io, scope: "+scope+", names: {kind: "+kind+"}, versions: [{name: v1}]}")
+}
+
+var (
+	kinds       = definition("Certificate", "Namespaced") + definition("ClusterIssuer", "Cluster") + definition("Issuer", "Namespaced")
+	certificate = object("cert-manager.io/v1", "Certificate", "web", "spec: {secretName: web-tls, issuerRef: {kind: ClusterIssuer, name: ca}}")
+	issuer      = object("cert-manager.io/v1", "ClusterIssuer", "ca", "")
+	mounting    = object("apps/v1", "Deployment", "web", "spec: {template: {spec: {volumes: [{name: a, secret: {secretName: web-tls}}]}}}")
+)
+
+// plan is that for a cluster which has yet to be installed.
+func plan(t *testing.T, plain string, releases ...spec.Addon) (step.Plan, error) {
+	wanted := spec.Addons{Releases: releases}
+	for _, each := range must(kube.Decode([]byte(plain))) {
+		wanted.Manifests = append(wanted.Manifests, spec.Manifest{Where: "plain.yaml:1", JSON: must(each.MarshalJSON())})
+	}
+	found, err := Study(t.Context(), Subject{Wanted: wanted, Kube: spec.Version{Major: 1, Minor: 34}})
+	if err != nil {
+		return nil, err
+	}
+	return found.Plan(converge.Scope{}), nil
+}
+
+func order(plan step.Plan) (lines []string) {
+	for _, each := range plan {
+		line := each.Name
+		for _, other := range plan {
+			if slices.Contains(each.Needs, other.Gives[0]) {
+				line += " <" + other.Name
+			}
+		}
+		lines = append(lines, strings.ReplaceAll(line, "addon:apps/", ""))
+	}
+	return lines
+}
+
+func TestOrder(t *testing.T) {
+	got, err := plan(t, issuer+object("v1", "ConfigMap", "first", "")+object("operator.example/v1", "Thing", "late", ""),
+		addon(t, "kinds", kinds), addon(t, "alone", ""), addon(t, "uses", certificate), addon(t, "after", "", "alone"))
+	want := []string{
+		"manifests", "manifests:apps/kinds <manifests <kinds", "manifests:last <manifests <kinds <alone <uses <after",
+		"kinds <manifests", "alone <manifests", "uses <manifests <kinds", "after <manifests <alone",
+	}
+	if err != nil || !slices.Equal(order(got), want) {
+		t.Errorf("got %q, %v", order(got), err)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	with := func(a spec.Addon, change func(*spec.Addon)) spec.Addon { change(&a); return a }
+	for want, releases := range map[string][]spec.Addon{
+		"apps/a -> apps/b -> apps/c -> apps/a": {addon(t, "a", "", "b"), addon(t, "b", "", "c"), addon(t, "c", "", "a"), addon(t, "d", "", "a")},
+		"apps/a -> apps/a":                     {addon(t, "a", "", "a")},
+		"apps/a -> apps/b -> apps/absent":      {addon(t, "a", "", "b"), addon(t, "b", "", "absent")},
+		"suspended and not installed":          {addon(t, "a", "", "b"), with(addon(t, "b", ""), func(a *spec.Addon) { a.Suspend = true })},
+		"the releaseName of that in a.yaml":    {addon(t, "a", ""), with(addon(t, "b", ""), func(a *spec.Addon) { a.Release.Name = "a" })},
+		"knows no such kind":                   {addon(t, "a", certificate)},
+		"the namespace other, which nothing":   {with(addon(t, "a", mounting), func(a *spec.Addon) { a.Release.Namespace = "other" })},
+		"there is no Secret apps/s":            {with(addon(t, "a", ""), func(a *spec.Addon) { a.ValuesFrom = []spec.ValuesSource{{Kind: "Secret", Name: "s"}} })},
+
+		"a.yaml:1: the add-on apps/a cannot be rendered: templates/all.yaml:3 of the chart a": {addon(t, "a", "\n\n{{ .Values.no.such }}")},
+		"templates/all.yaml:2 of the chart b":                                                 {addon(t, "b", "{{ lookup }}\n{{ end }}")},
+		"what a/templates/all.yaml renders is not an object":                                  {addon(t, "a", "a: b: c")},
+
+		"1. apps/a waits for its Certificate apps/web\n2. Certificate apps/web needs ClusterIssuer ca\n3. ClusterIssuer ca comes with apps/c\n4. apps/c depends on apps/b\n5. apps/b depends on apps/a\nSet install.disableWait: true in apps/a": {
+			addon(t, "kinds", kinds), addon(t, "c", issuer, "b"), addon(t, "b", "", "a"), addon(t, "a", certificate, "kinds"),
+		},
+		"Deployment apps/web needs Certificate apps/web":                {addon(t, "kinds", kinds), addon(t, "a", mounting), addon(t, "b", certificate+issuer, "a")},
+		"apps/a has a ClusterIssuer, a kind that comes with apps/kinds": {addon(t, "a", issuer), addon(t, "kinds", kinds, "a")},
+	} {
+		if _, err := plan(t, "", releases...); fail.ExitCode(err) != 2 || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestWhatCanEndIsNotRefused(t *testing.T) {
+	unwaited := addon(t, "a", certificate)
+	unwaited.Install.Wait = false
+	for name, releases := range map[string][]spec.Addon{
+		"disableWait":           {unwaited, addon(t, "b", issuer, "a")},
+		"the issuer beside it":  {addon(t, "a", certificate), addon(t, "b", issuer)},
+		"an optional volume":    {addon(t, "a", strings.Replace(mounting, "web-tls", "web-tls, optional: true", 1)), addon(t, "b", certificate+issuer, "a")},
+		"a lookup that is owed": {addon(t, "a", `{{ required "too early" (lookup "v1" "Secret" "a" "b").data }}`, "kinds")},
+	} {
+		if _, err := plan(t, "", append(releases, addon(t, "kinds", kinds))...); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestARandomChartHasOnePlan(t *testing.T) {
+	random := addon(t, "a", object("v1", "ConfigMap", `"n{{ randNumeric 9 }}"`, ""))
+	first, second := must(plan(t, "", random)), must(plan(t, "", random))
+	random.Release.Values = []byte(`{"a": 1}`)
+	if first.Hash() != second.Hash() || first.Hash() == must(plan(t, "", random)).Hash() {
+		t.Error("the hash has to follow the values, and not what is rendered at random")
+	}
+}
+
+func TestValuesFollowFluxAndStayHidden(t *testing.T) {
+	held := must(kube.Decode([]byte(object("v1", "ConfigMap", "low", `data: {values.yaml: "{a: low, b: low, c: {d: low, e: low}}"}`) +
+		object("v1", "Secret", "high", `stringData: {values.yaml: "{b: hunter2-b, c: {d: high}}", count: "3", list: "x,y"}`))))
+	r := &release{Addon: spec.Addon{Release: spec.Release{Values: []byte(`{"c": {"d": "inline"}, "n": 1}`)}, ValuesFrom: []spec.ValuesSource{
+		{Kind: "Secret", Name: "high", Key: "count", TargetPath: "n"}, {Kind: "ConfigMap", Name: "low", Key: "values.yaml"}, {Kind: "Secret", Name: "high", Key: "values.yaml"},
+		{Kind: "Secret", Name: "absent", Optional: true}, {Kind: "Secret", Name: "high", Key: "list", TargetPath: "l", Literal: true},
+	}}}
+	get := func(wanted *kube.Object) (*kube.Object, error) { return lookUp(held, refOf(wanted)), nil }
+	if got := string(must(r.values(get))); got != `{"a":"low","b":"hunter2-b","c":{"d":"inline","e":"low"},"l":"x,y","n":3}` {
+		t.Error(got)
+	}
+	changes := r.secrets.compare(must(kube.Decode([]byte(object("v1", "Secret", "s", "data: {same: c2FtZQ==, word: b2xk}")))),
+		must(kube.Decode([]byte(object("v1", "Secret", "s", "data: {same: c2FtZQ==, word: bmV3}")+object("v1", "ConfigMap", "c", "data: {url: db/hunter2-b}")))), true)
+	shown := string(must(json.Marshal(changes)))
+	if strings.Contains(shown, "hunter2") || strings.Contains(shown, "c2FtZQ") || strings.Contains(shown, "b2xk") || strings.Contains(shown, "bmV3") || strings.Count(shown, "(new)") != 1 {
+		t.Error(shown)
+	}
+	r.ValuesFrom = []spec.ValuesSource{{Kind: "Secret", Name: "high", Key: "other", Optional: true}}
+	if _, err := r.values(get); err == nil {
+		t.Error("optional forgives a missing object, not a missing key")
+	}
+}
+
+func TestReadiness(t *testing.T) {
+	for written, want := range map[string]string{
+		"{apiVersion: cert-manager.io/v1, kind: Certificate}":                                                                             "it has no condition Ready yet false",
+		"{apiVersion: cert-manager.io/v1, kind: Certificate, status: {conditions: [{type: Ready, status: 'False', message: no issuer}]}}": "no issuer false",
+		"{apiVersion: other.example/v1, kind: Thing, status: {conditions: [{type: Ready, status: 'False', message: soon}]}}":              "soon false",
+		"{apiVersion: other.example/v1, kind: Thing}":                                                                                     " false",
+		"{apiVersion: batch/v1, kind: Job, status: {startTime: now, active: 1}}":                                                          "it has no condition Complete yet false",
+		"{apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'True', message: too many attempts}]}}":           "too many attempts true",
+	} {
+		live := &kube.Object{}
+		must(0, live.UnmarshalJSON(must(yaml.YAMLToJSON([]byte(written)))))
+		if lacks, failed := readiness(live, true); fmt.Sprint(lacks, " ", failed) != want {
+			t.Errorf("%s: got %q, %v", written, lacks, failed)
+		}
+	}
+}

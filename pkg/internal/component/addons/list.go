@@ -1,0 +1,89 @@
+package addons
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/helm"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Row is one add-on of `addon list`. Its JSON is a contract with scripts.
+type Row struct {
+	Name string `json:"name"`
+	// Source is its file, or the variable that turns it on.
+	Source string `json:"source,omitempty"`
+	State  State  `json:"state"`
+	// The rest is what Helm has in the cluster.
+	Release      string `json:"release,omitempty"`
+	Namespace    string `json:"target_namespace,omitempty"`
+	Chart        string `json:"chart,omitempty"`
+	ChartVersion string `json:"chart_version,omitempty"`
+	Revision     int    `json:"revision,omitempty"`
+}
+
+func newRow(id spec.AddonID, source string, state State, release string, last helm.Stored) Row {
+	row := Row{id.String(), source, state, release, last.Namespace, last.Chart, last.ChartVersion, last.Revision}
+	if last.Revision == 0 {
+		row.Release = ""
+	}
+	return row
+}
+
+// Rows lists the add-ons of the inventory, and those that are only in the cluster.
+func (f *Findings) Rows() (rows []Row, errs error) {
+	rows = []Row{}
+	for _, r := range f.releases {
+		source := r.Where
+		if r.Builtin != nil {
+			source = r.Builtin.Switch
+		}
+		rows = append(rows, newRow(r.AddonID, source, r.state, r.Release.Name, r.history.Last))
+	}
+	for _, name := range f.Wanted.Unmanaged {
+		rows = append(rows, Row{Name: strings.TrimSuffix(name, "_enabled"), Source: name, State: Foreign})
+	}
+	for _, record := range f.unlisted() {
+		history, err := helm.Release{Client: f.Client, Name: record.Release, Storage: record.Namespace}.History()
+		rows, errs = append(rows, newRow(record.AddonID, "", Unlisted, record.Release, history.Last)), errors.Join(errs, err)
+	}
+	return rows, errs
+}
+
+// Cargo is what add-ons need from outside a site.
+type Cargo struct {
+	// Charts has a file for each remote one, beside where it was asked for.
+	Charts   []Fetched
+	Images   []string
+	Warnings []*fail.Problem
+}
+
+// Fetched is a chart and its file.
+type Fetched struct {
+	spec.Chart
+	Found spec.Artifact
+}
+
+// ListCargo fetches and renders the charts with no cluster. With an error it still returns what it has found.
+func ListCargo(ctx context.Context, subject Subject) (cargo Cargo, err error) {
+	f, err := begin(ctx, subject)
+	if err != nil {
+		return cargo, err
+	}
+	f.listing = true
+	err = errors.Join(CheckOrder(subject.Wanted), f.studyReleases(ctx))
+	for _, r := range f.releases {
+		if r.file.Checksum != "" && !slices.ContainsFunc(cargo.Charts, func(other Fetched) bool { return other.Found.Checksum == r.file.Checksum }) {
+			cargo.Charts = append(cargo.Charts, Fetched{r.Chart, r.file})
+		}
+		if r.unrendered != nil {
+			cargo.Warnings = append(cargo.Warnings, r.invalid("addon-images-unknown", "needs its cluster to be rendered in full, so some of its images may be missing here",
+				r.unrendered.Error(), "List them in kubejet_extra_images."))
+		}
+	}
+	cargo.Images = slices.Compact(slices.Sorted(slices.Values(f.Images())))
+	return cargo, err
+}

@@ -1,0 +1,121 @@
+package addons
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// groupPlain puts the plain objects first, but for those whose kind or namespace a release of this run brings.
+func (f *Findings) groupPlain() {
+	f.groups = []*unit{{name: "manifests", absent: map[ref]bool{}}}
+	for _, object := range f.plain {
+		name := "manifests"
+		if definer := f.definer(object); definer != nil {
+			definer.kinds.Place([]*kube.Object{object}, metav1.NamespaceDefault)
+			name += ":" + definer.String()
+		} else if !f.served.Has(object) && !f.plainKinds.Has(object) && !kube.BuiltIn(object) {
+			name += ":last"
+		}
+		if maker := f.maker(object.GetNamespace()); maker != nil && !f.namespaces[object.GetNamespace()] && !strings.HasSuffix(name, ":"+maker.String()) {
+			name += ":" + maker.String()
+		}
+		i := slices.IndexFunc(f.groups, func(group *unit) bool { return group.name == name })
+		if i < 0 {
+			i, f.groups = len(f.groups), append(f.groups, &unit{name: name, absent: map[ref]bool{}})
+		}
+		f.groups[i].objects = append(f.groups[i].objects, object)
+	}
+}
+
+// comparePlain leaves in each group the objects that differ.
+func (f *Findings) comparePlain(ctx context.Context) (errs error) {
+	for _, group := range f.groups {
+		changes, problems := make([]step.Change, len(group.objects)), make([]error, len(group.objects))
+		errs = errors.Join(errs, each(group.objects, func(i int, object *kube.Object) (err error) {
+			var live *kube.Object
+			if f.served.Has(object) {
+				live, err = stored(ctx, f.Client, object)
+			}
+			changes[i], problems[i] = f.compareObject(ctx, object, live)
+			return err
+		}), errors.Join(problems...))
+		all := group.objects
+		group.objects = nil
+		for i, change := range changes {
+			if change.Action != "" {
+				group.objects, group.changes, group.absent[refOf(all[i])] = append(group.objects, all[i]), append(group.changes, change), change.Action == step.Create
+			}
+		}
+	}
+	for _, group := range f.groups {
+		group.follow(f.groups[0], "")
+	}
+	return errs
+}
+
+func (f *Findings) compareObject(ctx context.Context, object, live *kube.Object) (step.Change, error) {
+	change := step.Change{Action: step.Update, What: kube.Describe(object), Digest: step.Digest(render.JSON(object.Object))}
+	if live == nil {
+		change.Action = step.Create
+	}
+	if f.Client == nil || !f.served.Has(object) {
+		return change, nil
+	}
+	next, err := f.Client.ApplyAs(ctx, object, kube.Manager, true)
+	switch {
+	// A definition or a webhook that this run changes may judge otherwise.
+	case err != nil && kube.BuiltIn(object) && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || strings.Contains(err.Error(), "typed patch object")):
+		problem := &fail.Problem{Kind: fail.Usage, ID: "addon-invalid", Where: f.where[object], Cause: "the cluster refuses " + change.What, Detail: err.Error(), Next: "Correct it."}
+		if object.GetKind() == "Secret" {
+			problem.Detail, problem.Next = "", "Check that each value is text, in base64 under data, and that its type has not changed."
+		}
+		return change, problem
+	case err != nil || live == nil:
+		return change, nil
+	}
+	var differs bool
+	if change.Diff, differs = (secrets{}).diff(kube.Bare(live), kube.Bare(next)); !differs {
+		return step.Change{}, nil
+	}
+	return change, nil
+}
+
+func (f *Findings) applyPlain(ctx context.Context, job *step.Job, group *unit) error {
+	if err := group.makeNamespaces(ctx, job); err != nil {
+		return err
+	}
+	if images := (&unit{objects: f.plain}).images(); len(images) > 0 {
+		if err := saveRecord(ctx, job, facts.Addon{Images: images}); err != nil {
+			return err
+		}
+	}
+	early := func(object *kube.Object) bool {
+		return object.GetKind() == "Namespace" || object.GetKind() == kube.DefinitionKind
+	}
+	for _, first := range []bool{true, false} {
+		for _, object := range group.objects {
+			if early(object) != first {
+				continue
+			}
+			if err := apply(ctx, job, object, kube.Manager, spec.DefaultAction.Timeout); err != nil {
+				return &fail.Problem{
+					ID: "addon-failed", Where: f.where[object], Cause: "the cluster does not take " + kube.Describe(object), Detail: err.Error(), Err: err,
+					Next: "Correct what the lines above name, then run the same command again.",
+				}
+			}
+		}
+	}
+	return nil
+}

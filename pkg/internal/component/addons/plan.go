@@ -1,0 +1,101 @@
+package addons
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+func (u *unit) mark() step.Mark { return step.Mark{State: u.name} }
+
+// Plan is a step for each release and each group of plain objects that differs. They start once the cluster works.
+func (f *Findings) Plan(s converge.Scope) (plan step.Plan) {
+	for _, u := range f.units() {
+		if !u.pending() {
+			continue
+		}
+		planned := step.Step{
+			Name: u.name, Title: "apply the add-ons' plain manifests", Changes: u.changes, Gives: []step.Mark{u.mark()}, Opens: true,
+			Needs: []step.Mark{step.APIUp, step.KubeProxySet, step.NetworkApplied, step.DNSApplied, step.RuntimeUp, step.ImagesPulled, step.Verified},
+			Run:   func(ctx context.Context, job *step.Job) error { return f.applyPlain(ctx, job, u) },
+		}
+		for _, other := range u.needs {
+			planned.Needs = append(planned.Needs, other.mark())
+		}
+		if r := u.release; r != nil && r.revises() {
+			planned.Title = map[bool]string{true: "install", false: "upgrade"}[r.history.Good.Revision == 0] + " the add-on " + r.String()
+			planned.Run = func(ctx context.Context, job *step.Job) error { return f.revise(ctx, job, r) }
+		} else if r != nil {
+			planned.Title = "mend the add-on " + r.String()
+			planned.Run = func(ctx context.Context, job *step.Job) error { return f.mend(ctx, job, r) }
+		}
+		if images := f.newImages(u); !f.Sent && len(images) > 0 {
+			planned.Try = func(ctx context.Context, job *step.Job) error { return findImages(ctx, job, s.Leader(), u, images) }
+		}
+		plan = append(plan, planned)
+	}
+	return plan
+}
+
+func (f *Findings) newImages(u *unit) []spec.Image {
+	var known []string
+	if r := u.release; r != nil && r.history.Last.Deployed() {
+		record, _ := f.recorded(r.AddonID)
+		known = record.Images
+	}
+	return Images(slices.DeleteFunc(u.images(), func(image string) bool { return slices.Contains(known, image) }))
+}
+
+// Images reads the names that pods give. One that is no image is the kubelet's to explain.
+func Images(names []string) (images []spec.Image) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if image, valid := artifact.PodImage(name); valid {
+			image.Role = spec.AddonRole
+			images = append(images, image)
+		}
+	}
+	return images
+}
+
+// Images are those of all that the study has rendered or found.
+func (f *Findings) Images() []string {
+	images := (&unit{objects: f.plain}).images()
+	for _, r := range f.releases {
+		images = append(images, r.images()...)
+	}
+	return images
+}
+
+// ImagesCheck is the id of the check that the mirror has the images.
+const ImagesCheck = "addon-images"
+
+func findImages(ctx context.Context, job *step.Job, from converge.Target, u *unit, images []spec.Image) error {
+	if !from.Seen.Tools["curl"] {
+		return nil
+	}
+	errs := make([]error, len(images))
+	var group sync.WaitGroup
+	for i, image := range images {
+		group.Go(func() {
+			// Its pods may have a pull secret of their own.
+			err := from.Vantage(job.Env).FindImage(ctx, image, from.Seen.Arch())
+			if _, fromSource := errors.AsType[*artifact.Failure](err); !fromSource {
+				errs[i] = err
+			} else if artifact.ReasonOf(err) != artifact.NeedsLogin {
+				errs[i] = &fail.Problem{
+					ID: ImagesCheck, Cause: u.String() + " runs the image " + image.String() + ", which " + from.Name + " cannot pull", Detail: fail.List(err)[0].Detail,
+					Next: "Push it to the mirror, name a mirror for its registry in containerd_registries_mirrors, or give --bundle. If the nodes have it already, add --ignore-check " + ImagesCheck + ".",
+				}
+			}
+		})
+	}
+	group.Wait()
+	return errors.Join(errs...)
+}

@@ -1,0 +1,190 @@
+// Package flux reads a folder of Flux's HelmRelease files and plain manifests, with no Flux.
+package flux
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	yamlv3 "go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// document is one object, and the file that it comes from.
+type document struct {
+	metav1.TypeMeta
+	Metadata struct{ Name, Namespace string }
+	// Sops marks an encrypted object.
+	Sops  json.RawMessage
+	Items []json.RawMessage
+
+	file, where string
+	content     json.RawMessage
+}
+
+func (d document) id() spec.AddonID {
+	if d.Metadata.Namespace == "" {
+		return spec.AddonID{Namespace: metav1.NamespaceDefault, Name: d.Metadata.Name}
+	}
+	return spec.AddonID{Namespace: d.Metadata.Namespace, Name: d.Metadata.Name}
+}
+
+func (d document) group() string { return d.GroupVersionKind().Group }
+
+// folder collects problems and goes on, so that all are reported at once.
+type folder struct {
+	documents []document
+	problems  []*fail.Problem
+	// files and overlays are what the walk has found, and visited the folders, since links may make a loop.
+	files, overlays []string
+	visited         map[string]bool
+}
+
+func (f *folder) invalid(where, cause, next string) {
+	f.problems = append(f.problems, &fail.Problem{Kind: fail.Usage, ID: "addon-invalid", Where: where, Cause: cause, Next: next})
+}
+
+// Read gives the add-ons of a folder. It touches no network.
+func Read(dir string) (spec.Addons, error) {
+	f := &folder{visited: map[string]bool{}}
+	f.walk(dir)
+	used := f.buildOverlays()
+	for _, file := range f.files {
+		if !used[canonical(file)] {
+			f.readFile(file)
+		}
+	}
+	addons := f.sort()
+	return addons, fail.Join(f.problems)
+}
+
+func exists(dir string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
+}
+
+// canonical is the one name of a file, as kustomize finds it too.
+func canonical(path string) string {
+	resolved, _ := filepath.EvalSymlinks(path) // reading it says what is wrong
+	absolute, _ := filepath.Abs(resolved)
+	return absolute
+}
+
+func (f *folder) walk(dir string) {
+	if f.visited[canonical(dir)] || exists(dir, "Chart.yaml") {
+		return
+	}
+	if f.visited[canonical(dir)] = true; exists(dir, konfig.RecognizedKustomizationFileNames()...) {
+		f.overlays = append(f.overlays, dir)
+		return
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		f.invalid(dir, "cannot read this: "+err.Error(), "Check the path and its permissions.")
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		switch info, err := os.Stat(path); {
+		case strings.HasPrefix(entry.Name(), "."):
+		case err == nil && info.IsDir():
+			f.walk(path)
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			f.files = append(f.files, path)
+		}
+	}
+}
+
+func (f *folder) readFile(path string) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		f.invalid(path, "cannot read this: "+err.Error(), "Check the path and its permissions.")
+		return
+	}
+	if bytes.HasPrefix(content, []byte("$ANSIBLE_VAULT")) {
+		f.invalid(path, "this file is encrypted with Ansible's vault, which add-ons do not use", "Create its objects in the cluster yourself, and move it out of the folder.")
+		return
+	}
+	for decoder := yamlv3.NewDecoder(bytes.NewReader(content)); ; {
+		var node yamlv3.Node
+		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+			return
+		} else if err != nil {
+			f.invalid(path, "this is not YAML: "+strings.TrimPrefix(err.Error(), "yaml: "), "Correct that line. Indent with spaces, and save the file as UTF-8.")
+			return
+		}
+		where := fmt.Sprintf("%s:%d", path, node.Content[0].Line)
+		// Kubernetes reads YAML 1.1, where `yes` is true.
+		written, err := yamlv3.Marshal(&node)
+		if err == nil {
+			written, err = yaml.YAMLToJSONStrict(written)
+		}
+		if err != nil {
+			f.invalid(where, "the object that starts here cannot be read: "+strings.Join(strings.Fields(err.Error()), " "), "Correct it. That line counts from the object's start.")
+		} else if string(written) != "null" {
+			f.add(path, where, written)
+		}
+	}
+}
+
+func (f *folder) add(file, where string, content json.RawMessage) {
+	doc := document{file: file, where: where, content: content}
+	switch err := json.Unmarshal(content, &doc); {
+	case err == nil && doc.Kind == "List":
+		for _, item := range doc.Items {
+			f.add(file, where, item)
+		}
+	case err != nil || doc.APIVersion == "" || doc.Kind == "" || doc.Metadata.Name == "":
+		f.invalid(where, "this is not a Kubernetes object: it needs apiVersion, kind and metadata.name, each as text",
+			"Add them. A file of values belongs under a HelmRelease's values, or in a kustomization's configMapGenerator.")
+	case doc.Sops != nil:
+		f.invalid(where, doc.Kind+" "+doc.Metadata.Name+" is encrypted with SOPS, which kubejet cannot open", "Create it in the cluster yourself, and move it out of the folder.")
+	default:
+		f.documents = append(f.documents, doc)
+	}
+}
+
+// sort parts the documents into releases and plain objects.
+func (f *folder) sort() (addons spec.Addons) {
+	first := map[string]string{}
+	for _, doc := range f.documents {
+		key := doc.group() + " " + doc.Kind + " " + doc.id().String()
+		if earlier, repeated := first[key]; repeated {
+			f.invalid(doc.where, fmt.Sprintf("%s %s is also defined in %s", doc.Kind, doc.id(), earlier), "Keep one. If these are overlays of one base, set kubejet_addons_dir to that of this cluster.")
+			continue
+		}
+		switch first[key] = doc.where; {
+		case doc.group() == helmGroup && doc.Kind == "HelmRelease":
+			if addon, valid := f.release(doc); valid {
+				addons.Releases = append(addons.Releases, addon)
+			}
+		case doc.group() == sourceGroup && (doc.Kind == helmRepository || doc.Kind == ociRepository):
+		case strings.HasSuffix(doc.group(), ".toolkit.fluxcd.io"):
+			f.invalid(doc.where, fmt.Sprintf("%s %s is for Flux's controllers, which kubejet does not run", doc.Kind, doc.id()),
+				"Move it out of the folder. Charts come from a HelmRepository, an OCIRepository or a path.")
+		default:
+			addons.Manifests = append(addons.Manifests, spec.Manifest{Where: doc.where, JSON: doc.content})
+		}
+	}
+	return addons
+}
+
+func (f *folder) find(group, kind string, id spec.AddonID) (document, bool) {
+	i := slices.IndexFunc(f.documents, func(doc document) bool { return doc.group() == group && doc.Kind == kind && doc.id() == id })
+	if i < 0 {
+		return document{}, false
+	}
+	return f.documents[i], true
+}

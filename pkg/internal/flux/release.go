@@ -1,0 +1,192 @@
+package flux
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+const helmGroup = "helm.toolkit.fluxcd.io"
+
+// unused is a field that has no bearing without a controller.
+type unused = json.RawMessage
+
+type reference struct {
+	APIVersion unused `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	Namespace  string `json:"namespace"`
+}
+
+type releaseSpec struct {
+	Chart *struct {
+		Spec struct {
+			Chart     string     `json:"chart"`
+			Version   string     `json:"version"`
+			SourceRef *reference `json:"sourceRef"`
+			Interval  unused     `json:"interval"`
+		} `json:"spec"`
+	} `json:"chart"`
+	ChartRef        *reference                 `json:"chartRef"`
+	Interval        unused                     `json:"interval"`
+	Suspend         bool                       `json:"suspend"`
+	ReleaseName     string                     `json:"releaseName"`
+	TargetNamespace string                     `json:"targetNamespace"`
+	DependsOn       []spec.AddonID             `json:"dependsOn"`
+	Timeout         *metav1.Duration           `json:"timeout"`
+	Install         action                     `json:"install"`
+	Upgrade         action                     `json:"upgrade"`
+	Values          map[string]json.RawMessage `json:"values"`
+	ValuesFrom      []spec.ValuesSource        `json:"valuesFrom"`
+	PostRenderers   []struct {
+		Kustomize postRenderer `json:"kustomize"`
+	} `json:"postRenderers"`
+}
+
+type action struct {
+	Timeout            *metav1.Duration `json:"timeout"`
+	DisableWait        bool             `json:"disableWait"`
+	DisableWaitForJobs bool             `json:"disableWaitForJobs"`
+	CreateNamespace    bool             `json:"createNamespace"`
+	CRDs               spec.CRDPolicy   `json:"crds"`
+	Remediation        struct {
+		Retries              int    `json:"retries"`
+		RemediateLastFailure *bool  `json:"remediateLastFailure"`
+		Strategy             string `json:"strategy"`
+		IgnoreTestFailures   unused `json:"ignoreTestFailures"`
+	} `json:"remediation"`
+}
+
+// postRenderer has the two further lists of the v2beta versions.
+type postRenderer struct {
+	spec.Kustomize
+	Merges []json.RawMessage `json:"patchesStrategicMerge"`
+	Edits  []struct {
+		Patch  json.RawMessage   `json:"patch"`
+		Target *spec.PatchTarget `json:"target"`
+	} `json:"patchesJson6902"`
+}
+
+func (p postRenderer) current() spec.Kustomize {
+	for _, merge := range p.Merges {
+		p.Patches = append(p.Patches, spec.ObjectPatch{Patch: string(merge)})
+	}
+	for _, edit := range p.Edits {
+		p.Patches = append(p.Patches, spec.ObjectPatch{Patch: string(edit.Patch), Target: edit.Target})
+	}
+	return p.Kustomize
+}
+
+// decode reads a document's spec, and refuses each field that the type lacks by its name.
+func decode[T any](f *folder, doc document) (T, bool) {
+	var object struct {
+		APIVersion unused `json:"apiVersion"`
+		Kind       unused `json:"kind"`
+		Metadata   unused `json:"metadata"`
+		Status     unused `json:"status"`
+		Spec       T      `json:"spec"`
+	}
+	unknown, err := strictjson.UnmarshalStrict(doc.content, &object, strictjson.DisallowUnknownFields)
+	if err != nil {
+		f.reject(doc, "cannot be read: "+strings.TrimPrefix(err.Error(), "json: "), "Correct that field. Put a version in quotes, and write a time like 5m.")
+	}
+	for _, field := range unknown {
+		f.reject(doc, fmt.Sprintf("has the field %s, which kubejet does not follow", strings.TrimPrefix(field.Error(), "unknown field ")),
+			"Remove it, or correct its spelling and indentation. The manual's page on add-ons lists the fields.")
+	}
+	return object.Spec, err == nil && len(unknown) == 0
+}
+
+// reject reports a document. The cause reads on from its name.
+func (f *folder) reject(doc document, cause, next string) {
+	f.invalid(doc.where, fmt.Sprintf("%s %s %s", doc.Kind, doc.id(), cause), next)
+}
+
+func (f *folder) release(doc document) (addon spec.Addon, valid bool) {
+	before := len(f.problems)
+	if version := doc.GroupVersionKind().Version; !slices.Contains([]string{"v2", "v2beta1", "v2beta2"}, version) {
+		f.reject(doc, "has the API version "+version, "Use "+helmGroup+"/v2.")
+	}
+	written, valid := decode[releaseSpec](f, doc)
+	if !valid {
+		return addon, false
+	}
+	values, _ := json.Marshal(written.Values) // it has just been decoded
+	addon = spec.Addon{
+		AddonID: doc.id(), Where: doc.where, Suspend: written.Suspend, CreateNamespace: written.Install.CreateNamespace || written.Upgrade.CreateNamespace,
+		Release: spec.Release{Name: releaseName(doc.Metadata.Name, written), Namespace: cmp.Or(written.TargetNamespace, doc.id().Namespace), Values: values},
+		Chart:   f.chart(doc, written), Install: f.action(doc, written.Install, written.Timeout, false), Upgrade: f.action(doc, written.Upgrade, written.Timeout, true),
+	}
+	if len(addon.Release.Name) > maxReleaseName || len(slices.Concat(validation.IsDNS1123Subdomain(addon.Name), validation.IsDNS1123Subdomain(addon.Release.Name),
+		validation.IsDNS1123Label(addon.Namespace), validation.IsDNS1123Label(addon.Release.Namespace))) > 0 {
+		f.reject(doc, "has a name or a namespace that Helm refuses", "Use lower-case letters, digits and -, and at most 53 of them in releaseName.")
+	}
+	for _, other := range written.DependsOn {
+		addon.DependsOn = append(addon.DependsOn, spec.AddonID{Namespace: cmp.Or(other.Namespace, addon.Namespace), Name: other.Name})
+	}
+	for _, source := range written.ValuesFrom {
+		if source.Kind != "ConfigMap" && source.Kind != "Secret" || source.Name == "" {
+			f.reject(doc, "has an entry of valuesFrom that names no ConfigMap or Secret", "Give each its kind and name.")
+		}
+		source.Key = cmp.Or(source.Key, "values.yaml")
+		addon.ValuesFrom = append(addon.ValuesFrom, source)
+	}
+	for _, each := range written.PostRenderers {
+		addon.PostRenderers = append(addon.PostRenderers, each.Kustomize.current())
+	}
+	return addon, len(f.problems) == before
+}
+
+const maxReleaseName = 53
+
+// releaseName is the one that Flux would choose, so that it can adopt the release.
+func releaseName(name string, written releaseSpec) string {
+	if written.ReleaseName != "" {
+		return written.ReleaseName
+	}
+	if written.TargetNamespace != "" {
+		name = written.TargetNamespace + "-" + name
+	}
+	if len(name) <= maxReleaseName {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%s-%x", name[:40], sum[:6])
+}
+
+// endlessRetries stand in for Flux's -1, since a command has to end.
+const endlessRetries = 3
+
+func (f *folder) action(doc document, written action, timeout *metav1.Duration, upgrade bool) spec.Action {
+	remedy := written.Remediation
+	action := spec.Action{
+		Timeout: cmp.Or(written.Timeout, timeout, &metav1.Duration{Duration: spec.DefaultAction.Timeout}).Duration,
+		Wait:    !written.DisableWait, WaitForJobs: !written.DisableWaitForJobs, CRDs: cmp.Or(written.CRDs, spec.CreateCRDs),
+		Retries: remedy.Retries, UndoLast: upgrade && remedy.Retries != 0, Uninstall: !upgrade || remedy.Strategy == "uninstall",
+	}
+	if action.Retries < 0 {
+		action.Retries = endlessRetries
+	}
+	if remedy.RemediateLastFailure != nil {
+		action.UndoLast = *remedy.RemediateLastFailure
+	}
+	if !slices.Contains([]spec.CRDPolicy{spec.SkipCRDs, spec.CreateCRDs, spec.ReplaceCRDs}, action.CRDs) {
+		f.reject(doc, "has crds: "+string(action.CRDs), "Use Skip, Create or CreateReplace.")
+	}
+	if remedy.Strategy != "" && (!upgrade || remedy.Strategy != "rollback" && remedy.Strategy != "uninstall") {
+		f.reject(doc, "has remediation.strategy: "+remedy.Strategy, "Use rollback or uninstall, and only under upgrade.")
+	}
+	if action.Timeout <= 0 {
+		f.reject(doc, "has a timeout of "+action.Timeout.String(), "Write a time like 10m.")
+	}
+	return action
+}

@@ -1,0 +1,115 @@
+package kube
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+)
+
+// Kinds says of each kind that it knows whether its objects are in a namespace.
+type Kinds map[schema.GroupVersionKind]bool
+
+// Kinds are those that the server has. An extension that is down is left out.
+func (c *Client) Kinds() (Kinds, error) {
+	_, lists, err := c.Discovery().ServerGroupsAndResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return nil, err
+	}
+	kinds := Kinds{}
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			if kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind); !strings.Contains(resource.Name, "/") {
+				kinds[kind] = resource.Namespaced
+				c.kinds.Store(kind, resource)
+			}
+		}
+	}
+	return kinds, nil
+}
+
+// StockKinds stand in for those of a cluster that has yet to be installed.
+func StockKinds() Kinds {
+	kinds := Kinds{
+		{Group: "apiextensions.k8s.io", Version: "v1", Kind: DefinitionKind}: false, {Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService"}: false,
+	}
+	for kind := range scheme.Scheme.AllKnownTypes() {
+		// The library still has the beta versions that servers have dropped, and a chart would choose them.
+		if kind.Version == "v1" || kind.Version == "v2" {
+			kinds[kind] = !openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind})
+		}
+	}
+	return kinds
+}
+
+// DefinedBy are the kinds of the CRDs among the objects.
+func DefinedBy(objects []*Object) Kinds {
+	kinds := Kinds{}
+	for _, object := range objects {
+		if object.GetKind() != DefinitionKind {
+			continue
+		}
+		versions, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "versions")
+		for _, version := range Maps(versions) {
+			kind := schema.GroupVersionKind{Group: Text(object.Object, "spec", "group"), Version: Text(version, "name"), Kind: Text(object.Object, "spec", "names", "kind")}
+			kinds[kind] = Text(object.Object, "spec", "scope") != "Cluster"
+		}
+	}
+	return kinds
+}
+
+// With is these kinds and others.
+func (k Kinds) With(others Kinds) Kinds {
+	all := maps.Clone(k)
+	maps.Copy(all, others)
+	return all
+}
+
+// Has reports whether the object's kind is among them.
+func (k Kinds) Has(object *Object) bool {
+	_, has := k[object.GroupVersionKind()]
+	return has
+}
+
+// Place gives each object a namespace if and only if it needs one. A kind that is not known goes by its name.
+func (k Kinds) Place(objects []*Object, namespace string) {
+	for _, object := range objects {
+		if namespaced, known := k[object.GroupVersionKind()]; known && !namespaced || !known && strings.HasPrefix(object.GetKind(), "Cluster") {
+			object.SetNamespace("")
+		} else if object.GetNamespace() == "" {
+			object.SetNamespace(namespace)
+		}
+	}
+}
+
+// APIs lists them as a chart asks for them.
+func (k Kinds) APIs() (apis []string) {
+	for kind := range k {
+		apis = append(apis, kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)
+	}
+	slices.Sort(apis)
+	return slices.Compact(apis)
+}
+
+// Text is a field, or "".
+func Text(fields map[string]any, path ...string) string {
+	text, _, _ := unstructured.NestedString(fields, path...)
+	return text
+}
+
+// Maps are the items of a list of maps, as they are stored.
+func Maps(list any) (items []map[string]any) {
+	all, _ := list.([]any)
+	for _, item := range all {
+		if fields, isMap := item.(map[string]any); isMap {
+			items = append(items, fields)
+		}
+	}
+	return items
+}

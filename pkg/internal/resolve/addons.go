@@ -1,0 +1,171 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/flux"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+const (
+	addonsDir = "kubejet_addons_dir"
+	chartsURL = "kubejet_charts_url"
+)
+
+// Addons are those of the folder, and of kubespray's switches. It can be wrong in ways that stop no other command.
+func (s *Resolver) Addons() (spec.Addons, error) { return s.addons(false) }
+
+// addons with public names the built-in ones' images as their projects do.
+func (s *Resolver) addons(public bool) (addons spec.Addons, err error) {
+	running := map[string]any{}
+	for _, addon := range s.site.Addons() {
+		running[addon.Switch] = addon.Version
+	}
+	r := s.inv.reader(s.views[s.inv.names[0]].WithFacts(map[string]any{"_kubejet_addons": running}))
+	if dir, exists := r.addonsDir(); exists {
+		addons, err = flux.Read(dir)
+	} else if dir != "" && r.defined(addonsDir) {
+		r.invalid(addonsDir, "is "+dir+", which is no folder", `Give its path from the inventory's folder, or "" for none.`)
+	}
+	for _, each := range builtins {
+		if !s.inv.turnedOn(r, each.name) {
+			continue
+		}
+		own := s.inv.reader(r.host)
+		if public {
+			own = s.inv.reader(r.host.WithFacts(r.publicImageRoots()))
+		}
+		releases := each.releases(own)
+		for _, addon := range releases {
+			addon.Where, addon.Install, addon.Upgrade = r.where(each.name), spec.DefaultAction, spec.DefaultAction
+			addon.Builtin.Switch, addon.Builtin.Problem, addon.Upgrade.UndoLast = each.name, own.err(), true
+			addons.Releases = append(addons.Releases, addon)
+		}
+	}
+	r.useChartMirror(addons.Releases)
+	for _, addon := range addons.Releases {
+		s.inv.hide(addon.Chart.Repository.Login.Password)
+	}
+	for _, rule := range spec.Variables().Rules {
+		for _, name := range rule.Members() {
+			if s.site.Foreign() && rule.Addon && rule.When == "" && s.inv.reader(r.host).flag(name) {
+				addons.Unmanaged = append(addons.Unmanaged, name)
+			}
+		}
+	}
+	return addons, errors.Join(err, r.err())
+}
+
+// turnedOn lets --ignore-var turn a switch off.
+func (inv *Inventory) turnedOn(r *reader, name string) bool {
+	return r.flag(name) && !slices.Contains(inv.options.IgnoredVariables, name)
+}
+
+func (r *reader) addonsDir() (dir string, exists bool) {
+	if dir = r.text(addonsDir); dir == "" {
+		return "", false
+	}
+	info, err := os.Stat(r.localPath(dir))
+	return r.localPath(dir), err == nil && info.IsDir()
+}
+
+// useChartMirror has every chart come from the site's one repository, if it names one.
+func (r *reader) useChartMirror(releases []spec.Addon) {
+	mirror := spec.Repository{URL: r.text(chartsURL)}
+	if folder, inRegistry := mirror.OCI(); inRegistry {
+		r.asURL(chartsURL, "https://"+folder)
+	} else if r.asURL(chartsURL, mirror.URL) == "" {
+		return
+	}
+	for i, addon := range releases {
+		if chart := &releases[i].Chart; chart.Remote() && !chart.Plain {
+			chart.Repository, chart.Checksum, chart.File = mirror, cmp.Or(chart.Checksum, addon.Chart.File.Checksum), spec.Artifact{}
+		}
+	}
+}
+
+// imageRoots are the public registries that kubespray has a variable for.
+var imageRoots = [][2]string{
+	{"kube_image_repo", "registry.k8s.io"}, {"docker_image_repo", "docker.io"}, {"quay_image_repo", "quay.io"}, {"github_image_repo", "ghcr.io"}, {"gcr_image_repo", "gcr.io"},
+}
+
+func (r *reader) publicImageRoots() map[string]any {
+	roots := map[string]any{}
+	for _, root := range imageRoots {
+		roots[root[0]] = root[1]
+	}
+	return roots
+}
+
+// redirectPublic has containerd look for a public registry's images where the inventory says that they are, so that no chart needs other values.
+// A registry that the inventory gives mirrors of its own keeps those.
+func (r *reader) redirectPublic(runtime *spec.Runtime) {
+	var moved []spec.Image
+	for _, root := range imageRoots {
+		mirror := strings.TrimRight(r.text(root[0]), "/")
+		if mirror != root[1] && !slices.ContainsFunc(runtime.Registries, func(registry spec.Registry) bool {
+			return registry.Prefix == root[1] && slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return m.Host != artifact.Places(root[1], nil)[0].Host })
+		}) {
+			moved = append(moved, spec.Image{Repo: root[1] + "/any/image", Tag: "any", MovedTo: mirror + "/any/image"})
+		}
+	}
+	redirect(runtime, moved)
+}
+
+// hasAddonsDir is asked for every node.
+func (s *Resolver) hasAddonsDir() bool {
+	s.inv.lookForAddons.Do(func() { _, s.inv.hasAddons = s.inv.reader(s.view(s.inv.names[0])).addonsDir() })
+	return s.inv.hasAddons
+}
+
+// addHelm leaves a foreign cluster that has the program to the tool that put it there.
+func (s *Resolver) addHelm(r *reader, programs *spec.Programs) {
+	if !s.inv.turnedOn(r, "helm_enabled") || slices.ContainsFunc(s.inv.ControlPlanes(), func(name string) bool {
+		return s.site.Hosts[name] != nil && s.site.Hosts[name].Programs["helm"].Dir != ""
+	}) {
+		return
+	}
+	programs.Helm = r.artifact(file{"helm", "helm_version", "helm_download_url", "helm_archive_checksum", "helm_archive_checksums"}, r.text("image_arch"))
+}
+
+// AddonCargo gives the add-ons with their images' public names, and a node whose settings say how to get those.
+func (inv *Inventory) AddonCargo(site Site, public bool) (spec.Addons, *spec.Node, error) {
+	forced := map[string]string{}
+	if public {
+		r := inv.reader(inv.source.Host(inv.names[0]))
+		forced[chartsURL], forced["github_url"] = "", r.text(publicPrefix+"github_url")
+	}
+	resolver := inv.ResolverAt(&facts.Site{Founding: true}, site.Running, forced)
+	addons, err := resolver.addons(true)
+	node := &spec.Node{Machine: &spec.Machine{}}
+	if !public {
+		// The cluster's own list reports what is wrong with these.
+		r := inv.reader(resolver.views[inv.names[0]])
+		node.Runtime = r.sources()
+		r.redirectPublic(&node.Runtime)
+	}
+	return addons, node, err
+}
+
+// describeAddons adds to a site's description the switches that are on, with what decides their charts and images.
+func (s *Resolver) describeAddons(variables map[string]any) {
+	first := s.inv.reader(s.view(s.inv.names[0]))
+	if s.inv.turnedOn(first, "helm_enabled") {
+		variables["helm_enabled"], variables["helm_version"] = true, first.text("helm_version")
+	}
+	addons, _ := s.Addons() // `apply` reports it
+	for _, addon := range addons.Releases {
+		if own := addon.Builtin; own != nil && own.Problem == nil {
+			variables[own.Switch], variables[strings.TrimSuffix(own.Switch, "_enabled")+"_version"] = true, own.Version
+		}
+	}
+	if variables["gateway_api_enabled"] != nil {
+		variables["gateway_api_channel"] = first.text("gateway_api_channel")
+	}
+}

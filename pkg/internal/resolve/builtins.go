@@ -1,0 +1,193 @@
+package resolve
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file turns kubespray's switches into releases of each project's own chart.
+
+// tree is part of a chart's values, which have no type.
+type tree = map[string]any
+
+var builtins = []struct {
+	name     string
+	releases func(*reader) []spec.Addon
+}{
+	{"metrics_server_enabled", (*reader).metricsServer}, {"cert_manager_enabled", (*reader).certManager}, {"argocd_enabled", (*reader).argoCD},
+	{"metallb_enabled", (*reader).metalLB}, {"local_path_provisioner_enabled", (*reader).localPathProvisioner}, {"gateway_api_enabled", (*reader).gatewayAPI},
+}
+
+var label = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+// builtin has the Deployment that kubespray makes as its Sign.
+func builtin(namespace, name, deployment string, version spec.Version, chart spec.Chart, values tree) spec.Addon {
+	return spec.Addon{
+		AddonID: spec.AddonID{Namespace: namespace, Name: name}, Chart: chart, Release: spec.Release{Name: name, Namespace: namespace, Values: render.JSON(withoutUnset(values))},
+		Builtin: &spec.Builtin{Version: version.String(), Sign: spec.ObjectName{APIVersion: "apps/v1", Kind: "Deployment", Namespace: namespace, Name: deployment}},
+	}
+}
+
+// withoutUnset drops what the inventory leaves unset, so that the chart's own default counts. Helm would take a null for an order to delete it.
+func withoutUnset(values tree) tree {
+	kept := tree{}
+	for key, value := range values {
+		if inner, isTree := value.(tree); isTree {
+			value = withoutUnset(inner)
+		}
+		if written := strings.TrimSpace(string(render.JSON(value))); written != "null" && written != `""` && written != "{}" && written != "[]" {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+// releasedChart is one that its project attaches to a release on GitHub, whose tag starts with the prefix.
+func (r *reader) releasedChart(name, variable, project, prefix string) (spec.Version, spec.Chart) {
+	version := r.version(variable)
+	chartVersion, checksum := catalogue.Chart(name, version.String())
+	if chartVersion == "" {
+		r.invalid(variable, fmt.Sprintf("is %s, and kubejet knows no chart of %s for it", version, name), "Remove it, or turn the switch off and write a HelmRelease.")
+	}
+	return version, spec.Chart{Name: name, Version: chartVersion, File: spec.Artifact{
+		Name: "chart " + name, Version: chartVersion, Checksum: r.chartChecksum(name, checksum), URLVariable: "github_url or " + chartsURL, ChecksumVariable: chartChecksums,
+		URL: fmt.Sprintf("%s/%s/releases/download/%s%s/%s-%[4]s.tgz", r.url("github_url"), project, prefix, chartVersion, name),
+	}}
+}
+
+const chartChecksums = "kubejet_chart_checksums"
+
+func (r *reader) chartChecksum(name, known string) string {
+	own := r.table(chartChecksums)[name]
+	if own == "" {
+		return known
+	} else if !checksumForm.MatchString(withAlgorithm(own)) {
+		r.invalid(chartChecksums, "has no checksum for "+name, "Write it as sha256: and the 64 digits that sha256sum prints.")
+	}
+	return withAlgorithm(own)
+}
+
+// registryChart is one that has its application's version, and that its project keeps in a registry from the oldest one on.
+func (r *reader) registryChart(name, variable, folder, prefix string, oldest spec.Version) (spec.Version, spec.Chart) {
+	version := r.version(variable)
+	if version.Compare(oldest) < 0 {
+		r.invalid(variable, fmt.Sprintf("is %s, and kubejet installs %s from %s on", version, name, oldest), "Remove it, or turn the switch off and write a HelmRelease.")
+	}
+	return version, spec.Chart{Name: name, Version: prefix + version.String(), Repository: spec.Repository{URL: "oci://" + folder}, Checksum: r.chartChecksum(name, "")}
+}
+
+func (r *reader) chartImage(role string) tree {
+	return tree{"repository": r.text(role + "_image_repo"), "tag": r.text(role + "_image_tag")}
+}
+
+func (r *reader) tolerations(name string) (list []corev1.Toleration) {
+	r.decode(name, "a list of tolerations", &list)
+	return list
+}
+
+func (r *reader) metricsServer() []spec.Addon {
+	version, chart := r.releasedChart("metrics-server", "metrics_server_version", "kubernetes-sigs/metrics-server", "metrics-server-helm-chart-")
+	args := []string{
+		"--cert-dir=/tmp", "--kubelet-use-node-status-port", "--kubelet-preferred-address-types=" + r.text("metrics_server_kubelet_preferred_address_types"),
+		"--metric-resolution=" + r.duration("metrics_server_metric_resolution").String(),
+	}
+	if r.flag("metrics_server_kubelet_insecure_tls") {
+		args = append(args, "--kubelet-insecure-tls")
+	}
+	port, onHost := r.port("metrics_server_container_port"), r.flag("metrics_server_host_network")
+	if onHost && port == spec.KubeletPort {
+		r.invalid("metrics_server_host_network", "is true, and the kubelet has the port 10250 of each host", "Set metrics_server_container_port to another, such as 4443.")
+	}
+	return []spec.Addon{builtin("kube-system", "metrics-server", "metrics-server", version, chart, tree{
+		"image": r.chartImage("metrics_server"), "replicas": r.number("metrics_server_replicas", 1, 100), "containerPort": port,
+		"hostNetwork": tree{"enabled": onHost}, "defaultArgs": args, "nodeSelector": r.table("metrics_server_nodeselector"), "affinity": r.object("metrics_server_extra_affinity"),
+		"tolerations": append(r.tolerations("metrics_server_extra_tolerations"), corev1.Toleration{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}),
+		"resources": tree{
+			"requests": tree{"cpu": r.text("metrics_server_requests_cpu"), "memory": r.text("metrics_server_requests_memory")},
+			"limits":   tree{"cpu": r.text("metrics_server_limits_cpu"), "memory": r.text("metrics_server_limits_memory")},
+		},
+	})}
+}
+
+func (r *reader) certManager() []spec.Addon {
+	version, chart := r.registryChart("cert-manager", "cert_manager_version", r.text("quay_image_repo")+"/jetstack/charts", "v", spec.Version{Major: 1, Minor: 15})
+	part := func(role string) tree {
+		values := tree{
+			"image": r.chartImage(role), "tolerations": r.tolerations("cert_manager_tolerations"), "affinity": r.object("cert_manager_affinity"), "nodeSelector": r.table("cert_manager_nodeselector"),
+		}
+		if user := r.number("cert_manager_user", 1, 1<<31-1); user > 0 {
+			values["securityContext"] = tree{"runAsUser": user}
+		}
+		return values
+	}
+	values := part("cert_manager_controller")
+	maps.Copy(values, tree{
+		"crds": tree{"enabled": true}, "global": tree{"leaderElection": tree{"namespace": r.text("cert_manager_leader_election_namespace")}},
+		"webhook": part("cert_manager_webhook"), "cainjector": part("cert_manager_cainjector"), "extraArgs": r.list("cert_manager_controller_extra_args"),
+		"podDnsPolicy": r.text("cert_manager_dns_policy"), "podDnsConfig": r.object("cert_manager_dns_config"),
+		"http_proxy": r.text("cert_manager_http_proxy"), "https_proxy": r.text("cert_manager_https_proxy"), "no_proxy": r.text("cert_manager_no_proxy"),
+		// A mirror that was filled for kubespray lacks the image of this check. kubejet waits for the webhook itself.
+		"startupapicheck": tree{"enabled": false}, "acmesolver": tree{"image": tree{"repository": r.text("quay_image_repo") + "/jetstack/cert-manager-acmesolver"}},
+	})
+	namespace := r.matching("cert_manager_namespace", label, "cert-manager")
+	if ca := strings.Join(r.lines("cert_manager_trusted_internal_ca"), "\n"); ca != "" {
+		const name, file = "ca-internal-truststore", "internal-ca.pem"
+		values["extraObjects"] = []string{string(render.YAML(tree{
+			"apiVersion": "v1", "kind": "ConfigMap", "metadata": tree{"name": name, "namespace": namespace}, "data": tree{file: ca + "\n"},
+		}))}
+		values["volumes"] = []tree{{"name": name, "configMap": tree{"name": name}}}
+		values["volumeMounts"] = []corev1.VolumeMount{{Name: name, MountPath: "/etc/ssl/certs/" + file, SubPath: file}}
+	}
+	return []spec.Addon{builtin(namespace, "cert-manager", "cert-manager", version, chart, values)}
+}
+
+func (r *reader) argoCD() []spec.Addon {
+	version, chart := r.releasedChart("argo-cd", "argocd_version", "argoproj/argo-helm", "argo-cd-")
+	from := func(root, path string) tree { return tree{"image": tree{"repository": r.text(root) + path}} }
+	return []spec.Addon{builtin(r.matching("argocd_namespace", label, "argocd"), "argocd", "argocd-server", version, chart, tree{
+		"global": from("quay_image_repo", "/argoproj/argocd"), "dex": from("github_image_repo", "/dexidp/dex"), "redis": from("docker_image_repo", "/library/redis"),
+	})}
+}
+
+func (r *reader) localPathProvisioner() []spec.Addon {
+	const name = "local-path-provisioner"
+	version, chart := r.registryChart(name, "local_path_provisioner_version", r.text("github_image_repo")+"/rancher/"+name+"/charts", "", spec.Version{Patch: 32})
+	helper := r.chartImage("local_path_provisioner_helper")
+	values := tree{
+		"image": r.chartImage("local_path_provisioner"), "helperImage": helper,
+		"nodePathMap": []tree{{"node": "DEFAULT_PATH_FOR_NON_LISTED_NODES", "paths": []string{r.path("local_path_provisioner_claim_root")}}},
+		// Volumes carry the provisioner's name, and this is the one that kubespray's have.
+		"storageClass": tree{
+			"name": r.matching("local_path_provisioner_storage_class", dnsName, "local-path"), "provisionerName": "rancher.io/local-path",
+			"defaultClass": r.flag("local_path_provisioner_is_default_storageclass"), "reclaimPolicy": r.choice("local_path_provisioner_reclaim_policy", "Delete", "Retain"),
+		},
+	}
+	addon := builtin(r.matching("local_path_provisioner_namespace", label, "local-path-storage"), name, name, version, chart, values)
+	addon.Builtin.Images = []string{fmt.Sprint(helper["repository"], ":", helper["tag"])}
+	return []spec.Addon{addon}
+}
+
+// gatewayAPI has no chart upstream, so its manifest is made into one.
+func (r *reader) gatewayAPI() []spec.Addon {
+	version, channel := r.version("gateway_api_version"), r.choice("gateway_api_channel", "standard", "experimental")
+	name := "gateway-api-" + channel
+	chart := spec.Chart{Name: name, Version: version.String(), Plain: true, File: spec.Artifact{
+		Name: name, Version: version.String(), URL: r.url("gateway_api_crds_download_url"), URLVariable: "gateway_api_crds_download_url",
+		Checksum: r.chartChecksum(name, catalogue.Checksum(name, version.String(), "any")), ChecksumVariable: chartChecksums,
+	}}
+	chart.Tree = spec.Artifact{URL: r.text(publicPrefix + chart.File.URLVariable)}.TreePath()
+	if chart.File.Checksum == "" {
+		r.invalid("gateway_api_version", fmt.Sprintf("is %s, and kubejet knows no checksum of its manifest", version), fmt.Sprintf("Give it as `%s: {%s: sha256:HEX}`.", chartChecksums, name))
+	}
+	addon := builtin("kube-system", "gateway-api", "", version, chart, nil)
+	addon.Builtin.Sign = spec.ObjectName{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "gateways.gateway.networking.k8s.io"}
+	return []spec.Addon{addon}
+}

@@ -1,0 +1,131 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// metalLBConfig is kubespray's metallb_config.
+type metalLBConfig struct {
+	Controller, Speaker struct {
+		NodeSelector map[string]text
+		Tolerations  []corev1.Toleration
+	}
+	Pools map[string]struct {
+		Ranges     texts `json:"ip_range"`
+		AutoAssign *flag `json:"auto_assign"`
+		AvoidBuggy flag  `json:"avoid_buggy_ips"`
+	} `json:"address_pools"`
+	Layer2 texts
+	Layer3 struct {
+		Defaults    metalLBPeer
+		Communities map[string]text
+		Peers       map[string]metalLBPeer `json:"metallb_peers"`
+	}
+}
+
+type metalLBPeer struct {
+	Address     text   `json:"peer_address"`
+	ASN         number `json:"peer_asn"`
+	OwnASN      number `json:"my_asn"`
+	Port        number `json:"peer_port"`
+	HoldTime    text   `json:"hold_time"`
+	RouterID    text   `json:"router_id"`
+	Pools       texts  `json:"address_pool"`
+	Aggregation number `json:"aggregation_length"`
+	LocalPref   number
+	Communities texts
+	Password    text
+	Multihop    flag
+}
+
+// metalLB is two releases, since the pools need the first one's webhook.
+func (r *reader) metalLB() []spec.Addon {
+	version, chart := r.releasedChart("metallb", "metallb_version", "metallb/metallb", "metallb-chart-")
+	var config metalLBConfig
+	r.decode("metallb_config", "a map of address_pools, layer2 and layer3", &config)
+	part := func(role string, selector map[string]text, tolerations []corev1.Toleration) tree {
+		nodes := r.table(role + "_nodeselector")
+		for key, value := range selector {
+			nodes[key] = string(value)
+		}
+		return tree{
+			"image": tree{"repository": r.text(role + "_image_repo"), "tag": r.text("metallb_image_tag")}, "logLevel": r.text("metallb_log_level"),
+			"nodeSelector": nodes, "tolerations": append(r.tolerations(role+"_tolerations"), tolerations...),
+		}
+	}
+	// Kubespray runs MetalLB's own BGP, not FRR.
+	speaker := part("metallb_speaker", config.Speaker.NodeSelector, config.Speaker.Tolerations)
+	maps.Copy(speaker, tree{"enabled": r.flag("metallb_speaker_enabled"), "frr": tree{"enabled": false}, "memberlist": tree{"mlBindPort": r.port("metallb_memberlist_port")}})
+	namespace := r.matching("metallb_namespace", label, "metallb-system")
+	program := builtin(namespace, "metallb", "controller", version, chart, tree{
+		"controller": part("metallb_controller", config.Controller.NodeSelector, config.Controller.Tolerations), "speaker": speaker, "frrk8s": tree{"enabled": false},
+		"loadBalancerClass": r.text("metallb_loadbalancer_class"), "prometheus": tree{"metricsPort": r.port("metallb_port")},
+	})
+	if r.text("kube_proxy_mode") == spec.IPVS && !r.flag("kube_proxy_strict_arp") && len(config.Layer2) > 0 {
+		r.invalid("kube_proxy_strict_arp", "is false, and MetalLB's layer2 does not work so with kube_proxy_mode ipvs", "Set it to true.")
+	}
+	objects := r.metalLBObjects(config)
+	if len(objects) == 0 {
+		return []spec.Addon{program}
+	}
+	pools := builtin(namespace, "metallb-config", "controller", version, spec.Chart{Name: "metallb-config", Version: "1.0.0", Objects: string(render.Documents(objects...))}, nil)
+	pools.DependsOn = []spec.AddonID{program.AddonID}
+	return []spec.Addon{program, pools}
+}
+
+// metalLBObjects have the names that kubespray gives them.
+func (r *reader) metalLBObjects(config metalLBConfig) (objects []any) {
+	add := func(version, kind, name string, settings tree) {
+		objects = append(objects, tree{"apiVersion": "metallb.io/" + version, "kind": kind, "metadata": tree{"name": name}, "spec": withoutUnset(settings)})
+	}
+	known := func(pools texts) texts {
+		for _, pool := range pools {
+			if _, has := config.Pools[pool]; !has {
+				r.invalid("metallb_config", "names the pool "+pool+", which is not among its address_pools", "Add it there, or correct the name.")
+			}
+		}
+		return pools
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.Pools)) {
+		pool := config.Pools[name]
+		add("v1beta1", "IPAddressPool", name, tree{"addresses": pool.Ranges, "autoAssign": pool.AutoAssign == nil || *pool.AutoAssign, "avoidBuggyIPs": pool.AvoidBuggy})
+	}
+	for _, pool := range known(config.Layer2) {
+		add("v1beta1", "L2Advertisement", pool, tree{"ipAddressPools": []string{pool}})
+	}
+	routed := config.Layer3
+	if len(routed.Peers) == 0 {
+		return objects
+	}
+	for _, name := range slices.Sorted(maps.Keys(routed.Communities)) {
+		add("v1beta1", "Community", name, tree{"communities": []tree{{"name": name, "value": routed.Communities[name]}}})
+	}
+	var wellKnown []tree
+	for i, name := range []string{"no-export", "no-advertise", "local-as", "nopeer"} { // RFC 1997 and 3765
+		wellKnown = append(wellKnown, tree{"name": name, "value": fmt.Sprint("65535:", 65281+i)})
+	}
+	add("v1beta1", "Community", "well-known", tree{"communities": wellKnown})
+	for _, name := range slices.Sorted(maps.Keys(routed.Peers)) {
+		peer := routed.Peers[name]
+		outward := tree{"ipAddressPools": known(peer.Pools), "communities": peer.Communities}
+		if peer.Aggregation > 0 && peer.Aggregation <= 30 {
+			outward["aggregationLength"] = peer.Aggregation
+			add("v1beta1", "BGPAdvertisement", name+"-local", tree{"ipAddressPools": peer.Pools, "communities": []string{"no-advertise"}, "localPref": cmp.Or(peer.LocalPref, 100)})
+		}
+		add("v1beta1", "BGPAdvertisement", name+"-external", outward)
+		r.inv.hide(string(peer.Password))
+		add("v1beta2", "BGPPeer", name, tree{
+			"myASN": peer.OwnASN, "peerASN": peer.ASN, "peerAddress": peer.Address, "peerPort": cmp.Or(peer.Port, routed.Defaults.Port, 179),
+			"holdTime": cmp.Or(peer.HoldTime, routed.Defaults.HoldTime), "password": peer.Password, "routerID": peer.RouterID, "ebgpMultiHop": peer.Multihop,
+		})
+	}
+	return objects
+}

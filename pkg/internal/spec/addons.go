@@ -1,0 +1,166 @@
+package spec
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// AddonRole is the Role of the images that add-ons run.
+const AddonRole = "addon"
+
+// Addons are the applications that the inventory asks for.
+type Addons struct {
+	Releases  []Addon
+	Manifests []Manifest
+	// Unmanaged are kubespray's switches that are on, and that kubejet has no release for.
+	Unmanaged []string
+}
+
+// Empty reports whether there is nothing to install.
+func (a Addons) Empty() bool { return len(a.Releases)+len(a.Manifests) == 0 }
+
+// Manifest is one plain object.
+type Manifest struct {
+	Where string
+	JSON  json.RawMessage
+}
+
+// AddonID is the namespace and name of a HelmRelease. Helm keeps the release's history in that namespace.
+type AddonID struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func (id AddonID) String() string { return id.Namespace + "/" + id.Name }
+
+// Addon is a Helm release, with the meaning that Flux gives its fields.
+type Addon struct {
+	AddonID
+	// Where is its file, or the variable that turns a built-in one on.
+	Where            string
+	Release          Release
+	Chart            Chart
+	ValuesFrom       []ValuesSource
+	PostRenderers    []Kustomize
+	DependsOn        []AddonID
+	Suspend          bool
+	CreateNamespace  bool
+	Install, Upgrade Action
+	// Builtin is nil for a release of the site's own.
+	Builtin *Builtin
+}
+
+// Builtin is what a release that stands for one of kubespray's switches has beside.
+type Builtin struct {
+	Switch, Version string
+	// Sign is an object by which kubespray's own install of it shows.
+	Sign ObjectName
+	// Images are those that its pods start, and that no pod of the chart names.
+	Images []string
+	// Problem is what is wrong with its variables. It does not count where kubespray has installed it.
+	Problem error
+}
+
+// ObjectName points at one object.
+type ObjectName struct{ APIVersion, Kind, Namespace, Name string }
+
+// Chart says where a chart comes from. One of Path, Repository, File and Objects is set.
+type Chart struct {
+	// Path is a folder or an archive of this machine.
+	Path string
+	// Name and Version, which may be a range or a digest, are looked up in the Repository.
+	Name, Version string
+	Repository    Repository
+	// Checksum, if set, is what a chart from a Repository must have.
+	Checksum string
+	// File is the chart's archive or, with Plain, a manifest to make a chart of. Objects is such a manifest itself.
+	File    Artifact
+	Plain   bool
+	Objects string
+	// Tree is the place of a Plain file on a mirror that is laid out as kubespray's.
+	Tree string
+}
+
+// Remote reports whether the chart has to be downloaded.
+func (c Chart) Remote() bool { return c.Path == "" && c.Objects == "" }
+
+// Repository is a Helm repository with an index or, with oci:// in its URL, a folder of a registry.
+type Repository struct {
+	URL string
+	// PlainHTTP is for a registry with no TLS.
+	PlainHTTP bool
+	Login     RegistryLogin
+	TLS       MirrorTLS
+}
+
+// OCI is the URL without its scheme, if it is that of a registry.
+func (r Repository) OCI() (string, bool) {
+	return strings.CutPrefix(strings.TrimRight(r.URL, "/"), "oci://")
+}
+
+// ValuesSource is a key of a ConfigMap or a Secret in the add-on's namespace.
+type ValuesSource struct {
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	Key        string `json:"valuesKey"`
+	TargetPath string `json:"targetPath"`
+	Literal    bool   `json:"literal"`
+	Optional   bool   `json:"optional"`
+}
+
+// Kustomize changes what a chart renders.
+type Kustomize struct {
+	Patches []ObjectPatch `json:"patches,omitempty"`
+	Images  []ImageChange `json:"images,omitempty"`
+}
+
+// ObjectPatch is a strategic merge or a JSON patch.
+type ObjectPatch struct {
+	Patch  string       `json:"patch"`
+	Target *PatchTarget `json:"target,omitempty"`
+}
+
+// PatchTarget selects objects.
+type PatchTarget struct {
+	Group              string `json:"group,omitempty"`
+	Version            string `json:"version,omitempty"`
+	Kind               string `json:"kind,omitempty"`
+	Namespace          string `json:"namespace,omitempty"`
+	Name               string `json:"name,omitempty"`
+	AnnotationSelector string `json:"annotationSelector,omitempty"`
+	LabelSelector      string `json:"labelSelector,omitempty"`
+}
+
+// ImageChange renames an image.
+type ImageChange struct {
+	Name    string `json:"name"`
+	NewName string `json:"newName,omitempty"`
+	NewTag  string `json:"newTag,omitempty"`
+	Digest  string `json:"digest,omitempty"`
+}
+
+// CRDPolicy says what becomes of a chart's crds folder.
+type CRDPolicy string
+
+// CreateCRDs leaves those that exist as they are.
+const (
+	SkipCRDs    CRDPolicy = "Skip"
+	CreateCRDs  CRDPolicy = "Create"
+	ReplaceCRDs CRDPolicy = "CreateReplace"
+)
+
+// Action is how an install or an upgrade goes.
+type Action struct {
+	Timeout           time.Duration
+	Wait, WaitForJobs bool
+	CRDs              CRDPolicy
+	// Each failure is undone before one of the Retries, and the last one with UndoLast.
+	Retries  int
+	UndoLast bool
+	// Uninstall undoes an upgrade by removing the release, not by a rollback.
+	Uninstall bool
+}
+
+// DefaultAction is Flux's.
+var DefaultAction = Action{Timeout: 5 * time.Minute, Wait: true, WaitForJobs: true, CRDs: CreateCRDs}

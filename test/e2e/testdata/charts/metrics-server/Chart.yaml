@@ -1,0 +1,3 @@
+apiVersion: v2
+name: metrics-server
+version: 3.13.1

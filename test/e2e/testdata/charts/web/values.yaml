@@ -1,0 +1,3 @@
+greeting: hello
+password: unset
+start: "true"

@@ -1,0 +1,1 @@
+resources: [sources.yaml, security.yaml, mesh.yaml, configuration.yaml]
