@@ -195,6 +195,8 @@ func TestTakeoverUpkeep(t *testing.T) {
 	w.phase("and onto a blank host", func(*world) {
 		backup = w.backUp()
 		w.powerOff(w.admin)
+		// With no control plane left to copy from, the mirror has to have all.
+		w.useKubernetes("1.34")
 		w.admin = w.sparePlane
 		w.boot(w.admin)
 		w.list([]string{w.admin}, w.workers)
