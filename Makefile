@@ -6,7 +6,11 @@ TOOLS ?= /var/tmp/kubejet-tools
 LINT := $(TOOLS)/$(LINT_VERSION)/bin/golangci-lint
 # Cached findings name their files by full path, so each checkout has its own.
 LINT_CACHE := $(TOOLS)/cache$(CURDIR)
-SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci assets test)
+NFPM_VERSION := 2.45.2
+export NFPM := $(TOOLS)/nfpm-$(NFPM_VERSION)/nfpm
+TOFU_VERSION := 1.11.5
+export TOFU ?= $(TOOLS)/tofu-$(TOFU_VERSION)/bin/tofu
+SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci assets release test)
 
 # The lab needs root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)") env KUBEJET=$(CURDIR)/bin/kubejet
@@ -14,9 +18,12 @@ LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
 SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
-	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle
+	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle \
+	Terraform Release Runbooks
 # What a part needs built before its clock starts.
 PREPARE_VM := vm
+PREPARE_Runbooks := 1.33
+PREPARE_Terraform := 1.33
 PREPARE_AddonsBundle := addons
 PREPARE_Mirrors := runtime17
 PREPARE_UpgradeOldest := 1.22 1.23 1.24 1.25
@@ -24,7 +31,7 @@ PREPARE_TakeoverOldPlanes := 1.24 1.25
 PREPARE_UpgradeNewest := 1.35 1.36
 ROUNDS ?= 3
 
-.PHONY: build test lint unit scenarios soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down
+.PHONY: build test lint unit scenarios soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down dist dist-tools catalogue
 .NOTPARALLEL:
 
 build:
@@ -62,6 +69,27 @@ soak-lab:
 $(SOAK_PARTS:%=soak-%): soak-%: build
 	test/lab/prepare $(PREPARE_$*)
 	$(LAB_TEST) -timeout 30m -run '^Test$*$$' ./test/e2e
+
+soak-Release: dist-tools
+soak-Terraform: $(TOFU)
+
+$(TOFU):
+	micromamba create -q -y -p $(TOOLS)/tofu-$(TOFU_VERSION) -c conda-forge opentofu=$(TOFU_VERSION)
+
+$(NFPM):
+	GOBIN=$(dir $@) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
+
+dist-tools: $(NFPM)
+	test/lab/apt-install zip
+
+dist: dist-tools
+	rm -rf dist
+	release/dist dist
+
+catalogue:
+	go run ./release/catalogue airgap
+	go test ./pkg/internal/resolve -run VariablesPage -update
+	go test ./pkg/internal/catalogue
 
 bench: build
 	test/lab/prepare

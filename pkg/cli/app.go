@@ -30,9 +30,11 @@ type app struct {
 	// stop ends with the first signal.
 	stop context.Context
 	// started tells a command's own errors from cobra's, which are about usage.
-	started  bool
-	began    time.Time
-	console  *ui.Console
+	started bool
+	began   time.Time
+	console *ui.Console
+	// timeline is nil unless it was asked for.
+	timeline *ui.Timeline
 	redactor *ui.Redactor
 	dir      string
 	log      *os.File
@@ -56,6 +58,9 @@ func (a *app) command(do action) func(*cobra.Command, []string) error {
 		a.started, a.began = true, time.Now()
 		a.report.Command = strings.TrimPrefix(command.CommandPath(), "kubejet ")
 		a.console = &ui.Console{Out: a.streams.Err, Log: io.Discard, Width: width(a.streams.Err), Verbose: a.verbosity > 0, Redactor: a.redactor}
+		if err := a.startTiming(); err != nil {
+			return err
+		}
 		ctx := command.Context()
 		if limit := time.Duration(a.timeout); limit > 0 {
 			var cancel context.CancelFunc
@@ -83,6 +88,9 @@ func (a *app) emit(e event.Event) {
 		a.mutex.Lock()
 		a.report.Warnings = append(a.report.Warnings, e.Problem)
 		a.mutex.Unlock()
+	}
+	if a.timeline != nil {
+		a.timeline.Record(time.Since(a.began), e)
 	}
 	a.console.Emit(e)
 }
@@ -170,7 +178,7 @@ func (a *app) pool(ctx context.Context) *remote.Pool {
 			if output := strings.TrimSpace(record.Stdout + record.Stderr); output != "" {
 				text += "\n" + ui.Indent(output, "    ")
 			}
-			a.emit(event.Event{Kind: event.Debug, Host: record.Host, Text: text})
+			a.emit(event.Event{Kind: event.Ran, Host: record.Host, Step: record.Name, Text: text, Took: record.Duration})
 		},
 	}
 	if a.interactive() {

@@ -31,7 +31,7 @@ func (a *app) pushCommand() *cobra.Command {
 		Short: "Fill a registry with a bundle's images, and a folder with its files",
 		Long: "Fill a registry with a bundle's images, and a folder with its files, as kubespray's offline scripts would.\n" +
 			"With -i, the registry's CA and login come from the inventory's kubejet_mirrors.",
-		Example: "  kubejet bundle push site.tar --registry harbor.example/k8s --username robot --files /srv/www/k8s",
+		Example: "  kubejet bundle push site.tar --registry harbor.example/k8s --username robot\n  kubejet bundle push site.tar --files /srv/www/k8s",
 		RunE:    a.onBundle(func(ctx context.Context, set bundle.Set) error { return a.push(ctx, set, f) }),
 	}
 	set := command.Flags()

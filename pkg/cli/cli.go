@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -91,8 +92,9 @@ Exit codes:
 		group("bundle", "Carry all that a closed site needs in one file", a.createCommand(), a.verifyCommand(), a.listCommand(), a.pushCommand(), a.serveCommand()),
 		group("mirror", "Check the site's mirror", a.mirrorCheckCommand()),
 		group("addon", "List, install and remove applications", a.addonListCommand(), a.addonApplyCommand(), a.addonRemoveCommand()),
-		a.statusCommand(), a.doctorCommand(), a.kubeconfigCommand(), a.resetCommand(), a.versionCommand(),
+		a.statusCommand(), a.doctorCommand(), a.kubeconfigCommand(), a.resetCommand(), a.explainCommand(), a.versionCommand(), manCommand(),
 	)
+	tidyHelp(root)
 	return root
 }
 
@@ -103,5 +105,11 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	parent.AddCommand(commands...)
+	var examples []string
+	for _, command := range commands {
+		first, _, _ := strings.Cut(command.Example, "\n")
+		examples = append(examples, first)
+	}
+	parent.Example = strings.Join(examples, "\n")
 	return parent
 }

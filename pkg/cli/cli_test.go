@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"encoding/json"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -12,7 +13,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kubejet/kubejet/pkg/cli"
+	"github.com/kubejet/kubejet/test/contract"
 )
+
+// schemaDir is absolute, since tests change their folder.
+var schemaDir, _ = filepath.Abs("../../docs/schemas")
 
 type outcome struct {
 	code        int
@@ -44,6 +49,7 @@ type document struct {
 	ExitCode         int `json:"exit_code"`
 	Errors, Warnings []struct{ ID, Cause, Next string }
 	Files            []string
+	ContentHash      string `json:"content_hash"`
 	Kubernetes       struct{ Oldest, Newest string }
 	Inventory        struct {
 		ControlPlanes int `json:"control_planes"`
@@ -55,8 +61,8 @@ type document struct {
 // document fails unless standard output is one JSON document that agrees with the exit code.
 func (o outcome) document(t *testing.T) (parsed document) {
 	t.Helper()
-	err := json.Unmarshal([]byte(o.out), &parsed)
-	if err != nil || parsed.ExitCode != o.code || parsed.OK != (o.code == 0) || parsed.Errors == nil || parsed.Warnings == nil {
+	err := errors.Join(json.Unmarshal([]byte(o.out), &parsed), contract.Validate(schemaDir+"/output.json", o.out))
+	if err != nil || parsed.ExitCode != o.code || parsed.OK != (o.code == 0) {
 		t.Fatalf("exit code %d with the document (%v):\n%s", o.code, err, o.out)
 	}
 	return parsed
@@ -177,8 +183,9 @@ func TestInitKeepsTheLogin(t *testing.T) {
 		Key  string `json:"ansible_ssh_private_key_file"`
 	}
 	var listing struct{ Hosts map[string]login }
-	err := json.Unmarshal([]byte(kubejet(t, "inventory", "show", "-i", dir, "-o", "json").out), &listing)
-	if diff := cmp.Diff(login{"2001:db8::1", "no", 22, "/keys/my key"}, listing.Hosts["node1"]); diff != "" {
+	shown := kubejet(t, "inventory", "show", "-i", dir, "-o", "json").out
+	err := errors.Join(json.Unmarshal([]byte(shown), &listing), contract.Validate(schemaDir+"/inventory-show.json", shown))
+	if diff := cmp.Diff(login{"2001:db8::1", "no", 22, "/keys/my key"}, listing.Hosts["node1"]); diff != "" || err != nil {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }

@@ -27,7 +27,8 @@ type flags struct {
 	forks, verbosity                int
 	format                          format
 	timeout                         seconds
-	yes                             bool
+	yes, timings                    bool
+	traceFile                       string
 }
 
 // changeFlags are those of the commands that change things.
@@ -60,6 +61,8 @@ func (a *app) globalFlags(root *cobra.Command) {
 	set.Var(&a.timeout, "timeout", "bound on the whole run, such as 10m; 0 is none")
 	set.BoolVarP(&a.yes, "yes", "y", false, "do not ask before changing things")
 	set.CountVarP(&a.verbosity, "verbose", "v", "show every command that runs on a host")
+	set.BoolVar(&a.timings, "timings", false, "print the steps that the run's time was spent waiting for")
+	set.StringVar(&a.traceFile, "trace", "", "write the run's timeline to this `file`, for Perfetto")
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(cmp.Or(ansibleSpellings[name], name))
 	})

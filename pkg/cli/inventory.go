@@ -33,6 +33,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if a.warn(warnings); err != nil {
 				return err
 			}
+			a.report.ContentHash = ops.ContentHash(inventory)
 			cluster, warnings, err := inventory.Check()
 			a.warn(warnings)
 			warnings, variablesErr := inventory.CheckVariables(inventory.Names(), resolve.Reviewing)

@@ -6,13 +6,14 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/manual"
 	"github.com/kubejet/kubejet/pkg/internal/ops"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
-// report is the document of -o json. Its fields are a contract with scripts, described in docs/commands.md.
+// report is the document of -o json. Its fields are a contract with scripts, described in docs/commands.md and docs/schemas.
 type report struct {
 	Command  string `json:"command,omitempty"`
 	OK       bool   `json:"ok"`
@@ -29,6 +30,9 @@ type report struct {
 	Certificates []ops.Certificate `json:"certificates,omitempty"`
 	Addons       []addons.Row      `json:"addons,omitzero"`
 	Kubeconfig   string            `json:"kubeconfig,omitempty"`
+	ContentHash  string            `json:"content_hash,omitempty"`
+	Explanation  []manual.Entry    `json:"explanation,omitempty"`
+	Timings      []ui.Stretch      `json:"timings,omitempty"`
 	Warnings     []*fail.Problem   `json:"warnings"`
 	Errors       []*fail.Problem   `json:"errors"`
 	Log          string            `json:"log,omitempty"`
@@ -92,6 +96,7 @@ func (a *app) say(format string, args ...any) {
 
 // finish prints the errors once, and the JSON document if one was asked for.
 func (a *app) finish(err error) int {
+	a.endTiming()
 	code := fail.ExitCode(err)
 	if code == 0 && a.report.pending {
 		code = int(fail.Pending)
@@ -128,6 +133,9 @@ func (a *app) printProblems(problems []*fail.Problem, kind fail.Kind) {
 		label = "Not finished"
 	}
 	text := a.redactor.Text(ui.Problems(label, problems, width(a.streams.Err))) + "\n"
+	if id := problems[0].ID; len(manual.Explain(id)) > 0 {
+		text += "More: kubejet explain " + id + "\n"
+	}
 	if a.log != nil {
 		fmt.Fprint(a.log, text)
 		if a.report.planReport == nil || !a.report.Changed {

@@ -48,7 +48,7 @@ func (a *app) rebootCommand() *cobra.Command {
 			return nil
 		},
 		Short:   "Drain, reboot and check hosts in turns",
-		Example: "  kubejet node reboot -i mycluster worker4\n  kubejet node reboot -i mycluster --all --run 'dnf -y upgrade' --stop-after 2h",
+		Example: "  kubejet node reboot -i mycluster worker4\n  kubejet node reboot -i mycluster --all --run 'dnf -y upgrade'",
 		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
 			request.Names = nodeNames(args)
 			reboot := func(ctx context.Context) (*ops.Proposal, error) { return session.RebootNodes(ctx, request) }

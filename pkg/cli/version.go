@@ -1,10 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	_ "embed"
 	"runtime/debug"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/mod/module"
 
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 )
@@ -22,21 +27,43 @@ type kubernetesRange struct {
 	Default       string `json:"default"`
 }
 
-// buildVersion comes from what the Go toolchain stamps into every binary.
+// archived is filled in by `git archive`, whose trees have nothing else that tells their commit.
+//
+//go:embed commit.txt
+var archived string
+
 func buildVersion() *versionReport {
 	minors := catalogue.Minors()
-	report := &versionReport{
-		Version: "(devel)", Kubernetes: kubernetesRange{minors[0], minors[len(minors)-1], catalogue.OldestInstall.Line(), catalogue.DefaultVersion()},
+	report := &versionReport{Kubernetes: kubernetesRange{minors[0], minors[len(minors)-1], catalogue.OldestInstall.Line(), catalogue.DefaultVersion()}}
+	build, stamped := debug.ReadBuildInfo()
+	if !stamped {
+		build = &debug.BuildInfo{}
 	}
-	if build, stamped := debug.ReadBuildInfo(); stamped && build.Main.Version != "" {
-		report.Version = build.Main.Version
-		for _, setting := range build.Settings {
-			if setting.Key == "vcs.revision" {
-				report.Commit = setting.Value
-			}
-		}
-	}
+	report.Version, report.Commit = origin(build, archived)
 	return report
+}
+
+// origin reads what the toolchain has stamped. For `go install` of a tag that is no commit, so the tag stands for it.
+func origin(build *debug.BuildInfo, archived string) (version, commit string) {
+	const untold = "(devel)"
+	main := build.Main
+	if i := slices.IndexFunc(build.Deps, func(dep *debug.Module) bool { return dep.Path == "github.com/kubejet/kubejet" }); i >= 0 {
+		main, build = *build.Deps[i], &debug.BuildInfo{}
+	}
+	version = cmp.Or(main.Version, untold)
+	if i := slices.IndexFunc(build.Settings, func(s debug.BuildSetting) bool { return s.Key == "vcs.revision" }); i >= 0 {
+		return version, build.Settings[i].Value
+	}
+	if revision, err := module.PseudoVersionRev(version); err == nil {
+		return version, revision
+	}
+	if version != untold {
+		return version, version
+	}
+	if commit, described, _ := strings.Cut(strings.TrimSpace(archived), " "); !strings.HasPrefix(commit, "$") {
+		return cmp.Or(described, untold), commit
+	}
+	return version, ""
 }
 
 func (a *app) versionCommand() *cobra.Command {
@@ -47,10 +74,7 @@ func (a *app) versionCommand() *cobra.Command {
 		RunE: a.command(func(context.Context, []string) error {
 			version := buildVersion()
 			a.report.versionReport = version
-			a.say("kubejet %s\n", version.Version)
-			if version.Commit != "" {
-				a.say("commit %s\n", version.Commit)
-			}
+			a.say("kubejet %s\ncommit %s\n", version.Version, cmp.Or(version.Commit, "unknown"))
 			a.say("Kubernetes %s; a new cluster is %s or later, and %s by default\n", catalogue.Range(), version.Kubernetes.OldestInstall, version.Kubernetes.Default)
 			return nil
 		}),

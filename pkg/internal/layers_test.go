@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"component"},
 	{"converge"},
 	{"resolve", "probe"},
-	{"step", "configfile", "inventory", "flux", "helm"},
+	{"step", "configfile", "inventory", "flux", "helm", "manual"},
 	{"artifact", "kube", "etcdclient", "pki", "backup", "chart"},
 	{"bundle"},
 	{"remote", "catalogue", "render"},

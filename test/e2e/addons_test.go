@@ -174,7 +174,7 @@ func TestAddonsBundle(t *testing.T) {
 	w.exits(0, words("mirror check"), "The mirror has all")
 	bundle := w.file("site.tar")
 	w.kubejet("bundle", "create", bundle)
-	w.exits(0, []string{"bundle", "list", bundle}, "chart web", "docker.io/library/busybox:lab", "metrics-server/metrics-server")
+	w.exits(0, []string{"bundle", "list", bundle}, "chart web", "docker.io/library/busybox ", "metrics-server/metrics-server ")
 
 	w.forget()
 	w.check(site.StopMirror(running))

@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/kubejet/kubejet/test/cluster"
+	"github.com/kubejet/kubejet/test/contract"
 )
 
 // world is a cluster's hosts and the workstation that manages them.
@@ -210,8 +212,8 @@ func (w *world) json(code int, args ...string) document {
 
 func (w *world) parse(result cluster.Result) (doc document) {
 	w.Helper()
-	if err := json.Unmarshal([]byte(result.Stdout), &doc); err != nil {
-		w.Fatalf("standard output is not one JSON document: %v\n%s", err, result)
+	if err := errors.Join(json.Unmarshal([]byte(result.Stdout), &doc), contract.Validate("../../docs/schemas/output.json", result.Stdout)); err != nil {
+		w.Fatalf("standard output is not one JSON document of the schema: %v\n%s", err, result)
 	}
 	return doc
 }

@@ -16,6 +16,8 @@ const (
 	Note    Kind = "note"
 	Warning Kind = "warning"
 	Debug   Kind = "debug"
+	Aside   Kind = "aside" // a Phase that the terminal does not name
+	Ran     Kind = "ran"   // a Debug of the command Step, which has just ended on Host
 	Began   Kind = "began" // the run of Total steps
 	Ended   Kind = "ended"
 	Started Kind = "started"

@@ -49,6 +49,8 @@ type folder struct {
 	// files and overlays are what the walk has found, and visited the folders, since links may make a loop.
 	files, overlays []string
 	visited         map[string]bool
+	// opened are the files that the overlays have read.
+	opened []string
 }
 
 func (f *folder) invalid(where, cause, next string) {
@@ -66,6 +68,7 @@ func Read(dir string) (spec.Addons, error) {
 		}
 	}
 	addons := f.sort()
+	addons.Files = slices.Concat(f.files, f.opened)
 	return addons, fail.Join(f.problems)
 }
 

@@ -19,7 +19,8 @@ import (
 type disk struct {
 	filesys.FileSystem
 	root string
-	read []string
+	// read has a base by its folder, and opened by its file.
+	read, opened []string
 	// refused is kept here, since kustomize takes an unreadable kustomization for an absent one.
 	refused error
 }
@@ -29,7 +30,7 @@ func (d *disk) ReadFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
+	if d.opened = append(d.opened, path); !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
 		d.read = append(d.read, path)
 		return content, nil
 	}
@@ -62,6 +63,7 @@ func (f *folder) buildOverlays() (used map[string]bool) {
 		if built[i], errs[i] = chart.Kustomize(files, files.root); files.refused != nil {
 			errs[i] = files.refused
 		}
+		f.opened = append(f.opened, files.opened...)
 		for _, path := range files.read {
 			used[path] = true
 		}

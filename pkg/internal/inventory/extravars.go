@@ -15,7 +15,7 @@ func (l *loader) readExtraVars(flags []string) variables {
 		switch {
 		case flag == "":
 		case flag[0] == '@':
-			if doc, p := l.readDocument(jinja.ExpandHome(flag[1:])); !l.report(p) {
+			if doc, p := l.load(jinja.ExpandHome(flag[1:])); !l.report(p) {
 				l.parseVars(doc, vars)
 			}
 		case flag[0] == '/' || flag[0] == '.':

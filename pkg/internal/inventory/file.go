@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +26,8 @@ var errTooLarge = fmt.Errorf("it is larger than %d MiB", maxFileSize>>20)
 type document struct {
 	name, text string
 	vaulted    bool
+	// sealed is a vaulted file's text as it is stored. A hash of the plain text would let a password be guessed.
+	sealed string
 	// unnumbered is set where a line's number would tell the user nothing.
 	unnumbered bool
 }
@@ -70,13 +74,26 @@ func (inv *Inventory) readDocument(path string) (document, *fail.Problem) {
 	if p := doc.setText(text); p != nil || !vault.IsEncrypted(doc.text) {
 		return doc, p
 	}
-	doc.vaulted = true
+	doc.vaulted, doc.sealed = true, doc.text
 	text, p := inv.keyring.decrypt(doc.text, Position{File: path}, "this file")
 	if p != nil {
 		return doc, p
 	}
 	p = doc.setText(text)
 	return doc, p
+}
+
+var varsPath = regexp.MustCompile(`(?:(?:group|host)_vars/.*|[^/]*)$`)
+
+// load is readDocument for a part of the inventory itself.
+func (l *loader) load(path string) (document, *fail.Problem) {
+	doc, p := l.readDocument(path)
+	l.sum(doc)
+	return doc, p
+}
+
+func (l *loader) sum(doc document) {
+	l.sums = append(l.sums, fmt.Sprintf("%s %x", varsPath.FindString(doc.name), sha256.Sum256([]byte(cmp.Or(doc.sealed, doc.text)))))
 }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")

@@ -50,10 +50,12 @@ func (p Position) String() string {
 // Inventory is a loaded inventory. It is safe for concurrent use.
 type Inventory struct {
 	// ctx bounds the commands that lookups run, long after Load has returned.
-	ctx      context.Context
-	tree     *tree
-	members  map[string][]*Host
-	files    []string
+	ctx     context.Context
+	tree    *tree
+	members map[string][]*Host
+	files   []string
+	// sums are those of the texts that Load has read.
+	sums     []string
 	warnings []*fail.Problem
 	keyring  *keyring
 	// localhost is lazy, since its host_vars may need a password that nothing else does.
@@ -118,6 +120,9 @@ func (inv *Inventory) GroupPosition(name string) Position {
 
 // Files gives the host lists that were read, in order.
 func (inv *Inventory) Files() []string { return slices.Clone(inv.files) }
+
+// Sums has a line for each host list and file of variables, which changes with its text and not with its place.
+func (inv *Inventory) Sums() []string { return slices.Clone(inv.sums) }
 
 // Warnings gives what Ansible accepts but the user may not mean, such as a duplicate key.
 func (inv *Inventory) Warnings() []*fail.Problem { return slices.Clone(inv.warnings) }

@@ -49,6 +49,7 @@ func (l *loader) askScript(doc document, args ...string) *py.Dict {
 	if l.report(doc.setText(output)) {
 		return nil
 	}
+	l.sum(doc)
 	value, _, err := yaml11.Parse(doc.text)
 	answer, isMap := value.(*py.Dict)
 	if err == nil && value == nil && args[0] == "--host" {

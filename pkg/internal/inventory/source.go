@@ -141,6 +141,7 @@ func (l *loader) readHostFile(path string, inFolder bool) {
 		if l.report(p) {
 			return
 		}
+		l.sum(doc)
 		l.parseHostFile(doc)
 	}
 	l.files = append(l.files, path)

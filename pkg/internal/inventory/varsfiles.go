@@ -138,7 +138,7 @@ func (l *loader) readVarsPath(path string, into variables, depth int) bool {
 			}
 		}
 	case info.Mode().IsRegular() && (depth == 0 || extension == "" || slices.Contains(yamlExtensions, extension)):
-		if doc, p := l.readDocument(path); p != nil && doc.vaulted && l.skipVaults && l.keyring.empty() {
+		if doc, p := l.load(path); p != nil && doc.vaulted && l.skipVaults && l.keyring.empty() {
 			l.warn(problem("vault-skipped", Position{File: path}, "If it sets a version or a source, give the vault password.", "this file is encrypted, and is left unread"))
 		} else if !l.report(p) {
 			l.parseVars(doc, into)

@@ -1,16 +1,20 @@
 package ops
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"os"
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/chart"
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -154,4 +158,24 @@ func (s *Session) RemoveAddons(ctx context.Context, names []string, acceptDataLo
 func CheckAddons(inv *resolve.Inventory) error {
 	wanted, _ := inv.Resolver(&facts.Site{Founding: true}, false).Addons() // the inventory's own check reports it
 	return addons.CheckOrder(wanted)
+}
+
+// ContentHash changes with the inventory's files, its add-ons' files and their local charts, wherever they are checked out.
+func ContentHash(inv *resolve.Inventory) string {
+	wanted, _ := inv.Resolver(&facts.Site{Founding: true}, false).Addons() // the inventory's own check reports what cannot be read
+	sums := inv.Sums()
+	for _, file := range wanted.Files {
+		content, _ := os.ReadFile(file)
+		sums = append(sums, step.Digest(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))))
+	}
+	for _, release := range wanted.Releases {
+		if release.Chart.Path == "" {
+			continue
+		}
+		if local, err := chart.FromPath(release.Chart.Path); err == nil {
+			sums = append(sums, local.Digest())
+		}
+	}
+	slices.Sort(sums)
+	return step.Digest(render.JSON(sums))
 }

@@ -106,6 +106,7 @@ func (s *Session) Change(ctx context.Context, operation Operation, conduct Condu
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
 	held := &lockGuard{holder: s.Holder}
+	s.Emit(event.Event{Kind: event.Aside, Text: "Locking, and reading the hosts again"})
 	if err := s.cover(looking, held, proposal); err != nil {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
@@ -187,6 +188,7 @@ func (s *Session) agree(ctx context.Context, operation Operation, conduct Conduc
 		}
 	}
 	if conduct.Confirm != nil && !conduct.DryRun && !proposal.Idle() {
+		s.Emit(event.Event{Kind: event.Aside, Text: "Asking"})
 		err = conduct.Confirm(proposal)
 	}
 	return proposal, err

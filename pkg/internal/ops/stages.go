@@ -41,6 +41,7 @@ func (s *Session) carryOut(ctx, looking context.Context, operation Operation, pr
 		default:
 			return result, err
 		}
+		s.Emit(event.Event{Kind: event.Aside, Text: "Planning the next stage"})
 		if proposal, err = s.nextStage(looking, operation, g); err != nil {
 			return result, reclass(fail.Midway, err)
 		}

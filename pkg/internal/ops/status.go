@@ -26,7 +26,7 @@ type Status struct {
 	Healthy    bool         `json:"healthy"`
 	Nodes      []NodeStatus `json:"nodes"`
 	// Drift names the steps that apply would run for the cluster's own objects.
-	Drift []string `json:"drift"`
+	Drift []string `json:"drift" jsonschema:"nullable"`
 }
 
 // NodeStatus is one row of the table.
@@ -44,7 +44,7 @@ type NodeStatus struct {
 	Etcd               string    `json:"etcd,omitempty"`
 	CertificatesExpire time.Time `json:"certificates_expire,omitzero"`
 	// Drift names the steps that apply would run on the node. It is null where no comparison could be made.
-	Drift []string `json:"drift"`
+	Drift []string `json:"drift" jsonschema:"nullable"`
 }
 
 // Status reads the cluster. What would stop an apply is only a warning here.

@@ -108,6 +108,9 @@ func Read(ctx context.Context, options Options) (*Inventory, error) {
 	return inv, nil
 }
 
+// Sums change with the text of the inventory's files.
+func (inv *Inventory) Sums() []string { return inv.source.Sums() }
+
 // Names are the cluster's hosts, control planes first.
 func (inv *Inventory) Names() []string { return slices.Clone(inv.names) }
 

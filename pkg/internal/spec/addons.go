@@ -15,6 +15,8 @@ type Addons struct {
 	Manifests []Manifest
 	// Unmanaged are kubespray's switches that are on, and that kubejet has no release for.
 	Unmanaged []string
+	// Files are those that were read for them, but for charts.
+	Files []string
 }
 
 // Empty reports whether there is nothing to install.

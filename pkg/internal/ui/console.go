@@ -44,7 +44,7 @@ func (c *Console) Emit(e event.Event) {
 		c.bar = nil
 	case event.Phase, event.Note, event.Warning:
 		c.print(text)
-	case event.Debug:
+	case event.Debug, event.Aside, event.Ran:
 		if c.Verbose {
 			c.print(text)
 		}
@@ -63,8 +63,10 @@ func (c *Console) print(text string) {
 func describe(e event.Event, width int) string {
 	subject := strings.TrimSpace(e.Host + " " + e.Step)
 	switch e.Kind {
-	case event.Phase:
+	case event.Phase, event.Aside:
 		return e.Text + "..."
+	case event.Ran:
+		return e.Host + ": " + e.Text
 	case event.Warning:
 		return Problems("Warning", []*fail.Problem{e.Problem}, width)
 	case event.Started:

@@ -57,6 +57,14 @@ func Wrap(text string, width int) string {
 	return strings.ReplaceAll(wordwrap.WrapString(text, uint(max(width-3, 20))), "\n", "\n  ")
 }
 
+// Hanging folds prose that starts in some column, and goes on below its start.
+func Hanging(text string, column, width int) string {
+	if width == 0 {
+		return text
+	}
+	return strings.ReplaceAll(wordwrap.WrapString(text, uint(max(width-column-1, 20))), "\n", "\n"+strings.Repeat(" ", column))
+}
+
 // Problems renders each problem once, with all the hosts that have it.
 func Problems(label string, problems []*fail.Problem, width int) string {
 	const separator = "\x00"

@@ -1,0 +1,10 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// These are for the tests that record the contract.
+type Report = report
+
+var Origin = origin
+
+func Root() *cobra.Command { return (&app{}).root() }
