@@ -21,20 +21,13 @@ type definition struct {
 func define(name string, raw any, at Position, vaulted bool) *definition {
 	d := &definition{name: name, raw: raw, position: at, vaulted: vaulted}
 	if !py.Any(raw, needsEvaluation) {
-		d.fixed = &result{value: raw, written: true, marks: d.marks()}
+		d.fixed = &result{value: raw, written: true, vaulted: d.vaulted}
 	}
 	return d
 }
 
 func constant(name string, value any) *definition {
 	return &definition{name: name, raw: value, fixed: &result{value: value, written: true}}
-}
-
-func (d *definition) marks() marks {
-	if d.vaulted {
-		return markVaulted
-	}
-	return 0
 }
 
 func needsEvaluation(leaf any) bool {

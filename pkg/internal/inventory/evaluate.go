@@ -19,10 +19,10 @@ type evaluation struct {
 }
 
 func evaluate(here *link) *result {
-	e := &evaluation{link: here, out: &result{marks: here.variable.marks()}}
+	e := &evaluation{link: here, out: &result{vaulted: here.variable.vaulted}}
 	value, err := py.Map(here.variable.raw, e.leaf)
 	if err != nil {
-		e.out.failure = newFailure(here.variable, err, e.out.marks)
+		e.out.failure = newFailure(here.variable, err, e.out.vaulted)
 	}
 	e.out.value = value
 	return e.out
@@ -33,7 +33,7 @@ func (e *evaluation) leaf(value any) (any, error) {
 	case yaml11.Unsafe:
 		return string(value), nil
 	case yaml11.Vaulted:
-		e.out.marks |= markVaulted
+		e.out.vaulted = true
 		keyring := e.host.inventory.keyring
 		plain, p := keyring.decrypt(string(value), e.variable.position, e.variable.name)
 		if p != nil {
@@ -84,7 +84,7 @@ func (e *evaluation) read(name string) *result {
 	}
 	r := e.host.resolve(name, e.link)
 	e.out.inputs = append(e.out.inputs, input{name, r})
-	e.out.marks |= r.marks
+	e.out.vaulted = e.out.vaulted || r.vaulted
 	return r
 }
 
@@ -155,7 +155,7 @@ func (v peerVars) Get(name string) (any, bool, error) {
 		return nil, false, nil
 	}
 	r := v.peer.resolve(name, v.link)
-	v.out.marks |= r.marks
+	v.out.vaulted = v.out.vaulted || r.vaulted
 	value, err := templateValue(name, r)
 	return value, !r.absent, err
 }
@@ -166,9 +166,7 @@ type ownVars struct{ *evaluation }
 func (v ownVars) Keys() []string {
 	// The names differ from host to host, and with the facts.
 	v.read("inventory_hostname")
-	marks := v.out.marks
 	v.read("ansible_facts")
-	v.out.marks = marks
 	return v.host.visibleNames(true)
 }
 

@@ -24,11 +24,11 @@ type failure struct {
 	vaulted  bool
 }
 
-func newFailure(variable *definition, err error, marks marks) *failure {
+func newFailure(variable *definition, err error, vaulted bool) *failure {
 	if inner, ok := errors.AsType[*failure](err); ok {
 		return inner
 	}
-	return &failure{variable: variable, err: err, vaulted: marks&markVaulted != 0}
+	return &failure{variable: variable, err: err, vaulted: vaulted}
 }
 
 func (f *failure) Error() string { return f.variable.name + ": " + f.err.Error() }

@@ -77,11 +77,7 @@ func (h *Host) Get(name string) (value any, found bool, err error) {
 }
 
 // Vaulted reports whether the value came from vaulted content, or was computed from some.
-func (h *Host) Vaulted(name string) bool { return h.resolve(name, nil).marks&markVaulted != 0 }
-
-// WantsFacts reports whether the variable asked for a fact that this view lacks. It may have a value all the
-// same, through default or "is defined", and another one once the facts are known.
-func (h *Host) WantsFacts(name string) bool { return h.resolve(name, nil).marks&markWantsFacts != 0 }
+func (h *Host) Vaulted(name string) bool { return h.resolve(name, nil).vaulted }
 
 func withoutOmitted(value any) any {
 	switch value := value.(type) {

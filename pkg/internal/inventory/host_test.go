@@ -55,13 +55,11 @@ func TestFacts(t *testing.T) {
 	_, _, err := plain.Get("url")
 	equal(t, fail.Is(err, "inventory-needs-facts"), true)
 	equal(t, get(t, plain, "all"), "?,?")
-	equal(t, plain.WantsFacts("guess"), true)
 
 	one := plain.WithFacts(map[string]any{"ansible_architecture": "arm"})
 	two := inv.Host("two").WithFacts(map[string]any{"ansible_architecture": "{{ x86 }}"})
 	equal(t, []any{get(t, one, "url"), get(t, one, "short"), get(t, one, "all")}, []any{"/arm", "arm", "arm,?"})
 	equal(t, []any{get(t, two, "url"), get(t, two, "all")}, []any{"/{{ x86 }}", "?,{{ x86 }}"})
-	equal(t, one.WantsFacts("guess"), false)
 	equal(t, get(t, plain, "guess"), "?")
 }
 

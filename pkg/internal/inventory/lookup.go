@@ -107,7 +107,7 @@ func (e *evaluation) fileText(path string) (string, error) {
 	if !vault.IsEncrypted(text) {
 		return text, nil
 	}
-	e.out.marks |= markVaulted
+	e.out.vaulted = true
 	text, p := inv.keyring.decrypt(text, Position{File: path}, "this file")
 	if p != nil {
 		return "", p

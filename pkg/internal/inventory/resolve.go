@@ -7,14 +7,6 @@ import (
 // maxChain bounds how many variables may wait on one another.
 const maxChain = 200
 
-// marks spread from a value to all that is computed from it.
-type marks uint8
-
-const (
-	markVaulted marks = 1 << iota
-	markWantsFacts
-)
-
 // result is the outcome of a variable. It never changes, so two hosts with the same pointer have the same value.
 type result struct {
 	value   any
@@ -22,7 +14,8 @@ type result struct {
 	absent  bool
 	// written is set when no template was involved.
 	written bool
-	marks   marks
+	// vaulted spreads from a value to all that is computed from it.
+	vaulted bool
 	// inputs are the variables that the evaluation read, in order.
 	inputs []input
 	// peerNames are the variables that it read through hostvars.
@@ -34,10 +27,7 @@ type input struct {
 	result *result
 }
 
-var (
-	absent     = &result{absent: true}
-	absentFact = &result{absent: true, marks: markWantsFacts}
-)
+var absent = &result{absent: true}
 
 // link is a variable under evaluation, and through caller all that wait for it. The chain belongs to one call of Get,
 // so no lock is held during an evaluation and concurrent calls cannot deadlock.
@@ -54,9 +44,6 @@ func (h *Host) resolve(name string, caller *link) *result {
 		return variable.fixed
 	}
 	if variable == nil && !slices.Contains(ownMagicNames, name) {
-		if isFact(name) {
-			return absentFact
-		}
 		return absent
 	}
 	if variable == nil && h.base != nil {
