@@ -26,8 +26,9 @@ type storedCluster struct {
 // storedComponent has its flags as a map in v1beta3, and as a list in v1beta4.
 type storedComponent struct{ ExtraArgs json.RawMessage }
 
-// AmendShared brings a foreign cluster's ClusterConfiguration into line with what runs. With an empty endpoint it keeps its own. Names are for the certificates.
-func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names []string) string {
+// AmendShared brings a foreign cluster's ClusterConfiguration into line with what runs. With an empty endpoint it keeps its own.
+// Future certificates get the names, and lose those that are gone.
+func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names, gone []string) string {
 	var has storedCluster
 	if yaml.Unmarshal([]byte(stored), &has) != nil {
 		return stored
@@ -49,14 +50,15 @@ func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names []
 		wanted["etcd"] = section{"local": imageMeta(cluster.Images.Etcd)}
 	}
 	lacking := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(has.APIServer.CertSANs, name) })
+	sans := slices.DeleteFunc(slices.Concat(has.APIServer.CertSANs, lacking), func(name string) bool { return slices.Contains(gone, name) })
 	for pod, key := range map[string]string{spec.APIServer: "apiServer", spec.ControllerManager: "controllerManager", spec.Scheduler: "scheduler"} {
 		own := map[string]storedComponent{spec.APIServer: has.APIServer.storedComponent, spec.ControllerManager: has.ControllerManager, spec.Scheduler: has.Scheduler}[pod]
 		fields := section{}
 		if flags := own.amended(has.APIVersion, cluster.ControlPlane.Components[pod].SaidArgs, DroppedFlags(pod, cluster.Version)); flags != nil {
 			fields["extraArgs"] = flags
 		}
-		if pod == spec.APIServer && len(lacking) > 0 {
-			fields["certSANs"] = append(has.APIServer.CertSANs, lacking...)
+		if pod == spec.APIServer && !slices.Equal(sans, has.APIServer.CertSANs) {
+			fields["certSANs"] = sans
 		}
 		wanted[key] = fields
 	}

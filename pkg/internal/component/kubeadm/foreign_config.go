@@ -36,8 +36,14 @@ func PlanStoredConfig(s converge.Scope, leaving []string) step.Plan {
 			names = append(names, slices.Compact([]string{t.Name, t.Address.String(), t.AccessAddress.String()})...)
 		}
 	}
+	gone := slices.Clone(leaving)
+	for _, name := range leaving {
+		if node := s.Site.Node(name); node != nil {
+			gone = append(gone, node.Address.String())
+		}
+	}
 	stored := objects.SharedConfig()
-	wanted := configfile.AmendShared(stored, s.Cluster, endpoint, names)
+	wanted := configfile.AmendShared(stored, s.Cluster, endpoint, names, gone)
 	if wanted == stored {
 		return nil
 	}
