@@ -83,6 +83,7 @@ func replacePlanes(t *testing.T, vars string) {
 		w.expectBlank("cp2")
 		w.list([]string{"cp3", "cp4", "cp5"}, w.workers)
 		w.kubejet("apply", "--yes")
+		w.equal("all Nodes", words(w.kubectl("get nodes -o jsonpath='{..metadata.name}'")), w.nodes())
 		w.expectPlanes()
 	})
 	w.phase("the last is replaced after it has left the inventory", func(w *world) {

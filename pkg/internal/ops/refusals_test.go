@@ -251,4 +251,6 @@ func TestRemovalCordonsAllFirstAndCleansOnlyWhatIsDrained(t *testing.T) {
 		same(t, "started with a failed "+failing, labels(rehearse(t, plan, failing), anyStep), want)
 	}
 	same(t, "steps for a dead node", labels(session.planLeaving(scope, workloads, "w1", true), anyStep), []string{"w1 cordon", "w1 delete"})
+	delete(scope.Site.API.Nodes, "w1")
+	same(t, "steps for one that is back", labels(session.planLeaving(scope, workloads, "w1", false), anyStep), []string{"w1 clean", "w1 delete"})
 }

@@ -148,7 +148,8 @@ func (s *Session) planLeaving(scope converge.Scope, workloads *facts.Workloads, 
 		t := converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen, Cluster: scope.Cluster}
 		plan = slices.Concat(plan, teardown.Retire(t), teardown.Clean(t))
 	}
-	if registered {
+	// A kubelet whose Node is gone may register it again at any moment until it is stopped.
+	if registered || !dead && seen != nil && seen.Joined() {
 		plan = append(plan, teardown.Delete(name, settings))
 	}
 	return plan
