@@ -102,3 +102,20 @@ func TestEveryCutIsNoticed(t *testing.T) {
 		}
 	}
 }
+
+// The fixture is a real backup, of a lab cluster with etcd as a service. Its keys died with that cluster. It must never be made anew.
+func TestFormatOneStillOpens(t *testing.T) {
+	opened, err := backup.Open("testdata/format-1.tar.gz")
+	if err != nil {
+		t.Fatal(err)
+	}
+	sum := sha256.New()
+	err = opened.Snapshot(func(content io.Reader) error {
+		_, err := io.Copy(sum, content)
+		return err
+	})
+	got := fmt.Sprintf("%s %s %d %x %v", opened.Version, opened.Record.Fixed["kube_network_plugin"], len(opened.Keys), sum.Sum(nil)[:8], err)
+	if want := "1.34.3 bridge 9 107d522703c03015 <nil>"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
