@@ -90,9 +90,16 @@ func (w foreignWorld) replaceFirstPlane() {
 	w.list([]string{w.sparePlane}, w.workers)
 	w.expectPlanes()
 	w.expectSecrets("kept")
+	w.expectScalable()
 	w.on(w.admin, "grep -a api.example <(openssl x509 -text -in /etc/kubernetes/ssl/apiserver.crt 2>/dev/null || sed '/-----/d' /etc/kubernetes/ssl/apiserver.crt | base64 -d)")
 	w.equal("the old address", w.kubectl("get configmaps -A -o yaml | grep -wF "+site.Host(first).Address+" || true"), "")
 	w.on(w.admin, `ls $(kubectl -n kube-system get configmap kubeadm-config -o yaml | sed -n 's/.*\(cert\|key\)File: //p') -L`)
+}
+
+// expectScalable does on the control plane what kubespray's scale.yml does there, and takes its traces away.
+func (w foreignWorld) expectScalable() {
+	w.on(w.admin, `kubeadm init phase upload-certs --upload-certs --config /etc/kubernetes/kubeadm-config.yaml
+		kubectl -n kube-system delete secret kubeadm-certs; kubectl -n kube-system delete secrets --field-selector type=bootstrap.kubernetes.io/token`)
 }
 
 // upgrade also looks for the traps of kubeadm's own upgrade.
@@ -100,6 +107,7 @@ func (w foreignWorld) upgrade(kube, etcd string, minors ...string) {
 	w.usePath(minors...)
 	w.exits(0, words("upgrade --yes -e etcd_version="+etcd), "[left-alone]")
 	w.expectVersion(kube, etcd)
+	w.expectScalable()
 	w.equal("DNS Services", w.kubectl("-n kube-system get services -o name"), "service/coredns")
 	w.kubectl("-n kube-system get configmap kube-proxy -o yaml | grep 'server: https://127.0.0.1:6443'")
 	w.kubectl("-n kube-system get configmap kubeadm-config -o yaml | grep 'kubernetesVersion: v" + kube + "'")

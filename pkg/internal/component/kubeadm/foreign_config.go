@@ -32,7 +32,7 @@ func PlanStoredConfig(s converge.Scope, leaving []string) step.Plan {
 	var names []string
 	for _, t := range s.Targets {
 		// Kubespray lists every control plane, and a later kubeadm would issue a certificate without the new one's access address.
-		if t.ControlPlane && s.Site.Builder == facts.Kubespray && (t.JoinsAsPlane() || t.Seen.Owned["kubelet-install"] != nil) {
+		if isSprayedPlane(t) && isAdded(t) {
 			names = append(names, slices.Compact([]string{t.Name, t.Address.String(), t.AccessAddress.String()})...)
 		}
 	}
@@ -61,11 +61,39 @@ func PlanStoredConfig(s converge.Scope, leaving []string) step.Plan {
 	for _, t := range s.ControlPlanes() {
 		planned.Needs = append(planned.Needs, step.APIAtHand.On(t.Name))
 	}
-	if version, err := spec.ParseVersion(objects.SharedValue("kubernetesVersion")); err == nil && version.Line() != s.Cluster.Version.Line() {
+	version, err := spec.ParseVersion(objects.SharedValue("kubernetesVersion"))
+	newMinor := err == nil && version.Line() != s.Cluster.Version.Line()
+	if newMinor {
 		planned.Gives = append(planned.Gives, step.Temporary)
 		planned.Run = func(ctx context.Context, job *step.Job) error { return storeAnew(ctx, job, s, wanted) }
 	}
+	for _, t := range s.Targets {
+		if isSprayedPlane(t) && (isAdded(t) || newMinor) {
+			withHostCopy(&planned, t, wanted)
+		}
+	}
 	return step.Plan{planned}
+}
+
+func isSprayedPlane(t converge.Target) bool {
+	return t.ControlPlane && t.Site.Builder == facts.Kubespray
+}
+
+func isAdded(t converge.Target) bool {
+	return t.JoinsAsPlane() || t.Seen.Owned["kubelet-install"] != nil
+}
+
+// withHostCopy writes the file first, since the stored config is what tells a later run that the step is done.
+func withHostCopy(planned *step.Step, t converge.Target, shared string) {
+	const path = "/etc/kubernetes/kubeadm-config.yaml"
+	planned.Changes = append(planned.Changes, step.Change{Action: step.Update, What: path + " on " + t.Name})
+	then := planned.Run
+	planned.Run = func(ctx context.Context, job *step.Job) error {
+		if _, err := job.On(t.Name).Script(ctx, "kubespray-config", bytes.NewReader(configfile.StoredInit(t.Cluster, t.Node, shared, "")), path); err != nil {
+			return err
+		}
+		return then(ctx, job)
+	}
 }
 
 // storeAnew has the kubeadm of a new minor store the config in its own form, and add the rules that it relies on.

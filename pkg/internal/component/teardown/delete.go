@@ -2,7 +2,9 @@ package teardown
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,10 +21,23 @@ func Prune(keep []string, settings spec.Drain) step.Step {
 		Name: "prune", Title: "delete the Nodes of control planes that are gone", Needs: []step.Mark{step.APIUp, step.Registered}, Gives: []step.Mark{step.Deleted},
 		Run: func(ctx context.Context, job *step.Job) error {
 			var planes *corev1.NodeList
-			err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) (err error) {
-				planes, err = client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: spec.ControlPlaneRole})
-				return err
+			// A new Node must not get the range of an old one. An agent that was cut off from the API may hear of the two
+			// in the wrong order, and flannel then drops its route for good. With no range to spare there is no choice.
+			err := job.WaitKube(ctx, "the new control planes' pod ranges", time.Minute, func(ctx context.Context, client *kube.Client) error {
+				listed, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: spec.ControlPlaneRole})
+				if err != nil {
+					return err
+				}
+				planes = listed
+				if slices.ContainsFunc(planes.Items, func(n corev1.Node) bool { return !slices.Contains(keep, n.Name) && n.Spec.PodCIDR != "" }) &&
+					slices.ContainsFunc(planes.Items, func(n corev1.Node) bool { return slices.Contains(keep, n.Name) && n.Spec.PodCIDR == "" }) {
+					return errors.New("the controller manager has yet to give them out")
+				}
+				return nil
 			})
+			if step.TimedOut(err) && planes != nil {
+				err = nil
+			}
 			for i := 0; err == nil && i < len(planes.Items); i++ {
 				if name := planes.Items[i].Name; !slices.Contains(keep, name) {
 					err = Delete(name, settings).Run(ctx, job)
