@@ -59,7 +59,8 @@ for tool in apt-get dnf yum zypper tar gzip curl sha256sum cmp find xargs grep s
 done
 
 echo @sysctls
-for key; do value "$key" "/proc/sys/$key"; done
+# dash reads a byte at a time, and the kernel gives a number only to the first read.
+(cd /proc/sys && grep -HZs '' -- "$@" </dev/null) | tr '\0' ' '
 echo @boot-sysctls
 grep -HsE '^\s*-?\s*[a-z][^=]*=' /usr/lib/sysctl.d/*.conf /run/sysctl.d/*.conf /etc/sysctl.d/*.conf /etc/sysctl.conf
 

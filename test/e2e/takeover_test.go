@@ -49,6 +49,14 @@ func (w foreignWorld) expectUntouched(builder string) {
 	w.expectUnchanged(before)
 }
 
+// once runs a change whose plan must be the same under the lock as before it. With a question between them, it would be refused otherwise.
+func (w foreignWorld) once(line string, texts ...string) {
+	w.Helper()
+	if result := w.exits(0, words(line), texts...); strings.Count(result.Stdout, "\nPlan ") != 1 {
+		w.Fatalf("the plan changed: %s", result)
+	}
+}
+
 // addWithoutMirror cuts the new host off from the mirror, and the operator from its files.
 func (w foreignWorld) addWithoutMirror() {
 	peer, added := w.workers[0], w.spareWorker
@@ -60,7 +68,7 @@ func (w foreignWorld) addWithoutMirror() {
 	before := w.state(w.nodes()...)
 	w.list(w.planes, []string{peer, added})
 	w.exits(3, words("node add --yes "+added+" -e kubelet_binary_checksum="+strings.Repeat("0", 64)), "[copy-failed]", "kubelet")
-	w.exits(0, words("node add --yes "+added), "[copied-from-peer]", "copied from "+w.admin, "The network check passed")
+	w.once("node add --yes "+added, "[copied-from-peer]", "copied from "+w.admin, "The network check passed")
 	w.expectUnchanged(before, "/var/lib/kubejet/")
 	w.on(added, "iptables -D"+rule)
 	w.write("group_vars/k8s_cluster/closed.yml", "")
@@ -82,10 +90,10 @@ func (w foreignWorld) replaceFirstPlane() {
 	w.keepSecret("kept")
 	w.boot(w.sparePlane)
 	w.list([]string{first, w.sparePlane}, w.workers)
-	w.exits(0, words("node add --yes "+w.sparePlane), "The network check passed")
+	w.once("node add --yes "+w.sparePlane, "The network check passed")
 	w.diagnosed("etcd-even?, " + first + " endpoint-tied?")
 	w.admin = w.sparePlane
-	w.kubejet("node", "remove", "--yes", first)
+	w.once("node remove --yes " + first)
 	w.expectBlank(first)
 	w.list([]string{w.sparePlane}, w.workers)
 	w.expectPlanes()
@@ -105,7 +113,7 @@ func (w foreignWorld) expectScalable() {
 // upgrade also looks for the traps of kubeadm's own upgrade.
 func (w foreignWorld) upgrade(kube, etcd string, minors ...string) {
 	w.usePath(minors...)
-	w.exits(0, words("upgrade --yes -e etcd_version="+etcd), "[left-alone]")
+	w.once("upgrade --yes -e etcd_version="+etcd, "[left-alone]")
 	w.expectVersion(kube, etcd)
 	w.expectScalable()
 	w.equal("DNS Services", w.kubectl("-n kube-system get services -o name"), "service/coredns")

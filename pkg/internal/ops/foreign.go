@@ -110,17 +110,13 @@ func (s *Session) understand(site *facts.Site) {
 		}
 		if peer := site.Hosts[site.Peers[name]]; peer != nil && (!seen.Joined() || seen.Owned["sysctls"] != nil) {
 			for _, setting := range peer.BootSysctls {
-				if key := strings.ReplaceAll(setting.Key, "/", "."); slices.Contains(peerSysctls, key) {
+				if key := strings.ReplaceAll(setting.Key, "/", "."); slices.Contains(probe.PeerSysctls, key) {
 					machine.Sysctls[key] = cmp.Or(s.Inventory.Sysctl(name, key), setting.Value)
 				}
 			}
 		}
 	}
 }
-
-// peerSysctls are those that kubespray sets beyond ours. With protectKernelDefaults the kubelet does not start without the first six.
-var peerSysctls = strings.Fields(`kernel.panic kernel.panic_on_oops vm.overcommit_memory vm.panic_on_oom kernel.keys.root_maxkeys kernel.keys.root_maxbytes
-	net.ipv4.ip_local_reserved_ports fs.inotify.max_user_instances`)
 
 // likelyPeers are two workers that the cluster has Ready, those in the host's own groups first. With the API down any will do.
 func (s *Session) likelyPeers(site *facts.Site, name string) []string {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -25,10 +26,15 @@ import (
 
 const probeLimit = time.Minute
 
+// PeerSysctls are those that kubespray sets beyond ours. With protectKernelDefaults the kubelet does not start without the first six.
+// They are read on every host, since whether it takes them from a peer is known only afterwards.
+var PeerSysctls = strings.Fields(`kernel.panic kernel.panic_on_oops vm.overcommit_memory vm.panic_on_oom kernel.keys.root_maxkeys kernel.keys.root_maxbytes
+	net.ipv4.ip_local_reserved_ports fs.inotify.max_user_instances`)
+
 // Host learns a host's state in one round trip.
 func Host(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts.Host, error) {
 	args := []string{machine.BinDir, machine.ProxyDir, machine.EtcdDir, machine.StorageDir, machine.APIEndpoint.String()}
-	for key := range machine.Sysctls {
+	for _, key := range slices.AppendSeq(slices.Clone(PeerSysctls), maps.Keys(machine.Sysctls)) {
 		args = append(args, spec.SysctlPath(key))
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
