@@ -20,7 +20,7 @@ var threePlanes = []string{"cp1", "cp2", "cp3"}
 func TestLifecycle(t *testing.T) {
 	w := newWorld(t, threePlanes, []string{"w1", "w2"}, bridge)
 	w.write("host_vars/w1.yml", "node_labels: {example.org/rack: 7}\nnode_taints: ['dedicated=test:PreferNoSchedule']\n")
-	w.write("host_vars/w2.yml", "additional_sysctl: [{name: net.core.somaxconn, value: 8192}, {name: net.ipv4.ip_local_port_range, value: 33000 60000}]\n")
+	w.write("host_vars/cp3.yml", "additional_sysctl: [{name: net.core.somaxconn, value: 8192}, {name: net.ipv4.ip_local_port_range, value: 33000 60000}]\n")
 	w.phase("install", install)
 	w.phase("a second apply changes nothing", secondApply)
 	w.phase("drift is shown and mended", mendDrift)
