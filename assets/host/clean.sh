@@ -161,6 +161,7 @@ drop_files() {
   if grep -qs '^#kubejet: ' /etc/fstab; then sed -i --follow-symlinks 's/^#kubejet: //' /etc/fstab; fi
   [ ! -e "$state/masked-swap" ] || systemctl -q unmask swap.target
   rm -f /var/backups/kubejet-etcd-before-change.db
+  ! grep -qsxF "$own_mark" /etc/kubernetes/kubeadm-config.yaml || rm /etc/kubernetes/kubeadm-config.yaml
   [ "$(readlink /root/.kube/config)" != /etc/kubernetes/admin.conf ] || rm /root/.kube/config
   for name in 10-flannel.conflist 10-calico.conflist calico-kubeconfig 05-cilium.conflist; do rm -f "/etc/cni/net.d/$name"; done
   for name in flannel calico calico-ipam cilium-cni; do rm -f "/opt/cni/bin/$name"; done

@@ -1,6 +1,9 @@
 # shellcheck shell=sh
 # Functions that the host scripts share. Every script runs as root under `set -eu`.
 state=/var/lib/kubejet
+# The first line of a file that kubejet writes for another tool to read.
+# shellcheck disable=SC2034 # The scripts use it.
+own_mark='# Written by kubejet.'
 
 set_stage() {
   printf '%s\n' "$1" >"$state/.stage"
