@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -16,10 +15,7 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 	if err := s.requireListed(names); err != nil {
 		return nil, err
 	}
-	site, err := s.surveyFor(ctx, names)
-	if err == nil {
-		err = s.requireCluster(site)
-	}
+	site, err := s.surveyCluster(ctx, s.concerned(names))
 	if err != nil {
 		return nil, err
 	}
@@ -41,15 +37,6 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 		}
 	}
 	return proposal, nil
-}
-
-func (s *Session) requireListed(names []string) (errs error) {
-	for _, name := range names {
-		if !s.Inventory.Has(name) {
-			errs = errors.Join(errs, s.Inventory.Unknown(name))
-		}
-	}
-	return errs
 }
 
 func (s *Session) proposeJoin(proposal *Proposal, site *facts.Site, names []string) error {

@@ -23,7 +23,7 @@ import (
 // planWithAddons is planApply, and the add-ons wherever that covers the cluster's own objects.
 func (s *Session) planWithAddons(ctx context.Context, site *facts.Site, targets []string, only func(step.Step) bool) (*Proposal, error) {
 	proposal, err := s.planApply(site, targets, only)
-	if err != nil || !site.Founding && site.API == nil || !slices.ContainsFunc(proposal.Scope.Targets, func(t converge.Target) bool { return t.ControlPlane }) {
+	if err != nil || !site.Founding && site.API == nil || !targetsPlane(proposal.Scope) {
 		return proposal, err
 	}
 	found, err := s.studyAddons(ctx, proposal.Scope)
@@ -84,7 +84,7 @@ func (s *Session) studyAddons(ctx context.Context, scope converge.Scope) (*addon
 	if err != nil {
 		return nil, err
 	}
-	from := scope.Targets[slices.IndexFunc(scope.Targets, func(t converge.Target) bool { return t.ControlPlane })]
+	from := scope.Targets[slices.IndexFunc(scope.Targets, isPlane)]
 	subject.Kube, subject.Sent, subject.Fetch = scope.Cluster.Version, scope.Cluster.Delivery != spec.Pulled, fetcher(s.Store, from.Vantage(s.env()))
 	return addons.Study(ctx, subject)
 }
@@ -102,7 +102,7 @@ func (s *Session) ApplyAddons(ctx context.Context) (*Proposal, error) {
 	if i := slices.IndexFunc(scope.Targets, converge.Target.Fresh); i >= 0 {
 		return nil, &fail.Problem{ID: "not-joined", Host: scope.Targets[i].Name, Cause: "it has yet to join the cluster", Next: "Run `kubejet apply`, which does both, or leave it out with --limit."}
 	}
-	if !slices.ContainsFunc(scope.Targets, func(t converge.Target) bool { return t.ControlPlane }) {
+	if !targetsPlane(scope) {
 		proposal.Refuse(&fail.Problem{Kind: fail.Usage, ID: "usage", Cause: "--limit selects no control plane, and add-ons belong to the whole cluster", Next: "Leave it out."})
 	}
 	return proposal, nil
@@ -110,10 +110,7 @@ func (s *Session) ApplyAddons(ctx context.Context) (*Proposal, error) {
 
 // planes reads the control planes of a running cluster.
 func (s *Session) planes(ctx context.Context) (converge.Scope, error) {
-	site, err := s.survey(ctx, nil)
-	if err == nil {
-		err = s.requireCluster(site)
-	}
+	site, err := s.surveyCluster(ctx, nil)
 	if err != nil {
 		return converge.Scope{}, fail.Default(fail.Refused, err)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -30,7 +29,7 @@ func (s *Session) apply(ctx context.Context, only func(step.Step) bool) (*Propos
 	if err != nil {
 		return nil, err
 	}
-	site, err := s.surveyFor(ctx, targets)
+	site, err := s.survey(ctx, s.concerned(targets))
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +51,7 @@ func (s *Session) planApply(site *facts.Site, targets []string, only func(step.S
 		}
 		return slices.Contains(targets, name) && (site.Founding || s.Limit != "" || site.API != nil && !isMember(site, name))
 	}))
-	if site.Founding && slices.ContainsFunc(core, func(name string) bool { return !slices.Contains(targets, name) }) {
+	if site.Founding && len(except(core, targets)) > 0 {
 		proposal.Refuse(&fail.Problem{
 			Kind: fail.Usage, ID: "limit-founding", Cause: "--limit leaves out a control plane or etcd host of a cluster that has yet to be installed",
 			Next: "Add kube_control_plane and etcd to the pattern.",
@@ -61,9 +60,7 @@ func (s *Session) planApply(site *facts.Site, targets []string, only func(step.S
 	if !site.Founding && site.API == nil {
 		targets = s.repairOnly(site, proposal)
 	}
-	if problem := preflight.EtcdTrouble(site, s.etcdHosts(site)); problem != nil && problem.ID != "quorum-lost" {
-		proposal.Refuse(problem)
-	}
+	proposal.Refuse(s.requireMendableEtcd(site))
 	if len(s.ownControlPlanes(site)) == 0 {
 		return proposal, proposal.Err()
 	}
@@ -83,12 +80,6 @@ func (s *Session) planApply(site *facts.Site, targets []string, only func(step.S
 	return proposal, nil
 }
 
-// isMember reports whether the cluster knows the name, as a Node or in etcd.
-func isMember(site *facts.Site, name string) bool {
-	_, isListed := site.Etcd.Of(name, netip.Addr{})
-	return site.Node(name) != nil || isListed
-}
-
 // repairOnly narrows a run to the control planes when the API is down: without it nothing else can be compared or rolled out.
 func (s *Session) repairOnly(site *facts.Site, proposal *Proposal) []string {
 	planes := s.Inventory.ControlPlanes()
@@ -102,7 +93,7 @@ func (s *Session) repairOnly(site *facts.Site, proposal *Proposal) []string {
 	return slices.DeleteFunc(s.core(), func(name string) bool {
 		seen := site.Hosts[name]
 		if seen != nil && s.machines[name].Dedicated() {
-			return !seen.Present[s.machines[name].EtcdDir+"/member"] || seen.Text(spec.EtcdStart) != ""
+			return !hasStartedMember(s.machines[name], seen)
 		}
 		return seen != nil && !seen.Joined() && seen.Stage != facts.Founding
 	})
@@ -134,7 +125,7 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 		return nil
 	}
 	// As in kubespray, a --limit with no control plane in it leaves the cluster's own objects alone.
-	wholeCluster := purpose == resolve.Applying && slices.ContainsFunc(fit.Targets, func(t converge.Target) bool { return t.ControlPlane })
+	wholeCluster := purpose == resolve.Applying && targetsPlane(fit)
 	proposal.Plan = planChosen(fit, wholeCluster, proposal.only)
 	proposal.Add(preflight.Quorum(fit, proposal.Plan))
 	warnOfMissedRoutes(fit, proposal)

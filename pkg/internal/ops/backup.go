@@ -17,10 +17,7 @@ import (
 // Backup saves etcd's data and the cluster's keys in a file. It changes nothing that runs, and so takes no lock. It needs no quorum.
 func (s *Session) Backup(ctx context.Context, path string) (*backup.Backup, error) {
 	s.Emit(event.Event{Kind: event.Phase, Text: "Reading the hosts"})
-	site, err := s.survey(ctx, s.core())
-	if err == nil {
-		err = s.requireInstalled(site)
-	}
+	site, err := s.surveyInstalled(ctx, s.core())
 	if err != nil {
 		return nil, fail.Default(fail.Refused, err)
 	}
@@ -30,7 +27,7 @@ func (s *Session) Backup(ctx context.Context, path string) (*backup.Backup, erro
 		}
 	}
 	scope, _ := s.scope(site, s.Inventory.Resolver(site, true), nil) // a broken setting must not stand in the way of a backup
-	s.warn(slices.Concat(unreachable(site, func(string) bool { return false }).Warnings, expiring(site)))
+	s.warn(slices.Concat(leftOut(site), expiring(site)))
 	if !etcd.HasQuorum(scope) {
 		s.warn([]*fail.Problem{{ID: "no-quorum", Cause: "etcd has no quorum, so the backup is one member's copy, and may lack the last writes"}})
 	}

@@ -2,13 +2,9 @@ package ops
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
@@ -16,33 +12,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
-
-const parallelItems = 8
-
-// inParallel does all, and reports each as a step and every failure.
-func inParallel(ctx context.Context, emit event.Sink, names []string, do func(i int) error) error {
-	errs := make([]error, len(names))
-	var group errgroup.Group
-	group.SetLimit(parallelItems)
-	emit(event.Event{Kind: event.Began, Total: len(names)})
-	defer emit(event.Event{Kind: event.Ended})
-	for i, name := range names {
-		group.Go(func() error {
-			emit(event.Event{Kind: event.Started, Step: name})
-			began, ended := time.Now(), event.Done
-			if errs[i] = do(i); errs[i] != nil {
-				ended = event.Failed
-			}
-			emit(event.Event{Kind: ended, Step: name, Took: time.Since(began)})
-			return nil
-		})
-	}
-	_ = group.Wait() // failures are in errs
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return fail.Join(fail.Distinct(fail.List(errors.Join(errs...))))
-}
 
 func (c Cargo) names() (names []string) {
 	files, images := c.parted()

@@ -114,9 +114,7 @@ func release(flag, written string, unset spec.Version, waypoints []spec.Version)
 	if version := cmp.Or(parsed, waypoint(line, waypoints)); catalogue.Release(version.Line()) != nil {
 		return version, nil
 	}
-	return unset, &fail.Problem{
-		Kind: fail.Usage, ID: "usage", Cause: fmt.Sprintf("%s is %q, and this kubejet knows Kubernetes %s", flag, written, catalogue.Range()), Next: "Write it like 1.33 or 1.33.4.",
-	}
+	return unset, unknownRelease(flag, written)
 }
 
 func (l *loading) along(site resolve.Site, waypoints []spec.Version) (errs error) {

@@ -2,18 +2,12 @@ package ops
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
-	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
-	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -48,11 +42,15 @@ func stateOf(certificate facts.Certificate, now time.Time) string {
 // lapsing is the problem with the host's first certificate to expire, or nil.
 func lapsing(name string, seen *facts.Host) *fail.Problem {
 	first, found := seen.FirstToExpire()
-	if !found || stateOf(first, time.Now().Add(seen.ClockOffset)) == "ok" {
+	if !found {
+		return nil
+	}
+	state := stateOf(first, time.Now().Add(seen.ClockOffset))
+	if state == "ok" {
 		return nil
 	}
 	problem := &fail.Problem{
-		Kind: fail.Refused, ID: "certificates-" + stateOf(first, time.Now().Add(seen.ClockOffset)), Host: name,
+		Kind: fail.Refused, ID: "certificates-" + state, Host: name,
 		Cause: "its certificates are valid only until " + first.Expires.UTC().Format(time.DateOnly), Next: "Run `kubejet certs renew`.",
 	}
 	if first.CA {
@@ -90,10 +88,7 @@ func (s *Session) members(ctx context.Context) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	site, err := s.survey(ctx, s.withCore(names))
-	if err == nil {
-		err = s.requireInstalled(site)
-	}
+	site, err := s.surveyInstalled(ctx, s.withCore(names))
 	if err != nil {
 		return nil, fail.Default(fail.Refused, err)
 	}
@@ -101,20 +96,6 @@ func (s *Session) members(ctx context.Context) (*Proposal, error) {
 	proposal := &Proposal{Identity: site.Identity(), Scope: scope}
 	proposal.Add(unreachable(site, func(name string) bool { return s.Limit != "" && slices.Contains(names, name) }))
 	return proposal, fail.Default(fail.Usage, err)
-}
-
-// joined are those of the hosts that were reached and have become part of this cluster.
-func (s *Session) joined(site *facts.Site, names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		seen := site.Hosts[name]
-		if seen == nil || preflight.Stranger(site, name) != nil {
-			return true
-		}
-		if machine := s.machines[name]; machine.Dedicated() {
-			return !seen.Present[machine.EtcdDir+"/member"] || seen.Text(spec.EtcdStart) != ""
-		}
-		return !seen.Joined()
-	})
 }
 
 // CheckCertificates lists the certificates on the hosts, and those that their servers show. It is not well if it is not sure of all.
@@ -133,20 +114,14 @@ func (s *Session) CheckCertificates(ctx context.Context) (rows []Certificate, we
 func (s *Session) certificates(ctx context.Context, scope converge.Scope) []Certificate {
 	hosts := scope.TargetHosts()
 	rows := make([][]Certificate, len(hosts))
-	var group errgroup.Group
-	group.SetLimit(s.Forks)
-	for i, t := range hosts {
-		group.Go(func() error {
-			for _, file := range t.Seen.Certificates {
-				rows[i] = append(rows[i], Certificate{Host: t.Name, Name: file.Path, CA: file.CA, Expires: file.Expires, State: stateOf(file, t.Now())})
-			}
-			for _, server := range serversOf(t) {
-				rows[i] = append(rows[i], s.served(ctx, t, server))
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // failures are in the rows
+	forEach(s.Forks, hosts, func(i int, t converge.Target) {
+		for _, file := range t.Seen.Certificates {
+			rows[i] = append(rows[i], Certificate{Host: t.Name, Name: file.Path, CA: file.CA, Expires: file.Expires, State: stateOf(file, t.Now())})
+		}
+		for _, server := range serversOf(t) {
+			rows[i] = append(rows[i], s.served(ctx, t, server))
+		}
+	})
 	return slices.Concat(rows...)
 }
 
@@ -186,57 +161,4 @@ func (s *Session) served(ctx context.Context, t converge.Target, by server) Cert
 		row.State = "stale"
 	}
 	return row
-}
-
-// RenewCertificates proposes new certificates for all but the CAs. It needs no API.
-func (s *Session) RenewCertificates(ctx context.Context) (*Proposal, error) {
-	proposal, err := s.members(ctx)
-	if err != nil {
-		return nil, err
-	}
-	scope := proposal.Scope
-	proposal.Add(preflight.Membership(scope))
-	authority := kubeadm.Authority(scope)
-	for _, t := range scope.TargetHosts() {
-		if i := slices.IndexFunc(t.Seen.Certificates, func(c facts.Certificate) bool { return c.CA && t.Now().After(c.Expires) }); i >= 0 {
-			proposal.Refuse(&fail.Problem{
-				ID: "ca-expired", Host: t.Name, Cause: "the CA " + t.Seen.Certificates[i].Path + " has expired, so nothing that it signs would be valid",
-				Next: "If the host's clock is right, call the third line: kubejet cannot renew a CA.",
-			})
-		}
-		if t.ControlPlane {
-			proposal.Plan = append(proposal.Plan, kubeadm.PlanRenewal(t)...)
-		}
-		if !t.Dedicated() {
-			proposal.Plan = append(proposal.Plan, kubelet.PlanRenewal(t, authority)...)
-		}
-	}
-	rollOut(scope, proposal.Plan)
-	proposal.Plan = finish(scope, append(proposal.Plan, etcd.PlanRenewal(scope)...))
-	// With the API down, new certificates for those that are left are better than none.
-	proposal.minority = scope.Site.API == nil
-	proposal.Next, proposal.Outlook = s.afterRenewal, []string{"make sure that each server shows its new certificate, and check the nodes"}
-	if len(scope.Site.Unreachable) > 0 {
-		proposal.Afterword = []string{"Some hosts were not reached. Run the command again with --limit for those, once they are back."}
-	}
-	return proposal, nil
-}
-
-func (s *Session) afterRenewal(ctx context.Context) (*Proposal, error) {
-	proposal, err := s.members(ctx)
-	if err == nil {
-		err = s.requireCluster(proposal.Scope.Site)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, row := range s.certificates(ctx, proposal.Scope) {
-		if row.State != "ok" && row.State != "expiring" {
-			err = errors.Join(err, &fail.Problem{
-				ID: "renewal-incomplete", Host: row.Host, Cause: row.Name + " is " + row.State + " after the renewal", Next: "Run the same command again.",
-			})
-		}
-	}
-	proposal.Title, proposal.Plan = "check the nodes", finish(proposal.Scope, withChecks(proposal.Scope, nil, false))
-	return proposal, err
 }

@@ -10,14 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/doctor"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -89,28 +86,22 @@ func (s *Session) readPods(ctx context.Context) (seen facts.ClusterSymptoms, err
 func (s *Session) examineHosts(ctx context.Context, scope converge.Scope, landmarks []facts.Pod, into map[string]*facts.Symptoms) map[string]error {
 	failures := map[string]error{}
 	var mutex sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(s.Forks)
-	for _, t := range scope.TargetHosts() {
-		group.Go(func() error {
-			// The packets go first, so that the firewall's counters show which rule drops them.
-			var reach facts.Reach
-			if !t.Dedicated() {
-				reach = probe.Reach(ctx, s.hosts[t.Name], scope.Cluster, landmarks)
-			}
-			symptoms, err := probe.Symptoms(ctx, s.hosts[t.Name], t.Machine)
-			if err == nil {
-				symptoms.Reach = reach
-			}
-			mutex.Lock()
-			defer mutex.Unlock()
-			if into[t.Name] = symptoms; err != nil {
-				failures[t.Name] = err
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // each failure is noted
+	forEach(s.Forks, scope.TargetHosts(), func(_ int, t converge.Target) {
+		// The packets go first, so that the firewall's counters show which rule drops them.
+		var reach facts.Reach
+		if !t.Dedicated() {
+			reach = probe.Reach(ctx, s.hosts[t.Name], scope.Cluster, landmarks)
+		}
+		symptoms, err := probe.Symptoms(ctx, s.hosts[t.Name], t.Machine)
+		if err == nil {
+			symptoms.Reach = reach
+		}
+		mutex.Lock()
+		defer mutex.Unlock()
+		if into[t.Name] = symptoms; err != nil {
+			failures[t.Name] = err
+		}
+	})
 	return failures
 }
 
@@ -160,10 +151,7 @@ func (s *Session) Reexamine(ctx context.Context, before *Diagnosis) (*Diagnosis,
 
 // Repair proposes those of apply's steps that mend the faults, and no other drift.
 func (s *Session) Repair(ctx context.Context, repairs doctor.Repairs) (*Proposal, error) {
-	site, err := s.surveyFor(ctx, s.withCore(slices.DeleteFunc(slices.Collect(maps.Keys(repairs)), func(name string) bool { return !s.Inventory.Has(name) })))
-	if err == nil {
-		err = s.requireInstalled(site)
-	}
+	site, err := s.surveyInstalled(ctx, s.concerned(s.withCore(s.listed(slices.Collect(maps.Keys(repairs))))))
 	if err != nil {
 		return nil, err
 	}
@@ -176,16 +164,14 @@ func (s *Session) planRepair(site *facts.Site, repairs doctor.Repairs) (*Proposa
 		seen := site.Hosts[each.Host]
 		return slices.Contains(repairs[each.Host], each.Name) || seen != nil && repairs[each.Host] != nil && (seen.JoinedByHand() || seen.Owed[each.Name])
 	}}
-	targets := s.joined(site, slices.DeleteFunc(slices.Clone(s.Inventory.Names()), func(name string) bool {
+	targets := s.joined(site, slices.DeleteFunc(s.Inventory.Names(), func(name string) bool {
 		return repairs[name] == nil && (repairs[""] == nil || !slices.Contains(s.Inventory.ControlPlanes(), name))
 	}))
 	if site.API == nil {
 		core := s.repairOnly(site, proposal)
 		targets, proposal.Incomplete = slices.DeleteFunc(targets, func(name string) bool { return !slices.Contains(core, name) }), nil
 	}
-	if problem := preflight.EtcdTrouble(site, s.etcdHosts(site)); problem != nil && problem.ID != "quorum-lost" {
-		proposal.Refuse(problem)
-	}
+	proposal.Refuse(s.requireMendableEtcd(site))
 	resolver, purpose := s.Inventory.Resolver(site, true), resolve.Joining
 	if s.concernsCore(targets) {
 		resolver, purpose = resolver.WithControlPlanes(), resolve.Applying

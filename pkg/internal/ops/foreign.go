@@ -21,7 +21,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/render"
-	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -52,17 +51,10 @@ func (s *Session) surveyForeign(ctx context.Context, site *facts.Site, names []s
 	}
 	// One that cannot be reached was not asked for, and so is not missed.
 	extra := &facts.Site{Hosts: site.Hosts, Unreachable: map[string]error{}}
-	s.visitAll(ctx, extra, slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(more))), func(name string) bool { return site.Hosts[name] != nil || site.Unreachable[name] != nil }))
+	s.visitAll(ctx, extra, slices.DeleteFunc(unique(more), func(name string) bool { return site.Hosts[name] != nil || site.Unreachable[name] != nil }))
 	s.readForeign(ctx, site)
 	if site.API != nil {
 		s.findDeadServers(ctx, site)
-	}
-}
-
-// visitMore adds hosts to a survey.
-func (s *Session) visitMore(ctx context.Context, site *facts.Site, names []string) {
-	if s.visitAll(ctx, site, names); site.Foreign() {
-		s.readForeign(ctx, site)
 	}
 }
 
@@ -118,61 +110,6 @@ func (s *Session) understand(site *facts.Site) {
 	}
 }
 
-// likelyPeers are two workers that the cluster has Ready, those in the host's own groups first. With the API down any will do.
-func (s *Session) likelyPeers(site *facts.Site, name string) []string {
-	const enough, considered = 2, 50
-	var alike, others []string
-	likeness := s.Inventory.Likeness(name)
-	for _, other := range slices.Backward(s.Inventory.Names()) {
-		node := site.Node(other)
-		switch {
-		case other == name || slices.Contains(s.core(), other) || site.API != nil && (node == nil || !node.Ready || node.Unverified()):
-		case len(alike)+len(others) >= considered || len(alike) == enough:
-			return append(alike, others...)[:enough]
-		case s.Inventory.Likeness(other) == likeness:
-			alike = append(alike, other)
-		default:
-			others = append(others, other)
-		}
-	}
-	all := slices.Concat(alike, others)
-	return all[:min(enough, len(all))]
-}
-
-// choosePeers gives each node the member that is most like it: of its role, in the cluster's own layout, working, and in its groups.
-func (s *Session) choosePeers(site *facts.Site) {
-	likeness := map[string]string{}
-	var members []string
-	for _, name := range s.Inventory.Names() {
-		if seen := site.Hosts[name]; seen != nil && !s.machines[name].Dedicated() {
-			if likeness[name] = s.Inventory.Likeness(name); seen.Joined() && preflight.Stranger(site, name) == nil && !slices.Contains(s.leaving, name) {
-				members = append(members, name)
-			}
-		}
-	}
-	site.Peers = map[string]string{}
-	ranked := map[string][]string{}
-	for name, like := range likeness {
-		kind := like + " " + site.Hosts[name].Arch()
-		if ranked[kind] == nil {
-			unlikeness := func(other string) (points int) {
-				seen := site.Hosts[other]
-				for _, holds := range []bool{
-					seen.Kubesprayed() == (site.Builder == facts.Kubespray), s.machines[other].ControlPlane == s.machines[name].ControlPlane,
-					seen.Health.API && seen.Health.Kubelet, seen.Arch() == site.Hosts[name].Arch(), likeness[other] == like,
-				} {
-					points = points*2 + map[bool]int{false: 1}[holds]
-				}
-				return points
-			}
-			ranked[kind] = slices.SortedStableFunc(slices.Values(members), func(a, b string) int { return unlikeness(a) - unlikeness(b) })
-		}
-		if i := slices.IndexFunc(ranked[kind], func(other string) bool { return other != name }); i >= 0 {
-			site.Peers[name] = ranked[kind][i]
-		}
-	}
-}
-
 // findDeadServers tries the addresses in cluster-info and in kubeadm's config that are no control plane's.
 func (s *Session) findDeadServers(ctx context.Context, site *facts.Site) {
 	for _, server := range slices.Compact([]string{site.API.ClusterInfo, "https://" + site.API.Foreign.SharedValue("controlPlaneEndpoint")}) {
@@ -206,25 +143,6 @@ func (s *Session) nameMembers(site *facts.Site) {
 	}
 }
 
-// withPeers gives the hosts of a scope their peers. That of a new host is resolved in full, so that its own settings can be told from the cluster's.
-func withPeers(scope converge.Scope, resolver *resolve.Resolver) {
-	byName := map[string]converge.Target{}
-	for _, t := range scope.All() {
-		byName[t.Name] = t
-	}
-	for _, list := range [][]converge.Target{scope.Targets, scope.Others} {
-		for i, t := range list {
-			peer, has := byName[scope.Site.Peers[t.Name]]
-			if has && t.Fresh() && len(scope.Cluster.Versions) > 0 {
-				peer.Node, _ = resolver.Node(scope.Cluster, peer.Machine) // its faults are not this host's
-			}
-			if has {
-				list[i].Peer = &peer
-			}
-		}
-	}
-}
-
 // takeOver begins or refreshes kubejet's records on those of the hosts that belong to a foreign cluster, or are to. The scripts rely on them.
 func (s *Session) takeOver(ctx context.Context, scope converge.Scope, names []string) error {
 	site := scope.Site
@@ -237,7 +155,7 @@ func (s *Session) takeOver(ctx context.Context, scope converge.Scope, names []st
 	}
 	var group errgroup.Group
 	group.SetLimit(s.Forks)
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(s.joined(site, s.ownControlPlanes(site)), names...)))) {
+	for _, name := range unique(append(s.joined(site, s.ownControlPlanes(site)), names...)) {
 		machine, seen := s.machines[name], site.Hosts[name]
 		wanted := slices.ContainsFunc(scope.TargetHosts(), func(t converge.Target) bool { return t.Name == name })
 		if seen == nil || preflight.Stranger(site, name) != nil || seen.Blank() && !wanted {

@@ -50,10 +50,8 @@ func (s *Session) cover(ctx context.Context, g *lockGuard, proposal *Proposal) (
 	for _, name := range planes {
 		ordered = append(ordered, s.hosts[name])
 	}
-	for _, name := range s.changedHosts(proposal) {
-		if !slices.Contains(planes, name) {
-			others = append(others, s.hosts[name])
-		}
+	for _, name := range except(changedHosts(proposal), planes) {
+		others = append(others, s.hosts[name])
 	}
 	if g.Lock != nil {
 		return g.Extend(ctx, ordered, others)
@@ -84,15 +82,14 @@ func (g *lockGuard) watching(parent context.Context) (context.Context, context.C
 }
 
 // changedHosts are the reachable hosts that the plan has a step for, sorted.
-func (s *Session) changedHosts(proposal *Proposal) []string {
+func changedHosts(proposal *Proposal) []string {
 	var names []string
 	for _, each := range proposal.Plan {
 		if proposal.Scope.Site.Hosts[each.Host] != nil && !each.Optional {
 			names = append(names, each.Host)
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return unique(names)
 }
 
 func (s *Session) lockHolder() *fail.Problem {

@@ -20,14 +20,11 @@ import (
 
 // Kubeconfig is an administrator's kubeconfig, for a control plane that answers the operator's machine.
 func (s *Session) Kubeconfig(ctx context.Context) ([]byte, error) {
-	site, err := s.survey(ctx, nil)
-	if err == nil {
-		err = s.requireCluster(site)
-	}
+	site, err := s.surveyCluster(ctx, nil)
 	if err != nil {
 		return nil, fail.Default(fail.Refused, err)
 	}
-	s.Emit.Warn(fail.Join(append(unreachable(site, func(string) bool { return false }).Warnings, expiring(site)...)))
+	s.Emit.Warn(fail.Join(append(leftOut(site), expiring(site)...)))
 	admin, err := s.api.Kubeconfig(ctx)
 	if err != nil {
 		return nil, err

@@ -36,10 +36,7 @@ func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, e
 	if err != nil {
 		return nil, err
 	}
-	site, err := s.survey(ctx, s.withCore(names))
-	if err == nil {
-		err = s.requireCluster(site)
-	}
+	site, err := s.surveyCluster(ctx, s.withCore(names))
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
 	"github.com/kubejet/kubejet/pkg/internal/component/teardown"
@@ -53,10 +52,7 @@ func (s *Session) planRemoval(ctx context.Context, site *facts.Site, removal Rem
 	if removal.Dead {
 		proposal.Refusals = nil
 	}
-	for i, refusal := range proposal.Refusals {
-		proposal.Refusals[i] = new(*refusal)
-		proposal.Refusals[i].Next = strings.TrimSpace(refusal.Next + " If the host is gone for good, add --dead.")
-	}
+	proposal.Refusals = withAdvice(proposal.Refusals, "If the host is gone for good, add --dead.")
 
 	registered := slices.DeleteFunc(slices.Clone(removal.Names), func(name string) bool { return site.Node(name) == nil })
 	client, err := s.api.Client(ctx)
@@ -87,10 +83,7 @@ func (s *Session) planRemoval(ctx context.Context, site *facts.Site, removal Rem
 // surveyLeaving also reaches the hosts that are gone from the inventory, at the address that their Node has.
 func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Site, error) {
 	s.leaving = names
-	site, err := s.surveyFor(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.Inventory.Has(name) }))
-	if err == nil {
-		err = s.requireCluster(site)
-	}
+	site, err := s.surveyCluster(ctx, s.concerned(s.listed(names)))
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/doctor"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
@@ -25,21 +24,15 @@ func (s *Session) Evidence(ctx context.Context, diagnosis *Diagnosis) map[string
 	defer cancel()
 	texts := map[string]string{"cluster.txt": doctor.Scrub(overview(diagnosis))}
 	var mutex sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(s.Forks)
-	for _, t := range diagnosis.TargetHosts() {
-		group.Go(func() error {
-			out, err := s.hosts[t.Name].Run(ctx, remote.Command{Name: "report", Script: render.Script("report"), Args: []string{t.BinDir}, Secret: true})
-			if err != nil {
-				out += "\n" + err.Error() + "\n"
-			}
-			mutex.Lock()
-			defer mutex.Unlock()
-			texts["hosts/"+t.Name+".txt"] = doctor.Scrub(out)
-			return nil
-		})
-	}
-	_ = group.Wait() // each failure is in its text
+	forEach(s.Forks, diagnosis.TargetHosts(), func(_ int, t converge.Target) {
+		out, err := s.hosts[t.Name].Run(ctx, remote.Command{Name: "report", Script: render.Script("report"), Args: []string{t.BinDir}, Secret: true})
+		if err != nil {
+			out += "\n" + err.Error() + "\n"
+		}
+		mutex.Lock()
+		defer mutex.Unlock()
+		texts["hosts/"+t.Name+".txt"] = doctor.Scrub(out)
+	})
 	return texts
 }
 

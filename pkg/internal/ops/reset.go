@@ -28,7 +28,7 @@ func (s *Session) Reset(ctx context.Context) (*Proposal, error) {
 	if problem := preflight.Ownership(site, planes); problem != nil {
 		return nil, problem
 	}
-	if slices.ContainsFunc(planes, func(name string) bool { return !slices.Contains(targets, name) }) {
+	if len(except(planes, targets)) > 0 {
 		return nil, &fail.Problem{
 			Kind: fail.Usage, ID: "limit-reset", Cause: "--limit leaves out a control plane, and reset is for a whole cluster",
 			Next: "Use `kubejet node remove` for single nodes.",

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -69,10 +68,7 @@ func (r restore) look(ctx context.Context, names []string) (*facts.Site, *Propos
 	site.HostEtcd = r.from.Record.Fixed["etcd_deployment_type"] == "host"
 	proposal := &Proposal{Identity: site.Identity(), minority: true}
 	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(r.hosts(site), name) }))
-	for i, refusal := range proposal.Refusals {
-		proposal.Refusals[i] = new(*refusal)
-		proposal.Refusals[i].Next = strings.TrimSpace(refusal.Next + " If the host is gone for good, take it out of the inventory.")
-	}
+	proposal.Refusals = withAdvice(proposal.Refusals, "If the host is gone for good, take it out of the inventory.")
 	return site, proposal, proposal.Err()
 }
 
@@ -204,10 +200,7 @@ func (r restore) markEnded(scope converge.Scope) (plan step.Plan) {
 }
 
 func (r restore) bringAlong(ctx context.Context) (*Proposal, error) {
-	site, err := r.survey(ctx, r.Inventory.Names())
-	if err == nil {
-		err = r.requireCluster(site)
-	}
+	site, err := r.surveyCluster(ctx, r.Inventory.Names())
 	if err != nil {
 		return nil, err
 	}
@@ -221,7 +214,7 @@ func (r restore) bringAlong(ctx context.Context) (*Proposal, error) {
 		return nil, err
 	}
 	proposal := &Proposal{Identity: site.Identity(), Scope: scope, Title: "bring the nodes along"}
-	proposal.Add(unreachable(site, func(string) bool { return false }))
+	proposal.Warnings = leftOut(site)
 	warnOfMissedProxies(scope, proposal, nil)
 	for _, t := range scope.Targets {
 		if t.Seen.Owed[converge.CheckOwed] = true; t.Object() == nil {
@@ -229,10 +222,8 @@ func (r restore) bringAlong(ctx context.Context) (*Proposal, error) {
 		}
 	}
 	proposal.Plan = planNodes(scope, true)
-	for _, name := range slices.Sorted(maps.Keys(site.API.Nodes)) {
-		if !r.Inventory.Has(name) {
-			proposal.Afterword = append(proposal.Afterword, fmt.Sprintf("%s is in the backup and not in the inventory. If it is gone, run `kubejet node remove %[1]s --dead`.", name))
-		}
+	for _, name := range r.unlistedNames(site) {
+		proposal.Afterword = append(proposal.Afterword, fmt.Sprintf("%s is in the backup and not in the inventory. If it is gone, run `kubejet node remove %[1]s --dead`.", name))
 	}
 	return proposal, nil
 }

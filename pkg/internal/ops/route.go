@@ -135,13 +135,11 @@ func goal(running, wanted spec.Version, to string, waypoints []spec.Version) (sp
 	stop := wanted
 	if line := strings.TrimPrefix(to, "v"); to != "" && line != wanted.Line() {
 		parsed, _ := spec.ParseVersion(to) // a minor alone is no version
-		stop = cmp.Or(parsed, map[bool]spec.Version{true: running, false: waypoint(line, waypoints)}[line == running.Line()])
+		stop = cmp.Or(parsed, waypoint(line, append([]spec.Version{running}, waypoints...)))
 	}
 	switch {
 	case catalogue.Release(stop.Line()) == nil:
-		return stop, &fail.Problem{
-			Kind: fail.Usage, ID: "usage", Cause: fmt.Sprintf("--to is %q, and this kubejet knows Kubernetes %s", to, catalogue.Range()), Next: "Write it like 1.33 or 1.33.4.",
-		}
+		return stop, unknownRelease("--to", to)
 	case stop.Compare(running) < 0:
 		return stop, &fail.Problem{
 			ID: "downgrade", Cause: fmt.Sprintf("the cluster runs Kubernetes %s, and cannot go back to %s", running, stop),
@@ -153,4 +151,10 @@ func goal(running, wanted spec.Version, to string, waypoints []spec.Version) (sp
 		}
 	}
 	return stop, nil
+}
+
+func unknownRelease(flag, written string) error {
+	return &fail.Problem{
+		Kind: fail.Usage, ID: "usage", Cause: fmt.Sprintf("%s is %q, and this kubejet knows Kubernetes %s", flag, written, catalogue.Range()), Next: "Write it like 1.33 or 1.33.4.",
+	}
 }

@@ -6,20 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strconv"
 	"sync"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
-	"github.com/kubejet/kubejet/pkg/internal/preflight"
-	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -64,160 +58,6 @@ type Session struct {
 
 func (s *Session) env() step.Env {
 	return step.Env{Hosts: s.hosts, API: s.api, Store: s.Store, Emit: s.Emit, Ask: s.Ask}
-}
-
-func target(login *spec.Login) *remote.Target {
-	if login == nil {
-		return nil
-	}
-	return &remote.Target{
-		Name: login.Name, Address: login.Address, Port: login.Port, User: login.User, Password: login.Password, KeyFile: login.KeyFile,
-		SSHArgs: login.SSHArgs, Local: login.Local, BecomePassword: login.BecomePassword, Bastion: target(login.Bastion),
-	}
-}
-
-// survey reads the control planes, the other hosts named, and the API.
-func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, error) {
-	if s.hosts == nil {
-		s.machines, s.hosts, s.failures = map[string]*spec.Machine{}, map[string]*remote.Host{}, map[string]error{}
-	}
-	site := &facts.Site{Hosts: map[string]*facts.Host{}, Unreachable: map[string]error{}}
-	s.holders = map[string]string{}
-	planes := s.Inventory.ControlPlanes()
-	others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(planes, name) })
-	s.visitAll(ctx, site, slices.Concat(planes, others))
-	if probe.Cluster(site, planes, s.Inventory.HostEtcd()); site.Founding && s.restoring != nil && s.restoring.Builder != "" {
-		site.Builder, site.Record = s.restoring.Builder, *s.restoring
-	}
-	s.learnPort(site)
-	s.unsettled = slices.ContainsFunc(s.joined(site, s.core()), func(name string) bool { return len(site.Hosts[name].Owed) > 0 })
-	s.api = s.access(site)
-	if !site.Founding {
-		site.API, site.APIError = s.readAPI(ctx, site)
-	}
-	if site.Foreign() {
-		s.surveyForeign(ctx, site, names)
-	}
-	if !site.Founding && slices.ContainsFunc(s.etcdHosts(site), func(name string) bool {
-		seen := site.Hosts[name]
-		return seen != nil && (site.HostEtcd && slices.Contains(names, name) || !site.HostEtcd && (!seen.Health.Etcd || !seen.Joined()))
-	}) {
-		s.readEtcd(ctx, site)
-	}
-	return site, context.Cause(ctx)
-}
-
-// readAPI gives little time to servers that have said that they are not ready: without a quorum they take a request and never answer.
-func (s *Session) readAPI(ctx context.Context, site *facts.Site) (*facts.API, error) {
-	client, err := s.api.Client(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if !slices.ContainsFunc(s.ownControlPlanes(site), func(name string) bool { return site.Hosts[name].Health.API }) {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, 5*time.Second)
-		defer cancel()
-	}
-	api, err := probe.API(ctx, client)
-	if err == nil && site.Foreign() {
-		err = probe.ForeignAPI(ctx, client, api, site.Version)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return api, nil
-}
-
-func (s *Session) etcdHosts(site *facts.Site) []string { return s.Inventory.EtcdHosts(site.HostEtcd) }
-
-// core are the control planes and the hosts of etcd, of whichever kind it turns out to be.
-func (s *Session) core() []string {
-	planes, members := s.Inventory.ControlPlanes(), s.Inventory.EtcdHosts(true)
-	return append(planes, slices.DeleteFunc(members, func(name string) bool { return slices.Contains(planes, name) })...)
-}
-
-// withCore is the named hosts and the core, each once.
-func (s *Session) withCore(names []string) []string {
-	core := s.core()
-	return append(slices.Clone(core), slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(core, name) })...)
-}
-
-func (s *Session) readEtcd(ctx context.Context, site *facts.Site) {
-	var hosts []*remote.Host
-	for _, name := range slices.Concat(s.etcdHosts(site), s.leaving) {
-		if site.Hosts[name] != nil && preflight.Stranger(site, name) == nil {
-			hosts = append(hosts, s.hosts[name])
-		}
-	}
-	if probe.Etcd(ctx, site, hosts); site.Foreign() {
-		s.nameMembers(site)
-	}
-}
-
-func (s *Session) visitAll(ctx context.Context, site *facts.Site, names []string) {
-	var group errgroup.Group
-	group.SetLimit(s.Forks)
-	for _, name := range names {
-		group.Go(func() error {
-			seen, err := s.visit(ctx, name)
-			s.mutex.Lock()
-			defer s.mutex.Unlock()
-			if err != nil {
-				if site.Unreachable[name] = err; s.hosts[name] == nil {
-					s.failures[name] = err
-				}
-				return nil
-			}
-			if site.Hosts[name] = seen; seen.LockHolder != "" {
-				s.holders[name] = seen.LockHolder
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // failures are in the site
-}
-
-func (s *Session) visit(ctx context.Context, name string) (*facts.Host, error) {
-	s.mutex.Lock()
-	machine, newKey, err := s.machines[name], s.hostKeys[name], s.failures[name]
-	s.mutex.Unlock()
-	if err == nil && machine == nil {
-		machine, err = s.Inventory.Machine(name)
-	}
-	if err != nil {
-		return nil, err
-	}
-	login := target(&machine.Login)
-	login.NewHostKey = newKey
-	host, err := s.Pool.Connect(ctx, *login)
-	if err != nil {
-		return nil, err
-	}
-	s.mutex.Lock()
-	s.machines[name], s.hosts[name] = machine, host
-	s.mutex.Unlock()
-	return probe.Host(ctx, host, machine)
-}
-
-// ownControlPlanes are those that were reached and are no strangers, the ones whose API server answers first.
-func (s *Session) ownControlPlanes(site *facts.Site) []string {
-	var healthy, others []string
-	planes := s.Inventory.ControlPlanes()
-	for _, name := range s.leaving {
-		if !s.Inventory.Has(name) && s.isControlPlane(site, name) {
-			planes = append(planes, name)
-		}
-	}
-	for _, name := range planes {
-		switch seen := site.Hosts[name]; {
-		case seen == nil || seen.Cluster() != "" && seen.Cluster() != facts.Fingerprint(site.CA):
-		case seen.Health.API && !slices.Contains(s.leaving, name):
-			healthy = append(healthy, name)
-		default:
-			others = append(others, name)
-		}
-	}
-	return append(healthy, others...)
 }
 
 // access reaches the API through whichever control plane takes the connection, so that none is special.

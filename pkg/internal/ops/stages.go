@@ -76,7 +76,7 @@ func (s *Session) execute(ctx context.Context, proposal *Proposal, conduct Condu
 	if err != nil && errors.Is(context.Cause(stop), errLockLost) {
 		lost = append(lost, g.counted...)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(lost))), err
+	return unique(lost), err
 }
 
 func hostsOf(plan step.Plan) (names []string) {

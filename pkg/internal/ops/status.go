@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -54,7 +53,7 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	site, err := s.surveyFor(ctx, names)
+	site, err := s.survey(ctx, s.concerned(names))
 	if err != nil {
 		return nil, fail.Default(fail.Refused, err)
 	}
@@ -106,13 +105,6 @@ func drift(plan step.Plan) []string {
 		return []string{"check"}
 	}
 	return names
-}
-
-func (s *Session) unlistedNames(site *facts.Site) []string {
-	if site.API == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(site.API.Nodes)), s.Inventory.Has)
 }
 
 func (s *Session) nodeStatus(site *facts.Site, name string) NodeStatus {

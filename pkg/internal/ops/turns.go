@@ -125,10 +125,7 @@ func (r round) from(all [][]string, then Operation) Operation {
 		if r.concernsCore(names) {
 			surveyed = r.withCore(names)
 		}
-		site, err := r.survey(ctx, surveyed)
-		if err == nil {
-			err = r.requireCluster(site)
-		}
+		site, err := r.surveyCluster(ctx, surveyed)
 		if err != nil {
 			return nil, err
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -40,9 +38,11 @@ type upgrade struct {
 // stage is one part of an upgrade, as far as it can be told at the start.
 type stage struct {
 	outlook string
-	// plan gives the stage's operation, with the one that follows it.
-	plan func(next Operation) Operation
+	plan    link
 }
+
+// link gives a stage's operation, with the one that follows it.
+type link func(next Operation) Operation
 
 // UpgradeCluster proposes to check and prepare all of an upgrade, and then to go through its stages.
 func (s *Session) UpgradeCluster(ctx context.Context, request Upgrade) (*Proposal, error) {
@@ -51,10 +51,7 @@ func (s *Session) UpgradeCluster(ctx context.Context, request Upgrade) (*Proposa
 		return nil, err
 	}
 	u := upgrade{s, request, names}
-	site, err := s.survey(ctx, s.withCore(names))
-	if err == nil {
-		err = s.requireInstalled(site)
-	}
+	site, err := s.surveyInstalled(ctx, s.withCore(names))
 	if err != nil {
 		return nil, err
 	}
@@ -104,8 +101,8 @@ func (u upgrade) legs(site *facts.Site) ([]leg, error) {
 }
 
 // etcdRange gives the members' lowest and highest version, and the highest as it is written.
-func (u upgrade) etcdRange(site *facts.Site) (low, high spec.Version, written string) {
-	for i, name := range u.joined(site, u.etcdHosts(site)) {
+func (s *Session) etcdRange(site *facts.Site) (low, high spec.Version, written string) {
+	for i, name := range s.joined(site, s.etcdHosts(site)) {
 		seen := site.Hosts[name]
 		version := seen.EtcdVersion()
 		if i == 0 || version.Compare(low) < 0 {
@@ -172,88 +169,3 @@ func (u upgrade) etcdMoves(site *facts.Site, to leg, last bool, low, high spec.V
 
 // takesNewEtcd is false for the API servers with etcd's client 3.5.0. It sends a malformed host name, which recent builds of etcd refuse.
 func takesNewEtcd(kube spec.Version) bool { return kube.AtLeast(1, 24) }
-
-// prepare checks every stage as far as that can be done now, and plans the one that disturbs nothing.
-func (u upgrade) prepare(ctx context.Context, site *facts.Site, legs []leg) (*Proposal, error) {
-	p := &preparation{upgrade: u, site: site, proposal: &Proposal{Identity: site.Identity(), harmless: true}, needs: map[string]*needs{}}
-	warnings, err := u.Inventory.CheckVariablesOn(site, u.names, resolve.Applying)
-	if p.proposal.Warnings = warnings; err != nil {
-		return nil, fail.Default(fail.Usage, err)
-	}
-	if p.addStages(ctx, legs); p.errs != nil {
-		return nil, fail.Join(fail.Distinct(fail.List(errors.Join(p.errs, p.proposal.Err()))))
-	}
-	return p.propose(ctx, legs[len(legs)-1])
-}
-
-func (p *preparation) addStages(ctx context.Context, legs []leg) {
-	low, high, etcd := p.etcdRange(p.site)
-	for i, to := range legs {
-		// etcd moves under the kubeadm before, which still knows the flags of both its versions.
-		under := legs[max(0, i-1)].version
-		hopFirst := i == 0 && to.hop || i > 0 && !takesNewEtcd(under)
-		if hopFirst {
-			p.addHop(to, etcd)
-			under = to.version
-		}
-		if to.landing && takesNewEtcd(under) {
-			moves, err := p.etcdMoves(p.site, to, i == len(legs)-1, low, high)
-			p.errs = errors.Join(p.errs, err)
-			for _, move := range moves {
-				p.addV2Exit(high, move)
-				etcd = move
-				p.addEtcdMove(under, etcd)
-				low, _ = spec.ParseVersion(etcd)
-				high = low
-			}
-		}
-		if i > 0 && !hopFirst {
-			p.addHop(to, etcd)
-		}
-		if to.landing {
-			p.addLanding(ctx, to, etcd, i == len(legs)-1)
-		}
-	}
-}
-
-// checkReach makes sure that the run gets to every host that it cannot do without.
-func (p *preparation) checkReach() {
-	site := p.site
-	core := p.Inventory.ControlPlanes()
-	if site.HostEtcd {
-		core = p.core()
-	}
-	needed := func(name string) bool {
-		return isMember(site, name) && (p.changesCore && slices.Contains(core, name) || p.needsAll)
-	}
-	p.proposal.Add(unreachable(site, func(name string) bool { return needed(name) || p.Limit != "" && slices.Contains(p.names, name) }))
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(site.API.Nodes)), core) {
-		inScope := slices.Contains(p.names, name) && (site.Hosts[name] == nil || len(p.joined(site, []string{name})) == 1)
-		switch isCore := slices.Contains(core, name) || site.Node(name) != nil && site.Node(name).ControlPlane; {
-		case inScope || !isMember(site, name):
-		case p.changesCore && isCore:
-			p.proposal.Refuse(&fail.Problem{
-				ID: "upgrade-needs-host", Host: name, Cause: "all control planes and etcd members are upgraded first and together, and this one is left out or is not itself",
-				Next: "Have it in the inventory and in --limit, as with --limit kube_control_plane:etcd. If it was lost, replace or remove it first.",
-			})
-		case p.needsAll:
-			p.proposal.Refuse(&fail.Problem{
-				ID: "skew", Host: name, Cause: "it is left out, and its kubelet would fall further behind the API servers than Kubernetes allows",
-				Next: "Include it, remove it, or stop at an earlier version with --to.",
-			})
-		}
-	}
-}
-
-// checkWell refuses to begin beside a node that is down for no reason of ours, since its check could not pass.
-func (p *preparation) checkWell(scope converge.Scope) {
-	for _, t := range scope.Targets {
-		ours := t.Note(spec.UpkeepNote) != "" || slices.ContainsFunc(spec.ControlPlanePods, func(pod string) bool { return t.Seen.Owed[pod] })
-		if !t.Working() && !ours {
-			p.proposal.Refuse(&fail.Problem{
-				ID: "node-unwell", Host: t.Name, Cause: "it is not Ready, or its kubelet or its way to the API is down", Next: "Mend it with `kubejet apply -e kube_version=" + p.site.Version.String() + "`, or leave it out with --limit '!" + t.Name + "'.",
-			})
-		}
-	}
-	p.proposal.Add(preflight.Membership(scope))
-}

@@ -19,6 +19,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -43,6 +44,49 @@ type preparation struct {
 type needs struct {
 	files  []spec.Artifact
 	images []spec.Image
+}
+
+// prepare checks every stage as far as that can be done now, and plans the one that disturbs nothing.
+func (u upgrade) prepare(ctx context.Context, site *facts.Site, legs []leg) (*Proposal, error) {
+	p := &preparation{upgrade: u, site: site, proposal: &Proposal{Identity: site.Identity(), harmless: true}, needs: map[string]*needs{}}
+	warnings, err := u.Inventory.CheckVariablesOn(site, u.names, resolve.Applying)
+	if p.proposal.Warnings = warnings; err != nil {
+		return nil, fail.Default(fail.Usage, err)
+	}
+	if p.addStages(ctx, legs); p.errs != nil {
+		return nil, fail.Join(fail.Distinct(fail.List(errors.Join(p.errs, p.proposal.Err()))))
+	}
+	return p.propose(ctx, legs[len(legs)-1])
+}
+
+func (p *preparation) addStages(ctx context.Context, legs []leg) {
+	low, high, etcd := p.etcdRange(p.site)
+	for i, to := range legs {
+		// etcd moves under the kubeadm before, which still knows the flags of both its versions.
+		under := legs[max(0, i-1)].version
+		hopFirst := i == 0 && to.hop || i > 0 && !takesNewEtcd(under)
+		if hopFirst {
+			p.addHop(to, etcd)
+			under = to.version
+		}
+		if to.landing && takesNewEtcd(under) {
+			moves, err := p.etcdMoves(p.site, to, i == len(legs)-1, low, high)
+			p.errs = errors.Join(p.errs, err)
+			for _, move := range moves {
+				p.addV2Exit(high, move)
+				etcd = move
+				p.addEtcdMove(under, etcd)
+				low, _ = spec.ParseVersion(etcd)
+				high = low
+			}
+		}
+		if i > 0 && !hopFirst {
+			p.addHop(to, etcd)
+		}
+		if to.landing {
+			p.addLanding(ctx, to, etcd, i == len(legs)-1)
+		}
+	}
 }
 
 func (p *preparation) need(t converge.Target, files []spec.Artifact, images []spec.Image) {

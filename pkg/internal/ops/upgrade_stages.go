@@ -35,7 +35,7 @@ func etcdImages(t converge.Target) []spec.Image {
 }
 
 // onCore is a stage that needs all the control planes and etcd's hosts, and no others.
-func (u upgrade) onCore(title string, to func(*facts.Site) (leg, string), plan func(converge.Scope) step.Plan) func(Operation) Operation {
+func (u upgrade) onCore(title string, to func(*facts.Site) (leg, string), plan func(converge.Scope) step.Plan) link {
 	return func(next Operation) Operation {
 		return func(ctx context.Context) (*Proposal, error) {
 			site, err := u.survey(ctx, u.core())
@@ -69,7 +69,7 @@ func (u upgrade) onCore(title string, to func(*facts.Site) (leg, string), plan f
 }
 
 // hop takes the control planes' pods to a version. Their kubelets stay, so nothing is drained.
-func (u upgrade) hop(to leg) func(Operation) Operation {
+func (u upgrade) hop(to leg) link {
 	return u.onCore("the control planes to "+to.version.String(), func(*facts.Site) (leg, string) { return to, "" }, func(scope converge.Scope) (plan step.Plan) {
 		for _, t := range scope.Targets {
 			if scope.Site.API == nil && t.ControlPlane {
@@ -90,7 +90,7 @@ func (u upgrade) hop(to leg) func(Operation) Operation {
 	})
 }
 
-func (u upgrade) moveEtcd(to string) func(Operation) Operation {
+func (u upgrade) moveEtcd(to string) link {
 	return u.onCore("etcd to "+to, func(site *facts.Site) (leg, string) { return leg{version: site.Version}, to }, func(scope converge.Scope) (plan step.Plan) {
 		for _, t := range scope.Targets {
 			if t.ControlPlane {
@@ -102,7 +102,7 @@ func (u upgrade) moveEtcd(to string) func(Operation) Operation {
 	})
 }
 
-func (u upgrade) leaveV2() func(Operation) Operation {
+func (u upgrade) leaveV2() link {
 	return u.onCore("etcd's v2 API off", func(site *facts.Site) (leg, string) { return leg{version: site.Version}, "" }, func(scope converge.Scope) step.Plan {
 		scope.Cluster.Etcd.LeavingV2 = true
 		return etcd.PlanService(scope)
@@ -133,19 +133,11 @@ func (u upgrade) round(to leg, etcd string) round {
 	}
 }
 
-func (u upgrade) surveyAll(ctx context.Context) (*facts.Site, error) {
-	site, err := u.survey(ctx, u.withCore(u.names))
-	if err == nil {
-		err = u.requireCluster(site)
-	}
-	return site, err
-}
-
 // drainAll finds the nodes that are behind, and goes through them in turns.
-func (u upgrade) drainAll(to leg) func(Operation) Operation {
+func (u upgrade) drainAll(to leg) link {
 	return func(next Operation) Operation {
 		return func(ctx context.Context) (*Proposal, error) {
-			site, err := u.surveyAll(ctx)
+			site, err := u.surveyCluster(ctx, u.withCore(u.names))
 			if err != nil {
 				return nil, err
 			}
@@ -160,10 +152,10 @@ func (u upgrade) drainAll(to leg) func(Operation) Operation {
 }
 
 // land is `apply` at the leg's version, for the hosts that have got there.
-func (u upgrade) land(to leg, last bool) func(Operation) Operation {
+func (u upgrade) land(to leg, last bool) link {
 	return func(next Operation) Operation {
 		return func(ctx context.Context) (*Proposal, error) {
-			site, err := u.surveyAll(ctx)
+			site, err := u.surveyCluster(ctx, u.withCore(u.names))
 			if err != nil {
 				return nil, err
 			}
@@ -174,7 +166,7 @@ func (u upgrade) land(to leg, last bool) func(Operation) Operation {
 			// One that was away for its turn is not to get its kubelet undrained.
 			scope = scope.Only(func(t converge.Target) bool { return !needsTurn(t) })
 			proposal := &Proposal{Identity: site.Identity(), Scope: scope, Title: "the rest to " + to.version.String(), Next: next}
-			proposal.Plan = planNodes(scope, slices.ContainsFunc(scope.Targets, func(t converge.Target) bool { return t.ControlPlane }))
+			proposal.Plan = planNodes(scope, targetsPlane(scope))
 			proposal.Add(preflight.Quorum(scope, proposal.Plan))
 			if proposal.Warnings = append(proposal.Warnings, unserved(scope)...); !last {
 				return proposal, nil
