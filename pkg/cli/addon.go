@@ -3,11 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -33,52 +30,40 @@ func addonTable(rows []addons.Row) string {
 	if len(rows) == 0 {
 		return "There are no add-ons. Put HelmRelease files into the folder addons, beside the inventory.\n"
 	}
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ADD-ON\tSTATE\tCHART\tREVISION\tFROM")
+	shown := newTable("ADD-ON", "STATE", "CHART", "REVISION", "FROM")
 	for _, row := range rows {
 		chart, revision := "-", "-"
 		if row.Revision > 0 {
 			chart, revision = row.Chart+" "+row.ChartVersion, strconv.Itoa(row.Revision)
 		}
-		fmt.Fprintln(table, strings.Join([]string{row.Name, string(row.State), chart, revision, cmp.Or(row.Source, "-")}, "\t"))
+		shown.add(row.Name, string(row.State), chart, revision, cmp.Or(row.Source, "-"))
 	}
-	table.Flush()
 	if slices.ContainsFunc(rows, func(row addons.Row) bool { return row.State == addons.Foreign }) {
-		out.WriteString("\nWhat is foreign was installed by kubespray or by hand, and kubejet leaves it alone.\n")
+		return shown.String() + "\nWhat is foreign was installed by kubespray or by hand, and kubejet leaves it alone.\n"
 	}
-	return out.String()
+	return shown.String()
 }
 
 func (a *app) addonApplyCommand() *cobra.Command {
-	var options changeFlags
 	command := &cobra.Command{
 		Use: "apply", Args: cobra.NoArgs,
 		Short:   "Install, upgrade and mend the add-ons, and nothing else",
 		Example: "  kubejet addon apply -i mycluster --dry-run\n  kubejet addon apply -i mycluster",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
-			return a.change(ctx, session, session.ApplyAddons, options, a.confirmation(ctx))
-		}),
 	}
-	options.register(command)
-	return command
+	return a.changing(command, func(ctx context.Context, session *ops.Session, _ []string) (*ops.Proposal, error) {
+		return session.ApplyAddons(ctx)
+	})
 }
 
 func (a *app) addonRemoveCommand() *cobra.Command {
-	var options changeFlags
 	var acceptDataLoss bool
 	command := &cobra.Command{
 		Use: "remove NAME...", Args: cobra.MinimumNArgs(1),
 		Short:   "Uninstall add-ons",
 		Example: "  kubejet addon remove -i mycluster argocd\n  kubejet addon remove -i mycluster istio-system/istiod",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
-			remove := func(ctx context.Context) (*ops.Proposal, error) {
-				return session.RemoveAddons(ctx, nodeNames(args), acceptDataLoss)
-			}
-			return a.change(ctx, session, remove, options, a.confirmation(ctx))
-		}),
 	}
-	options.register(command)
 	command.Flags().BoolVar(&acceptDataLoss, "accept-data-loss", false, "go on although volumes, namespaces or custom objects are lost")
-	return command
+	return a.changing(command, func(ctx context.Context, session *ops.Session, args []string) (*ops.Proposal, error) {
+		return session.RemoveAddons(ctx, nodeNames(args), acceptDataLoss)
+	})
 }

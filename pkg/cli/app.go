@@ -120,6 +120,22 @@ func (a *app) readInventory(ctx context.Context, options resolve.Options) (*reso
 	return inventory, err
 }
 
+// groupedInventory also makes sure of the groups.
+func (a *app) groupedInventory(ctx context.Context, options resolve.Options) (*resolve.Inventory, error) {
+	inventory, err := a.readInventory(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	warnings, err := inventory.CheckGroups()
+	a.warn(warnings)
+	return inventory, err
+}
+
+// offlineInventory is for a command that needs no login to any host.
+func (a *app) offlineInventory(ctx context.Context) (*resolve.Inventory, error) {
+	return a.groupedInventory(ctx, resolve.Options{SkipVaults: true})
+}
+
 // connected wraps an action that reaches hosts.
 func (a *app) connected(do func(context.Context, *ops.Session, []string) error) func(*cobra.Command, []string) error {
 	return a.command(func(ctx context.Context, args []string) error {
@@ -127,26 +143,28 @@ func (a *app) connected(do func(context.Context, *ops.Session, []string) error) 
 	})
 }
 
+// reading wraps an action that changes nothing, and so may be interrupted anywhere.
+func (a *app) reading(do func(context.Context, *ops.Session) error) func(*cobra.Command, []string) error {
+	return a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
+		ctx, cancel := a.interruptible(ctx)
+		defer cancel()
+		return do(ctx, session)
+	})
+}
+
 func (a *app) withSession(ctx context.Context, do func(*ops.Session) error) error {
 	a.openLog()
 	for _, id := range a.ignoredChecks {
 		if !slices.Contains(preflight.Waivable(), id) {
-			return &fail.Problem{
-				Kind: fail.Usage, ID: "usage", Cause: "--ignore-check " + id + " names no check that can be waived",
-				Next: "Use one of: " + strings.Join(preflight.Waivable(), ", ") + ".",
-			}
+			return usage("--ignore-check "+id+" names no check that can be waived", "Use one of: "+strings.Join(preflight.Waivable(), ", ")+".")
 		}
 	}
 	options, err := a.loginPasswords(ctx)
 	if err != nil {
 		return err
 	}
-	inventory, err := a.readInventory(ctx, options)
+	inventory, err := a.groupedInventory(ctx, options)
 	if err != nil {
-		return err
-	}
-	warnings, err := inventory.CheckGroups()
-	if a.warn(warnings); err != nil {
 		return err
 	}
 	store := a.store()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"aead.dev/minisign"
 	"github.com/dustin/go-humanize"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
 	"github.com/kubejet/kubejet/pkg/internal/event"
-	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
@@ -99,10 +97,6 @@ func (a *app) openBundles(ctx context.Context, paths ...string) (set bundle.Set,
 	return set, nil
 }
 
-func usage(cause, next string) error {
-	return &fail.Problem{Kind: fail.Usage, ID: "usage", Cause: cause, Next: next}
-}
-
 // onBundle wraps an action on the bundle that is its argument, which comes first in the set.
 func (a *app) onBundle(do func(context.Context, bundle.Set) error) func(*cobra.Command, []string) error {
 	return a.command(func(ctx context.Context, args []string) error {
@@ -147,18 +141,15 @@ func (a *app) listCommand() *cobra.Command {
 				a.say("%s", render.JSON(a.report.own))
 				return nil
 			}
-			var out strings.Builder
-			table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-			fmt.Fprintln(table, "KIND\tNAME\tVERSION\tARCH\tSIZE\tDIGEST")
+			shown := newTable("KIND", "NAME", "VERSION", "ARCH", "SIZE", "DIGEST")
 			for _, item := range a.report.Bundle.Items {
 				size := humanize.Bytes(uint64(item.Bytes))
 				if item.InBase {
 					size += " (base)"
 				}
-				fmt.Fprintln(table, strings.Join([]string{item.Kind, item.Name, cmp.Or(item.Version, "-"), cmp.Or(item.Arch, "-"), size, item.Digest}, "\t"))
+				shown.add(item.Kind, item.Name, cmp.Or(item.Version, "-"), cmp.Or(item.Arch, "-"), size, item.Digest)
 			}
-			table.Flush()
-			a.say("%s is %s\n\n%s", set[0].Path, summary(set[0]), out.String())
+			a.say("%s is %s\n\n%s", set[0].Path, summary(set[0]), shown)
 			return nil
 		}),
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/ops"
-	"github.com/kubejet/kubejet/pkg/internal/resolve"
 )
 
 type creation struct {
@@ -49,17 +48,6 @@ func (a *app) createCommand() *cobra.Command {
 	command.Flags().StringVar(&c.keyFile, "sign-key", "", "sign with this minisign secret key `file`")
 	command.Flags().StringVar(&c.passwordFile, "sign-key-password-file", "", "`file` with that key's password")
 	return command
-}
-
-// offlineInventory is for a command that needs no login to any host.
-func (a *app) offlineInventory(ctx context.Context) (*resolve.Inventory, error) {
-	inventory, err := a.readInventory(ctx, resolve.Options{SkipVaults: true})
-	if err != nil {
-		return nil, err
-	}
-	warnings, err := inventory.CheckGroups()
-	a.warn(warnings)
-	return inventory, err
 }
 
 func (c creation) partSize() (int64, error) {

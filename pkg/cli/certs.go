@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,33 +21,27 @@ func (a *app) certsCheckCommand() *cobra.Command {
 				return err
 			}
 			a.report.Certificates, a.report.pending = rows, !well
-			var out strings.Builder
-			table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-			fmt.Fprintln(table, "HOST\tCERTIFICATE\tEXPIRES\tSTATE")
+			shown := newTable("HOST", "CERTIFICATE", "EXPIRES", "STATE")
 			for _, row := range rows {
 				expires := "-"
 				if !row.Expires.IsZero() {
 					expires = row.Expires.UTC().Format(time.DateOnly)
 				}
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.Host, row.Name, expires, row.State)
+				shown.add(row.Host, row.Name, expires, row.State)
 			}
-			table.Flush()
-			a.say("%s", out.String())
+			a.say("%s", shown)
 			return nil
 		}),
 	}
 }
 
 func (a *app) certsRenewCommand() *cobra.Command {
-	var options changeFlags
 	command := &cobra.Command{
 		Use: "renew", Args: cobra.NoArgs,
 		Short:   "Renew the certificates of the control planes, etcd and the kubelets",
 		Example: "  kubejet certs renew -i mycluster",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
-			return a.change(ctx, session, session.RenewCertificates, options, a.confirmation(ctx))
-		}),
 	}
-	options.register(command)
-	return command
+	return a.changing(command, func(ctx context.Context, session *ops.Session, _ []string) (*ops.Proposal, error) {
+		return session.RenewCertificates(ctx)
+	})
 }

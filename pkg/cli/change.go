@@ -20,87 +20,14 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
-func (a *app) applyCommand() *cobra.Command {
+// changing makes the command one that plans, asks and carries out. Propose is called for each look at the hosts.
+func (a *app) changing(command *cobra.Command, propose func(context.Context, *ops.Session, []string) (*ops.Proposal, error)) *cobra.Command {
 	var options changeFlags
-	command := &cobra.Command{
-		Use: "apply", Args: cobra.NoArgs,
-		Short:   "Make the cluster match the inventory",
-		Long:    "Install the cluster, join the hosts that are new, and mend whatever differs.\nIt never removes a node and never changes the Kubernetes version.",
-		Example: "  kubejet apply -i mycluster",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
-			return a.change(ctx, session, session.Apply, options, a.confirmation(ctx))
-		}),
-	}
 	options.register(command)
-	return command
-}
-
-func (a *app) addCommand() *cobra.Command {
-	var options changeFlags
-	command := &cobra.Command{
-		Use: "add NAME...", Args: cobra.MinimumNArgs(1),
-		Short:   "Join workers or control planes that are listed in the inventory",
-		Example: "  kubejet node add -i mycluster worker4 worker5",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
-			add := func(ctx context.Context) (*ops.Proposal, error) { return session.AddNodes(ctx, nodeNames(args)) }
-			return a.change(ctx, session, add, options, a.confirmation(ctx))
-		}),
-	}
-	options.register(command)
-	return command
-}
-
-func (a *app) removeCommand() *cobra.Command {
-	var options changeFlags
-	var removal ops.Removal
-	command := &cobra.Command{
-		Use: "remove NAME...", Args: cobra.MinimumNArgs(1),
-		Short:   "Drain nodes, take them out of etcd, clean their hosts and delete their Nodes",
-		Example: "  kubejet node remove -i mycluster worker4\n  kubejet node remove -i mycluster worker5 --dead",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
-			removal.Names = nodeNames(args)
-			remove := func(ctx context.Context) (*ops.Proposal, error) { return session.RemoveNodes(ctx, removal) }
-			return a.change(ctx, session, remove, options, a.confirmation(ctx))
-		}),
-	}
-	options.register(command)
-	command.Flags().BoolVar(&removal.Dead, "dead", false, "the host is off or gone, and is not cleaned")
-	command.Flags().BoolVar(&removal.AcceptDataLoss, "accept-data-loss", false, "go on although local volumes or ownerless pods are lost")
-	return command
-}
-
-// nodeNames also takes the comma list of kubespray's `-e node=a,b`.
-func nodeNames(args []string) []string {
-	names := strings.FieldsFunc(strings.Join(args, ","), func(r rune) bool { return r == ',' || r == ' ' })
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func (a *app) resetCommand() *cobra.Command {
-	var options changeFlags
-	var typed string
-	command := &cobra.Command{
-		Use: "reset", Args: cobra.NoArgs,
-		Short:   "Remove the cluster and all its data from the hosts",
-		Long:    "Remove the cluster and all its data from the hosts. This cannot be undone.\nYou confirm it with the cluster's identity, which `kubejet status` shows; --yes is not enough.",
-		Example: "  kubejet reset -i mycluster\n  kubejet reset -i mycluster --confirm cluster-1a2b3c4d",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
-			return a.change(ctx, session, session.Reset, options, func(proposal *ops.Proposal) error {
-				if typed == "" && a.interactive() {
-					typed = a.ask(ctx, fmt.Sprintf("This destroys %s and all its data. Type its identity to go on: ", proposal.Identity))
-				}
-				if typed == proposal.Identity {
-					return nil
-				}
-				return &fail.Problem{
-					Kind: fail.Refused, ID: "not-confirmed", Cause: "these hosts hold " + proposal.Identity + ", and its reset was not confirmed",
-					Next: "If that is the cluster that you mean, type its identity or give it with --confirm.",
-				}
-			})
-		}),
-	}
-	options.register(command)
-	command.Flags().StringVar(&typed, "confirm", "", "the cluster's `identity`")
+	command.RunE = a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
+		operation := func(ctx context.Context) (*ops.Proposal, error) { return propose(ctx, session, args) }
+		return a.change(ctx, session, operation, options, a.confirmation(ctx))
+	})
 	return command
 }
 
@@ -114,7 +41,7 @@ func (a *app) confirmation(ctx context.Context) func(*ops.Proposal) error {
 				Kind: fail.Refused, ID: "not-confirmed", Cause: "there is no terminal to ask for confirmation", Next: "Add --yes to go on without the question.",
 			}
 		}
-		if answer := strings.ToLower(a.ask(ctx, "Go ahead? [y/N] ")); answer != "y" && answer != "yes" {
+		if !a.agrees(ctx, "Go ahead?") {
 			return &fail.Problem{Kind: fail.Refused, ID: "not-confirmed", Cause: "the plan was not confirmed"}
 		}
 		return nil

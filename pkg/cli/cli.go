@@ -58,7 +58,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.started {
 		a.format = formatIn(args)
-		err = &fail.Problem{Kind: fail.Usage, ID: "usage", Cause: err.Error(), Next: "See `" + command.CommandPath() + " --help`."}
+		err = usage(err.Error(), "See `"+command.CommandPath()+" --help`.")
 	}
 	return a.finish(err)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/doctor"
-	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/ops"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
@@ -106,9 +105,9 @@ func (a *app) writeReport(path string, texts map[string]string) error {
 	}{buildVersion(), a.report.doctorReport})))
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
-		return &fail.Problem{Kind: fail.Refused, ID: "file-exists", Cause: path + " exists", Next: "Name another file."}
+		return fileExists(path + " exists")
 	} else if err != nil {
-		return usage("cannot write the report: "+err.Error(), "Name a file in a folder that you can write.")
+		return unwritable("report", err)
 	}
 	packed := gzip.NewWriter(file)
 	archive := tar.NewWriter(packed)

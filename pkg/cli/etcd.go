@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/backup"
-	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/ops"
 )
 
@@ -53,7 +52,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		Example: "  kubejet etcd restore -i mycluster mycluster-backup.tar.gz",
 		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
 			if options.stopAfter > 0 {
-				return &fail.Problem{Kind: fail.Usage, ID: "usage", Cause: "a restore cannot pause, since the cluster is down until it ends", Next: "Leave --stop-after out."}
+				return usage("a restore cannot pause, since the cluster is down until it ends", "Leave --stop-after out.")
 			}
 			from, err := backup.Open(args[0])
 			if err != nil {

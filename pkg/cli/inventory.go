@@ -25,12 +25,8 @@ func (a *app) checkCommand() *cobra.Command {
 		Short:   "Validate the inventory",
 		Example: "  kubejet inventory check -i mycluster",
 		RunE: a.command(func(ctx context.Context, _ []string) error {
-			inventory, err := a.readInventory(ctx, resolve.Options{})
+			inventory, err := a.groupedInventory(ctx, resolve.Options{})
 			if err != nil {
-				return err
-			}
-			warnings, err := inventory.CheckGroups()
-			if a.warn(warnings); err != nil {
 				return err
 			}
 			a.report.ContentHash = ops.ContentHash(inventory)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -71,17 +70,15 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 		a.say("The mirror has all %d files and images for Kubernetes %s.\n", len(rows), cargo.To)
 		return nil
 	}
-	var out, advice strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "PROBLEM\tITEM\tSOURCE")
+	var advice strings.Builder
+	shown := newTable("PROBLEM", "ITEM", "SOURCE")
 	for i, row := range missing {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", row.State, row.Name, row.Source)
+		shown.add(row.State, row.Name, row.Source)
 		if !slices.ContainsFunc(missing[:i], func(other ops.MirrorItem) bool { return other.State == row.State && other.Kind == row.Kind }) {
 			fmt.Fprintf(&advice, "\n%s, as with %s:\n%s\n", row.State, row.Name, ui.Indent(strings.TrimSpace(row.Detail+"\n"+row.Next), "  "))
 		}
 	}
-	table.Flush()
 	a.say("%s%s\n%d of %d files and images for Kubernetes %s cannot be had from this machine. `kubejet preflight` asks from the hosts.\n",
-		out.String(), advice.String(), len(missing), len(rows), cargo.To)
+		shown, advice.String(), len(missing), len(rows), cargo.To)
 	return nil
 }

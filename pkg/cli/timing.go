@@ -14,10 +14,10 @@ import (
 func (a *app) startTiming() error {
 	if a.traceFile != "" {
 		if old, err := os.ReadFile(a.traceFile); err == nil && len(old) > 0 && !bytes.Contains(old, []byte(`"traceEvents"`)) {
-			return &fail.Problem{Kind: fail.Refused, ID: "file-exists", Cause: a.traceFile + " exists, and is not a trace", Next: "Name another file."}
+			return fileExists(a.traceFile + " exists, and is not a trace")
 		}
 		if err := os.WriteFile(a.traceFile, nil, 0o644); err != nil {
-			return usage("cannot write the trace: "+err.Error(), "Name a file in a folder that you can write.")
+			return unwritable("trace", err)
 		}
 	}
 	if a.timings || a.traceFile != "" {

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "apply", Args: cobra.NoArgs,
+		Short:   "Make the cluster match the inventory",
+		Long:    "Install the cluster, join the hosts that are new, and mend whatever differs.\nIt never removes a node and never changes the Kubernetes version.",
+		Example: "  kubejet apply -i mycluster",
+	}
+	return a.changing(command, func(ctx context.Context, session *ops.Session, _ []string) (*ops.Proposal, error) {
+		return session.Apply(ctx)
+	})
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var detailed bool
+	command := &cobra.Command{
+		Use: "plan", Args: cobra.NoArgs,
+		Short:   "Show what apply would do, with diffs",
+		Example: "  kubejet plan -i mycluster --detailed-exitcode",
+		RunE: a.reading(func(ctx context.Context, session *ops.Session) error {
+			proposal, err := session.Look(ctx, session.Apply)
+			if err != nil {
+				return err
+			}
+			a.showPlan(proposal)
+			a.report.planReport, a.report.pending = newPlanReport(ops.Result{Proposal: proposal}), detailed && len(proposal.Plan) > 0
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 4 if there is anything to do")
+	return command
+}
+
+func (a *app) preflightCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "preflight", Args: cobra.NoArgs,
+		Short:   "Check the hosts and the mirror, and change nothing",
+		Example: "  kubejet preflight -i mycluster",
+		RunE: a.reading(func(ctx context.Context, session *ops.Session) error {
+			proposal, err := session.Preflight(ctx, session.Apply)
+			if err == nil {
+				a.say("All checks passed on %s.\n", ui.Count(len(proposal.Scope.Targets), "host"))
+			}
+			return err
+		}),
+	}
+}

@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/ops"
+)
+
+func (a *app) kubeconfigCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "kubeconfig", Args: cobra.NoArgs,
+		Short:   "Print an admin kubeconfig that works from this machine",
+		Example: "  (umask 077; kubejet kubeconfig -i mycluster > admin.conf)\n  kubectl --kubeconfig admin.conf get nodes",
+		RunE: a.reading(func(ctx context.Context, session *ops.Session) error {
+			kubeconfig, err := session.Kubeconfig(ctx)
+			if err != nil {
+				return err
+			}
+			// It bypasses say, which would put the key into the log.
+			a.report.Kubeconfig, a.report.revealing = string(kubeconfig), true
+			if a.format != jsonFormat {
+				_, err = a.streams.Out.Write(kubeconfig)
+			}
+			return err
+		}),
+	}
+}

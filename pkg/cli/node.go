@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejet/kubejet/pkg/internal/ops"
+)
+
+func (a *app) addCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "add NAME...", Args: cobra.MinimumNArgs(1),
+		Short:   "Join workers or control planes that are listed in the inventory",
+		Example: "  kubejet node add -i mycluster worker4 worker5",
+	}
+	return a.changing(command, func(ctx context.Context, session *ops.Session, args []string) (*ops.Proposal, error) {
+		return session.AddNodes(ctx, nodeNames(args))
+	})
+}
+
+func (a *app) removeCommand() *cobra.Command {
+	var removal ops.Removal
+	command := &cobra.Command{
+		Use: "remove NAME...", Args: cobra.MinimumNArgs(1),
+		Short:   "Drain nodes, take them out of etcd, clean their hosts and delete their Nodes",
+		Example: "  kubejet node remove -i mycluster worker4\n  kubejet node remove -i mycluster worker5 --dead",
+	}
+	command.Flags().BoolVar(&removal.Dead, "dead", false, "the host is off or gone, and is not cleaned")
+	command.Flags().BoolVar(&removal.AcceptDataLoss, "accept-data-loss", false, "go on although local volumes or ownerless pods are lost")
+	return a.changing(command, func(ctx context.Context, session *ops.Session, args []string) (*ops.Proposal, error) {
+		removal.Names = nodeNames(args)
+		return session.RemoveNodes(ctx, removal)
+	})
+}
+
+func (a *app) replaceCommand() *cobra.Command {
+	var replacement ops.Replacement
+	command := &cobra.Command{
+		Use: "replace NAME", Args: cobra.ExactArgs(1),
+		Short:   "Take back a reinstalled host under its old name",
+		Example: "  kubejet node replace -i mycluster worker4\n  kubejet node replace -i mycluster cp2 --yes --host-key SHA256:...",
+	}
+	command.Flags().StringVar(&replacement.HostKey, "host-key", "", "the `fingerprint` of its new host key, as SHA256:...")
+	return a.changing(command, func(ctx context.Context, session *ops.Session, args []string) (*ops.Proposal, error) {
+		if replacement.Name = args[0]; a.interactive() {
+			replacement.Trust = func(keys string) bool {
+				return a.agrees(ctx, fmt.Sprintf("The host key of %s has changed.\n%s\nIs the offered key the one that its console shows?", args[0], keys))
+			}
+		}
+		return session.ReplaceNode(ctx, replacement)
+	})
+}
+
+func (a *app) rebootCommand() *cobra.Command {
+	var request ops.Reboot
+	var all bool
+	command := &cobra.Command{
+		Use: "reboot NAME...",
+		Args: func(_ *cobra.Command, args []string) error {
+			if all == (len(nodeNames(args)) > 0) {
+				return errors.New("name the hosts, or give --all")
+			}
+			return nil
+		},
+		Short:   "Drain, reboot and check hosts in turns",
+		Example: "  kubejet node reboot -i mycluster worker4\n  kubejet node reboot -i mycluster --all --run 'dnf -y upgrade'",
+	}
+	command.Flags().BoolVar(&all, "all", false, "all hosts, or those of --limit")
+	command.Flags().StringVar(&request.Run, "run", "", "run this shell `command` as root on each drained host, before it reboots")
+	return a.changing(command, func(ctx context.Context, session *ops.Session, args []string) (*ops.Proposal, error) {
+		request.Names = nodeNames(args)
+		return session.RebootNodes(ctx, request)
+	})
+}
+
+// nodeNames also takes the comma list of kubespray's `-e node=a,b`.
+func nodeNames(args []string) []string {
+	names := strings.FieldsFunc(strings.Join(args, ","), func(r rune) bool { return r == ',' || r == ' ' })
+	slices.Sort(names)
+	return slices.Compact(names)
+}
