@@ -113,12 +113,7 @@ func ExitCode(err error) int {
 
 // Is reports whether err holds a problem with this id.
 func Is(err error, id string) bool {
-	for _, problem := range List(err) {
-		if problem.ID == id {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(List(err), func(p *Problem) bool { return p.ID == id })
 }
 
 // Distinct drops problems that repeat an earlier one, as one mistake in group_vars does for every host.

@@ -31,8 +31,8 @@ func explain(failed *step.Step, err error) []*fail.Problem {
 }
 
 func evidence(err error) string {
-	var exit *remote.ExitError
-	if !errors.As(err, &exit) {
+	exit, isExit := errors.AsType[*remote.ExitError](err)
+	if !isExit {
 		return fmt.Sprint(err)
 	}
 	lines := strings.Split(strings.TrimSpace(exit.Stderr), "\n")

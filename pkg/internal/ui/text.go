@@ -50,12 +50,7 @@ func Indent(text, prefix string) string {
 }
 
 // Wrap folds prose to a terminal's width. Off a terminal, where the width is 0, lines stay whole for grep.
-func Wrap(text string, width int) string {
-	if width == 0 {
-		return text
-	}
-	return strings.ReplaceAll(wordwrap.WrapString(text, uint(max(width-3, 20))), "\n", "\n  ")
-}
+func Wrap(text string, width int) string { return Hanging(text, 2, width) }
 
 // Hanging folds prose that starts in some column, and goes on below its start.
 func Hanging(text string, column, width int) string {
