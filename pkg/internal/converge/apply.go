@@ -42,7 +42,7 @@ func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) err
 		check = ""
 	}
 	args := slices.Concat([]string{p.Name, check, strings.Join(programs, " ")}, todo.obsolete)
-	if _, err := job.Script(ctx, "change", Archive(todo.files), args...); err != nil {
+	if err := job.DoScript(ctx, "change", Archive(todo.files), args...); err != nil {
 		return err
 	}
 	if p.Activate != nil {
@@ -55,8 +55,7 @@ func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) err
 
 // Settle records that nothing is owed under the name any more.
 func Settle(ctx context.Context, job *step.Job, name string) error {
-	_, err := job.Script(ctx, "settle", nil, name)
-	return err
+	return job.DoScript(ctx, "settle", nil, name)
 }
 
 // undo puts the old files back when a change has broken what worked. After a mere interruption the
@@ -69,7 +68,7 @@ func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) 
 	if p.Reactivate != nil {
 		reactivate = p.Reactivate
 	}
-	_, err := job.Script(ctx, "roll-back", nil, p.Name)
+	err := job.DoScript(ctx, "roll-back", nil, p.Name)
 	if err == nil {
 		err = reactivate(ctx, job)
 	}
@@ -101,8 +100,7 @@ func evidence(err error) string {
 // Fetch has the host download the file itself, which spares the operator's link, and sends it if that fails.
 func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error {
 	fetch := func(how string, stdin io.Reader, tls ...string) error {
-		_, err := job.Script(ctx, "fetch", stdin, append([]string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}, tls...)...)
-		return err
+		return job.DoScript(ctx, "fetch", stdin, append([]string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}, tls...)...)
 	}
 	how, open := "uploaded", func() (io.ReadCloser, error) { return job.Store.Open(program.Artifact) }
 	if copied, isCopy := job.Store.CopiedFile(program.Artifact); isCopy {

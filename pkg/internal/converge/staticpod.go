@@ -91,13 +91,12 @@ func (p StaticPod) Log(ctx context.Context, job *step.Job) string {
 
 // Kick removes the containers that have exited, which ends the kubelet's wait of up to five minutes between tries.
 func (p StaticPod) Kick(ctx context.Context, job *step.Job) error {
-	_, err := job.Script(ctx, "static-pod", nil, p.Target.BinDir, p.Name, "kick")
-	return err
+	return job.DoScript(ctx, "static-pod", nil, p.Target.BinDir, p.Name, "kick")
 }
 
 // Restart has the kubelet start the container anew, for a file that it reads only then, and waits until it is healthy.
 func (p StaticPod) Restart(ctx context.Context, job *step.Job) error {
-	if _, err := job.Script(ctx, "static-pod", nil, p.Target.BinDir, p.Name, "stop"); err != nil {
+	if err := job.DoScript(ctx, "static-pod", nil, p.Target.BinDir, p.Name, "stop"); err != nil {
 		return err
 	}
 	return p.Revive(ctx, job)

@@ -28,7 +28,7 @@ func (t Target) Outdated(file spec.Artifact) bool {
 
 // TryProgram has the staged kubeadm read a config, or the staged kubelet its flags.
 func (t Target) TryProgram(ctx context.Context, job *step.Job, file spec.Artifact, config io.Reader, flags ...string) error {
-	_, err := job.Script(ctx, "try-program", config, append([]string{t.BinDir, file.Name, file.Checksum, t.Cluster.Version.Tag()}, flags...)...)
+	err := job.DoScript(ctx, "try-program", config, append([]string{t.BinDir, file.Name, file.Checksum, t.Cluster.Version.Tag()}, flags...)...)
 	if exit, failed := errors.AsType[*remote.ExitError](err); failed && exit.Code == exitOtherVersion {
 		return &fail.Problem{
 			ID: "wrong-binary", Cause: fmt.Sprintf("the %s from %s is %s, not %s", file.Name, file.Source(), strings.TrimSpace(exit.Stderr), t.Cluster.Version.Tag()),

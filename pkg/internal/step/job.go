@@ -60,6 +60,12 @@ func (j *Job) Script(ctx context.Context, name string, stdin io.Reader, args ...
 	return j.Host.Run(ctx, remote.Command{Name: name, Script: render.Script(name), Args: args, Stdin: stdin})
 }
 
+// DoScript is Script for one whose output does not matter.
+func (j *Job) DoScript(ctx context.Context, name string, stdin io.Reader, args ...string) error {
+	_, err := j.Script(ctx, name, stdin, args...)
+	return err
+}
+
 // Shell runs a short constant script on the job's host. Values go in args.
 func (j *Job) Shell(ctx context.Context, script string, args ...string) (string, error) {
 	return j.Host.Run(ctx, remote.Command{Name: j.Step.Name, Script: script, Args: args})

@@ -95,7 +95,7 @@ func reload(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 		if pod.Name == kinds[spec.HAProxy].pod {
 			signal = "USR2"
 		}
-		if _, err = job.Script(ctx, "reload-proxy", nil, container.ID, signal); err != nil && ended(ctx, job, pod, container) {
+		if err = job.DoScript(ctx, "reload-proxy", nil, container.ID, signal); err != nil && ended(ctx, job, pod, container) {
 			return await(ctx, job, pod)
 		}
 		err = pod.Explain(ctx, job, err)

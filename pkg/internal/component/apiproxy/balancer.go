@@ -46,8 +46,7 @@ func hostsEntry(t converge.Target) converge.Part {
 	part := converge.Part{
 		Name: "hosts-entry", Title: "name the balancer in /etc/hosts", Gives: t.Marks(step.ProxyWritten), Gradual: t.Working(),
 		Activate: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "hosts-entry", nil, line)
-			return err
+			return job.DoScript(ctx, "hosts-entry", nil, line)
 		},
 	}
 	// Open connections would hide a wrong address until the next restart.

@@ -81,8 +81,7 @@ func fullNames(images []spec.Image) (names []string) {
 }
 
 func imagesDo(ctx context.Context, job *step.Job, t converge.Target, stdin io.Reader, verb string, args ...string) error {
-	_, err := job.Script(ctx, "images", stdin, append([]string{t.BinDir, verb}, args...)...)
-	return err
+	return job.DoScript(ctx, "images", stdin, append([]string{t.BinDir, verb}, args...)...)
 }
 
 // bring sends what the operator's machine holds for the node, and has it pull the rest.

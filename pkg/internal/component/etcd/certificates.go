@@ -148,6 +148,5 @@ func install(ctx context.Context, job *step.Job, t converge.Target, files []conv
 	for _, file := range files {
 		args = append(args, file.Path)
 	}
-	_, err := job.Script(ctx, "etcd-certificates", converge.Archive(files), args...)
-	return err
+	return job.DoScript(ctx, "etcd-certificates", converge.Archive(files), args...)
 }

@@ -32,8 +32,7 @@ func snapshot(holder converge.Target) step.Step {
 		Name: "etcd-snapshot", Host: holder.Name, Title: "save a snapshot of etcd", Gives: []step.Mark{snapshotTaken},
 		Changes: []step.Change{{Action: step.Create, What: spec.EtcdSnapshot}},
 		Run: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "etcd-snapshot", nil, holder.BinDir, holder.EtcdDir, spec.EtcdSnapshot)
-			return err
+			return job.DoScript(ctx, "etcd-snapshot", nil, holder.BinDir, holder.EtcdDir, spec.EtcdSnapshot)
 		},
 	}
 }

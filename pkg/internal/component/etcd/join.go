@@ -62,7 +62,7 @@ func announce(ctx context.Context, job *step.Job, t converge.Target, hosts []con
 		own, isListed := members.At(t.Address)
 		if !isListed {
 			// What an earlier attempt left belongs to a member that is gone, and would keep this one from starting.
-			if _, err := job.Script(ctx, "etcd-forget", nil, t.BinDir, t.EtcdDir); err != nil {
+			if err := job.DoScript(ctx, "etcd-forget", nil, t.BinDir, t.EtcdDir); err != nil {
 				return step.Hopeless(err)
 			}
 			return unconfirmed(client.AddLearner(ctx, t.EtcdPeerURL()))
@@ -88,8 +88,7 @@ func announce(ctx context.Context, job *step.Job, t converge.Target, hosts []con
 	if t.Cluster.Etcd.OnHost {
 		script, state = "etcd-begin", "existing"
 	}
-	_, err = job.Script(ctx, script, nil, state, strings.Join(entries, ","))
-	return err
+	return job.DoScript(ctx, script, nil, state, strings.Join(entries, ","))
 }
 
 func promote(ctx context.Context, job *step.Job, t converge.Target, hosts []converge.Target) error {

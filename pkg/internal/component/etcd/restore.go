@@ -28,9 +28,8 @@ func PlanRestore(s converge.Scope, from *backup.Backup, token string) (plan step
 			Changes: []step.Change{{Action: step.Update, What: "its keys and certificates", Digest: from.Checksum}},
 			Run: func(ctx context.Context, job *step.Job) error {
 				founders := map[bool]string{true: t.Name + "=" + t.EtcdPeerURL(), false: s.Founders()}[t.Cluster.Etcd.OnHost]
-				_, err := job.Script(ctx, "etcd-swap", converge.Archive(keys(t, from)), t.BinDir, t.EtcdDir, from.Checksum,
+				return job.DoScript(ctx, "etcd-swap", converge.Archive(keys(t, from)), t.BinDir, t.EtcdDir, from.Checksum,
 					strconv.FormatBool(t.ControlPlane), strconv.FormatBool(t.RunsEtcd()), t.Cluster.Etcd.Kind(), founders)
-				return err
 			},
 		}
 		if !t.Fresh() || t.RunsEtcd() && !t.EtcdFresh() {
@@ -91,8 +90,7 @@ func unpack(s converge.Scope, t converge.Target, from *backup.Backup, token stri
 	}
 	planned.Run = func(ctx context.Context, job *step.Job) error {
 		return from.Snapshot(func(snapshot io.Reader) error {
-			_, err := job.Script(ctx, "etcd-unpack", snapshot, args...)
-			return err
+			return job.DoScript(ctx, "etcd-unpack", snapshot, args...)
 		})
 	}
 	return planned

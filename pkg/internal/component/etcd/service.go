@@ -113,7 +113,7 @@ func start(s converge.Scope, t converge.Target) step.Plan {
 		Needs: t.Marks(step.EtcdInstalled, step.EtcdListed, step.KernelReady), Gives: t.Marks(step.EtcdStarted),
 		Run: func(ctx context.Context, job *step.Job) error {
 			if s.Site.Founding {
-				if _, err := job.Script(ctx, "etcd-begin", nil, "new", s.Founders()); err != nil {
+				if err := job.DoScript(ctx, "etcd-begin", nil, "new", s.Founders()); err != nil {
 					return err
 				}
 			}
@@ -169,7 +169,7 @@ func awaitUp(ctx context.Context, job *step.Job, kubesprayed bool) error {
 	err := job.Wait(ctx, spec.Etcd, upLimit, func(ctx context.Context) error {
 		var err error
 		if kubesprayed {
-			_, err = job.Script(ctx, "etcd-health", nil)
+			err = job.DoScript(ctx, "etcd-health", nil)
 		} else {
 			err = job.Healthy(ctx, spec.EtcdHealthURL)
 		}

@@ -27,8 +27,7 @@ func selinux(t converge.Target) converge.Part {
 		part.Faults = []step.Change{{Action: step.Update, What: fmt.Sprintf("SELinux to %s, now %s and %s at boot", t.SELinuxMode, t.Seen.SELinux, t.Seen.SELinuxAtBoot)}}
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {
-		_, err := job.Script(ctx, "selinux-mode", nil, t.SELinuxMode)
-		return err
+		return job.DoScript(ctx, "selinux-mode", nil, t.SELinuxMode)
 	}
 	return part
 }
@@ -46,8 +45,7 @@ func firewalld(t converge.Target) step.Plan {
 			{Path: "/etc/firewalld/policies/kubejet-ports.xml", Content: render.Template("firewalld-ports.xml", t.Cluster.PortsOf(t.Node))},
 		},
 		Activate: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "firewalld", nil, "load")
-			return err
+			return job.DoScript(ctx, "firewalld", nil, "load")
 		},
 	}
 	// A new member cannot wait for its node's wave, which itself waits for etcd.

@@ -75,8 +75,7 @@ func sysctls(t converge.Target) converge.Part {
 		}
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {
-		_, err := job.Script(ctx, "sysctls", nil, values...)
-		return err
+		return job.DoScript(ctx, "sysctls", nil, values...)
 	}
 	return part
 }
@@ -93,8 +92,7 @@ func swap(t converge.Target) converge.Part {
 		part.Faults = append(part.Faults, converge.Fault("a reboot could turn swap on"))
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {
-		_, err := job.Script(ctx, "swap-off", nil)
-		return err
+		return job.DoScript(ctx, "swap-off", nil)
 	}
 	return part
 }

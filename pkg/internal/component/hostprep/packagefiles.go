@@ -59,7 +59,7 @@ func fromFiles(t converge.Target, tools converge.Tools, files []spec.Artifact) s
 				return err
 			}
 		}
-		_, err := job.Script(ctx, "package-files", nil, slices.Concat([]string{verb, string(t.Seen.Family)}, paths)...)
+		err := job.DoScript(ctx, "package-files", nil, slices.Concat([]string{verb, string(t.Seen.Family)}, paths)...)
 		if exit, failed := errors.AsType[*remote.ExitError](err); failed {
 			problem := tools.Problem()
 			problem.Cause, problem.Detail = problem.Cause+", and the package files cannot be installed", strings.TrimSpace(exit.Stderr)

@@ -32,7 +32,7 @@ func PlanPackages(t converge.Target) step.Plan {
 				problem.Next += " Or list the package files in kubejet_extra_files, and have the bundle made again."
 				return problem
 			}
-			_, err := job.Script(ctx, "packages", nil, append([]string{"try"}, args...)...)
+			err := job.DoScript(ctx, "packages", nil, append([]string{"try"}, args...)...)
 			var exit *remote.ExitError
 			if !errors.As(err, &exit) {
 				return err
@@ -43,8 +43,7 @@ func PlanPackages(t converge.Target) step.Plan {
 			return problem
 		},
 		Run: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "packages", nil, append([]string{"install"}, args...)...)
-			return err
+			return job.DoScript(ctx, "packages", nil, append([]string{"install"}, args...)...)
 		},
 	}}
 }

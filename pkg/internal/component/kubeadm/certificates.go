@@ -78,7 +78,7 @@ func copyCA(ctx context.Context, job *step.Job, source converge.Target) error {
 		Name: "read the CA", Script: `cd "$1"; shift; tar -chf - "$@"`, Args: append([]string{spec.PKIDir}, sharedFiles(source)...), Secret: true,
 	})
 	if err == nil {
-		_, err = job.Script(ctx, "take-ca", strings.NewReader(files))
+		err = job.DoScript(ctx, "take-ca", strings.NewReader(files))
 	}
 	return err
 }
@@ -116,7 +116,7 @@ func certificates(s converge.Scope, t converge.Target) converge.Part {
 			return err
 		}
 		for _, issue := range issues {
-			if _, err := job.Script(ctx, "reissue", bytes.NewReader(config), append([]string{t.BinDir}, issue...)...); err != nil {
+			if err := job.DoScript(ctx, "reissue", bytes.NewReader(config), append([]string{t.BinDir}, issue...)...); err != nil {
 				return err
 			}
 		}

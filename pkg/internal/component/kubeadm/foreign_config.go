@@ -89,7 +89,7 @@ func withHostCopy(planned *step.Step, t converge.Target, shared string) {
 	planned.Changes = append(planned.Changes, step.Change{Action: step.Update, What: path + " on " + t.Name})
 	then := planned.Run
 	planned.Run = func(ctx context.Context, job *step.Job) error {
-		if _, err := job.On(t.Name).Script(ctx, "kubespray-config", bytes.NewReader(configfile.StoredInit(t.Cluster, t.Node, shared, "")), path); err != nil {
+		if err := job.On(t.Name).DoScript(ctx, "kubespray-config", bytes.NewReader(configfile.StoredInit(t.Cluster, t.Node, shared, "")), path); err != nil {
 			return err
 		}
 		return then(ctx, job)
@@ -111,7 +111,7 @@ func storeAnew(ctx context.Context, job *step.Job, s converge.Scope, shared stri
 		return kube.IgnoreNotFound(err)
 	})
 	if err == nil {
-		_, err = job.On(leader.Name).Script(ctx, "upload-config", bytes.NewReader(configfile.StoredInit(s.Cluster, leader.Node, shared, kubelet)), leader.BinDir, server)
+		err = job.On(leader.Name).DoScript(ctx, "upload-config", bytes.NewReader(configfile.StoredInit(s.Cluster, leader.Node, shared, kubelet)), leader.BinDir, server)
 	}
 	if err != nil || !hidden {
 		return err

@@ -44,7 +44,7 @@ func joinPlane(s converge.Scope, t converge.Target) step.Plan {
 		Name: "ca", Host: t.Name, Title: "copy the cluster's CA", Needs: t.Marks(step.KubeadmReady), Gives: t.Marks(step.CAShared),
 		Try: func(context.Context, *step.Job) error { return caMissing(source) },
 		Run: func(ctx context.Context, job *step.Job) error {
-			if _, err := job.Script(ctx, "begin-control-plane", nil, string(facts.Joining), t.Name+"="+t.EtcdPeerURL()); err != nil {
+			if err := job.DoScript(ctx, "begin-control-plane", nil, string(facts.Joining), t.Name+"="+t.EtcdPeerURL()); err != nil {
 				return err
 			}
 			return copyCA(ctx, job, source)
@@ -67,7 +67,7 @@ func start(t converge.Target, config func(context.Context, *step.Job) ([]byte, e
 		Activate: func(ctx context.Context, job *step.Job) error {
 			content, err := config(ctx, job)
 			if err == nil {
-				_, err = job.Script(ctx, "init", bytes.NewReader(content), t.BinDir, sharedPhases(t))
+				err = job.DoScript(ctx, "init", bytes.NewReader(content), t.BinDir, sharedPhases(t))
 			}
 			return err
 		},
@@ -108,12 +108,11 @@ func shareCA(s converge.Scope, t converge.Target, founders string, config []byte
 	if source.Name == t.Name {
 		share.Title, share.Needs, share.Gives = "create the cluster's CA", t.Marks(step.KubeadmReady), append(share.Gives, step.CACreated)
 		obtain = func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "kubeadm", bytes.NewReader(config), t.BinDir, "init", "phase", "certs", "all")
-			return err
+			return job.DoScript(ctx, "kubeadm", bytes.NewReader(config), t.BinDir, "init", "phase", "certs", "all")
 		}
 	}
 	share.Run = func(ctx context.Context, job *step.Job) error {
-		if _, err := job.Script(ctx, "begin-control-plane", nil, string(facts.Founding), founders); err != nil {
+		if err := job.DoScript(ctx, "begin-control-plane", nil, string(facts.Founding), founders); err != nil {
 			return err
 		}
 		if source.Name == t.Name && holdsCA(t) {

@@ -56,8 +56,7 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 			discovery := configfile.Kubeconfig(t.Cluster.Name,
 				clientv1.Cluster{Server: configfile.URL(server), CertificateAuthorityData: ca}, "joiner", clientv1.AuthInfo{Token: token})
 			config := configfile.Join(t.Cluster, t.Node, t.JoinTaints(), discoveryFile, token)
-			_, err = job.Script(ctx, "join", bytes.NewReader(config), t.BinDir, discoveryFile, string(discovery))
-			return err
+			return job.DoScript(ctx, "join", bytes.NewReader(config), t.BinDir, discoveryFile, string(discovery))
 		},
 	}}
 }
@@ -150,8 +149,7 @@ func PlanAdoption(t converge.Target) step.Plan {
 		Name: "adopt", Host: t.Name, Title: "take the node on", Needs: t.Marks(step.Changed, step.Verified),
 		Changes: []step.Change{converge.Fault("it was joined without kubejet")},
 		Run: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "become-member", nil)
-			return err
+			return job.DoScript(ctx, "become-member", nil)
 		},
 	}}
 }

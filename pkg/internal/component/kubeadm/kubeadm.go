@@ -97,7 +97,7 @@ func clusterObjects(s converge.Scope) []step.Plan {
 	phase := func(watched []*kube.Object, args ...string) converge.Installer {
 		return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
 			config := bytes.NewReader(configfile.SharedInit(s.Cluster, leader.Node))
-			if _, err := job.On(leader.Name).Script(ctx, "kubeadm", config, append([]string{leader.BinDir, "init", "phase"}, args...)...); err != nil {
+			if err := job.On(leader.Name).DoScript(ctx, "kubeadm", config, append([]string{leader.BinDir, "init", "phase"}, args...)...); err != nil {
 				return nil, err
 			}
 			return watched, nil

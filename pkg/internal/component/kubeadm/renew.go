@@ -24,8 +24,7 @@ func PlanRenewal(t converge.Target) step.Plan {
 		Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(renewed),
 		Changes: []step.Change{{Action: step.Update, What: "those in " + spec.PKIDir + " and in the kubeconfigs, but for the CAs"}},
 		Run: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "renew", bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{})), t.BinDir)
-			return err
+			return job.DoScript(ctx, "renew", bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{})), t.BinDir)
 		},
 	}}, restart.Plan(t)...)
 }
@@ -59,8 +58,7 @@ func PlanHop(t converge.Target, renew bool) (plan step.Plan) {
 		plan = step.Plan{{
 			Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(renewed),
 			Run: func(ctx context.Context, job *step.Job) error {
-				_, err := job.Script(ctx, "renew-for-upgrade", nil, t.BinDir)
-				return err
+				return job.DoScript(ctx, "renew-for-upgrade", nil, t.BinDir)
 			},
 		}}
 		tools.Require(renewed.On(t.Name))

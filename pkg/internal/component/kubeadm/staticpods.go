@@ -157,8 +157,7 @@ func (p controlPlanePod) part() converge.Part {
 		if before, err = p.Look(ctx, job); err != nil || p.Name != "etcd" || p.down || !before.Running {
 			return err
 		}
-		_, err = job.Script(ctx, "etcd-snapshot", nil, t.BinDir, t.EtcdDir, spec.EtcdSnapshot)
-		return err
+		return job.DoScript(ctx, "etcd-snapshot", nil, t.BinDir, t.EtcdDir, spec.EtcdSnapshot)
 	}
 	part.Reactivate = func(ctx context.Context, job *step.Job) error {
 		// A server that runs and is not ready would keep a file that has been put back.
@@ -176,7 +175,7 @@ func (p controlPlanePod) part() converge.Part {
 			return p.Revive(ctx, job)
 		case p.Name == spec.Etcd && !unchanged:
 			// Without its etcd the API server would keep its clients waiting, and with them the kubelet that is to start the new etcd.
-			if _, err := job.Script(ctx, "static-pod", nil, t.BinDir, spec.APIServer, "suspend"); err != nil {
+			if err := job.DoScript(ctx, "static-pod", nil, t.BinDir, spec.APIServer, "suspend"); err != nil {
 				return err
 			}
 		case unchanged && (len(p.files) > 1 || p.edited && len(p.files) > 0):

@@ -33,7 +33,7 @@ func Trial(t converge.Target) step.Step {
 				for _, flag := range slices.Sorted(maps.Keys(flags)) {
 					args = append(args, "--"+flag+"="+flags[flag])
 				}
-				if _, err := job.Script(ctx, "try-pod", nil, args...); err != nil {
+				if err := job.DoScript(ctx, "try-pod", nil, args...); err != nil {
 					return t.Rejected(pod, err)
 				}
 			}

@@ -46,7 +46,7 @@ func PlanRenewal(t converge.Target, authority func(context.Context, *step.Job) (
 func install(ctx context.Context, job *step.Job, ca *pki.Authority, use string, request pki.Request) error {
 	pair, err := ca.Issue(request)
 	if err == nil {
-		_, err = job.Script(ctx, "kubelet-certificate", bytes.NewReader(slices.Concat(pair.Certificate, pair.Key)), use)
+		err = job.DoScript(ctx, "kubelet-certificate", bytes.NewReader(slices.Concat(pair.Certificate, pair.Key)), use)
 	}
 	return err
 }

@@ -44,8 +44,7 @@ func Bequeath(t converge.Target) step.Step {
 	planned := step.Step{
 		Name: "bequeath", Host: t.Name, Title: "keep its labels and taints", Gives: t.Marks(step.Cordoned),
 		Run: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "bequeath", bytes.NewReader(render.JSON(kept)))
-			return err
+			return job.DoScript(ctx, "bequeath", bytes.NewReader(render.JSON(kept)))
 		},
 	}
 	for _, key := range slices.Sorted(maps.Keys(kept.Labels)) {

@@ -62,7 +62,7 @@ func Plan(t converge.Target) step.Plan {
 			}
 		}
 		if err == nil && t.Fresh() {
-			_, err = job.Script(ctx, "become-member", nil)
+			err = job.DoScript(ctx, "become-member", nil)
 		}
 		return err
 	}

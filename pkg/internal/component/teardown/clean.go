@@ -23,8 +23,7 @@ func Retire(t converge.Target) step.Plan {
 		Name: "retire", Host: t.Name, Title: "stop its API server and controllers",
 		Needs: append(t.Marks(step.Drained), step.Cordoned, step.Rerouted), Gives: t.Marks(step.Retired),
 		Run: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "retire", nil, t.BinDir)
-			return err
+			return job.DoScript(ctx, "retire", nil, t.BinDir)
 		},
 	}}
 }
@@ -45,7 +44,7 @@ func Clean(t converge.Target) step.Plan {
 		Name: "clean", Host: t.Name, Title: "take Kubernetes off the host", Changes: changes,
 		Needs: t.Marks(step.Drained, step.Retired, step.EtcdLeft), Gives: t.Marks(step.Cleaned),
 		Run: func(ctx context.Context, job *step.Job) error {
-			_, err := job.Script(ctx, "clean", nil, t.BinDir)
+			err := job.DoScript(ctx, "clean", nil, t.BinDir)
 			var exit *remote.ExitError
 			if errors.As(err, &exit) && exit.Code == exitStillMounted {
 				return &fail.Problem{

@@ -104,7 +104,7 @@ func Reboot(t converge.Target, command string) (plan step.Plan) {
 }
 
 func runCommand(ctx context.Context, job *step.Job, command string) error {
-	_, err := job.Script(ctx, "run-command", strings.NewReader(command))
+	err := job.DoScript(ctx, "run-command", strings.NewReader(command))
 	exit, failed := errors.AsType[*remote.ExitError](err)
 	if !failed {
 		return err
