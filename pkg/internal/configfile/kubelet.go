@@ -66,3 +66,6 @@ func Kubeconfig(name string, server clientv1.Cluster, userName string, user clie
 
 // URL is the API's URL at an address.
 func URL(server fmt.Stringer) string { return "https://" + server.String() }
+
+// ReadyURL answers once the API server at an address is ready.
+func ReadyURL(server fmt.Stringer) string { return URL(server) + "/readyz" }

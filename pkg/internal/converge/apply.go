@@ -61,7 +61,7 @@ func Settle(ctx context.Context, job *step.Job, name string) error {
 // undo puts the old files back when a change has broken what worked. After a mere interruption the
 // change stays owed, and the next run finishes it.
 func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) error {
-	if !p.Running || t.Fresh() || ctx.Err() != nil || errors.Is(failure, step.ErrStopped) || remote.IsLost(failure) {
+	if !p.Running || t.Fresh() || !step.Failed(ctx, failure) || remote.IsLost(failure) {
 		return failure
 	}
 	reactivate := p.Activate

@@ -3,23 +3,11 @@ package converge
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
-
-// Founders is etcd's first member list. All members of a new cluster start with it at the same moment,
-// which saves joining them one by one as learners.
-func (s Scope) Founders() string {
-	var members []string
-	for _, t := range s.EtcdHosts() {
-		members = append(members, t.Name+"="+t.EtcdPeerURL())
-	}
-	slices.Sort(members)
-	return strings.Join(members, ",")
-}
 
 // JoinsAsPlane reports whether the node is to be one more control plane of a running cluster.
 func (t Target) JoinsAsPlane() bool {

@@ -21,6 +21,12 @@ import (
 // Kept reports whether the host is a member of a foreign cluster.
 func (t Target) Kept() bool { return t.Site.Foreign() && !t.Fresh() }
 
+// KubeletInstall names the part that gives a new node its kubelet.
+const KubeletInstall = "kubelet-install"
+
+// Added reports whether it was kubejet that gave the host its kubelet.
+func (t Target) Added() bool { return t.Seen.Owned[KubeletInstall] != nil }
+
 // Model is the host whose file of that path the target should have: itself, or its peer. It is nil if kubejet has to write its own.
 func (t Target) Model(path string) *Target {
 	// A restore starts a control plane anew with the files that it has.

@@ -2,6 +2,7 @@ package converge
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -11,6 +12,9 @@ import (
 
 // RunsEtcd reports whether the host should have a member.
 func (t Target) RunsEtcd() bool { return t.Cluster.RunsEtcd(t.Machine) }
+
+// EtcdEntry is the host's member as a member list names it.
+func (t Target) EtcdEntry() string { return t.Name + "=" + t.EtcdPeerURL() }
 
 // EtcdBegun reports whether a run has started to give the host a member, and not seen it work.
 func (t Target) EtcdBegun() bool {
@@ -54,6 +58,17 @@ func (s Scope) EtcdTargets() []Target {
 // JoiningMembers are the targets that join a running etcd.
 func (s Scope) JoiningMembers() []Target {
 	return slices.DeleteFunc(s.TargetHosts(), func(t Target) bool { return !t.JoinsEtcd() })
+}
+
+// Founders is etcd's first member list. All members of a new cluster start with it at the same moment,
+// which saves joining them one by one as learners.
+func (s Scope) Founders() string {
+	var members []string
+	for _, t := range s.EtcdHosts() {
+		members = append(members, t.EtcdEntry())
+	}
+	slices.Sort(members)
+	return strings.Join(members, ",")
 }
 
 // EtcdSize is the number of voters, those that join included.

@@ -21,6 +21,8 @@ type Part struct {
 	// Unchecked spares the node a network check after a change that cannot affect it.
 	Unchecked bool
 
+	// Try is the step's. It may be nil.
+	Try func(context.Context, *step.Job) error
 	// Before runs ahead of any change, to note what runs now. It may be nil.
 	Before func(context.Context, *step.Job) error
 	// Activate puts the files into effect and returns when the result works. It may be nil.
@@ -100,7 +102,7 @@ func (p Part) Plan(t Target) step.Plan {
 	}
 	planned := step.Step{
 		Name: p.Name, Host: t.Name, Title: p.Title, Changes: changes, Needs: p.Needs, After: p.After, Gives: p.Gives, Opens: p.Gradual,
-		Run: func(ctx context.Context, job *step.Job) error { return p.apply(ctx, job, t, todo) },
+		Try: p.Try, Run: func(ctx context.Context, job *step.Job) error { return p.apply(ctx, job, t, todo) },
 	}
 	if !p.Unchecked {
 		planned.Gives = slices.Concat(p.Gives, t.Marks(step.Changed))

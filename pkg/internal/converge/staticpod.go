@@ -154,7 +154,7 @@ func (p StaticPod) AwaitNew(ctx context.Context, job *step.Job, before Container
 
 // Explain adds the pod's own last words to a failed wait.
 func (p StaticPod) Explain(ctx context.Context, job *step.Job, err error) error {
-	if err == nil || errors.Is(err, step.ErrStopped) || ctx.Err() != nil {
+	if !step.Failed(ctx, err) {
 		return err
 	}
 	evidence := p.Log(ctx, job)

@@ -17,6 +17,9 @@ import (
 	"github.com/kubejet/kubejet/assets"
 )
 
+// Heading is the first line of a file that kubejet owns.
+const Heading = "# Written by kubejet, which undoes any edit. Change the inventory instead.\n"
+
 // Check panics on an error that only a bug can cause.
 func Check(err error) {
 	if err != nil {

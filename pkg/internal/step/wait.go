@@ -29,6 +29,11 @@ func TimedOut(err error) bool {
 	return errors.As(err, &timeout)
 }
 
+// Failed reports whether err is a failure of the work itself, and not the run being stopped or cancelled.
+func Failed(ctx context.Context, err error) bool {
+	return err != nil && !errors.Is(err, ErrStopped) && ctx.Err() == nil
+}
+
 type hopeless struct{ error }
 
 // Hopeless makes a check's error end the wait at once.

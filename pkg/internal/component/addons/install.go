@@ -193,7 +193,7 @@ func (r *release) attempt(ctx context.Context, job *step.Job, at helm.Release, r
 		cause := "could not be " + verb
 		after, err := at.History()
 		// With no new revision nothing has changed, and a second try would fail alike.
-		if err != nil || ctx.Err() != nil || errors.Is(failure, step.ErrStopped) || after.Last.Revision == before.Last.Revision || retries == 0 && !how.UndoLast {
+		if err != nil || !step.Failed(ctx, failure) || after.Last.Revision == before.Last.Revision || retries == 0 && !how.UndoLast {
 			return r.failure(cause, failure)
 		}
 		if good.Revision == 0 || how.Uninstall {

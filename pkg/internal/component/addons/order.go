@@ -98,8 +98,8 @@ func (f *Findings) checkDependencies(ctx context.Context, r *release) (errs erro
 		} else if installed, err := f.installed(ctx, id); err != nil || installed {
 			errs = errors.Join(errs, err)
 			continue
-		} else if i := slices.IndexFunc(f.releases, func(near *release) bool { return near.Name == id.Name }); i >= 0 {
-			next = fmt.Sprintf("If that is %s, add `namespace: %s` to the entry.", f.releases[i], f.releases[i].Namespace)
+		} else if near := f.first(func(near *release) bool { return near.Name == id.Name }); near != nil {
+			next = fmt.Sprintf("If that is %s, add `namespace: %s` to the entry.", near, near.Namespace)
 		}
 		errs = errors.Join(errs, r.invalid("addon-dependency", fmt.Sprintf("depends on %s, %s", id, cause), f.chainTo(r)+" -> "+id.String(), next))
 	}
@@ -140,13 +140,6 @@ func (f *Findings) maker(namespace string) *release {
 	return f.first(func(r *release) bool {
 		return r.revises() && lookUp(r.objects, ref{kind: "Namespace", name: namespace}) != nil
 	})
-}
-
-func (f *Findings) first(test func(*release) bool) *release {
-	if i := slices.IndexFunc(f.releases, test); i >= 0 {
-		return f.releases[i]
-	}
-	return nil
 }
 
 // link gives each pending unit its needs and its namespaces. Beside dependsOn, it has to follow what brings its kinds and namespaces.

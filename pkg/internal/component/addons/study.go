@@ -140,11 +140,15 @@ func begin(ctx context.Context, subject Subject) (*Findings, error) {
 	return f, nil
 }
 
-func (f *Findings) find(id spec.AddonID) *release {
-	if i := slices.IndexFunc(f.releases, func(r *release) bool { return r.AddonID == id }); i >= 0 {
+func (f *Findings) first(test func(*release) bool) *release {
+	if i := slices.IndexFunc(f.releases, test); i >= 0 {
 		return f.releases[i]
 	}
 	return nil
+}
+
+func (f *Findings) find(id spec.AddonID) *release {
+	return f.first(func(r *release) bool { return r.AddonID == id })
 }
 
 // before are the releases of the folder that this one depends on, also through others.

@@ -19,7 +19,7 @@ import (
 const partName = "api-proxy"
 
 // kind is what differs between the proxies.
-type kind struct{ pod, app, config, mountPath string }
+type kind struct{ pod, app, manifestPath, config, mountPath string }
 
 var kinds = map[string]kind{
 	spec.Nginx:   newKind(spec.Nginx, "kube-nginx", "/etc/nginx"),
@@ -28,7 +28,7 @@ var kinds = map[string]kind{
 
 func newKind(name, app, mountPath string) kind {
 	proxy := &spec.Proxy{Kind: name}
-	return kind{proxy.Pod(), app, proxy.ConfigName(), mountPath}
+	return kind{proxy.Pod(), app, proxy.Manifest(), proxy.ConfigName(), mountPath}
 }
 
 // Plan is the steps for one node. A control plane needs no proxy: its own API server has the port.
@@ -41,10 +41,10 @@ func Plan(t converge.Target, joined []step.Mark) step.Plan {
 	}
 	proxy := kinds[t.Cluster.API.Proxy.Kind]
 	pod := proxy.on(t)
-	manifest := converge.File{Path: spec.ManifestDir + "/" + proxy.pod + ".yml", Content: proxy.manifest(pod), Mode: 0o600}
+	manifest := converge.File{Path: proxy.manifestPath, Content: proxy.manifest(pod), Mode: 0o600}
 	part := converge.Part{
 		Name: partName, Title: "set up the local API proxy", Prune: true,
-		Files: []converge.File{{Path: t.ProxyDir + "/" + proxy.config, Content: render.Template(proxy.config, t.Cluster.API)}, manifest},
+		Files: []converge.File{proxy.configFile(t), manifest},
 	}
 	if t.Site.Foreign() {
 		part.Prune = false
@@ -71,7 +71,7 @@ func Plan(t converge.Target, joined []step.Mark) step.Plan {
 	// A rollback may bring the other kind back.
 	former := pod
 	for _, other := range kinds {
-		if slices.Contains(t.Seen.Owned[part.Name], spec.ManifestDir+"/"+other.pod+".yml") && other != proxy {
+		if slices.Contains(t.Seen.Owned[part.Name], other.manifestPath) && other != proxy {
 			former.Name = other.pod
 		}
 	}
@@ -115,7 +115,11 @@ func ended(ctx context.Context, job *step.Job, pod converge.StaticPod, container
 }
 
 func (k kind) on(t converge.Target) converge.StaticPod {
-	return converge.StaticPod{Target: t, Name: k.pod, Health: configfile.URL(t.Cluster.API.Endpoint()) + "/readyz"}
+	return converge.StaticPod{Target: t, Name: k.pod, Health: configfile.ReadyURL(t.Cluster.API.Endpoint())}
+}
+
+func (k kind) configFile(t converge.Target) converge.File {
+	return converge.File{Path: t.ProxyDir + "/" + k.config, Content: render.Template(k.config, t.Cluster.API)}
 }
 
 func (k kind) manifest(pod converge.StaticPod) []byte {

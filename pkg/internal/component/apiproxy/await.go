@@ -49,7 +49,7 @@ func await(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 
 func explainSilence(ctx context.Context, job *step.Job, t converge.Target) error {
 	api := t.Cluster.API
-	if !slices.ContainsFunc(api.Servers, func(server netip.AddrPort) bool { return job.Healthy(ctx, configfile.URL(server)+"/readyz") == nil }) {
+	if !slices.ContainsFunc(api.Servers, func(server netip.AddrPort) bool { return job.Healthy(ctx, configfile.ReadyURL(server)) == nil }) {
 		return t.CutOff(errors.New("the local API proxy runs, and has nowhere to pass connections on to"))
 	}
 	rules, _ := job.Shell(ctx, `{ iptables-save || nft list ruleset; } 2>/dev/null | grep -w "$1" | grep -iE 'drop|reject' | head -n 5`, strconv.Itoa(api.Port))

@@ -21,7 +21,7 @@ func planBalancer(t converge.Target) step.Plan {
 		Run: func(ctx context.Context, job *step.Job) error {
 			// A balancer notices only at its next health check that a new server is up.
 			err := job.Wait(ctx, "the balancer", 2*time.Minute, func(ctx context.Context) error {
-				return job.Healthy(ctx, configfile.URL(t.Cluster.API.Endpoint())+"/readyz")
+				return job.Healthy(ctx, configfile.ReadyURL(t.Cluster.API.Endpoint()))
 			})
 			if step.TimedOut(err) {
 				return t.CutOff(err)
@@ -52,7 +52,7 @@ func hostsEntry(t converge.Target) converge.Part {
 	// Open connections would hide a wrong address until the next restart.
 	if !t.Fresh() && line != "" {
 		part.Before = func(ctx context.Context, job *step.Job) error {
-			if err := job.Healthy(ctx, configfile.URL(balancer.Direct())+"/readyz"); err != nil && t.Seen.HostsEntry != "" {
+			if err := job.Healthy(ctx, configfile.ReadyURL(balancer.Direct())); err != nil && t.Seen.HostsEntry != "" {
 				return t.CutOff(err)
 			}
 			return nil

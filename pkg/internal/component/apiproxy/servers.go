@@ -5,7 +5,6 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -34,19 +33,19 @@ func PlanServers(s converge.Scope, needs []step.Mark, required bool) (plan step.
 
 func servers(t converge.Target, needs []step.Mark) converge.Part {
 	proxy := kinds[t.Cluster.API.Proxy.Kind]
-	pod := proxy.on(t)
-	files := []converge.File{{Path: t.ProxyDir + "/" + proxy.config, Content: render.Template(proxy.config, t.Cluster.API)}}
-	if t.Site.Foreign() {
-		// One that was joined by hand and has no proxy is for the doctor.
-		if files = nil; spec.IsProxyConfig(t.Seen.Text(t.ProxyDir + "/" + proxy.config)) {
-			files = t.Like(&t, t.ProxyDir+"/"+proxy.config, relist(t.Seen.Text(t.ProxyDir+"/"+proxy.config), t.Cluster.API.Servers))
-		}
+	pod, config := proxy.on(t), proxy.configFile(t)
+	// A worker of a foreign cluster that was joined by hand and has no proxy is for the doctor.
+	var files []converge.File
+	if seen := t.Seen.Text(config.Path); !t.Site.Foreign() {
+		files = []converge.File{config}
+	} else if spec.IsProxyConfig(seen) {
+		files = t.Like(&t, config.Path, relist(seen, t.Cluster.API.Servers))
 	}
 	return converge.Part{
 		Name: partName, Title: "tell the API proxy of the control planes", Unchecked: true, Running: t.Seen.Health.API, Needs: needs,
 		Files: files,
 		Before: func(context.Context, *step.Job) error {
-			if t.Seen.Text(spec.ManifestDir+"/"+proxy.pod+".yml") != "" {
+			if t.Seen.Text(proxy.manifestPath) != "" {
 				return nil
 			}
 			return &fail.Problem{ID: "proxy-differs", Cause: "it does not run the API proxy that the inventory names", Next: "Run `kubejet apply` first."}

@@ -21,7 +21,6 @@ const (
 	proxyFile    = "/etc/containerd/proxy.env"
 	crictlFile   = "/etc/crictl.yaml"
 	baseSpecFile = "/etc/containerd/cri-base.json"
-	heading      = "# Written by kubejet, which undoes any edit. Change the inventory instead.\n"
 )
 
 type config struct {
@@ -91,7 +90,7 @@ func configFile(t converge.Target) []byte {
 	// This decoder keeps whole numbers whole, which TOML tells from floats.
 	var tree map[string]any
 	render.Check(kjson.Unmarshal(render.Overlay(render.JSON(file), settings.ExtraConfig), &tree))
-	return append([]byte(heading), toTOML(tree)...)
+	return append([]byte(render.Heading), toTOML(tree)...)
 }
 
 func toTOML(value any) []byte {
@@ -111,7 +110,7 @@ type hostEntry struct {
 
 // hostsFile writes the mirrors one by one, because containerd tries them in the file's order.
 func hostsFile(registry spec.Registry) []byte {
-	content := []byte(heading)
+	content := []byte(render.Heading)
 	if registry.Server != "" {
 		content = append(content, toTOML(map[string]string{"server": registry.Server})...)
 	}
@@ -124,7 +123,7 @@ func hostsFile(registry spec.Registry) []byte {
 }
 
 func proxyEnvironment(proxy spec.HTTPProxy) []byte {
-	content := []byte(heading)
+	content := []byte(render.Heading)
 	for _, variable := range [][2]string{{"HTTP_PROXY", proxy.HTTP}, {"HTTPS_PROXY", proxy.HTTPS}, {"NO_PROXY", proxy.NoProxy}} {
 		if variable[1] != "" {
 			content = fmt.Appendf(content, "%s=%s\n", variable[0], strconv.Quote(variable[1]))

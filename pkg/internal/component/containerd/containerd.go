@@ -3,7 +3,6 @@ package containerd
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -105,7 +104,7 @@ func restart(ctx context.Context, job *step.Job, t converge.Target) error {
 	if err == nil {
 		err = job.Wait(ctx, "containerd", time.Minute, func(ctx context.Context) error { return job.Do(ctx, `"$1" version`, t.Bin("crictl")) })
 	}
-	if err == nil || errors.Is(err, step.ErrStopped) || ctx.Err() != nil {
+	if !step.Failed(ctx, err) {
 		return err
 	}
 	return &fail.Problem{

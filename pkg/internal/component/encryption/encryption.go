@@ -98,7 +98,7 @@ func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Ob
 func startWriting(ctx context.Context, job *step.Job, t converge.Target, config configfile.Encryption) error {
 	part := keyFile(config)
 	part.Activate = func(ctx context.Context, job *step.Job) error {
-		return converge.StaticPod{Target: t, Name: spec.APIServer, Health: configfile.URL(t.Cluster.API.Loopback()) + "/readyz"}.Restart(ctx, job)
+		return converge.StaticPod{Target: t, Name: spec.APIServer, Health: configfile.ReadyURL(t.Cluster.API.Loopback())}.Restart(ctx, job)
 	}
 	return part.Apply(ctx, job, t)
 }

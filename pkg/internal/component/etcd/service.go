@@ -66,7 +66,7 @@ func environment(t converge.Target) []byte {
 	client, member, admin := "https://"+spec.Endpoint{Host: t.Address.String(), Port: spec.EtcdClientPort}.String(), pathOf("member", t), pathOf("admin", t)
 	flags := map[string]string{
 		"name": t.Name, "data-dir": t.EtcdDir, "initial-cluster-token": "k8s_etcd", "initial-cluster-state": "existing",
-		"initial-cluster": t.Name + "=" + t.EtcdPeerURL(), "initial-advertise-peer-urls": t.EtcdPeerURL(), "listen-peer-urls": t.EtcdPeerURL(),
+		"initial-cluster": t.EtcdEntry(), "initial-advertise-peer-urls": t.EtcdPeerURL(), "listen-peer-urls": t.EtcdPeerURL(),
 		"advertise-client-urls": client, "listen-client-urls": client + ",https://127.0.0.1:2379", "listen-metrics-urls": "http://127.0.0.1:2381",
 		"snapshot-count": "10000",
 	}
@@ -81,7 +81,7 @@ func environment(t converge.Target) []byte {
 		flags["experimental-initial-corrupt-check"], flags["experimental-watch-progress-notify-interval"] = "true", "5s"
 	}
 	maps.Copy(flags, t.EtcdFlags)
-	content := []byte("# Written by kubejet, which undoes any edit. Change the inventory instead.\n")
+	content := []byte(render.Heading)
 	for _, flag := range slices.Sorted(maps.Keys(flags)) {
 		content = append(content, setting(flag, flags[flag])...)
 	}
@@ -180,7 +180,7 @@ func awaitUp(ctx context.Context, job *step.Job, kubesprayed bool) error {
 		}
 		return err
 	})
-	if err == nil || errors.Is(err, step.ErrStopped) || ctx.Err() != nil {
+	if !step.Failed(ctx, err) {
 		return err
 	}
 	return &fail.Problem{

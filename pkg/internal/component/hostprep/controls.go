@@ -44,6 +44,9 @@ func firewalld(t converge.Target) step.Plan {
 			{Path: "/etc/firewalld/policies/kubejet-pods.xml", Content: render.Template("firewalld-to-pods.xml", nil)},
 			{Path: "/etc/firewalld/policies/kubejet-ports.xml", Content: render.Template("firewalld-ports.xml", t.Cluster.PortsOf(t.Node))},
 		},
+		Try: func(ctx context.Context, job *step.Job) error {
+			return errors.Join(tryZone(ctx, job, t), tryReload(ctx, job))
+		},
 		Activate: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "firewalld", nil, "load")
 		},
@@ -52,13 +55,7 @@ func firewalld(t converge.Target) step.Plan {
 	if t.Fresh() || t.JoinsEtcd() {
 		part.Gives, part.Restarts = t.Marks(step.KernelReady), ""
 	}
-	plan := part.Plan(t)
-	for i := range plan {
-		plan[i].Try = func(ctx context.Context, job *step.Job) error {
-			return errors.Join(tryZone(ctx, job, t), tryReload(ctx, job))
-		}
-	}
-	return plan
+	return part.Plan(t)
 }
 
 func tryZone(ctx context.Context, job *step.Job, t converge.Target) error {

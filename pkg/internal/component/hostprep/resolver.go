@@ -21,7 +21,7 @@ var resolverFiles = [][2]string{
 // resolver has a host that kubejet adds to a foreign cluster look names up as its peer does. It comes last, when the cluster's DNS answers there.
 func resolver(t converge.Target) converge.Part {
 	part := converge.Part{Name: "resolver", Title: "give the host its peer's name servers", Unchecked: true, Needs: t.Marks(step.Verified)}
-	added := t.Fresh() && t.Seen.Stage != facts.Founding || t.Seen.Owned["kubelet-install"] != nil
+	added := t.Fresh() && t.Seen.Stage != facts.Founding || t.Added()
 	if t.Peer == nil || !added || t.Seen.Owned[part.Name] != nil && !t.Seen.Owed[part.Name] || len(t.Cluster.PodResolvers()) == 0 {
 		return part
 	}

@@ -80,7 +80,7 @@ func isSprayedPlane(t converge.Target) bool {
 }
 
 func isAdded(t converge.Target) bool {
-	return t.JoinsAsPlane() || t.Seen.Owned["kubelet-install"] != nil
+	return t.JoinsAsPlane() || t.Added()
 }
 
 // withHostCopy writes the file first, since the stored config is what tells a later run that the step is done.

@@ -113,7 +113,7 @@ func editedFiles(t converge.Target, name, manifest string) (files []converge.Fil
 		}
 		files = t.Like(model, schedulerConfig, config)
 	}
-	return append(files, t.Like(&t, spec.ManifestDir+"/"+name+".yaml", manifest)...)
+	return append(files, t.Like(&t, manifestPath(name), manifest)...)
 }
 
 // hostsOwn are the folders that pods mount and each host has by itself.

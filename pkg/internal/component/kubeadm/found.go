@@ -19,7 +19,7 @@ import (
 func found(s converge.Scope, t converge.Target) step.Plan {
 	founders := s.Founders()
 	if s.Cluster.Etcd.OnHost {
-		founders = t.Name + "=" + t.EtcdPeerURL()
+		founders = t.EtcdEntry()
 	} else if !s.Site.Founding {
 		founders = cmp.Or(t.Seen.Founders, founders)
 	}
@@ -44,7 +44,7 @@ func joinPlane(s converge.Scope, t converge.Target) step.Plan {
 		Name: "ca", Host: t.Name, Title: "copy the cluster's CA", Needs: t.Marks(step.KubeadmReady), Gives: t.Marks(step.CAShared),
 		Try: func(context.Context, *step.Job) error { return caMissing(source) },
 		Run: func(ctx context.Context, job *step.Job) error {
-			if err := job.DoScript(ctx, "begin-control-plane", nil, string(facts.Joining), t.Name+"="+t.EtcdPeerURL()); err != nil {
+			if err := job.DoScript(ctx, "begin-control-plane", nil, string(facts.Joining), t.EtcdEntry()); err != nil {
 				return err
 			}
 			return copyCA(ctx, job, source)

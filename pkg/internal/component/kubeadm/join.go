@@ -91,7 +91,7 @@ func liveServer(ctx context.Context, job *step.Job, s converge.Scope, t converge
 	candidates := append([]netip.AddrPort{api.At(s.Leader().AccessAddress)}, api.Servers...)
 	err = job.Wait(ctx, "a control plane to answer", 30*time.Second, func(ctx context.Context) (errs error) {
 		for _, live = range candidates {
-			err := job.Healthy(ctx, configfile.URL(live)+"/readyz")
+			err := job.Healthy(ctx, configfile.ReadyURL(live))
 			if err == nil {
 				return nil
 			}

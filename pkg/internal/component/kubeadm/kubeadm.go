@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,6 +39,11 @@ func PlanTools(t converge.Target) step.Plan {
 		return programs(t).Plan(t)
 	}
 	return slices.Concat(programs(t).Plan(t), patches(t).Plan(t))
+}
+
+// memberConfig is kubeadm's config for a control plane that has started before.
+func memberConfig(t converge.Target) io.Reader {
+	return bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{}))
 }
 
 func programs(t converge.Target) converge.Part {

@@ -1,11 +1,9 @@
 package kubeadm
 
 import (
-	"bytes"
 	"context"
 	"strings"
 
-	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -24,7 +22,7 @@ func PlanRenewal(t converge.Target) step.Plan {
 		Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(renewed),
 		Changes: []step.Change{{Action: step.Update, What: "those in " + spec.PKIDir + " and in the kubeconfigs, but for the CAs"}},
 		Run: func(ctx context.Context, job *step.Job) error {
-			return job.DoScript(ctx, "renew", bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{})), t.BinDir)
+			return job.DoScript(ctx, "renew", memberConfig(t), t.BinDir)
 		},
 	}}, restart.Plan(t)...)
 }

@@ -1,7 +1,6 @@
 package kubeadm
 
 import (
-	"bytes"
 	"context"
 	"net"
 	"net/netip"
@@ -78,10 +77,12 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 	}
 	return append(pods,
 		pod(spec.APIServer, t.Cluster.KubeImage(spec.APIServer), shared.APIServer.ControlPlaneComponent, !t.Seen.Health.API,
-			func(string) string { return configfile.URL(t.Cluster.API.Loopback()) + "/readyz" }),
+			func(string) string { return configfile.ReadyURL(t.Cluster.API.Loopback()) }),
 		pod(spec.ControllerManager, t.Cluster.KubeImage(spec.ControllerManager), shared.ControllerManager, false, healthz("10257")),
 		pod(spec.Scheduler, t.Cluster.KubeImage(spec.Scheduler), shared.Scheduler, false, healthz("10259")))
 }
+
+func manifestPath(pod string) string { return spec.ManifestDir + "/" + pod + ".yaml" }
 
 func podUp(name string) step.Mark { return step.Mark{State: "pod " + name + " up"} }
 
@@ -126,7 +127,7 @@ func apiAgain(t converge.Target) step.Step {
 func PlanEtcdServers(s converge.Scope) (plan step.Plan) {
 	var before []step.Mark
 	for _, t := range s.Others {
-		dialled := facts.Submatch(`--etcd-servers=(\S+)`, t.Seen.Text(spec.ManifestDir+"/"+spec.APIServer+".yaml"))
+		dialled := facts.Submatch(`--etcd-servers=(\S+)`, t.Seen.Text(manifestPath(spec.APIServer)))
 		if !s.Cluster.Etcd.OnHost || t.Pods == nil || t.Fresh() || !t.Seen.Owed[spec.APIServer] && configfile.Same(dialled, strings.Join(s.Cluster.Etcd.Endpoints(), ",")) {
 			continue
 		}
@@ -141,7 +142,7 @@ func PlanEtcdServers(s converge.Scope) (plan step.Plan) {
 func (p controlPlanePod) part() converge.Part {
 	t := p.Target
 	part := converge.Part{Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name, Running: !p.down, Files: p.files}
-	manifest := spec.ManifestDir + "/" + p.Name + ".yaml"
+	manifest := manifestPath(p.Name)
 	switch seen, rendered := t.Seen.Text(manifest), t.Seen.Text(spec.StateDir+"/rendered/"+p.Name+".yaml"); {
 	case seen == "" && p.edited:
 		part.Running = false
@@ -154,7 +155,7 @@ func (p controlPlanePod) part() converge.Part {
 	}
 	var before converge.Container
 	part.Before = func(ctx context.Context, job *step.Job) (err error) {
-		if before, err = p.Look(ctx, job); err != nil || p.Name != "etcd" || p.down || !before.Running {
+		if before, err = p.Look(ctx, job); err != nil || p.Name != spec.Etcd || p.down || !before.Running {
 			return err
 		}
 		return job.DoScript(ctx, "etcd-snapshot", nil, t.BinDir, t.EtcdDir, spec.EtcdSnapshot)
@@ -193,6 +194,6 @@ func (p controlPlanePod) render(ctx context.Context, job *step.Job) (unchanged b
 	if p.edited {
 		return !slices.ContainsFunc(p.files, func(file converge.File) bool { return strings.HasPrefix(file.Path, spec.ManifestDir) }), nil
 	}
-	outcome, err := job.Script(ctx, "render-pod", bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{})), t.BinDir, p.Name)
+	outcome, err := job.Script(ctx, "render-pod", memberConfig(t), t.BinDir, p.Name)
 	return strings.HasSuffix(outcome, "unchanged\n"), err
 }

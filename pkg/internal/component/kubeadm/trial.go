@@ -1,13 +1,11 @@
 package kubeadm
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
-	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -20,8 +18,7 @@ func Trial(t converge.Target) step.Step {
 		Name: "try-control-plane-" + t.Cluster.Version.Line(), Host: t.Name, Title: "try the settings with " + t.Cluster.Version.String(),
 		Needs: t.Marks(step.FilesStaged, step.ImagesPulled), Gives: t.Marks(step.TrialsPassed),
 		Run: func(ctx context.Context, job *step.Job) error {
-			config := bytes.NewReader(configfile.LocalInit(t.Cluster, t.Node, configfile.EtcdStart{}))
-			if err := t.TryProgram(ctx, job, t.Programs.Kubeadm, config); err != nil {
+			if err := t.TryProgram(ctx, job, t.Programs.Kubeadm, memberConfig(t)); err != nil {
 				return err
 			}
 			for _, pod := range spec.KubePods {

@@ -87,8 +87,12 @@ func kubeconfig(t converge.Target) converge.File {
 		"system:node:"+t.Name, clientv1.AuthInfo{ClientCertificate: spec.KubeletClientPEM, ClientKey: spec.KubeletClientPEM})}
 }
 
+func identityFlags(t converge.Target) []string {
+	return []string{"--hostname-override=" + t.Name, "--node-ip=" + t.NodeIP()}
+}
+
 func flags(t converge.Target) []string {
-	flags := []string{"--hostname-override=" + t.Name, "--node-ip=" + t.NodeIP()}
+	flags := identityFlags(t)
 	if !t.Cluster.Version.AtLeast(1, 34) {
 		// `kubeadm upgrade` to 1.34 reads the socket from here.
 		flags = append(flags, "--container-runtime-endpoint="+spec.CRISocket)

@@ -94,7 +94,7 @@ func flagsLike(t converge.Target, model *converge.Target, taints []corev1.Taint)
 		for _, flag := range model.Kubelet.Flags {
 			dropped = append(dropped, nameOf(flag))
 		}
-		wanted = append([]string{"--hostname-override=" + t.Name, "--node-ip=" + t.NodeIP()}, wanted...)
+		wanted = append(identityFlags(t), wanted...)
 	}
 	// Kubespray's unit does not read the flags that kubeadm writes.
 	if len(taints) > 0 && !t.ControlPlane {
@@ -107,7 +107,7 @@ func flagsLike(t converge.Target, model *converge.Target, taints []corev1.Taint)
 	// kubeadm's layout may have them in /etc/default/kubelet or in the unit, and a new node has them in ours.
 	if !model.Seen.Kubesprayed() {
 		wanted = slices.DeleteFunc(slices.Clone(wanted), func(flag string) bool {
-			return slices.Contains(t.Kubelet.Flags, flag) && (t.Fresh() || t.Seen.Owned["kubelet-install"] != nil)
+			return slices.Contains(t.Kubelet.Flags, flag) && (t.Fresh() || t.Added())
 		})
 	}
 	return setFlags(text, wanted, dropped)

@@ -28,7 +28,7 @@ func Plan(t converge.Target) step.Plan {
 		return slices.Concat(running(t, program).Plan(t), servingCertificate(t))
 	}
 	install := converge.Part{
-		Name: "kubelet-install", Title: "install the kubelet", Programs: program, Files: startFiles(t), Gives: t.Marks(step.KubeletInstalled),
+		Name: converge.KubeletInstall, Title: "install the kubelet", Programs: program, Files: startFiles(t), Gives: t.Marks(step.KubeletInstalled),
 		Activate: func(ctx context.Context, job *step.Job) error { return enable(ctx, job, t) },
 	}
 	// The restart also ends the back-off of a kubelet that started before its API server.
@@ -110,7 +110,7 @@ func restart(ctx context.Context, job *step.Job, lasting time.Duration) error {
 		}
 		return errors.Join(err, errors.New("it has only just started"))
 	})
-	if err == nil || errors.Is(err, step.ErrStopped) || ctx.Err() != nil {
+	if !step.Failed(ctx, err) {
 		return err
 	}
 	return &fail.Problem{

@@ -62,7 +62,7 @@ func awaitAddress(ctx context.Context, job *step.Job, pod converge.StaticPod) er
 	if endpoint.Host == "" {
 		return nil
 	}
-	err := job.Wait(ctx, "kube-vip's address", 2*time.Minute, func(ctx context.Context) error { return job.Healthy(ctx, configfile.URL(endpoint)+"/readyz") })
+	err := job.Wait(ctx, "kube-vip's address", 2*time.Minute, func(ctx context.Context) error { return job.Healthy(ctx, configfile.ReadyURL(endpoint)) })
 	if !step.TimedOut(err) {
 		return err
 	}

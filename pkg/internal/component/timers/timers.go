@@ -13,6 +13,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -68,8 +69,8 @@ func (m timer) plan(t converge.Target) step.Plan {
 	m.Command = append([]string{"/bin/sh", "-eu", script}, m.Command...)
 	part.Files = []converge.File{
 		{Path: script, Content: []byte(render.Script(m.script)), Secret: true},
-		{Path: "/etc/systemd/system/" + m.unit + ".service", Content: render.Template("timer.service", m)},
-		{Path: "/etc/systemd/system/" + unit, Content: render.Template("timer.timer", m)},
+		{Path: spec.UnitDir + "/" + m.unit + ".service", Content: render.Template("timer.service", m)},
+		{Path: spec.UnitDir + "/" + unit, Content: render.Template("timer.timer", m)},
 	}
 	if seen := t.Seen.Units[unit]; seen.Installed && (!seen.Active || !seen.Enabled) {
 		part.Faults = []step.Change{converge.Fault(unit + " is off")}
@@ -77,11 +78,8 @@ func (m timer) plan(t converge.Target) step.Plan {
 	part.Activate = func(ctx context.Context, job *step.Job) error {
 		return job.Do(ctx, `systemctl daemon-reload; systemctl -q enable "$1"; systemctl restart "$1"`, unit)
 	}
-	plan := part.Plan(t)
-	for i := range plan {
-		plan[i].Try = m.tryCalendar
-	}
-	return plan
+	part.Try = m.tryCalendar
+	return part.Plan(t)
 }
 
 func (m timer) tryCalendar(ctx context.Context, job *step.Job) error {

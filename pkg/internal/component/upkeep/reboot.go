@@ -149,7 +149,7 @@ func awaitServices(ctx context.Context, job *step.Job, t converge.Target, boot s
 		urls = append(urls, spec.EtcdHealthURL)
 	}
 	if !t.Dedicated() {
-		urls = append(urls, configfile.URL(t.APIEndpoint)+"/readyz")
+		urls = append(urls, configfile.ReadyURL(t.APIEndpoint))
 	}
 	err := job.Wait(ctx, "its services to start", startLimit, func(ctx context.Context) (errs error) {
 		for _, url := range urls {

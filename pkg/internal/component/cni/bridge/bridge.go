@@ -125,7 +125,7 @@ func service(t converge.Target) converge.Part {
 		Needs: t.Marks(step.KernelReady), Gives: t.Marks(step.PodNetworkSet, serviceSet),
 		Files: []converge.File{
 			{Path: scriptFile, Content: render.Template("bridge.sh", script)},
-			{Path: "/etc/systemd/system/kubejet-bridge.service", Content: render.Template("bridge.service", nil)},
+			{Path: spec.UnitDir + "/kubejet-bridge.service", Content: render.Template("bridge.service", nil)},
 		},
 		Activate: func(ctx context.Context, job *step.Job) error {
 			return job.Do(ctx, `sh "$1"; systemctl -q enable --now kubejet-bridge`, scriptFile)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/chart"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/helm"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -30,7 +31,7 @@ func Plugin(cluster *spec.Cluster) converge.Plugin {
 		manifest, err := chart.Render(archive, *options.Release, cluster.Version)
 		objects, decodeErr := kube.Decode(manifest)
 		for _, object := range objects {
-			if strings.Contains(object.GetAnnotations()["helm.sh/hook"], "-install") {
+			if strings.Contains(helm.Hook(object), "-install") {
 				return nil, fmt.Errorf("its %s is a Helm hook, and kubejet runs none", kube.Describe(object))
 			}
 		}
@@ -43,4 +44,4 @@ func Plugin(cluster *spec.Cluster) converge.Plugin {
 	return plugin
 }
 
-func isHook(object *kube.Object) bool { return object.GetAnnotations()["helm.sh/hook"] != "" }
+func isHook(object *kube.Object) bool { return helm.Hook(object) != "" }
