@@ -51,16 +51,22 @@ func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names, g
 	}
 	lacking := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(has.APIServer.CertSANs, name) })
 	sans := slices.DeleteFunc(slices.Concat(has.APIServer.CertSANs, lacking), func(name string) bool { return slices.Contains(gone, name) })
-	for pod, key := range map[string]string{spec.APIServer: "apiServer", spec.ControllerManager: "controllerManager", spec.Scheduler: "scheduler"} {
-		own := map[string]storedComponent{spec.APIServer: has.APIServer.storedComponent, spec.ControllerManager: has.ControllerManager, spec.Scheduler: has.Scheduler}[pod]
+	for _, each := range []struct {
+		pod, key string
+		stored   storedComponent
+	}{
+		{spec.APIServer, "apiServer", has.APIServer.storedComponent},
+		{spec.ControllerManager, "controllerManager", has.ControllerManager},
+		{spec.Scheduler, "scheduler", has.Scheduler},
+	} {
 		fields := section{}
-		if flags := own.amended(has.APIVersion, cluster.ControlPlane.Components[pod].SaidArgs, DroppedFlags(pod, cluster.Version)); flags != nil {
+		if flags := each.stored.amended(has.APIVersion, cluster.ControlPlane.Components[each.pod].SaidArgs, DroppedFlags(each.pod, cluster.Version)); flags != nil {
 			fields["extraArgs"] = flags
 		}
-		if pod == spec.APIServer && !slices.Equal(sans, has.APIServer.CertSANs) {
+		if each.pod == spec.APIServer && !slices.Equal(sans, has.APIServer.CertSANs) {
 			fields["certSANs"] = sans
 		}
-		wanted[key] = fields
+		wanted[each.key] = fields
 	}
 	return AmendYAML(stored, render.JSON(wanted))
 }

@@ -39,7 +39,7 @@ func KubeadmAddon(s Scope, kind string, args []string, edit func([]*kube.Object)
 		if err != nil {
 			return nil, err
 		}
-		return ApplyAll(ctx, job, s, objects)
+		return applyAll(ctx, job, s, objects)
 	}
 }
 
@@ -70,6 +70,6 @@ func Typed(s Scope, values ...any) Installer {
 		if err != nil {
 			return nil, err
 		}
-		return ApplyAll(ctx, job, s, objects)
+		return applyAll(ctx, job, s, objects)
 	}
 }

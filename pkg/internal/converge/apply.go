@@ -104,8 +104,12 @@ func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error 
 	}
 	how, open := "uploaded", func() (io.ReadCloser, error) { return job.Store.Open(program.Artifact) }
 	if copied, isCopy := job.Store.CopiedFile(program.Artifact); isCopy {
-		if open = func() (io.ReadCloser, error) { return job.Store.OpenBlob(copied.Blob) }; copied.Repacked {
-			how, program.Shape = copied.Digest.String(), map[bool]Shape{true: Binary, false: FlatArchive}[program.Shape == Binary]
+		open = func() (io.ReadCloser, error) { return job.Store.OpenBlob(copied.Blob) }
+		if copied.Repacked {
+			how = copied.Digest.String()
+			if program.Shape != Binary {
+				program.Shape = FlatArchive
+			}
 		}
 	} else if t.Cluster.Delivery == spec.Pulled || t.HasStaged(program.Artifact) {
 		config, tls := t.Vantage(job.Env).DownloadInput(program.URL)

@@ -105,7 +105,7 @@ func (p Plugin) install(ctx context.Context, job *step.Job, s Scope, objects []*
 	later := func(object *kube.Object) bool {
 		return object.GetKind() != kube.DefinitionKind && object.GetKind() != "Namespace"
 	}
-	stored, err := ApplyAll(ctx, job, s, slices.DeleteFunc(slices.Clone(objects), later))
+	stored, err := applyAll(ctx, job, s, slices.DeleteFunc(slices.Clone(objects), later))
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (p Plugin) install(ctx context.Context, job *step.Job, s Scope, objects []*
 				return nil, err
 			}
 		}
-		more, err := ApplyAll(ctx, job, s, batch)
+		more, err := applyAll(ctx, job, s, batch)
 		if err != nil {
 			return nil, err
 		}

@@ -113,7 +113,7 @@ func (o Objects) undo(ctx context.Context, job *step.Job, s Scope, failure error
 		return failure
 	}
 	outlines := slices.DeleteFunc(slices.Clone(objects), func(object *kube.Object) bool { return !kube.KeptAsOutline(object) })
-	if objects, err = ApplyAll(ctx, job, s, slices.DeleteFunc(objects, kube.KeptAsOutline)); err == nil {
+	if objects, err = applyAll(ctx, job, s, slices.DeleteFunc(objects, kube.KeptAsOutline)); err == nil {
 		objects = append(outlines, objects...)
 		err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
 			return client.SaveRecord(ctx, o.Name, kube.Record{Inputs: s.Site.API.Parts[o.Name].Inputs, Objects: objects})

@@ -29,10 +29,10 @@ func isWorkload(object *kube.Object) bool {
 	return object.GetKind() == "DaemonSet" || object.GetKind() == "Deployment"
 }
 
-// ApplyAll applies a manifest, workloads last, and on a running cluster waits for their pods.
+// applyAll applies a manifest, workloads last, and on a running cluster waits for their pods.
 // It returns each object as stored, cut down to the fields that were applied.
 // A Deployment that names no number of pods keeps the one that it has.
-func ApplyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Object) ([]*kube.Object, error) {
+func applyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Object) ([]*kube.Object, error) {
 	workloads := slices.DeleteFunc(slices.Clone(objects), func(o *kube.Object) bool { return !isWorkload(o) })
 	var stored []*kube.Object
 	versions, stamps := "", map[*kube.Object]string{}

@@ -25,8 +25,8 @@ func (t *Timeout) Error() string {
 
 // TimedOut reports whether err is a wait that ran out, and so deserves a diagnosis.
 func TimedOut(err error) bool {
-	var timeout *Timeout
-	return errors.As(err, &timeout)
+	_, ranOut := errors.AsType[*Timeout](err)
+	return ranOut
 }
 
 // Failed reports whether err is a failure of the work itself, and not the run being stopped or cancelled.

@@ -114,12 +114,9 @@ func explainDeadlock(cycle []edge[moment]) error {
 	for i := range cycle {
 		// It is told from the release that waits.
 		if from := cycle[(i+len(cycle)-1)%len(cycle)].to; from.end && cycle[i].to.object != nil {
-			r, action := from.release, "install"
-			if r.history.Good.Revision > 0 {
-				action = "upgrade"
-			}
+			r := from.release
 			cycle, problem.Where = slices.Concat(cycle[i:], cycle[:i]), r.Where
-			problem.Next = fmt.Sprintf("Set %s.disableWait: true in %s, so that the others go on without it. Or change the order, so that what it needs comes first.", action, r)
+			problem.Next = fmt.Sprintf("Set %s.disableWait: true in %s, so that the others go on without it. Or change the order, so that what it needs comes first.", r.verb(), r)
 			break
 		}
 	}

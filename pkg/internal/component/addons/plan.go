@@ -30,7 +30,7 @@ func (f *Findings) Plan(s converge.Scope) (plan step.Plan) {
 			planned.Needs = append(planned.Needs, other.mark())
 		}
 		if r := u.release; r != nil && r.revises() {
-			planned.Title = map[bool]string{true: "install", false: "upgrade"}[r.history.Good.Revision == 0] + " the add-on " + r.String()
+			planned.Title = r.verb() + " the add-on " + r.String()
 			planned.Run = func(ctx context.Context, job *step.Job) error { return f.revise(ctx, job, r) }
 		} else if r != nil {
 			planned.Title = "mend the add-on " + r.String()

@@ -73,6 +73,13 @@ func (r *release) revises() bool {
 	return r.state == Absent || r.state == Changed || r.state == Unfinished
 }
 
+func (r *release) verb() string {
+	if r.history.Good.Revision == 0 {
+		return "install"
+	}
+	return "upgrade"
+}
+
 func (r *release) action(history helm.History) spec.Action {
 	if history.Good.Revision == 0 || history.Last.Removing() {
 		return r.Install

@@ -45,11 +45,18 @@ func relist(config string, servers []netip.AddrPort) string {
 	kept := serverLine.ReplaceAllStringFunc(config[first[0]:], func(line string) string {
 		server, _ := netip.ParseAddrPort(serverLine.FindStringSubmatch(line)[3]) // one that is wrong goes
 		lacking = slices.DeleteFunc(lacking, func(other netip.AddrPort) bool { return other == server })
-		return map[bool]string{true: line}[slices.Contains(servers, server)]
+		if !slices.Contains(servers, server) {
+			return ""
+		}
+		return line
 	})
 	var added strings.Builder
 	for _, server := range lacking {
-		added.WriteString(form[1] + map[bool]string{true: server.Addr().String() + " "}[form[2] != ""] + server.String() + form[4])
+		name := ""
+		if form[2] != "" {
+			name = server.Addr().String() + " "
+		}
+		added.WriteString(form[1] + name + server.String() + form[4])
 	}
 	return config[:first[0]] + added.String() + kept
 }

@@ -26,7 +26,7 @@ import (
 func Save(ctx context.Context, env step.Env, s converge.Scope, source converge.Target, path string) (*backup.Backup, error) {
 	// A control plane with no member lacks this key.
 	var key []byte
-	if holder, held := CAHolder(s); held && !holdsCA(source) {
+	if holder, held := caHolder(s); held && !holdsCA(source) {
 		authority, err := pki.Read(ctx, env.Hosts[holder.Name], spec.EtcdCACert, spec.EtcdCAKey)
 		if err != nil {
 			return nil, err

@@ -37,8 +37,8 @@ func holdsCA(t converge.Target) bool {
 	return t.Seen.Present[spec.EtcdCACert] && t.Seen.Present[spec.EtcdCAKey]
 }
 
-// CAHolder is a host with the key of etcd's CA.
-func CAHolder(s converge.Scope) (converge.Target, bool) {
+// caHolder is a host with the key of etcd's CA.
+func caHolder(s converge.Scope) (converge.Target, bool) {
 	hosts := s.EtcdHosts()
 	if i := slices.IndexFunc(hosts, holdsCA); i >= 0 {
 		return hosts[i], true
@@ -47,7 +47,7 @@ func CAHolder(s converge.Scope) (converge.Target, bool) {
 }
 
 func planCertificates(s converge.Scope) (plan step.Plan) {
-	holder, held := CAHolder(s)
+	holder, held := caHolder(s)
 	creating := !held && s.Site.Founding && len(s.EtcdTargets()) > 0
 	if creating {
 		holder = s.EtcdTargets()[0]
@@ -64,7 +64,7 @@ func planCertificates(s converge.Scope) (plan step.Plan) {
 
 // PlanRenewal is the steps that give the targets new certificates. etcd and its clients read them at each connection.
 func PlanRenewal(s converge.Scope) (plan step.Plan) {
-	holder, _ := CAHolder(s)
+	holder, _ := caHolder(s)
 	for _, t := range s.TargetHosts() {
 		if s.Cluster.Etcd.OnHost && len(roles(t)) > 0 {
 			plan = append(plan, issue(t, holder, roles(t)))

@@ -87,7 +87,7 @@ func PlanNetworkClient(s converge.Scope, t converge.Target) step.Plan {
 	if len(dirs) == 0 {
 		return nil
 	}
-	holder, held := CAHolder(s)
+	holder, held := caHolder(s)
 	ca, key := spec.EtcdCACert, spec.EtcdCAKey
 	if !s.Cluster.Etcd.OnHost {
 		holder, held, ca, key = s.Leader(), true, spec.PKIDir+"/etcd/ca.crt", spec.PKIDir+"/etcd/ca.key"

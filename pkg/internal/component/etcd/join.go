@@ -72,10 +72,12 @@ func announce(ctx context.Context, job *step.Job, t converge.Target, hosts []con
 			return unconfirmed(client.Remove(ctx, own.ID))
 		}
 		for _, member := range members {
-			name := t.Name
-			// Only its own name matters, and kubespray may have given that to another.
-			if member.ID != own.ID {
-				name = member.Name + map[bool]string{true: "-other"}[member.Name == t.Name]
+			name := member.Name
+			if member.ID == own.ID {
+				name = t.Name
+			} else if name == t.Name {
+				// Only its own name matters, and kubespray may have given that to another.
+				name += "-other"
 			}
 			entries = append(entries, name+"="+member.PeerURL)
 		}

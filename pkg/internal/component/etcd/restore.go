@@ -27,7 +27,10 @@ func PlanRestore(s converge.Scope, from *backup.Backup, token string) (plan step
 			Name: "etcd-swap", Host: t.Name, Title: "put the backup in place", Opens: true, Needs: []step.Mark{unpacked, step.KubeadmReady, step.ImagesPulled},
 			Changes: []step.Change{{Action: step.Update, What: "its keys and certificates", Digest: from.Checksum}},
 			Run: func(ctx context.Context, job *step.Job) error {
-				founders := map[bool]string{true: t.EtcdEntry(), false: s.Founders()}[t.Cluster.Etcd.OnHost]
+				founders := s.Founders()
+				if t.Cluster.Etcd.OnHost {
+					founders = t.EtcdEntry()
+				}
 				return job.DoScript(ctx, "etcd-swap", converge.Archive(keys(t, from)), t.BinDir, t.EtcdDir, from.Checksum,
 					strconv.FormatBool(t.ControlPlane), strconv.FormatBool(t.RunsEtcd()), t.Cluster.Etcd.Kind(), founders)
 			},

@@ -33,8 +33,7 @@ func PlanPackages(t converge.Target) step.Plan {
 				return problem
 			}
 			err := job.DoScript(ctx, "packages", nil, append([]string{"try"}, args...)...)
-			var exit *remote.ExitError
-			if !errors.As(err, &exit) {
+			if _, failed := errors.AsType[*remote.ExitError](err); !failed {
 				return err
 			}
 			problem := tools.Problem()

@@ -124,7 +124,10 @@ func setFlags(text string, wanted, dropped []string) string {
 	text = flagWord.ReplaceAllStringFunc(text, func(has string) string {
 		i := slices.IndexFunc(wanted, func(flag string) bool { return strings.HasPrefix(flag, "--") && nameOf(flag) == nameOf(has) })
 		if i < 0 {
-			return map[bool]string{false: has}[slices.Contains(dropped, nameOf(has))]
+			if slices.Contains(dropped, nameOf(has)) {
+				return ""
+			}
+			return has
 		}
 		lacking = slices.DeleteFunc(lacking, func(flag string) bool { return flag == wanted[i] })
 		if slices.Contains(wanted, has) {

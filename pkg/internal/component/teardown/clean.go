@@ -45,8 +45,7 @@ func Clean(t converge.Target) step.Plan {
 		Needs: t.Marks(step.Drained, step.Retired, step.EtcdLeft), Gives: t.Marks(step.Cleaned),
 		Run: func(ctx context.Context, job *step.Job) error {
 			err := job.DoScript(ctx, "clean", nil, t.BinDir)
-			var exit *remote.ExitError
-			if errors.As(err, &exit) && exit.Code == exitStillMounted {
+			if exit, failed := errors.AsType[*remote.ExitError](err); failed && exit.Code == exitStillMounted {
 				return &fail.Problem{
 					ID: "still-mounted", Cause: "a volume cannot be unmounted, and kubejet never deletes across a mount", Detail: strings.TrimSpace(exit.Stderr),
 					Next: "Stop what uses it (`fuser -vm PATH` shows that), then run the same command again.",

@@ -51,7 +51,11 @@ func interlude(t converge.Target, command, moment string, wanted spec.Interlude,
 }
 
 func hookName(moment string, index int, hook spec.Hook) string {
-	return fmt.Sprintf("command %d of kubejet_hooks.%s, on %s", index+1, moment, map[bool]string{true: "this machine", false: "the node"}[hook.Local])
+	where := "the node"
+	if hook.Local {
+		where = "this machine"
+	}
+	return fmt.Sprintf("command %d of kubejet_hooks.%s, on %s", index+1, moment, where)
 }
 
 func hold(ctx context.Context, job *step.Job, wanted spec.Interlude, question string) error {

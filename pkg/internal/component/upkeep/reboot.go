@@ -169,8 +169,12 @@ func awaitServices(ctx context.Context, job *step.Job, t converge.Target, boot s
 	if !step.TimedOut(err) {
 		return err
 	}
+	unit := "kubelet"
+	if t.Dedicated() {
+		unit = spec.Etcd
+	}
 	return &fail.Problem{
-		ID: "not-back-in-service", Cause: err.Error(), Detail: job.Journal(ctx, map[bool]string{true: spec.Etcd, false: "kubelet"}[t.Dedicated()]),
+		ID: "not-back-in-service", Cause: err.Error(), Detail: job.Journal(ctx, unit),
 		Next: "Run `kubejet apply --limit " + t.Name + "`, which mends what it can, then the same command again.",
 	}
 }
