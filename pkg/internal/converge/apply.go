@@ -1,21 +1,16 @@
 package converge
 
 import (
-	"archive/tar"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -95,50 +90,4 @@ func rolledBack(what, things string, failure, err error) error {
 func evidence(err error) string {
 	first := fail.List(err)[0]
 	return strings.TrimSpace(first.Cause + "\n" + first.Detail)
-}
-
-// Fetch has the host download the file itself, which spares the operator's link, and sends it if that fails.
-func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error {
-	fetch := func(how string, stdin io.Reader, tls ...string) error {
-		return job.DoScript(ctx, "fetch", stdin, append([]string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}, tls...)...)
-	}
-	how, open := "uploaded", func() (io.ReadCloser, error) { return job.Store.Open(program.Artifact) }
-	if copied, isCopy := job.Store.CopiedFile(program.Artifact); isCopy {
-		open = func() (io.ReadCloser, error) { return job.Store.OpenBlob(copied.Blob) }
-		if copied.Repacked {
-			how = copied.Digest.String()
-			if program.Shape != Binary {
-				program.Shape = FlatArchive
-			}
-		}
-	} else if t.Cluster.Delivery == spec.Pulled || t.HasStaged(program.Artifact) {
-		config, tls := t.Vantage(job.Env).DownloadInput(program.URL)
-		err := fetch("download", config, tls...)
-		if _, failed := errors.AsType[*remote.ExitError](err); !failed {
-			return err
-		}
-		job.Emit(event.Event{Kind: event.Debug, Host: t.Name, Text: "could not download " + program.Name + " itself; sending it"})
-	}
-	file, err := open()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := job.Host.Upload(ctx, spec.StateDir+"/incoming/"+program.Name+".download", 0o600, file); err != nil {
-		return err
-	}
-	return fetch(how, nil)
-}
-
-// Archive is the files as a tar, by their whole paths.
-func Archive(files []File) io.Reader {
-	var buffer bytes.Buffer
-	writer := tar.NewWriter(&buffer)
-	for _, file := range files {
-		// Writes to memory cannot fail, and resolve has refused paths that tar cannot hold.
-		_ = writer.WriteHeader(&tar.Header{Name: "." + file.Path, Mode: int64(file.mode()), Size: int64(len(file.Content))})
-		_, _ = writer.Write(file.Content)
-	}
-	_ = writer.Close()
-	return &buffer
 }

@@ -116,5 +116,5 @@ func storeAnew(ctx context.Context, job *step.Job, s converge.Scope, shared stri
 	if err != nil || !hidden {
 		return err
 	}
-	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.Delete(ctx, anonymous) })
+	return denyAnonymous(ctx, job)
 }

@@ -82,6 +82,11 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 		pod(spec.Scheduler, t.Cluster.KubeImage(spec.Scheduler), shared.Scheduler, false, healthz("10259")))
 }
 
+func apiServerPod(t converge.Target) controlPlanePod {
+	pods := controlPlanePods(t)
+	return pods[slices.IndexFunc(pods, func(pod controlPlanePod) bool { return pod.Name == spec.APIServer })]
+}
+
 func manifestPath(pod string) string { return spec.ManifestDir + "/" + pod + ".yaml" }
 
 func podUp(name string) step.Mark { return step.Mark{State: "pod " + name + " up"} }
@@ -115,7 +120,7 @@ func apiAgain(t converge.Target) step.Step {
 	return step.Step{
 		Name: "api-server", Host: t.Name, Title: "wait for the API server", Needs: t.Marks(podUp(spec.Etcd), podUp(spec.APIServer)), Gives: t.Marks(step.APIAtHand),
 		Run: func(ctx context.Context, job *step.Job) error {
-			if err := controlPlanePods(t)[1].Revive(ctx, job); err != nil {
+			if err := apiServerPod(t).Revive(ctx, job); err != nil {
 				return err
 			}
 			return converge.Settle(ctx, job, spec.APIServer)
@@ -131,7 +136,7 @@ func PlanEtcdServers(s converge.Scope) (plan step.Plan) {
 		if !s.Cluster.Etcd.OnHost || t.Pods == nil || t.Fresh() || !t.Seen.Owed[spec.APIServer] && configfile.Same(dialled, strings.Join(s.Cluster.Etcd.Endpoints(), ",")) {
 			continue
 		}
-		part := controlPlanePods(t)[0].part()
+		part := apiServerPod(t).part()
 		part.Title, part.Unchecked = "tell the API server of etcd's members", true
 		part.Needs, part.Gives = append(slices.Clone(before), step.EtcdUp), t.Marks(step.APIAtHand, step.EtcdServersTold, step.Rerouted)
 		plan, before = append(plan, part.Plan(t)...), append(before, step.APIAtHand.On(t.Name))

@@ -1,0 +1,105 @@
+package kubeadm
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// adminBound orders the first two phases: each gives admin.conf its rights, and older releases fail when they race.
+var adminBound = step.Mark{State: "admin bound"}
+
+// PlanCluster is the steps that put into the cluster what kubeadm itself needs there to join and upgrade nodes.
+func PlanCluster(s converge.Scope) step.Plan {
+	if s.Site.Foreign() {
+		return PlanConfig(s)
+	}
+	return slices.Concat(PlanConfig(s), bootstrapRules(s).Plan(s))
+}
+
+// PlanConfig is the one of those steps that uploads kubeadm's configuration.
+func PlanConfig(s converge.Scope) step.Plan {
+	if s.Site.Foreign() {
+		return PlanStoredConfig(s, nil)
+	}
+	return sharedConfig(s).Plan(s)
+}
+
+// phase runs one of `kubeadm init` on the leader. Watched are the objects that it makes.
+func phase(s converge.Scope, watched []*kube.Object, args ...string) converge.Installer {
+	leader := s.Leader()
+	return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
+		config := bytes.NewReader(configfile.SharedInit(s.Cluster, leader.Node))
+		if err := job.On(leader.Name).DoScript(ctx, "kubeadm", config, append([]string{leader.BinDir, "init", "phase"}, args...)...); err != nil {
+			return nil, err
+		}
+		return watched, nil
+	}
+}
+
+func sharedConfig(s converge.Scope) converge.Objects {
+	kubeletConfig := "kubelet-config"
+	if !s.Cluster.Version.AtLeast(1, 24) {
+		kubeletConfig += "-" + s.Cluster.Version.Line()
+	}
+	config := converge.Objects{
+		Name: "kubeadm-config", Title: "upload kubeadm's configuration", Needs: s.Leader().Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable, adminBound},
+		Inputs: []any{render.Sparse(configfile.Shared(s.Cluster)), configfile.Kubelet(s.Cluster, s.Cluster.Kubelet)},
+		Install: phase(s, []*kube.Object{
+			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubeadm-config"),
+			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, kubeletConfig),
+		}, "upload-config", "all"),
+	}
+	// A changed setting is shared only once every control plane has come up with it.
+	if s.Site.API != nil && s.Site.API.Parts[config.Name].Inputs != "" {
+		config.Gives, config.Needs = nil, append(config.Needs, step.EtcdUp, step.Joinable)
+		for _, t := range s.ControlPlanes() {
+			config.Needs = append(config.Needs, step.APIAtHand.On(t.Name))
+		}
+	}
+	return config
+}
+
+func bootstrapRules(s converge.Scope) converge.Objects {
+	binding := func(name string) *kube.Object {
+		return kube.Reference("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", name)
+	}
+	rules := converge.Objects{
+		Name: "bootstrap", Title: "let nodes join", Needs: append(s.Leader().Marks(step.KubeadmReady), adminBound), Gives: []step.Mark{step.Joinable, step.Temporary},
+		Install: phase(s, []*kube.Object{
+			kube.Reference("v1", "ConfigMap", metav1.NamespacePublic, "cluster-info"), binding("kubeadm:kubelet-bootstrap"),
+			binding("kubeadm:node-autoapprove-bootstrap"), binding("kubeadm:node-autoapprove-certificate-rotation"),
+		}, "bootstrap-token", "--skip-token-print"),
+	}
+	// A new release may bring rules of its own.
+	inputs := []string{"kubeadm " + s.Cluster.Version.Line()}
+	if s.Cluster.ControlPlane.HideClusterInfo {
+		inputs, rules.Install = append(inputs, "no anonymous access to cluster-info"), hideClusterInfo(rules.Install)
+	}
+	rules.Inputs = inputs
+	return rules
+}
+
+var anonymous = kube.Reference("rbac.authorization.k8s.io/v1", "RoleBinding", metav1.NamespacePublic, "kubeadm:bootstrap-signer-clusterinfo")
+
+func denyAnonymous(ctx context.Context, job *step.Job) error {
+	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.Delete(ctx, anonymous) })
+}
+
+func hideClusterInfo(install converge.Installer) converge.Installer {
+	return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
+		watched, err := install(ctx, job)
+		if err != nil {
+			return nil, err
+		}
+		return watched, denyAnonymous(ctx, job)
+	}
+}
