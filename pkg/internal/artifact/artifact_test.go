@@ -1,9 +1,13 @@
 package artifact_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"crypto/sha512"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -222,6 +226,34 @@ func TestFindImage(t *testing.T) {
 		registries := mirrored(serve(t, holds("/v2"+manifest)), spec.Mirror{Host: serve(t, http.NotFound)})
 		expect(t, find(t, registries), "", "")
 	})
+}
+
+func TestTheNextPlaceIsAskedAfterAManifestThatIsCutShort(t *testing.T) {
+	cut := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", "1000")
+		says("{")(w, r)
+	})
+	whole := serve(t, holds("/v2/library/nginx/manifests/1?ns=registry.example"))
+	here := artifact.Vantage{Registries: mirrored(whole, spec.Mirror{Host: cut})}
+	expect(t, here.FindImage(t.Context(), nginx, "amd64"), "", "")
+}
+
+func TestAMirrorsCertificateFilesNeedNoLastNewline(t *testing.T) {
+	server := httptest.NewUnstartedServer(holds("/v2/library/nginx/manifests/1?ns=registry.example"))
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	server.StartTLS()
+	defer server.Close()
+	private, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	expect(t, err, "", "")
+	write := func(kind string, content []byte) string {
+		path := filepath.Join(t.TempDir(), "file.pem")
+		expect(t, os.WriteFile(path, bytes.TrimSpace(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content})), 0o600), "", "")
+		return path
+	}
+	certificate, key := write("CERTIFICATE", server.Certificate().Raw), write("PRIVATE KEY", private)
+	mirror := spec.Mirror{Host: server.URL, CA: []string{certificate, certificate}, Client: [][]string{{certificate, key}}}
+	here := artifact.Vantage{Registries: mirrored(serve(t, http.NotFound), mirror)}
+	expect(t, here.FindImage(t.Context(), nginx, "amd64"), "", "")
 }
 
 func TestValuesStayDataInCurlsConfig(t *testing.T) {

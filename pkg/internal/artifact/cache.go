@@ -19,7 +19,6 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/remote"
 )
 
 // This file keeps content on the operator's machine, named by its checksum.
@@ -148,15 +147,6 @@ func extend(ctx context.Context, partial *os.File, offset int64, from source) (r
 		_, err = io.Copy(struct{ io.Writer }{partial}, content)
 	}
 	return resumed, asFailure(err)
-}
-
-// asFailure blames the source for an error in reading from it.
-func asFailure(err error) error {
-	_, local := errors.AsType[*fs.PathError](err)
-	if _, known := errors.AsType[*Failure](err); err == nil || local || known || remote.IsLost(err) {
-		return err
-	}
-	return Diagnose(err)
 }
 
 // matches reads content to its end.

@@ -3,15 +3,11 @@ package artifact
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -87,7 +83,7 @@ func (s *Store) Chart(ctx context.Context, chart spec.Chart, via Vantage) (file 
 		}
 		return err
 	})
-	if _, fromSource := errors.AsType[*Failure](err); !fromSource || ctx.Err() != nil {
+	if !fromSource(err) || ctx.Err() != nil {
 		return file, cmp.Or(context.Cause(ctx), err)
 	}
 	problem := &fail.Problem{
@@ -99,25 +95,6 @@ func (s *Store) Chart(ctx context.Context, chart spec.Chart, via Vantage) (file 
 		problem.Next = "Replace the chart on the mirror, or have its index made anew. If the site packs a built-in chart itself, give its checksum in kubejet_chart_checksums."
 	}
 	return file, problem
-}
-
-// with adds what a source says of itself to what the inventory says of mirrors.
-func (v Vantage) with(repository spec.Repository) Vantage {
-	host := dialled(repository.URL)
-	if repository.Login.User != "" {
-		logins := map[string]spec.RegistryLogin{}
-		maps.Copy(logins, v.Logins)
-		v.Logins, logins[host] = logins, repository.Login
-	}
-	if repository.TLS != (spec.MirrorTLS{}) {
-		known := map[string]spec.MirrorTLS{}
-		maps.Copy(known, v.TLS)
-		v.TLS, known[host] = known, repository.TLS
-	}
-	if repository.PlainHTTP {
-		v.Registries = append(slices.Clone(v.Registries), spec.Registry{Prefix: host, Server: "http://" + host})
-	}
-	return v
 }
 
 func chartFile(chart spec.Chart, version, checksum string) spec.Artifact {
@@ -229,48 +206,4 @@ func (s *Store) registryChart(ctx context.Context, chart spec.Chart, v Vantage) 
 		return s.save(ctx, digest.Digest(file.Checksum), place.blob(root.Layers[i].Digest))
 	})
 	return file, err
-}
-
-// tags are those at the first place that has any.
-func (v Vantage) tags(ctx context.Context, image spec.Image) (tags []string, failure error) {
-	registry, path, err := Locate(image)
-	if err != nil {
-		return nil, err
-	}
-	for _, mirror := range Places(registry, v.Registries) {
-		if tags, err = (&repository{Vantage: v, mirror: mirror, registry: registry, path: path}).tags(ctx); err == nil {
-			return tags, nil
-		} else if failure == nil || unanswered(failure) && !unanswered(err) {
-			failure = err
-		}
-	}
-	return nil, failure
-}
-
-var nextPage = regexp.MustCompile(`<([^>]+)>;\s*rel="?next`)
-
-func (r *repository) tags(ctx context.Context) (tags []string, err error) {
-	const maxPages = 1000
-	location, err := url.Parse(r.url("tags", "list"))
-	for page := 0; err == nil && page < maxPages; page++ {
-		var got answer
-		if got, err = r.ask(ctx, location.String()); err != nil {
-			return nil, err
-		} else if got.code != http.StatusOK {
-			return nil, StatusFailure(got.code)
-		}
-		var list struct{ Tags []string }
-		if json.Unmarshal(got.body, &list) != nil {
-			return nil, &Failure{WebPage, "a web page came back in place of a list of tags"}
-		}
-		for _, tag := range list.Tags {
-			tags = append(tags, strings.ReplaceAll(tag, "_", "+"))
-		}
-		next := nextPage.FindStringSubmatch(got.header.Get("Link"))
-		if next == nil {
-			break
-		}
-		location, err = location.Parse(next[1])
-	}
-	return tags, err
 }

@@ -58,13 +58,10 @@ func (b byHost) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	// These paths are the hosts', and this machine may have them too.
 	for _, path := range mirror.CA {
-		content, _ := os.ReadFile(path)
-		own.CA += string(content)
+		own.CA += localPEM(path)
 	}
 	if own.Client == "" && len(mirror.Client) > 0 {
-		certificate, _ := os.ReadFile(mirror.Client[0][0])
-		key, _ := os.ReadFile(mirror.Client[0][1])
-		own.Client = string(append(certificate, key...))
+		own.Client = localPEM(mirror.Client[0][0]) + localPEM(mirror.Client[0][1])
 	}
 	transport, err := Transport(own, mirror.SkipVerify)
 	if err != nil {
@@ -72,6 +69,15 @@ func (b byHost) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	transport.DisableKeepAlives = true
 	return transport.RoundTrip(r)
+}
+
+// localPEM is a file that can be joined to another, whether or not it ends its last line. One that cannot be read is "".
+func localPEM(path string) string {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return ""
+	}
+	return string(content) + "\n"
 }
 
 func (v Vantage) directGet(ctx context.Context, r request) (*http.Response, error) {

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/remote"
 )
 
 // Reason is why a source does not give a thing. Its values are a contract with scripts.
@@ -36,6 +39,12 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Text }
+
+// fromSource reports whether err is a source's fault, so that another source or another way to it may help.
+func fromSource(err error) bool {
+	_, is := errors.AsType[*Failure](err)
+	return is
+}
 
 // ReasonOf is that of the first Failure in err.
 func ReasonOf(err error) Reason {
@@ -99,4 +108,24 @@ func curlFailure(code int, message string) *Failure {
 		return &Failure{BadTLS, message}
 	}
 	return &Failure{Unreachable, message}
+}
+
+// asFailure blames the source for an error in reading from it.
+func asFailure(err error) error {
+	if _, local := errors.AsType[*fs.PathError](err); err == nil || local || fromSource(err) || remote.IsLost(err) {
+		return err
+	}
+	return Diagnose(err)
+}
+
+func unanswered(err error) bool {
+	return slices.Contains([]Reason{NoName, Unreachable, BadTLS}, ReasonOf(err))
+}
+
+// mostTelling keeps the failure of the first place, unless that gave no answer and a later one did. first may be nil.
+func mostTelling(first, later error) error {
+	if first == nil || unanswered(first) && !unanswered(later) {
+		return later
+	}
+	return first
 }

@@ -146,7 +146,7 @@ func (s *Store) outlineOn(ctx context.Context, from Peer, image spec.Image, arch
 		if err != nil {
 			return nil, err
 		}
-		return []byte(content), s.keep(ctx, sum, []byte(content))
+		return []byte(content), s.keepCopied(ctx, sum, []byte(content))
 	}
 	named, err := from.give(ctx, nil, "digest", FullName(image))
 	platform = bundle.Platform{Arch: arch, Upstream: digest.Digest(strings.TrimSpace(named))}
@@ -167,7 +167,7 @@ func (s *Store) outlineOn(ctx context.Context, from Peer, image spec.Image, arch
 	return platform, config, err
 }
 
-func (s *Store) keep(ctx context.Context, sum digest.Digest, content []byte) error {
+func (s *Store) keepCopied(ctx context.Context, sum digest.Digest, content []byte) error {
 	s.copiedBlobs.Store(sum, true)
 	return s.save(ctx, sum, inMemory(content))
 }
@@ -196,9 +196,6 @@ func (s *Store) rebuild(ctx context.Context, from Peer, arch string, config []by
 		return platform, err
 	}
 	config = render.Overlay(config, render.JSON(map[string]any{"history": nil, "rootfs": oci.RootFS{Type: "layers", DiffIDs: []digest.Digest{unpacked}}}))
-	describe := func(mediaType string, content []byte) oci.Descriptor {
-		return oci.Descriptor{MediaType: mediaType, Digest: digest.FromBytes(content), Size: int64(len(content))}
-	}
 	platform = bundle.Platform{
 		Arch: arch, Config: describe(oci.MediaTypeImageConfig, config),
 		Layers: []oci.Descriptor{{MediaType: oci.MediaTypeImageLayerGzip, Digest: layer.Digest, Size: layer.Size}},
@@ -206,5 +203,5 @@ func (s *Store) rebuild(ctx context.Context, from Peer, arch string, config []by
 	manifest := render.JSON(oci.Manifest{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageManifest, Config: platform.Config, Layers: platform.Layers})
 	platform.Manifest = describe(oci.MediaTypeImageManifest, manifest)
 	platform.Upstream = platform.Manifest.Digest
-	return platform, errors.Join(s.keep(ctx, platform.Config.Digest, config), s.keep(ctx, platform.Manifest.Digest, manifest))
+	return platform, errors.Join(s.keepCopied(ctx, platform.Config.Digest, config), s.keepCopied(ctx, platform.Manifest.Digest, manifest))
 }

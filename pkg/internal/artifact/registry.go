@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -77,8 +76,10 @@ type document struct {
 	raw []byte
 }
 
-func (d document) descriptor() oci.Descriptor {
-	return oci.Descriptor{MediaType: d.MediaType, Digest: digest.FromBytes(d.raw), Size: int64(len(d.raw))}
+func (d document) descriptor() oci.Descriptor { return describe(d.MediaType, d.raw) }
+
+func describe(mediaType string, content []byte) oci.Descriptor {
+	return oci.Descriptor{MediaType: mediaType, Digest: digest.FromBytes(content), Size: int64(len(content))}
 }
 
 const maxRedirects = 5
@@ -169,13 +170,11 @@ func (v Vantage) firstPlace(ctx context.Context, image spec.Image, use func(*rep
 		if err == nil {
 			err = use(place, root)
 		}
-		if _, fromSource := errors.AsType[*Failure](err); !fromSource || ctx.Err() != nil {
+		if !fromSource(err) || ctx.Err() != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
 		tried = append(tried, fmt.Sprintf("%s: %v", spec.Artifact{URL: place.url("manifests", reference)}.Source(), err))
-		if cause == nil || unanswered(cause) && !unanswered(err) {
-			cause = err
-		}
+		cause = mostTelling(cause, err)
 	}
 	problem := &fail.Problem{
 		ID: "image-missing", Cause: fmt.Sprintf("the image %s is not on the mirror", image), Detail: strings.Join(tried, "\n"), Err: cause,
@@ -191,10 +190,6 @@ func (v Vantage) firstPlace(ctx context.Context, image spec.Image, use func(*rep
 	return problem
 }
 
-func unanswered(err error) bool {
-	return slices.Contains([]Reason{NoName, Unreachable, BadTLS}, ReasonOf(err))
-}
-
 // FindImage asks for an image's manifest. Only an index tells of its architectures at no further cost.
 func (v Vantage) FindImage(ctx context.Context, image spec.Image, arch string) error {
 	return v.firstPlace(ctx, image, func(_ *repository, root document) (err error) {
@@ -203,4 +198,47 @@ func (v Vantage) FindImage(ctx context.Context, image spec.Image, arch string) e
 		}
 		return err
 	})
+}
+
+// tags are those at the first place that has any.
+func (v Vantage) tags(ctx context.Context, image spec.Image) (tags []string, failure error) {
+	registry, path, err := Locate(image)
+	if err != nil {
+		return nil, err
+	}
+	for _, mirror := range Places(registry, v.Registries) {
+		if tags, err = (&repository{Vantage: v, mirror: mirror, registry: registry, path: path}).tags(ctx); err == nil {
+			return tags, nil
+		}
+		failure = mostTelling(failure, err)
+	}
+	return nil, failure
+}
+
+var nextPage = regexp.MustCompile(`<([^>]+)>;\s*rel="?next`)
+
+func (r *repository) tags(ctx context.Context) (tags []string, err error) {
+	const maxPages = 1000
+	location, err := url.Parse(r.url("tags", "list"))
+	for page := 0; err == nil && page < maxPages; page++ {
+		var got answer
+		if got, err = r.ask(ctx, location.String()); err != nil {
+			return nil, err
+		} else if got.code != http.StatusOK {
+			return nil, StatusFailure(got.code)
+		}
+		var list struct{ Tags []string }
+		if json.Unmarshal(got.body, &list) != nil {
+			return nil, &Failure{WebPage, "a web page came back in place of a list of tags"}
+		}
+		for _, tag := range list.Tags {
+			tags = append(tags, strings.ReplaceAll(tag, "_", "+"))
+		}
+		next := nextPage.FindStringSubmatch(got.header.Get("Link"))
+		if next == nil {
+			break
+		}
+		location, err = location.Parse(next[1])
+	}
+	return tags, err
 }

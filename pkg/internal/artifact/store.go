@@ -4,7 +4,6 @@ package artifact
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -43,11 +42,11 @@ func NewStore(dir string) *Store {
 // hereOrThere tries from this machine and then from the host, since a mirror inside a site is often closed to the operator.
 func hereOrThere(ctx context.Context, via Vantage, try func(Vantage) error) error {
 	direct := try(via.here())
-	if _, fromSource := errors.AsType[*Failure](direct); !fromSource || via.Host == nil || ctx.Err() != nil {
+	if !fromSource(direct) || via.Host == nil || ctx.Err() != nil {
 		return direct
 	}
 	err := try(via)
-	if _, fromSource := errors.AsType[*Failure](err); !fromSource || fail.List(err)[0].ID != "" {
+	if !fromSource(err) || fail.List(err)[0].ID != "" {
 		return err
 	}
 	reason := ReasonOf(err)
@@ -92,7 +91,7 @@ func (v Vantage) CheckFile(ctx context.Context, file spec.Artifact) error {
 }
 
 func fileProblem(ctx context.Context, file spec.Artifact, err error) error {
-	if _, fromSource := errors.AsType[*Failure](err); !fromSource || ctx.Err() != nil {
+	if !fromSource(err) || ctx.Err() != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	problem := &fail.Problem{
@@ -167,10 +166,11 @@ func (s *Store) Adopt(ctx context.Context, path string) (bundle.Blob, error) {
 	defer file.Close()
 	digester := digest.SHA256.Digester()
 	size, err := io.Copy(digester.Hash(), file)
-	if err != nil || path == s.path(digester.Digest()) {
-		return bundle.Blob{Digest: digester.Digest(), Size: size}, err
+	blob := bundle.Blob{Digest: digester.Digest(), Size: size}
+	if err != nil || path == s.path(blob.Digest) {
+		return blob, err
 	}
-	return bundle.Blob{Digest: digester.Digest(), Size: size}, s.save(ctx, digester.Digest(), func(context.Context, int64) (io.ReadCloser, bool, error) {
+	return blob, s.save(ctx, blob.Digest, func(context.Context, int64) (io.ReadCloser, bool, error) {
 		return io.NopCloser(io.NewSectionReader(file, 0, size)), false, nil
 	})
 }

@@ -3,8 +3,10 @@ package artifact
 import (
 	"context"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -74,7 +76,6 @@ func (v Vantage) withLogin(location string, mirror spec.Mirror) request {
 // answer is a response, read whole.
 type answer struct {
 	code   int
-	status string
 	header http.Header
 	body   []byte
 }
@@ -85,7 +86,7 @@ const maxAnswer = 4 << 20
 func readAnswer(response *http.Response) (answer, error) {
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
-	return answer{response.StatusCode, response.Status, response.Header, body}, err
+	return answer{response.StatusCode, response.Header, body}, asFailure(err)
 }
 
 // get is for small things. Its error is a Failure, or the loss of the host.
@@ -106,4 +107,23 @@ func (v Vantage) stream(ctx context.Context, r request, offset int64) (content i
 		return v.curlStream(ctx, r), false, nil
 	}
 	return v.directStream(ctx, r, offset)
+}
+
+// with adds what a source says of itself to what the inventory says of mirrors.
+func (v Vantage) with(repository spec.Repository) Vantage {
+	host := dialled(repository.URL)
+	if repository.Login.User != "" {
+		logins := map[string]spec.RegistryLogin{}
+		maps.Copy(logins, v.Logins)
+		v.Logins, logins[host] = logins, repository.Login
+	}
+	if repository.TLS != (spec.MirrorTLS{}) {
+		known := map[string]spec.MirrorTLS{}
+		maps.Copy(known, v.TLS)
+		v.TLS, known[host] = known, repository.TLS
+	}
+	if repository.PlainHTTP {
+		v.Registries = append(slices.Clone(v.Registries), spec.Registry{Prefix: host, Server: "http://" + host})
+	}
+	return v
 }

@@ -1,4 +1,4 @@
-// Package bundle writes, verifies and reads the one file that is carried into a closed site. docs/bundle-format.md describes it.
+// Package bundle writes, verifies and reads the one file that is carried into a closed site. docs/bundles.md describes it.
 package bundle
 
 import (
@@ -117,6 +117,22 @@ func (i Image) For(arch string) (Platform, bool) {
 	return i.Platforms[index], true
 }
 
+// plainTag is its tag without the digest that may pin it.
+func (i Image) plainTag() string {
+	tag, _, _ := strings.Cut(i.Tag, "@")
+	return tag
+}
+
+// Architectures are those that the image runs on.
+func (i Image) Architectures() (names []string) {
+	for _, platform := range i.Platforms {
+		if platform.Arch != "" && !slices.Contains(names, platform.Arch) {
+			names = append(names, platform.Arch)
+		}
+	}
+	return names
+}
+
 // standsFor reports whether the image is the wanted one, which has its registry in its name.
 func (i Image) standsFor(wanted spec.Image) bool {
 	_, name := wanted.Split()
@@ -144,6 +160,14 @@ func (i Image) layers() (blobs []Blob) {
 		}
 	}
 	return blobs
+}
+
+func (i Image) descriptors() []oci.Descriptor {
+	all := []oci.Descriptor{i.Root}
+	for _, platform := range i.Platforms {
+		all = append(append(all, platform.Manifest, platform.Config), platform.Layers...)
+	}
+	return all
 }
 
 // Blobs are all that the image is made of, each once.

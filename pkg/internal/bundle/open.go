@@ -169,7 +169,8 @@ func (b *Bundle) readIndex(spans map[string]span, cut bool, key *minisign.Public
 		return b.foreign()
 	}
 	index, sums, signature := b.small(spans[contentsName]), string(b.small(spans[sumsName])), b.small(spans[signatureName])
-	wanted := sumLine(inline(contentsName, index).Entry)
+	indexSum := sumLine(inline(contentsName, index).Entry)
+	wanted := indexSum
 	if len(signature) > 0 {
 		wanted += sumLine(inline(signatureName, signature).Entry)
 	}
@@ -177,7 +178,7 @@ func (b *Bundle) readIndex(spans map[string]span, cut bool, key *minisign.Public
 		return err
 	}
 	var version struct{ Format int }
-	if err := json.Unmarshal(index, &version); err == nil && version.Format > Format && strings.HasPrefix(sums, sumLine(inline(contentsName, index).Entry)) {
+	if err := json.Unmarshal(index, &version); err == nil && version.Format > Format && strings.HasPrefix(sums, indexSum) {
 		return &fail.Problem{
 			ID: "bundle-too-new", Cause: fmt.Sprintf("%s has the format %d, and this kubejet reads up to %d", b.Path, version.Format, Format),
 			Next: fmt.Sprintf("Use the kubejet that is in it: tar -xf %s %s", b.Path, ProgramName),

@@ -64,12 +64,12 @@ func (s Set) Push(ctx context.Context, image Image, to name.Repository, options 
 			return err
 		}
 	}
-	tag, _, _ := strings.Cut(image.Tag, "@")
-	root, err := s.keepingOthers(image, to.Tag(tag), append(slices.Clone(options), remote.WithContext(ctx)))
+	tag := to.Tag(image.plainTag())
+	root, err := s.keepingOthers(image, tag, append(slices.Clone(options), remote.WithContext(ctx)))
 	if err != nil || root == nil {
 		return err
 	}
-	return pusher.Put(ctx, to.Tag(tag), root)
+	return pusher.Put(ctx, tag, root)
 }
 
 // keepingOthers adds the platforms that the tag has now and the image lacks, since other nodes may pull them. It is nil if the tag has all already.

@@ -26,7 +26,7 @@ func (b *Bundle) SBOM() *cdx.BOM {
 	}
 	for _, image := range b.Images {
 		repository := strings.TrimSuffix(image.Name, ":"+image.Tag)
-		tag, _, _ := strings.Cut(image.Tag, "@")
+		tag := image.plainTag()
 		for _, platform := range image.Platforms {
 			if platform.Arch == "" {
 				continue

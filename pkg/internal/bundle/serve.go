@@ -57,7 +57,7 @@ func (s Set) serveImage(w http.ResponseWriter, r *http.Request) {
 			if image.Path != repository {
 				continue
 			}
-			tag, _, _ := strings.Cut(image.Tag, "@")
+			tag := image.plainTag()
 			if tags = append(tags, tag); kind == "manifests" && tag == reference {
 				s.serveBlob(w, r, image.Root)
 				return
@@ -82,14 +82,6 @@ func (s Set) serveImage(w http.ResponseWriter, r *http.Request) {
 	default:
 		unknown(w, strings.ToUpper(strings.TrimSuffix(kind, "s"))+"_UNKNOWN")
 	}
-}
-
-func (i Image) descriptors() []oci.Descriptor {
-	all := []oci.Descriptor{i.Root}
-	for _, platform := range i.Platforms {
-		all = append(append(all, platform.Manifest, platform.Config), platform.Layers...)
-	}
-	return all
 }
 
 func (s Set) serveBlob(w http.ResponseWriter, r *http.Request, descriptor oci.Descriptor) {

@@ -88,16 +88,6 @@ func (s Set) Image(wanted spec.Image, arch string) (Platform, error) {
 	return Platform{}, s.lacks("the image "+wanted.String()+forArch(arch), others)
 }
 
-// Architectures are those that the image runs on.
-func (i Image) Architectures() (names []string) {
-	for _, platform := range i.Platforms {
-		if platform.Arch != "" && !slices.Contains(names, platform.Arch) {
-			names = append(names, platform.Arch)
-		}
-	}
-	return names
-}
-
 func (s Set) lacks(what string, others []string) *fail.Problem {
 	problem := &fail.Problem{
 		ID: "bundle-lacks", Cause: "the bundle lacks " + what,

@@ -31,15 +31,6 @@ type Setting struct {
 	Upgrades int
 }
 
-// Values gives Helm its own copy of a release's values.
-func Values(written json.RawMessage) (map[string]any, error) {
-	values := map[string]any{}
-	if len(written) == 0 || string(written) == "null" {
-		return values, nil
-	}
-	return values, json.Unmarshal(written, &values)
-}
-
 // enabled is the chart less the parts that the values turn off.
 func (c *Chart) enabled(written json.RawMessage) (*helmchart.Chart, map[string]any, error) {
 	loaded, err := c.Load()

@@ -12,6 +12,15 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
+// Values gives Helm its own copy of a release's values.
+func Values(written json.RawMessage) (map[string]any, error) {
+	values := map[string]any{}
+	if len(written) == 0 || string(written) == "null" {
+		return values, nil
+	}
+	return values, json.Unmarshal(written, &values)
+}
+
 // Layer is an entry of valuesFrom with the text that it names.
 type Layer struct {
 	spec.ValuesSource

@@ -20,7 +20,7 @@ func controlPlane(p patient) (found []Finding) {
 	}
 	for _, pod := range []string{spec.ControllerManager, spec.Scheduler} {
 		down := p.found("controller-down", pod+" is not running", p.whyDown(pod))
-		if manifest := p.Seen.Text(spec.ManifestDir + "/" + pod + ".yaml"); manifest == p.Seen.Text(spec.StateDir+"/rendered/"+pod+".yaml") || p.Kept() && manifest != "" {
+		if manifest := p.Seen.StaticPod(pod); manifest == p.Seen.Rendered(pod) || p.Kept() && manifest != "" {
 			down = manual(down, "The kubelet starts it again within five minutes. If it does not stay up, correct what its log names.")
 		}
 		if !p.Running[pod] {
@@ -28,13 +28,6 @@ func controlPlane(p patient) (found []Finding) {
 		}
 	}
 	return found
-}
-
-func (p patient) whyDown(pod string) string {
-	if manifest := spec.ManifestDir + "/" + pod + ".yaml"; p.Seen.Text(manifest) == "" && (pod != spec.Etcd || !p.Site.HostEtcd) {
-		return manifest + " is missing"
-	}
-	return p.log(pod)
 }
 
 func api(c Case) []Finding {

@@ -66,6 +66,17 @@ func finding(id, host, cause string, evidence ...string) Finding {
 	}
 }
 
+func warning(found []Finding) []Finding {
+	found[0].Severity, found[0].Fixable = Warning, false
+	return found
+}
+
+// manual is for a case that no step mends.
+func manual(found []Finding, next string) []Finding {
+	found[0].Fixable, found[0].Next = false, next
+	return found
+}
+
 func (c Case) patients() (all []patient) {
 	for _, t := range c.TargetHosts() {
 		if symptoms := c.Symptoms[t.Name]; symptoms != nil {

@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 var update = flag.Bool("update", false, "rewrite the table in docs/findings.md")
@@ -84,6 +86,18 @@ func TestWhyAPullFails(t *testing.T) {
 		found := pullFailure([]facts.Pod{{Node: "w1", Unpulled: image, PullError: "Back-off"}, {Node: "w1", Unpulled: image, PullError: message}})
 		if !strings.Contains(found.Cause, why) {
 			t.Errorf("%s: %s", message, found.Cause)
+		}
+	}
+}
+
+func TestForwardingIsCheckedOnALinkWithADotInItsName(t *testing.T) {
+	const path = "net/ipv4/conf/eth0.100/forwarding"
+	for _, key := range []string{path, "net.ipv4.conf.eth0/100.forwarding"} {
+		node := &spec.Node{Machine: &spec.Machine{Sysctls: map[string]string{key: "1"}}}
+		seen := &facts.Host{System: facts.System{Sysctls: map[string]string{path: "0"}}}
+		found := kernel(patient{Target: converge.Target{Node: node, Seen: seen, Cluster: &spec.Cluster{}}})
+		if len(found) != 1 || found[0].ID != "forwarding-off" {
+			t.Errorf("%s: found %v", key, found)
 		}
 	}
 }

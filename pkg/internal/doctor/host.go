@@ -16,17 +16,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 )
 
-func warning(found []Finding) []Finding {
-	found[0].Severity, found[0].Fixable = Warning, false
-	return found
-}
-
-// manual is for a case that no step mends.
-func manual(found []Finding, next string) []Finding {
-	found[0].Fixable, found[0].Next = false, next
-	return found
-}
-
 // unreachable leaves out a host that has yet to join.
 func unreachable(c Case) (found []Finding) {
 	for _, name := range slices.Sorted(maps.Keys(c.Site.Unreachable)) {
@@ -92,7 +81,11 @@ func clocks(c Case) (found []Finding) {
 	}
 	for _, p := range c.patients() {
 		skew := p.Seen.ClockOffset - usual
-		each := p.found("clock-skew", fmt.Sprintf("its clock is %s %s the others", skew.Abs().Round(time.Second), map[bool]string{true: "behind", false: "ahead of"}[skew < 0]),
+		direction := "ahead of"
+		if skew < 0 {
+			direction = "behind"
+		}
+		each := p.found("clock-skew", fmt.Sprintf("its clock is %s %s the others", skew.Abs().Round(time.Second), direction),
 			"it says "+p.Now().UTC().Format(time.DateTime+" UTC"))
 		if skew.Abs() > 2*time.Minute {
 			found = append(found, each...)
@@ -127,7 +120,7 @@ func kernel(p patient) (found []Finding) {
 	var off []string
 	for _, key := range slices.Sorted(maps.Keys(p.Sysctls)) {
 		if strings.Contains(key, "forward") || strings.Contains(key, "bridge-nf-call-ip") {
-			if p.Sysctls[key] == "1" && p.Seen.Sysctls[strings.ReplaceAll(key, ".", "/")] == "0" {
+			if p.Sysctls[key] == "1" && p.Seen.Sysctls[spec.SysctlPath(key)] == "0" {
 				off = append(off, key+" is 0")
 			}
 		}
@@ -155,32 +148,4 @@ func daemons(p patient) (found []Finding) {
 		found = append(found, p.found("node-deleted", "its Node has been deleted from the cluster", "the host has joined, and the API does not list it")...)
 	}
 	return found
-}
-
-// log is the end of a log, or of its errors if it has any.
-func (p patient) log(name string) string {
-	const shown, width = 3, 300
-	lines := slices.DeleteFunc(slices.Clone(p.Logs[name]), func(line string) bool { return !errorLine.MatchString(line) })
-	if len(lines) == 0 {
-		lines = slices.Clone(p.Logs[name])
-	}
-	if len(lines) == 0 {
-		return name + " has left no log"
-	}
-	lines = lines[max(0, len(lines)-shown):]
-	for i, line := range lines {
-		lines[i] = fmt.Sprintf("%.*s", width, Scrub(line))
-	}
-	return strings.Join(lines, "\n")
-}
-
-// drops are the firewall's rules that hold one of the words, and have dropped something.
-func (p patient) drops(words ...string) string {
-	rules := slices.DeleteFunc(slices.Clone(p.Drops), func(rule string) bool {
-		return !slices.ContainsFunc(strings.Fields(rule), func(word string) bool { return slices.Contains(words, word) })
-	})
-	if len(rules) == 0 {
-		return ""
-	}
-	return "the firewall of " + p.Name + " has: " + strings.Join(rules[:min(3, len(rules))], "; ")
 }

@@ -76,15 +76,6 @@ func routes(p patient) []Finding {
 	return found
 }
 
-// some names a few of many.
-func some(names []string) string {
-	const most = 5
-	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
 // overhead is what each of the pod network's links adds to a packet.
 var overhead = map[string]int{"cni0": 0, "flannel.1": 50, "vxlan.calico": 50, "tunl0": 20}
 

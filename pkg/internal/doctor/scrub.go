@@ -4,8 +4,6 @@ import "regexp"
 
 const mask = "********"
 
-var errorLine = regexp.MustCompile(`^[EF]\d{4} |(?i)\b(error|fatal|emerg|alert|panic|failed)\b`)
-
 // leaks are what the cluster's programs are known to log of secrets that the inventory does not hold.
 var leaks = []struct {
 	pattern *regexp.Regexp

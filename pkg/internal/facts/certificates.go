@@ -42,11 +42,7 @@ func (c Certificate) Lapsing(now time.Time) bool {
 
 // Certificate finds one by its path.
 func (h *Host) Certificate(path string) (Certificate, bool) {
-	i := slices.IndexFunc(h.Certificates, func(c Certificate) bool { return c.Path == path })
-	if i < 0 {
-		return Certificate{}, false
-	}
-	return h.Certificates[i], true
+	return find(h.Certificates, func(c Certificate) bool { return c.Path == path })
 }
 
 // FirstToExpire is the host's certificate with the least time left.

@@ -3,8 +3,8 @@ package facts
 import (
 	"cmp"
 	"net/netip"
-	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -26,22 +26,14 @@ type EtcdMembers []EtcdMember
 
 // Of finds a node's member, which goes by its address until it has a name.
 func (list EtcdMembers) Of(name string, address netip.Addr) (EtcdMember, bool) {
-	i := slices.IndexFunc(list, func(m EtcdMember) bool {
+	return find(list, func(m EtcdMember) bool {
 		return m.Name == name || m.Name == "" && address.IsValid() && m.Address == address
 	})
-	if i < 0 {
-		return EtcdMember{}, false
-	}
-	return list[i], true
 }
 
 // At finds the member at an address, whatever its name.
 func (list EtcdMembers) At(address netip.Addr) (EtcdMember, bool) {
-	i := slices.IndexFunc(list, func(m EtcdMember) bool { return m.Address == address })
-	if i < 0 {
-		return EtcdMember{}, false
-	}
-	return list[i], true
+	return find(list, func(m EtcdMember) bool { return m.Address == address })
 }
 
 // Voters are the members that count for the quorum.
@@ -57,22 +49,6 @@ func (s *Site) PlaneMembers() EtcdMembers {
 	return s.Etcd
 }
 
-var podImage = regexp.MustCompile(`(?m)^[\s-]*image: \S+:([^\s/]+)$`)
-
-// PodTag is the image tag in a static pod's manifest or, if that is gone, in the one that kubeadm last wrote.
-func (h *Host) PodTag(pod string) string {
-	if match := podImage.FindStringSubmatch(h.Text(spec.ManifestDir+"/"+pod+".yaml") + h.Text(spec.StateDir+"/rendered/"+pod+".yaml")); match != nil {
-		return match[1]
-	}
-	return ""
-}
-
-// PodVersion is PodTag as a version, or the zero value.
-func (h *Host) PodVersion(pod string) spec.Version {
-	version, _ := spec.ParseVersion(h.PodTag(pod))
-	return version
-}
-
 // EtcdVersion is that of the host's member, or the zero value.
 func (h *Host) EtcdVersion() spec.Version {
 	if h.Text(spec.EtcdEnv) == "" {
@@ -86,4 +62,17 @@ func (h *Host) EtcdVersion() spec.Version {
 func (s *Site) EtcdHealthy(member EtcdMember) bool {
 	host := s.Hosts[member.Name]
 	return host != nil && host.Health.Etcd
+}
+
+// EtcdFlags are the lasting settings of the host's member, of either kind.
+func (h *Host) EtcdFlags() map[string]string {
+	flags := PodFlags(h.Manifest(spec.Etcd))
+	lasting, _, _ := strings.Cut(h.Text(spec.EtcdEnv), spec.EtcdOverrides)
+	for line := range strings.Lines(lasting) {
+		if setting, isFlag := strings.CutPrefix(strings.TrimSpace(line), "ETCD_"); isFlag {
+			name, value, _ := strings.Cut(setting, "=")
+			flags[strings.ReplaceAll(strings.ToLower(name), "_", "-")] = strings.Trim(value, `"'`)
+		}
+	}
+	return flags
 }

@@ -11,7 +11,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -106,47 +105,6 @@ func (h *Host) KubeletFiles() (flags, config string) {
 		return spec.KubesprayKubeletEnv, spec.KubesprayKubeletConfig
 	}
 	return spec.KubeletFlags, spec.KubeletConfig
-}
-
-// Manifest is a static pod's file or, if that is gone, kubejet's copy of it.
-func (h *Host) Manifest(pod string) string {
-	return cmp.Or(h.Text(spec.ManifestDir+"/"+pod+".yaml"), h.Text(spec.StateDir+"/rendered/"+pod+".yaml"))
-}
-
-// ParsePod reads a static pod. It is nil for anything but a pod with a container.
-func ParsePod(manifest string) *corev1.Pod {
-	pod := &corev1.Pod{}
-	if yaml.Unmarshal([]byte(manifest), pod) != nil || len(pod.Spec.Containers) == 0 {
-		return nil
-	}
-	return pod
-}
-
-// PodFlags are those of a static pod. Of a flag that is given twice the last counts.
-func PodFlags(manifest string) map[string]string {
-	flags := map[string]string{}
-	if pod := ParsePod(manifest); pod != nil {
-		for _, word := range slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args) {
-			if flag, isFlag := strings.CutPrefix(word, "--"); isFlag {
-				name, value, hasValue := strings.Cut(flag, "=")
-				flags[name] = map[bool]string{true: value, false: "true"}[hasValue]
-			}
-		}
-	}
-	return flags
-}
-
-// EtcdFlags are the lasting settings of the host's member, of either kind.
-func (h *Host) EtcdFlags() map[string]string {
-	flags := PodFlags(h.Manifest(spec.Etcd))
-	lasting, _, _ := strings.Cut(h.Text(spec.EtcdEnv), spec.EtcdOverrides)
-	for line := range strings.Lines(lasting) {
-		if setting, isFlag := strings.CutPrefix(strings.TrimSpace(line), "ETCD_"); isFlag {
-			name, value, _ := strings.Cut(setting, "=")
-			flags[strings.ReplaceAll(strings.ToLower(name), "_", "-")] = strings.Trim(value, `"'`)
-		}
-	}
-	return flags
 }
 
 // Is reports whether the program is that release. One that was found is known by its version alone, if at all.

@@ -23,6 +23,9 @@ const (
 	Leaving   Stage = "leaving"
 )
 
+// BeforeKubeadm reports whether kubejet has yet to begin an init or a join on the host.
+func (s Stage) BeforeKubeadm() bool { return s == Untouched || s == Prepared }
+
 // Family groups distributions by their package manager.
 type Family string
 
@@ -79,8 +82,6 @@ type Host struct {
 // System is the operating system and the hardware.
 type System struct {
 	Hostname    string
-	OSID        string
-	OSName      string
 	OSVersion   string
 	Family      Family
 	Machine     string // as uname -m prints it
@@ -202,11 +203,7 @@ type Route struct {
 
 // LinkOf finds the link that has the address.
 func (n Network) LinkOf(address netip.Addr) (Address, bool) {
-	i := slices.IndexFunc(n.Addresses, func(a Address) bool { return a.Prefix.Addr() == address })
-	if i < 0 {
-		return Address{}, false
-	}
-	return n.Addresses[i], true
+	return find(n.Addresses, func(a Address) bool { return a.Prefix.Addr() == address })
 }
 
 // File is a small file, read whole.
@@ -254,4 +251,11 @@ func (h *Host) JoinedByHand() bool { return h.Joined() && h.Stage != Member }
 // Blank reports whether the host has nothing of a cluster and nothing of kubejet.
 func (h *Host) Blank() bool {
 	return h.Stage == Untouched && !h.Present[spec.CACert] && !h.Present[spec.KubeletConf] && !h.Present[spec.KubeletClientPEM]
+}
+
+func find[T any](list []T, matches func(T) bool) (first T, found bool) {
+	if i := slices.IndexFunc(list, matches); i >= 0 {
+		return list[i], true
+	}
+	return first, false
 }

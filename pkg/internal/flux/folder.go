@@ -3,6 +3,7 @@ package flux
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,10 +35,7 @@ type document struct {
 }
 
 func (d document) id() spec.AddonID {
-	if d.Metadata.Namespace == "" {
-		return spec.AddonID{Namespace: metav1.NamespaceDefault, Name: d.Metadata.Name}
-	}
-	return spec.AddonID{Namespace: d.Metadata.Namespace, Name: d.Metadata.Name}
+	return spec.AddonID{Namespace: cmp.Or(d.Metadata.Namespace, metav1.NamespaceDefault), Name: d.Metadata.Name}
 }
 
 func (d document) group() string { return d.GroupVersionKind().Group }
@@ -55,6 +53,15 @@ type folder struct {
 
 func (f *folder) invalid(where, cause, next string) {
 	f.problems = append(f.problems, &fail.Problem{Kind: fail.Usage, ID: "addon-invalid", Where: where, Cause: cause, Next: next})
+}
+
+func (f *folder) unreadable(path string, err error) {
+	f.invalid(path, "cannot read this: "+err.Error(), "Check the path and its permissions.")
+}
+
+// reject reports a document. The cause reads on from its name.
+func (f *folder) reject(doc document, cause, next string) {
+	f.invalid(doc.where, fmt.Sprintf("%s %s %s", doc.Kind, doc.id(), cause), next)
 }
 
 // Read gives the add-ons of a folder. It touches no network.
@@ -96,7 +103,7 @@ func (f *folder) walk(dir string) {
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		f.invalid(dir, "cannot read this: "+err.Error(), "Check the path and its permissions.")
+		f.unreadable(dir, err)
 	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
@@ -113,7 +120,7 @@ func (f *folder) walk(dir string) {
 func (f *folder) readFile(path string) {
 	content, err := os.ReadFile(path)
 	if err != nil {
-		f.invalid(path, "cannot read this: "+err.Error(), "Check the path and its permissions.")
+		f.unreadable(path, err)
 		return
 	}
 	if bytes.HasPrefix(content, []byte("$ANSIBLE_VAULT")) {
@@ -165,7 +172,7 @@ func (f *folder) sort() (addons spec.Addons) {
 	for _, doc := range f.documents {
 		key := doc.group() + " " + doc.Kind + " " + doc.id().String()
 		if earlier, repeated := first[key]; repeated {
-			f.invalid(doc.where, fmt.Sprintf("%s %s is also defined in %s", doc.Kind, doc.id(), earlier), "Keep one. If these are overlays of one base, set kubejet_addons_dir to that of this cluster.")
+			f.reject(doc, "is also defined in "+earlier, "Keep one. If these are overlays of one base, set kubejet_addons_dir to that of this cluster.")
 			continue
 		}
 		switch first[key] = doc.where; {
@@ -175,7 +182,7 @@ func (f *folder) sort() (addons spec.Addons) {
 			}
 		case doc.group() == sourceGroup && (doc.Kind == helmRepository || doc.Kind == ociRepository):
 		case strings.HasSuffix(doc.group(), ".toolkit.fluxcd.io"):
-			f.invalid(doc.where, fmt.Sprintf("%s %s is for Flux's controllers, which kubejet does not run", doc.Kind, doc.id()),
+			f.reject(doc, "is for Flux's controllers, which kubejet does not run",
 				"Move it out of the folder. Charts come from a HelmRepository, an OCIRepository or a path.")
 		default:
 			addons.Manifests = append(addons.Manifests, spec.Manifest{Where: doc.where, JSON: doc.content})

@@ -106,11 +106,6 @@ func decode[T any](f *folder, doc document) (T, bool) {
 	return object.Spec, err == nil && len(unknown) == 0
 }
 
-// reject reports a document. The cause reads on from its name.
-func (f *folder) reject(doc document, cause, next string) {
-	f.invalid(doc.where, fmt.Sprintf("%s %s %s", doc.Kind, doc.id(), cause), next)
-}
-
 func (f *folder) release(doc document) (addon spec.Addon, valid bool) {
 	before := len(f.problems)
 	if version := doc.GroupVersionKind().Version; !slices.Contains([]string{"v2", "v2beta1", "v2beta2"}, version) {

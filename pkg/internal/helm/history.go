@@ -3,12 +3,13 @@ package helm
 import (
 	"encoding/json"
 	"errors"
-	"maps"
 	"time"
 
+	helmkube "helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage/driver"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 )
@@ -90,12 +91,8 @@ const (
 
 // Claim marks an object as Helm marks those of the release.
 func (r Release) Claim(object *kube.Object) {
-	labels, annotations := map[string]string{}, map[string]string{}
-	maps.Copy(labels, object.GetLabels())
-	maps.Copy(annotations, object.GetAnnotations())
-	labels[managerLabel], annotations[nameAnnotation], annotations[namespaceAnnotation] = "Helm", r.Name, r.Target
-	object.SetLabels(labels)
-	object.SetAnnotations(annotations)
+	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{managerLabel: "Helm"}))
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{nameAnnotation: r.Name, namespaceAnnotation: r.Target}))
 }
 
 // Owns reports whether a live object has those marks.
@@ -108,5 +105,5 @@ func Hook(object *kube.Object) string { return object.GetAnnotations()[release.H
 
 // Kept reports whether Helm leaves the object behind when it leaves the release.
 func Kept(object *kube.Object) bool {
-	return object.GetAnnotations()["helm.sh/resource-policy"] == "keep"
+	return object.GetAnnotations()[helmkube.ResourcePolicyAnno] == helmkube.KeepPolicy
 }

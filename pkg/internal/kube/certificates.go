@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"maps"
 	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -23,11 +24,9 @@ func (c *Client) ServingRequests(ctx context.Context) (map[string]*certificatesv
 			newest[node] = &list.Items[i]
 		}
 	}
-	for node, request := range newest {
-		if len(request.Status.Conditions) > 0 {
-			delete(newest, node)
-		}
-	}
+	maps.DeleteFunc(newest, func(_ string, request *certificatesv1.CertificateSigningRequest) bool {
+		return len(request.Status.Conditions) > 0
+	})
 	return newest, nil
 }
 

@@ -17,8 +17,7 @@ func Evictable(pod *corev1.Pod) bool {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	_, temporary := pod.Labels[TemporaryLabel]
 	owner := metav1.GetControllerOf(pod)
-	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	return !static && !temporary && !ended && (owner == nil || owner.Kind != "DaemonSet")
+	return !static && !temporary && !PodEnded(pod) && (owner == nil || owner.Kind != "DaemonSet")
 }
 
 // Budgets lists the disruption budgets of all namespaces.

@@ -1,10 +1,14 @@
 package kube
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -32,6 +36,30 @@ func (c *Client) Kinds() (Kinds, error) {
 		}
 	}
 	return kinds, nil
+}
+
+// Learn asks the server about a kind: by which name it is served, and whether it is in a namespace. One that it does not know yet is a NotFound.
+func (c *Client) Learn(ctx context.Context, kind schema.GroupVersionKind) (metav1.APIResource, error) {
+	if known, has := c.kinds.Load(kind); has {
+		return known.(metav1.APIResource), nil
+	}
+	root := "/apis/"
+	if kind.Group == "" {
+		root = "/api/"
+	}
+	var list metav1.APIResourceList
+	if err := c.Discovery().RESTClient().Get().AbsPath(root + kind.GroupVersion().String()).Do(ctx).Into(&list); err != nil {
+		return metav1.APIResource{}, fmt.Errorf("%s: %w", kind.GroupVersion(), err)
+	}
+	for _, resource := range list.APIResources {
+		if !strings.Contains(resource.Name, "/") {
+			c.kinds.Store(kind.GroupVersion().WithKind(resource.Kind), resource)
+		}
+	}
+	if known, has := c.kinds.Load(kind); has {
+		return known.(metav1.APIResource), nil
+	}
+	return metav1.APIResource{}, apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: "kinds"}, kind.Kind)
 }
 
 // StockKinds stand in for those of a cluster that has yet to be installed.
@@ -95,21 +123,4 @@ func (k Kinds) APIs() (apis []string) {
 	}
 	slices.Sort(apis)
 	return slices.Compact(apis)
-}
-
-// Text is a field, or "".
-func Text(fields map[string]any, path ...string) string {
-	text, _, _ := unstructured.NestedString(fields, path...)
-	return text
-}
-
-// Maps are the items of a list of maps, as they are stored.
-func Maps(list any) (items []map[string]any) {
-	all, _ := list.([]any)
-	for _, item := range all {
-		if fields, isMap := item.(map[string]any); isMap {
-			items = append(items, fields)
-		}
-	}
-	return items
 }

@@ -1,15 +1,10 @@
 package kube
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
@@ -23,11 +18,8 @@ func eachContainer(object *Object, visit func(map[string]any)) {
 	for _, pod := range [][]string{{"spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}} {
 		for _, list := range []string{"initContainers", "containers"} {
 			found, _, _ := unstructured.NestedFieldNoCopy(object.Object, append(pod, list)...)
-			containers, _ := found.([]any)
-			for _, container := range containers {
-				if fields, isMap := container.(map[string]any); isMap {
-					visit(fields)
-				}
+			for _, container := range Maps(found) {
+				visit(container)
 			}
 		}
 	}
@@ -54,30 +46,6 @@ func PullOnlyIfMissing(objects []*Object) {
 			}
 		})
 	}
-}
-
-// Learn asks the server about a kind: by which name it is served, and whether it is in a namespace. One that it does not know yet is a NotFound.
-func (c *Client) Learn(ctx context.Context, kind schema.GroupVersionKind) (metav1.APIResource, error) {
-	if known, has := c.kinds.Load(kind); has {
-		return known.(metav1.APIResource), nil
-	}
-	root := "/apis/"
-	if kind.Group == "" {
-		root = "/api/"
-	}
-	var list metav1.APIResourceList
-	if err := c.Discovery().RESTClient().Get().AbsPath(root + kind.GroupVersion().String()).Do(ctx).Into(&list); err != nil {
-		return metav1.APIResource{}, fmt.Errorf("%s: %w", kind.GroupVersion(), err)
-	}
-	for _, resource := range list.APIResources {
-		if !strings.Contains(resource.Name, "/") {
-			c.kinds.Store(kind.GroupVersion().WithKind(resource.Kind), resource)
-		}
-	}
-	if known, has := c.kinds.Load(kind); has {
-		return known.(metav1.APIResource), nil
-	}
-	return metav1.APIResource{}, apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: "kinds"}, kind.Kind)
 }
 
 // BuiltIn reports whether the object's group is one of Kubernetes' own.

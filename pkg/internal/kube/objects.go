@@ -23,6 +23,24 @@ import (
 // Object is an object of any kind.
 type Object = unstructured.Unstructured
 
+// Reference is an object with nothing but its identity.
+func Reference(apiVersion, kind, namespace, name string) *Object {
+	object := &Object{}
+	object.SetAPIVersion(apiVersion)
+	object.SetKind(kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
+}
+
+func pointers(items []unstructured.Unstructured) []*Object {
+	objects := make([]*Object, len(items))
+	for i := range items {
+		objects[i] = &items[i]
+	}
+	return objects
+}
+
 // Decode reads a manifest of several documents.
 func Decode(manifest []byte) ([]*Object, error) {
 	var objects []*Object
@@ -90,6 +108,15 @@ func (c *Client) Apply(ctx context.Context, object *Object) (*Object, error) {
 	return c.ApplyAs(ctx, object, Manager, false)
 }
 
+// ApplyAs is Apply in another manager's name. With dryRun it stores nothing.
+func (c *Client) ApplyAs(ctx context.Context, object *Object, manager string, dryRun bool) (*Object, error) {
+	options := metav1.ApplyOptions{FieldManager: manager, Force: true}
+	if dryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
+	return c.resource(object).Apply(ctx, object.GetName(), object, options)
+}
+
 // Patch changes some fields of a built-in object by a strategic merge, and returns it as stored.
 func (c *Client) Patch(ctx context.Context, object *Object, fields any) (*Object, error) {
 	return c.resource(object).Patch(ctx, object.GetName(), types.StrategicMergePatchType, render.JSON(fields), metav1.PatchOptions{FieldManager: Manager})
@@ -154,4 +181,21 @@ func Project(stored, shape any) any {
 		return kept
 	}
 	return stored
+}
+
+// Text is a field, or "".
+func Text(fields map[string]any, path ...string) string {
+	text, _, _ := unstructured.NestedString(fields, path...)
+	return text
+}
+
+// Maps are the items of a list of maps, as they are stored.
+func Maps(list any) (items []map[string]any) {
+	all, _ := list.([]any)
+	for _, item := range all {
+		if fields, isMap := item.(map[string]any); isMap {
+			items = append(items, fields)
+		}
+	}
+	return items
 }

@@ -42,6 +42,11 @@ func PodReady(pod *corev1.Pod) bool {
 	})
 }
 
+// PodEnded reports whether a pod's containers have all exited for good.
+func PodEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
 // ExplainPod gathers why a pod does not work: its state, its latest warning and the end of its log.
 func (c *Client) ExplainPod(ctx context.Context, pod *corev1.Pod) string {
 	lines := []string{strings.TrimSpace(fmt.Sprintf("pod %s/%s is %s %s", pod.Namespace, pod.Name, pod.Status.Phase, pod.Status.Message))}

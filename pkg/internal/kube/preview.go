@@ -1,27 +1,16 @@
 package kube
 
 import (
-	"context"
 	"encoding/json"
 	"reflect"
 	"regexp"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // This file finds out what applying an object would change.
-
-// ApplyAs is Apply in another manager's name. With dryRun it stores nothing.
-func (c *Client) ApplyAs(ctx context.Context, object *Object, manager string, dryRun bool) (*Object, error) {
-	options := metav1.ApplyOptions{FieldManager: manager, Force: true}
-	if dryRun {
-		options.DryRun = []string{metav1.DryRunAll}
-	}
-	return c.resource(object).Apply(ctx, object.GetName(), object, options)
-}
 
 // Bare is an object without what the server keeps up itself.
 func Bare(object *Object) *Object {

@@ -16,17 +16,13 @@ import (
 // PartLabel marks the ConfigMap in kube-system that records a group of applied objects. Its value names the group.
 const PartLabel = "kubejet.io/part"
 
-// TemporaryLabel marks what a run deletes before it ends, so that the next run can finish the job.
-const TemporaryLabel = "kubejet.io/temporary"
-
-// TokenDescription marks our bootstrap tokens, some of which kubeadm creates without labels.
-const TokenDescription = "Temporary token of a kubejet run"
-
 // Record is what a group of objects was made from, and the objects as they were stored.
 type Record struct {
 	Inputs  string
 	Objects []*Object
 }
+
+func recordName(part string) string { return "kubejet-" + part }
 
 // SaveRecord stores the record of a part.
 func (c *Client) SaveRecord(ctx context.Context, part string, record Record) error {
@@ -34,7 +30,7 @@ func (c *Client) SaveRecord(ctx context.Context, part string, record Record) err
 	if err != nil {
 		return err
 	}
-	configMap := applycorev1.ConfigMap("kubejet-"+part, metav1.NamespaceSystem).
+	configMap := applycorev1.ConfigMap(recordName(part), metav1.NamespaceSystem).
 		WithLabels(map[string]string{PartLabel: part}).
 		WithData(map[string]string{"format": strconv.Itoa(facts.Format), "inputs": record.Inputs, "objects": string(objects)})
 	_, err = c.CoreV1().ConfigMaps(metav1.NamespaceSystem).Apply(ctx, configMap, metav1.ApplyOptions{FieldManager: Manager, Force: true})
@@ -43,7 +39,7 @@ func (c *Client) SaveRecord(ctx context.Context, part string, record Record) err
 
 // DeletePart deletes a part's objects, and last its record.
 func (c *Client) DeletePart(ctx context.Context, part string, objects []*Object) error {
-	for _, object := range append(slices.Clone(objects), Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubejet-"+part)) {
+	for _, object := range append(slices.Clone(objects), Reference("v1", "ConfigMap", metav1.NamespaceSystem, recordName(part))) {
 		if err := c.Delete(ctx, object); err != nil {
 			return err
 		}

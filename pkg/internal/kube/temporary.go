@@ -7,10 +7,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	bootstrap "k8s.io/cluster-bootstrap/token/api"
 )
+
+// TemporaryLabel marks what a run deletes before it ends, so that the next run can finish the job.
+const TemporaryLabel = "kubejet.io/temporary"
+
+// TokenDescription marks our bootstrap tokens, some of which kubeadm creates without labels.
+const TokenDescription = "Temporary token of a kubejet run"
 
 // Temporaries lists the tokens and the check's objects that runs have created and not yet deleted.
 func (c *Client) Temporaries(ctx context.Context) ([]*Object, error) {
@@ -35,14 +40,6 @@ func (c *Client) Temporaries(ctx context.Context) ([]*Object, error) {
 	return slices.Concat(found...), err
 }
 
-func pointers(items []unstructured.Unstructured) []*Object {
-	objects := make([]*Object, len(items))
-	for i := range items {
-		objects[i] = &items[i]
-	}
-	return objects
-}
-
 func (c *Client) ownTokens(ctx context.Context) ([]*Object, error) {
 	list, err := c.CoreV1().Secrets(metav1.NamespaceSystem).
 		List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(bootstrap.SecretTypeBootstrapToken)})
@@ -56,16 +53,6 @@ func (c *Client) ownTokens(ctx context.Context) ([]*Object, error) {
 		}
 	}
 	return tokens, nil
-}
-
-// Reference is an object with nothing but its identity.
-func Reference(apiVersion, kind, namespace, name string) *Object {
-	object := &Object{}
-	object.SetAPIVersion(apiVersion)
-	object.SetKind(kind)
-	object.SetNamespace(namespace)
-	object.SetName(name)
-	return object
 }
 
 // DeleteTemporaries deletes all Temporaries at once, without waiting for a node that may be broken.

@@ -18,12 +18,17 @@ func (s *Session) sources(ctx context.Context, scope converge.Scope) (peers []pr
 		seen := site.Hosts[name]
 		return seen != nil && seen.Cluster() == facts.Fingerprint(scope.Site.CA) && seen.Joined() && seen.Health.Kubelet || seen != nil && scope.Site.Hosts[name] != nil && seen.Health.Etcd && preflight.Stranger(scope.Site, name) == nil
 	}
+	// The trial of the ports reads the session's maps meanwhile, so these visits go into copies.
+	scout := &Session{
+		Inventory: s.Inventory, Pool: s.Pool, Forks: s.Forks, hostKeys: s.hostKeys,
+		machines: maps.Clone(s.machines), hosts: maps.Clone(s.hosts), failures: maps.Clone(s.failures), holders: map[string]string{},
+	}
 	if !scope.Site.Foreign() && len(scope.Targets) > 0 && !slices.ContainsFunc(s.Inventory.Names(), func(name string) bool { return works(name) && !slices.Contains(s.core(), name) }) {
-		s.visitAll(ctx, site, s.likelyPeers(scope.Site, scope.Targets[0].Name))
+		scout.visitAll(ctx, site, s.likelyPeers(scope.Site, scope.Targets[0].Name))
 	}
 	for _, name := range s.Inventory.Names() {
 		if works(name) {
-			peers = append(peers, preflight.Peer{Machine: s.machines[name], Seen: site.Hosts[name], Host: s.hosts[name]})
+			peers = append(peers, preflight.Peer{Machine: scout.machines[name], Seen: site.Hosts[name], Host: scout.hosts[name]})
 		}
 	}
 	return peers

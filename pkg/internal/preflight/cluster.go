@@ -1,20 +1,12 @@
 package preflight
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
-	"maps"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
-	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -71,93 +63,7 @@ func founding(s converge.Scope) (problems []*fail.Problem) {
 }
 
 func started(t converge.Target) bool {
-	return t.Seen.Text(spec.ManifestDir+"/etcd.yaml")+t.Seen.Text(spec.ManifestDir+"/"+spec.APIServer+".yaml")+t.Seen.Text(spec.EtcdFounders) != ""
-}
-
-// Fixed refuses each of these settings that differs from the record of a cluster.
-func Fixed(record facts.Record, wanted map[string]string) (problems []*fail.Problem) {
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if was, recorded := record.Fixed[name]; recorded && was != wanted[name] {
-			problems = append(problems, refusal("setting-fixed", "", fmt.Sprintf("%s is %s, and the cluster was built with %s: %s", name, wanted[name], was, whyFixed(name)),
-				"Set it back. Only a new cluster can have another value."))
-		}
-	}
-	return problems
-}
-
-func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
-	if s.Site.Founding && !slices.ContainsFunc(s.Hosts(), started) {
-		return nil
-	}
-	wanted := s.Cluster.Fixed()
-	if !slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.ControlPlane }) {
-		maps.DeleteFunc(wanted, func(name, _ string) bool {
-			return strings.HasPrefix(name, "etcd_") || strings.HasSuffix(name, "_algorithm")
-		})
-	}
-	problems = Fixed(s.Site.Record, wanted)
-	if address := cacheAddress(s.Site); address != "" && s.Cluster.DNS.Cache != nil && address != s.Cluster.DNS.Cache.Address.String() {
-		problems = append(problems, refusal("setting-fixed", "", "nodelocaldns_ip has changed, and every running pod asks "+address,
-			"Set it back. To move the cache, turn it off first."))
-	}
-	for _, t := range s.Targets {
-		_, config := t.Seen.KubeletFiles()
-		unsaid := t.Site.Foreign() && !bytes.Contains(t.Kubelet.Said, []byte(`"cpuManagerPolicy"`))
-		if !t.Fresh() && !unsaid && cpuPolicy(t.Seen.Files[config].Content, t) != cpuPolicy(t.Kubelet.ExtraConfig, t) {
-			problems = append(problems, refusal("setting-fixed", t.Name, "the kubelet's CPU manager policy has changed, and its running pods hold their CPUs by the old one",
-				"Set it back. To change it, remove the node and add it again."))
-		}
-		// The folders of a foreign cluster stay as its hosts have them.
-		if t.Site.Foreign() {
-			continue
-		}
-		if config := t.Seen.Text(spec.ContainerdConfig); t.Seen.Stage == facts.Member && strings.Contains(config, "\nroot = ") &&
-			!strings.Contains(config, "\nroot = '"+t.StorageDir+"'") {
-			problems = append(problems, refusal("setting-fixed", t.Name, "containerd_storage_dir has changed, and containerd would lose track of the running pods",
-				"Set it back. To move the folder, remove the node and add it again."))
-		}
-		if slices.ContainsFunc(t.Seen.Owned["kubeadm"], func(file string) bool { return path.Dir(file) != t.BinDir }) {
-			problems = append(problems, refusal("setting-fixed", t.Name, "bin_dir has changed, and the node's programs are installed in the old folder",
-				"Set it back. To move them, remove the node and add it again."))
-		}
-	}
-	return problems
-}
-
-var cacheFlag = regexp.MustCompile(`-localip=(\S+)`)
-
-// cacheAddress is where the DNS cache answers, or "" if none runs.
-func cacheAddress(site *facts.Site) string {
-	if site.API == nil {
-		return ""
-	}
-	for _, object := range site.API.Parts["nodelocaldns"].Objects {
-		if match := cacheFlag.FindStringSubmatch(object.Applied); match != nil && object.Live != "" {
-			return match[1]
-		}
-	}
-	return ""
-}
-
-// cpuPolicy takes a config that is missing or damaged to have the wanted policy, so that it can be mended.
-func cpuPolicy(config []byte, t converge.Target) string {
-	var settings struct {
-		Policy string `json:"cpuManagerPolicy"`
-	}
-	if len(config) == 0 || yaml.Unmarshal(config, &settings) != nil {
-		_ = yaml.Unmarshal(t.Kubelet.ExtraConfig, &settings) // resolve has checked it
-	}
-	return cmp.Or(settings.Policy, "none")
-}
-
-func whyFixed(variable string) string {
-	switch variable {
-	case "etcd_data_dir", "etcd_deployment_type":
-		return "etcd would start empty"
-	case "cluster_name", "dns_domain", "kube_apiserver_port", "loadbalancer_apiserver", "kube_asymmetric_encryption_algorithm":
-		return "it is in every kubeconfig, certificate or pod"
-	}
-	return "every pod and Service has its address from it"
+	return t.Seen.StaticPod(spec.Etcd)+t.Seen.StaticPod(spec.APIServer)+t.Seen.Text(spec.EtcdFounders) != ""
 }
 
 func podRanges(s converge.Scope) []*fail.Problem {

@@ -64,7 +64,7 @@ func heldKeys(s converge.Scope) (held *configfile.Encryption, encrypts bool, pro
 // inUse reports whether an API server has been started with the key.
 func inUse(s converge.Scope) bool {
 	return slices.ContainsFunc(s.ControlPlanes(), func(t converge.Target) bool {
-		return strings.Contains(t.Seen.Text(spec.StateDir+"/rendered/"+spec.APIServer+".yaml"), "="+spec.EncryptionConfig)
+		return strings.Contains(t.Seen.Rendered(spec.APIServer), "="+spec.EncryptionConfig)
 	})
 }
 
@@ -77,7 +77,7 @@ var keyFileFlag = regexp.MustCompile(`--` + spec.EncryptionFlag + `=(\S+)`)
 
 // ownKeysDropped is for a site that has encrypted with a file of its own.
 func ownKeysDropped(t converge.Target) *finding {
-	running := keyFileFlag.FindStringSubmatch(t.Seen.Text(spec.ManifestDir + "/" + spec.APIServer + ".yaml"))
+	running := keyFileFlag.FindStringSubmatch(t.Seen.StaticPod(spec.APIServer))
 	wanted := t.Pods[spec.APIServer].Args[spec.EncryptionFlag]
 	if running == nil || running[1] == spec.EncryptionConfig || wanted != "" && wanted != spec.EncryptionConfig {
 		return nil

@@ -17,7 +17,7 @@ func memberRole(t converge.Target) *fail.Problem {
 	data := t.EtcdDir + "/member"
 	ours := t.Seen.Founders != ""
 	if t.Cluster.Etcd.OnHost {
-		ours = slices.ContainsFunc(slices.Concat(t.Seen.Owned["etcd-install"], t.Seen.Owned[spec.Etcd]), func(path string) bool { return path == spec.EtcdEnv })
+		ours = slices.Contains(slices.Concat(t.Seen.Owned["etcd-install"], t.Seen.Owned[spec.Etcd]), spec.EtcdEnv)
 	}
 	if t.Site.Foreign() && t.Cluster.Etcd.OnHost && t.Seen.Text(spec.EtcdEnv) != "" {
 		ours = ours || facts.Fingerprint(t.Seen.Files[spec.EtcdCACert].Content) == facts.Fingerprint(t.Site.EtcdCA)
@@ -51,8 +51,8 @@ func Unvouched(site *facts.Site, name string) *fail.Problem {
 		"Check its address. If its data is really to go, run `systemctl stop etcd` on it, and the same command again.")
 }
 
-// Restoring is the refusal for a host on which a restore has begun and not ended, or nil.
-func Restoring(site *facts.Site, name string) *fail.Problem {
+// restoring is the refusal for a host on which a restore has begun and not ended, or nil.
+func restoring(site *facts.Site, name string) *fail.Problem {
 	if mark := site.Hosts[name].Text(spec.RestoreMark); mark == "" || strings.HasSuffix(mark, " ended\n") {
 		return nil
 	}

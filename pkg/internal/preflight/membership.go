@@ -14,10 +14,6 @@ import (
 
 // The checks of this file guard against harm to a cluster, and cannot be waived.
 
-func refusal(id, host, cause, next string) *fail.Problem {
-	return &fail.Problem{Kind: fail.Refused, ID: id, Host: host, Cause: cause, Next: next}
-}
-
 // Stranger is the refusal for a host that kubejet must not touch: one of another cluster, or one that a newer kubejet wrote to.
 func Stranger(site *facts.Site, name string) *fail.Problem {
 	host := site.Hosts[name]
@@ -89,7 +85,7 @@ func split(site *facts.Site, controlPlanes []string) *fail.Problem {
 // Membership checks that each target is what the inventory takes it for.
 func Membership(s converge.Scope) (findings Findings) {
 	for _, t := range s.TargetHosts() {
-		if problem := cmp.Or(Stranger(s.Site, t.Name), impostor(s.Site, t.Name), otherRuntimeNode(s.Site, t.Name), Restoring(s.Site, t.Name), role(t), memberRole(t), identity(t)); problem != nil {
+		if problem := cmp.Or(Stranger(s.Site, t.Name), impostor(s.Site, t.Name), otherRuntimeNode(s.Site, t.Name), restoring(s.Site, t.Name), role(t), memberRole(t), identity(t)); problem != nil {
 			findings.Refusals = append(findings.Refusals, problem)
 		}
 	}

@@ -84,7 +84,7 @@ func ipv6(t converge.Target) *finding {
 
 // portsInUse is for a host on which no kubelet of ours has started yet.
 func portsInUse(t converge.Target) *finding {
-	if t.Seen.Stage != facts.Untouched && t.Seen.Stage != facts.Prepared {
+	if !t.Seen.Stage.BeforeKubeadm() {
 		return nil
 	}
 	api, ports := t.Cluster.API, []int{10248, spec.KubeletPort, 10256}

@@ -51,18 +51,21 @@ func (p Peer) holds(n need) bool {
 	return program.Is(n.file) && len(program.Damaged) == 0
 }
 
-// copyLacking gives the problems that are left once the peers have helped. It warns of all that came from them.
-func copyLacking(ctx context.Context, q *inquiry, needs []need, env step.Env, peers func() []Peer) (problems []*fail.Problem) {
-	type outcome struct {
-		from     Peer
-		verified bool
-		err      error
-	}
+func mayCopy(n need, lack error) bool {
+	// A wrong checksum is a fault to be looked into, and a working node gets nothing that it does not have already.
+	return n.onHost && !n.Site.Founding && !fail.Is(lack, "file-checksum") && (n.Fresh() || !n.Working())
+}
+
+// outcome is how the copy from the last peer that was tried has ended.
+type outcome struct {
+	from     Peer
+	verified bool
+	err      error
+}
+
+// copyLacking takes from the peers what the mirror lacks. The outcomes are by the keys of the needs.
+func copyLacking(ctx context.Context, q *inquiry, needs []need, env step.Env, peers func() []Peer) map[string]*outcome {
 	outcomes := map[string]*outcome{}
-	mayCopy := func(n need, lack error) bool {
-		// A wrong checksum is a fault to be looked into, and a working node gets nothing that it does not have already.
-		return n.onHost && !n.Site.Founding && !fail.Is(lack, "file-checksum") && (n.Fresh() || !n.Working())
-	}
 	var group errgroup.Group
 	group.SetLimit(3)
 	for _, n := range needs {
@@ -87,7 +90,12 @@ func copyLacking(ctx context.Context, q *inquiry, needs []need, env step.Env, pe
 		}
 	}
 	_ = group.Wait() // the errors are in the outcomes
+	return outcomes
+}
 
+// reportCopies gives the problems that are left once the peers have helped. It warns of all that came from them.
+func reportCopies(q *inquiry, needs []need, outcomes map[string]*outcome, env step.Env) (problems []*fail.Problem) {
+	const advice = "Put it on the mirror, or into a bundle."
 	copied, why := map[string][]string{}, map[string]error{}
 	var fromWorkers []string
 	for _, n := range needs {
@@ -95,10 +103,10 @@ func copyLacking(ctx context.Context, q *inquiry, needs []need, env step.Env, pe
 		case lack == nil:
 		case result == nil || !mayCopy(n, lack):
 			if problems = append(problems, fail.List(lack)...); mayCopy(n, lack) && len(outcomes) > 0 {
-				problems = append(problems, refusal("copy-failed", "", "cannot copy "+n.String()+" either: no node that was reached has it", "Put it on the mirror, or into a bundle."))
+				problems = append(problems, refusal("copy-failed", "", "cannot copy "+n.String()+" either: no node that was reached has it", advice))
 			}
 		case result.err != nil:
-			problem := refusal("copy-failed", "", fmt.Sprintf("cannot copy %s from %s", n, result.from.Name), "Put it on the mirror, or into a bundle.")
+			problem := refusal("copy-failed", "", fmt.Sprintf("cannot copy %s from %s", n, result.from.Name), advice)
 			problem.Detail = strings.TrimSpace(result.err.Error())
 			problems = append(problems, append(fail.List(lack), problem)...)
 		case !slices.Contains(copied[result.from.Name], n.String()):
@@ -127,7 +135,10 @@ func copyLacking(ctx context.Context, q *inquiry, needs []need, env step.Env, pe
 func copyOne(ctx context.Context, n need, from Peer, store *artifact.Store) (verified bool, err error) {
 	source := artifact.Peer{Host: from.Host, BinDir: from.BinDir, Snapshotter: cmp.Or(n.Runtime.Snapshotter, "overlayfs")}
 	if n.file.Name != "" {
-		usual := map[bool]string{true: spec.CNIBinDir, false: from.BinDir}[n.file.Name == "cni-plugins"]
+		usual := from.BinDir
+		if n.file.Name == "cni-plugins" {
+			usual = spec.CNIBinDir
+		}
 		copied, err := store.CopyFile(ctx, n.file, source, cmp.Or(from.Seen.Programs[n.file.Name].Dir, usual))
 		return !copied.Repacked, err
 	}

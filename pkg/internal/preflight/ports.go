@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
-	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/render"
@@ -81,7 +80,7 @@ func passages(s converge.Scope) (needed []passage) {
 }
 
 func untouched(t converge.Target) bool {
-	return (t.Seen.Stage == facts.Untouched || t.Seen.Stage == facts.Prepared) && t.Seen.Tools["systemd-socket-activate"] && t.Seen.Text(spec.EtcdEnv) == ""
+	return t.Seen.Stage.BeforeKubeadm() && t.Seen.Tools["systemd-socket-activate"] && t.Seen.Text(spec.EtcdEnv) == ""
 }
 
 func serves(t converge.Target, port int) bool {

@@ -96,7 +96,8 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 	}
 	_ = q.group.Wait() // the answers are in the inquiry
 
-	problems := copyLacking(ctx, q, needs, env, peers)
+	outcomes := copyLacking(ctx, q, needs, env, peers)
+	problems := reportCopies(q, needs, outcomes, env)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -120,7 +120,7 @@ const tolerance = 2 * time.Minute
 
 // drifted is for a member, whose wrong clock stops nothing that a run does.
 func drifted(t converge.Target) *finding {
-	if t.Fresh() || t.Seen.ClockOffset.Abs() <= tolerance {
+	if t.Fresh() {
 		return nil
 	}
 	return skew(t.Seen.ClockOffset, "this machine")
@@ -130,19 +130,16 @@ func drifted(t converge.Target) *finding {
 func clock(t converge.Target) *finding {
 	for _, name := range slices.Sorted(maps.Keys(t.Site.Hosts)) {
 		if other := t.Site.Hosts[name]; other.Present[spec.AdminConf] {
-			if offset := t.Seen.ClockOffset - other.ClockOffset; offset.Abs() > tolerance {
-				return skew(offset, name)
-			}
-			return nil
+			return skew(t.Seen.ClockOffset-other.ClockOffset, name)
 		}
 	}
-	if t.Seen.ClockOffset.Abs() > tolerance {
-		return skew(t.Seen.ClockOffset, "this machine")
-	}
-	return nil
+	return skew(t.Seen.ClockOffset, "this machine")
 }
 
 func skew(offset time.Duration, reference string) *finding {
+	if offset.Abs() <= tolerance {
+		return nil
+	}
 	direction := "ahead of"
 	if offset < 0 {
 		direction = "behind"

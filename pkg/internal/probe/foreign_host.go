@@ -10,7 +10,6 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
-	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -38,20 +37,16 @@ func isPlane(host *facts.Host) bool {
 
 // asMember gives a node that another tool joined the stage that one of ours would have.
 func asMember(host *facts.Host) {
-	if (host.Stage == facts.Untouched || host.Stage == facts.Prepared) && (host.Present[spec.KubeletConf] || host.Present[spec.KubeletClientPEM]) {
+	if host.Stage.BeforeKubeadm() && (host.Present[spec.KubeletConf] || host.Present[spec.KubeletClientPEM]) {
 		host.Stage = facts.Member
 	}
 }
 
 // ForeignHost adds to a host's facts what only a foreign cluster needs, and corrects the machine by them.
 func ForeignHost(ctx context.Context, host *remote.Host, machine *spec.Machine, seen *facts.Host) error {
-	ctx, cancel := context.WithTimeout(ctx, probeLimit)
-	defer cancel()
-	out, err := host.Run(ctx, remote.Command{
-		Name: "probe-foreign", Script: render.Script("probe-foreign"), Args: []string{machine.BinDir, machine.APIEndpoint.String()}, Secret: true,
-	})
+	out, err := runScript(ctx, host, "probe-foreign", machine.BinDir, machine.APIEndpoint.String())
 	if err == nil {
-		err = ParseForeign(out, machine, seen)
+		err = parseForeign(out, machine, seen)
 	}
 	if err != nil {
 		return unreadable(machine.Name, err)
@@ -59,8 +54,7 @@ func ForeignHost(ctx context.Context, host *remote.Host, machine *spec.Machine, 
 	return nil
 }
 
-// ParseForeign is ForeignHost for an answer that is at hand.
-func ParseForeign(out string, machine *spec.Machine, host *facts.Host) error {
+func parseForeign(out string, machine *spec.Machine, host *facts.Host) error {
 	text, archive, whole := strings.Cut(out, "\n@files\n")
 	if !whole {
 		return errors.New("the answer was cut short")

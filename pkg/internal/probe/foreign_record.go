@@ -77,14 +77,15 @@ func ForeignRecord(site *facts.Site, planes []string) {
 	maps.Copy(r.Versions, site.Record.Versions)
 	maps.Copy(r.Images, site.Record.Images)
 	maps.Copy(r.Settings, site.Record.Settings)
-	if plane := firstPlane(site, planes); plane != nil {
+	plane := firstPlane(site, planes)
+	if plane != nil {
 		r.SiteKeys = r.readPlane(plane)
 	}
 	r.readMembers()
 	if site.API != nil {
 		r.readObjects(site.API.Foreign)
 	}
-	r.readEndpoint(Endpoint(site, planes), firstPlane(site, planes))
+	r.readEndpoint(Endpoint(site, planes), plane)
 	r.Fixed = map[string]string{}
 	for _, name := range []string{"cluster_name", "kube_network_plugin", "etcd_deployment_type"} {
 		if value := r.Settings[name]; value != "" {
@@ -97,7 +98,11 @@ func ForeignRecord(site *facts.Site, planes []string) {
 // ranges takes a flag that holds one range, or one of each family.
 func (r reading) ranges(variable, flag string) {
 	for written := range strings.SplitSeq(flag, ",") {
-		r.set(variable+map[bool]string{true: "_ipv6"}[strings.Contains(written, ":")], written)
+		if strings.Contains(written, ":") {
+			r.set(variable+"_ipv6", written)
+		} else {
+			r.set(variable, written)
+		}
 	}
 }
 
@@ -269,7 +274,11 @@ func (r reading) readNetwork(objects *facts.ForeignObjects) {
 	switch r.Settings["kube_network_plugin"] {
 	case spec.Calico:
 		r.set("calico_network_backend", objects.Data("calico-config", "calico_backend"))
-		r.set("calico_datastore", map[bool]string{true: "kdd", false: "etcd"}[objects.Data("calico-config", "etcd_endpoints") == ""])
+		datastore := "kdd"
+		if objects.Data("calico-config", "etcd_endpoints") != "" {
+			datastore = "etcd"
+		}
+		r.set("calico_datastore", datastore)
 		if pool := objects.CalicoPool; pool != nil {
 			r.set("calico_pool_cidr", pool.CIDR)
 			r.set("calico_pool_blocksize", strconv.Itoa(cmp.Or(pool.BlockSize, 26)))

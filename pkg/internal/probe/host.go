@@ -37,10 +37,8 @@ func Host(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts
 	for _, key := range slices.AppendSeq(slices.Clone(PeerSysctls), maps.Keys(machine.Sysctls)) {
 		args = append(args, spec.SysctlPath(key))
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeLimit)
-	defer cancel()
 	asked := time.Now()
-	out, err := host.Run(ctx, remote.Command{Name: "probe", Script: render.Script("probe"), Args: args, Secret: true})
+	out, err := runScript(ctx, host, "probe", args...)
 	if err == nil {
 		var seen *facts.Host
 		if seen, err = parse(out, asked, time.Now()); err == nil {
@@ -50,44 +48,18 @@ func Host(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts
 	return nil, unreadable(machine.Name, err)
 }
 
+// runScript keeps the output out of the log, since it holds the host's files and logs.
+func runScript(ctx context.Context, host *remote.Host, name string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	return host.Run(ctx, remote.Command{Name: name, Script: render.Script(name), Args: args, Secret: true})
+}
+
 func unreadable(name string, err error) error {
 	return &fail.Problem{
 		ID: "probe-failed", Host: name, Cause: "cannot read the host's state", Detail: err.Error(), Err: err,
 		Next: "Log in and check that the host responds: a hung mount or systemd is the usual cause.",
 	}
-}
-
-// sections are the probe's lines by heading.
-type sections map[string][]string
-
-func splitSections(text string) sections {
-	seen, heading := sections{}, ""
-	for line := range strings.SplitSeq(text, "\n") {
-		if name, found := strings.CutPrefix(line, "@"); found {
-			heading = name
-		} else if line != "" {
-			seen[heading] = append(seen[heading], line)
-		}
-	}
-	return seen
-}
-
-// pairs splits each line of a section into its first word and the rest.
-func (s sections) pairs(name string) map[string]string {
-	pairs := map[string]string{}
-	for _, line := range s[name] {
-		key, value, _ := strings.Cut(line, " ")
-		pairs[key] = value
-	}
-	return pairs
-}
-
-func (s sections) set(name string) map[string]bool {
-	set := map[string]bool{}
-	for _, line := range s[name] {
-		set[line] = true
-	}
-	return set
 }
 
 func parse(out string, asked, answered time.Time) (*facts.Host, error) {

@@ -41,7 +41,7 @@ func TestParse(t *testing.T) {
 	for name, want := range map[string]facts.Host{
 		"ubuntu": {
 			System: facts.System{
-				Hostname: "w1", OSID: "ubuntu", OSName: "Ubuntu 24.04.1 LTS", OSVersion: "24.04", Family: facts.Debian, Machine: "x86_64", Kernel: "6.8.0-45-generic",
+				Hostname: "w1", OSVersion: "24.04", Family: facts.Debian, Machine: "x86_64", Kernel: "6.8.0-45-generic",
 				Glibc: spec.Version{Major: 2, Minor: 39}, MachineID: "0a1b", ProductUUID: "4c4c-0001", CPUs: 4, MemoryMB: 7936, DiskFreeMB: 20480,
 				FullestDir: "/data",
 				CgroupV2:   true, Systemd: true, SwapOn: true, SwapAtBoot: true, Tools: map[string]bool{"apt-get": true, "nft": true},
@@ -64,7 +64,7 @@ func TestParse(t *testing.T) {
 		},
 		"rocky-arm64": {
 			System: facts.System{
-				Hostname: "cp1.site.example", OSID: "rocky", OSName: "Rocky Linux 9.4 (Blue Onyx)", OSVersion: "9.4", Family: facts.RHEL, Machine: "aarch64",
+				Hostname: "cp1.site.example", OSVersion: "9.4", Family: facts.RHEL, Machine: "aarch64",
 				Kernel: "5.14.0-427.13.1.el9_4.aarch64", Glibc: spec.Version{Major: 2, Minor: 34}, MachineID: "2c3d", CPUs: 2, MemoryMB: 2048, DiskFreeMB: 4096,
 				FullestDir: "/data",
 				CgroupV2:   true, Systemd: true, SELinux: "enforcing", ClockOffset: -10 * time.Minute, Tools: map[string]bool{"dnf": true, "yum": true},
@@ -93,7 +93,7 @@ func TestParse(t *testing.T) {
 		},
 		"sles": {
 			System: facts.System{
-				OSID: "sles", OSName: "SUSE Linux Enterprise Server 15 SP5", OSVersion: "15.5", Family: facts.SUSE, Machine: "x86_64",
+				OSVersion: "15.5", Family: facts.SUSE, Machine: "x86_64",
 				Glibc: spec.Version{Major: 2, Minor: 31}, Systemd: true, ClockOffset: 5 * time.Minute, Tools: map[string]bool{"apt-get": true, "zypper": true},
 			},
 			Network: facts.Network{ResolvConf: "/etc/resolv.conf", Resolvers: []netip.Addr{address("127.0.0.1")}},

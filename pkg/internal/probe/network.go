@@ -33,11 +33,11 @@ func prefix(text string) netip.Prefix {
 var listener = regexp.MustCompile(`^\S+\s+\d+\s+\d+\s+\S+:(\d+)\s+\S+(?:.*users:\(\("([^"]*)")?`)
 
 func parseNetwork(seen sections) facts.Network {
-	network := facts.Network{Listening: map[int]string{}}
-	network.DefaultAddress, _ = netip.ParseAddr(seen.pairs("system")["default-address"])
-	network.DefaultAddress6, _ = netip.ParseAddr(seen.pairs("system")["default-address6"])
-	network.HostsEntry, network.TrustedSources = seen.pairs("system")["hosts-entry"], strings.Fields(strings.Join(seen["trusted-sources"], " "))
-	network.AdvertisedLink = seen.pairs("system")["advertised-link"]
+	network, system := facts.Network{Listening: map[int]string{}}, seen.pairs("system")
+	network.DefaultAddress, _ = netip.ParseAddr(system["default-address"])
+	network.DefaultAddress6, _ = netip.ParseAddr(system["default-address6"])
+	network.HostsEntry, network.TrustedSources = system["hosts-entry"], strings.Fields(strings.Join(seen["trusted-sources"], " "))
+	network.AdvertisedLink = system["advertised-link"]
 	mtus, macs := map[string]int{}, map[string]string{}
 	for _, line := range seen["links"] {
 		words := strings.Fields(line)

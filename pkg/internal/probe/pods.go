@@ -93,7 +93,7 @@ func explain(ctx context.Context, client *kube.Client, pods []facts.Pod, trouble
 // Pod is the facts of a pod, and whether the doctor has a use for them.
 func Pod(object *corev1.Pod, now time.Time) (pod facts.Pod, matters bool) {
 	_, static := object.Annotations[corev1.MirrorPodAnnotationKey]
-	if object.DeletionTimestamp != nil || object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed {
+	if object.DeletionTimestamp != nil || kube.PodEnded(object) {
 		return pod, false
 	}
 	pod = facts.Pod{Namespace: object.Namespace, Name: object.Name, Node: object.Spec.NodeName, App: object.Labels["k8s-app"], Ready: kube.PodReady(object)}

@@ -44,7 +44,7 @@ func Cluster(site *facts.Site, controlPlanes []string, hostEtcd bool) {
 		if site.EtcdCA == nil {
 			site.EtcdCA = host.Files[spec.EtcdCACert].Content
 		}
-		manifest := host.Text(spec.StateDir + "/rendered/" + spec.APIServer + ".yaml")
+		manifest := host.Rendered(spec.APIServer)
 		if site.Foreign() {
 			manifest = host.Manifest(spec.APIServer)
 		}

@@ -7,17 +7,12 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
-	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // Symptoms reads what is too slow to read for every command.
 func Symptoms(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts.Symptoms, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeLimit)
-	defer cancel()
-	out, err := host.Run(ctx, remote.Command{
-		Name: "examine", Script: render.Script("examine"), Args: []string{machine.BinDir, machine.StorageDir, machine.EtcdDir}, Secret: true,
-	})
+	out, err := runScript(ctx, host, "examine", machine.BinDir, machine.StorageDir, machine.EtcdDir)
 	if err != nil {
 		return nil, unreadable(machine.Name, err)
 	}
@@ -44,11 +39,4 @@ func parseSymptoms(out string) *facts.Symptoms {
 		}
 	}
 	return symptoms
-}
-
-func (s sections) quoted(name string) (lines []string) {
-	for _, line := range s[name] {
-		lines = append(lines, strings.TrimSpace(line))
-	}
-	return lines
 }

@@ -30,11 +30,10 @@ func Workloads(ctx context.Context, client *kube.Client, nodes map[string]*facts
 	}
 	found := &facts.Workloads{Evictions: map[string]int{}, Alive: map[string]bool{}}
 	for _, name := range leaving {
-		pods, err := client.PodsOn(ctx, name, "")
+		pods, err := evictable(ctx, client, name, "")
 		if err != nil {
 			return nil, err
 		}
-		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !kube.Evictable(&pod) })
 		found.Evictions[name], found.Alive[name] = len(pods), kubeletAnswers(ctx, client, name)
 		for _, text := range slices.Concat(pinnedVolumes(volumes.Items, nodes, name, leaving, pods), podData(pods)) {
 			found.AtRisk = append(found.AtRisk, facts.NodeNote{Node: name, Text: text})
@@ -44,6 +43,11 @@ func Workloads(ctx context.Context, client *kube.Client, nodes map[string]*facts
 		}
 	}
 	return found, nil
+}
+
+func evictable(ctx context.Context, client *kube.Client, node, selector string) ([]corev1.Pod, error) {
+	pods, err := client.PodsOn(ctx, node, selector)
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !kube.Evictable(&pod) }), err
 }
 
 // kubeletAnswers asks through the API server. A Node stays Ready for most of a minute after its host has died.
@@ -135,8 +139,7 @@ func Drains(ctx context.Context, client *kube.Client, nodes map[string]string, s
 	group.SetLimit(16)
 	for name, selector := range nodes {
 		group.Go(func() error {
-			pods, err := client.PodsOn(ctx, name, selector)
-			pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !kube.Evictable(&pod) })
+			pods, err := evictable(ctx, client, name, selector)
 			mutex.Lock()
 			defer mutex.Unlock()
 			for _, text := range blocked(pods, budgets, strict) {

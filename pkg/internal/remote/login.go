@@ -77,7 +77,7 @@ func (p *Pool) loginOnce(to *route, auth *authenticator) (_ *link, err error) {
 	auth.trial.accept()
 	created.client = ssh.NewClient(session, channels, requests)
 	go func() { _ = created.lost(session.Wait()) }()
-	go conn.keepAlive(created, to.Silence)
+	go keepAlive(created, to.Silence)
 	return created, nil
 }
 

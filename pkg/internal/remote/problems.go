@@ -158,12 +158,7 @@ func sudoPasswordUnusable(host string) *fail.Problem {
 // explainNoRoot reads the output of a session that ended before its shell was root.
 func explainNoRoot(host, output string, hadTTY bool) *fail.Problem {
 	says := func(phrases ...string) bool {
-		for _, phrase := range phrases {
-			if strings.Contains(output, phrase) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, phrase) })
 	}
 	problem := &fail.Problem{Host: host, Detail: lastLines(output)}
 	switch {

@@ -61,7 +61,7 @@ func (c *watchedConn) guard(link *link, limit time.Duration) {
 }
 
 // keepAlive gives a healthy peer something to answer.
-func (c *watchedConn) keepAlive(link *link, limit time.Duration) {
+func keepAlive(link *link, limit time.Duration) {
 	ticker := time.NewTicker(limit / 3)
 	defer ticker.Stop()
 	for {

@@ -34,11 +34,30 @@ func (r *Redactor) Text(text string) string {
 		secrets := slices.SortedFunc(slices.Values(r.Secrets()), func(a, b string) int { return len(b) - len(a) })
 		for _, secret := range secrets {
 			if len(secret) >= shortestSecret {
-				text = strings.ReplaceAll(text, secret, Mask)
+				text = maskFolded(strings.ReplaceAll(text, secret, Mask), secret)
 			}
 		}
 	}
 	return bootstrapToken.ReplaceAllString(urlPassword.ReplaceAllString(text, "${1}"+Mask+"@"), "${1}"+Mask)
+}
+
+// maskFolded finds a secret of several words or lines in a text that has been wrapped or indented.
+func maskFolded(text, secret string) string {
+	var words []string
+	for word := range strings.FieldsSeq(secret) {
+		if !strings.Contains(text, word) {
+			return text
+		}
+		words = append(words, regexp.QuoteMeta(word))
+	}
+	if len(words) < 2 {
+		return text
+	}
+	folded, err := regexp.Compile(strings.Join(words, `\s+`))
+	if err != nil {
+		return text // the secret is not UTF-8
+	}
+	return folded.ReplaceAllLiteralString(text, Mask)
 }
 
 // JSON masks the secrets in a document's strings, and leaves its keys and its shape alone.

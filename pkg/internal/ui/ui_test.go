@@ -34,6 +34,12 @@ func TestRedactText(t *testing.T) {
 	}
 }
 
+func TestRedactSeesThroughWrappingAndIndenting(t *testing.T) {
+	redactor := &ui.Redactor{Secrets: func() []string { return []string{"correct horse (battery)", "first-line\nsecond-line\n"} }}
+	problem := &fail.Problem{Cause: "sudo said correct horse (battery)", Detail: "first-line\nsecond-line\nis no key"}
+	same(t, redactor.Text(ui.Problems("Error", []*fail.Problem{problem}, 30)), "Error: sudo said ********\n    ********\n    is no key")
+}
+
 func TestRedactJSONSeesThroughEscapesAndKeepsKeys(t *testing.T) {
 	same(t, string(redactor.JSON([]byte(`{"cause": "said a\"\u003cb\u003e\\c", "list": ["hunter2", 22]}`))), `{"cause": "said ********", "list": ["********", 22]}`)
 }

@@ -74,6 +74,8 @@ func (e eviction) run(ctx context.Context, job *step.Job) error {
 	})
 	if cause := context.Cause(stoppable); err == nil || cause != nil {
 		return cause
+	} else if !step.Failed(ctx, err) {
+		return err
 	}
 	left, _ := client.Holdouts(ctx, e.node)
 	return &fail.Problem{

@@ -1,0 +1,56 @@
+package doctor
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+var errorLine = regexp.MustCompile(`^[EF]\d{4} |(?i)\b(error|fatal|emerg|alert|panic|failed)\b`)
+
+// log is the end of a log, or of its errors if it has any.
+func (p patient) log(name string) string {
+	const shown, width = 3, 300
+	lines := slices.DeleteFunc(slices.Clone(p.Logs[name]), func(line string) bool { return !errorLine.MatchString(line) })
+	if len(lines) == 0 {
+		lines = slices.Clone(p.Logs[name])
+	}
+	if len(lines) == 0 {
+		return name + " has left no log"
+	}
+	lines = lines[max(0, len(lines)-shown):]
+	for i, line := range lines {
+		lines[i] = fmt.Sprintf("%.*s", width, Scrub(line))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// drops are the firewall's rules that hold one of the words, and have dropped something.
+func (p patient) drops(words ...string) string {
+	rules := slices.DeleteFunc(slices.Clone(p.Drops), func(rule string) bool {
+		return !slices.ContainsFunc(strings.Fields(rule), func(word string) bool { return slices.Contains(words, word) })
+	})
+	if len(rules) == 0 {
+		return ""
+	}
+	return "the firewall of " + p.Name + " has: " + strings.Join(rules[:min(3, len(rules))], "; ")
+}
+
+func (p patient) whyDown(pod string) string {
+	if manifest := spec.ManifestDir + "/" + pod + ".yaml"; p.Seen.Text(manifest) == "" && (pod != spec.Etcd || !p.Site.HostEtcd) {
+		return manifest + " is missing"
+	}
+	return p.log(pod)
+}
+
+// some names a few of many.
+func some(names []string) string {
+	const most = 5
+	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
