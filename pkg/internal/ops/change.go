@@ -164,6 +164,7 @@ func (s *Session) try(ctx context.Context, proposal *Proposal, ports bool) error
 		return locked
 	}
 	findings.Waive(err, s.Waived)
+	findings.Warnings = append(findings.Warnings, preflight.Uploads(proposal.Scope, proposal.Plan, s.Store.Bundles)...)
 	s.Emit.Warn(fail.Join(findings.Warnings))
 	return findings.Err()
 }
