@@ -30,6 +30,7 @@ PREPARE_UpgradeOldest := 1.22 1.23 1.24 1.25
 PREPARE_TakeoverOldPlanes := 1.24 1.25
 PREPARE_UpgradeNewest := 1.35 1.36
 ROUNDS ?= 3
+PARTS ?= operations big many far
 
 .PHONY: build test lint unit scenarios soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down dist dist-tools catalogue
 .NOTPARALLEL:
@@ -92,8 +93,8 @@ catalogue:
 	go test ./pkg/internal/catalogue
 
 bench: build
-	test/lab/prepare
-	go run -exec '$(AS_ROOT)' ./test/bench -rounds $(ROUNDS)
+	test/lab/prepare 1.33
+	go run -exec '$(AS_ROOT)' ./test/bench -rounds $(ROUNDS) -picture docs/install.svg $(PARTS)
 
 demo: build
 	test/demo

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/kubejet/kubejet/test/lab"
@@ -69,6 +70,8 @@ type Result struct {
 	Code           int
 	Stdout, Stderr string
 	Took           time.Duration
+	// Memory is the most that the process held, in bytes.
+	Memory int64
 }
 
 func (r Result) String() string {
@@ -104,5 +107,6 @@ func (w Workstation) Run(ctx context.Context, watch func(line string, process *o
 	if err, exit := command.Wait(), (*exec.ExitError)(nil); err != nil && !errors.As(err, &exit) {
 		return Result{}, err
 	}
-	return Result{command.ProcessState.ExitCode(), stdout.String(), stderr.String(), time.Since(began)}, nil
+	memory := command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
+	return Result{command.ProcessState.ExitCode(), stdout.String(), stderr.String(), time.Since(began), memory}, nil
 }

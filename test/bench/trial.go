@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/kubejet/kubejet/test/cluster"
+	"github.com/kubejet/kubejet/test/lab"
+)
+
+type bench struct {
+	site                          *lab.Site
+	program, dir, picture, traces string
+	rounds                        int
+	// seconds and megabytes hold each measurement under its name.
+	seconds, megabytes map[string]series
+}
+
+// trial is a list of actions by one operator. After the first failure the rest do nothing.
+type trial struct {
+	*bench
+	cluster.Workstation
+	ctx context.Context
+	err error
+}
+
+// newTrial starts with blank hosts and an empty home, so that downloads are part of what is timed.
+func (b *bench) newTrial(ctx context.Context, hosts ...string) *trial {
+	t := &trial{bench: b, ctx: ctx, Workstation: cluster.Workstation{Site: b.site, Program: b.program}}
+	t.Dir, t.err = os.MkdirTemp(b.dir, "")
+	t.do(func() error { return b.site.Clear(ctx) })
+	t.boot(hosts...)
+	return t
+}
+
+func (t *trial) do(action func() error) {
+	if t.err == nil {
+		t.err = action()
+	}
+}
+
+func (t *trial) boot(hosts ...string) {
+	t.do(func() error {
+		_, err := t.site.Boot(t.ctx, hosts...)
+		return err
+	})
+}
+
+func (t *trial) discard(hosts ...string) {
+	for _, name := range hosts {
+		t.do(func() error { return t.site.Host(name).Remove(t.ctx) })
+	}
+}
+
+func (t *trial) on(host, script string) (out string) {
+	t.do(func() (err error) {
+		out, err = t.site.Host(host).Run(t.ctx, "export KUBECONFIG=/etc/kubernetes/admin.conf\n"+script)
+		return err
+	})
+	return strings.TrimSpace(out)
+}
+
+func (t *trial) write(name, content string) { t.do(func() error { return t.Write(name, content) }) }
+
+func (t *trial) list(planes, workers []string) {
+	t.do(func() error { return t.List(planes, workers) })
+}
+
+// use points the inventory at the mirror, with kube_version at the last of the minors.
+func (t *trial) use(more string, minors ...string) {
+	t.do(func() error {
+		vars, err := t.site.UpgradeVars(t.ctx, minors...)
+		return errors.Join(err, t.Write("group_vars/all.yml", vars), t.Write("group_vars/k8s_cluster.yml", more))
+	})
+}
+
+// settle lets the cluster finish its work, so that one operation does not pay for the one before.
+func (t *trial) settle() {
+	t.do(func() error {
+		select {
+		case <-time.After(15 * time.Second):
+		case <-t.ctx.Done():
+		}
+		return t.ctx.Err()
+	})
+}
+
+func (t *trial) kubejet(args ...string) (result cluster.Result) {
+	t.do(func() (err error) {
+		if result, err = t.Run(t.ctx, nil, args...); err == nil && result.Code != 0 {
+			err = fmt.Errorf("kubejet %s: %s", strings.Join(args, " "), result)
+		}
+		return err
+	})
+	return result
+}
+
+func (b *bench) traceOf(name string) string {
+	return filepath.Join(b.traces, strings.ReplaceAll(name, " ", "-")+".json")
+}
+
+// timed runs kubejet, and keeps its time and memory under the name.
+func (t *trial) timed(name string, args ...string) cluster.Result {
+	result := t.kubejet(append(args, "--trace", t.traceOf(name))...)
+	if t.err == nil {
+		t.record(name, result.Took)
+		t.megabytes[name] = append(t.megabytes[name], float64(result.Memory)/1e6)
+	}
+	return result
+}
+
+func (b *bench) record(name string, took time.Duration) {
+	b.seconds[name] = append(b.seconds[name], took.Seconds())
+	fmt.Fprintf(os.Stderr, "%s: %.1f s\n", name, took.Seconds())
+}
+
+// times compares two of the measured times.
+func (b *bench) times(own, other string, target float64) row {
+	return row{own, other, "s", b.seconds[own], b.seconds[other], target}
+}
+
+// numbered gives the hosts of a family, from one number to another.
+func numbered(family string, from, to int) (names []string) {
+	for n := from; n <= to; n++ {
+		names = append(names, fmt.Sprint(family, n))
+	}
+	return names
+}
