@@ -14,7 +14,7 @@ value() { if [ -r "$2" ] && { IFS= read -r line || [ -n "$line" ]; } <"$2"; then
 echo @system
 date '+clock %s%N'
 # shellcheck disable=SC1091 # It is the host's file.
-(. /etc/os-release && printf 'os-id %s\nos-name %s\nos-version %s\n' "${ID:-}" "${PRETTY_NAME:-}" "${VERSION_ID:-}") 2>/dev/null
+(. /etc/os-release && printf 'os-version %s\n' "${VERSION_ID:-}") 2>/dev/null
 value hostname /proc/sys/kernel/hostname
 value kernel /proc/sys/kernel/osrelease
 value machine-id /etc/machine-id

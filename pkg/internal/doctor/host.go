@@ -14,6 +14,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // unreachable leaves out a host that has yet to join.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/flux"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -90,37 +89,9 @@ func (r *reader) useChartMirror(releases []spec.Addon) {
 	}
 }
 
-// imageRoots are the public registries that kubespray has a variable for.
-var imageRoots = [][2]string{
-	{"kube_image_repo", "registry.k8s.io"}, {"docker_image_repo", "docker.io"}, {"quay_image_repo", "quay.io"}, {"github_image_repo", "ghcr.io"}, {"gcr_image_repo", "gcr.io"},
-}
-
-func (r *reader) publicImageRoots() map[string]any {
-	roots := map[string]any{}
-	for _, root := range imageRoots {
-		roots[root[0]] = root[1]
-	}
-	return roots
-}
-
-// redirectPublic has containerd look for a public registry's images where the inventory says that they are, so that no chart needs other values.
-// A registry that the inventory gives mirrors of its own keeps those.
-func (r *reader) redirectPublic(runtime *spec.Runtime) {
-	var moved []spec.Image
-	for _, root := range imageRoots {
-		mirror := strings.TrimRight(r.text(root[0]), "/")
-		if mirror != root[1] && !slices.ContainsFunc(runtime.Registries, func(registry spec.Registry) bool {
-			return registry.Prefix == root[1] && slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return m.Host != artifact.Places(root[1], nil)[0].Host })
-		}) {
-			moved = append(moved, spec.Image{Repo: root[1] + "/any/image", Tag: "any", MovedTo: mirror + "/any/image"})
-		}
-	}
-	redirect(runtime, moved)
-}
-
 // hasAddonsDir is asked for every node.
 func (s *Resolver) hasAddonsDir() bool {
-	s.inv.lookForAddons.Do(func() { _, s.inv.hasAddons = s.inv.reader(s.view(s.inv.names[0])).addonsDir() })
+	s.inv.lookForAddons.Do(func() { _, s.inv.hasAddons = s.common().addonsDir() })
 	return s.inv.hasAddons
 }
 
@@ -138,7 +109,7 @@ func (s *Resolver) addHelm(r *reader, programs *spec.Programs) {
 func (inv *Inventory) AddonCargo(site Site, public bool) (spec.Addons, *spec.Node, error) {
 	forced := map[string]string{}
 	if public {
-		r := inv.reader(inv.source.Host(inv.names[0]))
+		r := inv.common()
 		forced[chartsURL], forced["github_url"] = "", r.text(publicPrefix+"github_url")
 	}
 	resolver := inv.ResolverAt(&facts.Site{Founding: true}, site.Running, forced)
@@ -146,7 +117,7 @@ func (inv *Inventory) AddonCargo(site Site, public bool) (spec.Addons, *spec.Nod
 	node := &spec.Node{Machine: &spec.Machine{}}
 	if !public {
 		// The cluster's own list reports what is wrong with these.
-		r := inv.reader(resolver.views[inv.names[0]])
+		r := resolver.common()
 		node.Runtime = r.sources()
 		r.redirectPublic(&node.Runtime)
 	}
@@ -155,7 +126,7 @@ func (inv *Inventory) AddonCargo(site Site, public bool) (spec.Addons, *spec.Nod
 
 // describeAddons adds to a site's description the switches that are on, with what decides their charts and images.
 func (s *Resolver) describeAddons(variables map[string]any) {
-	first := s.inv.reader(s.view(s.inv.names[0]))
+	first := s.common()
 	if s.inv.turnedOn(first, "helm_enabled") {
 		variables["helm_enabled"], variables["helm_version"] = true, first.text("helm_version")
 	}

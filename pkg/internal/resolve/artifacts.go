@@ -33,6 +33,8 @@ func (r *reader) addPrograms(programs *spec.Programs, controlPlane bool) {
 	}
 }
 
+const checksumAdvice = "Write it as sha256: and the 64 digits that sha256sum prints."
+
 var checksumForm = regexp.MustCompile(`^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$`)
 
 func withAlgorithm(checksum string) string {
@@ -64,7 +66,7 @@ func (r *reader) artifact(f file, arch string) spec.Artifact {
 		r.invalid(f.checksum, fmt.Sprintf("is needed: kubejet knows no checksum of %s %s for %s", f.name, found.Version, arch),
 			"Set it to sha256:HEX from the project's release page, or choose another "+f.version+".")
 	case !checksumForm.MatchString(found.Checksum):
-		r.invalid(f.checksum, "is not a checksum", "Write it as sha256: and the 64 digits that sha256sum prints.")
+		r.invalid(f.checksum, "is not a checksum", checksumAdvice)
 	}
 	return found
 }

@@ -70,7 +70,7 @@ func (r *reader) chartChecksum(name, known string) string {
 	if own == "" {
 		return known
 	} else if !checksumForm.MatchString(withAlgorithm(own)) {
-		r.invalid(chartChecksums, "has no checksum for "+name, "Write it as sha256: and the 64 digits that sha256sum prints.")
+		r.invalid(chartChecksums, "has no checksum for "+name, checksumAdvice)
 	}
 	return withAlgorithm(own)
 }
@@ -86,11 +86,6 @@ func (r *reader) registryChart(name, variable, folder, prefix string, oldest spe
 
 func (r *reader) chartImage(role string) tree {
 	return tree{"repository": r.text(role + "_image_repo"), "tag": r.text(role + "_image_tag")}
-}
-
-func (r *reader) tolerations(name string) (list []corev1.Toleration) {
-	r.decode(name, "a list of tolerations", &list)
-	return list
 }
 
 func (r *reader) metricsServer() []spec.Addon {

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"errors"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -60,9 +61,7 @@ func addPublicDefaults(values map[string]any) {
 			public[publicPrefix+name] = strings.NewReplacer(roots...).Replace(written)
 		}
 	}
-	for name, value := range public {
-		values[name] = value
-	}
+	maps.Copy(values, public)
 }
 
 var (
@@ -96,7 +95,7 @@ func (inv *Inventory) Cargo(wanted Shipment) (*spec.Cluster, []Item, error) {
 }
 
 func (s *Resolver) addItems(items []Item, cluster *spec.Cluster, node *spec.Node, public bool) []Item {
-	arch := s.inv.reader(s.views[node.Name]).text("image_arch")
+	arch := s.reader(node.Name).text("image_arch")
 	r := s.inv.reader(s.views[node.Name].WithFacts(map[string]any{"etcd_version": s.etcdVersion(), "containerd_static_binary": IsStatic(node.Programs.Containerd)}))
 	if public {
 		node = &spec.Node{Machine: node.Machine, Programs: node.Programs}

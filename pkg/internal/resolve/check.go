@@ -97,7 +97,7 @@ func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, 
 
 // overlaps names the first host in each of the cluster's ranges.
 func (inv *Inventory) overlaps(network spec.Network, nodes []*spec.Node) []*fail.Problem {
-	r := inv.reader(inv.source.Host(inv.names[0]))
+	r := inv.common()
 	for _, node := range nodes {
 		for name, prefix := range map[string]netip.Prefix{"kube_pods_subnet": network.Pods, "kube_service_addresses": network.Services} {
 			if prefix.Contains(node.Address) {

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	kubeproxyv1 "k8s.io/kube-proxy/config/v1alpha1"
 
@@ -21,7 +20,7 @@ var (
 
 // Cluster is the settings of the whole cluster, which are read from the first control plane's variables.
 func (s *Resolver) Cluster() (*spec.Cluster, error) {
-	r := s.inv.reader(s.views[s.inv.names[0]])
+	r := s.common()
 	cluster := &spec.Cluster{Version: r.version("kube_version"), Versions: map[string]string{}}
 	release := catalogue.Release(cluster.Version.Line())
 	if release == nil {
@@ -145,20 +144,7 @@ func (r *reader) serial() spec.Serial {
 	return spec.Serial{Count: size}
 }
 
-// duration takes a bare number as seconds.
-func (r *reader) duration(name string) time.Duration {
-	written := r.text(name)
-	if seconds, err := strconv.Atoi(written); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	duration, err := time.ParseDuration(written)
-	if err != nil {
-		r.invalid(name, fmt.Sprintf("is %q", written), "Write it like 360s or 10m.")
-	}
-	return duration
-}
-
 // Plugin is kube_network_plugin, which decides which hosts have to be looked at.
 func (inv *Inventory) Plugin() string {
-	return inv.reader(inv.source.Host(inv.names[0])).text("kube_network_plugin")
+	return inv.common().text("kube_network_plugin")
 }

@@ -29,7 +29,7 @@ func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPla
 		plane.RenewAt = r.text("auto_renew_certificates_systemd_calendar")
 	}
 	for _, name := range s.inv.ControlPlanes()[1:] {
-		other := s.inv.reader(s.views[name])
+		other := s.reader(name)
 		pods := other.pods(version)
 		// The problems of a control plane that is worked on are reported with its node.
 		if other.err() != nil {

@@ -30,7 +30,7 @@ type Site struct {
 
 // Site is the zero value for an ordinary inventory.
 func (inv *Inventory) Site() (site Site, err error) {
-	r := inv.reader(inv.source.Host(inv.names[0]))
+	r := inv.common()
 	if r.decode(siteVariable, "what `kubejet status --describe` wrote", &site); site.Format > siteFormat {
 		r.invalid(siteVariable, fmt.Sprintf("has the format %d, and this kubejet reads up to %d", site.Format, siteFormat), "Use a newer kubejet.")
 	}
@@ -65,7 +65,7 @@ func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byt
 		}
 	}
 	s.describeAddons(variables)
-	first := s.inv.reader(s.view(s.inv.names[0]))
+	first := s.common()
 	for _, name := range first.host.Names() {
 		if rule, _ := spec.Variables().Find(name); rule != nil && rule.Class == spec.Honoured && strings.Contains(name, "_checksum") && first.defined(name) {
 			variables[name] = first.value(name)

@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -154,26 +151,4 @@ func (r *reader) corefileLine(name, line string) string {
 		r.invalid(name, "has a { or a } without its partner", "Close each block that it opens.")
 	}
 	return r.oneLine(name, strings.Join(strings.Fields(line), " "))
-}
-
-// placement reads the variables of these names. One that is "" does not exist for the workload.
-func (r *reader) placement(selector, tolerations, cpu, memory string) (placement spec.Placement) {
-	placement.NodeSelector, placement.Resources.Requests = r.table(selector), r.resources(cpu, memory)
-	if tolerations != "" {
-		r.decode(tolerations, "a list of tolerations", &placement.Tolerations)
-	}
-	return placement
-}
-
-func (r *reader) resources(cpu, memory string) corev1.ResourceList {
-	list := corev1.ResourceList{}
-	for kind, name := range map[corev1.ResourceName]string{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory} {
-		if name == "" || r.text(name) == "" {
-			continue
-		}
-		if amount, err := resource.ParseQuantity(r.quantity(name)); err == nil {
-			list[kind] = amount
-		}
-	}
-	return list
 }

@@ -57,8 +57,6 @@ func (inv *Inventory) EtcdHosts(onHost bool) []string {
 	return slices.DeleteFunc(inv.Names(), func(name string) bool { return !inv.etcd[name] })
 }
 
-func (s *Resolver) view(name string) *inventory.Host { return s.views[name] }
-
 // etcdVersion is as the inventory writes it.
 func (s *Resolver) etcdVersion() string {
 	return s.inv.etcdReader(s.view, "etcd_version").text("etcd_version")
@@ -99,7 +97,7 @@ func (s *Resolver) etcdServers() (servers []netip.Addr) {
 	}
 	if len(servers) == 0 {
 		for _, name := range s.inv.EtcdHosts(true) {
-			own, _ := s.addresses(s.inv.reader(s.views[name]))
+			own, _ := s.addresses(s.reader(name))
 			servers = append(servers, own)
 		}
 	}

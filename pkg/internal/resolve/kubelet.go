@@ -3,13 +3,11 @@ package resolve
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/google/shlex"
-	"k8s.io/apimachinery/pkg/api/resource"
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
@@ -98,14 +96,6 @@ func (r *reader) reserved(owner string) map[string]string {
 		"cpu": r.quantity(owner + "_cpu_reserved"), "memory": r.quantity(owner + "_memory_reserved"),
 		"ephemeral-storage": r.quantity(owner + "_ephemeral_storage_reserved"), "pid": r.quantity(owner + "_pid_reserved"),
 	}
-}
-
-func (r *reader) quantity(name string) string {
-	written := r.text(name)
-	if _, err := resource.ParseQuantity(written); err != nil {
-		r.invalid(name, fmt.Sprintf("is %q", written), "Write it like 500m or 256Mi.")
-	}
-	return written
 }
 
 // kubeletPatches have no effect in kubespray's layout, whose kubelet does not read what kubeadm writes.

@@ -97,13 +97,6 @@ func (r *reader) login() spec.Login {
 	return login
 }
 
-// words is text that may be folded over several lines.
-func (r *reader) words(name string) string {
-	var value text
-	r.decode(name, "a single value", &value)
-	return strings.ReplaceAll(string(value), "\n", " ")
-}
-
 func (r *reader) sysctls() map[string]string {
 	const name = "additional_sysctl"
 	var entries []struct{ Name, Value text }

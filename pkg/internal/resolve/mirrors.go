@@ -37,10 +37,7 @@ func (r *reader) addMirrors(runtime *spec.Runtime) {
 				"Write it like harbor.example:8443, or with http:// before it. A path prefix goes into the *_image_repo and *_url variables.")
 			continue
 		}
-		host := spec.Dialled(root)
-		if host == "docker.io" {
-			host = "registry-1.docker.io"
-		}
+		host := servedBy(spec.Dialled(root))
 		if login := (spec.RegistryLogin{User: string(entry["username"]), Password: string(entry["password"])}); (login.User == "") != (login.Password == "") {
 			r.invalid(mirrorsVariable, "has only half of a login for "+host, "Give username and password, or neither.")
 		} else if login.User != "" {
@@ -137,34 +134,9 @@ func (r *reader) localPath(written string) string {
 	return filepath.Join(cmp.Or(r.text("inventory_dir"), "."), written)
 }
 
-// redirect has containerd look for the cluster's older image names at their new place, where a path prefix can say that.
-// A node gets each such image under both names anyway.
-func redirect(runtime *spec.Runtime, images []spec.Image) {
-	known := slices.Clone(runtime.Registries)
-	for _, image := range images {
-		from, oldPath, _ := artifact.Locate(image)
-		to, newPath, _ := artifact.Locate(image.Source())
-		prefix, fits := strings.CutSuffix("/"+newPath, "/"+oldPath)
-		if image.MovedTo == "" || !fits {
-			continue
-		}
-		i := slices.IndexFunc(runtime.Registries, func(registry spec.Registry) bool { return registry.Prefix == from })
-		if i < 0 {
-			i, runtime.Registries = len(runtime.Registries), append(runtime.Registries, spec.Registry{Prefix: from})
-		}
-		places := artifact.Places(to, known)
-		for _, mirror := range slices.Backward(places[:max(1, len(places)-1)]) {
-			mirror.Host, mirror.OverridePath = artifact.APIRoot(mirror)+prefix, true
-			if listed := runtime.Registries[i].Mirrors; !slices.ContainsFunc(listed, func(other spec.Mirror) bool { return other.Host == mirror.Host }) {
-				runtime.Registries[i].Mirrors = append([]spec.Mirror{mirror}, listed...)
-			}
-		}
-	}
-}
-
 // Mirror is what the inventory has for reaching one.
 func (inv *Inventory) Mirror(root *url.URL) (spec.MirrorTLS, spec.RegistryLogin, error) {
-	r := inv.reader(inv.source.Host(inv.names[0]))
+	r := inv.common()
 	sources := r.sources()
 	return sources.TLS[spec.Dialled(root)], sources.Logins[spec.Dialled(root)], r.err()
 }

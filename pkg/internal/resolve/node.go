@@ -46,7 +46,7 @@ func (s *Resolver) host(r *reader, machine *spec.Machine) *spec.Node {
 
 // Node is all that is wanted of one host.
 func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Node, error) {
-	r, first := s.inv.reader(s.views[machine.Name]), s.inv.reader(s.views[s.inv.names[0]])
+	r, first := s.reader(machine.Name), s.common()
 	node := s.host(r, machine)
 	if machine.Dedicated() {
 		node.Runtime = r.sources()

@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -31,6 +33,9 @@ type reader struct {
 func (inv *Inventory) reader(host *inventory.Host) *reader {
 	return &reader{inv: inv, host: host, broken: map[string]bool{}}
 }
+
+// common reads the settings of the whole cluster, which are the first control plane's.
+func (inv *Inventory) common() *reader { return inv.reader(inv.source.Host(inv.names[0])) }
 
 func (r *reader) err() error { return fail.Join(r.problems) }
 
@@ -99,68 +104,6 @@ func (r *reader) decode(name, shape string, into any) {
 	if err != nil {
 		r.invalid(name, "is not "+shape, "Write it as "+shape+".")
 	}
-}
-
-// text is any scalar, since YAML turns 8080 and true into other types.
-type text string
-
-func (t *text) UnmarshalJSON(data []byte) error {
-	switch data[0] {
-	case '"':
-		return json.Unmarshal(data, (*string)(t))
-	case '[', '{':
-		return fmt.Errorf("%s is not a single value", data)
-	case 'n':
-		return nil
-	}
-	*t = text(data)
-	return nil
-}
-
-// flag is a boolean in any of Ansible's spellings.
-type flag bool
-
-func (f *flag) UnmarshalJSON(data []byte) error {
-	switch word := strings.ToLower(strings.Trim(string(data), `" `)); word {
-	case "true", "yes", "on", "y", "1":
-		*f = true
-	case "false", "no", "off", "n", "0", "null", "":
-		*f = false
-	default:
-		return fmt.Errorf("%s is neither true nor false", word)
-	}
-	return nil
-}
-
-// number is a whole number, with or without quotes.
-type number int
-
-func (n *number) UnmarshalJSON(data []byte) error {
-	value, err := strconv.Atoi(strings.Trim(string(data), `" `))
-	*n = number(value)
-	return err
-}
-
-// texts is a list, or one value that stands for a list of one.
-type texts []string
-
-func (t *texts) UnmarshalJSON(data []byte) error {
-	var items []text
-	if data[0] != '[' {
-		items = make([]text, 1)
-		if err := json.Unmarshal(data, &items[0]); err != nil || strings.HasPrefix(string(items[0]), "[") {
-			return fmt.Errorf("%s is not a list", data)
-		}
-	} else if err := json.Unmarshal(data, &items); err != nil {
-		return err
-	}
-	*t = nil
-	for _, item := range items {
-		if trimmed := strings.TrimSpace(string(item)); trimmed != "" {
-			*t = append(*t, trimmed)
-		}
-	}
-	return nil
 }
 
 // secret is text exactly as written, which then shows in no output.
@@ -325,4 +268,32 @@ func (r *reader) asURL(name, written string) string {
 		r.inv.hide(password, encoded)
 	}
 	return written
+}
+
+// duration takes a bare number as seconds.
+func (r *reader) duration(name string) time.Duration {
+	written := r.text(name)
+	if seconds, err := strconv.Atoi(written); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	duration, err := time.ParseDuration(written)
+	if err != nil {
+		r.invalid(name, fmt.Sprintf("is %q", written), "Write it like 360s or 10m.")
+	}
+	return duration
+}
+
+func (r *reader) quantity(name string) string {
+	written := r.text(name)
+	if _, err := resource.ParseQuantity(written); err != nil {
+		r.invalid(name, fmt.Sprintf("is %q", written), "Write it like 500m or 256Mi.")
+	}
+	return written
+}
+
+// words is text that may be folded over several lines.
+func (r *reader) words(name string) string {
+	var value text
+	r.decode(name, "a single value", &value)
+	return strings.ReplaceAll(string(value), "\n", " ")
 }

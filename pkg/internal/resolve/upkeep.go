@@ -15,7 +15,7 @@ import (
 
 // Upkeep is how a node is taken out of service for an upgrade or a reboot.
 func (s *Resolver) Upkeep(name string) (spec.Upkeep, error) {
-	r := s.inv.reader(s.views[name])
+	r := s.reader(name)
 	upkeep := spec.Upkeep{
 		Drain: r.drain(), SkipDrain: !r.flag("drain_nodes"), AlwaysDrain: r.flag("upgrade_node_always_cordon"),
 		StayCordoned: !r.flag("upgrade_node_uncordon_after_drain_failure"), GoOnUndrained: !r.flag("upgrade_node_fail_if_drain_fails"),
@@ -91,7 +91,7 @@ func (r *reader) hooks() (before, after []spec.Hook) {
 // Waypoints are the releases that the inventory names for the minors that an upgrade passes through.
 func (inv *Inventory) Waypoints() (versions []spec.Version, err error) {
 	const name = "kubejet_upgrade_versions"
-	r := inv.reader(inv.source.Host(inv.names[0]))
+	r := inv.common()
 	for _, written := range r.list(name) {
 		version, err := spec.ParseVersion(written)
 		if err != nil {

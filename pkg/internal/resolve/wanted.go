@@ -69,49 +69,17 @@ func (inv *Inventory) ResolverAt(site *facts.Site, unsaid, forced map[string]str
 	return &Resolver{inv: inv, site: site, views: inv.source.WithFacts(known, slices.Collect(maps.Keys(forced))...)}
 }
 
+func (s *Resolver) view(name string) *inventory.Host { return s.views[name] }
+
+func (s *Resolver) reader(name string) *reader { return s.inv.reader(s.views[name]) }
+
+func (s *Resolver) common() *reader { return s.reader(s.inv.names[0]) }
+
 // ForWorkers reports whether the settings of the control planes are left out.
 func (s *Resolver) ForWorkers() bool { return s.forWorkers }
 
 // WithControlPlanes has the settings of the control planes count again, as when one joins at the cluster's version.
 func (s *Resolver) WithControlPlanes() *Resolver { return &Resolver{s.inv, s.site, s.views, false} }
-
-// assumedFacts stand in where no host has been seen, as in `inventory check`.
-func assumedFacts() map[string]any {
-	return map[string]any{"ansible_architecture": "x86_64", "ansible_system": "Linux"}
-}
-
-func ansibleFacts(seen *facts.Host) map[string]any {
-	major, _, _ := strings.Cut(seen.OSVersion, ".")
-	short, _, _ := strings.Cut(seen.Hostname, ".")
-	values := assumedFacts()
-	maps.Copy(values, map[string]any{
-		"ansible_architecture": seen.Machine, "ansible_machine": seen.Machine, "ansible_kernel": seen.Kernel,
-		"ansible_hostname": short, "ansible_nodename": seen.Hostname, "ansible_machine_id": seen.MachineID,
-		"ansible_distribution_version": seen.OSVersion, "ansible_distribution_major_version": major,
-		"ansible_os_family":       map[facts.Family]string{facts.Debian: "Debian", facts.RHEL: "RedHat", facts.SUSE: "Suse"}[seen.Family],
-		"ansible_processor_vcpus": seen.CPUs, "ansible_memtotal_mb": seen.MemoryMB,
-		// The usual containerd build needs this glibc.
-		"_kubejet_old_glibc": !seen.Glibc.AtLeast(2, 35),
-	})
-	var all []any
-	for _, address := range seen.Addresses {
-		ip := address.Prefix.Addr()
-		key := "ansible_" + strings.ReplaceAll(address.Link, "-", "_")
-		if _, taken := values[key]; !ip.Is4() || ip.IsLoopback() || taken {
-			continue
-		}
-		all = append(all, ip.String())
-		values[key] = map[string]any{"device": address.Link, "mtu": address.MTU, "ipv4": map[string]any{"address": ip.String()}}
-		if ip == seen.DefaultAddress {
-			values["ansible_default_ipv4"] = map[string]any{"address": ip.String(), "interface": address.Link, "mtu": address.MTU}
-		}
-	}
-	values["ansible_all_ipv4_addresses"] = all
-	if seen.DefaultAddress6.IsValid() {
-		values["ansible_default_ipv6"] = map[string]any{"address": seen.DefaultAddress6.String()}
-	}
-	return values
-}
 
 // addresses are a host's node address and the one that others dial. Unless the inventory says otherwise,
 // a node keeps the address that it has, and a new one takes that of its default route.
@@ -160,7 +128,7 @@ func (s *Resolver) apiServers(api spec.API) []netip.AddrPort {
 	}
 	for _, name := range s.inv.ControlPlanes() {
 		seen := s.site.Hosts[name]
-		own, access := s.addresses(s.inv.reader(s.views[name]))
+		own, access := s.addresses(s.reader(name))
 		_, isListed := s.site.PlaneMembers().Of(name, own)
 		if s.site.API == nil || addresses[name].IsValid() || seen != nil && seen.Cluster() != "" && (s.site.PlaneMembers() == nil || isListed) {
 			addresses[name] = access

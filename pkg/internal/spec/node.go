@@ -1,12 +1,8 @@
 package spec
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"net/netip"
-	"net/url"
-	"path"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -97,100 +93,6 @@ func (n *Node) EtcdPeerURL() string {
 
 // NodeIP is the kubelet's flag of that name.
 func (n *Node) NodeIP() string { return families(n.Address, n.Address6) }
-
-// Programs are the release files that a node is made of.
-type Programs struct {
-	Containerd, Runc, Crictl, CNI, Kubelet, Kubeadm, Kubectl, Etcd, Helm Artifact
-}
-
-// All are those that the host has a use for.
-func (p Programs) All() []Artifact {
-	all := []Artifact{p.Containerd, p.Runc, p.Crictl, p.CNI, p.Kubelet, p.Kubeadm, p.Kubectl, p.Etcd, p.Helm}
-	return slices.DeleteFunc(all, func(file Artifact) bool { return file.Checksum == "" })
-}
-
-// Artifact is a file to download. It is identified by its checksum alone.
-type Artifact struct {
-	Name    string
-	Version string
-	URL     string
-	// Checksum is "sha256:HEX" or "sha512:HEX".
-	Checksum string
-	// URLVariable and ChecksumVariable are what the user would edit.
-	URLVariable, ChecksumVariable string
-}
-
-// NoChecksum begins the Checksum of a release that a foreign cluster runs and the catalogue lacks. It can only be copied from a peer.
-const NoChecksum = "none:"
-
-// Verifiable reports whether the file's checksum is known.
-func (a Artifact) Verifiable() bool { return !strings.HasPrefix(a.Checksum, NoChecksum) }
-
-// Source is the URL without its password, for messages.
-func (a Artifact) Source() string {
-	parsed, err := url.Parse(a.URL)
-	if err != nil {
-		return a.URLVariable
-	}
-	return parsed.Redacted()
-}
-
-// TreePath is where kubespray's offline scripts would keep the file: under its URL's host and path.
-func (a Artifact) TreePath() string {
-	parsed, err := url.Parse(a.URL)
-	if err != nil {
-		return a.Name
-	}
-	return parsed.Hostname() + path.Clean("/"+parsed.Path)
-}
-
-// Runtime configures containerd.
-type Runtime struct {
-	Version     Version
-	Snapshotter string
-	OpenFiles   int
-	SELinux     bool
-	// ExtraRuntimeArgs is a JSON object that is laid over the CRI plugin's settings.
-	ExtraRuntimeArgs json.RawMessage
-	// ExtraImageArgs is the same for the settings of images, and ExtraConfig for the whole file.
-	ExtraImageArgs, ExtraConfig json.RawMessage
-	// Limits are resource limits of the service, by systemd's names.
-	Limits     map[string]string
-	Registries []Registry
-	// Logins and TLS are by the host of a registry or mirror. They count for files too.
-	Logins map[string]RegistryLogin
-	TLS    map[string]MirrorTLS
-}
-
-// RegistryLogin is one entry of containerd_registry_auth.
-type RegistryLogin struct {
-	User     string `json:"username"`
-	Password string `json:"password"`
-}
-
-// Encoded is the login as HTTP's basic authentication has it.
-func (l RegistryLogin) Encoded() string {
-	return base64.StdEncoding.EncodeToString([]byte(l.User + ":" + l.Password))
-}
-
-// Registry is one entry of containerd_registries_mirrors.
-type Registry struct {
-	Prefix  string
-	Server  string
-	Mirrors []Mirror
-}
-
-// Mirror is a place that serves a registry's images.
-type Mirror struct {
-	Host         string
-	Capabilities []string
-	SkipVerify   bool
-	OverridePath bool
-	// CA and Client are paths on the host; Client is a certificate and its key.
-	CA     []string
-	Client [][]string
-	Header map[string][]string
-}
 
 // Kubelet holds the kubelet's settings.
 type Kubelet struct {

@@ -1,0 +1,72 @@
+package resolve
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// These types take a value in any of the forms that an inventory gives it.
+
+// text is any scalar, since YAML turns 8080 and true into other types.
+type text string
+
+func (t *text) UnmarshalJSON(data []byte) error {
+	switch data[0] {
+	case '"':
+		return json.Unmarshal(data, (*string)(t))
+	case '[', '{':
+		return fmt.Errorf("%s is not a single value", data)
+	case 'n':
+		return nil
+	}
+	*t = text(data)
+	return nil
+}
+
+// flag is a boolean in any of Ansible's spellings.
+type flag bool
+
+func (f *flag) UnmarshalJSON(data []byte) error {
+	switch word := strings.ToLower(strings.Trim(string(data), `" `)); word {
+	case "true", "yes", "on", "y", "1":
+		*f = true
+	case "false", "no", "off", "n", "0", "null", "":
+		*f = false
+	default:
+		return fmt.Errorf("%s is neither true nor false", word)
+	}
+	return nil
+}
+
+// number is a whole number, with or without quotes.
+type number int
+
+func (n *number) UnmarshalJSON(data []byte) error {
+	value, err := strconv.Atoi(strings.Trim(string(data), `" `))
+	*n = number(value)
+	return err
+}
+
+// texts is a list, or one value that stands for a list of one.
+type texts []string
+
+func (t *texts) UnmarshalJSON(data []byte) error {
+	var items []text
+	if data[0] != '[' {
+		items = make([]text, 1)
+		if err := json.Unmarshal(data, &items[0]); err != nil || strings.HasPrefix(string(items[0]), "[") {
+			return fmt.Errorf("%s is not a list", data)
+		}
+	} else if err := json.Unmarshal(data, &items); err != nil {
+		return err
+	}
+	*t = nil
+	for _, item := range items {
+		if trimmed := strings.TrimSpace(string(item)); trimmed != "" {
+			*t = append(*t, trimmed)
+		}
+	}
+	return nil
+}

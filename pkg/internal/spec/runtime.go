@@ -1,0 +1,54 @@
+package spec
+
+import (
+	"encoding/base64"
+	"encoding/json"
+)
+
+// Runtime configures containerd.
+type Runtime struct {
+	Version     Version
+	Snapshotter string
+	OpenFiles   int
+	SELinux     bool
+	// ExtraRuntimeArgs is a JSON object that is laid over the CRI plugin's settings.
+	ExtraRuntimeArgs json.RawMessage
+	// ExtraImageArgs is the same for the settings of images, and ExtraConfig for the whole file.
+	ExtraImageArgs, ExtraConfig json.RawMessage
+	// Limits are resource limits of the service, by systemd's names.
+	Limits     map[string]string
+	Registries []Registry
+	// Logins and TLS are by the host of a registry or mirror. They count for files too.
+	Logins map[string]RegistryLogin
+	TLS    map[string]MirrorTLS
+}
+
+// RegistryLogin is one entry of containerd_registry_auth.
+type RegistryLogin struct {
+	User     string `json:"username"`
+	Password string `json:"password"`
+}
+
+// Encoded is the login as HTTP's basic authentication has it.
+func (l RegistryLogin) Encoded() string {
+	return base64.StdEncoding.EncodeToString([]byte(l.User + ":" + l.Password))
+}
+
+// Registry is one entry of containerd_registries_mirrors.
+type Registry struct {
+	Prefix  string
+	Server  string
+	Mirrors []Mirror
+}
+
+// Mirror is a place that serves a registry's images.
+type Mirror struct {
+	Host         string
+	Capabilities []string
+	SkipVerify   bool
+	OverridePath bool
+	// CA and Client are paths on the host; Client is a certificate and its key.
+	CA     []string
+	Client [][]string
+	Header map[string][]string
+}
