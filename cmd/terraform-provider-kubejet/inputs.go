@@ -48,8 +48,6 @@ type entry struct {
 // roster is hosts by name.
 type roster map[string]entry
 
-func (r roster) names() []string { return slices.Sorted(maps.Keys(r)) }
-
 // only keeps the hosts that pass the test.
 func (r roster) only(test func(name string) bool) roster {
 	kept := roster{}

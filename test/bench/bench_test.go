@@ -28,11 +28,18 @@ func TestLinkCountsRoundTripsAndBytes(t *testing.T) {
 	}
 	defer listener.Close()
 	line := newLink(2*time.Millisecond, farRate)
-	go line.serve(listener, func() (net.Conn, error) {
-		near, echo := net.Pipe()
-		go func() { _, _ = io.Copy(echo, echo) }()
-		return near, nil
-	})
+	server, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	go func() {
+		if echo, err := server.Accept(); err == nil {
+			_, _ = io.Copy(echo, echo)
+			echo.Close()
+		}
+	}()
+	go line.serve(listener, func() (net.Conn, error) { return net.Dial("tcp", server.Addr().String()) })
 	client, err := net.Dial("tcp", listener.Addr().String())
 	if err != nil {
 		t.Fatal(err)

@@ -23,7 +23,7 @@ func withTofu(w *world, mirror string) tofuWorld {
 	return tofuWorld{w}
 }
 
-func (w tofuWorld) tofu(code int, line string, texts ...string) cluster.Result {
+func (w tofuWorld) tofu(code int, line string, texts ...string) {
 	w.Helper()
 	command := site.Command(running, os.Getenv("TOFU"), words(line)...)
 	command.Dir = w.file("tofu")
@@ -36,7 +36,7 @@ func (w tofuWorld) tofu(code int, line string, texts ...string) cluster.Result {
 		w.Log(string(out))
 	}
 	// It folds its messages.
-	return w.expect(cluster.Result{Code: command.ProcessState.ExitCode(), Stdout: string(out), Stderr: strings.Join(words(string(out)), " ")}, code, texts...)
+	w.expect(cluster.Result{Code: command.ProcessState.ExitCode(), Stdout: string(out), Stderr: strings.Join(words(string(out)), " ")}, code, texts...)
 }
 
 func (w tofuWorld) configure(attributes, more string) {

@@ -203,7 +203,7 @@ func (f *Findings) preview(ctx context.Context, r *release, values json.RawMessa
 	if r.unrendered != nil {
 		why, _, _ := strings.Cut(r.secrets.mask(r.unrendered.Error()), "\n")
 		r.changes = append(r.changes, step.Change{Action: step.Create, What: "its objects, which are known only when its turn comes: " + why, Shown: true})
-		return nil
+		return nil //nolint:nilerr // it is rendered again in its turn, and fails there if it must
 	}
 	if err := r.checkOwners(ctx, f.Client, f.served); err != nil {
 		return err

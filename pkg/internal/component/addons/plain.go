@@ -83,7 +83,7 @@ func (f *Findings) compareObject(ctx context.Context, object, live *kube.Object)
 		}
 		return change, problem
 	case err != nil || live == nil:
-		return change, nil
+		return change, nil //nolint:nilerr // the real apply reports what is still wrong by then
 	}
 	var differs bool
 	if change.Diff, differs = (secrets{}).diff(kube.Bare(live), kube.Bare(next)); !differs {

@@ -32,7 +32,7 @@ func PlanRemoval(ctx context.Context, subject Subject, names []string, acceptDat
 	var leaving []facts.Addon
 	for _, name := range names {
 		found := slices.DeleteFunc(slices.Clone(f.Recorded), func(addon facts.Addon) bool {
-			return addon.Release == "" || addon.Name != name && addon.AddonID.String() != name
+			return addon.Release == "" || addon.Name != name && addon.String() != name
 		})
 		switch {
 		case len(found) > 1:
@@ -45,7 +45,7 @@ func PlanRemoval(ctx context.Context, subject Subject, names []string, acceptDat
 		}
 	}
 	for _, addon := range leaving {
-		planned, err := f.planUninstall(ctx, addon, leaving, acceptDataLoss)
+		planned, err := f.planUninstall(addon, leaving, acceptDataLoss)
 		if removal.Plan, errs = append(removal.Plan, planned), errors.Join(errs, err); f.find(addon.AddonID) != nil {
 			removal.Afterword = append(removal.Afterword, fmt.Sprintf("%s is still in the inventory (%s), so the next `kubejet apply` would install it again.", addon.AddonID, f.find(addon.AddonID).Where))
 		}
@@ -53,7 +53,7 @@ func PlanRemoval(ctx context.Context, subject Subject, names []string, acceptDat
 	return removal, errs
 }
 
-func (f *Findings) planUninstall(ctx context.Context, addon facts.Addon, leaving []facts.Addon, acceptDataLoss bool) (step.Step, error) {
+func (f *Findings) planUninstall(addon facts.Addon, leaving []facts.Addon, acceptDataLoss bool) (step.Step, error) {
 	gone := func(id spec.AddonID) step.Mark { return step.Mark{State: "addon:" + id.String()} }
 	at := helm.Release{Client: f.Client, Name: addon.Release, Storage: addon.Namespace}
 	history, errs := at.History()
@@ -64,7 +64,7 @@ func (f *Findings) planUninstall(ctx context.Context, addon facts.Addon, leaving
 		errs = errors.Join(errs, err)
 	}
 	planned := step.Step{
-		Name: gone(addon.AddonID).State, Title: "remove the add-on " + addon.AddonID.String(), Gives: []step.Mark{gone(addon.AddonID)},
+		Name: gone(addon.AddonID).State, Title: "remove the add-on " + addon.String(), Gives: []step.Mark{gone(addon.AddonID)},
 		Changes: []step.Change{{Action: step.Delete, What: "the release " + addon.Release}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			at.Target, at.Waits = cmp.Or(history.Last.Namespace, addon.Namespace), waits{ctx, job, nil}

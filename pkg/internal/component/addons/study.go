@@ -134,7 +134,7 @@ func begin(ctx context.Context, subject Subject) (*Findings, error) {
 	}
 	for _, addon := range subject.Wanted.Releases {
 		r := &release{Addon: addon, studied: make(chan struct{})}
-		r.unit = unit{name: "addon:" + addon.AddonID.String(), release: r, absent: map[ref]bool{}}
+		r.unit = unit{name: "addon:" + addon.String(), release: r, absent: map[ref]bool{}}
 		f.releases = append(f.releases, r)
 	}
 	return f, nil
