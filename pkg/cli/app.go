@@ -88,6 +88,7 @@ func (a *app) emit(e event.Event) {
 		a.mutex.Lock()
 		a.report.Warnings = append(a.report.Warnings, e.Problem)
 		a.mutex.Unlock()
+		e.Problem = a.withTypeable(e.Problem)
 	}
 	if a.timeline != nil {
 		a.timeline.Record(time.Since(a.began), e)

@@ -89,7 +89,7 @@ func planText(proposal *ops.Proposal) string {
 
 // announce names a later stage. Its steps go to the log, and with -v to the terminal.
 func (a *app) announce(proposal *ops.Proposal) {
-	a.emit(event.Event{Kind: event.Phase, Text: "Next: " + cmp.Or(proposal.Title, "the rest")})
+	a.emit(event.Event{Kind: event.Phase, Text: "Now: " + cmp.Or(proposal.Title, "the rest")})
 	a.emit(event.Event{Kind: event.Debug, Text: planText(proposal)})
 }
 

@@ -58,7 +58,11 @@ func (a *app) doctorCommand() *cobra.Command {
 func (a *app) showFindings(diagnosis *ops.Diagnosis) {
 	a.report.doctorReport = &doctorReport{append([]doctor.Finding{}, diagnosis.Findings...)}
 	a.report.pending = doctor.Faults(diagnosis.Findings) > 0
-	a.say("%s", ui.Findings(diagnosis.Findings, width(a.streams.Out)))
+	shown, columns := slices.Clone(diagnosis.Findings), width(a.streams.Out)
+	for i := range shown {
+		shown[i].Next = typeable(shown[i].Next, a.sources, columns)
+	}
+	a.say("%s", ui.Findings(shown, columns))
 }
 
 // repair goes round again while a repair brings other faults to light, as when the API comes back.

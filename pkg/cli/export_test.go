@@ -5,6 +5,6 @@ import "github.com/spf13/cobra"
 // These are for the tests that record the contract.
 type Report = report
 
-var Origin = origin
+var Origin, Typeable = origin, typeable
 
 func Root() *cobra.Command { return (&app{}).root() }

@@ -132,7 +132,11 @@ func (a *app) printProblems(problems []*fail.Problem, kind fail.Kind) {
 	if kind == fail.Paused || kind == fail.Pending {
 		label = "Not finished"
 	}
-	text := a.redactor.Text(ui.Problems(label, problems, width(a.streams.Err))) + "\n"
+	shown := make([]*fail.Problem, len(problems))
+	for i, problem := range problems {
+		shown[i] = a.withTypeable(problem)
+	}
+	text := a.redactor.Text(ui.Problems(label, shown, width(a.streams.Err))) + "\n"
 	if id := problems[0].ID; len(manual.Explain(id)) > 0 {
 		text += "More: kubejet explain " + id + "\n"
 	}

@@ -154,7 +154,7 @@ func followClosedSite(r reader) {
 	r.put("mycluster/group_vars/all/offline.yml", append(r.labVariables(), bridge...))
 	// The lab's mirror stands in for the internet of the machine outside.
 	r.put("group_vars/all.yml", r.labVariables())
-	for i, text := range []string{"Wrote site.yml", "It leaves out", passed} {
+	for i, text := range []string{"The warning above says what to do. Wrote site.yml", "It leaves out", passed} {
 		r.follow("carry-in-an-upgrade", i, 0, text)
 	}
 	r.follow("move-a-cluster-to-a-mirror", 0, 0, "The mirror has all")
@@ -184,7 +184,7 @@ func followTakeover(r reader) {
 	r.follow("take-over-a-cluster", 1, 0, "built by kubespray", "Nothing to do.", "No faults")
 
 	r.on(worker, "rm /etc/kubernetes/manifests/nginx-proxy.yml")
-	r.follow("the-node-is-green-but-nothing-works", 0, 4, "Fault [proxy-missing]")
+	r.follow("the-node-is-green-but-nothing-works", 0, 4, "Fault [proxy-missing]", "Run `kubejet doctor --fix -i mycluster`.")
 	r.follow("the-node-is-green-but-nothing-works", 2, 4, "Wrote report.tar.gz")
 	r.put("mycluster/group_vars/k8s_cluster/mirror.yml", r.labVariables())
 	r.follow("the-node-is-green-but-nothing-works", 1, 0, "No faults")

@@ -60,7 +60,7 @@ func TestUpgrade(t *testing.T) {
 		asked, err := site.Requests()
 		w.check(err)
 		stopCalls, stopWrites := w.callWeb("w1"), w.writeThrough("w2")
-		w.exits(0, words("upgrade --yes"), "Next: etcd to v3.5.33", "Next: etcd to v3.6.17", "The network check passed on 5 nodes.")
+		w.exits(0, words("upgrade --yes"), "Now: etcd to v3.5.33", "Now: etcd to v3.6.17", "The network check passed on 5 nodes.")
 		stopCalls()
 		stopWrites()
 		w.expectVersion("1.34.3", "3.6.17")

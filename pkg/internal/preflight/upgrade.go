@@ -21,7 +21,7 @@ func Versions(s converge.Scope) (findings Findings) {
 	if site.Version != s.Cluster.Version && site.Version != (spec.Version{}) {
 		next := fmt.Sprintf("Set kube_version back to %s.", site.Version)
 		if s.Cluster.Version.Compare(site.Version) > 0 && !site.Founding {
-			next = finish + " Or: " + next
+			next = fmt.Sprintf("%s Or set kube_version back to %s.", finish, site.Version)
 		}
 		findings.Refuse(refusal("version-changed", "",
 			fmt.Sprintf("the cluster runs Kubernetes %s and kube_version is %s, and apply never changes the version", site.Version, s.Cluster.Version), next))

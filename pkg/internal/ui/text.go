@@ -101,7 +101,10 @@ func Plan(plan step.Plan, order []int, outlook []string, hash string) string {
 		}
 		fmt.Fprintf(&out, "%s: %s", cmp.Or(hostList(each.hosts), "cluster"), each.text)
 	}
-	summary := Count(len(plan), "step") + " on " + Count(len(hosts), "host")
+	summary := Count(len(plan), "step")
+	if len(hosts) > 0 {
+		summary += " on " + Count(len(hosts), "host")
+	}
 	if len(outlook) > 0 {
 		out.WriteString("\nThen, each planned when its turn comes:\n")
 		summary += ", then " + Count(len(outlook), "stage")
