@@ -195,7 +195,7 @@ func followTakeover(r reader) {
 	r.put("mycluster/addons/wiki.yaml", []byte(blocks("add-an-application", "yaml")[0]))
 	r.put("mycluster/addons/needed.yaml", []byte("{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: cert-manager, namespace: cert-manager}, "+
 		"spec: {chart: {spec: {chart: ./wiki-2.1.0.tgz}}}}"))
-	r.follow("add-an-application", 0, 0, "wiki/wiki current wiki 2.1.0 1 mycluster/addons/wiki.yaml:2")
+	r.follow("add-an-application", 0, 0, "wiki/wiki current wiki 2.1.0 1 /root/mycluster/addons/wiki.yaml:2")
 
 	r.follow("expired-certificates", 0, 0, passed)
 	foreignWorld{world: r.world}.usePath("1.33", "1.34")
