@@ -199,7 +199,7 @@ func followTakeover(r reader) {
 
 	r.follow("expired-certificates", 0, 0, passed)
 	foreignWorld{world: r.world}.usePath("1.33", "1.34")
-	r.put("mycluster/group_vars/k8s_cluster/mirror.yml", r.labVariables())
+	r.put("mycluster/group_vars/k8s_cluster/mirror.yml", append(r.labVariables(), newEtcd...))
 	r.follow("upgrade", 0, 0, passed)
 	r.follow("upgrade", 1, 0, "upgraded")
 	r.expectWorking(r.nodes()...)
