@@ -98,11 +98,14 @@ func TestRunbooks(t *testing.T) {
 			followTakeover(newReader(w.world, map[string]string{"cp1": w.admin}))
 		})
 	})
+	if t.Failed() {
+		return
+	}
 	pages, _ := filepath.Glob(runbookDir + "*.md")
 	for _, path := range pages {
 		page := strings.TrimSuffix(filepath.Base(path), ".md")
 		for i, block := range blocks(page, "sh") {
-			if _, was := followed.Load(fmt.Sprint(page, " ", i)); !was && !t.Failed() {
+			if _, was := followed.Load(fmt.Sprint(page, " ", i)); !was {
 				t.Errorf("no story runs this of %s:\n%s", page, block)
 			}
 		}
