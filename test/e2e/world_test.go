@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,20 +48,29 @@ func newWorld(t *testing.T, planes, workers []string, vars string) *world {
 
 func kept(t *testing.T) bool { return t.Failed() && os.Getenv("KUBEJET_LAB_KEEP") != "" }
 
-// smallWorlds counts the clusters that have been given hosts by smallWorld.
-var smallWorlds atomic.Int32
+// freeHosts holds the first number of each set of hosts that no small world has now.
+// All have one digit, so that names and addresses sort alike whichever set a test gets.
+var freeHosts = func() chan int {
+	sets := make(chan int, 4)
+	for i := range cap(sets) {
+		sets <- 2*i + 1
+	}
+	return sets
+}()
 
 // smallWorld is one control plane and a worker, and the names of one more of each. Such tests mostly wait, so they run side by side.
 func smallWorld(t *testing.T, vars string) (w *world, sparePlane, spareWorker string) {
 	t.Parallel()
-	first := int(smallWorlds.Add(1)-1)%5*2 + 1
+	first := <-freeHosts
 	names := []string{fmt.Sprint("cp", first), fmt.Sprint("w", first), fmt.Sprint("cp", first+1), fmt.Sprint("w", first+1)}
 	t.Cleanup(func() {
-		for _, name := range names {
-			if !kept(t) {
-				_ = site.Host(name).Remove(running) // it may never have been booted
-			}
+		if kept(t) {
+			return
 		}
+		for _, name := range names {
+			_ = site.Host(name).Remove(running) // it may never have been booted
+		}
+		freeHosts <- first
 	})
 	return besideWorld(t, names[:1:1], names[1:2:2], vars), names[2], names[3]
 }
