@@ -14,6 +14,7 @@ func TestOnlyARatioAboveItsTargetIsMissed(t *testing.T) {
 	missed := judge(&out, []row{
 		{"on target", "other", "s", series{9, 5, 1}, series{10}, 0.5},
 		{"slow", "other", "s", series{4, 8}, series{10}, 0.5},
+		{"explains", "other", "s", series{4}, series{1}, noTarget},
 		limit("large", series{301}, 300, "MB"),
 	})
 	if !slices.Equal(missed, []string{"slow", "large"}) || !strings.Contains(out.String(), "5.0 s (1.0 to 9.0)") {

@@ -21,7 +21,7 @@ var parts = map[string]func(*bench, context.Context) ([]row, error){
 }
 
 func main() {
-	b := &bench{seconds: map[string]series{}, megabytes: map[string]series{}}
+	b := &bench{seconds: map[string]series{}, work: map[string]series{}, megabytes: map[string]series{}}
 	flag.IntVar(&b.rounds, "rounds", 3, "how often to time each operation")
 	flag.StringVar(&b.picture, "picture", "", "where to draw the timeline of an install")
 	flag.StringVar(&b.traces, "traces", "", "a folder for the trace of each timed command")

@@ -43,11 +43,15 @@ func (b *bench) operations(ctx context.Context) ([]row, error) {
 		}
 	}
 	against := func(operation string, target float64) row { return b.times(operation, operation+byScript, target) }
-	return []row{
+	rows := []row{
 		against("install", 0.5), against("add a worker", 1), against("add five workers", 1), against("add a control plane", 0.8), against("upgrade", 0.7),
 		b.times("idle apply", "install"+byScript, 0.01), b.times("plan", "install"+byScript, 0.01), b.times("status", "install"+byScript, 0.01),
 		b.times("install from a bundle", "install", 1.2),
-	}, nil
+	}
+	for _, operation := range []string{"install", "add a worker", "add five workers", "add a control plane", "upgrade"} {
+		rows = append(rows, b.floor(operation, operation+byScript), b.floor(operation+byScript, operation+byScript))
+	}
+	return rows, nil
 }
 
 func (b *bench) withKubejet(ctx context.Context) error {
@@ -107,12 +111,12 @@ func (t *trial) script(operation, version, verb string, present, others []string
 	t.do(func() error {
 		command := t.site.Script(t.ctx, "plain-kubeadm", verb, numbers(present), numbers(others))
 		command.Env = append(os.Environ(), "KUBE_VERSION="+version)
-		began := time.Now()
+		began, before := time.Now(), t.worked()
 		if out, err := command.CombinedOutput(); err != nil {
 			return fmt.Errorf("plain-kubeadm %s: %w\n%s", verb, err, out)
 		}
-		t.record(operation+byScript, time.Since(began))
-		return nil
+		t.record(operation+byScript, time.Since(began), t.worked()-before)
+		return t.err
 	})
 }
 

@@ -22,6 +22,9 @@ func (s series) in(unit string) string {
 	return fmt.Sprintf("%.1f %s (%.1f to %.1f)", s.median(), unit, slices.Min(s), slices.Max(s))
 }
 
+// noTarget is for a row that only explains others.
+const noTarget = 0
+
 // row meets its target when own is at most target times other.
 type row struct {
 	what, against, unit string
@@ -37,13 +40,15 @@ func limit(what string, own series, most float64, unit string) row {
 func judge(out io.Writer, rows []row) (missed []string) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "WHAT\tKUBEJET\tAGAINST\tRATIO\tTARGET")
+	fmt.Fprintln(table, "WHAT\tMEASURED\tAGAINST\tRATIO\tTARGET")
 	for _, r := range rows {
-		ratio, verdict := r.own.median()/r.other.median(), ""
-		if ratio > r.target {
-			missed, verdict = append(missed, r.what), ", missed"
+		ratio, verdict := r.own.median()/r.other.median(), fmt.Sprint(r.target)
+		if r.target == noTarget {
+			verdict = "none"
+		} else if ratio > r.target {
+			missed, verdict = append(missed, r.what), verdict+", missed"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s, %s\t%.3f\t%g%s\n", r.what, r.own.in(r.unit), r.against, r.other.in(r.unit), ratio, r.target, verdict)
+		fmt.Fprintf(table, "%s\t%s\t%s, %s\t%.4f\t%s\n", r.what, r.own.in(r.unit), r.against, r.other.in(r.unit), ratio, verdict)
 	}
 	return missed
 }

@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/kubejet/kubejet/test/cluster"
 	"github.com/kubejet/kubejet/test/lab"
@@ -17,8 +20,8 @@ type bench struct {
 	site                          *lab.Site
 	program, dir, picture, traces string
 	rounds                        int
-	// seconds and megabytes hold each measurement under its name.
-	seconds, megabytes map[string]series
+	// These hold each measurement under its name. work is the processor time of the whole machine, and so of all hosts.
+	seconds, work, megabytes map[string]series
 }
 
 // trial is a list of actions by one operator. After the first failure the rest do nothing.
@@ -106,17 +109,42 @@ func (b *bench) traceOf(name string) string {
 
 // timed runs kubejet, and keeps its time and memory under the name.
 func (t *trial) timed(name string, args ...string) cluster.Result {
+	before := t.worked()
 	result := t.kubejet(append(args, "--trace", t.traceOf(name))...)
 	if t.err == nil {
-		t.record(name, result.Took)
+		t.record(name, result.Took, t.worked()-before)
 		t.megabytes[name] = append(t.megabytes[name], float64(result.Memory)/1e6)
 	}
 	return result
 }
 
-func (b *bench) record(name string, took time.Duration) {
-	b.seconds[name] = append(b.seconds[name], took.Seconds())
-	fmt.Fprintf(os.Stderr, "%s: %.1f s\n", name, took.Seconds())
+// worked is the seconds for which the machine's cores have been busy.
+func (t *trial) worked() (seconds float64) {
+	t.do(func() error {
+		proc, err := procfs.NewDefaultFS()
+		if err != nil {
+			return err
+		}
+		stat, err := proc.Stat()
+		cores := stat.CPUTotal
+		seconds = cores.User + cores.Nice + cores.System + cores.IRQ + cores.SoftIRQ
+		return err
+	})
+	return seconds
+}
+
+func (b *bench) record(name string, took time.Duration, work float64) {
+	b.seconds[name], b.work[name] = append(b.seconds[name], took.Seconds()), append(b.work[name], work)
+	fmt.Fprintf(os.Stderr, "%s: %.2f s, and %.1f s of processor time\n", name, took.Seconds(), work)
+}
+
+// floor is the least time in which the machine's cores could do an operation's work, against the time of another.
+func (b *bench) floor(own, other string) row {
+	var least series
+	for _, work := range b.work[own] {
+		least = append(least, work/float64(runtime.NumCPU()))
+	}
+	return row{own + ", with no core ever idle", other, "s", least, b.seconds[other], noTarget}
 }
 
 // times compares two of the measured times.
