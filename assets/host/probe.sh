@@ -99,10 +99,16 @@ echo @resolved-upstreams
 sed -n 's/^\s*nameserver\s\+//p' /run/systemd/resolve/resolv.conf 2>/dev/null
 
 echo @units
-systemctl show -p Id -p ActiveState -p UnitFileState containerd.service kubelet.service kubejet-bridge.service swap.target \
-  etcd.service kubejet-etcd-backup.timer k8s-certs-renew.timer \
+# Each unit costs systemd a search of the disk, so those with no file are left out. Ours may run on after theirs has gone.
+set -- containerd.service kubelet.service etcd.service swap.target
+for unit in kubejet-bridge.service kubejet-etcd-backup.timer k8s-certs-renew.timer \
   docker.service crio.service NetworkManager.service systemd-networkd.service systemd-resolved.service firewalld.service fapolicyd.service \
-  chronyd.service chrony.service ntpd.service ntpsec.service ntp.service systemd-timesyncd.service
+  chronyd.service chrony.service ntpd.service ntpsec.service ntp.service systemd-timesyncd.service; do
+  for dir in /etc/systemd/system /run/systemd/system /run/systemd/generator* /usr/local/lib/systemd/system /usr/lib/systemd/system /lib/systemd/system; do
+    if [ -e "$dir/$unit" ]; then set -- "$@" $unit && break; fi
+  done
+done
+systemctl show -p Id -p ActiveState -p UnitFileState "$@"
 
 echo @fapolicyd
 if [ -d /etc/fapolicyd ] && systemctl -q is-active fapolicyd && ! grep -qsE '^permissive *= *1' /etc/fapolicyd/fapolicyd.conf; then

@@ -41,10 +41,15 @@ func tools(t converge.Target) converge.Part {
 }
 
 func plugins(t converge.Target) converge.Part {
-	return converge.Part{
+	part := converge.Part{
 		Name: "cni-plugins", Title: "install the CNI plugins", Gives: t.Marks(step.PodNetworkSet),
 		Programs: []converge.Program{{Artifact: t.Programs.CNI, Shape: converge.FlatArchive, Target: spec.CNIBinDir}},
 	}
+	if t.Fresh() {
+		// This largest file is the only one that kubeadm does not wait for, so it leaves the link and the processor to the others.
+		part.After = t.Marks(step.ImagesPulled)
+	}
+	return part
 }
 
 // credentials finds a login, also one that came in containerd_extra_args.
