@@ -68,6 +68,8 @@ type Container struct {
 	Running bool
 	Attempt int
 	ID      string
+	// Spec is the kubelet's hash of the container, which changes with its image.
+	Spec string
 }
 
 // Look reads the container's state from the runtime, so it works with the API down.
@@ -78,7 +80,7 @@ func (p StaticPod) Look(ctx context.Context, job *step.Job) (Container, error) {
 		return container, err
 	}
 	var state string
-	_, err = fmt.Sscan(out, &container.Pod, &state, &container.Attempt, &container.ID)
+	_, err = fmt.Sscan(out, &container.Pod, &state, &container.Attempt, &container.ID, &container.Spec)
 	container.Running = state == "CONTAINER_RUNNING"
 	return container, err
 }
@@ -138,7 +140,7 @@ func (p StaticPod) AwaitNew(ctx context.Context, job *step.Job, before Container
 			healthySince = time.Now()
 			return errors.Join(err, errors.New("its container is not up"))
 		}
-		if before.Running && now.Pod == before.Pod && (p.NewImage || time.Since(healthySince) < sameManifest) {
+		if before.Running && (p.NewImage && now.Spec == before.Spec || now.Pod == before.Pod && time.Since(healthySince) < sameManifest) {
 			return errors.New("the old pod still runs")
 		}
 		if now.ID != running {

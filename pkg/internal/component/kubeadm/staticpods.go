@@ -173,6 +173,11 @@ func (p controlPlanePod) part() converge.Part {
 		return p.Revive(ctx, job)
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {
+		if before.Running && p.NewImage && !p.edited {
+			if err := job.DoScript(ctx, "vacate-pod", nil, p.Name, before.Pod); err != nil {
+				return err
+			}
+		}
 		unchanged, err := p.render(ctx, job)
 		switch {
 		case err != nil:
