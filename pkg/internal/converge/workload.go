@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
@@ -108,7 +109,7 @@ func (s Scope) nodesDown() (down int32) {
 	return down
 }
 
-// pastDownNodes widens a DaemonSet's rollout for the while, since the pod of each node that is down would take up its one place.
+// pastDownNodes widens a DaemonSet's rollout for the while, since the pod of each node that is down would take up a place in it.
 func pastDownNodes(ctx context.Context, job *step.Job, s Scope, workload *kube.Object, await func() error) error {
 	strategy, _, _ := unstructured.NestedString(workload.Object, "spec", "updateStrategy", "type")
 	if workload.GetKind() != "DaemonSet" || strategy == "OnDelete" || s.nodesDown() == 0 {
@@ -121,13 +122,22 @@ func pastDownNodes(ctx context.Context, job *step.Job, s Scope, workload *kube.O
 		})
 	}
 	wider := workload.DeepCopy()
-	if unstructured.SetNestedField(wider.Object, int64(s.nodesDown()+1), "spec", "updateStrategy", "rollingUpdate", "maxUnavailable") != nil {
+	if unstructured.SetNestedField(wider.Object, int64(s.nodesDown())+atOnce(workload, len(s.Site.API.Nodes)), maxUnavailable...) != nil {
 		return await()
 	}
 	if err := apply(wider); err != nil {
 		return err
 	}
 	return errors.Join(await(), apply(workload))
+}
+
+var maxUnavailable = []string{"spec", "updateStrategy", "rollingUpdate", "maxUnavailable"}
+
+// atOnce is how many pods a DaemonSet replaces together.
+func atOnce(set *kube.Object, nodes int) int64 {
+	setting, _, _ := unstructured.NestedFieldNoCopy(set.Object, maxUnavailable...)
+	count, _ := intstr.GetScaledValueFromIntOrPercent(new(intstr.Parse(fmt.Sprint(setting))), nodes, true) // none is the default of one
+	return int64(max(count, 1))
 }
 
 // keepReplicas gives a new CoreDNS two pods, as kubeadm does.

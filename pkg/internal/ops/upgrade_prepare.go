@@ -173,7 +173,7 @@ func (p *preparation) addLanding(ctx context.Context, to leg, etcd string, last 
 		p.trials = append(p.trials, kubelet.Trial(t))
 	}
 	if len(behind) > 0 {
-		p.stages = append(p.stages, stage{fmt.Sprintf("drain, take to %s and check %s", to.version, describeTurns(turns(scope, behind))), p.drainAll(to)})
+		p.stages = append(p.stages, stage{fmt.Sprintf("update kube-proxy, then drain, take to %s and check %s", to.version, describeTurns(turns(scope, behind))), p.drainAll(to)})
 		if last {
 			p.proposal.Warnings = append(p.proposal.Warnings, leftAlone(scope)...)
 		}
@@ -184,7 +184,7 @@ func (p *preparation) addLanding(ctx context.Context, to leg, etcd string, last 
 	if plugin := plugins[scope.Cluster.Network.Plugin]; plugin != nil && len(plugin(scope.Cluster).Plan(scope, true).On("")) > 0 {
 		p.shared = append(p.shared, func(ctx context.Context, job *step.Job) error { return plugin(scope.Cluster).Try(ctx, job, scope) })
 	}
-	p.stages = append(p.stages, stage{"bring kube-proxy, DNS, the network and all else into line with " + to.version.String(), p.land(to, last)})
+	p.stages = append(p.stages, stage{"bring DNS, the network and all else into line with " + to.version.String(), p.land(to, last)})
 }
 
 func (p *preparation) propose(ctx context.Context, end leg) (*Proposal, error) {

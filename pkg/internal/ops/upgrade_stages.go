@@ -9,7 +9,9 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
+	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeproxy"
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -146,9 +148,21 @@ func (u upgrade) drainAll(to leg) link {
 			if err != nil {
 				return nil, err
 			}
-			return &Proposal{Identity: site.Identity(), Scope: scope, Next: r.from(turns(scope, outdated(scope)), next)}, nil
+			return &Proposal{
+				Identity: site.Identity(), Scope: scope, Title: "kube-proxy to " + to.version.String(), Plan: earlyKubeProxy(scope),
+				Next: r.from(turns(scope, outdated(scope)), next),
+			}, nil
 		}
 	}
+}
+
+// earlyKubeProxy replaces kube-proxy before the drains. An old one whose API server has restarted may not watch for two minutes,
+// and would send traffic to evicted pods. It is left to the landing if a host's kernel has yet to be set up for it.
+func earlyKubeProxy(scope converge.Scope) step.Plan {
+	if !targetsPlane(scope) || scope.Cluster.KubeProxy.Removed || slices.ContainsFunc(scope.Targets, func(t converge.Target) bool { return len(hostprep.Plan(t)) > 0 }) {
+		return nil
+	}
+	return kubeproxy.Plan(scope)
 }
 
 // land is `apply` at the leg's version, for the hosts that have got there.

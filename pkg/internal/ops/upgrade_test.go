@@ -34,3 +34,11 @@ func TestEtcdMovesFirstUnlessTheAPIServersCannotTalkToIt(t *testing.T) {
 	same(t, "from 1.23", coreStages(t, "1.23.16", "1.24.17"), []string{"the control planes to 1.24.17", "etcd to v3.5.33"})
 	same(t, "to 1.23", coreStages(t, "1.22.15", "1.23.16"), []string{"the control planes to 1.23.16"})
 }
+
+func TestKubeProxyGoesBeforeTheDrainsUnlessAKernelIsNotReady(t *testing.T) {
+	w := running(t, 1, 1, "")
+	w.api.Parts["kube-proxy"] = facts.AppliedPart{Inputs: "an older image"}
+	same(t, "with all hosts ready", labels(earlyKubeProxy(w.apply().Scope), anyStep), []string{"kube-proxy"})
+	w.hosts["w1"].Modules["br_netfilter"] = facts.Loadable
+	same(t, "with a module to load", len(earlyKubeProxy(w.apply().Scope)), 0)
+}

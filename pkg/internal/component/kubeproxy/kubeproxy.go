@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -32,7 +33,7 @@ func Plan(s converge.Scope) step.Plan {
 		"--apiserver-advertise-address", s.Leader().Address.String(), "--apiserver-bind-port", strconv.Itoa(s.Cluster.API.Port),
 	}
 	return converge.Objects{
-		Name: name, Title: "set up kube-proxy", Restarts: "kube-proxy, one node at a time",
+		Name: name, Title: "set up kube-proxy", Restarts: "kube-proxy, a tenth of the nodes at a time",
 		Needs: s.Leader().Marks(step.KubeadmReady), After: []step.Mark{step.KernelReady}, Gives: []step.Mark{step.KubeProxySet},
 		Images: []spec.Image{image}, Inputs: []any{image.String(), config},
 		Install: converge.KubeadmAddon(s, "DaemonSet", args, func(objects []*kube.Object) error {
@@ -46,6 +47,8 @@ func Plan(s converge.Scope) step.Plan {
 					container.Image, container.Env = image.String(), kube.WithQuickPings(container.Env)
 					// It has no probe, so without this a pod that exits at once would let the rollout go on to every node.
 					set.Spec.MinReadySeconds = 5
+					// Its rules outlive a restart, and one node at a time would take a large cluster hours.
+					set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.FromString("10%"))}
 					return nil
 				}))
 		}),
