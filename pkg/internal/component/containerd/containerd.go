@@ -45,8 +45,9 @@ func plugins(t converge.Target) converge.Part {
 		Name: "cni-plugins", Title: "install the CNI plugins", Gives: t.Marks(step.PodNetworkSet),
 		Programs: []converge.Program{{Artifact: t.Programs.CNI, Shape: converge.FlatArchive, Target: spec.CNIBinDir}},
 	}
-	if t.Fresh() {
-		// This largest file is the only one that kubeadm does not wait for, so it leaves the link and the processor to the others.
+	// This largest file is the only one that kubeadm does not wait for, so it leaves the processor to the others.
+	// As an upload it rather fills the operator's link while those are unpacked.
+	if t.Fresh() && t.Cluster.Delivery == spec.Pulled {
 		part.After = t.Marks(step.ImagesPulled)
 	}
 	return part

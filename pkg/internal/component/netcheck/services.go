@@ -15,6 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -49,9 +50,29 @@ func services(t converge.Target, ready bool) step.Step {
 			if !ready {
 				return nil
 			}
-			return awaitReady(ctx, job, t)
+			if err := awaitReady(ctx, job, t); err != nil {
+				return err
+			}
+			return awaitAgent(ctx, job, t)
 		},
 	}
+}
+
+// agentFiles are written by a network's agent when it starts, which is after its node has become Ready.
+var agentFiles = map[string]string{spec.Flannel: "/run/flannel/subnet.env", spec.Calico: "/var/lib/calico/nodename"}
+
+// awaitAgent spares the first pods a failed start, after which the kubelet would leave them for 10 to 15 seconds.
+// An agent that does not come is for the check to explain.
+func awaitAgent(ctx context.Context, job *step.Job, t converge.Target) error {
+	file := agentFiles[t.Cluster.Network.Plugin]
+	if file == "" {
+		return nil
+	}
+	err := job.Wait(ctx, "the pod network's agent", 10*time.Second, func(ctx context.Context) error { return job.Do(ctx, `test -e "$1"`, file) })
+	if step.TimedOut(err) {
+		return nil
+	}
+	return err
 }
 
 func awaitService(ctx context.Context, job *step.Job, t converge.Target) error {
