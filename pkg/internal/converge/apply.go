@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -18,13 +16,11 @@ import (
 const CheckOwed = "check"
 
 func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) error {
-	var staging errgroup.Group
 	var programs []string
 	for _, program := range todo.programs {
 		programs = append(programs, program.Name)
-		staging.Go(func() error { return Fetch(ctx, job, t, program) })
 	}
-	if err := staging.Wait(); err != nil {
+	if err := todo.fetch(ctx, job); err != nil {
 		return err
 	}
 	if p.Before != nil {

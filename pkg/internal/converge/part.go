@@ -16,6 +16,8 @@ type Part struct {
 	Programs    []Program
 	// Faults are differences that the component found itself, in live state. Activate mends them.
 	Faults []step.Change
+	// FetchEarly gets the programs in a step of its own, which does not wait for Needs.
+	FetchEarly bool
 	// Prune deletes the files that the part once wrote and no longer wants.
 	Prune bool
 	// Unchecked spares the node a network check after a change that cannot affect it.
@@ -88,6 +90,8 @@ type work struct {
 	files    []File
 	programs []Program
 	obsolete []string
+	// fetch lays the programs out on the host. It does nothing once it has succeeded.
+	fetch func(context.Context, *step.Job) error
 }
 
 // Plan is the step that brings the part into line on the target, or nothing if it is.
@@ -117,7 +121,12 @@ func (p Part) Plan(t Target) step.Plan {
 		// A new runc or CNI plugin restarts nothing, and can still break every pod that starts after it.
 		planned.Opens = planned.Opens || !t.Fresh() && !p.Unchecked && t.Outdated(program.Artifact)
 	}
-	return step.Plan{planned}
+	if !p.FetchEarly || len(todo.programs) == 0 {
+		return step.Plan{planned}
+	}
+	fetched := step.Mark{State: p.Name + " fetched"}
+	planned.Needs = append(t.Marks(fetched), p.Needs...)
+	return step.Plan{{Name: p.Name + "-fetch", Host: t.Name, Title: "fetch " + todo.programs[0].Name, Gives: t.Marks(fetched), Run: todo.fetch}, planned}
 }
 
 // Apply is for a part that depends on a value known only midway through the run: it compares and changes at once.
@@ -132,6 +141,7 @@ func (p Part) compare(t Target) (todo work, changes []step.Change) {
 			todo.programs, changes = append(todo.programs, program), append(changes, found...)
 		}
 	}
+	todo.fetch = fetchOnce(t, todo.programs)
 	for _, file := range p.Files {
 		if change, differs := compareFile(file, t); differs {
 			todo.files, changes = append(todo.files, file), append(changes, change)

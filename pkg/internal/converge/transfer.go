@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -44,6 +46,21 @@ func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error 
 		return err
 	}
 	return fetch(how, nil)
+}
+
+// fetchOnce is for steps that follow each other, of which a plan may hold either or both.
+func fetchOnce(t Target, programs []Program) func(context.Context, *step.Job) error {
+	return func(ctx context.Context, job *step.Job) error {
+		var fetching errgroup.Group
+		for _, program := range programs {
+			fetching.Go(func() error { return Fetch(ctx, job, t, program) })
+		}
+		err := fetching.Wait()
+		if err == nil {
+			programs = nil
+		}
+		return err
+	}
 }
 
 // Archive is the files as a tar, by their whole paths.

@@ -58,9 +58,12 @@ func (c *Client) ownTokens(ctx context.Context) ([]*Object, error) {
 // DeleteTemporaries deletes all Temporaries at once, without waiting for a node that may be broken.
 func (c *Client) DeleteTemporaries(ctx context.Context) error {
 	objects, err := c.Temporaries(ctx)
+	var deleting errgroup.Group
+	deleting.SetLimit(20)
 	for _, object := range objects {
-		deleted := c.resource(object).Delete(ctx, object.GetName(), *metav1.NewDeleteOptions(0))
-		err = errors.Join(err, IgnoreNotFound(deleted))
+		deleting.Go(func() error {
+			return IgnoreNotFound(c.resource(object).Delete(ctx, object.GetName(), *metav1.NewDeleteOptions(0)))
+		})
 	}
-	return err
+	return errors.Join(err, deleting.Wait())
 }

@@ -89,7 +89,7 @@ func daemon(t converge.Target) converge.Part {
 		after = t.Marks(step.ImagesPulled)
 	}
 	return converge.Part{
-		Name: "containerd", Title: "set up containerd", Restarts: "containerd", After: after,
+		Name: "containerd", Title: "set up containerd", Restarts: "containerd", After: after, FetchEarly: t.Fresh(),
 		Running: t.Seen.Units["containerd.service"].Active, Faults: converge.ServiceFaults(t, "containerd"),
 		Needs: t.Marks(step.KernelReady, step.ToolsInstalled), Gives: t.Marks(step.RuntimeUp),
 		Programs: []converge.Program{{Artifact: t.Programs.Containerd, Shape: converge.BinArchive, Target: t.BinDir}},
