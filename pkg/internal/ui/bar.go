@@ -49,15 +49,24 @@ func (b *bar) track(e event.Event) {
 		_ = b.drawn.Add(1) // a terminal that has gone away must not stop the run
 	}
 	if len(b.running) > 0 {
-		b.drawn.Describe(fmt.Sprintf("%.*s", b.columns, caption(b.running[0])))
+		b.drawn.Describe(fmt.Sprintf("%.*s", b.columns, caption(b.running)))
 	}
 }
 
-func caption(step event.Event) string {
-	if step.Text == "" {
-		return step.Step // a file or an image, which has only a name
+func caption(running []event.Event) string {
+	first, others := running[0], 0
+	if first.Text == "" {
+		return first.Step // a file or an image, which has only a name
 	}
-	return cmp.Or(step.Host, "cluster") + ": " + step.Text
+	for _, each := range running[1:] {
+		if each.Step == first.Step {
+			others++
+		}
+	}
+	if others > 0 {
+		return fmt.Sprintf("%s and %d more: %s", first.Host, others, first.Text)
+	}
+	return cmp.Or(first.Host, "cluster") + ": " + first.Text
 }
 
 // above lets something be printed without tearing the bar.

@@ -23,7 +23,12 @@ type Console struct {
 	mutex sync.Mutex
 	began time.Time
 	bar   *bar
+	// notes counts them by their first words.
+	notes map[string]int
 }
+
+// likeNotes is how many notes of a kind are shown, so that a large site's do not push all else off the screen.
+const likeNotes = 10
 
 // Emit is an event.Sink.
 func (c *Console) Emit(e event.Event) {
@@ -42,8 +47,10 @@ func (c *Console) Emit(e event.Event) {
 	case event.Ended:
 		c.bar.close()
 		c.bar = nil
-	case event.Phase, event.Note, event.Warning:
+	case event.Phase, event.Warning:
 		c.print(text)
+	case event.Note:
+		c.note(e, text)
 	case event.Debug, event.Aside, event.Ran:
 		if c.Verbose {
 			c.print(text)
@@ -53,6 +60,20 @@ func (c *Console) Emit(e event.Event) {
 		if c.Verbose || e.Kind == event.Failed || c.bar == nil && e.Kind != event.Skipped {
 			c.print(fmt.Sprintf("%6.1fs %s", time.Since(c.began).Seconds(), text))
 		}
+	}
+}
+
+func (c *Console) note(e event.Event, text string) {
+	if c.notes == nil {
+		c.notes = map[string]int{}
+	}
+	words := strings.Fields(e.Text)
+	kind := strings.Join(words[:min(3, len(words))], " ")
+	switch c.notes[kind]++; {
+	case c.notes[kind] <= likeNotes || c.Verbose || e.Host == "":
+		c.print(text)
+	case c.notes[kind] == likeNotes+1:
+		c.print("More hosts report the like. The log has them all, and -v shows them.")
 	}
 }
 

@@ -1,6 +1,7 @@
 package ui_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -110,4 +111,27 @@ cluster: tidy
 
 Plan `+plan.Hash()+": 4 steps on 3 hosts.\n")
 	same(t, ui.Plan(nil, nil, nil, ""), "Nothing to do.\n")
+}
+
+func TestTwoHundredHostsFitOnAScreen(t *testing.T) {
+	var out, log strings.Builder
+	console := &ui.Console{Out: &out, Log: &log, Width: 100, Redactor: &ui.Redactor{}}
+	everywhere := func(e event.Event) {
+		for i := range 200 {
+			e.Host = fmt.Sprint("w", i+1)
+			console.Emit(e)
+		}
+	}
+	everywhere(event.Event{Kind: event.Note, Text: "recorded the new host key"})
+	console.Emit(event.Event{Kind: event.Note, Host: "w7", Text: "the connection has dropped"})
+	console.Emit(event.Event{Kind: event.Began, Total: 200})
+	everywhere(event.Event{Kind: event.Started, Step: "images", Text: "pull images"})
+	everywhere(event.Event{Kind: event.Done, Step: "images"})
+	console.Emit(event.Event{Kind: event.Ended})
+	for _, wanted := range []string{"More hosts report the like", "w7: the connection has dropped", "w1 and 199 more: pull images"} {
+		if !strings.Contains(out.String(), wanted) {
+			t.Errorf("%q is not shown", wanted)
+		}
+	}
+	same(t, fmt.Sprint(strings.Count(out.String(), "\n"), " lines, ", strings.Count(log.String(), "host key"), " keys logged"), "12 lines, 200 keys logged")
 }
