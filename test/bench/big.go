@@ -11,7 +11,8 @@ import (
 const (
 	bigSize = 5000
 	// The hostless Nodes get the upper pod ranges, out of the real ones' way.
-	bigNetwork = "kube_network_plugin: flannel\nkube_pods_subnet: 10.128.0.0/11\n"
+	widePods   = "kube_pods_subnet: 10.128.0.0/11\n"
+	bigNetwork = "kube_network_plugin: flannel\n" + widePods
 	onFive     = "add a worker to 5 nodes"
 	onBig      = "add a worker to 5,000 nodes"
 )

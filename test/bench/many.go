@@ -16,7 +16,7 @@ const (
 // manyHosts looks at blank hosts, directly and through one bastion. A connection that fails is a refusal, which ends the benchmark.
 func (b *bench) manyHosts(ctx context.Context) (rows []row, err error) {
 	t := b.newTrial(ctx, append(slices.Clone(planes), bastion)...)
-	t.use(bridge, newVersion)
+	t.use(bridge+widePods, newVersion)
 	ways, commands := []string{"", " behind a bastion"}, []string{"preflight", "plan"}
 	name := func(command string, size int, way string) string {
 		return fmt.Sprint(command, " of ", size, " hosts", way)
@@ -25,6 +25,10 @@ func (b *bench) manyHosts(ctx context.Context) (rows []row, err error) {
 		hosts := numbered("n", 1, size-len(planes))
 		for batch := range slices.Chunk(hosts, 10) {
 			t.boot(batch...)
+			// All hosts draw on one user's inotify instances, and these services would take more than 1,024.
+			for _, name := range batch {
+				t.on(name, "systemctl stop systemd-logind dbus.socket dbus")
+			}
 		}
 		for _, way := range ways {
 			if t.list(planes, hosts); way != "" {
