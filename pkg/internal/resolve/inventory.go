@@ -36,7 +36,8 @@ var impliedGroups = []inventory.ImpliedGroup{
 //go:embed defaults.yaml
 var defaultsFile []byte
 
-func defaults() map[string]any {
+// defaults are shared, and never changed.
+var defaults = sync.OnceValue(func() map[string]any {
 	var values map[string]any
 	render.Check(yaml.Unmarshal(defaultsFile, &values))
 	addPublicDefaults(values)
@@ -47,7 +48,7 @@ func defaults() map[string]any {
 	}
 	values["_kubejet_releases"], values["_kubejet_default_version"] = releases, catalogue.DefaultVersion()
 	return values
-}
+})
 
 func untyped(texts map[string]string) map[string]any {
 	values := map[string]any{}

@@ -172,30 +172,33 @@ func (p controlPlanePod) part() converge.Part {
 		}
 		return p.Revive(ctx, job)
 	}
-	part.Activate = func(ctx context.Context, job *step.Job) error {
-		if before.Running && p.NewImage && !p.edited {
-			if err := job.DoScript(ctx, "vacate-pod", nil, p.Name, before.Pod); err != nil {
-				return err
-			}
-		}
-		unchanged, err := p.render(ctx, job)
-		switch {
-		case err != nil:
-			return err
-		case !before.Running:
-			return p.Revive(ctx, job)
-		case p.Name == spec.Etcd && !unchanged:
-			// Without its etcd the API server would keep its clients waiting, and with them the kubelet that is to start the new etcd.
-			if err := job.DoScript(ctx, "static-pod", nil, t.BinDir, spec.APIServer, "suspend"); err != nil {
-				return err
-			}
-		case unchanged && (len(p.files) > 1 || p.edited && len(p.files) > 0):
-			// Only a file that it reads has changed, which the kubelet does not notice.
-			return p.Restart(ctx, job)
-		}
-		return p.AwaitNew(ctx, job, before)
-	}
+	part.Activate = func(ctx context.Context, job *step.Job) error { return p.replace(ctx, job, before) }
 	return part
+}
+
+// replace gets from the container that ran before the change to a healthy one that has it.
+func (p controlPlanePod) replace(ctx context.Context, job *step.Job, before converge.Container) error {
+	if before.Running && p.NewImage && !p.edited {
+		if err := job.DoScript(ctx, "vacate-pod", nil, p.Name, before.Pod); err != nil {
+			return err
+		}
+	}
+	unchanged, err := p.render(ctx, job)
+	switch {
+	case err != nil:
+		return err
+	case !before.Running:
+		return p.Revive(ctx, job)
+	case p.Name == spec.Etcd && !unchanged:
+		// Without its etcd the API server would keep its clients waiting, and with them the kubelet that is to start the new etcd.
+		if err := job.DoScript(ctx, "static-pod", nil, p.Target.BinDir, spec.APIServer, "suspend"); err != nil {
+			return err
+		}
+	case unchanged && (len(p.files) > 1 || p.edited && len(p.files) > 0):
+		// Only a file that it reads has changed, which the kubelet does not notice.
+		return p.Restart(ctx, job)
+	}
+	return p.AwaitNew(ctx, job, before)
 }
 
 // render has kubeadm write the manifest, unless that is among the pod's files.
