@@ -12,13 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/ops"
 )
-
-func needsUpgrade(warning *fail.Problem) bool {
-	return slices.Contains([]string{"version-changed", "upgrade-unfinished", "kubelet-version"}, warning.ID)
-}
 
 func (a *app) statusCommand() *cobra.Command {
 	var detailed bool
@@ -35,8 +30,8 @@ func (a *app) statusCommand() *cobra.Command {
 			drifted := len(status.Drift) > 0 || slices.ContainsFunc(status.Nodes, func(n ops.NodeStatus) bool { return len(n.Drift) > 0 })
 			a.report.statusReport, a.report.pending = &statusReport{status}, detailed && (drifted || !status.Healthy)
 			a.say("%s", statusTable(status))
-			if drifted && slices.ContainsFunc(a.report.Warnings, needsUpgrade) {
-				a.say("\nThe drift includes another version. The warning above says what to do.\n")
+			if drifted && status.ApplyRefused {
+				a.say("\n`kubejet apply` would refuse to mend the drift. The warnings above say what to do.\n")
 			} else if drifted {
 				a.say("\n`kubejet plan` shows the drift, and `kubejet apply` mends it.\n")
 			}

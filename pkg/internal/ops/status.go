@@ -26,6 +26,8 @@ type Status struct {
 	Nodes      []NodeStatus `json:"nodes"`
 	// Drift names the steps that apply would run for the cluster's own objects.
 	Drift []string `json:"drift" jsonschema:"nullable"`
+	// ApplyRefused is set when one of the warnings would stop an apply.
+	ApplyRefused bool `json:"-"`
 }
 
 // NodeStatus is one row of the table.
@@ -72,7 +74,7 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 	if taken := s.lockHolder(); taken != nil {
 		proposal.Warnings = append(proposal.Warnings, taken)
 	}
-	status := &Status{Installed: !site.Founding, Identity: site.Identity(), APIAnswers: site.API != nil}
+	status := &Status{Installed: !site.Founding, Identity: site.Identity(), APIAnswers: site.API != nil, ApplyRefused: len(proposal.Refusals) > 0}
 	if status.BuiltBy = string(site.Builder); status.Installed {
 		status.Name, status.Network, status.Version = site.Record.Fixed["cluster_name"], site.Record.Fixed["kube_network_plugin"], site.Version.Tag()
 	}
