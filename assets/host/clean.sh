@@ -41,14 +41,18 @@ stop_pods() {
   crictl ps -q --name '^(kube-vip|node-cache)$' 2>/dev/null | xargs -r crictl stop -t 10 >/dev/null 2>&1 || true
   # The second way is for pods whose network plugin is gone, which the first cannot remove.
   crictl rmp -fa >/dev/null 2>&1 || true
-  ctr -n k8s.io tasks ls -q | xargs -r -n 1 ctr -n k8s.io tasks delete -f >/dev/null 2>&1 || true
+  # delete kills by cgroup, which can miss a task whose start was cut short, and then waits for it without end.
+  for task in $(timeout 60 ctr -n k8s.io tasks ls -q); do
+    timeout 10 ctr -n k8s.io tasks kill -s KILL "$task" || true
+    timeout 10 ctr -n k8s.io tasks delete -f "$task" || true
+  done >/dev/null 2>&1
   # Only kube-proxy knows which IPVS services and ipsets are its own, and the host may lack the tools for its rules.
   if [ -e /sys/class/net/kube-ipvs0 ] || ! has iptables; then
     image=$(ctr -n k8s.io images ls -q | grep -m 1 '/kube-proxy:') || return 0
     # It leaves IPVS alone unless its modprobe finds the module.
     set --
     [ ! -d /lib/modules ] || set -- --mount type=bind,src=/lib/modules,dst=/lib/modules,options=rbind:ro
-    ctr -n k8s.io run --rm --privileged --net-host "$@" "$image" kubejet-cleanup /usr/local/bin/kube-proxy --cleanup >&2 || true
+    timeout --foreground 120 ctr -n k8s.io run --rm --privileged --net-host "$@" "$image" kubejet-cleanup /usr/local/bin/kube-proxy --cleanup >&2 || true
   fi
 }
 

@@ -51,6 +51,12 @@ kind: VolumeAttachment
 metadata: {name: slow-disk}
 spec: {attacher: test.example.org, nodeName: w3, source: {persistentVolumeName: slow-disk}}`
 
+// strayTask prints the id of a container's process that is outside its cgroup, as one can be whose start a kubelet's restart cut short.
+const strayTask = `ctr -n k8s.io run -d "$(ctr -n k8s.io images ls -q | grep /pause: | head -n 1)" stray >/dev/null
+pid=$(ctr -n k8s.io tasks ls | awk '$1 == "stray" {print $2}')
+for procs in /sys/fs/cgroup/{devices,init.scope}/cgroup.procs; do [ ! -e $procs ] || echo $pid >$procs; done
+echo $pid`
+
 func removal(w *world) {
 	w.kubectl("label node w3 guarded=here")
 	w.create(guarded)
@@ -73,6 +79,7 @@ func removal(w *world) {
 	w.create(attachment)
 	w.on("w3", `mkdir -p /srv/data '/var/lib/kubelet/plugins/a volume'; echo precious >/srv/data/file
 		mount --bind /srv/data '/var/lib/kubelet/plugins/a volume'`)
+	stray := w.on("w2", strayTask)
 	// w2 is gone from the inventory already.
 	w.list(w.planes, []string{"w1", "w3"})
 	cordoned, waited := 0, false
@@ -93,6 +100,7 @@ func removal(w *world) {
 	w.equal("nodes", words(w.kubectl("get nodes -o name")), words("node/cp1 node/cp2 node/cp3 node/w1"))
 	w.equal("the mounted data", w.on("w3", "cat /srv/data/file"), "precious")
 	w.equal("the site's rules", w.on("w3", "iptables-save | grep -c site-rule"), 1)
+	w.equal("the stray task", w.on("w2", "ps -o comm= -p "+stray+" || true"), "")
 	w.expectBlank("w2")
 	w.expectBlank("w3")
 	w.equal("routes", w.on("w1", "ip route | grep -cE 'via 10.77.0.(1[1-3]|2[23])'"), 3)
