@@ -46,10 +46,7 @@ func Places(registry string, registries []spec.Registry) []spec.Mirror {
 	mirrors := slices.DeleteFunc(slices.Clone(entry.Mirrors), func(m spec.Mirror) bool {
 		return !slices.Contains(m.Capabilities, "resolve")
 	})
-	upstream := "https://" + registry
-	if registry == "docker.io" {
-		upstream = "https://registry-1.docker.io"
-	}
+	upstream := "https://" + spec.ServedBy(registry)
 	return append(mirrors, spec.Mirror{Host: cmp.Or(entry.Server, upstream), Capabilities: []string{"pull", "resolve"}})
 }
 

@@ -37,7 +37,7 @@ func (r *reader) addMirrors(runtime *spec.Runtime) {
 				"Write it like harbor.example:8443, or with http:// before it. A path prefix goes into the *_image_repo and *_url variables.")
 			continue
 		}
-		host := servedBy(spec.Dialled(root))
+		host := spec.ServedBy(spec.Dialled(root))
 		if login := (spec.RegistryLogin{User: string(entry["username"]), Password: string(entry["password"])}); (login.User == "") != (login.Password == "") {
 			r.invalid(mirrorsVariable, "has only half of a login for "+host, "Give username and password, or neither.")
 		} else if login.User != "" {

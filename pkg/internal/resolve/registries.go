@@ -34,17 +34,9 @@ func (r *reader) logins() map[string]spec.RegistryLogin {
 		if !registryHost.MatchString(host) || login.User == "" || login.Password == "" {
 			r.invalid(name, fmt.Sprintf("has an entry for %q that is incomplete", host), "Give each a registry, and username and password or their base64 in auth.")
 		}
-		logins[servedBy(host)] = login
+		logins[spec.ServedBy(host)] = login
 	}
 	return logins
-}
-
-// servedBy is the host that is dialled for a registry, by which its login is looked up.
-func servedBy(registry string) string {
-	if registry == "docker.io" {
-		return "registry-1.docker.io"
-	}
-	return registry
 }
 
 func hostOf(location string) string {

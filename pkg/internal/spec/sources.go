@@ -32,6 +32,14 @@ func Dialled(location *url.URL) string {
 	return strings.ToLower(strings.TrimSuffix(location.Host, map[string]string{"https": ":443", "http": ":80"}[location.Scheme]))
 }
 
+// ServedBy is the host that is dialled for a registry, by which its login is looked up.
+func ServedBy(registry string) string {
+	if registry == "docker.io" {
+		return "registry-1.docker.io"
+	}
+	return registry
+}
+
 // SourcesOf are the hosts from which a node gets its files and images, some more than once.
 func (c *Cluster) SourcesOf(node *Node) (hosts []string) {
 	var locations []string
