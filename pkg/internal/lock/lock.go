@@ -100,7 +100,11 @@ func (l *Lock) Take(ctx context.Context, host *remote.Host) error {
 		case !wasHeld || strings.TrimSpace(exit.Stderr) != l.holder || time.Since(began) > lapse:
 			return Taken(host.Name(), exit.Stderr)
 		}
-		time.Sleep(time.Second)
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
 	return nil
 }

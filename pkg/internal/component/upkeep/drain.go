@@ -99,6 +99,9 @@ func (e eviction) round(ctx context.Context, client *kube.Client, helper *drain.
 	if err := helper.DeleteOrEvictPods(spare); err != nil || len(last) == 0 {
 		return err
 	}
-	time.Sleep(500 * time.Millisecond) // each look lists the pods of whole namespaces
+	select {
+	case <-time.After(500 * time.Millisecond): // each look lists the pods of whole namespaces
+	case <-ctx.Done():
+	}
 	return fmt.Errorf("pod %s/%s is the last ready replica of its workload", last[0].Namespace, last[0].Name)
 }
