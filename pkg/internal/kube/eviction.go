@@ -16,8 +16,12 @@ import (
 func Evictable(pod *corev1.Pod) bool {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	_, temporary := pod.Labels[TemporaryLabel]
+	return !static && !temporary && !PodEnded(pod) && !ofDaemonSet(pod)
+}
+
+func ofDaemonSet(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
-	return !static && !temporary && !PodEnded(pod) && (owner == nil || owner.Kind != "DaemonSet")
+	return owner != nil && owner.Kind == "DaemonSet"
 }
 
 // Budgets lists the disruption budgets of all namespaces.
@@ -59,9 +63,24 @@ func (c *Client) Holdouts(ctx context.Context, node string) ([]string, error) {
 	return lines, errors.Join(err, budgetsErr)
 }
 
-// ForceOut deletes a node's pods without waiting for its kubelet. The host must be known to run nothing.
+// ForceOut deletes a node's pods without waiting for its kubelet, but for those that their DaemonSet would only make again.
+// The host must be known to run nothing.
 func (c *Client) ForceOut(ctx context.Context, node string) error {
 	pods, err := c.PodsOn(ctx, node, "")
+	return errors.Join(err, c.forceDelete(ctx, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return ofDaemonSet(&pod) && len(Claims(&pod)) == 0 })))
+}
+
+// DeleteNode deletes a Node and then its last pods, which a node of the same name would inherit.
+// In the other order a DaemonSet replaces its pod, and the scheduler may bind that one after the Node is gone.
+func (c *Client) DeleteNode(ctx context.Context, node string) error {
+	if err := IgnoreNotFound(c.CoreV1().Nodes().Delete(ctx, node, metav1.DeleteOptions{})); err != nil {
+		return err
+	}
+	pods, err := c.PodsOn(ctx, node, "")
+	return errors.Join(err, c.forceDelete(ctx, pods))
+}
+
+func (c *Client) forceDelete(ctx context.Context, pods []corev1.Pod) (err error) {
 	for _, pod := range pods {
 		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
 		err = errors.Join(err, IgnoreNotFound(c.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)))

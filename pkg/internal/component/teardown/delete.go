@@ -70,13 +70,7 @@ func Delete(name string, settings spec.Drain) step.Step {
 			if err != nil {
 				return err
 			}
-			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
-				if err := kube.IgnoreNotFound(client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})); err != nil {
-					return err
-				}
-				// DaemonSets have made new pods meanwhile, which a node of the same name would inherit.
-				return client.ForceOut(ctx, name)
-			})
+			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.DeleteNode(ctx, name) })
 		},
 	}
 }
