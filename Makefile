@@ -16,7 +16,7 @@ SCRIPTS = $(shell grep -rlE '^\#!.*sh$$|^\# shellcheck shell' .ci assets release
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)") env KUBEJET=$(CURDIR)/bin/kubejet
 LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
 SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
-	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest Upkeep Restore RestoreDedicatedEtcd Certificates \
+	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest UpgradeRollback Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
 	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle \
 	Terraform Release Runbooks
@@ -29,6 +29,7 @@ PREPARE_Mirrors := runtime17
 PREPARE_UpgradeOldest := 1.22 1.23 1.24 1.25
 PREPARE_TakeoverOldPlanes := 1.24 1.25
 PREPARE_UpgradeNewest := 1.35 1.36
+PREPARE_UpgradeRollback := 1.33
 ROUNDS ?= 3
 PARTS ?= operations big many far
 

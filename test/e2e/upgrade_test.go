@@ -64,6 +64,10 @@ func TestUpgrade(t *testing.T) {
 		stopCalls()
 		stopWrites()
 		w.expectVersion("1.34.3", "3.6.17")
+		for _, plane := range w.planes {
+			w.equal("back-offs under the new kubelet of "+plane, w.on(plane, `journalctl _SYSTEMD_INVOCATION_ID="$(systemctl show -p InvocationID --value kubelet)" >/root/kubelet.log
+				grep -q 'Started kubelet' /root/kubelet.log; grep -E 'back-off .* container=(etcd|kube-apiserver)' /root/kubelet.log || true`), "")
+		}
 		hooks, err := os.ReadFile(log)
 		w.check(err)
 		w.equal("turns", strings.Fields(string(hooks)), "[before cp1 after cp1 before cp2 after cp2 before cp3 after cp3 before w1 after w1 before w2 after w2]")
@@ -108,4 +112,27 @@ func TestUpgradeOldest(t *testing.T) {
 func TestUpgradeNewest(t *testing.T) {
 	const cgroups = "kubelet_fail_cgroup_v1: false\n"
 	upgradeSmall(t, cgroups, cgroups+newEtcd, nil, "1.34", "1.35", "1.36").expectVersion("1.36.3", "3.6.17")
+}
+
+// TestUpgradeRollback has a kubelet that passes every trial, and then does not stay up on the only control plane.
+func TestUpgradeRollback(t *testing.T) {
+	const dropIn = "/etc/systemd/system/kubelet.service.d/fault.conf"
+	w, _, _ := smallWorld(t, bridge)
+	w.usePath("1.33")
+	w.kubejet("apply", "--yes")
+	w.on(w.admin, `mkdir -p "$(dirname `+dropIn+`)"; cat >`+dropIn+` <<'UNIT'
+[Service]
+ExecStartPost=/bin/sh -c 'if /usr/local/bin/kubelet --version | grep -q v1.34; then (sleep 1; kill -9 $MAINPID) & fi'
+UNIT
+systemctl daemon-reload`)
+	w.usePath("1.33", "1.34")
+	w.write("group_vars/k8s_cluster/etcd.yml", newEtcd)
+	w.exits(1, words("upgrade --yes"), "[rolled-back]: "+w.admin, "the kubelet does not stay up")
+	w.equal("the kubelet", w.on(w.admin, "kubelet --version"), "Kubernetes v1.33.4")
+	w.expectWorking(w.nodes()...)
+
+	w.on(w.admin, "rm "+dropIn+"; systemctl daemon-reload")
+	w.kubejet("upgrade", "--yes")
+	w.expectVersion("1.34.3", "3.6.17")
+	w.expectPlanes()
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -40,4 +41,14 @@ func (t Target) CutOff(why error) *fail.Problem {
 		ID: "api-unreachable", Host: t.Name, Cause: fmt.Sprintf("it reaches no control plane at %v", api.Servers), Detail: why.Error(),
 		Next: fmt.Sprintf("Allow TCP port %d from this host to the control planes, then run the same command again.", api.Port),
 	}
+}
+
+// RemadePods are the control plane's pods, if it gets a kubelet of another minor. That one hashes their manifests differently, and starts
+// them anew before it ends the old ones. Unless those are ended for it, the new ones find their ports taken and back off for up to a minute.
+func (t Target) RemadePods() []string {
+	installed, err := spec.ParseVersion(t.Seen.Programs["kubelet"].Version)
+	if !t.ControlPlane || t.Fresh() || err != nil || installed.Line() == t.Cluster.Version.Line() {
+		return nil
+	}
+	return spec.ControlPlanePods
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // coreStages are the stages of an upgrade that restart etcd or the API servers, in their order.
@@ -41,4 +42,20 @@ func TestKubeProxyGoesBeforeTheDrainsUnlessAKernelIsNotReady(t *testing.T) {
 	same(t, "with all hosts ready", labels(earlyKubeProxy(w.apply().Scope), anyStep), []string{"kube-proxy"})
 	w.hosts["w1"].Modules["br_netfilter"] = facts.Loadable
 	same(t, "with a module to load", len(earlyKubeProxy(w.apply().Scope)), 0)
+}
+
+func TestAKubeletOfAnotherMinorHasItsControlPlaneAwaited(t *testing.T) {
+	for installed, want := range map[string][]string{"1.33.4": {"cp1 api-server"}, "1.34.1": nil} {
+		w := running(t, 1, 1, "kube_version: 1.34.3\n")
+		scope := w.apply().Scope
+		var plan step.Plan
+		for _, each := range scope.Targets {
+			kubelet := each.Seen.Programs["kubelet"]
+			kubelet.Version, kubelet.Checksum = installed, "another"
+			each.Seen.Programs["kubelet"] = kubelet
+			plan = append(plan, planNode(scope, each, nil)...)
+		}
+		same(t, "from "+installed, labels(plan, named("api-server")), want)
+		same(t, "with a kubelet that fails", labels(rehearse(t, plan, "cp1 kubelet"), named("api-server")), nil)
+	}
 }

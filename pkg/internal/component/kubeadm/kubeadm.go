@@ -26,7 +26,12 @@ func Plan(s converge.Scope, t converge.Target) step.Plan {
 	case t.Fresh():
 		return slices.Concat(plan, record(t).Plan(t), found(s, t))
 	}
-	return slices.Concat(plan, record(t).Plan(t), certificates(s, t).Plan(t), PlanPods(t, spec.ControlPlanePods...), restartPods(t).Plan(t))
+	plan = slices.Concat(plan, record(t).Plan(t), certificates(s, t).Plan(t), PlanPods(t, spec.ControlPlanePods...), restartPods(t).Plan(t))
+	if wait := awaitAPI(t); len(t.RemadePods()) > 0 && !slices.ContainsFunc(plan, func(each step.Step) bool { return each.Name == wait.Name }) {
+		wait.Needs = t.Marks(step.KubeletSettled, podUp(spec.Etcd), podUp(spec.APIServer))
+		plan = append(plan, wait)
+	}
+	return plan
 }
 
 // PlanTools is the steps that give a node its kubeadm, and what that reads.

@@ -174,7 +174,7 @@ func PlanRerouting(s converge.Scope, leaving []netip.Addr) (plan step.Plan) {
 				if err != nil {
 					return err
 				}
-				return restart(ctx, job, steady)
+				return restart(ctx, job, t, steady)
 			},
 		}
 		for _, path := range []string{spec.KubeletConf, spec.AdminConf} {

@@ -40,7 +40,7 @@ func Plan(t converge.Target) step.Plan {
 				return job.Do(ctx, `ls "$1"`, spec.KubeletClientPEM)
 			})
 		},
-		Activate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, 0) },
+		Activate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, t, 0) },
 	}
 	return slices.Concat(install.Plan(t), settle.Plan(t), servingCertificate(t))
 }
@@ -67,8 +67,10 @@ func running(t converge.Target, program []converge.Program) converge.Part {
 			if err := enable(ctx, job, t); err != nil {
 				return err
 			}
-			return restart(ctx, job, steady)
+			return restart(ctx, job, t, steady, t.RemadePods()...)
 		},
+		// The kubelet that is put back may be of an older version.
+		Reactivate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, t, steady, t.RemadePods()...) },
 	}
 }
 
@@ -88,9 +90,9 @@ func enable(ctx context.Context, job *step.Job, t converge.Target) error {
 	}
 }
 
-func restart(ctx context.Context, job *step.Job, lasting time.Duration) error {
-	// reset-failed sets the count of crashes back to zero.
-	if err := job.Do(ctx, "systemctl stop kubelet; systemctl reset-failed kubelet; systemctl start kubelet"); err != nil {
+// restart also ends the static pods that are named.
+func restart(ctx context.Context, job *step.Job, t converge.Target, lasting time.Duration, pods ...string) error {
+	if err := job.DoScript(ctx, "restart-kubelet", nil, append([]string{t.BinDir}, pods...)...); err != nil {
 		return err
 	}
 	var healthySince, lookedAt time.Time

@@ -38,7 +38,7 @@ func PlanRenewal(t converge.Target, authority func(context.Context, *step.Job) (
 			if err != nil {
 				return err
 			}
-			return restart(ctx, job, steady)
+			return restart(ctx, job, t, steady)
 		},
 	}.Plan(t)
 }
