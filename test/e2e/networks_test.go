@@ -141,7 +141,7 @@ func TestLocal(t *testing.T) {
 func TestOldest(t *testing.T) {
 	w := newWorld(t, threePlanes, []string{"w1"}, bridge)
 	w.useKubernetes("1.29")
-	w.exits(2, words("apply --yes -e kube_version=1.28.15"), "1.29 or later")
+	w.exits(3, words("apply --yes -e kube_version=1.28.15"), "version-too-old", "1.29 or later")
 	w.kubejet("apply", "--yes")
 	w.expectWorking(w.nodes()...)
 	w.expectNoDrift()
