@@ -69,12 +69,17 @@ func running(t converge.Target, program []converge.Program) converge.Part {
 			}
 			return restart(ctx, job, t, steady, t.RemadePods()...)
 		},
-		// The kubelet that is put back may be of an older version.
-		Reactivate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, t, steady, t.RemadePods()...) },
+		// The kubelet that is put back may be of an older version, which enable would refuse.
+		Reactivate: func(ctx context.Context, job *step.Job) error {
+			if err := job.Do(ctx, "systemctl daemon-reload"); err != nil {
+				return err
+			}
+			return restart(ctx, job, t, steady, t.RemadePods()...)
+		},
 	}
 }
 
-// enable also guards against an inventory whose URL and checksum agree with each other and not with the version.
+// enable has systemd read the unit anew. It also guards against an inventory whose URL and checksum agree with each other and not with the version.
 func enable(ctx context.Context, job *step.Job, t converge.Target) error {
 	out, err := job.Shell(ctx, `"$1" --version; mkdir -p "$2"; systemctl -q enable kubelet`, t.Bin("kubelet"), spec.ManifestDir)
 	if err != nil {
