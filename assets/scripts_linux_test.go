@@ -185,3 +185,25 @@ func TestOnlyAVerifiedProgramIsInstalled(t *testing.T) {
 		})
 	}
 }
+
+func TestAPodThatIsStillStartingIsRemovedOnceItCanBe(t *testing.T) {
+	eachShell(t, func(t *testing.T, s sandbox) {
+		remove := func(seconds string) error {
+			const crictl = `#!/bin/sh
+				if [ "$1" = pods ]; then ls pods
+				elif rm starting 2>/dev/null; then echo 'container is in starting state' >&2; exit 1
+				else rm "pods/$5"; fi`
+			s.write(s.root+"/crictl", crictl)
+			s.write(s.root+"/starting", "")
+			s.write(s.root+"/pods/etcd", "")
+			return s.sh(nil, "-euc", s.source("lib")+`cd "$1"; chmod +x crictl; PATH=$1:$PATH; remove_pods "$2"`, "sh", s.root, seconds)
+		}
+		if err := remove("0"); err == nil || !strings.Contains(err.Error(), "starting state") {
+			t.Errorf("with no time to wait: want containerd's refusal, got %v", err)
+		}
+		if err := remove("60"); err != nil {
+			t.Fatal(err)
+		}
+		s.expect(s.root+"/pods", files{})
+	})
+}

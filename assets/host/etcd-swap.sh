@@ -21,8 +21,7 @@ if [ "$is_plane" = true ]; then
   for pod in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$pod.yaml"; done
   # With their sandboxes gone, the kubelet starts them at once, however often they have crashed.
   systemctl start containerd
-  crictl pods -q --namespace kube-system --name '^(etcd|kube-apiserver|kube-controller-manager|kube-scheduler)-' --label tier=control-plane |
-    xargs -r crictl -t 60s rmp -f >/dev/null
+  remove_pods 60 --namespace kube-system --name '^(etcd|kube-apiserver|kube-controller-manager|kube-scheduler)-' --label tier=control-plane
   # These may have lapsed, and kubeadm issues what is missing.
   (cd /etc/kubernetes && rm -f admin.conf super-admin.conf controller-manager.conf scheduler.conf \
     pki/apiserver*.crt pki/apiserver*.key pki/front-proxy-client.* pki/etcd/server.* pki/etcd/peer.* pki/etcd/healthcheck-client.*) 2>/dev/null || true

@@ -135,6 +135,16 @@ lasting_kubeadm() {
   return 1
 }
 
+# remove_pods SECONDS FILTER... tries for that long, since containerd removes no container that is still starting.
+remove_pods() {
+  deadline=$(($(date +%s) + $1))
+  shift
+  until crictl pods -q "$@" | xargs -r crictl -t 60s rmp -f >/dev/null; do
+    [ "$(date +%s)" -lt "$deadline" ] || return 1
+    sleep 0.5
+  done
+}
+
 # take_config saves standard input as $config until the script ends. It is in memory, since it may hold a token.
 take_config() {
   config=$(mktemp /run/kubejet-config.XXXXXX)
