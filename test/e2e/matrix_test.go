@@ -87,6 +87,8 @@ func (w *world) outage(kind, host, event string, args ...string) {
 		w.expect(result, 1)
 		w.expect(w.onceBack(append(args, "--yes")...), 0)
 	}
+	// A run that had the host's last answer before the cut ends while the host is still away.
+	w.eventually(host, "true")
 }
 
 // onceBack repeats a command for as long as it is refused, as it rightly is while a host is still away or starting.
