@@ -157,7 +157,7 @@ func followClosedSite(r reader) {
 	r.put("mycluster/group_vars/all/offline.yml", append(r.labVariables(), bridge...))
 	// The lab's mirror stands in for the internet of the machine outside.
 	r.put("group_vars/all.yml", r.labVariables())
-	for i, text := range []string{"The warning above says what to do. Wrote site.yml", "It leaves out", passed} {
+	for i, text := range []string{"The warnings above say what to do. Wrote site.yml", "It leaves out", passed} {
 		r.follow("carry-in-an-upgrade", i, 0, text)
 	}
 	r.follow("move-a-cluster-to-a-mirror", 0, 0, "The mirror has all")
