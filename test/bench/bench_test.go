@@ -17,7 +17,7 @@ func TestOnlyARatioAboveItsTargetIsMissed(t *testing.T) {
 		{"explains", "other", "s", series{4}, series{1}, noTarget},
 		limit("large", series{301}, 300, "MB"),
 	})
-	if !slices.Equal(missed, []string{"slow", "large"}) || !strings.Contains(out.String(), "5.0 s (1.0 to 9.0)") {
+	if !slices.Equal(missed, []string{"slow", "large"}) || !strings.Contains(out.String(), "5.00 s (1.00 to 9.00)") {
 		t.Errorf("missed %q in\n%s", missed, out.String())
 	}
 }

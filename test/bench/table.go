@@ -17,9 +17,9 @@ func (s series) median() float64 {
 
 func (s series) in(unit string) string {
 	if len(s) == 1 {
-		return fmt.Sprintf("%.1f %s", s[0], unit)
+		return fmt.Sprintf("%.2f %s", s[0], unit)
 	}
-	return fmt.Sprintf("%.1f %s (%.1f to %.1f)", s.median(), unit, slices.Min(s), slices.Max(s))
+	return fmt.Sprintf("%.2f %s (%.2f to %.2f)", s.median(), unit, slices.Min(s), slices.Max(s))
 }
 
 // noTarget is for a row that only explains others.
