@@ -18,7 +18,7 @@ LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
 SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest UpgradeRollback Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
-	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle \
+	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle \
 	Terraform Release Runbooks
 # What a part needs built before its clock starts.
 PREPARE_VM := vm
@@ -27,6 +27,7 @@ PREPARE_Terraform := 1.33
 PREPARE_AddonsBundle := addons
 PREPARE_Mirrors := runtime17
 PREPARE_UpgradeOldest := 1.22 1.23 1.24 1.25
+PREPARE_TakeoverOld := 1.24
 PREPARE_TakeoverOldPlanes := 1.24 1.25
 PREPARE_UpgradeNewest := 1.35 1.36
 PREPARE_UpgradeRollback := 1.33
@@ -59,8 +60,8 @@ unit:
 	CGO_ENABLED=1 go test -race -vet=off ./...
 
 scenarios: build
-	test/lab/prepare 1.24 1.33 addons
-	$(LAB_TEST) -timeout 50m -parallel 3 -run '^Test(Lifecycle|Hardened|KillSample|Bundle|PlainJoin|Takeover|TakeoverOld|Addons)$$' ./test/e2e
+	test/lab/prepare 1.33 addons
+	$(LAB_TEST) -timeout 50m -parallel 3 -run '^Test(Lifecycle|Hardened|KillSample|Bundle|PlainJoin|Takeover|Addons)$$' ./test/e2e
 
 soak: soak-lab $(SOAK_PARTS:%=soak-%)
 
