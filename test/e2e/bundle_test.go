@@ -112,6 +112,7 @@ func fromBundle(t *testing.T, upgrade bool) {
 		w.exits(0, with("apply --yes", first), "The network check passed on 2 nodes.")
 		w.list(w.planes, []string{"w1", "w2"})
 		w.exits(0, with("node add w2 --yes", first), "curl, from kubejet_extra_files")
+		w.equal("which began first, kube-proxy or the restarted kubelet", w.on("w2", "pgrep -olx 'kube-proxy|kubelet' | cut -d' ' -f2"), "kube-proxy")
 		w.expectWorking(w.nodes()...)
 		w.expectTidy()
 		w.exits(0, with("plan --detailed-exitcode", first), "Nothing to do.")

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,15 @@ func (c *Client) PodsOn(ctx context.Context, node, selector string) ([]corev1.Po
 		return nil, err
 	}
 	return list.Items, nil
+}
+
+// KubeProxyRuns returns an error until the node's kube-proxy has started.
+func (c *Client) KubeProxyRuns(ctx context.Context, node string) error {
+	pods, err := c.PodsOn(ctx, node, "k8s-app=kube-proxy")
+	if err == nil && (len(pods) == 0 || pods[0].Status.Phase != corev1.PodRunning) {
+		return errors.New("its pod is not running")
+	}
+	return err
 }
 
 // NodeReady reports whether a Node is Ready, and otherwise what its kubelet says.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -19,6 +20,8 @@ const (
 	healthURL = "http://127.0.0.1:10248/healthz"
 	// steady is how long a restarted kubelet must last: it answers health checks before it has checked its settings against the host.
 	steady = 3 * time.Second
+	// firstPodsLimit is short, since a kube-proxy that does not come is for the network check to explain.
+	firstPodsLimit = 10 * time.Second
 )
 
 // Plan is the steps for one node.
@@ -36,13 +39,32 @@ func Plan(t converge.Target) step.Plan {
 		Name: "kubelet", Title: "point the kubelet at the local API endpoint", Files: settledFiles(t),
 		Needs: t.Marks(step.KubeletStarted, step.APIAtHand), Gives: t.Marks(step.KubeletSettled),
 		Before: func(ctx context.Context, job *step.Job) error {
-			return job.Wait(ctx, "the kubelet's certificate", 2*time.Minute, func(ctx context.Context) error {
+			err := job.Wait(ctx, "the kubelet's certificate", 2*time.Minute, func(ctx context.Context) error {
 				return job.Do(ctx, `ls "$1"`, spec.KubeletClientPEM)
 			})
+			if err != nil {
+				return err
+			}
+			return awaitFirstPods(ctx, job, t)
 		},
 		Activate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, t, 0) },
 	}
 	return slices.Concat(install.Plan(t), settle.Plan(t), servingCertificate(t))
+}
+
+// awaitFirstPods keeps a new worker's restart away from the moment when its DaemonSets' pods are made: containerd holds the name of a pod
+// that was cut off there for a minute. A control plane does not wait, as its kubelet may start no such pod until it is restarted.
+func awaitFirstPods(ctx context.Context, job *step.Job, t converge.Target) error {
+	if t.ControlPlane || t.Cluster.KubeProxy.Removed {
+		return nil
+	}
+	err := job.WaitKube(ctx, "the node's first pods", firstPodsLimit, func(ctx context.Context, client *kube.Client) error {
+		return client.KubeProxyRuns(ctx, t.Name)
+	})
+	if step.TimedOut(err) {
+		return nil
+	}
+	return err
 }
 
 func running(t converge.Target, program []converge.Program) converge.Part {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
@@ -78,11 +77,7 @@ func awaitAgent(ctx context.Context, job *step.Job, t converge.Target) error {
 func awaitService(ctx context.Context, job *step.Job, t converge.Target) error {
 	address := netip.AddrPortFrom(t.Cluster.Network.APIService(), 443)
 	err := job.WaitKube(ctx, "kube-proxy to start", startLimit, func(ctx context.Context, client *kube.Client) error {
-		pods, err := client.PodsOn(ctx, t.Name, "k8s-app=kube-proxy")
-		if err == nil && (len(pods) == 0 || pods[0].Status.Phase != corev1.PodRunning) {
-			err = errors.New("its pod is not running")
-		}
-		return err
+		return client.KubeProxyRuns(ctx, t.Name)
 	})
 	if began := time.Now(); err == nil {
 		err = job.Wait(ctx, "kube-proxy's rules", answerLimit, func(ctx context.Context) error {
