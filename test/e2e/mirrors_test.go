@@ -165,7 +165,7 @@ func TestMirrors(t *testing.T) {
 			other.check(site.Host(host).Remove(running))
 		}
 	})
-	older, err := site.Runtime17(running)
+	older, err := site.Runtime(running, "1.7")
 	w.check(err)
 	w.write("host_vars/w2.yml", older)
 	w.write("host_vars/w3.yml", older)

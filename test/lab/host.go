@@ -62,6 +62,15 @@ func (s *Site) Boot(ctx context.Context, names ...string) ([]*Host, error) {
 	return hosts, nil
 }
 
+// BootSystem is Boot for VMs that are to have one of the systems in test/lab/systems, such as "ufw".
+func (s *Site) BootSystem(ctx context.Context, system string, names ...string) error {
+	var boots errgroup.Group
+	for _, name := range names {
+		boots.Go(func() error { return s.call(ctx, "vm", name, strconv.Itoa(s.Host(name).Number), system) })
+	}
+	return boots.Wait()
+}
+
 // Run runs a script as root under `bash -eu`, over SSH, and returns its stdout, also on failure.
 // An error holds stderr and wraps the *exec.ExitError.
 func (h *Host) Run(ctx context.Context, script string) (string, error) {

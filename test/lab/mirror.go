@@ -45,9 +45,17 @@ func (s *Site) Extras(ctx context.Context) (string, error) {
 // Addons is Extras for metrics-server's image and the helm command.
 func (s *Site) Addons(ctx context.Context) (string, error) { return s.output(ctx, "site", "addons") }
 
-// Runtime17 puts containerd 1.7 on the file server, building it if need be, and returns the inventory variables for it.
-func (s *Site) Runtime17(ctx context.Context) (string, error) {
-	return s.output(ctx, "site", "runtime17")
+// Runtime puts a line of containerd, such as "1.7", on the file server, building it if need be. It returns the inventory variables for it.
+func (s *Site) Runtime(ctx context.Context, line string) (string, error) {
+	return s.output(ctx, "site", "runtime", line)
+}
+
+// Calico is Extras for Calico's images and manifest: its own if ../shared/upstream, beside the checkout, has it, and the lab's small one if not.
+func (s *Site) Calico(ctx context.Context) (string, error) { return s.output(ctx, "site", "calico") }
+
+// Stock is UpgradeVars for VM hosts that run kubespray's stock settings: logins, sources, versions and checksums, and nothing else.
+func (s *Site) Stock(ctx context.Context, minors ...string) (string, error) {
+	return s.output(ctx, "site", append([]string{"stock"}, minors...)...)
 }
 
 // Image puts an image on the registry until Close, whose entrypoint is the static program at the path.

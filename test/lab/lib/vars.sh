@@ -29,6 +29,13 @@ flannel_cni_version: $flannel_cni_tag
 containerd_registries_mirrors:
   - prefix: $operator:5000
     mirrors: [{host: "http://$operator:5000", capabilities: [pull, resolve]}]
+YAML
+  for file in kubeadm kubelet kubectl; do download "mirror-$1" "$folder" $file; done
+  for file in runc etcd.tgz cni.tgz crictl.tgz containerd.tgz; do download mirror '' $file; done
+}
+
+print_shared_kernel_vars() {
+  cat <<YAML
 # What a shared kernel and these privileges need; see docs/lab.md.
 kubeadm_ignore_preflight_errors: [SystemVerification]
 kube_proxy_mode: iptables
@@ -38,8 +45,6 @@ enable_dns_autoscaler: false
 containerd_base_runtime_spec_rlimit_nofile: 16384
 containerd_extra_runtime_args: {restrict_oom_score_adj: true}
 YAML
-  for file in kubeadm kubelet kubectl; do download "mirror-$1" "$folder" $file; done
-  for file in runc etcd.tgz cni.tgz crictl.tgz containerd.tgz; do download mirror '' $file; done
 }
 
 # checksum PART FILE
@@ -61,7 +66,7 @@ print_upgrade_vars() {
     print_containerd old-containerd "$old_containerd_version"
   fi
   print_vars "${*: -1}" | grep -vE "$dropped"
-  echo "kubejet_upgrade_versions: [$(IFS=,; echo "$*")]"
+  (($# == 1)) || echo "kubejet_upgrade_versions: [$(IFS=,; echo "$*")]"
   for name in kubeadm kubelet kubectl; do
     echo "${name}_download_url: http://$operator:8080/v{{ kube_version }}/$name"
     printf '%s\n' "${name}_checksums:" '  amd64:'
@@ -70,6 +75,10 @@ print_upgrade_vars() {
   echo "etcd_download_url: http://$operator:8080/etcd-{{ etcd_version }}.tgz"
   printf '%s\n' etcd_binary_checksums: '  amd64:'
   for version in "$etcd35_version" "$etcd36_version"; do echo "    $version: $(checksum mirror "etcd-$version.tgz")"; done
+  if [[ ${*: -1} == 1.37.* ]]; then
+    version=$(version_of etcd 3.7)
+    echo "    $version: $(checksum etcd-release-3.7 "etcd-$version.tgz")"
+  fi
 }
 
 print_extra_vars() {

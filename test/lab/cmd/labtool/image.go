@@ -25,13 +25,15 @@ const nameAnnotation = "org.opencontainers.image.ref.name"
 
 // addImage adds an image with one layer per folder to an OCI layout.
 func addImage(args []string) error {
-	config := v1.Config{Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}}
+	config := v1.Config{Env: []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}}
 	flags := flag.NewFlagSet("image [flags] FOLDER...", flag.ExitOnError)
 	layoutDir := flags.String("layout", "", "the OCI layout to add to")
 	names := flags.String("names", "", "each NAME:TAG of the image, with spaces between")
 	flags.Func("entrypoint", "a JSON list", jsonList(&config.Entrypoint))
 	flags.Func("cmd", "a JSON list", jsonList(&config.Cmd))
 	flags.StringVar(&config.StopSignal, "stop-signal", "", "the signal that stops a container")
+	flags.StringVar(&config.User, "user", "", "the user that a container runs as")
+	flags.StringVar(&config.WorkingDir, "workdir", "", "the folder that a container starts in")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
