@@ -1,7 +1,8 @@
 # What goes with each Kubernetes minor when the inventory names no version.
-# The keys are kubespray's variables. Every file that they imply has a row in checksums.tsv.
+# The keys are kubespray's variables. The default is the newest minor whose files all have a row in checksums.tsv.
+# A later one works once a site has given its checksums.
 # The API servers of 1.22 and 1.23 send etcd a malformed host name, which its recent builds refuse.
-default: "1.34"
+default: "1.36"
 minors:
   "1.22": {kube_version: 1.22.15, containerd_version: 1.6.38, runc_version: 1.1.15, cni_version: 1.3.0, crictl_version: 1.22.0, etcd_version: 3.5.6, coredns_version: 1.8.4, pod_infra_version: "3.5", calico_version: 3.25.2}
   "1.23": {kube_version: 1.23.16, containerd_version: 1.6.38, runc_version: 1.1.15, cni_version: 1.3.0, crictl_version: 1.23.0, etcd_version: 3.5.6, coredns_version: 1.8.6, pod_infra_version: "3.6", calico_version: 3.25.2}
@@ -18,6 +19,7 @@ minors:
   "1.34": {kube_version: 1.34.11, containerd_version: 2.2.7, runc_version: 1.3.6, cni_version: 1.9.1, crictl_version: 1.34.0, etcd_version: 3.6.14, coredns_version: 1.12.1, pod_infra_version: "3.10.1", calico_version: 3.31.7}
   "1.35": {kube_version: 1.35.8, containerd_version: 2.2.7, runc_version: 1.3.6, cni_version: 1.9.1, crictl_version: 1.35.0, etcd_version: 3.6.14, coredns_version: 1.12.4, pod_infra_version: "3.10.1", calico_version: 3.31.7}
   "1.36": {kube_version: 1.36.4, containerd_version: 2.3.4, runc_version: 1.4.3, cni_version: 1.9.1, crictl_version: 1.36.0, etcd_version: 3.6.14, coredns_version: 1.14.2, pod_infra_version: "3.10.2", calico_version: 3.31.7}
+  "1.37": {kube_version: 1.37.2, containerd_version: 2.3.4, runc_version: 1.4.3, cni_version: 1.9.1, crictl_version: 1.36.0, etcd_version: 3.7.4, coredns_version: 1.14.6, pod_infra_version: "3.10.2", calico_version: 3.32.1}
 common:
   cilium_version: 1.19.6
   flannel_version: 0.28.4
@@ -27,3 +29,11 @@ common:
   nodelocaldns_version: 1.25.0
   dnsautoscaler_version: 1.8.8
   kube_vip_version: 1.0.3
+# When each project stops mending a line, from kubernetes.io/releases and containerd's RELEASES.md.
+end_of_life:
+  kube_version: {
+    "1.22": "2022-10-28", "1.23": "2023-02-28", "1.24": "2023-07-28", "1.25": "2023-10-28", "1.26": "2024-02-28", "1.27": "2024-07-16",
+    "1.28": "2024-10-22", "1.29": "2025-02-28", "1.30": "2025-07-15", "1.31": "2025-11-11", "1.32": "2026-02-28", "1.33": "2026-06-28",
+    "1.34": "2026-10-27", "1.35": "2027-02-28", "1.36": "2027-06-28", "1.37": "2027-10-28"}
+  containerd_version: {
+    "1.6": "2025-08-23", "1.7": "2026-09-30", "2.0": "2027-03-31", "2.1": "2026-07-03", "2.2": "2026-11-06", "2.3": "2028-04-30", "2.4": "2027-05-16"}

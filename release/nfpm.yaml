@@ -23,4 +23,5 @@ contents:
   - {src: LICENSE, dst: /usr/share/doc/kubejet/copyright}
   - {src: NOTICES, dst: /usr/share/doc/kubejet/NOTICES}
   - {src: README.md, dst: /usr/share/doc/kubejet/README.md}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/kubejet/CHANGELOG.md}
   - {src: docs, dst: /usr/share/doc/kubejet/docs, type: tree}

@@ -86,11 +86,15 @@ drop_etcd() {
   rmdir "$data" 2>/dev/null || true
 }
 
+# our_chains prints a pattern for the start of our chains' names.
+our_chains() {
+  if shares_cni; then echo '(KUBE-|KUBEJET-|FLANNEL-|cali-|CILIUM_)'; else echo '(KUBE-|KUBEJET-|FLANNEL-|cali-|CILIUM_|CNI-)'; fi
+}
+
 # drop_chains TOOL deletes our chains and the jumps to them, and leaves every other rule as it is.
 drop_chains() {
   has "$1-save" || return 0
-  ours='KUBE-|KUBEJET-|FLANNEL-|cali-|CILIUM_'
-  if shares_cni; then ours="($ours)"; else ours="($ours|CNI-)"; fi
+  ours=$(our_chains)
   for table in $("$1-save" 2>/dev/null | sed -n 's/^\*//p'); do
     rules=$("$1-save" -t "$table")
     chains=$(printf '%s\n' "$rules" | sed -nE "s/^:(${ours}[^ ]*) .*/\1/p")
@@ -128,8 +132,31 @@ drop_cilium_routes() {
   done
 }
 
+# drop_nft_chains FAMILY TABLE is drop_chains for a host with no iptables, whose pods have brought their own.
+drop_nft_chains() {
+  ours=$(our_chains)
+  rules=$(nft -a list table "$1" "$2" 2>/dev/null) || return 0
+  chains=$(printf '%s\n' "$rules" | sed -nE "s/^\s*chain (${ours}[^ ]*) .*/\1/p")
+  [ -n "$chains" ] || return 0
+  {
+    printf '%s\n' "$rules" | while read -r first second rest; do
+      [ "$first" != chain ] || chain=$second
+      case $first in chain | table | '}' | '') continue ;; esac
+      echo "$chain $first $second $rest"
+    done | grep -vE "^$ours" | grep -E " (jump|goto) $ours|\"cali:" | sed -E "s/^([^ ]*) .* # handle ([0-9]+)$/delete rule $1 $2 \1 handle \2/"
+    printf '%s\n' "$chains" | sed "s/^/flush chain $1 $2 /"
+    printf '%s\n' "$chains" | sed "s/^/delete chain $1 $2 /"
+  } | nft -f -
+}
+
+# drop_ufw_rules deletes the rules that have our comment.
+drop_ufw_rules() {
+  ufw show added | sed -n "s/^ufw \(route \)\{0,1\}\(.*\) comment 'kubejet'$/\1delete \2/p" | xargs -r -L 1 ufw >&2
+}
+
 drop_network() {
-  systemctl -q disable --now kubejet-bridge 2>/dev/null || true
+  for unit in kubejet-bridge kubejet-nft-hint; do systemctl -q disable --now $unit 2>/dev/null || true; done
+  if has ufw; then drop_ufw_rules; fi
   for family in -4 -6; do ip $family route flush proto 107 2>/dev/null || true; done
   if [ -d /var/lib/calico ]; then drop_calico_routes; fi
   if [ -d /run/cilium ]; then drop_cilium_routes; fi
@@ -142,6 +169,9 @@ drop_network() {
   for tool in iptables-nft iptables-legacy iptables ip6tables-nft ip6tables-legacy ip6tables; do drop_chains $tool; done
   if has ipset; then ipset list -n | grep '^cali[46]' | xargs -r -n 1 ipset destroy || true; fi
   has nft || return 0
+  has iptables || for family in ip ip6; do
+    for table in raw mangle nat filter; do drop_nft_chains $family $table; done
+  done
   nft list tables | grep -E ' (kube-proxy|kubejet|flannel-ipv[46]|cni_hostport|calico)$' | while read -r _ family table; do
     nft delete table "$family" "$table"
   done
@@ -169,7 +199,8 @@ drop_files() {
   [ "$(readlink /root/.kube/config)" != /etc/kubernetes/admin.conf ] || rm /root/.kube/config
   for name in 10-flannel.conflist 10-calico.conflist calico-kubeconfig 05-cilium.conflist; do rm -f "/etc/cni/net.d/$name"; done
   for name in flannel calico calico-ipam cilium-cni; do rm -f "/opt/cni/bin/$name"; done
-  rm -f /etc/sysctl.d/99-zzz-override_cilium.conf
+  # Cilium writes the first, and the kubelet the second, for its pods' time to end at a shutdown.
+  rm -f /etc/sysctl.d/99-zzz-override_cilium.conf /etc/systemd/logind.conf.d/99-kubelet.conf
   for aside in /etc/cni/net.d/*.cilium_bak; do [ ! -e "$aside" ] || mv -n "$aside" "${aside%.*}"; done
   for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$name.yaml"; done
   for name in admin super-admin controller-manager scheduler kubelet bootstrap-kubelet; do rm -f "/etc/kubernetes/$name.conf"; done

@@ -164,10 +164,13 @@ ask_etcd() (
     etcdctl --cacert $pki/ca.crt --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key --endpoints "$@"
 )
 
+# patience is the seconds for a question of health. A busy server that is taken for a dead one would be restarted, and one that is down refuses at once.
+patience=12
+
 # etcd_health prints what kubespray's member, which has no port for metrics, says of itself, and then the URL and the status.
 etcd_health() (
   pair=$(sed -n 's/^ETCDCTL_CERT=//p' /etc/etcd.env)
-  curl -q -s --noproxy '*' -m 4 -w '%{url_effective} %{http_code}\n' --cacert /etc/ssl/etcd/ssl/ca.pem --cert "$pair" --key "${pair%.pem}-key.pem" \
+  curl -q -s --noproxy '*' -m "$patience" -w '%{url_effective} %{http_code}\n' --cacert /etc/ssl/etcd/ssl/ca.pem --cert "$pair" --key "${pair%.pem}-key.pem" \
     https://127.0.0.1:2379/health
 )
 

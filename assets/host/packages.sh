@@ -1,9 +1,14 @@
 # shellcheck shell=sh
 # packages try|install FAMILY PACKAGE...: install packages, or only find out whether a repository has them.
 # Trying keeps the repositories' indexes in a temporary folder, so that it leaves the host as it was.
+# Standard input has three lines, each of which may be empty: the web proxy for HTTP, that for HTTPS, and the hosts that need none.
 verb=$1 family=$2
 shift 2
 export DEBIAN_FRONTEND=noninteractive
+for name in http_proxy https_proxy no_proxy; do
+  read -r value || true
+  [ -z "$value" ] || export "$name=$value"
+done
 manager=dnf
 command -v dnf >/dev/null || manager=yum
 

@@ -20,6 +20,11 @@ value kernel /proc/sys/kernel/osrelease
 value machine-id /etc/machine-id
 value product-uuid /sys/class/dmi/id/product_uuid
 value selinux /sys/fs/selinux/enforce
+# The kernel accepts a context only if the policy has its type. containerd takes that of ordinary containers from the policy's file.
+if [ -e /sys/fs/selinux/context ] && printf system_u:system_r:spc_t:s0 2>/dev/null >/sys/fs/selinux/context; then
+  ! grep -qs '^process *=' "/etc/selinux/$(sed -n 's/^SELINUXTYPE=//p' /etc/selinux/config)/contexts/lxc_contexts" || echo 'selinux-containers yes'
+fi
+[ ! -d /sys/kernel/security/apparmor ] || value apparmor /sys/module/apparmor/parameters/enabled
 value astra-signed-only /sys/digsig/elf_mode
 value astra-max-integrity /sys/module/parsec/parameters/max_ilev
 if has pdp-id; then echo "astra-integrity $(pdp-id -i)"; fi
@@ -54,7 +59,7 @@ done
 
 echo @tools
 for tool in apt-get dnf yum zypper tar gzip curl sha256sum cmp find xargs grep sed flock mount nsenter ip ss \
-  modprobe iptables nft conntrack systemd-run systemd-socket-activate containerd dockerd crio kubelet; do
+  modprobe iptables nft conntrack apparmor_parser systemd-run systemd-socket-activate containerd dockerd crio kubelet; do
   if has $tool; then echo $tool; fi
 done
 
@@ -90,6 +95,16 @@ echo @trusted-sources
 if [ ! -e /var/lib/kubelet/pki/kubelet-client-current.pem ] && has firewall-cmd && systemctl -q is-active firewalld; then
   firewall-cmd --list-all-zones | sed -n '/^ *target: ACCEPT/,/^$/s/^ *sources://p'
 fi
+echo @ufw
+if has ufw && grep -qsix 'ENABLED=yes' /etc/ufw/ufw.conf; then
+  echo on
+  sed -n 's/^### tuple ### //p' /etc/ufw/user.rules /etc/ufw/user6.rules
+fi
+echo @input-rules
+# A node has thousands of rules, and these matter only before it joins.
+if [ ! -e /var/lib/kubelet/pki/kubelet-client-current.pem ]; then
+  { iptables-save; nft list ruleset; } 2>/dev/null | grep -E '^:INPUT |^-A INPUT -j |hook input|-j ACCEPT|accept$|accept comment' | head -n 2000
+fi
 echo @listening
 # Finding each socket's program is slow on a busy node, and matters only before it joins.
 [ -e /var/lib/kubelet/pki/kubelet-client-current.pem ] || ss -Hltnp
@@ -101,7 +116,7 @@ sed -n 's/^\s*nameserver\s\+//p' /run/systemd/resolve/resolv.conf 2>/dev/null
 echo @units
 # Each unit costs systemd a search of the disk, so those with no file are left out. Ours may run on after theirs has gone.
 set -- containerd.service kubelet.service etcd.service swap.target
-for unit in kubejet-bridge.service kubejet-etcd-backup.timer k8s-certs-renew.timer \
+for unit in kubejet-bridge.service kubejet-nft-hint.service kubejet-etcd-backup.timer k8s-certs-renew.timer \
   docker.service crio.service NetworkManager.service systemd-networkd.service systemd-resolved.service firewalld.service fapolicyd.service \
   chronyd.service chrony.service ntpd.service ntpsec.service ntp.service systemd-timesyncd.service; do
   for dir in /etc/systemd/system /run/systemd/system /run/systemd/generator* /usr/local/lib/systemd/system /usr/lib/systemd/system /lib/systemd/system; do
@@ -136,14 +151,14 @@ for receipt in "$state"/programs/*; do
 done
 
 echo @images
-[ ! -S /run/containerd/containerd.sock ] || timeout 5 ctr -n k8s.io images ls -q 2>/dev/null
+[ ! -S /run/containerd/containerd.sock ] || timeout 15 ctr -n k8s.io images ls -q 2>/dev/null
 
 echo @health
 if [ -e /etc/kubernetes/pki/ca.crt ]; then
-  curl -q -gsk --noproxy '*' -m 4 -w '%{url_effective} %{http_code}\n' -o /dev/null "https://$api/readyz" \
+  curl -q -gsk --noproxy '*' -m "$patience" -w '%{url_effective} %{http_code}\n' -o /dev/null "https://$api/readyz" \
     -o /dev/null http://127.0.0.1:10248/healthz -o - http://127.0.0.1:2381/health
 elif [ -e /etc/etcd.env ]; then
-  curl -q -s --noproxy '*' -m 4 -w '%{url_effective} %{http_code}\n' http://127.0.0.1:2381/health
+  curl -q -s --noproxy '*' -m "$patience" -w '%{url_effective} %{http_code}\n' http://127.0.0.1:2381/health
 fi
 if [ -e /etc/kubejet/bridge.sh ]; then
   if has iptables; then iptables -w -t nat -C POSTROUTING -j KUBEJET-POSTROUTING; else nft list table ip kubejet; fi >/dev/null 2>&1 && echo masquerade

@@ -4,7 +4,10 @@
   <short>Ports of a Kubernetes node</short>
   <ingress-zone name="ANY"/>
   <egress-zone name="HOST"/>
-{{- range .}}
+{{- range .Ports}}
   {{if .Number}}<port port="{{.Number}}" protocol="{{.Protocol}}"/>{{else}}<protocol value="{{.Protocol}}"/>{{end}}
+{{- end}}
+{{- range .Destinations}}
+  <rule family="ipv{{if .Addr.Is4}}4{{else}}6{{end}}"><destination address="{{.}}"/><accept/></rule>
 {{- end}}
 </policy>

@@ -121,7 +121,7 @@ func (a *app) readInventory(ctx context.Context, options resolve.Options) (*reso
 	return inventory, err
 }
 
-// groupedInventory also makes sure of the groups.
+// groupedInventory also makes sure of the groups, and reads the catalogue beside the inventory.
 func (a *app) groupedInventory(ctx context.Context, options resolve.Options) (*resolve.Inventory, error) {
 	inventory, err := a.readInventory(ctx, options)
 	if err != nil {
@@ -129,7 +129,10 @@ func (a *app) groupedInventory(ctx context.Context, options resolve.Options) (*r
 	}
 	warnings, err := inventory.CheckGroups()
 	a.warn(warnings)
-	return inventory, err
+	if err != nil {
+		return nil, err
+	}
+	return inventory, inventory.LoadCatalogue()
 }
 
 // offlineInventory is for a command that needs no login to any host.
@@ -173,6 +176,9 @@ func (a *app) withSession(ctx context.Context, do func(*ops.Session) error) erro
 		return err
 	}
 	defer store.Bundles.Close()
+	if err := addCatalogues(inventory, store.Bundles); err != nil {
+		return err
+	}
 	pool := a.pool(ctx)
 	defer pool.Close()
 	session := &ops.Session{

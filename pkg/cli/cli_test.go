@@ -138,8 +138,8 @@ func TestUnreachableHostIsRefusedByEveryCommand(t *testing.T) {
 }
 
 func TestVersion(t *testing.T) {
-	kubejet(t, "version").expect(t, 0, "kubejet ", "Kubernetes 1.22 to 1.36; a new cluster is 1.29 or later")
-	if got := kubejet(t, "version", "-o", "json").document(t).Kubernetes; got.Oldest != "1.22" || got.Newest != "1.36" {
+	kubejet(t, "version").expect(t, 0, "kubejet ", "Kubernetes 1.22 to 1.37; a new cluster is 1.29 or later")
+	if got := kubejet(t, "version", "-o", "json").document(t).Kubernetes; got.Oldest != "1.22" || got.Newest != "1.37" {
 		t.Errorf("got %+v", got)
 	}
 }

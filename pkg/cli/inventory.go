@@ -3,10 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
@@ -29,6 +31,9 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := a.addBundledCatalogues(ctx, inventory); err != nil {
+				return err
+			}
 			a.report.ContentHash = ops.ContentHash(inventory)
 			cluster, warnings, err := inventory.Check()
 			a.warn(warnings)
@@ -37,6 +42,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if err = errors.Join(err, variablesErr, ops.CheckAddons(inventory)); err != nil {
 				return err
 			}
+			a.warn(preflight.EndOfLife(cluster, time.Now()))
 			summary := inventorySummary{len(inventory.ControlPlanes()), len(inventory.Names()), cluster.Version.Tag(), cluster.Network.Plugin}
 			a.report.Inventory = &summary
 			a.say("The inventory is valid: %s, %s, Kubernetes %s, network %s.\n",

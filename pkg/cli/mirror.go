@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/ops"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
@@ -21,7 +22,7 @@ func (a *app) mirrorCheckCommand() *cobra.Command {
 		Use: "check", Args: cobra.NoArgs,
 		Short: "List what the mirror lacks for this inventory",
 		Long: "List what the mirror lacks for this inventory, as seen from this machine. It exits 4 if that is anything.\n" +
-			"With --to and no --from, it asks the hosts which versions run.",
+			"With --to and no --from, it asks the hosts which versions run. It also asks them if the mirror lacks a file that only old hosts need.",
 		Example: "  kubejet mirror check -i mycluster\n  kubejet mirror check -i mycluster --to 1.34",
 		RunE: func(command *cobra.Command, args []string) error {
 			if order.To != "" && order.From == "" {
@@ -65,6 +66,13 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 	if err != nil {
 		return err
 	}
+	if len(order.Site.Sorts) == 0 || len(order.Architectures) > 0 {
+		static, err := a.checkStaticBuild(ctx, inventory, order, cargo)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, static...)
+	}
 	missing := slices.DeleteFunc(slices.Clone(rows), func(row ops.MirrorItem) bool { return row.State == ops.Present })
 	if a.report.Mirror, a.report.pending = rows, len(missing) > 0; len(missing) == 0 {
 		a.say("The mirror has all %d files and images for Kubernetes %s.\n", len(rows), cargo.To)
@@ -81,4 +89,39 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 	a.say("%s%s\n%d of %d files and images for Kubernetes %s cannot be had from this machine. `kubejet preflight` asks from the hosts.\n",
 		shown, advice.String(), len(missing), len(rows), cargo.To)
 	return nil
+}
+
+// checkStaticBuild gives the rows of containerd's static build, if the mirror lacks it and a host needs it.
+// Few hosts do, and a mirror that was filled for kubespray never has it, so the hosts are asked only then.
+func (a *app) checkStaticBuild(ctx context.Context, inventory *resolve.Inventory, order ops.Order, usual ops.Cargo) ([]ops.MirrorItem, error) {
+	lacking := func(order ops.Order) ([]ops.MirrorItem, error) {
+		cargo, err := ops.List(inventory, order)
+		if err != nil {
+			return nil, err
+		}
+		rows, err := ops.CheckMirror(ctx, cargo.StaticBuildsBeyond(usual), a.emit)
+		return slices.DeleteFunc(rows, func(row ops.MirrorItem) bool { return row.State == ops.Present }), err
+	}
+	order.UsualBuild = false
+	rows, err := lacking(order)
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	unasked := a.withSession(ctx, func(session *ops.Session) (err error) {
+		order.Site.Sorts, err = session.Sorts(ctx)
+		return err
+	})
+	if len(order.Site.Sorts) > 0 {
+		order.Architectures = nil
+		if needed, err := lacking(order); err != nil || len(needed) > 0 {
+			return needed, err
+		}
+	}
+	if unasked != nil && ctx.Err() == nil {
+		a.warn([]*fail.Problem{{
+			ID: "static-build-unknown", Cause: "the mirror lacks " + rows[0].Source + ", which hosts with a glibc older than 2.34 need, and not all hosts could be asked:",
+			Detail: fail.List(unasked)[0].Cause, Next: "If a host is as old as RHEL 8, Ubuntu 20.04 or Debian 11, put that file on the mirror.",
+		}})
+	}
+	return nil, context.Cause(ctx)
 }

@@ -27,6 +27,7 @@ type report struct {
 	Backup       *backupReport     `json:"backup,omitempty"`
 	Bundle       *bundleReport     `json:"bundle,omitempty"`
 	Mirror       []ops.MirrorItem  `json:"mirror,omitempty"`
+	Catalogue    []addedRelease    `json:"catalogue,omitempty"`
 	Certificates []ops.Certificate `json:"certificates,omitempty"`
 	Addons       []addons.Row      `json:"addons,omitzero"`
 	Kubeconfig   string            `json:"kubeconfig,omitempty"`

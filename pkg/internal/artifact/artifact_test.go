@@ -51,7 +51,7 @@ func (shellHost) Run(ctx context.Context, command remote.Command) (string, error
 var vantage = artifact.Vantage{Host: shellHost{}}
 
 func find(t *testing.T, registries []spec.Registry) error {
-	return artifact.Vantage{Host: shellHost{}, Registries: registries}.FindImage(t.Context(), nginx, "amd64")
+	return findVia(t, artifact.Vantage{Host: shellHost{}, Registries: registries}, nginx, "amd64")
 }
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -235,7 +235,7 @@ func TestTheNextPlaceIsAskedAfterAManifestThatIsCutShort(t *testing.T) {
 	})
 	whole := serve(t, holds("/v2/library/nginx/manifests/1?ns=registry.example"))
 	here := artifact.Vantage{Registries: mirrored(whole, spec.Mirror{Host: cut})}
-	expect(t, here.FindImage(t.Context(), nginx, "amd64"), "", "")
+	expect(t, findVia(t, here, nginx, "amd64"), "", "")
 }
 
 func TestAMirrorsCertificateFilesNeedNoLastNewline(t *testing.T) {
@@ -253,14 +253,16 @@ func TestAMirrorsCertificateFilesNeedNoLastNewline(t *testing.T) {
 	certificate, key := write("CERTIFICATE", server.Certificate().Raw), write("PRIVATE KEY", private)
 	mirror := spec.Mirror{Host: server.URL, CA: []string{certificate, certificate}, Client: [][]string{{certificate, key}}}
 	here := artifact.Vantage{Registries: mirrored(serve(t, http.NotFound), mirror)}
-	expect(t, here.FindImage(t.Context(), nginx, "amd64"), "", "")
+	expect(t, findVia(t, here, nginx, "amd64"), "", "")
 }
 
 func TestValuesStayDataInCurlsConfig(t *testing.T) {
 	values := rapid.SliceOfN(rapid.SampledFrom([]string{`"`, `'`, `\`, `\n`, " ", "#", "$HOME", "`", "{a,b}", "[1-2]", "=", "@", "é", "\t"}), 1, 6)
 	received := make(chan string, 8)
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		received <- r.Header.Get("X-Key")
+		if r.Method == http.MethodHead {
+			received <- r.Header.Get("X-Key")
+		}
 		says(`{"schemaVersion": 2}`)(w, r)
 	})
 	for seed := range 25 {
@@ -299,7 +301,11 @@ func TestADownloadGoesOnWhereItStopped(t *testing.T) {
 	broken = false
 	store := artifact.NewStore(dir)
 	expect(t, store.Fetch(t.Context(), file, artifact.Vantage{}), "", "")
-	if content, _ := read(store, file); content != program || strings.Join(ranges, " ") != " bytes=5- bytes=5-" {
+	if content, _ := read(store, file); content != program || strings.Join(ranges, " ") != " bytes=5- bytes=5- bytes=5-" {
 		t.Errorf("the cache holds %q after the ranges %q", content, ranges)
 	}
+}
+
+func findVia(t *testing.T, via artifact.Vantage, image spec.Image, arch string) error {
+	return artifact.NewStore(t.TempDir()).FindImage(t.Context(), image, arch, via)
 }

@@ -42,6 +42,9 @@ func (v Vantage) curlInput(r request, options string) (io.Reader, []string) {
 		config.set("proxy", v.Proxy.HTTP)
 	}
 	config.set("noproxy", v.Proxy.NoProxy)
+	if r.head {
+		config.WriteString("head\n")
+	}
 	if r.mirror.SkipVerify {
 		config.WriteString("insecure\n")
 	}
@@ -80,7 +83,7 @@ func (v Vantage) curlGet(ctx context.Context, r request) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	response, err := http.ReadResponse(bufio.NewReader(strings.NewReader(out)), nil)
+	response, err := http.ReadResponse(bufio.NewReader(strings.NewReader(out)), &http.Request{Method: r.method()})
 	if err != nil {
 		return answer{}, err
 	}

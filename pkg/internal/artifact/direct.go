@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	connectTimeout = 5 * time.Second
+	// connectTimeout covers the name's lookup too. A resolver gives each name server that is down five seconds.
+	connectTimeout = 20 * time.Second
 	stallLimit     = time.Minute
 )
 
@@ -40,7 +41,7 @@ func Transport(own spec.MirrorTLS, skipVerify bool) (*http.Transport, error) {
 	}
 	return &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: config,
-		TLSHandshakeTimeout: 2 * connectTimeout, ResponseHeaderTimeout: stallLimit, IdleConnTimeout: connectTimeout,
+		TLSHandshakeTimeout: connectTimeout, ResponseHeaderTimeout: stallLimit, IdleConnTimeout: 5 * time.Second,
 		DisableCompression: true, // some servers call a .tgz gzip-encoded, and unpacking it would change the checksum
 	}, nil
 }
@@ -82,7 +83,7 @@ func localPEM(path string) string {
 
 func (v Vantage) directGet(ctx context.Context, r request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	outgoing, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
+	outgoing, err := http.NewRequestWithContext(ctx, r.method(), r.url, nil)
 	if err != nil {
 		cancel(nil)
 		return nil, err
@@ -117,7 +118,7 @@ func (w watched) Close() error {
 }
 
 func (v Vantage) directStream(ctx context.Context, r request, offset int64) (io.ReadCloser, bool, error) {
-	ranged := request{r.url, r.mirror, r.header.Clone()}
+	ranged := request{url: r.url, mirror: r.mirror, header: r.header.Clone()}
 	if offset > 0 {
 		ranged.header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}

@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 )
@@ -117,6 +119,26 @@ func asFailure(err error) error {
 	}
 	return Diagnose(err)
 }
+
+// twice tries once more after a failure that may pass, such as a reset connection or a balancer's 502.
+// A refused connection is an answer, and a server that has let the time run out has had enough of it.
+func twice(ctx context.Context, try func() error) error {
+	began := time.Now()
+	err := try()
+	passing := fromSource(err) && slices.Contains([]Reason{NoName, Unreachable, ServerError}, ReasonOf(err))
+	if !passing || refusedConnection.MatchString(err.Error()) || time.Since(began) >= connectTimeout {
+		return err
+	}
+	select {
+	case <-time.After(200 * time.Millisecond):
+		return try()
+	case <-ctx.Done():
+		return err
+	}
+}
+
+// refusedConnection is in Go's words and in curl's.
+var refusedConnection = regexp.MustCompile(`(?i)connection refused|(couldn't|could not) connect to server`)
 
 func unanswered(err error) bool {
 	return slices.Contains([]Reason{NoName, Unreachable, BadTLS}, ReasonOf(err))

@@ -54,7 +54,7 @@ func (r *repository) request(ctx context.Context, location string) (request, err
 		return asked, nil
 	}
 	query := url.Values{"service": {fields["service"]}, "scope": {fields["scope"]}}
-	grant, err := r.get(ctx, request{fields["realm"] + "?" + query.Encode(), r.mirror, asked.header.Clone()})
+	grant, err := r.get(ctx, request{url: fields["realm"] + "?" + query.Encode(), mirror: r.mirror, header: asked.header.Clone()})
 	var token struct {
 		Token       string `json:"token"`
 		AccessToken string `json:"access_token"`
@@ -85,7 +85,7 @@ func describe(mediaType string, content []byte) oci.Descriptor {
 const maxRedirects = 5
 
 func (r *repository) manifest(ctx context.Context, reference string) (document, error) {
-	got, err := r.ask(ctx, r.url("manifests", reference))
+	got, err := r.ask(ctx, http.MethodGet, r.url("manifests", reference))
 	if err != nil {
 		return document{}, err
 	}
@@ -93,7 +93,7 @@ func (r *repository) manifest(ctx context.Context, reference string) (document, 
 }
 
 // ask follows a demand for a token, and redirects.
-func (r *repository) ask(ctx context.Context, location string) (answer, error) {
+func (r *repository) ask(ctx context.Context, method, location string) (answer, error) {
 	for range maxRedirects {
 		asked, err := r.request(ctx, location)
 		if err != nil {
@@ -103,6 +103,7 @@ func (r *repository) ask(ctx context.Context, location string) (answer, error) {
 			asked = request{url: location, header: http.Header{}}
 		}
 		asked.header.Set("Accept", manifestTypes)
+		asked.head = method == http.MethodHead
 		got, err := r.get(ctx, asked)
 		challenge, bearer := strings.CutPrefix(got.header.Get("WWW-Authenticate"), "Bearer ")
 		base, _ := url.Parse(location) // it has just been fetched, or there is no answer
@@ -155,8 +156,19 @@ func archOf(platform *oci.Platform) string {
 	return platform.Architecture
 }
 
-// firstPlace tries each place that containerd would ask for the image, until use succeeds with one.
+// firstPlace is anyPlace for a use that starts from the image's manifest or index.
 func (v Vantage) firstPlace(ctx context.Context, image spec.Image, use func(*repository, document) error) error {
+	return v.anyPlace(ctx, image, func(place *repository, reference string) error {
+		root, err := place.manifest(ctx, reference)
+		if err != nil {
+			return err
+		}
+		return use(place, root)
+	})
+}
+
+// anyPlace tries each place that containerd would ask for the image, until use succeeds with one.
+func (v Vantage) anyPlace(ctx context.Context, image spec.Image, use func(place *repository, reference string) error) error {
 	registry, path, err := Locate(image)
 	if err != nil {
 		return err
@@ -166,10 +178,7 @@ func (v Vantage) firstPlace(ctx context.Context, image spec.Image, use func(*rep
 	var cause error
 	for _, mirror := range Places(registry, v.Registries) {
 		place := &repository{Vantage: v, mirror: mirror, registry: registry, path: path}
-		root, err := place.manifest(ctx, reference)
-		if err == nil {
-			err = use(place, root)
-		}
+		err := twice(ctx, func() error { return use(place, reference) })
 		if !fromSource(err) || ctx.Err() != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
@@ -188,16 +197,6 @@ func (v Vantage) firstPlace(ctx context.Context, image spec.Image, use func(*rep
 		problem.Cause = fmt.Sprintf("the mirror does not give the image %s", image)
 	}
 	return problem
-}
-
-// FindImage asks for an image's manifest. Only an index tells of its architectures at no further cost.
-func (v Vantage) FindImage(ctx context.Context, image spec.Image, arch string) error {
-	return v.firstPlace(ctx, image, func(_ *repository, root document) (err error) {
-		if len(root.Manifests) > 0 {
-			_, err = root.entryFor(arch)
-		}
-		return err
-	})
 }
 
 // tags are those at the first place that has any.
@@ -222,7 +221,7 @@ func (r *repository) tags(ctx context.Context) (tags []string, err error) {
 	location, err := url.Parse(r.url("tags", "list"))
 	for page := 0; err == nil && page < maxPages; page++ {
 		var got answer
-		if got, err = r.ask(ctx, location.String()); err != nil {
+		if got, err = r.ask(ctx, http.MethodGet, location.String()); err != nil {
 			return nil, err
 		} else if got.code != http.StatusOK {
 			return nil, StatusFailure(got.code)

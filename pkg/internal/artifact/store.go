@@ -77,17 +77,21 @@ func (s *Store) Fetch(ctx context.Context, file spec.Artifact, via Vantage) erro
 		_, err := s.Bundles.File(file)
 		return err
 	}
-	return fileProblem(ctx, file, hereOrThere(ctx, via, func(v Vantage) error { return s.save(ctx, digest.Digest(file.Checksum), v.file(file)) }))
+	return fileProblem(ctx, file, hereOrThere(ctx, via, func(v Vantage) error {
+		return twice(ctx, func() error { return s.save(ctx, digest.Digest(file.Checksum), v.file(file)) })
+	}))
 }
 
 // CheckFile downloads and verifies a file, whatever the cache holds.
 func (v Vantage) CheckFile(ctx context.Context, file spec.Artifact) error {
-	content, _, err := v.file(file)(ctx, 0)
-	if err == nil {
+	return fileProblem(ctx, file, twice(ctx, func() error {
+		content, _, err := v.file(file)(ctx, 0)
+		if err != nil {
+			return err
+		}
 		defer content.Close()
-		err = matches(content, digest.Digest(file.Checksum))
-	}
-	return fileProblem(ctx, file, err)
+		return matches(content, digest.Digest(file.Checksum))
+	}))
 }
 
 func fileProblem(ctx context.Context, file spec.Artifact, err error) error {

@@ -45,11 +45,19 @@ func (v Vantage) hostName() string {
 	return v.Host.Name()
 }
 
-// request is a GET. The mirror is the zero value for a file.
+// request is a GET, or with head a HEAD. The mirror is the zero value for a file.
 type request struct {
 	url    string
 	mirror spec.Mirror
 	header http.Header
+	head   bool
+}
+
+func (r request) method() string {
+	if r.head {
+		return http.MethodHead
+	}
+	return http.MethodGet
 }
 
 // dialled is the key of Logins and TLS.
@@ -70,7 +78,7 @@ func (v Vantage) withLogin(location string, mirror spec.Mirror) request {
 	for name, values := range mirror.Header {
 		header[http.CanonicalHeaderKey(name)] = values
 	}
-	return request{location, mirror, header}
+	return request{url: location, mirror: mirror, header: header}
 }
 
 // answer is a response, read whole.

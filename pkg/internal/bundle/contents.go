@@ -24,6 +24,9 @@ const (
 	ProgramName = "kubejet"
 )
 
+// CatalogueName is that of the File with the checksums of the site's catalogue.
+const CatalogueName = "catalogue"
+
 // An add-on's chart is a File whose name has ChartPrefix. In the file tree they make a Helm repository at ChartsDir.
 const (
 	ChartPrefix = "chart "

@@ -3,6 +3,7 @@ package bundle
 import (
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 
@@ -50,6 +51,19 @@ func (s Set) Open(blob Blob) (io.ReadCloser, error) {
 		return nil, s.LeftOut(blob.Digest.String())
 	}
 	return io.NopCloser(content), nil
+}
+
+// Catalogues gives the content of each bundle's catalogue, with the bundle's path.
+func (s Set) Catalogues() iter.Seq2[string, io.Reader] {
+	return func(yield func(string, io.Reader) bool) {
+		for _, each := range s {
+			for _, file := range each.Files {
+				if content, holds := s.Read(file.Blob); file.Name == CatalogueName && holds && !yield(each.Path, content) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // File finds a file by its checksum.

@@ -76,6 +76,10 @@ func (d Draft) members() []member {
 	}
 	var own []member
 	for _, file := range contents.Files {
+		// Without it a bundle could not be used alone, even on nodes that have all of its base.
+		if file.Name == CatalogueName {
+			delete(left, file.Blob)
+		}
 		if file.Name == ProgramName && !left[file.Blob] {
 			own, left[file.Blob] = append(own, member{Entry{ProgramName, file.Blob}, d.Source}), true
 		}

@@ -4,8 +4,8 @@ package catalogue
 import (
 	"maps"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -20,6 +20,8 @@ type releaseFile struct {
 	Default string                       `json:"default"`
 	Minors  map[string]map[string]string `json:"minors"`
 	Common  map[string]string            `json:"common"`
+	// EndOfLife has a date for each release line, by the variable that holds the project's version.
+	EndOfLife map[string]map[string]string `json:"end_of_life"`
 }
 
 var releases = sync.OnceValue(func() releaseFile {
@@ -28,15 +30,6 @@ var releases = sync.OnceValue(func() releaseFile {
 		panic("the embedded catalogue is malformed: " + err.Error())
 	}
 	return file
-})
-
-var checksums = sync.OnceValue(func() map[[3]string]string {
-	table := map[[3]string]string{}
-	for line := range strings.Lines(airgap.Checksums) {
-		cells := strings.Fields(line)
-		table[[3]string(cells[:3])] = cells[3]
-	}
-	return table
 })
 
 // Minors lists the known Kubernetes minors, such as "1.34", oldest first.
@@ -64,27 +57,18 @@ func Release(minor string) map[string]string {
 	return release
 }
 
-// LatestEtcd is the newest known release of a line such as "3.5", or the zero value.
+// LatestEtcd is the newest built-in release of a line such as "3.5", or the zero value.
 func LatestEtcd(line string) (latest spec.Version) {
-	for key := range checksums() {
-		if version, err := spec.ParseVersion(key[1]); key[0] == spec.Etcd && err == nil && version.Line() == line && version.Compare(latest) > 0 {
+	for _, written := range Versions(spec.Etcd) {
+		if version, err := spec.ParseVersion(written); err == nil && version.Line() == line && version.Compare(latest) > 0 {
 			latest = version
 		}
 	}
 	return latest
 }
 
-// Checksum is that of an official release file, or "" when the catalogue has none.
-func Checksum(component, version, arch string) string {
-	return checksums()[[3]string{component, version, arch}]
-}
-
-// Chart gives the chart that runs a version of an application, and its checksum. Both are "" when the catalogue has none.
-func Chart(name, appVersion string) (version, checksum string) {
-	for line := range strings.Lines(airgap.Charts) {
-		if cells := strings.Fields(line); cells[0] == name && cells[1] == appVersion {
-			return cells[2], cells[3]
-		}
-	}
-	return "", ""
+// EndOfLife is the day on which a project stops mending the line of a version. It is the zero value where that is not known.
+func EndOfLife(variable string, version spec.Version) time.Time {
+	day, _ := time.Parse(time.DateOnly, releases().EndOfLife[variable][version.Line()])
+	return day
 }

@@ -12,6 +12,8 @@ import (
 
 var families = []facts.Family{facts.Debian, facts.RHEL, facts.SUSE}
 
+const appArmorParser = "apparmor_parser"
+
 // packageOf names the package of each base tool in each of the families, where it is not the tool's own name.
 var packageOf = map[string][3]string{
 	"sha256sum": {"coreutils", "coreutils", "coreutils"},
@@ -25,6 +27,8 @@ var packageOf = map[string][3]string{
 	"ss":        {"iproute2", "iproute", "iproute2"},
 	"modprobe":  {"kmod", "kmod", "kmod"},
 	"conntrack": {"conntrack", "conntrack-tools", "conntrack-tools"},
+
+	appArmorParser: {"apparmor", "apparmor-parser", "apparmor-parser"},
 }
 
 // Tools are base tools that a host lacks.
@@ -45,13 +49,22 @@ func (t Target) MissingTools() Tools {
 	case !t.Seen.Tools["nft"]:
 		needed = append(needed, "iptables")
 	}
+	// A member would need containerd and every container restarted for it, so there it is only warned of.
+	if t.Unconfined() && t.Fresh() && !t.Dedicated() {
+		needed = append(needed, appArmorParser)
+	}
 	return Tools{slices.DeleteFunc(needed, func(tool string) bool { return t.Seen.Tools[tool] }), t.Name, t.Seen.Family}
+}
+
+// Unconfined reports whether the host has AppArmor on and lacks its parser, without which containerd runs every container unconfined in silence.
+func (t Target) Unconfined() bool {
+	return t.Seen.AppArmor && !t.Seen.Tools[appArmorParser] && !t.Runtime.NoAppArmor
 }
 
 // CanInstallTools reports whether the missing tools can be a step of the plan. Without the others the host cannot be
 // read or locked in the first place, and neither can a member without tar and curl.
 func (t Target) CanInstallTools() bool {
-	late := []string{"tar", "gzip", "curl", "cmp", "iptables", "conntrack"}
+	late := []string{"tar", "gzip", "curl", "cmp", "iptables", "conntrack", appArmorParser}
 	return t.Seen.Blank() && t.Seen.Family != "" && !slices.ContainsFunc(t.MissingTools().Missing, func(tool string) bool { return !slices.Contains(late, tool) })
 }
 
@@ -73,6 +86,9 @@ func (tools Tools) Problem() *fail.Problem {
 	problem := &fail.Problem{ID: "missing-tools", Host: tools.host, Cause: "it lacks " + strings.Join(tools.Missing, ", "), Next: "Install these programs."}
 	if family := slices.Index(families, tools.family); family >= 0 {
 		problem.Next = fmt.Sprintf("Run `%s install %s` on it.", [3]string{"apt-get", "dnf", "zypper"}[family], strings.Join(tools.Packages(), " "))
+	}
+	if slices.Contains(tools.Missing, appArmorParser) {
+		problem.Next += " To run its containers unconfined instead, set containerd_disable_apparmor: true."
 	}
 	return problem
 }

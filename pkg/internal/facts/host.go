@@ -97,6 +97,10 @@ type System struct {
 	CgroupV2   bool
 	Systemd    bool
 	SELinux    string
+	// SELinuxContainers is set where the loaded policy has the types that containers run as.
+	SELinuxContainers bool
+	// AppArmor is set where the kernel has it on.
+	AppArmor bool
 	// Astra holds the mandatory controls of Astra Linux.
 	Astra Astra
 	// FapolicydRules are the rules that fapolicyd enforces, if it does.
@@ -175,8 +179,7 @@ type Network struct {
 	AdvertisedLink string
 	// HostsEntry is kubejet's line in /etc/hosts, without its mark.
 	HostsEntry string
-	// TrustedSources are the ranges from which firewalld accepts everything.
-	TrustedSources []string
+	Firewall   Firewall
 	// Listening maps TCP ports to the program that listens.
 	Listening map[int]string
 	// ResolvConf is the file for pods to use: not systemd-resolved's stub, whose loopback address means the pod itself.

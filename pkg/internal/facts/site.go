@@ -44,10 +44,22 @@ type Record struct {
 	Fixed    map[string]string `json:"fixed"`
 	// Images are the names that its pods have for their images, by role.
 	Images map[string]string `json:"images,omitempty"`
+	// Defaults is the revision of kubejet's defaults that the cluster was installed with. The first is 0.
+	Defaults int `json:"defaults,omitempty"`
+	// Checksums are the rows of the site's catalogue for the cluster's versions.
+	Checksums []string `json:"checksums,omitempty"`
 	// The rest is for a foreign cluster. Settings are what was seen of it, by variable.
 	Builder  Builder           `json:"builder,omitempty"`
 	Settings map[string]string `json:"settings,omitempty"`
 	SiteKeys string            `json:"site_keys,omitempty"`
+}
+
+// Defaults is the revision of kubejet's defaults that the cluster has, or will have once it is installed.
+func (s *Site) Defaults() int {
+	if s.Founding && s.Record.Format == 0 && !s.Foreign() {
+		return spec.LatestDefaults
+	}
+	return s.Record.Defaults
 }
 
 // API is what the API server reports.

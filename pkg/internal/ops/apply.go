@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
 	"github.com/kubejet/kubejet/pkg/internal/component/dns"
@@ -71,6 +72,9 @@ func (s *Session) planApply(site *facts.Site, targets []string, only func(step.S
 		proposal.Refuse(s.apiDown(site))
 	}
 	proposal.Warnings = slices.Concat(proposal.Warnings, s.unlisted(site), unfinishedUpkeep(proposal.Scope))
+	if site.Founding {
+		proposal.Warnings = append(proposal.Warnings, preflight.EndOfLife(proposal.Scope.Cluster, time.Now())...)
+	}
 	if !site.Founding && !site.Foreign() && site.HostEtcd != s.Inventory.HostEtcd() {
 		proposal.Warnings = append(proposal.Warnings, &fail.Problem{
 			ID: "etcd-kind-kept", Cause: "etcd_deployment_type differs from the cluster, which keeps the kind of etcd that it has",

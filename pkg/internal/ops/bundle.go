@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -58,6 +59,14 @@ func Collect(ctx context.Context, cargo Cargo, store *artifact.Store, base *bund
 	})
 	if err != nil {
 		return draft, fail.Default(fail.Midway, err)
+	}
+	if len(cargo.Checksums) > 0 {
+		file := bundle.File{Name: bundle.CatalogueName, Path: "kubejet/" + catalogue.FileName}
+		if file.Blob, err = store.Keep(ctx, cargo.Checksums.File()); err != nil {
+			return draft, fail.Default(fail.Midway, err)
+		}
+		file.Checksum = file.Digest.String()
+		draft.Files = append(draft.Files, file)
 	}
 	self := bundle.File{Name: bundle.ProgramName, Version: version, Arch: runtime.GOOS + "/" + runtime.GOARCH}
 	program, err := os.Executable()

@@ -37,6 +37,8 @@ type Cargo struct {
 	From, To      spec.Version
 	Architectures []string
 	Items         []resolve.Item
+	// Checksums are the site's catalogue, which travels with the items.
+	Checksums catalogue.Checksums
 
 	charts    []addons.Fetched
 	unfetched []unfetched
@@ -58,6 +60,7 @@ func List(inv *resolve.Inventory, order Order) (Cargo, error) {
 		return Cargo{}, fail.Default(fail.Usage, err)
 	}
 	l := &loading{inv: inv, sorts: sorts, public: order.Public}
+	l.Checksums = inv.Catalogue()
 	cluster, _, err := inv.Cargo(resolve.Shipment{Sort: sorts[0], Unsaid: site.Running, Public: order.Public})
 	if err != nil {
 		return Cargo{}, fail.Default(fail.Usage, err)

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -109,4 +110,37 @@ func TestCalicoPatch(t *testing.T) {
 		digests = append(digests, step.Digest(must(json.Marshal(objects))))
 	}
 	same(t, "the objects from either manifest", digests[0], digests[1])
+}
+
+// oneImageCalico is model-written after Calico 3.33's manifest, which has one image for the plugin and the controllers, and probes with two dashes.
+const oneImageCalico = `
+{apiVersion: v1, kind: ConfigMap, metadata: {name: calico-config, namespace: kube-system}, data: {calico_backend: bird}}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: calico-node, namespace: kube-system}
+spec:
+  template:
+    spec:
+      initContainers: [{name: install-cni, image: "quay.io/calico/calico:v3.33.0"}]
+      containers:
+        - name: calico-node
+          image: quay.io/calico/node:v3.33.0
+          readinessProbe: {exec: {command: [/usr/bin/calico, component, node, health, --felix-ready, --bird-ready]}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: calico-kube-controllers, namespace: kube-system}
+spec: {template: {spec: {containers: [{name: calico-kube-controllers, image: "quay.io/calico/calico:v3.33.0"}]}}}`
+
+func TestCalicoWithOneImage(t *testing.T) {
+	variables := "kube_network_plugin: calico\nquay_image_repo: mirror.example\nkubejet_cni_manifest_checksum: " + strings.Repeat("a", 64) + "\n"
+	proposal := blank(t, 1, 0, variables+"calico_version: 3.33.0").apply()
+	objects := must(calico.Plugin(proposal.Scope.Cluster).Build([]byte(oneImageCalico)))
+	same(t, "images", kube.ImagesIn(objects), []string{"mirror.example/calico/calico:v3.33.0", "mirror.example/calico/node:v3.33.0"})
+	contains(t, shown(proposal.Plan, "cp1 images"), "mirror.example/calico/calico:v3.33.0", "mirror.example/calico/node:v3.33.0")
+	contains(t, string(must(json.Marshal(objects))), `"health","--felix-ready"]`)
+
+	_, err := calico.Plugin(blank(t, 1, 0, variables).apply().Scope.Cluster).Build([]byte(oneImageCalico))
+	contains(t, fmt.Sprint(err), "calico_version must be that of the manifest")
 }

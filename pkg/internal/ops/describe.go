@@ -20,8 +20,7 @@ func (s *Session) site(ctx context.Context) (*facts.Site, *resolve.Resolver, res
 	resolver, described := s.Inventory.Resolver(site, false), resolve.Site{}
 	scope, err := s.scope(site, resolver, s.Inventory.Names())
 	for _, t := range scope.TargetHosts() {
-		sort := resolve.Sort{Arch: t.Seen.Arch(), Static: resolve.IsStatic(t.Programs.Containerd)}
-		if !slices.Contains(described.Sorts, sort) {
+		if sort := resolve.SortOf(t.Node, t.Seen); !slices.Contains(described.Sorts, sort) {
 			described.Sorts = append(described.Sorts, sort)
 		}
 	}

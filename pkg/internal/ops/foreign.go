@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -102,7 +103,7 @@ func (s *Session) understand(site *facts.Site) {
 		}
 		if peer := site.Hosts[site.Peers[name]]; peer != nil && (!seen.Joined() || seen.Owned["sysctls"] != nil) {
 			for _, setting := range peer.BootSysctls {
-				if key := strings.ReplaceAll(setting.Key, "/", "."); slices.Contains(probe.PeerSysctls, key) {
+				if key := strings.ReplaceAll(setting.Key, "/", "."); slices.Contains(probe.PeerSysctls, key) && !hostprep.TooLow(setting) {
 					machine.Sysctls[key] = cmp.Or(s.Inventory.Sysctl(name, key), setting.Value)
 				}
 			}

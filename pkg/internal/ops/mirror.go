@@ -3,10 +3,12 @@ package ops
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
 )
 
 // MirrorItem is one row of `mirror check`. Its JSON is a contract with scripts.
@@ -45,4 +47,20 @@ func CheckMirror(ctx context.Context, cargo Cargo, emit event.Sink) ([]MirrorIte
 		rows[i].State, rows[i].Detail, rows[i].Next = string(artifact.ReasonOf(err)), problem.Detail, problem.Next
 		return nil
 	})
+}
+
+// StaticBuildsBeyond is a cargo of just the static builds of containerd that another cargo lacks.
+func (c Cargo) StaticBuildsBeyond(other Cargo) Cargo {
+	return Cargo{Items: slices.DeleteFunc(slices.Clone(c.Items), func(item resolve.Item) bool {
+		return !resolve.IsStatic(item.File) || slices.ContainsFunc(other.Items, item.Same)
+	})}
+}
+
+// Sorts are those of the hosts that could be asked. The error is for the others.
+func (s *Session) Sorts(ctx context.Context) ([]resolve.Sort, error) {
+	site, _, described, err := s.site(ctx)
+	if site != nil {
+		err = errors.Join(fail.Join(leftOut(site)), err)
+	}
+	return described.Sorts, err
 }

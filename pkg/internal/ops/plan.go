@@ -123,7 +123,7 @@ func planesChange(s converge.Scope) bool {
 }
 
 func planNode(s converge.Scope, t converge.Target, joined []step.Mark) step.Plan {
-	prepare := slices.Concat(hostprep.Plan(t), containerd.Plan(t), etcd.PlanNetworkClient(s, t))
+	prepare := slices.Concat(hostprep.Plan(t), hostprep.PlanInotify(t), hostprep.PlanNFTHint(t), containerd.Plan(t), etcd.PlanNetworkClient(s, t))
 	start := slices.Concat(apiproxy.Plan(t, joined), kubelet.Plan(t), kubeadm.Plan(s, t), kubeadm.PlanJoin(s, t), kubeadm.PlanAdoption(t),
 		kubevip.Plan(t), nodes.Plan(t), timers.Plan(t), addons.PlanHelm(t))
 	// Where the kubelet can pull, a missing image alone is no drift: only a pod that is about to start needs its own.

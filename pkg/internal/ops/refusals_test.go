@@ -26,11 +26,19 @@ func TestHostChecks(t *testing.T) {
 		}},
 		{id: "missing-tools", host: "w1", says: "`zypper install findutils`", spoil: func(h *facts.Host) { h.Family, h.Tools["find"] = facts.SUSE, false }},
 		{id: "kernel-modules", host: "w1", variables: "kube_proxy_mode: ipvs", says: "cannot load ip_vs\n", spoil: func(h *facts.Host) { delete(h.Modules, "ip_vs") }},
-		{id: "kernel-version", host: "w1", says: "SystemVerification", spoil: func(h *facts.Host) { h.Kernel = "4.18.0-553.el8_10.x86_64" }},
+		{id: "kernel-version", host: "w1", variables: "kube_version: 1.33.11", says: "SystemVerification", spoil: func(h *facts.Host) { h.Kernel = "4.18.0-553.el8_10.x86_64" }},
 		{id: "kernel-version", host: "w1", variables: "kube_proxy_mode: nftables", says: "needs 5.13", spoil: func(h *facts.Host) { h.Kernel = "5.4.0-200-generic" }},
 		{id: "cgroup-v1", host: "w1", variables: "kube_version: 1.35.8", says: "cgroup v1", spoil: func(h *facts.Host) { h.CgroupV2 = false }},
 		{id: "host-size", host: "cp1", says: "1 CPU where it needs 2, and 1000 MB of memory", spoil: func(h *facts.Host) { h.CPUs, h.MemoryMB = 1, 1000 }},
 		{id: "host-size", host: "w1", says: "100 MB free", spoil: func(h *facts.Host) { h.DiskFreeMB = 100 }},
+		{id: "host-size", host: "w1", says: "900 MB of memory where it needs 969", spoil: func(h *facts.Host) { h.MemoryMB = 900 }},
+		{id: "host-size", host: "w1", variables: "system_reserved: true\nsystem_cpu_reserved: 1", says: "1000m of CPU where it needs", spoil: func(h *facts.Host) { h.CPUs = 1 }},
+		{id: "missing-tools", host: "w1", says: "containerd_disable_apparmor", spoil: func(h *facts.Host) { h.AppArmor, h.Family = true, "" }},
+		{id: "selinux-policy", host: "w1", variables: "containerd_enable_selinux: true", says: "container-selinux", spoil: func(h *facts.Host) { h.Family, h.SELinux = facts.RHEL, "permissive" }},
+		{id: "ufw", host: "w1", variables: withIPVS, says: "`ufw allow from 10.233.64.0/18`", spoil: func(h *facts.Host) { h.Firewall = facts.Firewall{UFW: true, DeniesInput: true} }},
+		{id: "input-denied", host: "w1", variables: withIPVS, says: "all input from the pod range 10.233.64.0/18", spoil: func(h *facts.Host) {
+			h.Firewall = facts.Firewall{DeniesInput: true, AcceptedSources: []netip.Prefix{prefix("192.0.2.0/24"), prefix("10.233.64.0/24")}}
+		}},
 		{id: "clock", host: "w1", says: "10m0s behind", spoil: func(h *facts.Host) { h.ClockOffset = -10 * time.Minute }},
 		{id: "other-runtime", host: "w1", says: "dockerd", spoil: func(h *facts.Host) { h.Tools["dockerd"] = true }},
 		{id: "other-nginx", host: "w1", says: "nginx_config_dir", spoil: func(h *facts.Host) { h.Files["/etc/nginx/nginx.conf"] = facts.File{} }},
@@ -61,7 +69,7 @@ func TestHostChecks(t *testing.T) {
 		{id: "bridge-segment", host: "w1", says: "192.0.2.11 is not in this host's 192.0.2.20/30", spoil: func(h *facts.Host) { h.Addresses[0].Prefix = prefix("192.0.2.21/30") }},
 		{id: "resolvers", host: "w1", says: "upstream_dns_servers", spoil: func(h *facts.Host) { h.Resolvers[0] = address("127.0.0.1") }},
 		{id: "firewalld", host: "cp1", variables: withFlannel, says: "[10250/tcp 6443/tcp 2379/tcp 2380/tcp 8472/udp], and add 10.233.0.0/18 as", spoil: func(h *facts.Host) {
-			h.Units["firewalld.service"], h.TrustedSources = facts.Unit{Active: true}, []string{"10.233.64.0/18"}
+			h.Units["firewalld.service"], h.Firewall.TrustedSources = facts.Unit{Active: true}, []string{"10.233.64.0/18"}
 		}},
 	} {
 		t.Run(test.id, func(t *testing.T) {
@@ -81,7 +89,7 @@ func TestHostChecks(t *testing.T) {
 }
 
 func TestHostChecksLetHarmlessThingsPass(t *testing.T) {
-	w := blank(t, 1, 1, "upstream_dns_servers: [192.0.2.53]\nkubeadm_ignore_preflight_errors: [NumCPU]")
+	w := blank(t, 1, 1, "upstream_dns_servers: [192.0.2.53]\nkubeadm_ignore_preflight_errors: [NumCPU]\nsystem_cpu_reserved: 100m")
 	w.hosts["cp1"].CPUs, w.hosts["cp1"].Files["/etc/nginx/nginx.conf"] = 1, facts.File{}
 	worker := w.hosts["w1"]
 	worker.CgroupV2, worker.Resolvers, worker.ClockOffset, worker.Listening[2379] = false, nil, time.Minute, "etcd"

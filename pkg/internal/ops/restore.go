@@ -65,6 +65,8 @@ func (r restore) look(ctx context.Context, names []string) (*facts.Site, *Propos
 	if site.CA = r.from.Keys[spec.CACert]; r.from.Keys[spec.EtcdCAKey] != nil || !renewed {
 		site.EtcdCA = r.from.Keys[spec.EtcdCACert]
 	}
+	// Blank hosts get the defaults and the releases that the cluster had, not those of a new one.
+	site.Record.Format, site.Record.Defaults, site.Record.Checksums = facts.Format, r.from.Record.Defaults, r.from.Record.Checksums
 	site.HostEtcd = r.from.Record.Fixed["etcd_deployment_type"] == "host"
 	proposal := &Proposal{Identity: site.Identity(), minority: true}
 	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(r.hosts(site), name) }))

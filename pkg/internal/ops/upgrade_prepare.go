@@ -175,7 +175,7 @@ func (p *preparation) addLanding(ctx context.Context, to leg, etcd string, last 
 	if len(behind) > 0 {
 		p.stages = append(p.stages, stage{fmt.Sprintf("update kube-proxy, then drain, take to %s and check %s", to.version, describeTurns(turns(scope, behind))), p.drainAll(to)})
 		if last {
-			p.proposal.Warnings = append(p.proposal.Warnings, leftAlone(scope)...)
+			p.proposal.Warnings = slices.Concat(p.proposal.Warnings, leftAlone(scope), preflight.EndOfLife(scope.Cluster, time.Now()))
 		}
 		if !p.drains {
 			p.drains, p.errs = true, errors.Join(p.errs, r.checkDrains(ctx, p.proposal, behind, true))

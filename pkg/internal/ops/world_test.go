@@ -25,10 +25,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/probe"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/run"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -224,6 +226,8 @@ func (w *world) apply() *Proposal {
 		proposal = &Proposal{}
 		proposal.Refuse(err)
 	}
+	// That warning depends on the day on which the tests run.
+	proposal.Warnings = slices.DeleteFunc(proposal.Warnings, func(warning *fail.Problem) bool { return warning.ID == "end-of-life" })
 	return proposal
 }
 
@@ -262,7 +266,17 @@ func (w *world) start() *world {
 	w.t.Helper()
 	first := w.apply()
 	w.accepted(first)
-	founders := first.Scope.Founders()
+	return w.startAs(first.Scope, first.Scope.Cluster.Defaults)
+}
+
+// startAs is start for a cluster that was installed with this revision of the defaults.
+func (w *world) startAs(installed converge.Scope, defaults int) *world {
+	w.t.Helper()
+	cluster, founders := installed.Cluster, installed.Founders()
+	record := facts.Record{Format: facts.Format, Versions: cluster.Versions, Fixed: cluster.Fixed(), Images: cluster.ImageNames(), Defaults: defaults}
+	for _, name := range w.inventory.ControlPlanes() {
+		w.hosts[name].Files[spec.ClusterRecord] = facts.File{Content: render.JSON(record), Mode: 0o644}
+	}
 	w.api = &facts.API{Nodes: map[string]*facts.Node{}, Parts: map[string]facts.AppliedPart{}}
 	for _, name := range w.names() {
 		w.enrol(name, founders)

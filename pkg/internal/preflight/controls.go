@@ -6,30 +6,44 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // controlChecks are for what a security team has turned on. kubejet never turns any of it off.
 var controlChecks = []check{
 	{id: "firewalld", test: firewalld},
+	{id: "ufw", test: ufw},
+	{id: "input-denied", test: inputDenied},
+	{id: "selinux-policy", members: true, own: true, test: selinuxPolicy},
 	{id: "fapolicyd", test: fapolicyd},
 	{id: "astra-signatures", test: astraSignatures},
 	{id: "astra-integrity", members: true, test: astraIntegrity},
 }
 
-// firewalld looks at forwarded traffic, which it rejects whichever ports are open. Those are tried by Ports.
-func firewalld(t converge.Target) *finding {
-	if !t.Seen.Units["firewalld.service"].Active || t.ManageFirewalld {
+// selinuxPolicy exists because the kernel refuses to start a process as a type that the policy lacks, even when it is permissive.
+func selinuxPolicy(t converge.Target) *finding {
+	if !t.Runtime.SELinux || t.Seen.SELinux == "" || t.Seen.SELinuxContainers {
 		return nil
 	}
-	untrusted := slices.DeleteFunc(t.Cluster.Network.Ranges(), func(prefix string) bool { return slices.Contains(t.Seen.TrustedSources, prefix) })
-	if len(untrusted) == 0 {
+	install := "Install container-selinux."
+	if t.Seen.Family == facts.Debian {
+		install = "Turn on the policy's module for containers: `semodule -e container`."
+	}
+	return &finding{
+		"containerd_enable_selinux is true, and its SELinux policy has no types for containers, so none could start",
+		install + " Or remove the variable, and containers run with containerd's own label.",
+	}
+}
+
+// unconfined is for a member. A new host gets the parser, or is refused.
+func unconfined(t converge.Target) *finding {
+	if t.Fresh() || t.Dedicated() || !t.Unconfined() {
 		return nil
 	}
 	return &finding{
-		"firewalld is on, and would reject the traffic of pods and Services",
-		fmt.Sprintf("Set kubejet_manage_firewalld: true to have kubejet open what the cluster needs. Or open %v, and add %s as sources of the zone trusted.",
-			t.Cluster.PortsOf(t.Node), strings.Join(untrusted, " and ")),
+		"it has AppArmor on and lacks apparmor_parser, so its containers run unconfined",
+		"Install the package apparmor (apparmor-parser on SUSE), then run `kubejet node reboot " + t.Name + "`. To leave it so, set containerd_disable_apparmor: true.",
 	}
 }
 

@@ -43,7 +43,7 @@ func passages(s converge.Scope) (needed []passage) {
 	add := func(from, to converge.Target, ports ...int) {
 		for _, port := range ports {
 			// A firewall that this run opens is still shut.
-			opensLater := to.ManageFirewalld && to.Fresh() && to.Seen.Units["firewalld.service"].Active
+			opensLater := to.Fresh() && (to.ManagesFirewalld() || to.ManagesUFW())
 			if each := (passage{from.Name, to, port}); from.Name != to.Name && !opensLater && (untouched(to) || serves(to, port)) && !seen[each.key()] {
 				needed, seen[each.key()] = append(needed, each), true
 			}
@@ -151,6 +151,9 @@ func tryPassages(ctx context.Context, env step.Env, incoming []passage) *finding
 	next := "Allow these connections in the firewalls of both hosts and of the network between them."
 	if to.Seen.Units["firewalld.service"].Active {
 		next += " With kubejet_manage_firewalld: true, kubejet opens this host's firewalld."
+	}
+	if to.Seen.Firewall.UFW {
+		next += " With kubejet_manage_ufw: true, kubejet opens this host's ufw."
 	}
 	return &finding{strings.Join(failures, "; "), next}
 }

@@ -52,6 +52,9 @@ func (f *Findings) report(id, host string, found *finding, waived []string) {
 	}
 }
 
+// warn adds a finding that stops nothing, if there is one.
+func (f *Findings) warn(id, host string, found *finding) { f.report(id, host, found, []string{id}) }
+
 // check is one named test of a host.
 type check struct {
 	id string
@@ -95,7 +98,9 @@ func Hosts(s converge.Scope, waived []string) Findings {
 				findings.report(check.id, t.Name, check.test(t), waived)
 			}
 		}
-		findings.report("clock", t.Name, drifted(t), []string{"clock"})
+		findings.warn("clock", t.Name, drifted(t))
+		findings.warn("kernel-version", t.Name, oldKernel(t))
+		findings.warn("apparmor", t.Name, unconfined(t))
 		findings.report(cloneID, t.Name, twins.of(t), waived)
 	}
 	return findings

@@ -59,7 +59,7 @@ type need struct {
 }
 
 // Sources makes sure that all which the plan needs can be had: each file is fetched and verified, each image is
-// looked up once, and each host tries each of its registries. Steps with a trial of their own run it.
+// looked up once for the hosts that share a way to it, and each host tries each of its registries. Steps with a trial of their own run it.
 // What a new or broken node cannot get is copied from one of the peers, which are looked for only then.
 func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env, peers func() []Peer) error {
 	q := &inquiry{asked: map[string]bool{}}
@@ -79,7 +79,8 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 		}
 		for _, image := range each.Pulls {
 			registry, _, _ := artifact.Locate(image.Source())
-			needs = append(needs, need{Target: t, onHost: onHost, image: image, key: image.String() + " " + t.Seen.Arch(), registry: t.Name + " " + registry})
+			key := image.String() + " " + t.Seen.Arch() + " " + t.Vantage(env).Way(registry)
+			needs = append(needs, need{Target: t, onHost: onHost, image: image, key: key, registry: t.Name + " " + registry})
 		}
 		if each.Try != nil {
 			job := &step.Job{Env: env, Step: &each, Host: env.Hosts[each.Host]}
@@ -119,8 +120,11 @@ func (q *inquiry) ask(ctx context.Context, s converge.Scope, n need, env step.En
 	case s.Cluster.Delivery != spec.Pulled:
 		q.once(func() error { return env.Store.FetchImage(ctx, n.image, n.Seen.Arch(), via.Vantage(env)) }, n.key)
 	// A host that has yet to get curl leaves the question to its peers.
-	case n.Seen.Tools["curl"]:
-		q.once(func() error { return n.Vantage(env).FindImage(ctx, n.image.Source(), n.Seen.Arch()) }, n.key, n.registry)
+	case !n.Seen.Tools["curl"]:
+	case q.asked[n.key]:
+		q.once(func() error { return n.Vantage(env).Reach(ctx, n.image.Source()) }, n.registry)
+	default:
+		q.once(func() error { return env.Store.FindImage(ctx, n.image.Source(), n.Seen.Arch(), n.Vantage(env)) }, n.key, n.registry)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -62,21 +61,33 @@ func kernelModules(t converge.Target) *finding {
 	return &finding{fmt.Sprintf("its kernel %s cannot load %s", t.Seen.Kernel, strings.Join(missing, ", ")), next}
 }
 
-func kernelVersion(t converge.Target) *finding {
+// kernelBefore is false where the kernel's version cannot be read.
+func kernelBefore(t converge.Target, major, minor uint) bool {
 	var kernel spec.Version
-	if _, err := fmt.Sscanf(t.Seen.Kernel, "%d.%d", &kernel.Major, &kernel.Minor); err != nil {
-		return nil
-	}
-	if t.Cluster.KubeProxy.Mode == spec.NFTables && !kernel.AtLeast(5, 13) {
+	_, err := fmt.Sscanf(t.Seen.Kernel, "%d.%d", &kernel.Major, &kernel.Minor)
+	return err == nil && !kernel.AtLeast(major, minor)
+}
+
+func kernelVersion(t converge.Target) *finding {
+	if t.Cluster.KubeProxy.Mode == spec.NFTables && kernelBefore(t, 5, 13) {
 		return &finding{"its kernel is " + t.Seen.Kernel + ", and kube-proxy's nftables mode needs 5.13", "Set kube_proxy_mode: iptables."}
 	}
-	if t.Cluster.Version.AtLeast(1, 32) && !kernel.AtLeast(4, 19) && !kubeadmWaives(t, "SystemVerification") {
+	kubeadmRefuses := t.Cluster.Version.AtLeast(1, 32) && !t.Cluster.Version.AtLeast(1, 34)
+	if kubeadmRefuses && kernelBefore(t, 4, 19) && !kubeadmWaives(t, "SystemVerification") {
 		return &finding{
-			"its kernel is " + t.Seen.Kernel + ", which kubeadm 1.32 and later refuse",
+			"its kernel is " + t.Seen.Kernel + ", which kubeadm 1.32 and 1.33 refuse",
 			"Update the kernel. Or, as is usual on RHEL 8, add SystemVerification to kubeadm_ignore_preflight_errors.",
 		}
 	}
 	return nil
+}
+
+// oldKernel is for a new node of a version whose kubeadm only warns.
+func oldKernel(t converge.Target) *finding {
+	if !t.Fresh() || t.Dedicated() || !t.Cluster.Version.AtLeast(1, 34) || !kernelBefore(t, 4, 19) || kubeadmWaives(t, "SystemVerification") {
+		return nil
+	}
+	return &finding{"its kernel is " + t.Seen.Kernel + ", which is older than those that Kubernetes is tested on", "Plan to move to a kernel of 5.4 or later."}
 }
 
 func kubeadmWaives(t converge.Target, name string) bool {
@@ -91,29 +102,6 @@ func cgroups(t converge.Target) *finding {
 		"it uses cgroup v1, which Kubernetes 1.35 and later refuse",
 		"Boot it with systemd.unified_cgroup_hierarchy=1. Or set kubelet_fail_cgroup_v1: false and add SystemVerification to kubeadm_ignore_preflight_errors.",
 	}
-}
-
-// size holds control planes to kubeadm's own minimum, unless the inventory waives that.
-func size(t converge.Target) *finding {
-	const leastDiskMB = 3 << 10
-	leastMemoryMB := 900
-	if t.ControlPlane {
-		leastMemoryMB = 1700
-	}
-	var lacks []string
-	if t.ControlPlane && t.Seen.CPUs == 1 && !kubeadmWaives(t, "NumCPU") {
-		lacks = append(lacks, "1 CPU where it needs 2")
-	}
-	if t.Seen.MemoryMB > 0 && t.Seen.MemoryMB < leastMemoryMB && !kubeadmWaives(t, "Mem") {
-		lacks = append(lacks, fmt.Sprintf("%d MB of memory where it needs %d", t.Seen.MemoryMB, leastMemoryMB))
-	}
-	if t.Seen.Stage == facts.Untouched && t.Seen.DiskFreeMB < leastDiskMB {
-		lacks = append(lacks, fmt.Sprintf("%d MB free in %s where it needs %d", t.Seen.DiskFreeMB, t.Seen.FullestDir, leastDiskMB))
-	}
-	if len(lacks) == 0 {
-		return nil
-	}
-	return &finding{"it has " + strings.Join(lacks, ", and "), "Give the host more."}
 }
 
 const tolerance = 2 * time.Minute
@@ -205,12 +193,12 @@ func sysctlOverride(t converge.Target) *finding {
 // glibc knows the needs of the official build only. Any other is tried on the host before it replaces the old one.
 func glibc(t converge.Target) *finding {
 	file, has := t.Programs.Containerd, t.Seen.Glibc
-	if has == (spec.Version{}) || has.AtLeast(2, 35) || !t.Runtime.Version.AtLeast(2, 0) ||
-		file.Checksum != catalogue.Checksum("containerd", file.Version, t.Seen.Arch()) || !t.Outdated(file) {
+	runs := has == (spec.Version{}) || spec.RunsUsualContainerd(has) || t.Runtime.Version.Compare(spec.ContainerdNeedsGlibc) < 0
+	if runs || !t.Programs.UsualContainerd || !t.Outdated(file) {
 		return nil
 	}
 	return &finding{
-		fmt.Sprintf("it has glibc %s, and containerd from %s needs 2.35", has.Line(), file.Source()),
+		fmt.Sprintf("it has glibc %s, and containerd from %s needs 2.34", has.Line(), file.Source()),
 		fmt.Sprintf("Point containerd_download_url at containerd-static-%s-linux-%s.tar.gz of the same release.", file.Version, t.Seen.Arch()),
 	}
 }

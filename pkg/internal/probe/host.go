@@ -24,7 +24,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-const probeLimit = time.Minute
+const probeLimit = 90 * time.Second
 
 // PeerSysctls are those that kubespray sets beyond ours. With protectKernelDefaults the kubelet does not start without the first six.
 // They are read on every host, since whether it takes them from a peer is known only afterwards.

@@ -36,7 +36,7 @@ func parseNetwork(seen sections) facts.Network {
 	network, system := facts.Network{Listening: map[int]string{}}, seen.pairs("system")
 	network.DefaultAddress, _ = netip.ParseAddr(system["default-address"])
 	network.DefaultAddress6, _ = netip.ParseAddr(system["default-address6"])
-	network.HostsEntry, network.TrustedSources = system["hosts-entry"], strings.Fields(strings.Join(seen["trusted-sources"], " "))
+	network.HostsEntry, network.Firewall = system["hosts-entry"], parseFirewall(seen)
 	network.AdvertisedLink = system["advertised-link"]
 	mtus, macs := map[string]int{}, map[string]string{}
 	for _, line := range seen["links"] {

@@ -70,7 +70,7 @@ func Policed(ctx context.Context, client *kube.Client) (bool, error) {
 
 // explain does not wait long, since a log comes from a node that may be off.
 func explain(ctx context.Context, client *kube.Client, pods []facts.Pod, troubled map[int]*corev1.Pod) {
-	ctx, cancel := context.WithTimeout(ctx, reachLimit)
+	ctx, cancel := context.WithTimeout(ctx, 4*time.Second)
 	defer cancel()
 	var group sync.WaitGroup
 	for i, object := range troubled {

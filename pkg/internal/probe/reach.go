@@ -17,8 +17,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// reachLimit leaves TCP the time to send a lost packet twice more.
-const reachLimit = 4 * time.Second
+// reachLimit leaves TCP the time to send a lost packet again, and a busy host the time to answer.
+const reachLimit = 10 * time.Second
 
 // Reach tries a node's ways to the API, a Service, the DNS and these DNS pods, all at once. It starts no pod, and so changes nothing.
 func Reach(ctx context.Context, host *remote.Host, cluster *spec.Cluster, dnsPods []facts.Pod) facts.Reach {
@@ -71,7 +71,7 @@ func anyAnswers(ctx context.Context, host *remote.Host, servers []netip.AddrPort
 
 // largeAnswer tries the way back with CoreDNS's metrics. A site may have closed that port, so only a stalled answer counts.
 func largeAnswer(ctx context.Context, host *remote.Host, pod netip.Addr) error {
-	dialing, cancel := context.WithTimeout(ctx, reachLimit/4)
+	dialing, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	connection, err := host.Dial(dialing, "tcp", netip.AddrPortFrom(pod, 9153).String())
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os/exec"
 	"regexp"
+	"sync"
 	"syscall"
 	"time"
 
@@ -22,19 +23,19 @@ func (p *Pool) dialRoute(alive context.Context, to *route) (net.Conn, func() str
 	if to.ProxyCommand != "" {
 		return p.startProxy(alive, to)
 	}
-	dial := func(ctx context.Context, address string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, to.Network, address)
-	}
+	dial := func() (net.Conn, error) { return dialDirect(alive, to) }
 	if to.via != nil {
 		bastion, err := p.bastion(to.via)
 		if err != nil {
 			return nil, nil, blameBastion(to, err)
 		}
-		dial = bastion.forward
+		dial = func() (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(alive, to.ConnectTimeout)
+			defer cancel()
+			return bastion.forward(ctx, to.address())
+		}
 	}
-	ctx, cancel := context.WithTimeout(alive, to.ConnectTimeout)
-	defer cancel()
-	conn, err := dial(ctx, to.address())
+	conn, err := dial()
 	switch {
 	case err == nil:
 		return conn, nil, nil
@@ -49,6 +50,23 @@ func (p *Pool) dialRoute(alive context.Context, to *route) (net.Conn, func() str
 		err = fmt.Errorf("no answer within %s", to.ConnectTimeout)
 	}
 	return nil, nil, unreachable(to, err)
+}
+
+// dialDirect starts the clock of ConnectTimeout only once the name is known, as ssh does.
+// A name server that is down takes five seconds of the resolver's own, which would leave the connection none.
+func dialDirect(alive context.Context, to *route) (net.Conn, error) {
+	ctx, cancel := context.WithCancelCause(alive)
+	defer cancel(nil)
+	start := sync.OnceFunc(func() { time.AfterFunc(to.ConnectTimeout, func() { cancel(context.DeadlineExceeded) }) })
+	dialer := net.Dialer{Control: func(string, string, syscall.RawConn) error {
+		start()
+		return nil
+	}}
+	conn, err := dialer.DialContext(ctx, to.Network, to.address())
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return conn, err
 }
 
 // bastion returns the one connection that all hosts behind a bastion share. Forwarded connections do not count

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -28,6 +27,7 @@ func (r *reader) addPrograms(programs *spec.Programs, controlPlane bool) {
 	programs.Crictl = r.artifact(file{"crictl", "crictl_version", "crictl_download_url", "crictl_binary_checksum", "crictl_checksums"}, arch)
 	programs.CNI = r.artifact(file{"cni-plugins", "cni_version", "cni_download_url", "cni_binary_checksum", "cni_binary_checksums"}, arch)
 	programs.Containerd.Name = "containerd"
+	programs.UsualContainerd = programs.Containerd.Checksum == r.checksums().Of("containerd", programs.Containerd.Version, arch)
 	if controlPlane {
 		programs.Kubectl = kube("kubectl")
 	}
@@ -57,14 +57,14 @@ func (r *reader) artifact(f file, arch string) spec.Artifact {
 		r.decode(f.table, "a map of architectures to maps of versions to checksums", &table)
 		found.Checksum = string(cmp.Or(table[arch][found.Version], table[arch]["v"+found.Version]))
 	}
-	found.Checksum = withAlgorithm(cmp.Or(found.Checksum, catalogue.Checksum(f.name, found.Version, arch)))
+	found.Checksum = withAlgorithm(cmp.Or(found.Checksum, r.checksums().Of(f.name, found.Version, arch)))
 	switch {
 	case r.broken[f.version]:
 	case found.Checksum == "sha256:" && r.foreign() && r.table("_kubejet_running")[f.version] == found.Version:
 		found.Checksum = spec.NoChecksum + f.name + "-" + found.Version + "-" + arch
 	case found.Checksum == "sha256:":
 		r.invalid(f.checksum, fmt.Sprintf("is needed: kubejet knows no checksum of %s %s for %s", f.name, found.Version, arch),
-			"Set it to sha256:HEX from the project's release page, or choose another "+f.version+".")
+			catalogueAdvice+" Or set it to sha256:HEX from the project's release page.")
 	case !checksumForm.MatchString(found.Checksum):
 		r.invalid(f.checksum, "is not a checksum", checksumAdvice)
 	}

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -53,9 +52,10 @@ func withoutUnset(values tree) tree {
 // releasedChart is one that its project attaches to a release on GitHub, whose tag starts with the prefix.
 func (r *reader) releasedChart(name, variable, project, prefix string) (spec.Version, spec.Chart) {
 	version := r.version(variable)
-	chartVersion, checksum := catalogue.Chart(name, version.String())
+	chartVersion, checksum := r.checksums().Chart(name, version.String())
 	if chartVersion == "" {
-		r.invalid(variable, fmt.Sprintf("is %s, and kubejet knows no chart of %s for it", version, name), "Remove it, or turn the switch off and write a HelmRelease.")
+		r.invalid(variable, fmt.Sprintf("is %s, and kubejet knows no chart of %s for it", version, name),
+			catalogueAdvice+" Or remove the variable, or turn the switch off and write a HelmRelease.")
 	}
 	return version, spec.Chart{Name: name, Version: chartVersion, File: spec.Artifact{
 		Name: "chart " + name, Version: chartVersion, Checksum: r.chartChecksum(name, checksum), URLVariable: "github_url or " + chartsURL, ChecksumVariable: chartChecksums,
@@ -176,11 +176,12 @@ func (r *reader) gatewayAPI() []spec.Addon {
 	name := "gateway-api-" + channel
 	chart := spec.Chart{Name: name, Version: version.String(), Plain: true, File: spec.Artifact{
 		Name: name, Version: version.String(), URL: r.url("gateway_api_crds_download_url"), URLVariable: "gateway_api_crds_download_url",
-		Checksum: r.chartChecksum(name, catalogue.Checksum(name, version.String(), "any")), ChecksumVariable: chartChecksums,
+		Checksum: r.chartChecksum(name, r.checksums().Of(name, version.String(), "any")), ChecksumVariable: chartChecksums,
 	}}
 	chart.Tree = spec.Artifact{URL: r.text(publicPrefix + chart.File.URLVariable)}.TreePath()
 	if chart.File.Checksum == "" {
-		r.invalid("gateway_api_version", fmt.Sprintf("is %s, and kubejet knows no checksum of its manifest", version), fmt.Sprintf("Give it as `%s: {%s: sha256:HEX}`.", chartChecksums, name))
+		r.invalid("gateway_api_version", fmt.Sprintf("is %s, and kubejet knows no checksum of its manifest", version),
+			fmt.Sprintf("%s Or give it as `%s: {%s: sha256:HEX}`.", catalogueAdvice, chartChecksums, name))
 	}
 	addon := builtin("kube-system", "gateway-api", "", version, chart, nil)
 	addon.Builtin.Sign = spec.ObjectName{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "gateways.gateway.networking.k8s.io"}

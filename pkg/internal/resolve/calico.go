@@ -41,6 +41,16 @@ func (r *reader) calico(network spec.Network) spec.CalicoOptions {
 	return options
 }
 
+// addCalicoImages follows Calico 3.33, which has one image in the place of those of the CNI plugin and the controllers.
+func (r *reader) addCalicoImages(network *spec.Network) {
+	network.Agents = []spec.Image{r.image("calico_node")}
+	if r.version("calico_version").AtLeast(3, 33) {
+		network.Agents = append(network.Agents, r.image("kubejet_calico"))
+		return
+	}
+	network.Agents, network.Controllers = append(network.Agents, r.image("calico_cni")), []spec.Image{r.image("calico_policy")}
+}
+
 func (r *reader) calicoPool(family string, pods netip.Prefix, smallest, largest int, bgp bool) spec.CalicoPool {
 	ipip, vxlan, size := "calico_ipip_mode"+family, "calico_vxlan_mode"+family, "calico_pool_blocksize"+family
 	pool := spec.CalicoPool{

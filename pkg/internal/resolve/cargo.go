@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path"
@@ -33,6 +34,18 @@ type Sort struct {
 	Arch string `json:"architecture"`
 	// Static is for a host whose glibc is too old for the usual build of containerd.
 	Static bool `json:"static_containerd,omitempty"`
+	// StaticFrom, if set, is the version of containerd from which that holds.
+	StaticFrom string `json:"static_from,omitempty"`
+}
+
+// SortOf is the sort of a host that was seen.
+func SortOf(node *spec.Node, seen *facts.Host) Sort {
+	sort := Sort{Arch: seen.Arch(), Static: IsStatic(node.Programs.Containerd)}
+	// The usual build that it runs today is no guide to that of a later release.
+	if !sort.Static && !spec.RunsUsualContainerd(seen.Glibc) && node.Runtime.Version.Compare(spec.ContainerdNeedsGlibc) < 0 && !node.Dedicated() {
+		sort.Static, sort.StaticFrom = true, spec.ContainerdNeedsGlibc.String()
+	}
+	return sort
 }
 
 // Shipment says which items are wanted.
@@ -73,14 +86,16 @@ var (
 // Cargo lists the items, some more than once, and gives the cluster that they make. It passes over problems with other settings, such as vaulted ones.
 func (inv *Inventory) Cargo(wanted Shipment) (*spec.Cluster, []Item, error) {
 	host := &facts.Host{System: facts.System{Machine: map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[wanted.Arch]}}
-	if !wanted.Static {
-		host.Glibc = spec.Version{Major: 3}
+	forced := map[string]string{"_kubejet_static_from": ""}
+	if wanted.Static {
+		forced["_kubejet_static_from"] = cmp.Or(wanted.StaticFrom, oldestStatic)
 	}
+	maps.Copy(forced, wanted.Forced)
 	site := &facts.Site{Founding: true, HostEtcd: inv.hostEtcd, Hosts: map[string]*facts.Host{}}
 	for _, name := range inv.names {
 		site.Hosts[name] = host
 	}
-	resolver := inv.ResolverAt(site, wanted.Unsaid, wanted.Forced)
+	resolver := inv.ResolverAt(site, wanted.Unsaid, forced)
 	cluster, errs := resolver.Cluster()
 	var items []Item
 	for i := 0; i < len(inv.names) && len(cluster.Versions) > 0; i++ {

@@ -32,6 +32,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	for name := range release {
 		cluster.Versions[name] = strings.TrimPrefix(r.text(name), "v")
 	}
+	cluster.Defaults, cluster.Checksums = r.revision(), r.checksumsInUse()
 	cluster.Name = r.matching("cluster_name", word, "cluster.local")
 	cluster.Network = r.network()
 	cluster.DNS, cluster.API, cluster.KubeProxy = r.podDNS(), r.api(), r.proxyMode(cluster)
@@ -41,6 +42,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 		cluster.Delivery = spec.Sent
 	}
 	cluster.IgnoredKubeadmChecks = r.list("kubeadm_ignore_preflight_errors")
+	cluster.Exposed = r.exposed(cluster.Network)
 	cluster.Serial = r.serial()
 	cluster.Drain = r.drain()
 

@@ -3,7 +3,8 @@
 _kubejet_running: {}
 _kubejet_images: {}
 _kubejet_addons: {}
-_kubejet_old_glibc: false
+_kubejet_checksums: ""
+_kubejet_static_from: ""
 _kubejet_foreign: false
 _kubejet_release: "{{ _kubejet_releases.get(_kubejet_minor, {}) | combine(_kubejet_running) }}"
 # Up to kubespray 2.27 versions had a "v", and the URLs in inventories of that time rely on it.
@@ -39,7 +40,7 @@ image_arch: "{{ host_architecture }}"
 github_url: https://github.com
 dl_k8s_io_url: https://dl.k8s.io
 kubejet_cilium_repo_url: https://helm.cilium.io
-containerd_static_binary: "{{ _kubejet_old_glibc and containerd_version.lstrip('v') is version('1.7.16', '>=') }}"
+containerd_static_binary: "{{ _kubejet_static_from != '' and containerd_version.lstrip('v') is version(_kubejet_static_from, '>=') }}"
 kubeadm_download_url: "{{ dl_k8s_io_url }}/release/v{{ _kubejet_kube }}/bin/linux/{{ image_arch }}/kubeadm"
 kubelet_download_url: "{{ dl_k8s_io_url }}/release/v{{ _kubejet_kube }}/bin/linux/{{ image_arch }}/kubelet"
 kubectl_download_url: "{{ dl_k8s_io_url }}/release/v{{ _kubejet_kube }}/bin/linux/{{ image_arch }}/kubectl"
@@ -88,6 +89,8 @@ calico_cni_image_repo: "{{ quay_image_repo }}/calico/cni"
 calico_cni_image_tag: "v{{ calico_cni_version.lstrip('v') }}"
 calico_policy_image_repo: "{{ quay_image_repo }}/calico/kube-controllers"
 calico_policy_image_tag: "v{{ calico_policy_version.lstrip('v') }}"
+kubejet_calico_image_repo: "{{ quay_image_repo }}/calico/calico"
+kubejet_calico_image_tag: "v{{ calico_version.lstrip('v') }}"
 cilium_image_repo: "{{ quay_image_repo }}/cilium/cilium"
 cilium_image_tag: "v{{ cilium_version.lstrip('v') }}"
 cilium_operator_image_repo: "{{ quay_image_repo }}/cilium/operator"
@@ -324,7 +327,7 @@ serial: 20%
 drain_grace_period: -1
 drain_timeout: 360s
 drain_nodes: true
-drain_retries: 0
+drain_retries: "{{ 3 if _kubejet_defaults > 0 else 0 }}"
 drain_retry_delay_seconds: 10
 drain_fallback_grace_period: 300
 drain_fallback_timeout: 360s

@@ -137,6 +137,7 @@ func (r *reader) etcdFlags() map[string]string {
 			r.invalid("etcd_extra_vars", "sets "+name+", with which etcd could start empty or as another cluster", "Remove it. etcd_data_dir and ip say where etcd is.")
 		}
 	}
+	r.addEtcdTimings(flags)
 	urls := strings.Join(r.list("etcd_listen_metrics_urls"), ",")
 	if urls = cmp.Or(flags["listen-metrics-urls"], urls); urls == "" {
 		return flags

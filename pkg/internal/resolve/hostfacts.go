@@ -22,8 +22,6 @@ func ansibleFacts(seen *facts.Host) map[string]any {
 		"ansible_distribution_version": seen.OSVersion, "ansible_distribution_major_version": major,
 		"ansible_os_family":       map[facts.Family]string{facts.Debian: "Debian", facts.RHEL: "RedHat", facts.SUSE: "Suse"}[seen.Family],
 		"ansible_processor_vcpus": seen.CPUs, "ansible_memtotal_mb": seen.MemoryMB,
-		// The usual containerd build needs this glibc.
-		"_kubejet_old_glibc": !seen.Glibc.AtLeast(2, 35),
 	})
 	var all []any
 	for _, address := range seen.Addresses {

@@ -16,6 +16,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/inventory"
 	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // Kubespray's groups.
@@ -47,6 +48,7 @@ var defaults = sync.OnceValue(func() map[string]any {
 		releases[minor] = untyped(catalogue.Release(minor))
 	}
 	values["_kubejet_releases"], values["_kubejet_default_version"] = releases, catalogue.DefaultVersion()
+	values["_kubejet_defaults"] = spec.LatestDefaults
 	return values
 })
 
@@ -78,6 +80,8 @@ type Inventory struct {
 	names                 []string
 	planes, workers, etcd map[string]bool
 	hostEtcd              bool
+	// checksums are the site's own catalogue.
+	checksums catalogue.Checksums
 
 	lookForAddons sync.Once
 	hasAddons     bool

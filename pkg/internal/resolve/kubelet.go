@@ -3,6 +3,8 @@ package resolve
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"regexp"
 	"strconv"
 	"strings"
@@ -104,4 +106,30 @@ func (r *reader) kubeletPatches() []spec.Patch {
 		return nil
 	}
 	return r.patches()[kubeletTarget]
+}
+
+// kubeletSysctls are those that the kubelet sets by itself or, when it is told to protect the kernel's, insists on.
+var kubeletSysctls = map[string]string{
+	"kernel.panic": "10", "kernel.panic_on_oops": "1", "vm.overcommit_memory": "1", "vm.panic_on_oom": "0",
+	"kernel.keys.root_maxkeys": "1000000", "kernel.keys.root_maxbytes": "25000000",
+}
+
+// addKubeletSysctls gives a node those sysctls if its kubelet would not start without them.
+func (r *reader) addKubeletSysctls(node *spec.Node) {
+	var config struct{ ProtectKernelDefaults bool }
+	_ = json.Unmarshal(node.Kubelet.ExtraConfig, &config) // it has been checked against the kubelet's own type
+	// An older cluster has them only where its inventory has the variable.
+	if !config.ProtectKernelDefaults || r.revision() < 1 && !r.flag("kubelet_protect_kernel_defaults") {
+		return
+	}
+	machine := *node.Machine
+	machine.Sysctls = maps.Clone(kubeletSysctls)
+	maps.Copy(machine.Sysctls, node.Sysctls)
+	node.Machine = &machine
+	for key, value := range r.sysctls() {
+		if needed, insists := kubeletSysctls[key]; insists && value != needed {
+			r.invalid("additional_sysctl", fmt.Sprintf("sets %s to %s, and the kubelet does not start unless it is %s", key, value, needed),
+				"Remove that entry. With kubelet_protect_kernel_defaults: false the kubelet starts, and overwrites the value.")
+		}
+	}
 }

@@ -14,12 +14,6 @@ const bastionName = "bastion"
 
 var sysctlName = regexp.MustCompile(`^[a-z][\w-]*([./][\w-]+)+$`)
 
-// kubeletSysctls are those that the kubelet sets by itself or, when it is told to protect the kernel's, insists on.
-var kubeletSysctls = map[string]string{
-	"kernel.panic": "10", "kernel.panic_on_oops": "1", "vm.overcommit_memory": "1", "vm.panic_on_oom": "0",
-	"kernel.keys.root_maxkeys": "1000000", "kernel.keys.root_maxbytes": "25000000",
-}
-
 // Machine is what is needed to reach and probe one of the cluster's hosts.
 func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	r := inv.reader(inv.source.Host(name).WithFacts(assumedFacts()))
@@ -40,9 +34,6 @@ func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	}
 	if r.flag("ipv6_stack") {
 		machine.Sysctls["net.ipv6.conf.all.forwarding"] = "1"
-	}
-	if r.flag("kubelet_protect_kernel_defaults") {
-		maps.Copy(machine.Sysctls, kubeletSysctls)
 	}
 	maps.Copy(machine.Sysctls, r.sysctls())
 	if bastion := inv.source.Host(bastionName); bastion != nil && name != bastionName {

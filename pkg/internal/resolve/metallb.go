@@ -69,6 +69,8 @@ func (r *reader) metalLB() []spec.Addon {
 		"controller": part("metallb_controller", config.Controller.NodeSelector, config.Controller.Tolerations), "speaker": speaker, "frrk8s": tree{"enabled": false},
 		"loadBalancerClass": r.text("metallb_loadbalancer_class"), "prometheus": tree{"metricsPort": r.port("metallb_port")},
 	})
+	// The speaker uses the host's network and raw sockets.
+	program.Builtin.Privileged = true
 	if r.text("kube_proxy_mode") == spec.IPVS && !r.flag("kube_proxy_strict_arp") && len(config.Layer2) > 0 {
 		r.invalid("kube_proxy_strict_arp", "is false, and MetalLB's layer2 does not work so with kube_proxy_mode ipvs", "Set it to true.")
 	}

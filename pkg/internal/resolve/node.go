@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -36,7 +37,8 @@ func (s *Resolver) Bystander(machine *spec.Machine) *spec.Node {
 func (s *Resolver) host(r *reader, machine *spec.Machine) *spec.Node {
 	node := &spec.Node{Machine: machine, AddressGuessed: r.text("ip") == ""}
 	node.Address, node.AccessAddress = s.addresses(r)
-	node.ManageFirewalld, node.KeepTime = r.flag("kubejet_manage_firewalld"), r.flag("ntp_enabled")
+	node.ManageFirewalld, node.ManageUFW = r.flag("kubejet_manage_firewalld"), r.flag("kubejet_manage_ufw")
+	node.KeepTime = r.flag("ntp_enabled")
 	if r.text("preinstall_selinux_state") != "" {
 		node.SELinuxMode = r.choice("preinstall_selinux_state", "enforcing", "permissive", "disabled")
 	}
@@ -54,6 +56,8 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 		return node, r.err()
 	}
 	node.Labels, node.Taints, node.Kubelet, node.Runtime = r.labels(), r.taints(), r.kubelet(), r.runtime()
+	node.Kubelet.ExtraConfig = render.Overlay([]byte("{}"), r.kubeletDefaults(node), node.Kubelet.ExtraConfig)
+	r.addKubeletSysctls(node)
 	redirect(&node.Runtime, cluster.AllImages())
 	if s.hasAddonsDir() {
 		r.redirectPublic(&node.Runtime)

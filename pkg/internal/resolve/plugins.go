@@ -27,7 +27,7 @@ func (r *reader) addPlugin(network *spec.Network) {
 		}
 	case spec.Calico:
 		network.Manifest, network.Calico = manifest("calico-manifest", "calico_version"), r.calico(*network)
-		network.Agents, network.Controllers = []spec.Image{r.image("calico_node"), r.image("calico_cni")}, []spec.Image{r.image("calico_policy")}
+		r.addCalicoImages(network)
 	case spec.Cilium:
 		network.Manifest, network.Cilium = manifest("cilium-chart", "cilium_version"), r.cilium(*network)
 		network.Agents, network.Controllers = []spec.Image{r.image("cilium")}, []spec.Image{r.image("cilium_operator")}

@@ -15,8 +15,14 @@ import (
 
 func (r *reader) runtime() spec.Runtime {
 	sources := r.sources()
+	version := r.version("containerd_version")
+	// containerd's RELEASES.md gives this release for the end of registry.configs, the only place for a login that can also get a token.
+	if len(sources.Logins) > 0 && version.AtLeast(2, 7) {
+		r.invalid("containerd_version", "is "+version.String()+", and from 2.7 on containerd is to keep no logins of registries",
+			"Choose an earlier version, or give each login as an Authorization header in containerd_registries_mirrors.")
+	}
 	return spec.Runtime{
-		Version:     r.version("containerd_version"),
+		Version: version, NoAppArmor: r.flag("containerd_disable_apparmor"),
 		Snapshotter: r.matching("containerd_snapshotter", word, "overlayfs"), SELinux: r.flag("containerd_enable_selinux"),
 		OpenFiles:        r.number("containerd_base_runtime_spec_rlimit_nofile", 1, 1<<30),
 		ExtraRuntimeArgs: render.Overlay(fields[containerdFields](r, "containerd-runtime"), r.object("containerd_extra_runtime_args")),

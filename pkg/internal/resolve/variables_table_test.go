@@ -72,6 +72,7 @@ metallb_enabled: true
 metrics_server_enabled: true
 `, "-- addons/README --\n", "dns_mode: manual\nmanual_dns_server: 192.0.2.53\n",
 	"kube_network_plugin: calico\nipv6_stack: true\npeer_with_router: true\ncalico_network_backend: bird\npeers: [{router_id: 192.0.2.1, as: 1}]\n",
+	"kube_network_plugin: calico\ncalico_version: 3.33.0\nkubejet_cni_manifest_checksum: " + strings.Repeat("a", 64) + "\n",
 	"kube_network_plugin: cilium\nipv6_stack: true\n", "kube_network_plugin: custom_cni\ncustom_cni_manifests: [/dev/null]\n", `
 kube_network_plugin: custom_cni
 custom_cni_chart_release_name: net

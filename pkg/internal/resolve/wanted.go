@@ -45,7 +45,10 @@ func (inv *Inventory) Resolver(site *facts.Site, forWorkers bool) *Resolver {
 
 // ResolverAt takes the versions that the inventory leaves unsaid from unsaid, and those in forced whatever it says.
 func (inv *Inventory) ResolverAt(site *facts.Site, unsaid, forced map[string]string) *Resolver {
-	versions := map[string]any{"_kubejet_running": untyped(unsaid), "_kubejet_images": untyped(site.Record.Images)}
+	versions := map[string]any{
+		"_kubejet_running": untyped(unsaid), "_kubejet_images": untyped(site.Record.Images),
+		"_kubejet_defaults": site.Defaults(), "_kubejet_checksums": strings.Join(site.Record.Checksums, "\n"),
+	}
 	for name, version := range forced {
 		// The inventory's URLs may rely on the "v".
 		if versions[name] = version; strings.HasSuffix(name, "_version") && strings.HasPrefix(inv.etcdReader(inv.source.Host, name).text(name), "v") {
@@ -60,6 +63,7 @@ func (inv *Inventory) ResolverAt(site *facts.Site, unsaid, forced map[string]str
 		known[name] = assumedFacts()
 		if seen := site.Hosts[name]; seen != nil {
 			known[name] = ansibleFacts(seen)
+			known[name]["_kubejet_static_from"] = staticFrom(site, seen)
 		}
 		maps.Copy(known[name], versions)
 		if site.Foreign() {

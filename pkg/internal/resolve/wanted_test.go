@@ -29,6 +29,11 @@ func TestDefaultFilesOfEveryRelease(t *testing.T) {
 		for machine, arch := range map[string]string{"x86_64": "amd64", "aarch64": "arm64"} {
 			t.Run(minor+"/"+arch, func(t *testing.T) {
 				release := catalogue.Release(minor)
+				if catalogue.CompareVersions(release["kube_version"], catalogue.DefaultVersion()) > 0 {
+					_, _, err := load(t, "kube_version: "+release["kube_version"]).Check()
+					expectEqual(t, "a release with no checksums names the way to them", strings.Contains(fmt.Sprint(err), "kubejet catalogue update"), true)
+					return
+				}
 				_, node := wanted(t, load(t, "kube_version: "+release["kube_version"]).Resolver(seenSite(machine), false), "cp1")
 				const kube = "https://dl.k8s.io/release/v%[1]s/bin/linux/%[2]s/"
 				for _, each := range []struct {
@@ -52,14 +57,21 @@ func TestDefaultFilesOfEveryRelease(t *testing.T) {
 	}
 }
 
-func TestAnOldGlibcGetsTheStaticContainerd(t *testing.T) {
-	site := seenSite("x86_64")
-	site.Hosts["w1"] = &facts.Host{System: facts.System{Machine: "x86_64", Glibc: spec.Version{Major: 2, Minor: 28}}}
-	_, node := wanted(t, load(t, "containerd_version: 2.1.9").Resolver(site, false), "w1")
-	expectEqual(t, "containerd", []string{node.Programs.Containerd.URL, node.Programs.Containerd.Checksum}, []string{
-		"https://github.com/containerd/containerd/releases/download/v2.1.9/containerd-static-2.1.9-linux-amd64.tar.gz",
-		catalogue.Checksum("containerd-static", "2.1.9", "amd64"),
-	})
+func TestOnlyAGlibcThatCannotRunTheUsualContainerdGetsTheStaticOne(t *testing.T) {
+	for _, test := range []struct {
+		glibc         uint
+		version, name string
+	}{
+		{28, "2.1.9", "containerd-static"}, {28, "2.0.7", "containerd"}, {28, "1.7.28", "containerd"}, {31, "2.2.7", "containerd-static"}, {34, "2.2.7", "containerd"},
+	} {
+		site := seenSite("x86_64")
+		site.Hosts["w1"] = &facts.Host{System: facts.System{Machine: "x86_64", Glibc: spec.Version{Major: 2, Minor: test.glibc}}}
+		_, node := wanted(t, load(t, "kube_version: 1.34.11\ncontainerd_version: "+test.version).Resolver(site, false), "w1")
+		expectEqual(t, fmt.Sprint(test), []string{node.Programs.Containerd.URL, node.Programs.Containerd.Checksum}, []string{
+			fmt.Sprintf("https://github.com/containerd/containerd/releases/download/v%[1]s/%[2]s-%[1]s-linux-amd64.tar.gz", test.version, test.name),
+			catalogue.Checksum(test.name, test.version, "amd64"),
+		})
+	}
 }
 
 func TestVersionsWithAndWithoutV(t *testing.T) {
@@ -183,7 +195,7 @@ serial: 3
 	expectEqual(t, "its volumes", len(cluster.ControlPlane.Components[spec.APIServer].Volumes), 0)
 	expectEqual(t, "scheduler", cluster.ControlPlane.Components[spec.Scheduler].Args, map[string]string{"feature-gates": "C=true", "profiling": "false"})
 	expectEqual(t, "NodePort addresses", cluster.KubeProxy.NodePortAddresses, []string{"10.1.0.0/16"})
-	expectEqual(t, "drain", cluster.Drain, spec.Drain{GracePeriod: -time.Second, Timeout: 10 * time.Minute})
+	expectEqual(t, "drain", cluster.Drain, spec.Drain{GracePeriod: -time.Second, Timeout: 40*time.Minute + 30*time.Second})
 	expectEqual(t, "serial", cluster.Serial, spec.Serial{Count: 3})
 
 	plain, _ := wantedNew(t, "", "cp1")

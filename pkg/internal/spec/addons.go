@@ -60,6 +60,8 @@ type Builtin struct {
 	Sign ObjectName
 	// Images are those that its pods start, and that no pod of the chart names.
 	Images []string
+	// Privileged is set where Pod Security would refuse its pods, unless their namespace allows all.
+	Privileged bool
 	// Problem is what is wrong with its variables. It does not count where kubespray has installed it.
 	Problem error
 }

@@ -10,6 +10,8 @@ import (
 // Programs are the release files that a node is made of.
 type Programs struct {
 	Containerd, Runc, Crictl, CNI, Kubelet, Kubeadm, Kubectl, Etcd, Helm Artifact
+	// UsualContainerd is set where Containerd is its project's build that needs the host's glibc.
+	UsualContainerd bool
 }
 
 // All are those that the host has a use for.

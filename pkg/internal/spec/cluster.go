@@ -13,13 +13,19 @@ type Cluster struct {
 	Version Version
 	// Versions holds the resolved version variables. The control planes keep a copy, so that a version which
 	// the inventory leaves unsaid stays as it is under a kubejet with a newer catalogue.
-	Versions     map[string]string
+	Versions map[string]string
+	// Defaults is the revision of kubejet's defaults that the cluster has.
+	Defaults int
+	// Checksums are the rows of the site's catalogue for these versions. The control planes keep them too.
+	Checksums []string
+
 	Network      Network
 	DNS          DNS
 	API          API
 	ControlPlane ControlPlane
 	Etcd         EtcdCluster
 	KubeProxy    KubeProxy
+	Exposed      Exposed
 	// Kubelet is what kubeadm's shared ConfigMap holds. Each host's own settings are a patch on it.
 	Kubelet Kubelet
 	Images  Images
@@ -31,6 +37,9 @@ type Cluster struct {
 	Serial               Serial
 	Drain                Drain
 }
+
+// LatestDefaults is the revision of the defaults that a new cluster gets. resolve/revision.go says what each revision brought.
+const LatestDefaults = 1
 
 // The modes of kube-proxy.
 const (

@@ -86,6 +86,9 @@ const EncryptionPart = "encryption"
 // Unconfined is the SELinux type of a container that works with the host's own files.
 const Unconfined = "spc_t"
 
+// UFWComment marks the rules that kubejet has added to ufw. The host scripts know it too.
+const UFWComment = "kubejet"
+
 // RouteProtocol marks the bridge network's routes in the kernel's table.
 const RouteProtocol = "107"
 

@@ -66,6 +66,14 @@ func (n Network) DualStack() bool { return n.Pods6.IsValid() }
 // PodRanges is the pod range of each family, as Kubernetes' flags take them.
 func (n Network) PodRanges() string { return families(n.Pods, n.Pods6) }
 
+// PodPrefixes are the pod range of each family.
+func (n Network) PodPrefixes() []netip.Prefix {
+	if n.DualStack() {
+		return []netip.Prefix{n.Pods, n.Pods6}
+	}
+	return []netip.Prefix{n.Pods}
+}
+
 // ServiceRanges is the Service range of each family, as Kubernetes' flags take them.
 func (n Network) ServiceRanges() string { return families(n.Services, n.Services6) }
 

@@ -72,8 +72,8 @@ type Node struct {
 	Upkeep    Upkeep
 	// VIP is kube-vip as this control plane's variables have it, or nil.
 	VIP *VIP
-	// ManageFirewalld is the site's consent to open the cluster's ports.
-	ManageFirewalld bool
+	// ManageFirewalld and ManageUFW are the site's consent to open the cluster's ports in that firewall.
+	ManageFirewalld, ManageUFW bool
 	// SELinuxMode is "" unless the inventory asks for one.
 	SELinuxMode string
 	// KeepTime has the host's time service run.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,17 +52,33 @@ func (n Network) Ports() (ports []Port) {
 	return ports
 }
 
+// Exposed is how Services are reached from outside the cluster, beside NodePorts.
+type Exposed struct {
+	// Ranges hold the addresses of LoadBalancer Services, and external ones.
+	Ranges []netip.Prefix
+	// SpeakerPort is where MetalLB's speakers hear from each other, or 0.
+	SpeakerPort int
+}
+
+// ServicesAreLocal reports whether a node has the addresses of Services as its own, so that its firewall takes their traffic for input.
+// kube-proxy's other modes redirect it before that.
+func (c *Cluster) ServicesAreLocal() bool { return c.KubeProxy.Mode == IPVS }
+
 // Traffic says in words what a firewall has to let through for the pods.
-func (n Network) Traffic() string {
+func (c *Cluster) Traffic() string {
 	var names []string
-	for _, port := range n.Ports() {
+	for _, port := range c.Network.Ports() {
 		if port.Number == "" {
 			names = append(names, port.String())
 		} else {
 			names = append(names, strings.ToUpper(port.Protocol)+" port "+port.Number)
 		}
 	}
-	return strings.Join(append(names, "forwarded traffic of the pod range "+n.Pods.String()), " and ")
+	names = append(names, "forwarded traffic of the pod range "+c.Network.PodRanges())
+	if c.ServicesAreLocal() {
+		names = append(names, "all input from that range")
+	}
+	return strings.Join(names, " and ")
 }
 
 // UsesIPIP reports whether pods' packets travel inside IP packets.
@@ -81,10 +98,12 @@ func (c *Cluster) PortsOf(node *Node) []Port {
 		ports = append(ports, etcd...)
 	}
 	ports = append(ports, c.Network.Ports()...)
-	// The other modes redirect a NodePort before the firewall sees it.
-	if c.KubeProxy.Mode == IPVS {
-		for protocol := range strings.FieldsSeq("tcp udp") {
+	for _, protocol := range []string{"tcp", "udp"} {
+		if c.ServicesAreLocal() {
 			ports = append(ports, Port{c.Network.NodePorts, protocol})
+		}
+		if c.Exposed.SpeakerPort != 0 {
+			ports = append(ports, Port{strconv.Itoa(c.Exposed.SpeakerPort), protocol})
 		}
 	}
 	return ports

@@ -11,6 +11,8 @@ type Runtime struct {
 	Snapshotter string
 	OpenFiles   int
 	SELinux     bool
+	// NoAppArmor is set where the inventory wants containers unconfined.
+	NoAppArmor bool
 	// ExtraRuntimeArgs is a JSON object that is laid over the CRI plugin's settings.
 	ExtraRuntimeArgs json.RawMessage
 	// ExtraImageArgs is the same for the settings of images, and ExtraConfig for the whole file.
@@ -22,6 +24,12 @@ type Runtime struct {
 	Logins map[string]RegistryLogin
 	TLS    map[string]MirrorTLS
 }
+
+// ContainerdNeedsGlibc is the first release of containerd whose usual build does not run on all hosts.
+var ContainerdNeedsGlibc = Version{Major: 2, Minor: 1}
+
+// RunsUsualContainerd reports whether a glibc is new enough for that release and later ones. RHEL 9's is, and RHEL 8's is not.
+func RunsUsualContainerd(glibc Version) bool { return glibc.AtLeast(2, 34) }
 
 // RegistryLogin is one entry of containerd_registry_auth.
 type RegistryLogin struct {

@@ -93,10 +93,11 @@
   class: honoured
   when: kube_network_plugin=calico
   why: >-
-    `peers` must be the same for all nodes. The backend, and a pool's name, range and block size, cannot change later
+    `peers` must be the same for all nodes. The backend, and a pool's name, range and block size, cannot change later. From 3.33 on,
+    `kubejet_calico_image_*` names the one image that Calico has in the place of `calico_cni_image_*` and `calico_policy_image_*`
   names: >-
     calico_version calico_cni_version calico_policy_version calico_node_image_repo calico_node_image_tag calico_cni_image_repo
-    calico_cni_image_tag calico_policy_image_repo calico_policy_image_tag
+    calico_cni_image_tag calico_policy_image_repo calico_policy_image_tag kubejet_calico_image_repo kubejet_calico_image_tag
     calico_network_backend calico_vxlan_mode calico_vxlan_mode_ipv6 calico_ipip_mode calico_ipip_mode_ipv6 calico_vxlan_port calico_vxlan_vni
     calico_pool_name calico_pool_cidr calico_pool_cidr_ipv6 calico_pool_blocksize calico_pool_blocksize_ipv6 nat_outgoing nat_outgoing_ipv6
     calico_mtu calico_veth_mtu calico_ip_auto_method calico_ip6_auto_method calico_wireguard_enabled calico_ipam_strictaffinity
@@ -340,7 +341,7 @@
     dns_autoscaler_cpu_requests dns_autoscaler_memory_requests
 - topic: Rolling changes
   class: honoured
-  why: a `drain_grace_period` of -1 gives each pod the time that it asks for, where kubespray gives all 300 seconds. `drain_retries` is 0 unless set
+  why: a `drain_grace_period` of -1 gives each pod the time that it asks for, where kubespray gives all 300 seconds. `drain_retries` follows the [defaults](settings.md#defaults) of the cluster
   names: serial drain_grace_period drain_timeout drain_retries drain_retry_delay_seconds
 - topic: Upgrades and reboots
   class: honoured
@@ -352,11 +353,12 @@
 - topic: kubejet's own
   class: honoured
   why: >-
-    `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing. `kubejet_manage_firewalld: true` lets
-    kubejet open the cluster's ports there. [Networks](networks.md), [mirrors](mirrors.md), [bundles](bundles.md) and the runbooks for
+    `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing. [Firewalls](hosts.md#firewalls),
+    [networks](networks.md), [mirrors](mirrors.md), [bundles](bundles.md) and the runbooks for
     [upgrades](runbooks/upgrade.md) and [backups](runbooks/back-up-and-restore.md) describe the rest
   names: >-
-    kubejet_dns_forward kubejet_manage_firewalld kubejet_cni_manifest_url kubejet_cni_manifest_checksum kubejet_hooks
+    kubejet_dns_forward kubejet_manage_firewalld kubejet_manage_ufw kubejet_external_ranges
+    kubejet_cni_manifest_url kubejet_cni_manifest_checksum kubejet_hooks
     kubejet_upgrade_versions kubejet_etcd_backup_schedule kubejet_etcd_backup_dir kubejet_etcd_backup_keep
     kubejet_mirrors kubejet_rename_images kubejet_extra_images kubejet_extra_files kubejet_cilium_repo_url kubejet_site
 

@@ -100,7 +100,7 @@ func (j *Job) Crashes(ctx context.Context, unit string) int {
 
 // Healthy fetches a health URL as seen from the job's host, and expects 200.
 func (j *Job) Healthy(ctx context.Context, url string) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	ctx, cancel := Attempt(ctx, 3*time.Second)
 	defer cancel()
 	transport := &http.Transport{
 		DisableKeepAlives: true,

@@ -39,10 +39,23 @@ type hopeless struct{ error }
 // Hopeless makes a check's error end the wait at once.
 func Hopeless(err error) error { return hopeless{err} }
 
+// waitBegan is the key of the time at which the innermost Wait began.
+type waitBegan struct{}
+
+// Attempt bounds one try of a Wait. The first ones get only the least time, since a packet that is sent too early is lost and not refused.
+// Later ones get more, or a host that needs ten seconds for a TLS handshake would never be seen to work.
+func Attempt(ctx context.Context, least time.Duration) (context.Context, context.CancelFunc) {
+	if began, waiting := ctx.Value(waitBegan{}).(time.Time); waiting {
+		least += min(time.Since(began)/4, 30*time.Second)
+	}
+	return context.WithTimeout(ctx, least)
+}
+
 // Wait calls check until it returns nil. Its error says what is still missing.
 // Checks come quickly at first, when most waits end, and then ease off.
 func (j *Job) Wait(ctx context.Context, what string, limit time.Duration, check func(context.Context) error) error {
 	began := time.Now()
+	ctx = context.WithValue(ctx, waitBegan{}, began)
 	announced := false
 	for {
 		err := check(ctx)

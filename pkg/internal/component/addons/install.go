@@ -47,6 +47,9 @@ func (u *unit) makeNamespaces(ctx context.Context, job *step.Job) error {
 }
 
 func (f *Findings) mend(ctx context.Context, job *step.Job, r *release) error {
+	if err := r.labelNamespace(ctx, job); err != nil {
+		return r.failure("could not be mended", err)
+	}
 	for _, object := range r.drifted {
 		if err := apply(ctx, job, object, helm.Manager, r.Upgrade.Timeout); err != nil {
 			return r.failure("could not be mended", err)
@@ -138,6 +141,9 @@ func resume(at helm.Release, how spec.Action) (helm.History, error) {
 // prepare does what Flux does before it calls Helm.
 func (r *release) prepare(ctx context.Context, job *step.Job, client *kube.Client) error {
 	if err := r.makeNamespaces(ctx, job); err != nil {
+		return err
+	}
+	if err := r.labelNamespace(ctx, job); err != nil {
 		return err
 	}
 	how := r.action(r.history)

@@ -85,7 +85,7 @@ func findImages(ctx context.Context, job *step.Job, from converge.Target, u *uni
 	for i, image := range images {
 		group.Go(func() {
 			// Its pods may have a pull secret of their own.
-			err := from.Vantage(job.Env).FindImage(ctx, image, from.Seen.Arch())
+			err := job.Store.FindImage(ctx, image, from.Seen.Arch(), from.Vantage(job.Env))
 			if _, fromSource := errors.AsType[*artifact.Failure](err); !fromSource {
 				errs[i] = err
 			} else if artifact.ReasonOf(err) != artifact.NeedsLogin {

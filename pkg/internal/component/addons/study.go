@@ -71,7 +71,8 @@ type Findings struct {
 	where              map[*kube.Object]string
 	groups             []*unit
 	served, plainKinds kube.Kinds
-	namespaces         map[string]bool
+	// namespaces are those that exist, and unlabelled those of them that have no level of Pod Security.
+	namespaces, unlabelled map[string]bool
 	// listing is set where only the charts and images matter, for any cluster.
 	listing bool
 	mutex   sync.Mutex
@@ -93,6 +94,7 @@ func Study(ctx context.Context, subject Subject) (*Findings, error) {
 	if err := errors.Join(CheckOrder(subject.Wanted), f.studyReleases(ctx)); err != nil {
 		return f, err
 	}
+	f.compareLabels()
 	f.groupPlain()
 	if err := errors.Join(f.comparePlain(ctx), f.link()); err != nil {
 		return f, err
@@ -102,7 +104,7 @@ func Study(ctx context.Context, subject Subject) (*Findings, error) {
 }
 
 func begin(ctx context.Context, subject Subject) (*Findings, error) {
-	f := &Findings{Subject: subject, where: map[*kube.Object]string{}, served: kube.StockKinds(), namespaces: map[string]bool{}}
+	f := &Findings{Subject: subject, where: map[*kube.Object]string{}, served: kube.StockKinds(), namespaces: map[string]bool{}, unlabelled: map[string]bool{}}
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, "kube-node-lease"} {
 		f.namespaces[name] = true
 	}
@@ -116,6 +118,7 @@ func begin(ctx context.Context, subject Subject) (*Findings, error) {
 		}
 		for _, namespace := range list.Items {
 			f.namespaces[namespace.Name] = true
+			f.unlabelled[namespace.Name] = namespace.Labels[enforceLabel] == ""
 		}
 	}
 	for _, manifest := range subject.Wanted.Manifests {

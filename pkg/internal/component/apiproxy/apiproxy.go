@@ -125,5 +125,12 @@ func (k kind) configFile(t converge.Target) converge.File {
 func (k kind) manifest(pod converge.StaticPod) []byte {
 	settings := pod.Target.Cluster.API.Proxy
 	container := corev1.Container{Image: settings.Image.String(), Resources: corev1.ResourceRequirements{Requests: settings.Requests}}
+	// HAProxy's image runs as a user of its own, whom the kernel gives no port below 1024 even with the capability.
+	privileged := func(port int) bool { return port > 0 && port < 1024 }
+	if settings.Kind == spec.HAProxy && (privileged(pod.Target.Cluster.API.Port) || privileged(settings.HealthPort)) {
+		container.SecurityContext = &corev1.SecurityContext{
+			RunAsUser: new(int64(0)), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: []corev1.Capability{"NET_BIND_SERVICE"}},
+		}
+	}
 	return pod.Manifest(k.app, container, func(own *corev1.PodSpec) { converge.MountHostPath(own, "config", pod.Target.ProxyDir, k.mountPath) })
 }

@@ -23,7 +23,7 @@ func Plan(t converge.Target) step.Plan {
 			plan = append(plan, part.Plan(t)...)
 		}
 	}
-	return slices.Concat(plan, selinux(t).Plan(t), firewalld(t), timeService(t).Plan(t), resolver(t).Plan(t))
+	return slices.Concat(plan, selinux(t).Plan(t), firewalld(t), ufw(t), timeService(t).Plan(t), resolver(t).Plan(t))
 }
 
 // PlanDedicated is the steps for a host that only runs etcd.
@@ -33,7 +33,7 @@ func PlanDedicated(t converge.Target) step.Plan {
 		part.Unchecked = true
 		plan = append(plan, part.Plan(t)...)
 	}
-	return slices.Concat(PlanPackages(t), plan, firewalld(t))
+	return slices.Concat(PlanPackages(t), plan, firewalld(t), ufw(t))
 }
 
 // modulesLoaded comes before the sysctls, some of which exist only with their module.

@@ -3,6 +3,7 @@ package hostprep
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 
@@ -32,7 +33,7 @@ func PlanPackages(t converge.Target) step.Plan {
 				problem.Next += " Or list the package files in kubejet_extra_files, and have the bundle made again."
 				return problem
 			}
-			err := job.DoScript(ctx, "packages", nil, append([]string{"try"}, args...)...)
+			err := job.DoScript(ctx, "packages", proxyLines(t.HTTPProxy), append([]string{"try"}, args...)...)
 			if _, failed := errors.AsType[*remote.ExitError](err); !failed {
 				return err
 			}
@@ -42,7 +43,12 @@ func PlanPackages(t converge.Target) step.Plan {
 			return problem
 		},
 		Run: func(ctx context.Context, job *step.Job) error {
-			return job.DoScript(ctx, "packages", nil, append([]string{"install"}, args...)...)
+			return job.DoScript(ctx, "packages", proxyLines(t.HTTPProxy), append([]string{"install"}, args...)...)
 		},
 	}}
+}
+
+// proxyLines go to the script's standard input, since a proxy's URL may hold a password.
+func proxyLines(proxy spec.HTTPProxy) io.Reader {
+	return strings.NewReader(proxy.HTTP + "\n" + proxy.HTTPS + "\n" + proxy.NoProxy + "\n")
 }

@@ -80,7 +80,10 @@ func record(t converge.Target) converge.Part {
 	if t.Site.Foreign() {
 		return converge.Part{}
 	}
-	content := render.JSON(facts.Record{Format: facts.Format, Versions: t.Cluster.Versions, Fixed: t.Cluster.Fixed(), Images: t.Cluster.ImageNames()})
+	content := render.JSON(facts.Record{
+		Format: facts.Format, Versions: t.Cluster.Versions, Fixed: t.Cluster.Fixed(), Images: t.Cluster.ImageNames(),
+		Defaults: t.Cluster.Defaults, Checksums: t.Cluster.Checksums,
+	})
 	return converge.Part{
 		Name: "cluster-record", Title: "record the cluster's versions", Unchecked: true, Gives: t.Marks(step.KubeadmReady),
 		Files: []converge.File{{Path: spec.ClusterRecord, Content: content}},

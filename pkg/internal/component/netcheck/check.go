@@ -50,9 +50,8 @@ func (r *rig) check(ctx context.Context, job *step.Job, t converge.Target) error
 		return err
 	}
 	for _, trial := range r.trials(t, peer.node) {
-		began := time.Now()
 		err := job.Wait(ctx, trial.what, trial.limit, func(ctx context.Context) error {
-			ctx, cancel := patience(ctx, began)
+			ctx, cancel := step.Attempt(ctx, firstAttempt)
 			defer cancel()
 			return probe.Question{Name: trial.name, Padding: trial.padding}.Expect(ctx, job.Host, net.JoinHostPort(address, strconv.Itoa(port)), trial.records)
 		})
@@ -78,7 +77,7 @@ func (r *rig) trials(t converge.Target, peer string) []trial {
 		what: "a Service on " + peer, name: "small." + zone, records: 1, limit: limit,
 		problem: fail.Problem{
 			ID: "pods-cut-off", Cause: fmt.Sprintf("a pod on this node cannot reach a pod on %s through a Service", peer),
-			Next: fmt.Sprintf("Allow %s on and between %s and %s%s", network.Traffic(), t.Name, peer, again),
+			Next: fmt.Sprintf("Allow %s on and between %s and %s%s", r.cluster.Traffic(), t.Name, peer, again),
 		},
 	}, {
 		what: "a large exchange with " + peer, name: "large." + zone, records: largeAnswer, padding: probe.LargeQuestion, limit: answerLimit / 3,

@@ -24,12 +24,9 @@ const (
 	// answerLimit is for what should answer once its pods run. It outlasts the minute for which a Service
 	// still sends to the pods of a node that has lost power.
 	answerLimit = 90 * time.Second
+	// firstAttempt is short, since a packet that is sent before the rules are there is lost.
+	firstAttempt = 400 * time.Millisecond
 )
-
-// patience gives an attempt little time at first: a packet sent before the rules are there is lost, not refused.
-func patience(ctx context.Context, began time.Time) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, 400*time.Millisecond+time.Since(began)/10)
-}
 
 // services waits until kube-proxy serves on the node and, if it has a pod network, until it is Ready.
 func services(t converge.Target, ready bool) step.Step {
@@ -79,9 +76,9 @@ func awaitService(ctx context.Context, job *step.Job, t converge.Target) error {
 	err := job.WaitKube(ctx, "kube-proxy to start", startLimit, func(ctx context.Context, client *kube.Client) error {
 		return client.KubeProxyRuns(ctx, t.Name)
 	})
-	if began := time.Now(); err == nil {
+	if err == nil {
 		err = job.Wait(ctx, "kube-proxy's rules", answerLimit, func(ctx context.Context) error {
-			ctx, cancel := patience(ctx, began)
+			ctx, cancel := step.Attempt(ctx, firstAttempt)
 			defer cancel()
 			return job.Healthy(ctx, configfile.URL(address)+"/livez")
 		})

@@ -116,7 +116,7 @@ func runCommand(ctx context.Context, job *step.Job, command string) error {
 }
 
 func bootID(ctx context.Context, job *step.Job) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := step.Attempt(ctx, 10*time.Second)
 	defer cancel()
 	out, err := job.Shell(ctx, "cat /proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(out), err

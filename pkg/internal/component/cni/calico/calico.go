@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,7 +57,10 @@ func patch(cluster *spec.Cluster, manifest []byte) ([]*kube.Object, error) {
 		kube.Edit(objects, "Deployment", controller, func(deployment *appsv1.Deployment) error {
 			pod := &deployment.Spec.Template.Spec
 			for i := range pod.Containers {
-				pod.Containers[i].Image, pod.Containers[i].Resources = cluster.Network.Image("calico_policy").String(), options.Controller.Resources
+				if err := setImage(cluster, &pod.Containers[i]); err != nil {
+					return err
+				}
+				pod.Containers[i].Resources = options.Controller.Resources
 				pod.Containers[i].Env = withEnv(pod.Containers[i].Env, kube.QuickPings)
 			}
 			pod.NodeSelector, pod.Tolerations = options.Controller.NodeSelector, append(pod.Tolerations, options.Controller.Tolerations...)
@@ -72,11 +76,10 @@ func patchAgent(cluster *spec.Cluster, pod *corev1.PodSpec) error {
 	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for i := range containers {
 			container := &containers[i]
-			_, name, _ := strings.Cut(container.Image, "calico/")
-			if name, _, _ = strings.Cut(name, ":"); name != "node" && name != "cni" {
-				return fmt.Errorf("it runs the image %s, which kubejet does not know", container.Image)
+			if err := setImage(cluster, container); err != nil {
+				return err
 			}
-			container.Image, container.Env = cluster.Network.Image("calico_"+name).String(), withEnv(container.Env, converge.LocalAPI(cluster))
+			container.Env = withEnv(container.Env, converge.LocalAPI(cluster))
 			if container.Name == "install-cni" {
 				container.Env = withEnv(container.Env, []corev1.EnvVar{{Name: "SKIP_CNI_BINARIES", Value: referencePlugins}})
 			}
@@ -89,14 +92,43 @@ func patchAgent(cluster *spec.Cluster, pod *corev1.PodSpec) error {
 	node := &pod.Containers[i]
 	node.Env = slices.DeleteFunc(node.Env, func(variable corev1.EnvVar) bool { return strings.Contains(variable.Name, "POOL_") })
 	node.Env, node.Resources = withEnv(node.Env, environment(options)), options.Node.Resources
-	for flag, probe := range map[string]*corev1.Probe{"-bird-live": node.LivenessProbe, "-bird-ready": node.ReadinessProbe} {
-		if probe != nil && probe.Exec != nil {
-			if probe.Exec.Command = slices.DeleteFunc(probe.Exec.Command, func(word string) bool { return word == flag }); options.BGP {
-				probe.Exec.Command = append(probe.Exec.Command, flag)
-			}
-		}
-	}
+	askBIRD(node.LivenessProbe, "live", options.BGP)
+	askBIRD(node.ReadinessProbe, "ready", options.BGP)
 	return nil
+}
+
+// imageRoles gives, by the last part of its name, the role of each image that a manifest may run.
+var imageRoles = map[string]string{"node": "calico_node", "cni": "calico_cni", "kube-controllers": "calico_policy", "calico": "kubejet_calico"}
+
+// setImage gives a container the inventory's image in the place of the manifest's.
+func setImage(cluster *spec.Cluster, container *corev1.Container) error {
+	name, _, _ := strings.Cut(path.Base(container.Image), ":")
+	name, _, _ = strings.Cut(name, "@")
+	role, known := imageRoles[name]
+	if !known {
+		return fmt.Errorf("it runs the image %s, which kubejet does not know", container.Image)
+	}
+	image := cluster.Network.Image(role)
+	if image.Repo == "" {
+		return fmt.Errorf("it runs the image %s, which Calico %s does not have: calico_version must be that of the manifest", container.Image, cluster.Network.Manifest.Version)
+	}
+	container.Image = image.String()
+	return nil
+}
+
+// askBIRD has a probe ask BIRD if and only if that runs. From Calico 3.33 on, the probes' flags have two dashes.
+func askBIRD(probe *corev1.Probe, state string, runs bool) {
+	if probe == nil || probe.Exec == nil {
+		return
+	}
+	flag := "-bird-" + state
+	if slices.Contains(probe.Exec.Command, "--felix-"+state) {
+		flag = "-" + flag
+	}
+	probe.Exec.Command = slices.DeleteFunc(probe.Exec.Command, func(word string) bool { return word == flag })
+	if runs {
+		probe.Exec.Command = append(probe.Exec.Command, flag)
+	}
 }
 
 func environment(options spec.CalicoOptions) (variables []corev1.EnvVar) {

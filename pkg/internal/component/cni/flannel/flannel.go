@@ -106,6 +106,11 @@ func patchPod(cluster *spec.Cluster, pod *corev1.PodSpec) error {
 	daemon.Env = slices.Concat(daemon.Env, converge.LocalAPI(cluster), []corev1.EnvVar{
 		{Name: "NODE_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.hostIP"}}},
 	})
+	// Confined by SELinux, it could write neither its plugin nor its config to the host. Where containerd applies no labels, this does nothing.
+	if pod.SecurityContext == nil {
+		pod.SecurityContext = &corev1.PodSecurityContext{}
+	}
+	pod.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: spec.Unconfined}
 	// A node with a NoExecute taint from the inventory needs a network too.
 	pod.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	return nil

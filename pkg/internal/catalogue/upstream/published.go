@@ -1,4 +1,4 @@
-package main
+package upstream
 
 import (
 	"context"
@@ -11,15 +11,19 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/mod/semver"
 	"sigs.k8s.io/yaml"
 )
 
-// errAbsent is usual for a tag whose files are still being built.
+// This file reads what the projects publish: tags, files of checksums and indexes of charts.
+
+// maxAnswer is several times the largest, which is the list of Kubernetes' git references.
+const maxAnswer = 128 << 20
+
+// errAbsent is usual for a tag whose files are still being built, and for an old release.
 var errAbsent = errors.New("it is not published")
 
-type upstream struct{ client *http.Client }
-
-func (u upstream) get(ctx context.Context, url string) ([]byte, error) {
+func (u *update) get(ctx context.Context, url string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
@@ -37,13 +41,17 @@ func (u upstream) get(ctx context.Context, url string) ([]byte, error) {
 	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
 		return nil, fmt.Errorf("%s: the answer is a web page", url)
 	}
-	return io.ReadAll(response.Body)
+	content, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
+	if len(content) > maxAnswer {
+		return nil, fmt.Errorf("%s: the answer is larger than 128 MiB", url)
+	}
+	return content, err
 }
 
-var releaseTag = regexp.MustCompile(`(?m)refs/tags/v(\d+\.\d+\.\d+)$`)
+var releaseTag = regexp.MustCompile(`(?m)refs/tags/v((?:0|[1-9]\d*)\.(?:0|[1-9]\d*)\.(?:0|[1-9]\d*))$`)
 
 // tags asks as git does, which needs no token and has no pages.
-func (u upstream) tags(ctx context.Context, repository string) (versions []string, err error) {
+func (u *update) tags(ctx context.Context, repository string) (versions []string, err error) {
 	refs, err := u.get(ctx, github+repository+".git/info/refs?service=git-upload-pack")
 	for _, match := range releaseTag.FindAllSubmatch(refs, -1) {
 		versions = append(versions, string(match[1]))
@@ -56,7 +64,7 @@ func (u upstream) tags(ctx context.Context, repository string) (versions []strin
 
 var sumLine = regexp.MustCompile(`(?m)^([0-9a-f]{64})(?:[ \t]+\*?(\S+))?\s*$`)
 
-func (u upstream) checksum(ctx context.Context, p project, version, arch string) (string, error) {
+func (u *update) checksum(ctx context.Context, p project, version, arch string) (string, error) {
 	fill := strings.NewReplacer("{v}", version, "{arch}", arch).Replace
 	file := fill(p.file)
 	if p.sums == "" {
@@ -68,13 +76,20 @@ func (u upstream) checksum(ctx context.Context, p project, version, arch string)
 	if err != nil {
 		return "", err
 	}
-	for _, match := range sumLine.FindAllStringSubmatch(string(sums), -1) {
+	lines := sumLine.FindAllStringSubmatch(string(sums), -1)
+	for _, match := range lines {
 		if match[2] == "" || path.Base(match[2]) == path.Base(file) {
 			return "sha256:" + match[1], nil
 		}
 	}
+	// A list of the release's other files is a sound answer: there is no build for this processor.
+	if len(lines) > 0 {
+		return "", errAbsent
+	}
 	return "", fmt.Errorf("%s has no checksum of %s", url, path.Base(file))
 }
+
+var chartDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 type chart struct {
 	Version    string `json:"version"`
@@ -83,7 +98,7 @@ type chart struct {
 }
 
 // charts are the final releases of one chart.
-func (u upstream) charts(ctx context.Context, url, name string) (found []chart, err error) {
+func (u *update) charts(ctx context.Context, url, name string) (found []chart, err error) {
 	content, err := u.get(ctx, url)
 	if err != nil {
 		return nil, err
@@ -95,7 +110,7 @@ func (u upstream) charts(ctx context.Context, url, name string) (found []chart, 
 		return nil, fmt.Errorf("%s: %w", url, err)
 	}
 	for _, each := range index.Entries[name] {
-		if each.AppVersion = strings.TrimPrefix(each.AppVersion, "v"); isFinal(each.Version) && isFinal(each.AppVersion) && sumLine.MatchString(each.Digest) {
+		if each.AppVersion = strings.TrimPrefix(each.AppVersion, "v"); isFinal(each.Version) && isFinal(each.AppVersion) && chartDigest.MatchString(each.Digest) {
 			found = append(found, each)
 		}
 	}
@@ -103,4 +118,8 @@ func (u upstream) charts(ctx context.Context, url, name string) (found []chart, 
 		err = fmt.Errorf("%s lists no chart %s", url, name)
 	}
 	return found, err
+}
+
+func isFinal(version string) bool {
+	return semver.Canonical("v"+version) == "v"+version && semver.Prerelease("v"+version) == ""
 }

@@ -1,0 +1,77 @@
+package artifact
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file finds out whether hosts will be able to pull, without spending the site's quota: Docker Hub counts each GET of a manifest, and no HEAD.
+
+// FindImage makes sure that a place has the image. Only an index tells of its architectures, and it is fetched once and then cached.
+func (s *Store) FindImage(ctx context.Context, image spec.Image, arch string, via Vantage) error {
+	return via.anyPlace(ctx, image, func(place *repository, reference string) error {
+		head, err := place.ask(ctx, http.MethodHead, place.url("manifests", reference))
+		if err != nil {
+			return err
+		}
+		// Like containerd, it goes on with a GET where a server does not know HEAD.
+		if head.code != http.StatusOK && head.code != http.StatusMethodNotAllowed {
+			return StatusFailure(head.code)
+		}
+		if kind := head.header.Get("Content-Type"); head.code == http.StatusOK && strings.Contains(kind, ".manifest.v") {
+			return nil
+		}
+		root, cached := s.cachedIndex(digest.Digest(head.header.Get("Docker-Content-Digest")))
+		if !cached {
+			if root, err = place.manifest(ctx, reference); err != nil {
+				return err
+			}
+			_, _ = s.Keep(ctx, root.raw) // without a cache it is fetched again the next time
+		}
+		if len(root.Manifests) > 0 {
+			_, err = root.entryFor(arch)
+		}
+		return err
+	})
+}
+
+func (s *Store) cachedIndex(sum digest.Digest) (index document, cached bool) {
+	if sum.Validate() != nil {
+		return index, false
+	}
+	file, err := s.open(sum)
+	if err != nil {
+		return index, false
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxAnswer))
+	if err == nil {
+		index, err = parseManifest(answer{code: http.StatusOK, body: content}, sum.String())
+	}
+	return index, err == nil
+}
+
+// Reach makes sure that one of the places for an image answers here. It is for a host whose Way has been found to have the image.
+func (v Vantage) Reach(ctx context.Context, image spec.Image) error {
+	return v.anyPlace(ctx, image, func(place *repository, _ string) error {
+		got, err := v.get(ctx, v.withLogin(APIRoot(place.mirror)+"/", place.mirror))
+		// A demand for a token is an answer, and so is a 404 of a mirror that has only its repositories below this path.
+		barred := got.code == http.StatusForbidden || got.code == http.StatusProxyAuthRequired || got.code >= http.StatusInternalServerError
+		if err == nil && barred {
+			return StatusFailure(got.code)
+		}
+		return err
+	})
+}
+
+// Way is the same text for hosts that ask the same places for a registry's images, with the same logins and through the same proxy.
+func (v Vantage) Way(registry string) string {
+	return digest.FromBytes(render.JSON([]any{Places(registry, v.Registries), v.Logins, v.TLS, v.Proxy.HTTP, v.Proxy.HTTPS})).Encoded()
+}

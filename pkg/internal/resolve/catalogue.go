@@ -1,0 +1,61 @@
+package resolve
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+)
+
+// This file gathers the checksums that a site has beyond the built-in ones: beside its inventory, in its bundles and in its cluster's record.
+
+// CataloguePath is where the site's catalogue lies, if it has one.
+func (inv *Inventory) CataloguePath() string { return inv.common().localPath(catalogue.FileName) }
+
+// LoadCatalogue reads the file beside the inventory. Most sites have none.
+func (inv *Inventory) LoadCatalogue() error {
+	file, err := os.Open(inv.CataloguePath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return &fail.Problem{Kind: fail.Usage, ID: "catalogue-invalid", Cause: "cannot read the catalogue: " + err.Error(), Next: "Make it a readable file."}
+	}
+	defer file.Close()
+	return inv.AddCatalogue(file.Name(), file)
+}
+
+// AddCatalogue takes over the rows of one more catalogue, such as a bundle's. It has to come before any resolving.
+func (inv *Inventory) AddCatalogue(source string, content io.Reader) (err error) {
+	inv.checksums, err = inv.checksums.Read(source, content)
+	return err
+}
+
+// Catalogue is all rows that were added.
+func (inv *Inventory) Catalogue() catalogue.Checksums { return inv.checksums }
+
+// checksums are those of the catalogues, and those that the cluster was set up with. So a cluster that was upgraded from a bundle needs none later.
+func (r *reader) checksums() catalogue.Checksums {
+	recorded, _ := r.value("_kubejet_checksums").(string)
+	if recorded == "" {
+		return r.inv.checksums
+	}
+	// The record is kubejet's own, and a row of it that a newer kubejet contradicts is not needed.
+	rows, _ := catalogue.Checksums{}.Read("", strings.NewReader(recorded))
+	return slices.Concat(r.inv.checksums, rows)
+}
+
+// checksumsInUse are the rows for the cluster's record.
+func (r *reader) checksumsInUse() []string {
+	// A variable that cannot be evaluated is reported where it counts.
+	quiet := r.inv.reader(r.host)
+	inUse := r.checksums().InUse(func(variable string) string { return strings.TrimPrefix(quiet.text(variable), "v") })
+	return slices.Compact(inUse.Lines())
+}
+
+// catalogueAdvice is the way to a release whose checksum is not known.
+const catalogueAdvice = "On a machine with internet, run `kubejet catalogue update`, and put the file that it writes beside the inventory."

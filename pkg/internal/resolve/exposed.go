@@ -1,0 +1,57 @@
+package resolve
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"go4.org/netipx"
+
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// exposed gathers the addresses at which Services take traffic from outside, for the hosts' firewalls.
+func (r *reader) exposed(network spec.Network) (exposed spec.Exposed) {
+	const name = "kubejet_external_ranges"
+	var addresses netipx.IPSetBuilder
+	for _, written := range r.list(name) {
+		if span := parseRange(written); span.IsValid() {
+			addresses.AddRange(span)
+		} else {
+			r.invalid(name, fmt.Sprintf("lists %q", written), "Write each like 192.0.2.10, 192.0.2.0/28 or 192.0.2.10-192.0.2.19.")
+		}
+	}
+	// A fault in these is the add-on's or the network's to report, and does not keep a node from joining.
+	quiet, routing := r.inv.reader(r.host), network.Calico.Routing
+	others := slices.Concat(routing.ClusterIPs, routing.ExternalIPs, routing.BalancerIPs)
+	if quiet.flag("metallb_enabled") {
+		var config metalLBConfig
+		quiet.decode("metallb_config", "a map", &config)
+		for _, pool := range config.Pools {
+			others = append(others, pool.Ranges...)
+		}
+		if quiet.flag("metallb_speaker_enabled") {
+			exposed.SpeakerPort = quiet.port("metallb_memberlist_port")
+		}
+	}
+	for _, written := range others {
+		addresses.AddRange(parseRange(written))
+	}
+	set, _ := addresses.IPSet() // it leaves out the ranges that are not valid
+	exposed.Ranges = set.Prefixes()
+	return exposed
+}
+
+// parseRange reads an address, a prefix, or a first and a last address with a dash between them. Anything else gives an invalid range.
+func parseRange(written string) netipx.IPRange {
+	written = strings.ReplaceAll(written, " ", "")
+	if prefix, err := netip.ParsePrefix(written); err == nil {
+		return netipx.RangeOfPrefix(prefix)
+	}
+	if !strings.Contains(written, "-") {
+		written += "-" + written
+	}
+	span, _ := netipx.ParseIPRange(written)
+	return span
+}
