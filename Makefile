@@ -19,7 +19,8 @@ SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualSt
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest UpgradeRollback Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
 	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle \
-	Terraform Release Runbooks
+	Terraform Release Runbooks \
+	Stock StockUpgrade Crowded SystemUFW SystemFirewalld SystemSELinux Conformance UpgradeMiddle Catalogue
 # What a part needs built before its clock starts.
 PREPARE_VM := vm
 PREPARE_Runbooks := 1.33
@@ -31,6 +32,15 @@ PREPARE_TakeoverOld := 1.24
 PREPARE_TakeoverOldPlanes := 1.24 1.25
 PREPARE_UpgradeNewest := 1.35 1.36
 PREPARE_UpgradeRollback := 1.33
+PREPARE_UpgradeMiddle := 1.25 1.26 1.27 1.28 1.29 1.30 1.31
+PREPARE_Stock := vm calico extras
+PREPARE_StockUpgrade := vm calico extras 1.33
+PREPARE_Crowded := vm calico
+PREPARE_SystemUFW := vm-ufw calico
+PREPARE_SystemFirewalld := vm-firewalld calico
+PREPARE_SystemSELinux := vm-selinux calico
+PREPARE_Conformance := conformance calico containerd-2.4
+PREPARE_Catalogue := 1.36 1.37 calico containerd-2.4
 ROUNDS ?= 3
 PARTS ?= operations big many far
 
@@ -60,7 +70,7 @@ unit:
 	CGO_ENABLED=1 go test -race -vet=off ./...
 
 scenarios: build
-	test/lab/prepare 1.33 addons
+	test/lab/prepare 1.33 addons calico
 	$(LAB_TEST) -timeout 50m -parallel 3 -run '^Test(Lifecycle|Hardened|KillSample|Bundle|PlainJoin|Takeover|Addons)$$' ./test/e2e
 
 soak: soak-lab $(SOAK_PARTS:%=soak-%)
@@ -89,8 +99,10 @@ dist: dist-tools
 	rm -rf dist
 	release/dist dist
 
-catalogue:
-	go run ./release/catalogue airgap
+catalogue: build
+	rm -f bin/found.cfg
+	bin/kubejet catalogue update bin/found.cfg
+	go run ./release/catalogue bin/found.cfg airgap
 	go test ./pkg/internal/resolve -run VariablesPage -update
 	go test ./pkg/internal/catalogue
 

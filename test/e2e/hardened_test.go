@@ -41,7 +41,7 @@ deploy:` + sudoPassword + `
 PASSWORD`
 
 // The mirror has a name that only the web proxy knows.
-const hardenedVars = bridge + `
+const hardenedVars = `
 ansible_user: deploy
 http_proxy: http://agent:` + planted + `-proxy@10.77.0.1:3128
 kube_image_repo: mirror.example:5000
@@ -66,9 +66,10 @@ kubelet_rotate_server_certificates: true
 kubelet_protect_kernel_defaults: true
 `
 
-// TestHardened installs a hardened cluster on hardened hosts: as a user with sudo, through a bastion, behind firewalld and a web proxy.
+// TestHardened installs a hardened cluster with Calico on hardened hosts: as a user with sudo, through a bastion, behind firewalld and a web proxy.
 func TestHardened(t *testing.T) {
 	w := newWorld(t, []string{"cp1"}, []string{"w1"}, hardenedVars)
+	w.useCalico()
 	w.boot("n1")
 	w.on("n1", "useradd -m jump; cp -r /root/.ssh ~jump/; chown -R jump: ~jump")
 	hosts, err := os.ReadFile(w.Inventory())
@@ -103,6 +104,7 @@ func TestHardened(t *testing.T) {
 		printed.WriteString(programs())
 		w.kubectl("label namespace default pod-security.kubernetes.io/enforce=privileged")
 		w.expectWorking(w.nodes()...)
+		w.expectPolicyEnforced("cp1", "w1")
 		w.expectTidy()
 		kubejet(0, "plan --detailed-exitcode")
 		kubejet(0, "status -o json")
@@ -114,7 +116,7 @@ func TestHardened(t *testing.T) {
 		w.equal("the Secret in etcd", w.storedAs("/registry/secrets/default/probe"), "k8s:enc:secretbox:v1:key")
 		w.eventually("cp1", `cd /var/log/kubernetes/audit; grep '"name":"probe"' *.log | grep '"level":"Metadata"' && ! grep -q "$(printf plain-value | base64)" *.log`)
 		w.equal("anonymous requests", w.on("w1", `for path in version readyz; do curl -sko /dev/null -w '%{http_code} ' https://127.0.0.1:6443/$path; done`), "401 200")
-		w.on("w1", "! curl -sk --tls-max 1.2 https://127.0.0.1:6443/readyz && ! curl -sk --tls-max 1.2 https://127.0.0.1:10250/")
+		w.on("w1", `for url in https://127.0.0.1:6443/readyz https://10.77.0.21:10250/; do curl -sk $url; if curl -sk --tls-max 1.2 $url; then exit 1; fi; done`)
 		w.on("cp1", `{ kubectl -n kube-public run root --image none 2>&1 || true; } | grep 'violates PodSecurity "restricted'`)
 		w.on("cp1", "curl -s --cacert /etc/kubernetes/pki/ca.crt https://10.77.0.21:10250/ >/dev/null")
 	})

@@ -184,8 +184,8 @@ func (w *world) expectBlank(host string) {
 	w.Helper()
 	w.equal("what is left on "+host, w.on(host, `
 		ls -d /etc/{kubernetes,containerd,cni,kubejet,nginx/nginx.conf,etcd.env,ssl/etcd} /opt/cni /usr/local/bin/* /var/lib/{kubelet,containerd,etcd,kubejet}/* 2>/dev/null || true
-		ls /sys/class/net | grep -E 'cni|flannel|kube|veth' || true
-		{ iptables-save; nft list tables; } | grep -iE 'kube|cni|flannel' || true
+		ls /sys/class/net | grep -E 'cni|flannel|kube|veth|cali|nodelocal|cilium|lxc' || true
+		{ ! command -v iptables-save >/dev/null || iptables-save; nft list ruleset 2>/dev/null; } | grep -iE 'kube|cni|flannel|cali|cilium' || true
 		ip route | grep 10.233 || true
-		pgrep -l 'kube|containerd|etcd|nginx|coredns|pause' || true`), "")
+		pgrep -l 'kube|containerd|etcd|nginx|coredns|pause|calico' || true`), "")
 }

@@ -171,25 +171,16 @@ func TestVM(t *testing.T) {
 		w.equal("the node", w.on("vm1", kernel), "cgroup2fs swap=0 br_netfilter")
 	})
 	w.phase("IPVS", func(w *world) {
-		// The other host's kernel has no IPVS, so it gets a copy of kube-proxy as it is now.
-		pin := func(node string) string {
-			return `{"spec": {"template": {"spec": {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution":
-				{"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["` + node + `"]}]}]}}}}}}}`
-		}
-		w.on("cp1", `k() { kubectl -n kube-system "$@"; }
-			k patch daemonset kube-proxy -p '`+pin("vm1")+`'
-			k get configmap kube-proxy -o yaml | sed 's/^  name: kube-proxy$/  name: old-proxy/' | k create -f -
-			k get daemonset kube-proxy -o yaml | sed -E 's/^(  |          )name: kube-proxy$/\1name: old-proxy/; s/- vm1$/- cp1/' |
-				sed '/mountPath: .var.lib.kube-proxy/{n;s/old-proxy/kube-proxy/}' | k create -f -`)
+		w.keepProxyOfTheSharedKernel()
 		w.write("group_vars/k8s_cluster/proxy.yml", "kube_proxy_mode: ipvs\n")
 		w.exits(3, words("apply --yes"), "[kernel-modules]: cp1:", "ip_vs")
 		w.exits(0, words("apply --yes --ignore-check kernel-modules"), "The network check passed on 2 nodes.")
-		w.expectIPVS()
+		w.expectIPVS("vm1")
 	})
 	w.phase("reboot", func(w *world) {
 		w.check(site.Host("vm1").Reboot(running))
 		w.equal("the node", w.on("vm1", kernel), "cgroup2fs swap=0 br_netfilter ip_vs ip_vs_rr")
-		w.expectIPVS()
+		w.expectIPVS("vm1")
 		w.exits(0, words("plan --detailed-exitcode --limit vm1"))
 	})
 	w.phase("remove", func(w *world) {
@@ -199,9 +190,19 @@ func TestVM(t *testing.T) {
 	})
 }
 
-func (w *world) expectIPVS() {
+// keepProxyOfTheSharedKernel gives the control plane, whose kernel may lack IPVS, a copy of kube-proxy as it is now. The cluster's own runs on the others.
+func (w *world) keepProxyOfTheSharedKernel() {
+	w.on(w.admin, `k() { kubectl -n kube-system "$@"; }
+		k patch daemonset kube-proxy -p '{"spec": {"template": {"spec": {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution":
+			{"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["`+w.admin+`"]}]}]}}}}}}}'
+		k get configmap kube-proxy -o yaml | sed 's/^  name: kube-proxy$/  name: old-proxy/' | k create -f -
+		k get daemonset kube-proxy -o yaml | sed -E 's/^(  |          )name: kube-proxy$/\1name: old-proxy/; s/operator: NotIn$/operator: In/' |
+			sed '/mountPath: .var.lib.kube-proxy/{n;s/old-proxy/kube-proxy/}' | k create -f -`)
+}
+
+func (w *world) expectIPVS(node string) {
 	w.Helper()
 	// 0AE90001:01BB is 10.233.0.1:443, the API's Service.
-	w.eventually("vm1", "grep -q '^TCP  0AE90001:01BB rr' /proc/net/ip_vs")
-	w.expectWorking("vm1")
+	w.eventually(node, "grep -q '^TCP  0AE90001:01BB rr' /proc/net/ip_vs")
+	w.expectWorking(node)
 }

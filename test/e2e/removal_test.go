@@ -67,7 +67,7 @@ func removal(w *world) {
 	w.kubectl("scale deployment guarded --replicas 2")
 	w.eventually(w.admin, "kubectl get pdb guarded -o jsonpath='{.status.expectedPods} {.status.currentHealthy}' | grep -x '2 1' || "+
 		"kubectl get pods -l app=guarded | grep Pending")
-	w.exits(1, words("node remove w3 --yes -e drain_timeout=4s"), "is held by the disruption budget guarded")
+	w.exits(1, words("node remove w3 --yes -e drain_timeout=4s -e drain_retries=0"), "is held by the disruption budget guarded")
 	w.equal("pods that the budget guards", w.kubectl("get pods -l app=guarded --field-selector status.phase=Running -o jsonpath='{.items[*].spec.nodeName}'"), "w3")
 	w.equal("cordon after a failed drain", w.kubectl("get node w3 -o jsonpath='{.spec.unschedulable}'"), "")
 	w.kubectl("label node w1 guarded=here")

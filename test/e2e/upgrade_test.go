@@ -102,11 +102,16 @@ func upgradeSmall(t *testing.T, from, to string, flags []string, minors ...strin
 	return w
 }
 
-// TestUpgradeOldest goes from containerd 1.6 to 2, with a landing on the way. conda-forge has no release from 1.26 to 1.28.
+// TestUpgradeOldest goes from containerd 1.6 to 2, with a landing on the way.
 func TestUpgradeOldest(t *testing.T) {
 	// The lab has no etcd as old as 1.22 needs. With HTTP on a port of its own, a new one is as lenient.
 	const lenient = "etcd_extra_vars: {ETCD_LISTEN_CLIENT_HTTP_URLS: 'https://127.0.0.1:2383'}\n"
 	upgradeSmall(t, lenient, lenient, words("--ignore-check version-too-old"), "1.22", "1.23", "1.24", "1.25").expectVersion("1.25.3", "3.5.36")
+}
+
+// TestUpgradeMiddle takes six minors in one command.
+func TestUpgradeMiddle(t *testing.T) {
+	upgradeSmall(t, "", "", words("--ignore-check version-too-old"), "1.25", "1.26", "1.27", "1.28", "1.29", "1.30", "1.31").expectVersion("1.31.4", "3.5.36")
 }
 
 func TestUpgradeNewest(t *testing.T) {

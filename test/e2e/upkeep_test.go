@@ -66,7 +66,7 @@ func TestUpkeep(t *testing.T) {
 			if strings.Contains(line, node+" hooks-before: started") {
 				w.kubectl("create poddisruptionbudget late --selector app=web --min-available 2")
 			}
-		}, "node", "reboot", node, "--yes", "-e", "drain_timeout=8s upgrade_node_pause_seconds=4")
+		}, "node", "reboot", node, "--yes", "-e", "drain_timeout=8s drain_retries=0 upgrade_node_pause_seconds=4")
 		w.expect(result, 1, "[drain-stuck]", "pod default/web-", "budget late")
 		w.equal("cordons", w.kubectl("get nodes | grep -c SchedulingDisabled || true"), 0)
 		w.exits(3, words("node reboot --all --yes"), "[budget-blocks]", "default/late")

@@ -35,6 +35,11 @@ type world struct {
 
 // newWorld boots blank hosts in an empty lab, and writes an inventory of the lab's variables and the given ones.
 func newWorld(t *testing.T, planes, workers []string, vars string) *world {
+	return emptyWorld(t, planes, workers).bootWith(vars)
+}
+
+// emptyWorld clears the lab, and writes an inventory with only the list of hosts.
+func emptyWorld(t *testing.T, planes, workers []string) *world {
 	if err := site.Clear(running); err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +48,7 @@ func newWorld(t *testing.T, planes, workers []string, vars string) *world {
 			_ = site.Clear(running) // the next test reports it
 		}
 	})
-	return besideWorld(t, planes, workers, vars)
+	return listedWorld(t, planes, workers)
 }
 
 func kept(t *testing.T) bool { return t.Failed() && os.Getenv("KUBEJET_LAB_KEEP") != "" }
@@ -77,8 +82,16 @@ func smallWorld(t *testing.T, vars string) (w *world, sparePlane, spareWorker st
 
 // besideWorld is newWorld for a second cluster in the same lab.
 func besideWorld(t *testing.T, planes, workers []string, vars string) *world {
+	return listedWorld(t, planes, workers).bootWith(vars)
+}
+
+func listedWorld(t *testing.T, planes, workers []string) *world {
 	w := &world{T: t, Workstation: cluster.Workstation{Site: site, Program: program, Dir: t.TempDir()}, admin: planes[0]}
 	w.list(planes, workers)
+	return w
+}
+
+func (w *world) bootWith(vars string) *world {
 	w.useKubernetes("")
 	w.write("group_vars/k8s_cluster/cluster.yml", vars)
 	w.boot(w.nodes()...)
@@ -127,6 +140,13 @@ func (w *world) usePath(minors ...string) {
 	vars, err := site.UpgradeVars(running, minors...)
 	w.check(err)
 	w.write("group_vars/all/lab.yml", vars)
+}
+
+// useCalico puts Calico on the mirror. It is the network unless the inventory names another.
+func (w *world) useCalico() {
+	vars, err := site.Calico(running)
+	w.check(err)
+	w.write("group_vars/all/calico.yml", vars)
 }
 
 // reinstall gives the hosts blank disks, and so new host keys.

@@ -58,6 +58,12 @@ func (s *Site) Stock(ctx context.Context, minors ...string) (string, error) {
 	return s.output(ctx, "site", append([]string{"stock"}, minors...)...)
 }
 
+// Conformance puts the images of Kubernetes' own tests on the registry, and returns the folder with e2e.test and ginkgo.
+func (s *Site) Conformance(ctx context.Context) (string, error) {
+	folder, err := s.output(ctx, "site", "conformance")
+	return strings.TrimSpace(folder), err
+}
+
 // Image puts an image on the registry until Close, whose entrypoint is the static program at the path.
 func (s *Site) Image(ctx context.Context, name, program string) error {
 	return s.call(ctx, "site", "image", name, program)

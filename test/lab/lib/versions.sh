@@ -28,6 +28,7 @@ other_versions=(containerd-1.7.32 containerd-2.3.7 containerd-2.4.2 etcd-3.7.4)
 default_kube_version=1.34.3
 # conda-forge lacks these, so they are always compiled.
 unpackaged_kube_versions=(1.26.1 1.27.16 1.28.15 1.35.4 1.36.3 1.37.2)
+conformance_version=1.37.2
 kube_versions=(1.22.4 1.23.6 1.24.3 1.25.3 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 "$default_kube_version" "${unpackaged_kube_versions[@]}")
 
 # kube_version_of [MINOR | VERSION] prints the full version that stands for it.
