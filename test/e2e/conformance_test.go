@@ -18,7 +18,17 @@ import (
 const newestStack = "etcd_version: 3.7.4\nkubelet_fail_cgroup_v1: false\n"
 
 // failsInTheLab has the reason for each conformance test that cannot pass here, by a part of its name.
-var failsInTheLab = map[string]string{}
+var failsInTheLab = map[string]string{
+	"ImageVolume should succeed with pod and pull policy of Always": "it looks for Alpine's files in the image kitten",
+
+	"ConfigMap should be consumable via the environment":           dashedNames,
+	"Secrets should be consumable via the environment":             dashedNames,
+	"ConfigMap should be consumable as environment variable names": dashedNames,
+	"Secrets should be consumable as environment variable names":   dashedNames,
+}
+
+// dashedNames shows with no cluster too: env a-b=1 busybox sh -c env.
+const dashedNames = "the shell of Debian's busybox drops variables with a dash in their name"
 
 // conformanceReport is the part of ginkgo's report that tells how each test ended.
 type conformanceReport []struct {

@@ -19,7 +19,7 @@ const (
 func (w *world) expectVersion(kube, etcd string) {
 	w.Helper()
 	w.equal("kubelets", w.kubectl(`get nodes -o jsonpath='{range .items[*]}{.status.nodeInfo.kubeletVersion}{"\n"}{end}' | sort -u`), "v"+kube)
-	w.eventually(w.admin, `[ "$(kubectl -n kube-system get pods -o yaml | grep -oE 'image: .*/kube-[a-z-]+:.*' | sed 's/.*://' | sort -u)" = v`+kube+` ]`)
+	w.eventually(w.admin, `[ "$(kubectl -n kube-system get pods -o yaml | grep -oE 'image: .*/kube-(apiserver|controller-manager|scheduler|proxy):.*' | sed 's/.*://' | sort -u)" = v`+kube+` ]`)
 	w.equal("etcd", w.etcdctl(`endpoint status --cluster -w json | grep -oE '"version":"[^"]*"' | sort -u`), `"version":"`+etcd+`"`)
 }
 

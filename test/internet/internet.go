@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 )
 
 // GitHub begins the URL of a repository.
@@ -51,7 +52,10 @@ func Sum(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(tex
 // Tag adds annotated tags to a repository, as git's protocol lists them.
 func (f Files) Tag(repository string, versions ...string) {
 	for _, version := range versions {
-		f[GitHub+repository+".git/info/refs"] += fmt.Sprintf("0040%[1]s refs/tags/v%[2]s\n0043%[1]s refs/tags/v%[2]s^{}\n", Sum(version)[:40], version)
+		refs := GitHub + repository + ".git/info/refs"
+		if tag := fmt.Sprintf("0040%[1]s refs/tags/v%[2]s\n0043%[1]s refs/tags/v%[2]s^{}\n", Sum(version)[:40], version); !strings.Contains(f[refs], tag) {
+			f[refs] += tag
+		}
 	}
 }
 

@@ -28,6 +28,8 @@ const (
 
 var rowForm = regexp.MustCompile(`^([a-z][a-z0-9-]*)\s+(\d+\.\d+\.\d+)\s+(\S+)\s+(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$`)
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func parseRow(line string) (Row, bool) {
 	cells := rowForm.FindStringSubmatch(strings.TrimSpace(line))
 	if cells == nil {
@@ -54,7 +56,7 @@ func (c Checksums) Read(source string, file io.Reader) (Checksums, error) {
 		known[row.key()] = row.Checksum
 	}
 	rows, number := slices.Clone(c), 0
-	for line := range strings.Lines(string(content)) {
+	for line := range strings.Lines(lineEnds.Replace(string(content))) {
 		number++
 		where := fmt.Sprintf("%s:%d", source, number)
 		text := strings.Join(strings.Fields(line), " ")

@@ -16,8 +16,7 @@ func PlanTrial(t converge.Target) step.Plan {
 	return step.Plan{{
 		Name: "trial-container", Host: t.Name, Title: "start a trial container", Needs: t.Marks(step.RuntimeUp, step.ImagesPulled), Gives: t.Marks(step.ContainersRun),
 		Run: func(ctx context.Context, job *step.Job) error {
-			return job.Do(ctx, `PATH=$1:$PATH; ctr -n k8s.io run --rm --snapshotter "$2" "$3" "kubejet-trial-$$" /coredns -version`,
-				t.BinDir, t.Runtime.Snapshotter, artifact.FullName(t.Cluster.Images.CoreDNS))
+			return job.DoScript(ctx, "trial-container", nil, t.BinDir, artifact.FullName(t.Cluster.Images.CoreDNS))
 		},
 	}}
 }
