@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -20,7 +21,8 @@ func TestTheLimitOfInotifyInstancesIsRaisedAndNeverLowered(t *testing.T) {
 		{name: "a low one of the site's", now: "512", atBoot: "512", file: last, raisedTo: "8192"},
 		{name: "a high one of the site's", now: "65536", atBoot: "65536"},
 		{name: "a high one that is not loaded", now: "128", atBoot: "65536", raisedTo: "65536"},
-		{name: "a high one from elsewhere", now: "65536"},
+		{name: "one that a removed node has kept until its next boot", now: "8192", file: first},
+		{name: "a high one that was set by hand", now: "65536", file: first},
 		{name: "a high one that the next boot would lower", now: "65536", atBoot: "512", file: last},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -34,6 +36,9 @@ func TestTheLimitOfInotifyInstancesIsRaisedAndNeverLowered(t *testing.T) {
 			same(t, "files", slices.DeleteFunc([]string{first, last}, func(file string) bool { return !strings.Contains(changes, file) }), strings.Fields(test.file))
 			_, raised, _ := strings.Cut(changes, "needs to be ")
 			raised, _, _ = strings.Cut(raised, "\n")
+			if test.file != "" {
+				contains(t, changes, "max_user_instances = "+cmp.Or(test.raisedTo, test.now)+"\n")
+			}
 			same(t, "the new limit", raised, test.raisedTo)
 			same(t, "restarts", labels(plan, restarting), nil)
 		})

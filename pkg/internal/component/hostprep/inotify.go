@@ -39,13 +39,13 @@ func PlanInotify(t converge.Target) step.Plan {
 			return part.Plan(t)
 		}
 	}
-	file := converge.File{Path: inotifyFirst, Content: render.Template("sysctl.conf", map[string]int{inotifyKey: leastInotify})}
+	// A higher limit that no file gives would be gone after a boot, so ours keeps it.
+	file := converge.File{Path: inotifyFirst, Content: render.Template("sysctl.conf", map[string]int{inotifyKey: max(leastInotify, now)})}
 	atBoot, setBySite := inotifyAtBoot(t)
 	if setBySite {
 		file.Path = inotifyLast
 	}
-	// A limit that is high enough now, with no file to say so, is set by the site in another way.
-	if atBoot < leastInotify && (now < leastInotify || setBySite || t.Seen.Owned[part.Name] != nil) {
+	if atBoot < leastInotify {
 		part.Files = []converge.File{file}
 	}
 	if now < leastInotify {
