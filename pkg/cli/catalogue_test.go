@@ -68,7 +68,7 @@ func TestAPatchThatIsNewerThanKubejetReachesAClosedSite(t *testing.T) {
 	})
 	t.Run("a file that is not the published one is refused", func(t *testing.T) {
 		checked(0, os.WriteFile(file, []byte(strings.Replace(written, internet.Sum("/kubelet/1.34.99/amd64"), internet.Sum("other"), 1)), 0o600))
-		kubejet(t, "bundle", "create", filepath.Join(t.TempDir(), "again.tar"), "-i", inventory).expect(t, 3, "[file-checksum]")
+		kubejet(t, "bundle", "create", filepath.Join(t.TempDir(), "again.tar"), "-i", inventory).expect(t, 1, "[file-checksum]")
 	})
 }
 

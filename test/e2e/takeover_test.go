@@ -17,6 +17,9 @@ type foreignWorld struct {
 	sparePlane, spareWorker string
 }
 
+// siteLimit is the file with which the site has raised a limit that the builder left too low.
+const siteLimit = "/etc/sysctl.d/60-site.conf"
+
 func newForeignWorld(t *testing.T, kind, minor string) foreignWorld {
 	small, plane, worker := smallWorld(t, "")
 	w := foreignWorld{small, plane, worker}
@@ -25,6 +28,9 @@ func newForeignWorld(t *testing.T, kind, minor string) foreignWorld {
 	}
 	if out, err := site.Script(running, "foreign-cluster", kind, minor, w.admin, w.workers[0]).CombinedOutput(); err != nil {
 		w.Fatalf("%v: %s", err, out)
+	}
+	for _, node := range w.nodes() {
+		w.on(node, "echo fs.inotify.max_user_instances=8192 >"+siteLimit+"; sysctl -qp "+siteLimit)
 	}
 	w.expectWorking(w.nodes()...)
 	return w
@@ -37,8 +43,13 @@ func (w foreignWorld) usePath(minors ...string) {
 	w.write("group_vars/all/lab.yml", unsaid.ReplaceAllString(vars, "")+"github_url: http://"+lab.Operator+":8080/nothing\n")
 }
 
+// expectUntouched has kubejet raise that limit on a worker that lacks the file, which needs no restart. From then on nothing may change.
 func (w foreignWorld) expectUntouched(builder string) {
+	w.on(w.workers[0], "rm "+siteLimit+"; sysctl -qw fs.inotify.max_user_instances=128")
 	before := w.state(w.nodes()...)
+	w.equal("the first apply", w.json(0, "apply", "--yes").changes(), []string{w.workers[0] + " inotify"})
+	w.expectUnchanged(before, "inotify", "/var/lib/kubejet/")
+	before = w.state(w.nodes()...)
 	w.expectNoDrift()
 	w.exits(0, words("apply --yes"), "Nothing to do.")
 	w.exits(0, words("status --detailed-exitcode"), "built by "+builder)
