@@ -61,7 +61,8 @@ place() {
   mv -fT "$1" "$beside"
   sync "$beside"
   mv -fT "$beside" "$2"
-  if [ -e /sys/fs/selinux/enforce ] && command -v restorecon >/dev/null; then restorecon -F "$2"; fi
+  # restorecon may not use the files that the locks hold open, and each would be a denial in the audit log.
+  if [ -e /sys/fs/selinux/enforce ] && command -v restorecon >/dev/null; then restorecon -F "$2" 7>&- 8>&-; fi
 }
 
 # set_hosts_entry LINE: make LINE kubejet's one line in /etc/hosts, or with an empty one take it out.

@@ -18,6 +18,7 @@ import (
 // awaitingWorker is a running control plane, and a blank VM that the inventory lists.
 func awaitingWorker(t *testing.T, vm, system string) *world {
 	w, _, _ := smallWorld(t, "")
+	w.check(site.Host(w.workers[0]).Remove(running))
 	w.list(w.planes, w.planes)
 	w.useCalico()
 	w.kubejet("apply", "--yes")
@@ -96,12 +97,12 @@ func TestSystemUFW(t *testing.T) {
 	rules := w.on(vm, "ufw show added")
 
 	w.phase("all that is in the way is named at once", func(w *world) {
-		w.on(vm, "date -s '-1 hour'; mv /sbin/apparmor_parser /root/")
+		w.on(vm, "date -s '-1 hour'; tar -cf apparmor.tar /sbin/apparmor_parser /usr/share/apparmor-features; dpkg --remove apparmor")
 		w.exits(3, words("node add vm1 --yes"), "[ufw]: vm1:", "ufw allow from 10.233.64.0/18", "[clock]: vm1:", "behind")
 		w.on(vm, "date -s '+1 hour'")
 		w.openFirewall(vm, "ufw")
 		w.exits(3, words("node add vm1 --yes"), "[missing-tools]: vm1:", "apt-get install apparmor")
-		w.on(vm, "mv /root/apparmor_parser /sbin/")
+		w.on(vm, "tar -xhf apparmor.tar -C /")
 	})
 	w.phase("join", func(w *world) {
 		w.write("host_vars/vm1.yml", "kubelet_fail_swap_on: false\n")
