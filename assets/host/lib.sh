@@ -58,7 +58,13 @@ keep() {
 place() {
   beside=${2%/*}/.${2##*/}.kubejet
   [ -d "${2%/*}" ] || mkdir -p "${2%/*}"
-  mv -fT "$1" "$beside"
+  # fapolicyd remembers a file by its inode, under the path at which it first saw it, and would judge a moved program by that.
+  if [ -e /run/fapolicyd ]; then
+    cp -pPT --remove-destination "$1" "$beside"
+    rm "$1"
+  else
+    mv -fT "$1" "$beside"
+  fi
   sync "$beside"
   mv -fT "$beside" "$2"
   # restorecon may not use the files that the locks hold open, and each would be a denial in the audit log.

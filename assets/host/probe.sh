@@ -24,6 +24,7 @@ value selinux /sys/fs/selinux/enforce
 if [ -e /sys/fs/selinux/context ] && printf system_u:system_r:spc_t:s0 2>/dev/null >/sys/fs/selinux/context; then
   ! grep -qs '^process *=' "/etc/selinux/$(sed -n 's/^SELINUXTYPE=//p' /etc/selinux/config)/contexts/lxc_contexts" || echo 'selinux-containers yes'
 fi
+if [ -e /sys/fs/selinux/enforce ] && has matchpathcon; then echo "selinux-runtime $(matchpathcon -n "$bin_dir/containerd" | cut -d : -f 3)"; fi
 [ ! -d /sys/kernel/security/apparmor ] || value apparmor /sys/module/apparmor/parameters/enabled
 value astra-signed-only /sys/digsig/elf_mode
 value astra-max-integrity /sys/module/parsec/parameters/max_ilev

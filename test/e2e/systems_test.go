@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/kubejet/kubejet/test/lab"
 )
 
 // These tests join hosts as sites have them to a cluster with Calico and IPVS. test/lab/systems says what each has.
@@ -163,13 +161,7 @@ func TestSystemFirewalld(t *testing.T) {
 	})
 }
 
-const labelled = `
-apiVersion: v1
-kind: Pod
-metadata: {name: labelled}
-spec: {nodeName: vm3, containers: [{name: main, image: "` + lab.BusyboxImage + `", command: [sleep, "9999"]}]}`
-
-// TestSystemSELinux has SELinux enforcing, first with containerd's label on all containers and then with labels of their own.
+// TestSystemSELinux has Debian's policy enforcing. That does not let containerd give containers labels of their own.
 func TestSystemSELinux(t *testing.T) {
 	const vm = "vm3"
 	w := awaitingWorker(t, vm, "selinux")
@@ -178,13 +170,8 @@ func TestSystemSELinux(t *testing.T) {
 		w.addWorker(vm)
 		w.expectSound(vm)
 	})
-	w.phase("containerd_enable_selinux, and a reboot", func(w *world) {
+	w.phase("containerd_enable_selinux is refused before it breaks the node", func(w *world) {
 		w.write("host_vars/vm3.yml", "containerd_enable_selinux: true\n")
-		w.kubejet("apply", "--yes", "--limit", vm)
-		w.kubejet("node", "reboot", vm, "--yes")
-		w.expectWorking(vm)
-		w.create(labelled)
-		w.eventually(w.admin, "kubectl exec labelled -- cat /proc/self/attr/current | grep -a :container_t:")
-		w.equal("SELinux", w.on(vm, "getenforce"), "Enforcing")
+		w.exits(3, words("apply --yes --limit vm3"), "[selinux-policy]: vm3:", "as a runtime")
 	})
 }

@@ -99,6 +99,8 @@ type System struct {
 	SELinux    string
 	// SELinuxContainers is set where the loaded policy has the types that containers run as.
 	SELinuxContainers bool
+	// SELinuxRuntime is the type that the policy gives containerd's program in bin_dir.
+	SELinuxRuntime string
 	// AppArmor is set where the kernel has it on.
 	AppArmor bool
 	// Astra holds the mandatory controls of Astra Linux.

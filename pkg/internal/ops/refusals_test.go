@@ -35,6 +35,9 @@ func TestHostChecks(t *testing.T) {
 		{id: "host-size", host: "w1", variables: "system_reserved: true\nsystem_cpu_reserved: 1", says: "1000m of CPU where it needs", spoil: func(h *facts.Host) { h.CPUs = 1 }},
 		{id: "missing-tools", host: "w1", says: "containerd_disable_apparmor", spoil: func(h *facts.Host) { h.AppArmor, h.Family = true, "" }},
 		{id: "selinux-policy", host: "w1", variables: "containerd_enable_selinux: true", says: "container-selinux", spoil: func(h *facts.Host) { h.Family, h.SELinux = facts.RHEL, "permissive" }},
+		{id: "selinux-policy", host: "w1", variables: "containerd_enable_selinux: true", says: "/usr/local/bin/containerd as a runtime", spoil: func(h *facts.Host) {
+			h.SELinux, h.SELinuxContainers, h.SELinuxRuntime = "enforcing", true, "bin_t"
+		}},
 		{id: "ufw", host: "w1", variables: withIPVS, says: "`ufw allow from 10.233.64.0/18`", spoil: func(h *facts.Host) { h.Firewall = facts.Firewall{UFW: true, DeniesInput: true} }},
 		{id: "input-denied", host: "w1", variables: withIPVS, says: "all input from the pod range 10.233.64.0/18", spoil: func(h *facts.Host) {
 			h.Firewall = facts.Firewall{DeniesInput: true, AcceptedSources: []netip.Prefix{prefix("192.0.2.0/24"), prefix("10.233.64.0/24")}}

@@ -23,17 +23,23 @@ var controlChecks = []check{
 
 // selinuxPolicy exists because the kernel refuses to start a process as a type that the policy lacks, even when it is permissive.
 func selinuxPolicy(t converge.Target) *finding {
-	if !t.Runtime.SELinux || t.Seen.SELinux == "" || t.Seen.SELinuxContainers {
-		return nil
+	const remove = "remove the variable, and containers run with containerd's own label."
+	switch {
+	case !t.Runtime.SELinux || t.Seen.SELinux == "":
+	case !t.Seen.SELinuxContainers:
+		install := "Install container-selinux."
+		if t.Seen.Family == facts.Debian {
+			install = "Turn on the policy's module for containers: `semodule -e container`."
+		}
+		return &finding{"containerd_enable_selinux is true, and its SELinux policy has no types for containers, so none could start", install + " Or " + remove}
+	// Debian's policy lets only a program that it knows as a runtime give a container its label.
+	case t.Seen.Family == facts.Debian && t.Seen.SELinux == "enforcing" && t.Seen.SELinuxRuntime == "bin_t":
+		return &finding{
+			"containerd_enable_selinux is true, and its SELinux policy does not know " + t.Bin("containerd") + " as a runtime, so containers would fail",
+			"Have the security officer give the policy that program and runc. Or " + remove,
+		}
 	}
-	install := "Install container-selinux."
-	if t.Seen.Family == facts.Debian {
-		install = "Turn on the policy's module for containers: `semodule -e container`."
-	}
-	return &finding{
-		"containerd_enable_selinux is true, and its SELinux policy has no types for containers, so none could start",
-		install + " Or remove the variable, and containers run with containerd's own label.",
-	}
+	return nil
 }
 
 // unconfined is for a member. A new host gets the parser, or is refused.

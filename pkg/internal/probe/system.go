@@ -20,7 +20,7 @@ func parseSystem(seen sections, asked, answered time.Time) facts.System {
 		CgroupV2: values["cgroup"] == "2", Systemd: values["init"] == "systemd",
 		SELinux:       map[string]string{"0": "permissive", "1": "enforcing"}[values["selinux"]],
 		SELinuxAtBoot: values["selinux-at-boot"], FapolicydRules: seen["fapolicyd"],
-		SELinuxContainers: values["selinux-containers"] != "", AppArmor: values["apparmor"] == "Y",
+		SELinuxContainers: values["selinux-containers"] != "", SELinuxRuntime: values["selinux-runtime"], AppArmor: values["apparmor"] == "Y",
 		Astra: facts.Astra{
 			SignedOnly: values["astra-signed-only"] == "1", Integrity: number(values["astra-integrity"]), MaxIntegrity: number(values["astra-max-integrity"]),
 		},
