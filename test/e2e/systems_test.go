@@ -128,6 +128,8 @@ func TestSystemFirewalld(t *testing.T) {
 	const vm = "vm2"
 	w := awaitingWorker(t, vm, "firewalld")
 	w.eventually(vm, "systemctl is-active NetworkManager fapolicyd | uniq | xargs | grep -x active && firewall-cmd --state && ! command -v iptables")
+	// The lab's runc is linked dynamically, unlike the official one, and fapolicyd takes its start of itself for a misuse of the loader.
+	w.on(vm, "echo 'allow perm=any exe=/usr/local/bin/runc : all' >/etc/fapolicyd/rules.d/24-runc.rules")
 	w.phase("the advice is what has to be done", func(w *world) {
 		for _, problem := range w.json(3, "node", "add", vm, "--yes").Errors {
 			if _, rules, isAdvice := strings.Cut(problem.Next, "`fagenrules --load`:\n"); isAdvice {
@@ -143,7 +145,9 @@ func TestSystemFirewalld(t *testing.T) {
 		w.equal("legacy rules", w.on(vm, `crictl exec "$(crictl ps -q --name kube-proxy)" iptables-legacy-save | grep -c '^-A' || true`), 0)
 	}
 	w.phase("join", func(w *world) {
+		w.on(vm, "echo nameserver 10.77.0.1 >/etc/resolv.conf")
 		w.addWorker(vm)
+		w.equal("a resolv.conf that was written by hand", w.on(vm, "cat /etc/resolv.conf"), "nameserver 10.77.0.1")
 		w.expectPolicyEnforced(w.admin, vm)
 		w.expectOpenJustEnough(vm)
 		oneBackend(w)

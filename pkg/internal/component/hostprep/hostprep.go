@@ -117,8 +117,13 @@ func linkManagers(t converge.Target) converge.Part {
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {
 		// networkd reads this file only when it starts.
+		// NetworkManager's flag 1 is for its config alone. A whole reload would also rewrite a resolv.conf that the site has edited.
 		return job.Do(ctx, `for unit; do
-			if [ "$unit" = NetworkManager.service ]; then systemctl reload "$unit"; else systemctl restart "$unit"; fi
+			if [ "$unit" = NetworkManager.service ]; then
+				busctl call org.freedesktop.NetworkManager /org/freedesktop/NetworkManager org.freedesktop.NetworkManager Reload u 1
+			else
+				systemctl restart "$unit"
+			fi
 		done`, units...)
 	}
 	return part
