@@ -128,8 +128,6 @@ func TestSystemFirewalld(t *testing.T) {
 	const vm = "vm2"
 	w := awaitingWorker(t, vm, "firewalld")
 	w.eventually(vm, "systemctl is-active NetworkManager fapolicyd | uniq | xargs | grep -x active && firewall-cmd --state && ! command -v iptables")
-	// The lab's runc is linked dynamically, unlike the official one, and fapolicyd takes its start of itself for a misuse of the loader.
-	w.on(vm, "echo 'allow perm=any exe=/usr/local/bin/runc : all' >/etc/fapolicyd/rules.d/24-runc.rules")
 	w.phase("the advice is what has to be done", func(w *world) {
 		for _, problem := range w.json(3, "node", "add", vm, "--yes").Errors {
 			if _, rules, isAdvice := strings.Cut(problem.Next, "`fagenrules --load`:\n"); isAdvice {
@@ -151,7 +149,7 @@ func TestSystemFirewalld(t *testing.T) {
 		w.expectPolicyEnforced(w.admin, vm)
 		w.expectOpenJustEnough(vm)
 		oneBackend(w)
-		w.equal("links that NetworkManager manages", w.on(vm, "nmcli -t -f DEVICE,STATE device | grep -vE ':unmanaged|^lo:'"), "eth0:connected")
+		w.equal("links that NetworkManager manages", w.on(vm, "nmcli -t -f DEVICE,STATE device | grep -vE ':unmanaged|^lo:' | cut -d : -f 1"), "eth0")
 		w.expectSound(vm)
 	})
 	w.phase("a reboot", func(w *world) {

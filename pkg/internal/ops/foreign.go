@@ -103,7 +103,7 @@ func (s *Session) understand(site *facts.Site) {
 		}
 		if peer := site.Hosts[site.Peers[name]]; peer != nil && (!seen.Joined() || seen.Owned["sysctls"] != nil) {
 			for _, setting := range peer.BootSysctls {
-				if key := strings.ReplaceAll(setting.Key, "/", "."); slices.Contains(probe.PeerSysctls, key) && !hostprep.TooLow(setting) {
+				if key := strings.ReplaceAll(setting.Key, "/", "."); slices.Contains(probe.PeerSysctls, key) && !hostprep.GivenAnyway(setting) {
 					machine.Sysctls[key] = cmp.Or(s.Inventory.Sysctl(name, key), setting.Value)
 				}
 			}

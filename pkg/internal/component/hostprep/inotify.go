@@ -59,7 +59,7 @@ func PlanInotify(t converge.Target) step.Plan {
 // inotifyAtBoot is the value that the site's own files give.
 func inotifyAtBoot(t converge.Target) (value int, set bool) {
 	for _, setting := range slices.Backward(t.Seen.BootSysctls) {
-		if setting.Key == spec.SysctlPath(inotifyKey) && setting.File != inotifyFirst && setting.File != inotifyLast {
+		if setting.Key == spec.SysctlPath(inotifyKey) && !slices.Contains([]string{inotifyFirst, inotifyLast, spec.SysctlFile}, setting.File) {
 			value, _ = strconv.Atoi(setting.Value) // the kernel would not take one that is no number
 			return value, true
 		}
@@ -67,8 +67,8 @@ func inotifyAtBoot(t converge.Target) (value int, set bool) {
 	return 0, false
 }
 
-// TooLow reports whether a setting is a limit of inotify instances that PlanInotify gives or raises, so that it is not one to copy from another node.
-func TooLow(setting facts.BootSysctl) bool {
+// GivenAnyway reports whether a setting is a limit of inotify instances that PlanInotify gives or raises, so that it is not one to copy from another node.
+func GivenAnyway(setting facts.BootSysctl) bool {
 	value, _ := strconv.Atoi(setting.Value)
-	return setting.Key == spec.SysctlPath(inotifyKey) && (value < leastInotify || setting.File == inotifyFirst || setting.File == inotifyLast)
+	return setting.Key == spec.SysctlPath(inotifyKey) && value <= leastInotify
 }
