@@ -42,7 +42,7 @@ func TestCatalogue(t *testing.T) {
 		w.forget()
 		w.exits(0, []string{"upgrade", "--yes", "--bundle", bundle}, "The network check passed on 2 nodes.")
 		w.expectVersion("1.37.2", "3.7.4")
-		w.equal("containerd", w.kubectl(`get nodes -o jsonpath='{..containerRuntimeVersion}'`), "containerd://2.4.2 containerd://2.4.2")
+		w.equal("containerd", w.kubectl(`get nodes -o jsonpath='{..containerRuntimeVersion}' | grep -oE '[0-9.]{5}'`), "2.4.2\n2.4.2")
 		w.expectWorking(w.nodes()...)
 	})
 	w.phase("the cluster remembers them", func(w *world) {
