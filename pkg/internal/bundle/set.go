@@ -58,7 +58,10 @@ func (s Set) Catalogues() iter.Seq2[string, io.Reader] {
 	return func(yield func(string, io.Reader) bool) {
 		for _, each := range s {
 			for _, file := range each.Files {
-				if content, holds := s.Read(file.Blob); file.Name == CatalogueName && holds && !yield(each.Path, content) {
+				if file.Name != CatalogueName {
+					continue
+				}
+				if content, holds := s.Read(file.Blob); holds && !yield(each.Path, content) {
 					return
 				}
 			}

@@ -8,7 +8,7 @@ import (
 
 // ManagesFirewalld reports whether firewalld runs on the host, and kubejet may open it.
 func (t Target) ManagesFirewalld() bool {
-	return t.ManageFirewalld && t.Seen.Units["firewalld.service"].Active
+	return t.ManageFirewalld && t.Seen.RunsFirewalld()
 }
 
 // ManagesUFW reports whether ufw is on, and kubejet may open it.

@@ -20,6 +20,9 @@ type Firewall struct {
 	AcceptsByName bool
 }
 
+// RunsFirewalld reports whether firewalld is on.
+func (h *Host) RunsFirewalld() bool { return h.Units["firewalld.service"].Active }
+
 // UFWRule is one of ufw's rules.
 type UFWRule struct {
 	UFWMatch

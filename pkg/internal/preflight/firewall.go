@@ -12,7 +12,7 @@ import (
 // These checks are for the traffic of pods and Services, which no trial connection can stand for. Ports tries the rest.
 
 func firewalld(t converge.Target) *finding {
-	if !t.Seen.Units["firewalld.service"].Active || t.ManageFirewalld {
+	if !t.Seen.RunsFirewalld() || t.ManageFirewalld {
 		return nil
 	}
 	untrusted := slices.DeleteFunc(t.Cluster.Network.Ranges(), func(prefix string) bool { return slices.Contains(t.Seen.Firewall.TrustedSources, prefix) })
@@ -37,7 +37,8 @@ func alsoExposed(t converge.Target) string {
 func deniesPods(t converge.Target) bool {
 	firewall, pods := t.Seen.Firewall, t.Cluster.Network.Pods
 	holdsPods := func(source netip.Prefix) bool { return source.Bits() <= pods.Bits() && source.Overlaps(pods) }
-	return t.Cluster.ServicesAreLocal() && firewall.DeniesInput && !firewall.AcceptsByName && !slices.ContainsFunc(firewall.AcceptedSources, holdsPods)
+	mayAcceptPods := firewall.AcceptsByName || slices.ContainsFunc(firewall.AcceptedSources, holdsPods)
+	return t.Cluster.ServicesAreLocal() && firewall.DeniesInput && !mayAcceptPods
 }
 
 const whyInput = "with kube_proxy_mode ipvs, what a pod sends to a Service is input to its host"
@@ -54,7 +55,7 @@ func ufw(t converge.Target) *finding {
 }
 
 func inputDenied(t converge.Target) *finding {
-	if t.Seen.Firewall.UFW || t.Seen.Units["firewalld.service"].Active || !deniesPods(t) {
+	if t.Seen.Firewall.UFW || t.Seen.RunsFirewalld() || !deniesPods(t) {
 		return nil
 	}
 	return &finding{

@@ -149,7 +149,7 @@ func tryPassages(ctx context.Context, env step.Env, incoming []passage) *finding
 		return nil
 	}
 	next := "Allow these connections in the firewalls of both hosts and of the network between them."
-	if to.Seen.Units["firewalld.service"].Active {
+	if to.Seen.RunsFirewalld() {
 		next += " With kubejet_manage_firewalld: true, kubejet opens this host's firewalld."
 	}
 	if to.Seen.Firewall.UFW {

@@ -58,8 +58,9 @@ func PlanInotify(t converge.Target) step.Plan {
 
 // inotifyAtBoot is the value that the site's own files give.
 func inotifyAtBoot(t converge.Target) (value int, set bool) {
+	ours := []string{inotifyFirst, inotifyLast, spec.SysctlFile}
 	for _, setting := range slices.Backward(t.Seen.BootSysctls) {
-		if setting.Key == spec.SysctlPath(inotifyKey) && !slices.Contains([]string{inotifyFirst, inotifyLast, spec.SysctlFile}, setting.File) {
+		if setting.Key == spec.SysctlPath(inotifyKey) && !slices.Contains(ours, setting.File) {
 			value, _ = strconv.Atoi(setting.Value) // the kernel would not take one that is no number
 			return value, true
 		}
