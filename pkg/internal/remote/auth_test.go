@@ -153,6 +153,8 @@ func TestLoginPassword(t *testing.T) {
 
 			target.Password = "typo"
 			checkOutcomes(t, newClient(t).connectMany(target, 4), map[string]int{"ssh-login-refused": 1, "ssh-password-not-tried": 3})
+			// sshd answers first and logs afterwards. The end of the connection is its last line.
+			eventually(t, "sshd has logged the refusal", func() bool { return s.logged("Connection closed by authenticating user") > 0 })
 			equal(t, "failed attempts", s.logged("Failed password")+s.logged("Failed keyboard-interactive"), 1)
 		})
 	}
