@@ -207,3 +207,21 @@ func TestAPodThatIsStillStartingIsRemovedOnceItCanBe(t *testing.T) {
 		s.expect(s.root+"/pods", files{})
 	})
 }
+
+func TestAnUpgradeKeepsItsFirstBackupAndItsLast(t *testing.T) {
+	eachShell(t, func(t *testing.T, s sandbox) {
+		dir := s.root + "/kubejet-before-upgrade"
+		keep := func(name, content string) error {
+			return s.try("keep-backup", strings.NewReader(content), dir+"/"+name+".tar.gz", "1", fmt.Sprintf("%x", sha256.Sum256([]byte(name))))
+		}
+		for _, name := range []string{"v1.32.3-1", "v1.33.4-2", "v1.33.4-3", "v1.33.4-4"} {
+			if err := keep(name, name); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := keep("v1.33.4-5", "cut off"); err == nil {
+			t.Error("a damaged backup was taken")
+		}
+		s.expect(dir, files{"v1.32.3-1.tar.gz": "v1.32.3-1", "v1.33.4-2.tar.gz": "v1.33.4-2", "v1.33.4-4.tar.gz": "v1.33.4-4"})
+	})
+}

@@ -5,31 +5,6 @@
 PATH=$1:$PATH
 has() { command -v "$1" >/dev/null; }
 
-# mounts_under DIR prints the mount points below DIR, the last mounted first, with odd characters as \NNN.
-# It uses the shell alone, so that no missing tool can make it find none.
-mounts_under() {
-  found=
-  while read -r _ _ _ _ point _; do
-    case $point in "$1"/*) found="$point
-$found" ;; esac
-  done </proc/self/mountinfo || exit 1
-  printf '%s' "$found"
-}
-
-# wipe DIR unmounts all below DIR, and deletes its content only if that worked. DIR itself may be a mount.
-wipe() {
-  [ -d "$1" ] || return 0
-  dir=$(readlink -f "$1")
-  mounts_under "$dir" | while read -r point; do umount "$(printf '%b' "$(printf '%s' "$point" | sed 's/\\/\\0/g')")" || true; done
-  left=$(mounts_under "$dir")
-  if [ -n "$left" ]; then
-    printf 'still mounted, so nothing under %s was deleted:\n%s\n' "$dir" "$left" >&2
-    exit 76
-  fi
-  find "$dir" -xdev -mindepth 1 ! -path "$dir/lost+found" ! -path "$dir/lost+found/*" -delete
-  rmdir "$1" 2>/dev/null || true
-}
-
 # Podman and nerdctl use the same CNI plugins, under the same names.
 shares_cni() { has podman || { has nerdctl && [ ! -e "$state/kubespray-host" ]; }; }
 
@@ -40,7 +15,7 @@ stop_pods() {
   # These two take their addresses and rules off the host when they are given the time.
   crictl ps -q --name '^(kube-vip|node-cache)$' 2>/dev/null | xargs -r crictl stop -t 10 >/dev/null 2>&1 || true
   # The second way is for pods whose network plugin is gone, which the first cannot remove.
-  crictl rmp -fa >/dev/null 2>&1 || true
+  timeout 600 crictl rmp -fa >/dev/null 2>&1 || true
   # delete kills by cgroup, which can miss a task whose start was cut short, and then waits for it without end.
   for task in $(timeout 60 ctr -n k8s.io tasks ls -q); do
     timeout 10 ctr -n k8s.io tasks kill -s KILL "$task" || true
@@ -62,7 +37,7 @@ stop_runtime() {
   systemctl stop containerd 2>/dev/null || true
   systemctl kill -s KILL containerd 2>/dev/null || true
   wipe /run/containerd
-  storage=$(sed -n "s/^root = ['\"]\(.*\)['\"]$/\1/p" /etc/containerd/config.toml 2>/dev/null) || true
+  storage=$(sed -n "/^ *\[/q; s/^ *root *= *['\"]\([^'\"]*\)['\"].*/\1/p" /etc/containerd/config.toml 2>/dev/null) || true
   [ ! -e "$state/builder" ] || storage=${storage:-/var/lib/containerd}
   if [ -n "$storage" ]; then
     for dir in "$storage"/io.containerd.* "$storage/tmpmounts"; do wipe "$dir"; done
@@ -250,7 +225,13 @@ await_kubeadm
 for timer in kubejet-etcd-backup k8s-certs-renew; do
   ! grep -qs "/$timer.timer" "$state"/owned/* || systemctl -q disable --now $timer.timer 2>/dev/null || true
 done
+kubelet_root=$({ cat /etc/kubernetes/kubelet.env /var/lib/kubelet/kubeadm-flags.env /etc/default/kubelet /etc/sysconfig/kubelet || true; systemctl cat kubelet || true; } 2>/dev/null |
+  sed -nE '/^#/!s/.*--root-dir["= ]+(\/[^" \\]+).*/\1/p' | tail -n 1)
 stop_pods
+if [ -n "$kubelet_root" ]; then
+  wipe_kubelet_root "$kubelet_root"
+  rmdir "$kubelet_root" 2>/dev/null || true
+fi
 # The kubelet's folder comes before anything else is deleted: it is where the user's volumes are mounted.
 wipe /var/lib/kubelet
 stop_runtime

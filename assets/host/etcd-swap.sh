@@ -15,6 +15,7 @@ note restore "$3 begun"
 
 if [ "$is_plane" = true ]; then
   await_kubeadm
+  rm -f "$state/etcd-record"
   note founders "$7"
   set_stage founding
   systemctl stop kubelet 2>/dev/null || true
@@ -46,7 +47,7 @@ if [ "$is_member" = true ]; then
 fi
 find "$tree" -type f | while IFS= read -r new; do
   path=${new#"$tree"}
-  if [ -e "$path" ] && [ "$path" != "$state/cluster.json" ] && ! cmp -s "$new" "$path"; then cp -a "$path" "$path.$aside"; fi
+  if [ -e "$path" ] && [ "${path%/*}" != "$state" ] && ! cmp -s "$new" "$path"; then cp -a "$path" "$path.$aside"; fi
   place "$new" "$path"
 done
 rm -rf "$tree"

@@ -1,19 +1,35 @@
 # shellcheck shell=sh
-# etcd-unpack BIN_DIR DATA_DIR CHECKSUM IMAGE SNAPSHOTTER FLAG...: make a member's data from the snapshot on standard input, beside what it has.
-# etcdutl comes from IMAGE or, if that is empty, from the host.
+# etcd-unpack BIN_DIR DATA_DIR SIZE IMAGE SNAPSHOTTER RELEASE FLAG...: make a member's data from the snapshot on standard input, beside what it has.
+# etcd's tools come from IMAGE, from the staged archive with the checksum RELEASE or, if both are empty, from the host.
 . ./lib.sh
 claim
-PATH=$1:$PATH work=$2/kubejet-restore checksum=$3 image=$4 snapshotter=$5
+PATH=$1:$PATH work=$2/kubejet-restore size=$3 image=$4 snapshotter=$5 release=$6
+# It runs from beside the other programs, where the host lets programs run.
+brought=$1/.etcdutl.kubejet
+shift 6
 take_turn etcd-restore
 rm -rf --one-file-system "$work"
 (umask 077 && mkdir -p "$work")
-shift 5
+trap 'rm -f "$work/snapshot.db" "$brought"' EXIT
+# The snapshot is there twice for a moment, and the running etcd must not find its disk full.
+need_room "$work" $((2 * size))
 cat >"$work/snapshot.db"
-sum=$(sha256sum <"$work/snapshot.db")
-[ "${sum%% *}" = "$checksum" ] || { rm -rf "$work" && echo 'the snapshot was damaged on its way' >&2 && exit 1; }
-set -- etcdutl snapshot restore "$work/snapshot.db" --data-dir "$work/data" "$@"
-[ -z "$image" ] ||
-  set -- ctr -n k8s.io run --rm --snapshotter "$snapshotter" --mount "type=bind,src=$work,dst=$work,options=rbind:rw" "$image" "kubejet-restore-$$" "$@"
-"$@" >&2 </dev/null
-rm "$work/snapshot.db"
+
+run() {
+  [ -z "$image" ] ||
+    set -- ctr -n k8s.io run --rm --snapshotter "$snapshotter" --mount "type=bind,src=$work,dst=$work,options=rbind:rw" "$image" "kubejet-restore-$$" "$@"
+  "$@" >&2 </dev/null
+}
+if [ -n "$release" ]; then
+  tar -xzOf "$state/staged/$release" --wildcards '*/etcdutl' >"$brought"
+  chmod 755 "$brought"
+  tool=$brought
+elif run etcdutl version 2>/dev/null; then
+  tool=etcdutl
+else
+  # Older images and kubespray 2.18 to 2.22 have only this one, which does the same before 3.6.
+  tool=etcdctl
+fi
+# Either checks the snapshot against the checksum at its end.
+run "$tool" snapshot restore "$work/snapshot.db" --data-dir "$work/data" "$@"
 sync -f "$work"

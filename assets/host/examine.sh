@@ -27,7 +27,7 @@ ss -Htnp state established | sed -n 's/.*users:(("\(kube-proxy\)".*/\1/p' | sort
 echo @drops
 { iptables-save -c || nft list ruleset; } 2>/dev/null | grep -iwE 'drop|reject' | grep -vE 'KUBE-|cali[-:]|CILIUM|^\[0:0\]|^:' | head -n 200 | quote
 
-for unit in containerd kubelet etcd; do
+for unit in containerd kubelet etcd kubejet-etcd-backup k8s-certs-renew; do
   echo "@log $unit"
   timeout 3 journalctl -q -o cat -n 20 -u "$unit" 2>/dev/null | quote
 done

@@ -174,11 +174,19 @@ ask_etcd() (
 # patience is the seconds for a question of health. A busy server that is taken for a dead one would be restarted, and one that is down refuses at once.
 patience=12
 
+# ask_health ARG... prints each URL with its status. It asks up to three times while one says that it is unwell, so that no plan rests on one bad moment.
+ask_health() {
+  for _ in 1 2 3; do
+    answers=$(curl -q -gsk --noproxy '*' -m "$patience" -w '%{url_effective} %{http_code}\n' "$@") || true
+    printf '%s\n' "$answers"
+    case $answers in *'"reason":"'[A-Z]*) return ;; *' 5'[0-9][0-9]*) sleep 0.3 ;; *) return ;; esac
+  done
+}
+
 # etcd_health prints what kubespray's member, which has no port for metrics, says of itself, and then the URL and the status.
 etcd_health() (
   pair=$(sed -n 's/^ETCDCTL_CERT=//p' /etc/etcd.env)
-  curl -q -s --noproxy '*' -m "$patience" -w '%{url_effective} %{http_code}\n' --cacert /etc/ssl/etcd/ssl/ca.pem --cert "$pair" --key "${pair%.pem}-key.pem" \
-    https://127.0.0.1:2379/health
+  ask_health --cert "$pair" --key "${pair%.pem}-key.pem" https://127.0.0.1:2379/health
 )
 
 # renew_all KUBEADM ARG... renews a control plane's certificates, and root's copy of admin.conf with them.
@@ -193,21 +201,117 @@ renew_all() {
   sync -f /etc/kubernetes
 }
 
-# save_snapshot DATA_DIR FILE takes a snapshot from a member that has a quorum: this host's, or another that its API server dials.
+# need_room DIR BYTES fails unless that much can be written with a tenth of the disk, or a gigabyte, to spare. A full disk stops etcd.
+need_room() {
+  # shellcheck disable=SC2046 # They are numbers.
+  set -- "$1" "$2" $(stat -f -c '%a %b %S' "$1")
+  spare=$(($4 * $5 / 10 < 1 << 30 ? $4 * $5 / 10 : 1 << 30))
+  [ $(($3 * $5)) -lt $(($2 + spare)) ] || return 0
+  echo "$1 has $(($3 * $5 >> 20)) MB free, and this needs $((($2 + spare >> 20) + 1)) MB" >&2
+  return 1
+}
+
+# A timer's run counts as failed until it has ended well. systemd would forget a failure at the next boot.
+begin_timer() { mkdir -p "$state/failed" && : >"$state/failed/$1"; }
+end_timer() { rm -f "$state/failed/$1"; }
+
+# record_etcd REVISION:UID notes which etcd is the cluster's. A link is written in one step, and needs no room on the disk.
+record_etcd() { ln -sfn "$1" "$state/etcd-record"; }
+
+# is_cluster_data ENDPOINT REVISION fails if the member's data is empty, older than the record, or another cluster's. It notes what it finds good.
+is_cluster_data() {
+  recorded=$(readlink "$state/etcd-record") || recorded=0:
+  uid=$(ask_etcd "$1" get /registry/namespaces/kube-system --print-value-only | grep -aoE '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}' | head -n 1)
+  if ! ask_etcd "$1" get /registry/configmaps/kube-system/kubeadm-config --keys-only | grep -q .; then
+    echo "the data of etcd at $1 holds no cluster" >&2
+  elif [ -n "$uid" ] && [ -n "${recorded#*:}" ] && [ "$uid" != "${recorded#*:}" ]; then
+    echo "the data of etcd at $1 is another cluster's" >&2
+  elif [ "$2" -lt "${recorded%%:*}" ]; then
+    echo "the data of etcd at $1 is older than it was" >&2
+  else
+    record_etcd "$2:$uid"
+    return 0
+  fi
+  return 1
+}
+
+# save_snapshot DATA_DIR FILE takes a snapshot from a member that has a quorum and the cluster's data: this host's, or another that its API server dials.
 save_snapshot() (
   umask 077
   servers=$(sed -n 's/^ *- --etcd-servers=//p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null | tr , ' ')
   [ ! -d "$1/member" ] || servers="https://127.0.0.1:2379 $servers"
   # The container sees only etcd's own folder.
   [ -e "$state/host-etcd" ] && taken=$state/incoming/snapshot.db || taken=$1/kubejet-snapshot.db
+  trap 'rm -f "$taken" "$taken.part"' EXIT
+  field() { printf '%s\n' "$status" | sed -n "s/^\"$1\" : //p" | head -n 1; }
   for server in $servers; do
-    # A member with an alarm is not healthy, and still answers a read.
+    # A member with an alarm is not healthy, and still answers a read. One that is cut off does not.
     ask_etcd "$server" get /kubejet >&2 || continue
+    status=$(ask_etcd "$server" endpoint status -w fields) || continue
+    is_cluster_data "$server" "$(field Revision)" || continue
+    need_room "${taken%/*}" "$(field DBSize)"
+    need_room "${2%/*}" "$(field DBSize)"
     ask_etcd "$server" --command-timeout 15m snapshot save "$taken" >&2 || continue
+    # It ends with the checksum of all before.
+    sum=$(head -c -32 "$taken" | sha256sum)
+    [ "${sum%% *}" = "$(tail -c 32 "$taken" | od -An -vtx1 | tr -d ' \n')" ] || continue
     chmod 600 "$taken"
     place "$taken" "$2"
     return
   done
-  echo 'no member of etcd with a quorum gave a snapshot' >&2
+  echo "no member of etcd with a quorum and the cluster's data gave a snapshot" >&2
   return 1
 )
+
+# processes prints the command lines of the kubelet and the control plane, with tabs between their words. A pod's own etcd has another network.
+processes() {
+  grep -lsxE 'kubelet|kube-(apiserver|controller|scheduler)|etcd' /proc/[0-9]*/comm | while read -r name; do
+    # shellcheck disable=SC3013 # dash and bash both have -ef.
+    if [ "${name%/*}/ns/net" -ef /proc/self/ns/net ]; then tr '\0\n' '\t ' <"${name%/*}/cmdline" && echo; fi 2>/dev/null || true
+  done
+}
+
+# mounts_under DIR prints the mount points below DIR, the last mounted first, with odd characters as \NNN.
+# It uses the shell alone, so that no missing tool can make it find none.
+mounts_under() {
+  found=
+  while read -r _ _ _ _ point _; do
+    case $point in "$1"/*) found="$point
+$found" ;; esac
+  done </proc/self/mountinfo || exit 1
+  printf '%s' "$found"
+}
+
+# unmount_limit is the seconds for one unmount, which writes out all that is cached. With a dead NFS server it would never end.
+unmount_limit=120
+
+# unmount POINT fails only if it hangs. It does not wait for the end of a umount that cannot even be killed.
+unmount() {
+  echo "unmounting $1" >&2
+  umount "$1" </dev/null >/dev/null 2>&1 7>&- 8>&- &
+  for _ in $(seq 10); do kill -0 $! 2>/dev/null && sleep 0.01 || return 0; done
+  for _ in $(seq $((unmount_limit * 10))); do kill -0 $! 2>/dev/null && sleep 0.1 || return 0; done
+  kill -s KILL $!
+  echo "umount has hung for $unmount_limit seconds on $1, as it does when the volume's server is gone" >&2
+  return 1
+}
+
+# wipe DIR unmounts all below DIR, and deletes its content only if that worked. DIR itself may be a mount.
+wipe() {
+  [ -d "$1" ] || return 0
+  dir=$(readlink -f "$1")
+  mounts_under "$dir" | while read -r point; do unmount "$(printf '%b' "$(printf '%s' "$point" | sed 's/\\/\\0/g')")" || break; done
+  left=$(mounts_under "$dir")
+  if [ -n "$left" ]; then
+    printf 'still mounted, so nothing under %s was deleted:\n%s\n' "$dir" "$left" >&2
+    exit 76
+  fi
+  find "$dir" -xdev -mindepth 1 ! -path "$dir/lost+found" ! -path "$dir/lost+found/*" -delete
+  rmdir "$1" 2>/dev/null || true
+}
+
+# wipe_kubelet_root DIR takes only the kubelet's own out of its --root-dir, which the site may use for more.
+wipe_kubelet_root() {
+  for name in pods plugins plugins_registry pod-resources checkpoints; do wipe "$1/$name"; done
+  rm -f "$1"/cpu_manager_state "$1"/memory_manager_state "$1"/dra_manager_state "$1"/allocated_pods_state "$1"/actuated_pods_state
+}

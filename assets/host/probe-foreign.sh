@@ -29,7 +29,7 @@ echo @runtime
 containerd config dump 2>/dev/null | tr -d "'\"" | sed -nE 's/^ *(sandbox|snapshotter)(_image)? = (.+)/\1 \3/p'
 
 echo @health
-[ ! -e /etc/kubernetes/pki/ca.crt ] || curl -q -gsk --noproxy '*' -m "$patience" -w '%{url_effective} %{http_code}\n' -o /dev/null "https://$api/readyz"
+[ ! -e /etc/kubernetes/pki/ca.crt ] || ask_health -o /dev/null "https://$api/readyz"
 ! grep -qs '^ETCDCTL_CERT=' /etc/etcd.env || etcd_health
 
 echo @present

@@ -8,6 +8,8 @@ shift 5
 PATH=$bin_dir:$PATH
 
 has() { command -v "$1" >/dev/null; }
+# failed TEXT has the whole answer refused, since a gap in it would read as something that the host lacks.
+failed() { printf '@failed\n%s\n' "$1"; }
 # value KEY FILE prints a file's first line, if there is such a file.
 value() { if [ -r "$2" ] && { IFS= read -r line || [ -n "$line" ]; } <"$2"; then printf '%s %s\n' "$1" "$line"; fi 2>/dev/null; }
 
@@ -36,6 +38,7 @@ value format "$state/format"
 value stage "$state/stage"
 value founders "$state/founders"
 value builder "$state/builder"
+[ ! -L "$state/etcd-record" ] || echo "etcd-record $(readlink "$state/etcd-record")"
 echo "machine $(uname -m)"
 echo "cpus $(nproc)"
 getconf GNU_LIBC_VERSION 2>/dev/null
@@ -60,7 +63,7 @@ done
 
 echo @tools
 for tool in apt-get dnf yum zypper tar gzip curl sha256sum cmp find xargs grep sed flock mount nsenter ip ss \
-  modprobe iptables nft conntrack apparmor_parser systemd-run systemd-socket-activate containerd dockerd crio kubelet; do
+  modprobe iptables nft conntrack apparmor_parser systemd-run systemd-socket-activate containerd dockerd crio kubelet etcdctl etcdutl; do
   if has $tool; then echo $tool; fi
 done
 
@@ -124,7 +127,16 @@ for unit in kubejet-bridge.service kubejet-nft-hint.service kubejet-etcd-backup.
     if [ -e "$dir/$unit" ]; then set -- "$@" $unit && break; fi
   done
 done
-systemctl show -p Id -p ActiveState -p UnitFileState "$@"
+systemctl show -p Id -p ActiveState -p UnitFileState "$@" || [ ! -d /run/systemd/system ] || failed 'systemctl does not answer'
+
+echo @failed-timers
+for timer in kubejet-etcd-backup k8s-certs-renew; do
+  [ -e /etc/systemd/system/$timer.timer ] || continue
+  case $(systemctl is-active $timer.service) in
+    failed) echo $timer ;;
+    inactive) [ ! -e "$state/failed/$timer" ] || echo $timer ;;
+  esac
+done
 
 echo @fapolicyd
 if [ -d /etc/fapolicyd ] && systemctl -q is-active fapolicyd && ! grep -qsE '^permissive *= *1' /etc/fapolicyd/fapolicyd.conf; then
@@ -152,14 +164,18 @@ for receipt in "$state"/programs/*; do
 done
 
 echo @images
-[ ! -S /run/containerd/containerd.sock ] || timeout 15 ctr -n k8s.io images ls -q 2>/dev/null
+if [ -S /run/containerd/containerd.sock ] && has ctr; then
+  timeout 15 ctr -n k8s.io images ls -q 2>/dev/null || printf '@system\nimages unknown\n'
+fi
+
+echo @processes
+[ ! -e /etc/kubernetes/pki/ca.crt ] || processes
 
 echo @health
 if [ -e /etc/kubernetes/pki/ca.crt ]; then
-  curl -q -gsk --noproxy '*' -m "$patience" -w '%{url_effective} %{http_code}\n' -o /dev/null "https://$api/readyz" \
-    -o /dev/null http://127.0.0.1:10248/healthz -o - http://127.0.0.1:2381/health
+  ask_health -o /dev/null "https://$api/readyz" -o /dev/null http://127.0.0.1:10248/healthz -o - http://127.0.0.1:2381/health
 elif [ -e /etc/etcd.env ]; then
-  curl -q -s --noproxy '*' -m "$patience" -w '%{url_effective} %{http_code}\n' http://127.0.0.1:2381/health
+  ask_health http://127.0.0.1:2381/health
 fi
 if [ -e /etc/kubejet/bridge.sh ]; then
   if has iptables; then iptables -w -t nat -C POSTROUTING -j KUBEJET-POSTROUTING; else nft list table ip kubejet; fi >/dev/null 2>&1 && echo masquerade
@@ -178,13 +194,25 @@ grep -Hs 'client-certificate-data:' /etc/kubernetes/*.conf
 find /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet-*-current.pem /etc/ssl/etcd/ssl/*-*.pem ! -name '*-key.pem' \
   -exec sed -sn -e '1F' -e '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' {} + 2>/dev/null
 
+# A component may be set to use a file anywhere.
+echo @named-certificates
+if [ -e /etc/kubernetes/pki/ca.crt ] || [ -e /etc/etcd.env ]; then
+  set -- /etc/kubernetes/manifests/kube-*.yaml /etc/kubernetes/manifests/etcd.yaml /etc/kubernetes/kubelet.conf /etc/kubernetes/controller-manager.conf \
+    /etc/kubernetes/scheduler.conf /etc/kubernetes/kubelet-config.yaml /var/lib/kubelet/config.yaml /etc/etcd.env
+  naming='--(tls-cert-file|kubelet-client-certificate|etcd-certfile|proxy-client-cert-file|(peer-)?cert-file|kubeconfig)=|client-certificate: |tlsCertFile: |ETCD_(PEER_)?CERT_FILE='
+  { sed -nE "s/^[ -]*($naming)\"?(\/[^\"]*).*/\5/p" "$@"; printf '%s\n' /etc/kubernetes/kubelet.conf /etc/calico/certs/cert.crt /etc/cilium/certs/cert.crt; } 2>/dev/null |
+    sort -u | while IFS= read -r path; do [ ! -f "$path" ] || printf '%s\0' "$path"; done |
+    xargs -0r sed -sn -e '1F' -e '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' -e 's/^ *client-certificate-data:/:/p'
+fi
+
 echo @files
 {
+  find "$state/written" -type f 2>/dev/null
   printf '%s\n' /etc/kubernetes/admin.conf /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/* /etc/kubernetes/pki/*.crt \
     /etc/kubernetes/pki/etcd/*.crt /etc/kubernetes/pki/secrets_encryption.yaml /etc/cni/net.d/*.conf* /etc/containerd/config.toml \
     "$proxy_dir/nginx.conf" "$proxy_dir/haproxy.cfg" /etc/kubernetes/kubelet.env /etc/kubernetes/kubelet-config.yaml \
     /etc/etcd.env /etc/ssl/etcd/ssl/ca.pem "$state/etcd-start.env" "$state/etcd-founders" "$state/inherited.json" "$state/restore" "$state/reboot" \
-    "$state/cluster.json" "$state"/inputs/* "$state"/rendered/*
+    "$state/api-names" "$state/cluster.json" "$state"/inputs/* "$state"/rendered/*
   cat "$state"/owned/* 2>/dev/null | grep -vF -e "$bin_dir/" -e /bin/ -e /sbin/
 } | pack_files
 exit 0

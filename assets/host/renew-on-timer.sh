@@ -2,6 +2,7 @@
 # renew-on-timer BIN_DIR API_PORT: renew a control plane's certificates and restart its pods. kubejet writes this file, and undoes any edit.
 . ./lib.sh
 PATH=$1:$PATH
+begin_timer k8s-certs-renew
 exec 9<>/run/kubejet.lock
 flock 9
 printf '%s\n%s\n' "$$" "the timer k8s-certs-renew, since $(date -u '+%F %T UTC')" >/run/kubejet.lock
@@ -12,3 +13,4 @@ crictl ps -q --name '^kube-(apiserver|controller-manager|scheduler)$' --label io
 # shellcheck disable=SC2016 # The inner shell expands it.
 timeout 240 sh -c 'until curl -q -fsk --noproxy "*" -m 4 -o /dev/null "$1"; do sleep 1; done' sh "https://127.0.0.1:$2/readyz"
 rm -f "$state/owed/renewal"
+end_timer k8s-certs-renew

@@ -3,6 +3,7 @@
 . ./lib.sh
 saved=$state/previous/$1
 [ -d "$saved" ] || exit 0
+rm -rf "$saved/.written"
 find "$saved/files" ! -type d | while IFS= read -r old; do
   path=${old#"$saved/files"}
   cp -a "$old" "$saved/copy"

@@ -23,7 +23,27 @@ type change struct {
 func (c *change) do(ctx context.Context, command ...string) error {
 	out, err := c.run(ctx, command...)
 	c.warnings = append(c.warnings, out.Warnings...)
+	if err != nil && c.onlyWorkersLeftOut(ctx, out.Errors) {
+		c.warnings = append(c.warnings, out.Errors...)
+		return nil
+	}
 	return err
+}
+
+// onlyWorkersLeftOut reports whether all is done but on workers that are off. As an error, one of them would hold up all else that Terraform manages.
+func (c *change) onlyWorkersLeftOut(ctx context.Context, errs problems) bool {
+	if len(errs) == 0 || slices.ContainsFunc(errs, func(p problem) bool { return p.ID != "host-left-out" }) {
+		return false
+	}
+	out, err := c.run(ctx, "status")
+	if err != nil {
+		return false
+	}
+	workers := map[string]bool{}
+	for _, node := range out.Cluster.Nodes {
+		workers[node.Name] = node.Role == "worker"
+	}
+	return !slices.ContainsFunc(errs, func(p problem) bool { return !workers[p.Host] })
 }
 
 // join is do for a command that needs new hosts. Their being unreachable is a refusal, so nothing is done twice.

@@ -27,6 +27,7 @@ import (
 type app struct {
 	flags
 	streams Streams
+	writes  writes
 	// stop ends with the first signal.
 	stop context.Context
 	// started tells a command's own errors from cobra's, which are about usage.
@@ -182,7 +183,10 @@ func (a *app) withSession(ctx context.Context, do func(*ops.Session) error) erro
 	pool := a.pool(ctx)
 	defer pool.Close()
 	session := &ops.Session{
-		Inventory: inventory, Pool: pool, Store: store,
+		Inventory: inventory, Store: store,
+		Connect: func(ctx context.Context, target remote.Target) (remote.Runner, error) {
+			return pool.Connect(ctx, target)
+		},
 		Emit: a.emit, Forks: a.forks, Limit: a.limit, Waived: a.ignoredChecks, Holder: a.holder(),
 	}
 	if a.interactive() {

@@ -33,7 +33,7 @@ func (a *app) planCommand() *cobra.Command {
 				return err
 			}
 			a.showPlan(proposal)
-			a.report.planReport, a.report.pending = newPlanReport(ops.Result{Proposal: proposal}), detailed && len(proposal.Plan) > 0
+			a.report.planReport, a.report.pending = newPlanReport(ops.Result{Proposal: proposal}), detailed && (!proposal.Idle() || proposal.Incomplete != nil)
 			return nil
 		}),
 	}

@@ -55,12 +55,16 @@ func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Op
 	if options.stopAfter > 0 {
 		conduct.PauseAt = a.began.Add(time.Duration(options.stopAfter))
 	}
+	defer context.AfterFunc(a.stop, func() {
+		a.emit(event.Event{Kind: event.Note, Text: "Stopping. A change that has begun is first finished or put back; Ctrl-C again stops at once."})
+	})()
 	result, err := session.Change(ctx, operation, conduct)
 	if result.Proposal == nil {
 		return err
 	}
 	a.report.planReport = newPlanReport(result)
-	if err != nil || result.Outcomes == nil {
+	// What is pending leaves the rest done, and the notes on that still hold.
+	if result.Outcomes == nil || err != nil && fail.ExitCode(err) != int(fail.Pending) {
 		return err
 	}
 	checked := map[string]bool{}
@@ -69,7 +73,11 @@ func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Op
 			checked[each.Host] = true
 		}
 	}
-	a.say("Done in %.0f s.", time.Since(result.Began).Seconds())
+	summary := "Done in %.0f s."
+	if err != nil {
+		summary = "Did what could be done in %.0f s."
+	}
+	a.say(summary, time.Since(result.Began).Seconds())
 	if len(checked) > 0 {
 		a.say(" The network check passed on %s.", ui.Count(len(checked), "node"))
 	}
@@ -78,7 +86,7 @@ func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Op
 	for _, note := range result.Afterword {
 		a.say("%s\n", ui.Wrap(note, width(a.streams.Out)))
 	}
-	return nil
+	return err
 }
 
 func planText(proposal *ops.Proposal) string {

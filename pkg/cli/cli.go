@@ -4,17 +4,13 @@ package cli
 import (
 	"context"
 	"io"
-	"os"
-	"os/signal"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
@@ -28,8 +24,8 @@ var quietClient sync.Once
 
 // Run executes a command line, given without the program's name, and returns its exit code.
 //
-// While it runs it handles SIGINT, SIGTERM and SIGHUP: the first lets the steps in flight reach a safe point,
-// and the second ends them. Cancelling ctx is like the second.
+// While it runs it handles SIGINT, SIGTERM and SIGHUP: the first has each change that has begun finished or put back,
+// and a second SIGINT or SIGTERM ends the run at once. Cancelling ctx is like the second, and a failed write to Out or Err like the first.
 func Run(ctx context.Context, args []string, streams Streams) int {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
@@ -37,21 +33,9 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	defer stopSoon(nil)
 	// client-go would print its own view of errors that kubejet reports.
 	quietClient.Do(func() { klog.SetLogger(logr.Discard()) })
-	a := &app{streams: streams, stop: stop, redactor: &ui.Redactor{}}
-
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer signal.Stop(signals)
-	go func() {
-		for _, end := range []context.CancelCauseFunc{stopSoon, abort} {
-			select {
-			case <-signals:
-				end(&fail.Problem{ID: "interrupted", Cause: "the run was interrupted"})
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
+	a := &app{stop: stop, redactor: &ui.Redactor{}}
+	a.streams = Streams{In: streams.In, Out: a.writes.watch(streams.Out, stopSoon), Err: a.writes.watch(streams.Err, stopSoon)}
+	defer handleSignals(ctx, stopSoon, abort)()
 
 	root := a.root()
 	root.SetArgs(append([]string{}, args...))

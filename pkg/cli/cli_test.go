@@ -215,3 +215,14 @@ func TestShippedInventoriesPassTheCheck(t *testing.T) {
 		kubejet(t, "inventory", "check", "-i", filepath.Dir(dir)).expect(t, 0, "The inventory is valid")
 	}
 }
+
+func TestOutputThatCannotBeWrittenIsAnError(t *testing.T) {
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Skip(err)
+	}
+	defer full.Close()
+	var stderr strings.Builder
+	code := cli.Run(t.Context(), []string{"version"}, cli.Streams{In: strings.NewReader(""), Out: full, Err: &stderr})
+	outcome{code, "", stderr.String()}.expect(t, 1, "[output-failed]", "no space left")
+}

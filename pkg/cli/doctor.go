@@ -30,7 +30,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "doctor", Args: cobra.NoArgs,
 		Short:   "Find and explain faults, also with the API down",
-		Long:    "Find and explain faults, root causes first. It exits 4 if there is one.\nWithout --fix it changes nothing.",
+		Long:    "Find and explain faults, root causes first. It exits 4 if there is one.\nWithout --fix it changes nothing; it starts a trial pod on each node for a moment.",
 		Example: "  kubejet doctor -i mycluster\n  kubejet doctor -i mycluster --fix\n  kubejet doctor -i mycluster --report report.tar.gz",
 		RunE: a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
 			looking, cancel := a.interruptible(ctx)

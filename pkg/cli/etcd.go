@@ -17,10 +17,12 @@ type backupReport struct {
 	Version  string    `json:"version"`
 	// Bytes is the size of etcd's snapshot, before it is compressed.
 	Bytes int64 `json:"snapshot_bytes"`
+	// Salvaged marks the copy of a member that had no quorum.
+	Salvaged bool `json:"salvaged,omitempty"`
 }
 
 func newBackupReport(saved *backup.Backup) *backupReport {
-	return &backupReport{saved.Path, saved.Identity(), saved.Taken, saved.Version.Tag(), saved.Size}
+	return &backupReport{saved.Path, saved.Identity(), saved.Taken, saved.Version.Tag(), saved.Data.Size(), saved.Salvaged}
 }
 
 func (a *app) backupCommand() *cobra.Command {
@@ -33,10 +35,14 @@ func (a *app) backupCommand() *cobra.Command {
 			ctx, cancel := a.interruptible(ctx)
 			defer cancel()
 			saved, err := session.Backup(ctx, args[0])
-			if err == nil {
+			if saved != nil {
 				a.report.Backup = newBackupReport(saved)
-				a.say("Saved and verified %s: %s, Kubernetes %s, %.1f MB of data.\nIt holds the cluster's keys and every Secret, so keep it as safe as they are.\n",
-					saved.Path, saved.Identity(), saved.Version, float64(saved.Size)/1e6)
+				verb := "Saved and verified"
+				if saved.Salvaged {
+					verb = "Salvaged"
+				}
+				a.say("%s %s: %s, Kubernetes %s, %.1f MB of data.\nIt holds the cluster's keys and every Secret, so keep it as safe as they are.\n",
+					verb, saved.Path, saved.Identity(), saved.Version, float64(saved.Data.Size())/1e6)
 			}
 			return err
 		}),
@@ -48,16 +54,21 @@ func (a *app) restoreCommand() *cobra.Command {
 	var acceptDataLoss bool
 	command := &cobra.Command{
 		Use: "restore FILE", Args: cobra.ExactArgs(1),
-		Short:   "Bring the cluster back from a backup, on its own hosts or on blank ones",
+		Short: "Bring the cluster back from a backup, on its own hosts or on blank ones",
+		Long: "Bring the cluster back from a backup, on its own hosts or on blank ones.\n" +
+			"FILE may be a plain snapshot of etcd, and may be written HOST:PATH for one on a host.",
 		Example: "  kubejet etcd restore -i mycluster mycluster-backup.tar.gz",
 		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
 			if options.stopAfter > 0 {
 				return usage("a restore cannot pause, since the cluster is down until it ends", "Leave --stop-after out.")
 			}
-			from, err := backup.Open(args[0])
+			reading, cancel := a.interruptible(ctx)
+			defer cancel()
+			from, err := session.OpenBackup(reading, args[0])
 			if err != nil {
 				return err
 			}
+			defer from.Close()
 			a.report.Backup = newBackupReport(from)
 			return a.change(ctx, session, session.Restore(from, acceptDataLoss), options, a.confirmation(ctx))
 		}),

@@ -15,6 +15,9 @@ import (
 
 // terminal is the descriptor of a stream that is one.
 func terminal(stream any) (int, bool) {
+	if watched, is := stream.(watchedStream); is {
+		stream = watched.Writer
+	}
 	file, isFile := stream.(*os.File)
 	if !isFile {
 		return 0, false

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
@@ -98,6 +99,9 @@ func (a *app) say(format string, args ...any) {
 // finish prints the errors once, and the JSON document if one was asked for.
 func (a *app) finish(err error) int {
 	a.endTiming()
+	if !fail.Is(err, "output-failed") {
+		err = errors.Join(err, a.writes.err())
+	}
 	code := fail.ExitCode(err)
 	if code == 0 && a.report.pending {
 		code = int(fail.Pending)

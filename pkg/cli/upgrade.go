@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -21,9 +19,8 @@ func (a *app) upgradeCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&request.To, "to", "", "stop at this `version` or minor on the way")
 	command.Flags().BoolVar(&request.Prepare, "prepare", false, "only check, and put the files and images on the hosts")
-	command.Flags().StringVar(&request.BackupDir, "backup-dir", "", "keep the backup in this `folder`, not beside the logs")
+	command.Flags().StringVar(&request.BackupDir, "backup-dir", "", "keep the backup in this `folder`, not on the hosts")
 	return a.changing(command, func(ctx context.Context, session *ops.Session, _ []string) (*ops.Proposal, error) {
-		request.BackupDir = cmp.Or(request.BackupDir, filepath.Join(a.workDir(), "backups"))
 		return session.UpgradeCluster(ctx, request)
 	})
 }

@@ -18,7 +18,7 @@ const (
 
 // layers run from top to bottom. A package may import only from the layers below its own.
 var layers = [][]string{
-	{"ui"},
+	{"ui", "fake"},
 	{"ops"},
 	{"run", "lock", "preflight", "doctor"},
 	{"component"},

@@ -33,7 +33,7 @@ const (
 // curlInput is curl's config, and the two arguments of the hosts' function mirror_curl.
 func (v Vantage) curlInput(r request, options string) (io.Reader, []string) {
 	config := &curlConfig{}
-	config.WriteString("silent\nshow-error\ngloboff\nspeed-limit = 1\nspeed-time = 60\n" + options)
+	fmt.Fprintf(config, "silent\nshow-error\ngloboff\nspeed-limit = %d\nspeed-time = %.0f\n%s", slowestRate, stallLimit.Seconds(), options)
 	config.set("connect-timeout", fmt.Sprint(connectTimeout.Seconds()))
 	config.set("url", r.url)
 	if strings.HasPrefix(r.url, "https:") {

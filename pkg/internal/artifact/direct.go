@@ -18,7 +18,9 @@ import (
 const (
 	// connectTimeout covers the name's lookup too. A resolver gives each name server that is down five seconds.
 	connectTimeout = 20 * time.Second
-	stallLimit     = time.Minute
+	// A download fails when it stays below slowestRate, in bytes a second, for stallLimit. At that rate the kubelet would take a day.
+	stallLimit  = time.Minute
+	slowestRate = 1 << 10
 )
 
 // Transport trusts a private CA beside the system's, and shows the client's certificate if there is one.
@@ -94,24 +96,34 @@ func (v Vantage) directGet(ctx context.Context, r request) (*http.Response, erro
 		cancel(nil)
 		return nil, Diagnose(err)
 	}
-	stall := time.AfterFunc(stallLimit, func() { cancel(errors.New("the server sent nothing for a minute")) })
-	response.Body = watched{response.Body, stall, cancel}
+	response.Body = watch(response.Body, cancel)
 	return response, nil
 }
 
-// watched is a body that fails when it stalls.
+// watched is a body that fails when it stalls, or only trickles.
 type watched struct {
 	body   io.ReadCloser
 	stall  *time.Timer
 	cancel context.CancelCauseFunc
+	// received counts the bytes since the timer was last set.
+	received int
 }
 
-func (w watched) Read(data []byte) (int, error) {
-	w.stall.Reset(stallLimit)
-	return w.body.Read(data)
+func watch(body io.ReadCloser, cancel context.CancelCauseFunc) *watched {
+	tooSlow := errors.New("the server sent less than a kilobyte a second for a minute")
+	return &watched{body: body, stall: time.AfterFunc(stallLimit, func() { cancel(tooSlow) }), cancel: cancel}
 }
 
-func (w watched) Close() error {
+func (w *watched) Read(data []byte) (int, error) {
+	n, err := w.body.Read(data)
+	if w.received += n; w.received >= slowestRate*int(stallLimit.Seconds()) {
+		w.received = 0
+		w.stall.Reset(stallLimit)
+	}
+	return n, err
+}
+
+func (w *watched) Close() error {
 	w.stall.Stop()
 	defer w.cancel(nil)
 	return w.body.Close()

@@ -12,7 +12,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Runner runs commands on one host.
+// Runner is the part of a remote.Runner that requests need.
 type Runner interface {
 	Name() string
 	Run(context.Context, remote.Command) (string, error)

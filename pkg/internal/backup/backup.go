@@ -1,30 +1,38 @@
-// Package backup reads and verifies the file that assets/host/etcd-backup.sh writes. docs/architecture.md describes its format.
+// Package backup writes, reads and verifies backups. docs/architecture.md describes their format, which assets/host/etcd-backup.sh writes too.
 package backup
 
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"math"
 	"os"
-	"strings"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
-	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 const (
 	format       = 1
 	aboutName    = "kubejet-backup.json"
+	recordName   = "cluster.json"
 	snapshotName = "snapshot.db"
 	sumsName     = "SHA256SUMS"
+	siteKeysName = "pki/site-encryption.yaml"
+	// servedName is the API server's certificate. It is never put back, and only tells the names that clients know the API by.
+	servedName = "pki/apiserver.crt"
 	// smallLimit is far above the size of any key.
 	smallLimit = 1 << 20
 )
@@ -40,6 +48,9 @@ func init() {
 	}
 }
 
+// KeyPaths are the files of a host that go into a backup, as far as it has them.
+func KeyPaths() []string { return slices.Sorted(maps.Values(places)) }
+
 // About is the backup's first entry.
 type About struct {
 	Format int       `json:"format"`
@@ -47,143 +58,114 @@ type About struct {
 	// Kubernetes and Etcd are the versions that ran, as their image tags have them.
 	Kubernetes string `json:"kubernetes"`
 	Etcd       string `json:"etcd"`
+	// Salvaged marks the copy of a member that had no quorum. Taken is then the time of its last write.
+	Salvaged bool `json:"salvaged,omitempty"`
 }
 
-// Backup is a file that has been verified.
+// Backup is one that has been verified. It has to be closed.
 type Backup struct {
 	About
 	Path    string
 	Version spec.Version
 	Record  facts.Record
-	// Keys are the files of the PKI, by their path on a host.
+	// Keys are the files of the PKI, by their path on a host. They are nil for a plain snapshot.
 	Keys map[string][]byte
 	// SiteKeys is an encryption config of the site's own, whose path the inventory gives.
 	SiteKeys []byte
-	// Checksum and Size are the snapshot's.
+	// Served is the API server's certificate, if the backup has it.
+	Served []byte
+	Data   *Snapshot
+	// Checksum is that of the snapshot as it was saved.
 	Checksum string
-	Size     int64
 }
 
 // Identity is that of the cluster which the backup was taken of.
 func (b *Backup) Identity() string { return (&facts.Site{CA: b.Keys[spec.CACert]}).Identity() }
 
-// Open reads the whole file, and checks every entry against its checksum and the snapshot against etcd's own.
-func Open(path string) (*Backup, error) {
-	b := &Backup{Path: path, Keys: map[string][]byte{}}
-	small, sums := map[string][]byte{}, map[string]string{}
-	err := walk(path, func(header *tar.Header, content io.Reader) (err error) {
-		if len(sums) == 0 && header.Name != aboutName {
-			return errors.New("it is some other archive")
-		}
-		sum := sha256.New()
-		if content = io.TeeReader(content, sum); header.Name == snapshotName {
-			b.Size, err = header.Size, verifySnapshot(content, header.Size)
-		} else {
-			small[header.Name], err = io.ReadAll(io.LimitReader(content, smallLimit))
-		}
-		if sums[header.Name] = hex.EncodeToString(sum.Sum(nil)); err == nil && header.Name == aboutName {
-			err = b.readAbout(small[aboutName])
-		}
-		return err
-	})
-	if err == nil {
-		err = b.complete(small, sums)
-	}
-	switch {
-	case err == nil:
-		return b, nil
-	case fail.Is(err, "newer-format"):
-		return nil, err
-	case errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission):
-		return nil, &fail.Problem{Kind: fail.Usage, ID: "backup-unreadable", Cause: "cannot read the backup: " + err.Error(), Next: "Check the path.", Err: err}
-	}
-	return nil, &fail.Problem{
-		Kind: fail.Refused, ID: "backup-damaged", Cause: path + " is damaged, or is no backup of kubejet's: " + err.Error(),
-		Next: "Use another copy, or an older backup.",
+// Close frees the room that its snapshot takes.
+func (b *Backup) Close() {
+	if b.Data != nil {
+		b.Data.Close()
 	}
 }
 
-func (b *Backup) readAbout(content []byte) error {
-	var version struct{ Format int }
-	if json.Unmarshal(content, &version) == nil && version.Format > format {
-		return &fail.Problem{Kind: fail.Refused, ID: "newer-format", Cause: "a newer kubejet wrote " + b.Path, Next: "Use that version."}
-	}
-	return json.Unmarshal(content, &b.About)
-}
-
-// verifySnapshot checks the hash that etcd puts at the end.
-func verifySnapshot(content io.Reader, size int64) error {
-	sum := sha256.New()
-	if _, err := io.CopyN(sum, content, max(0, size-sha256.Size)); err != nil {
-		return err
-	}
-	own, err := io.ReadAll(content)
-	if err == nil && !bytes.Equal(own, sum.Sum(nil)) {
-		err = errors.New("the snapshot does not match etcd's checksum of it")
-	}
-	return err
-}
-
-func (b *Backup) complete(small map[string][]byte, sums map[string]string) (err error) {
-	listed := map[string]string{}
-	for line := range strings.Lines(string(small[sumsName])) {
-		sum, name, _ := strings.Cut(strings.TrimSpace(line), "  ")
-		if listed[name] = sum; sums[name] == "" {
-			return fmt.Errorf("%s is missing", name)
-		}
-	}
-	for name, sum := range sums {
-		if name != sumsName && listed[name] != sum {
-			return fmt.Errorf("%s does not match its checksum", name)
-		}
-		if path := places[name]; path != "" {
-			b.Keys[path] = small[name]
-		}
-	}
+// Check makes sure that the keys are all there, that they belong together, and that the data is their cluster's.
+func (b *Backup) Check() (err error) {
 	for _, name := range requiredKeys {
 		if len(b.Keys[spec.PKIDir+"/"+name]) == 0 {
 			return fmt.Errorf("pki/%s is missing", name)
 		}
 	}
-	b.SiteKeys = small["pki/site-encryption.yaml"]
-	if b.Checksum = sums[snapshotName]; b.Checksum == "" {
-		return errors.New(snapshotName + " is missing")
+	for _, name := range []string{"ca", "front-proxy-ca"} {
+		if _, err := tls.X509KeyPair(b.Keys[spec.PKIDir+"/"+name+".crt"], b.Keys[spec.PKIDir+"/"+name+".key"]); err != nil {
+			return fmt.Errorf("pki/%s.crt and its key do not fit: %w", name, err)
+		}
+	}
+	if b.Data.CA != "" && b.Data.CA != facts.Fingerprint(b.Keys[spec.CACert]) {
+		return fmt.Errorf("its data is that of cluster-%s, and its keys are those of %s", b.Data.CA, b.Identity())
+	}
+	if b.Data.Encrypted && b.Keys[spec.EncryptionConfig] == nil && b.SiteKeys == nil {
+		return errors.New("its Secrets are encrypted, and their key is missing")
 	}
 	b.Version, err = spec.ParseVersion(b.Kubernetes)
-	return errors.Join(err, json.Unmarshal(small["cluster.json"], &b.Record))
+	return err
 }
 
-// Snapshot passes etcd's data to use, as a stream.
-func (b *Backup) Snapshot(use func(io.Reader) error) error {
-	return walk(b.Path, func(header *tar.Header, content io.Reader) error {
-		if header.Name != snapshotName {
-			return nil
+// Write gives the backup as a file.
+func (b *Backup) Write(to io.Writer) error {
+	b.Format = format
+	small := map[string][]byte{recordName: render.JSON(b.Record), siteKeysName: b.SiteKeys, servedName: b.Served}
+	for name, path := range places {
+		small[name] = b.Keys[path]
+	}
+	zipped, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // the level is a valid one
+	archive, sums := tar.NewWriter(zipped), &bytes.Buffer{}
+	var errs error
+	add := func(name string, size int64, content io.Reader) string {
+		sum := sha256.New()
+		err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: size, ModTime: b.Taken})
+		if err == nil {
+			_, err = io.Copy(io.MultiWriter(archive, sum), content)
 		}
-		return use(content)
-	})
+		errs = cmp.Or(errs, err)
+		fmt.Fprintf(sums, "%x  %s\n", sum.Sum(nil), name)
+		return hex.EncodeToString(sum.Sum(nil))
+	}
+	addSmall := func(name string, content []byte) {
+		if len(content) > 0 {
+			add(name, int64(len(content)), bytes.NewReader(content))
+		}
+	}
+	addSmall(aboutName, render.JSON(b.About))
+	for _, name := range slices.Sorted(maps.Keys(small)) {
+		addSmall(name, small[name])
+	}
+	b.Checksum = add(snapshotName, b.Data.Size(), b.Data.Sealed())
+	addSmall(sumsName, bytes.Clone(sums.Bytes()))
+	return cmp.Or(errs, archive.Close(), zipped.Close())
 }
 
-func walk(path string, visit func(*tar.Header, io.Reader) error) error {
-	file, err := os.Open(path)
+// Save gives the file its name only once it is whole and has been read back. A file of that name becomes NAME.previous.
+func (b *Backup) Save(path string) error {
+	// The name is fixed, so that the next run takes the place of what a killed one left.
+	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial")
+	_ = os.Remove(partial) // if it is still there, the next line says so
+	file, err := os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
+	defer os.Remove(partial)
 	defer file.Close()
-	unzipped, err := gzip.NewReader(file)
-	if err != nil {
+	if err := cmp.Or(b.Write(file), file.Sync()); err != nil {
 		return err
 	}
-	for archive := tar.NewReader(unzipped); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			// gzip's own checksum comes last.
-			_, err = io.Copy(io.Discard, unzipped)
-			return err
-		} else if err == nil && header.Typeflag == tar.TypeReg {
-			err = visit(header, archive)
-		}
-		if err != nil {
-			return err
-		}
+	// The snapshot that went in has been opened already, so its checksum is proof enough.
+	if _, _, err := unpack(io.NewSectionReader(file, 0, math.MaxInt64), func(io.Reader) error { return nil }); err != nil {
+		return fmt.Errorf("the file does not read back: %w", err)
 	}
+	if err := os.Rename(path, path+".previous"); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	b.Path = path
+	return os.Rename(partial, path)
 }

@@ -63,6 +63,7 @@ func (a Amendment) Plan(s Scope) step.Plan {
 		return nil
 	}
 	planned.Run = func(ctx context.Context, job *step.Job) error {
+		job = job.Finishing()
 		err := a.put(ctx, job, s, image, data, cmp.Or(stamp, image))
 		if !fail.Is(err, rolloutStuck) {
 			return err

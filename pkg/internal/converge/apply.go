@@ -9,11 +9,9 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
-
-// CheckOwed is the name under which a host records that it has changed since its last network check.
-const CheckOwed = "check"
 
 func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) error {
 	var programs []string
@@ -28,12 +26,15 @@ func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) err
 			return err
 		}
 	}
-	check := CheckOwed
+	if !t.Fresh() || p.Name == spec.Etcd {
+		job = job.Finishing()
+	}
+	check := spec.CheckOwed
 	if p.Unchecked {
 		check = ""
 	}
 	args := slices.Concat([]string{p.Name, check, strings.Join(programs, " ")}, todo.obsolete)
-	if err := job.DoScript(ctx, "change", Archive(todo.files), args...); err != nil {
+	if err := job.DoScript(ctx, "change", Archive(slices.Concat(todo.files, p.copies(t))), args...); err != nil {
 		return err
 	}
 	if p.Activate != nil {
@@ -49,10 +50,11 @@ func Settle(ctx context.Context, job *step.Job, name string) error {
 	return job.DoScript(ctx, "settle", nil, name)
 }
 
-// undo puts the old files back when a change has broken what worked. After a mere interruption the
-// change stays owed, and the next run finishes it.
+// undo puts the old files back when a change has broken what worked. After a kill or a lost connection the change stays owed.
+// The next run then finds the part down through that very change, and so undoes it too.
 func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) error {
-	if !p.Running || t.Fresh() || !step.Failed(ctx, failure) || remote.IsLost(failure) {
+	worked := p.Running || t.Seen.Owed[p.Name] && p.Restarts != ""
+	if !worked || t.Fresh() && p.Name != spec.Etcd || !step.Failed(ctx, failure) || remote.IsLost(failure) {
 		return failure
 	}
 	reactivate := p.Activate

@@ -52,7 +52,7 @@ func (t Target) Like(model *Target, path, content string) []File {
 		return nil
 	}
 	mode := cmp.Or(model.Seen.Files[path].Mode, 0o600)
-	return []File{{Path: path, Content: []byte(content), Mode: mode, Secret: strings.Contains(content, "PRIVATE KEY") || strings.Contains(content, "@")}}
+	return []File{{Path: path, Content: []byte(content), Mode: mode, Amended: true, Secret: strings.Contains(content, "PRIVATE KEY") || strings.Contains(content, "@")}}
 }
 
 // PeerFiles are the peer's that begin with one of the prefixes, with the target's folder for programs.

@@ -1,17 +1,27 @@
 package converge
 
 import (
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // This file says who runs etcd, for both of its kinds.
 
 // RunsEtcd reports whether the host should have a member.
 func (t Target) RunsEtcd() bool { return t.Cluster.RunsEtcd(t.Machine) }
+
+// EtcdHealthy asks the host's member whether it has a quorum. Kubespray gives its members no port for metrics.
+func (t Target) EtcdHealthy(ctx context.Context, job *step.Job) error {
+	if t.Seen.Text(spec.EtcdEnv) != "" && !strings.Contains(t.Seen.EtcdFlags()["listen-metrics-urls"], "http://127.0.0.1:2381") {
+		return job.DoScript(ctx, "etcd-health", nil)
+	}
+	return job.Healthy(ctx, spec.EtcdHealthURL)
+}
 
 // EtcdEntry is the host's member as a member list names it.
 func (t Target) EtcdEntry() string { return t.Name + "=" + t.EtcdPeerURL() }

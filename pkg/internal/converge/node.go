@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -31,6 +32,15 @@ func Annotate(ctx context.Context, job *step.Job, name, key, value string) error
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
 		return true
 	})
+}
+
+// Uncordon is the edit that opens a Node, unless the cordon is someone else's. Either way it no longer counts as drained.
+func Uncordon(node *corev1.Node) (changed bool) {
+	ours, drained := node.Annotations[spec.CordonedNote] != "", node.Annotations[spec.DrainedNote] != ""
+	node.Spec.Unschedulable = node.Spec.Unschedulable && !ours
+	delete(node.Annotations, spec.CordonedNote)
+	delete(node.Annotations, spec.DrainedNote)
+	return ours || drained
 }
 
 // Note is an annotation of the target's Node, or "".

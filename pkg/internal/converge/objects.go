@@ -67,7 +67,7 @@ func (o Objects) Plan(s Scope) step.Plan {
 	for _, object := range applied.Objects {
 		if object.Live == "" {
 			planned.Changes = append(planned.Changes, step.Change{Action: step.Create, What: object.Name})
-		} else if object.Live != object.Applied {
+		} else if object.Live != object.Applied && !s.Cluster.Run.KeepEdits {
 			planned.Changes = append(planned.Changes, step.Change{Action: step.Update, What: object.Name, Diff: Diff(object.Live, object.Applied)})
 		}
 	}
@@ -83,6 +83,9 @@ func (o Objects) newImages(applied facts.AppliedPart) []spec.Image {
 
 // apply writes the record last, so that an interrupted step still shows as a difference.
 func (o Objects) apply(ctx context.Context, job *step.Job, s Scope, inputs string) error {
+	if !s.Site.Founding {
+		job = job.Finishing()
+	}
 	objects, err := o.Install(ctx, job)
 	if fail.Is(err, rolloutStuck) && s.Site.API.Parts[o.Name].Inputs != inputs {
 		return o.undo(ctx, job, s, err)
@@ -104,6 +107,27 @@ func recorded(s Scope, name string) ([]*kube.Object, error) {
 		documents = append(documents, object.Applied)
 	}
 	return kube.Decode([]byte(strings.Join(documents, "---\n")))
+}
+
+// handEdit is how an object has been edited since the record of the running step's group. It is the zero value for a command that undoes edits.
+func handEdit(ctx context.Context, job *step.Job, s Scope, object *kube.Object) (edit kube.HandEdit, err error) {
+	if !s.Cluster.Run.KeepEdits || kube.KeptAsOutline(object) {
+		return edit, nil
+	}
+	before, err := recorded(s, job.Step.Name)
+	i := slices.IndexFunc(before, func(old *kube.Object) bool { return kube.Describe(old) == kube.Describe(object) })
+	if err != nil || i < 0 {
+		return edit, err
+	}
+	err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+		live, err := client.Get(ctx, object)
+		// With another stamp, it was an interrupted run of ours that changed it.
+		if err == nil && stampOf(live) == stampOf(before[i]) {
+			edit = kube.EditOf(before[i], live)
+		}
+		return kube.IgnoreNotFound(err)
+	})
+	return edit, err
 }
 
 // undo puts the objects back as they last worked, when the pods do not come up with a new setting.

@@ -2,6 +2,7 @@ package converge
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"slices"
 
@@ -23,8 +24,9 @@ type Part struct {
 	// Unchecked spares the node a network check after a change that cannot affect it.
 	Unchecked bool
 
-	// Try is the step's. It may be nil.
-	Try func(context.Context, *step.Job) error
+	// Conflict and Try are the step's. Either may be nil.
+	Conflict error
+	Try      func(context.Context, *step.Job) error
 	// Before runs ahead of any change, to note what runs now. It may be nil.
 	Before func(context.Context, *step.Job) error
 	// Activate puts the files into effect and returns when the result works. It may be nil.
@@ -51,6 +53,10 @@ type File struct {
 	Secret bool
 	// Stale says that an earlier step of this run overwrites the file, so that what was seen does not count.
 	Stale bool
+	// Own is kubejet's share of the Content, where the component has merged in what others wrote. It is nil otherwise.
+	Own []byte
+	// Amended marks another tool's file, which is changed in place and so keeps its edits anyway.
+	Amended bool
 }
 
 func (f File) mode() fs.FileMode {
@@ -90,6 +96,8 @@ type work struct {
 	files    []File
 	programs []Program
 	obsolete []string
+	// conflicts are the hand edits that it would undo.
+	conflicts error
 	// fetch lays the programs out on the host. It does nothing once it has succeeded.
 	fetch func(context.Context, *step.Job) error
 }
@@ -106,7 +114,7 @@ func (p Part) Plan(t Target) step.Plan {
 	}
 	planned := step.Step{
 		Name: p.Name, Host: t.Name, Title: p.Title, Changes: changes, Needs: p.Needs, After: p.After, Gives: p.Gives, Opens: p.Gradual,
-		Try: p.Try, Run: func(ctx context.Context, job *step.Job) error { return p.apply(ctx, job, t, todo) },
+		Conflict: errors.Join(p.Conflict, todo.conflicts), Try: p.Try, Run: func(ctx context.Context, job *step.Job) error { return p.apply(ctx, job, t, todo) },
 	}
 	if !p.Unchecked {
 		planned.Gives = slices.Concat(p.Gives, t.Marks(step.Changed))
@@ -142,7 +150,9 @@ func (p Part) compare(t Target) (todo work, changes []step.Change) {
 		}
 	}
 	todo.fetch = fetchOnce(t, todo.programs)
-	for _, file := range p.Files {
+	for _, own := range p.Files {
+		file, conflict := own.withEdits(t)
+		todo.conflicts = errors.Join(todo.conflicts, conflict)
 		if change, differs := compareFile(file, t); differs {
 			todo.files, changes = append(todo.files, file), append(changes, change)
 		}

@@ -44,6 +44,20 @@ func (t Target) Working() bool {
 		t.Seen.Units["containerd.service"].Active
 }
 
+// RunsPods reports whether a restart could harm the node's pods. Either witness will do, so that no single look decides against it.
+func (t Target) RunsPods() bool {
+	return !t.Fresh() && (t.Seen.Health.Kubelet || t.Object() != nil && t.Object().Ready)
+}
+
+// RunsOldKubelet reports whether the kubelet that runs is another version than the one that is wanted.
+func (t Target) RunsOldKubelet() bool {
+	if t.Fresh() || t.Object() == nil || !t.Object().Ready {
+		return false
+	}
+	running, err := spec.ParseVersion(t.Object().Version)
+	return err == nil && running != t.Cluster.Version
+}
+
 // Now is the time by the host's clock.
 func (t Target) Now() time.Time { return time.Now().Add(t.Seen.ClockOffset) }
 

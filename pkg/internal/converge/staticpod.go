@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -116,6 +119,10 @@ func (p StaticPod) healthy(ctx context.Context, job *step.Job) error {
 	if p.Health == "" {
 		return nil
 	}
+	// A worker's proxy may lead to any API server.
+	if !p.Target.ControlPlane {
+		return job.Answers(ctx, p.Health)
+	}
 	return job.Healthy(ctx, p.Health)
 }
 
@@ -167,4 +174,17 @@ func (p StaticPod) Explain(ctx context.Context, job *step.Job, err error) error 
 		ID: "static-pod-down", Cause: p.Name + " does not come up: " + strings.ReplaceAll(err.Error(), "\n", "; "), Detail: evidence, Err: err,
 		Next: "Correct what the log above names, then run the same command again.",
 	}
+}
+
+// StrayManifests is the refusal for each second file that defines one of the node's static pods, or nil.
+func StrayManifests(t Target) (errs error) {
+	strays := t.Seen.StrayManifests()
+	for _, stray := range slices.Sorted(maps.Keys(strays)) {
+		errs = errors.Join(errs, &fail.Problem{
+			Kind: fail.Refused, ID: "stray-manifest", Host: t.Name,
+			Cause: fmt.Sprintf("%s defines the same pod as %s, and the kubelet may run it in that one's place", stray, path.Base(strays[stray])),
+			Next:  fmt.Sprintf("Move it out of %s, then run the same command again.", spec.ManifestDir),
+		})
+	}
+	return errs
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,10 +16,13 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
+// DownloadPatience is for a host that downloads a large file or image over a slow link, and prints nothing meanwhile.
+const DownloadPatience = 2 * time.Hour
+
 // Fetch has the host download the file itself, which spares the operator's link, and sends it if that fails.
 func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error {
 	fetch := func(how string, stdin io.Reader, tls ...string) error {
-		return job.DoScript(ctx, "fetch", stdin, append([]string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}, tls...)...)
+		return job.Patient(DownloadPatience).DoScript(ctx, "fetch", stdin, append([]string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}, tls...)...)
 	}
 	how, open := "uploaded", func() (io.ReadCloser, error) { return job.Store.Open(program.Artifact) }
 	if copied, isCopy := job.Store.CopiedFile(program.Artifact); isCopy {

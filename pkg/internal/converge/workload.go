@@ -26,6 +26,10 @@ const rolloutStall = 5 * time.Minute
 
 const rolloutStuck = "rollout-stuck"
 
+func stampOf(object *kube.Object) string {
+	return kube.Text(object.Object, "spec", "template", "metadata", "annotations", configStamp)
+}
+
 func isWorkload(object *kube.Object) bool {
 	return object.GetKind() == "DaemonSet" || object.GetKind() == "Deployment"
 }
@@ -39,6 +43,10 @@ func applyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 	versions, stamps := "", map[*kube.Object]string{}
 	for _, object := range append(slices.DeleteFunc(slices.Clone(objects), isWorkload), workloads...) {
 		object.SetResourceVersion("")
+		edit, err := handEdit(ctx, job, s, object)
+		if err = errors.Join(err, edit.Redo(object)); err != nil {
+			return nil, err
+		}
 		if isWorkload(object) {
 			template, _, _ := unstructured.NestedMap(object.Object, "spec", "template", "spec")
 			stamps[object] = versions + "-" + step.Digest(render.JSON(template))
@@ -47,7 +55,7 @@ func applyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 			}
 		}
 		var live *kube.Object
-		err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+		err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
 			scaled, err := keepReplicas(ctx, client, object)
 			if err == nil {
 				live, err = client.Apply(ctx, scaled)
@@ -66,7 +74,12 @@ func applyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 		if kube.KeptAsOutline(object) {
 			object = kube.Outline(object)
 		}
-		stored = append(stored, &kube.Object{Object: kube.Project(live.Object, object.Object).(map[string]any)})
+		// The record leaves the edit out, so that it stays one.
+		own := &kube.Object{Object: kube.Project(live.Object, object.Object).(map[string]any)}
+		if err := edit.Undo(own); err != nil {
+			return nil, err
+		}
+		stored = append(stored, own)
 	}
 	// On a cluster that has yet to work, the network check does the waiting.
 	if !slices.ContainsFunc(s.All(), Target.Working) {

@@ -59,6 +59,9 @@ func (p patient) found(id, cause string, evidence ...string) []Finding {
 
 func finding(id, host, cause string, evidence ...string) Finding {
 	kind := kindOf(id)
+	if kind.OpenFirewall != "" && slices.ContainsFunc(evidence, func(line string) bool { return strings.HasPrefix(line, firewallSeen) }) {
+		kind.Next = kind.OpenFirewall
+	}
 	return Finding{
 		ID: id, Severity: kind.Severity, Host: host, Cause: cause, Meaning: kind.Meaning, Next: strings.ReplaceAll(kind.Next, "HOST", host),
 		Evidence: Scrub(strings.Join(slices.DeleteFunc(slices.Clone(evidence), func(line string) bool { return line == "" }), "\n")),
@@ -105,12 +108,12 @@ func Diagnose(c Case) []Finding {
 		return found
 	}
 	for _, p := range c.patients() {
-		found = slices.Concat(found, disks(p), certificates(p))
+		found = slices.Concat(found, disks(p), certificates(p), timers(p))
 	}
 	for _, p := range c.nodes() {
-		found = slices.Concat(found, kernel(p), daemons(p), controlPlane(p), wayToAPI(c, p), kubeProxy(c, p), cni(p), routes(p), linkMTU(p), resolvers(p))
+		found = slices.Concat(found, kernel(p), daemons(p), controlPlane(p), wayToAPI(c, p), kubeProxy(c, p), cni(p), routes(p), linkMTU(p), resolvers(p), staticPods(p))
 	}
-	return rank(slices.Concat(found, clocks(c), etcd(c), api(c), tiedEndpoint(c), podPaths(c), dns(c), pods(c), nodeStates(c)))
+	return rank(slices.Concat(found, clocks(c), etcd(c), api(c), tiedEndpoint(c), podPaths(c), dns(c), pods(c), podTrials(c), nodeStates(c)))
 }
 
 func rank(found []Finding) []Finding {

@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ func etcd(c Case) (found []Finding) {
 			return []Finding{finding(alarm[1], "", alarm[2], "the member on "+members[i].Name+" says "+members[i].Seen.Health.EtcdReason)}
 		}
 	}
+	if len(c.Site.WrongData) > 0 {
+		return wrongData(c, slices.ContainsFunc(members, func(p patient) bool { return p.Seen.Health.Etcd }))
+	}
 	quorum := slices.ContainsFunc(members, func(p patient) bool { return p.Seen.Health.Etcd })
 	var waiting []string
 	for _, p := range members {
@@ -43,6 +47,17 @@ func etcd(c Case) (found []Finding) {
 		found = append(found, lost)
 	}
 	return append(found, membership(c)...)
+}
+
+func wrongData(c Case, othersSound bool) (found []Finding) {
+	for _, name := range slices.Sorted(maps.Keys(c.Site.WrongData)) {
+		each := finding("etcd-replaced", name, "etcd runs, and does not hold the cluster's data", "its data "+c.Site.WrongData[name])
+		if othersSound {
+			each.Next = "The other members are sound, so restore nothing. Check that etcd's disk is mounted. If the data is gone, run `kubejet node remove " + name + "`, and add it again."
+		}
+		found = append(found, each)
+	}
+	return found
 }
 
 func membership(c Case) (found []Finding) {

@@ -28,6 +28,9 @@ func (p patient) log(name string) string {
 	return strings.Join(lines, "\n")
 }
 
+// firewallSeen begins the only evidence for which a firewall is blamed.
+const firewallSeen = "the firewall of "
+
 // drops are the firewall's rules that hold one of the words, and have dropped something.
 func (p patient) drops(words ...string) string {
 	rules := slices.DeleteFunc(slices.Clone(p.Drops), func(rule string) bool {
@@ -36,7 +39,7 @@ func (p patient) drops(words ...string) string {
 	if len(rules) == 0 {
 		return ""
 	}
-	return "the firewall of " + p.Name + " has: " + strings.Join(rules[:min(3, len(rules))], "; ")
+	return firewallSeen + p.Name + " has: " + strings.Join(rules[:min(3, len(rules))], "; ")
 }
 
 func (p patient) whyDown(pod string) string {

@@ -150,3 +150,26 @@ func daemons(p patient) (found []Finding) {
 	}
 	return found
 }
+
+func timers(p patient) (found []Finding) {
+	for _, unit := range p.Seen.FailedTimers {
+		each := p.found("timer-failed", "the last run of its timer "+unit+" failed", p.log(unit))
+		each[0].Next = strings.ReplaceAll(each[0].Next, "UNIT", unit)
+		found = append(found, each...)
+	}
+	return found
+}
+
+// staticPods finds a pod that does not follow its manifest, or may stop doing so.
+func staticPods(p patient) (found []Finding) {
+	strays := p.Seen.StrayManifests()
+	for _, stray := range slices.Sorted(maps.Keys(strays)) {
+		found = append(found, p.found("stray-manifest", "two files define one of its static pods", stray+" defines the same pod as "+strays[stray])...)
+	}
+	for _, pod := range spec.ControlPlanePods {
+		if flags := facts.Unapplied(p.Seen.StaticPod(pod), pod, p.Seen.Processes); flags != "" {
+			found = append(found, p.found("static-pod-stale", "its "+pod+" does not run as its manifest says", "they differ in "+flags, p.log("kubelet"))...)
+		}
+	}
+	return found
+}

@@ -8,6 +8,8 @@ type Kind struct {
 	Severity Severity
 	// When says in the manual what is found, and Meaning to the user what it does to applications.
 	When, Meaning, Next string
+	// OpenFirewall takes the place of Next when a rule of a firewall has been seen to drop the traffic.
+	OpenFirewall string
 	// Explains are the ids that follow from this one, on the same host.
 	Explains []string
 	// Steps are those of apply that mend it.
@@ -20,10 +22,10 @@ const fix = "Run `kubejet doctor --fix`."
 var clusterSteps = []string{"kube-proxy", "coredns", "cluster-info"}
 
 var (
-	ofPods      = []string{"node-not-ready", "system-pod-failing", "dns-down", "dns-unreachable"}
+	ofPods      = []string{"node-not-ready", "pods-do-not-start", "system-pod-failing", "dns-down", "dns-unreachable", "pods-untried"}
 	ofNetwork   = slices.Concat([]string{"pods-cut-off", "large-packets-lost"}, ofPods)
 	ofNoAPI     = slices.Concat([]string{"kube-proxy-cut-off", "services-unreachable", "cni-config-missing"}, ofNetwork)
-	ofPlane     = []string{"api-server-down", "controller-down", "api-down", "cluster-info-dead"}
+	ofPlane     = []string{"api-server-down", "controller-down", "api-down", "cluster-info-dead", "pods-untried"}
 	ofNoPods    = slices.Concat([]string{"etcd-member-down", "proxy-dead", "kube-proxy-down"}, ofPlane, ofNoAPI)
 	ofNoDaemons = slices.Concat([]string{"runtime-down", "kubelet-down"}, ofNoPods)
 
@@ -69,6 +71,11 @@ var Kinds = []Kind{{
 	ID: "kubelet-down", Severity: Fault, When: "The kubelet does not run or answer.",
 	Meaning: "Nothing looks after the node's pods, and after five minutes they are moved away.", Next: fix, Explains: ofNoPods, Steps: []string{"kubelet"},
 }, {
+	ID: "etcd-replaced", Severity: Fault, When: "etcd's data is empty, older than it was, or another cluster's, as after a disk that was not mounted.",
+	Meaning:  "The cluster has forgotten what it should run. No backup is taken of it, so that the good ones stay.",
+	Next:     "Check that etcd's disk is mounted, and reboot if it was not. If the data is gone, run `kubejet etcd restore FILE` with your newest backup.",
+	Explains: slices.Concat([]string{"node-deleted", "timer-failed"}, ofPlane, ofNoAPI),
+}, {
 	ID: "node-deleted", Severity: Fault, When: "A host has joined, and its Node is gone.",
 	Meaning: "It runs no pods.", Next: fix + " If it was meant to go, run `kubejet node remove HOST`.",
 	Explains: append([]string{"kube-proxy-down"}, ofNoAPI...), Steps: []string{"kubelet", "node", "cni-config", "routes"},
@@ -81,8 +88,9 @@ var Kinds = []Kind{{
 	Meaning: "Running pods go on, and nothing can change.", Next: "Run `kubejet etcd restore FILE` with your newest backup.", Explains: slices.Concat(ofPlane, ofNoAPI),
 }, {
 	ID: "etcd-member-down", Severity: Fault, When: "A member of etcd does not run, or is cut off from the others.",
-	Meaning: "The cluster stops once half of its members are down.", Next: fix + " If that does not help, allow TCP 2379 and 2380 between etcd's hosts.",
-	Explains: ofPlane, Steps: []string{"etcd", "api-server"},
+	Meaning: "The cluster stops once half of its members are down.", Next: fix + " If it stays, correct what its log names.",
+	OpenFirewall: "Allow TCP 2379 and 2380 between etcd's hosts.",
+	Explains:     ofPlane, Steps: []string{"etcd", "api-server"},
 }, {
 	ID: "etcd-no-quorum", Severity: Fault, When: "Too few members of etcd reach each other.",
 	Meaning:  "Running pods go on. Nothing can change, and a pod that fails is not replaced.",
@@ -103,8 +111,9 @@ var Kinds = []Kind{{
 	Meaning: "The other control planes carry on. With none left, no new pod starts.", Next: fix, Steps: []string{"kube-controller-manager", "kube-scheduler"},
 }, {
 	ID: "api-unreachable", Severity: Fault, When: "A node reaches no control plane, or not the balancer, although the API is up.",
-	Meaning: "Its Services go stale, and its pods are soon moved away.",
-	Next:    "Allow the API's TCP port from HOST to the control planes and any balancer, and check the network between them.", Explains: ofNoAPI,
+	Meaning:      "Its Services go stale, and its pods are soon moved away.",
+	Next:         "Check the network between HOST and the control planes, and any balancer. HOST's own firewall was not seen to drop this traffic.",
+	OpenFirewall: "Allow the API's TCP port from HOST to the control planes and any balancer.", Explains: ofNoAPI,
 }, {
 	ID: "proxy-missing", Severity: Fault, When: "A worker has no local API proxy, as after a plain `kubeadm join`.",
 	Meaning: "The node may be Ready and get pods, but they reach no Service and no DNS.", Next: fix, Explains: append([]string{"routes-missing"}, ofNoAPI...), Steps: proxySteps,
@@ -117,7 +126,7 @@ var Kinds = []Kind{{
 }, {
 	ID: "proxy-blocked", Severity: Fault, When: "A worker's API proxy runs, and nothing answers through it.",
 	Meaning: "The node is cut off from the API: its Services go stale, and its pods are soon moved away.",
-	Next:    "On HOST, allow the API's TCP port on loopback in the firewall. If no rule drops it, run `kubejet apply`.", Explains: ofNoAPI,
+	Next:    "Run `kubejet apply --limit HOST`.", OpenFirewall: "On HOST, allow the API's TCP port on loopback in the firewall.", Explains: ofNoAPI,
 }, {
 	ID: "image-pull-failed", Severity: Fault, When: "A pod waits for an image. The finding says why.",
 	Meaning: "The pods that need the image do not start.", Next: "Correct what the evidence names. `kubejet mirror check` tries the cluster's own images.",
@@ -133,7 +142,8 @@ var Kinds = []Kind{{
 	Explains: slices.Concat([]string{"services-unreachable"}, ofPods), Steps: []string{"kube-proxy"},
 }, {
 	ID: "services-unreachable", Severity: Fault, When: "The API's own Service does not answer on a node.",
-	Meaning: "Pods there reach no Service and no DNS.", Next: "On HOST, allow traffic to the Service range in the firewall.", Explains: ofPods,
+	Meaning: "Pods there reach no Service and no DNS.", Next: "Read the log of kube-proxy on HOST, and check that the host has a route for the Service range.",
+	OpenFirewall: "On HOST, allow traffic to the Service range in the firewall.", Explains: ofPods,
 }, {
 	ID: "cni-config-missing", Severity: Fault, When: "A node has no usable config in `/etc/cni/net.d`.",
 	Meaning: "No new pod can start there.", Next: fix, Explains: ofNetwork, Steps: append([]string{"cni-config"}, agentSteps...),
@@ -150,7 +160,8 @@ var Kinds = []Kind{{
 }, {
 	ID: "pods-cut-off", Severity: Fault, When: "Packets do not pass between a node and pods on others, as with a blocked overlay port.",
 	Meaning: "Calls between pods on different nodes time out, although every node is Ready.", Explains: ofPods,
-	Next: "Allow the pod network's traffic on and between the hosts. The finding names the port.",
+	Next:         "Read the log of the pod network's agent on HOST, and ask whether the network between the hosts carries the pod network's traffic.",
+	OpenFirewall: "Allow the pod network's traffic on and between the hosts.",
 }, {
 	ID: "large-packets-lost", Severity: Fault, When: "Small packets pass between a node and pods on others, and large ones do not.",
 	Meaning: "Small requests work, and large ones or TLS handshakes hang.",
@@ -164,6 +175,13 @@ var Kinds = []Kind{{
 	ID: "node-not-ready", Severity: Fault, When: "A node is NotReady for none of the reasons above.",
 	Meaning: "It gets no new pods, and its own are moved away.", Next: "On HOST, read `journalctl -u kubelet -n 50`.", Explains: ofPods[1:],
 }, {
+	ID: "pods-do-not-start", Severity: Fault, When: "A pod that does nothing cannot start on a node, for none of the reasons above. The finding quotes its error.",
+	Meaning: "The node is Ready and gets pods, and they do not start.", Next: "Correct what the evidence names. `kubejet plan` shows whether the node's files have drifted.",
+	Explains: []string{"system-pod-failing", "dns-down"},
+}, {
+	ID: "webhook-down", Severity: Fault, When: "An admission webhook that fails closed does not answer.",
+	Meaning: "Running pods go on, and none that ends is replaced. Do not drain any node.", Next: "Bring the webhook's own pods back, or ask its owner to take it out.",
+}, {
 	ID: "system-pod-failing", Severity: Fault, When: "A pod of the cluster's own exits or does not start.",
 	Meaning: "What that pod does for the cluster is missing on its node.", Next: "Correct what the evidence names. `kubejet plan` shows whether its settings have drifted.",
 	Explains: []string{"dns-down"},
@@ -172,16 +190,30 @@ var Kinds = []Kind{{
 	Meaning: "No application can look a name up.", Next: fix + " If it stays, see `kubectl -n kube-system describe deployment coredns`.", Steps: []string{"coredns"},
 }, {
 	ID: "dns-unreachable", Severity: Fault, When: "CoreDNS works, and the name server that a node's pods ask does not answer.",
-	Meaning: "Pods there cannot look names up.", Next: "Run `kubejet apply`. If it has nothing to do, allow port 53 to that address in HOST's firewall.",
+	Meaning: "Pods there cannot look names up.", Next: "Run `kubejet apply`. If it has nothing to do, read the logs of the DNS cache and of kube-proxy on HOST.",
+	OpenFirewall: "Allow port 53 to that address in HOST's firewall.",
 }, {
 	ID: "cluster-info-dead", Severity: Fault, When: "The server in the `cluster-info` ConfigMap does not answer.",
 	Meaning: "Applications are not affected, but `kubeadm join` hangs.", Next: fix, Steps: []string{"cluster-info"},
+}, {
+	ID: "stray-manifest", Severity: Fault, When: "A second file in `/etc/kubernetes/manifests`, such as a `.bak`, defines a static pod again.",
+	Meaning: "The kubelet may run the copy, so that changes and upgrades do not reach the pod.", Next: "On HOST, move the copy out of that folder.",
+	Explains: []string{"static-pod-stale"},
+}, {
+	ID: "static-pod-stale", Severity: Fault, When: "A program of the control plane runs with other flags than its manifest has.",
+	Meaning: "A setting is not in effect, and may take effect unasked at the next restart.", Next: "On HOST, read `journalctl -u kubelet -n 50` for what is wrong with the manifest.",
+}, {
+	ID: "timer-failed", Severity: Fault, When: "The last run of the timer for backups, or of that for certificates, has failed.",
+	Meaning: "There is no fresh backup, or the certificates will run out.", Next: "On HOST, correct what the evidence names, and run `systemctl start UNIT`.",
 }, {
 	ID: "cordon-left", Severity: Fault, When: "A kubejet command stopped and left a node cordoned. Anyone else's cordon is a warning.",
 	Meaning: "The node gets no new pods.", Next: "If no one is working on it, run `kubectl uncordon HOST`.",
 }, {
 	ID: "certificates-expiring", Severity: Warning, When: "A certificate runs out within 30 days.",
 	Meaning: "On that day the parts of the cluster begin to refuse each other.", Next: "Run `kubejet certs renew`.",
+}, {
+	ID: "pods-untried", Severity: Warning, When: "The cluster does not admit the doctor's trial pod.",
+	Meaning: "A node on which pods cannot start may go unnoticed.", Next: "Let pods with the label `kubejet.io/trial` into kube-system.",
 }, {
 	ID: "etcd-even", Severity: Warning, When: "etcd has an even number of members.",
 	Meaning: "The cluster survives no more failures than with one member fewer.", Next: "Add one more with `kubejet node add NAME`.",

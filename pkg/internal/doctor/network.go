@@ -98,9 +98,9 @@ func podPaths(c Case) []Finding {
 	}
 	cutOff := blame(c, "pods-cut-off", "packets do not pass between it and pods on other nodes", words, func(path facts.PodPath) error { return path.Small })
 	for i := range cutOff {
-		cutOff[i].Next = "Allow " + c.Cluster.Traffic() + " on and between the hosts."
+		cutOff[i].Next = strings.ReplaceAll(cutOff[i].Next, "the pod network's traffic", c.Cluster.Traffic())
 		// Neither of these enforces policies.
-		if c.Policed && network.Plugin != spec.Bridge && network.Plugin != spec.Flannel && !strings.Contains(cutOff[i].Evidence, "firewall") {
+		if c.Policed && network.Plugin != spec.Bridge && network.Plugin != spec.Flannel && !strings.Contains(cutOff[i].Evidence, firewallSeen) {
 			cutOff[i].Severity, cutOff[i].Evidence = Warning, cutOff[i].Evidence+"\nkube-system has a NetworkPolicy, which may forbid just this"
 		}
 	}

@@ -105,6 +105,18 @@ func pods(c Case) (found []Finding) {
 	return found
 }
 
+func podTrials(c Case) (found []Finding) {
+	for _, name := range slices.Sorted(maps.Keys(c.Trials.Failures)) {
+		found = append(found, finding("pods-do-not-start", name, "an ordinary pod cannot start there", c.Trials.Failures[name]))
+	}
+	if c.Trials.WebhookDown {
+		return append(found, finding("webhook-down", "", "no pod can be made, since a webhook that has to admit it does not answer", c.Trials.Refusal.Error()))
+	} else if c.Trials.Refusal != nil {
+		return append(found, finding("pods-untried", "", "it is not known whether pods start, since the trial pod could not be made", c.Trials.Refusal.Error()))
+	}
+	return found
+}
+
 func pullFailure(waiting []facts.Pod) Finding {
 	var names []string
 	for _, pod := range waiting {

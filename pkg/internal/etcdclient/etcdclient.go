@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"net/url"
@@ -26,16 +27,24 @@ import (
 // callLimit bounds a call, which the library would otherwise retry for ever.
 const callLimit = 10 * time.Second
 
+// snapshotLimit is for a database of 8 GB over a link of 10 Mbit/s.
+const snapshotLimit = 2 * time.Hour
+
 // Client is a connection to one member.
 type Client struct{ etcd *clientv3.Client }
 
 // On connects to the member on a host, for the time of one use. Nothing is kept, since members come and go.
-func On(ctx context.Context, host *remote.Host, use func(Client) error) error {
+func On(ctx context.Context, host remote.Runner, use func(Client) error) error {
+	return From(ctx, host, "127.0.0.1", use)
+}
+
+// From is On for the member at an address, with the certificate that the host has.
+func From(ctx context.Context, host remote.Runner, address string, use func(Client) error) error {
 	credentials, err := readCredentials(ctx, host)
 	if err != nil {
 		return err
 	}
-	endpoint := spec.Endpoint{Host: "127.0.0.1", Port: spec.EtcdClientPort}.String()
+	endpoint := spec.Endpoint{Host: address, Port: spec.EtcdClientPort}.String()
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints: []string{"https://" + endpoint}, TLS: credentials, Context: ctx, Logger: zap.NewNop(),
 		DialOptions: []grpc.DialOption{
@@ -52,11 +61,13 @@ func On(ctx context.Context, host *remote.Host, use func(Client) error) error {
 	return nil
 }
 
-func readCredentials(ctx context.Context, host *remote.Host) (*tls.Config, error) {
+func readCredentials(ctx context.Context, host remote.Runner) (*tls.Config, error) {
 	out, err := host.Run(ctx, remote.Command{
 		Name: "read etcd's client certificate", Args: []string{spec.EtcdCertDir, host.Name(), spec.PKIDir + "/etcd"}, Secret: true,
-		Script: `if [ -e "$1/admin-$2.pem" ]; then cd "$1"; cat ca.pem; echo @; cat "admin-$2.pem" "admin-$2-key.pem"
-			else cd "$3"; cat ca.crt; echo @; cat healthcheck-client.crt healthcheck-client.key; fi`,
+		Script: `for pair in "$1/admin-$2" "$1/node-$2"; do
+				if [ -e "$pair.pem" ]; then cat "$1/ca.pem"; echo @; exec cat "$pair.pem" "$pair-key.pem"; fi
+			done
+			cd "$3"; cat ca.crt; echo @; cat healthcheck-client.crt healthcheck-client.key`,
 	})
 	if err != nil {
 		return nil, err
@@ -86,6 +97,41 @@ func (c Client) Members(ctx context.Context) (members []facts.EtcdMember, err er
 		members = append(members, member)
 	}
 	return members, nil
+}
+
+// Data says whose data the member holds, as a majority sees it.
+func (c Client) Data(ctx context.Context) (data facts.EtcdData, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	for _, key := range []string{facts.SystemNamespaceKey, facts.KubeadmConfigKey, facts.ClusterInfoKey} {
+		answer, err := c.etcd.Get(ctx, key)
+		if err != nil {
+			return data, err
+		}
+		data.Revision = answer.Header.Revision
+		if len(answer.Kvs) > 0 && key == facts.SystemNamespaceKey {
+			data.Cluster = facts.UIDIn(answer.Kvs[0].Value)
+		} else if len(answer.Kvs) > 0 {
+			data.Installed = true
+		}
+	}
+	return data, nil
+}
+
+// Snapshot passes the member's database to use, as a stream that touches no disk of the host's. It fails if the member has no quorum.
+func (c Client) Snapshot(ctx context.Context, use func(io.Reader) error) error {
+	// A member that is cut off would still give a snapshot, of old data. It answers no read.
+	if _, err := c.Data(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, snapshotLimit)
+	defer cancel()
+	snapshot, err := c.etcd.SnapshotWithVersion(ctx)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Snapshot.Close()
+	return use(snapshot.Snapshot)
 }
 
 // AddLearner announces a member that has no vote yet, and so cannot cost the quorum if it never starts.

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/hex"
 	"slices"
 	"time"
@@ -28,10 +29,20 @@ func (h *Host) Cluster() string { return Fingerprint(h.Files[spec.CACert].Conten
 type Certificate struct {
 	Path            string
 	Begins, Expires time.Time
-	Serial          string
 	CA              bool
 	// Names are its DNS names and addresses.
 	Names []string
+	// Elsewhere marks one that a component is set to use, and that is kept where neither kubeadm nor the kubelet renews it.
+	Elsewhere bool
+	// DER is the certificate itself.
+	DER []byte
+}
+
+// IssuedBy reports whether the CA, in PEM, has signed the certificate.
+func (c Certificate) IssuedBy(ca []byte) bool {
+	own, err := x509.ParseCertificate(c.DER)
+	authorities, _ := cert.ParseCertsPEM(ca) // what is no certificate has signed nothing
+	return err == nil && slices.ContainsFunc(authorities, func(authority *x509.Certificate) bool { return own.CheckSignatureFrom(authority) == nil })
 }
 
 // Lapsing reports whether it has less than 30 days left or, if that is less, a tenth of its life.

@@ -71,6 +71,14 @@ type Host struct {
 	Certificates []Certificate
 	// Staged are the checksums, without their prefix, of the files that wait on the host for an upgrade.
 	Staged map[string]bool
+	// ImagesUnknown is set where containerd did not list its Images.
+	ImagesUnknown bool
+	// EtcdRecord is etcd's data as a run or a backup last saw it from this control plane.
+	EtcdRecord EtcdData
+	// Processes are the command lines of the kubelet and the control plane's programs, by program.
+	Processes map[string][][]string
+	// FailedTimers are those of the cluster's timers whose last run failed.
+	FailedTimers []string
 	// LockHolder describes the run that holds the lock, if one does.
 	LockHolder string
 	// Builder is set on a host of a foreign cluster that kubejet has worked on.
@@ -233,9 +241,10 @@ type Unit struct{ Installed, Active, Enabled, Masked bool }
 // Health is what answers on the host's loopback.
 type Health struct {
 	// API is the API server on a control plane, and the way to one through the proxy or the balancer on a worker.
-	API     bool
-	Etcd    bool
-	Kubelet bool
+	// That way is open whatever the server at its end answers. APIReady says that it answered that it is ready.
+	API, APIReady bool
+	Etcd          bool
+	Kubelet       bool
 	// EtcdReason is etcd's own word for why it is not healthy, such as "ALARM NOSPACE".
 	EtcdReason string
 	// Masquerade is the bridge network's NAT rule, which a firewall reload may drop.

@@ -32,6 +32,8 @@ type Site struct {
 	// Etcd is read only when a member is to join or leave, or one is down, or etcd is a service of hosts that were reached.
 	Etcd      EtcdMembers
 	EtcdError error
+	// WrongData says, by host, what is wrong with the data that its member serves. Such a member does not count as healthy.
+	WrongData map[string]string
 }
 
 // Format is the version of the records that this build writes, on hosts and in the cluster.
@@ -67,6 +69,8 @@ type API struct {
 	Nodes map[string]*Node
 	// Parts are the groups of objects that kubejet has applied.
 	Parts map[string]AppliedPart
+	// Data is what its etcd holds.
+	Data EtcdData
 	// Leftovers are the temporary objects of an interrupted run.
 	Leftovers []string
 	// ClusterInfo is the server that the ConfigMap of that name gives to a node that joins by token.
@@ -119,15 +123,20 @@ func (s *Site) Node(name string) *Node {
 	return s.API.Nodes[name]
 }
 
-// Workloads is what stands in the way of emptying nodes.
+// Workloads is what emptying nodes would do to the pods on them.
 type Workloads struct {
-	// AtRisk is data that is lost with its node.
-	AtRisk []NodeNote
-	// Blocked are pods that a disruption budget can never let go.
+	// AtRisk is data that is lost with its node, and Ownerless are the pods that nothing starts again.
+	AtRisk, Ownerless []NodeNote
+	// Blocked are pods that a disruption budget does not let go just now.
 	Blocked []NodeNote
+	// Refused are workloads whose pods could not be made again.
+	Refused []NodeNote
+	// Stopping are workloads that cannot stay up, and Movable the names of those which can, and have to keep a ready replica.
+	Stopping []NodeNote
+	Movable  map[string]bool
 	// Evictions counts the pods that a drain moves off each node.
 	Evictions map[string]int
-	// Alive are the nodes whose kubelet answers.
+	// Alive are the nodes whose kubelet works.
 	Alive map[string]bool
 }
 

@@ -2,6 +2,8 @@ package facts
 
 import (
 	"cmp"
+	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,8 +28,11 @@ func (h *Host) Manifest(pod string) string { return cmp.Or(h.StaticPod(pod), h.R
 var podImage = regexp.MustCompile(`(?m)^[\s-]*image: \S+:([^\s/]+)$`)
 
 // PodTag is the image tag in a static pod's manifest or, if that is gone, in the one that kubeadm last wrote.
-func (h *Host) PodTag(pod string) string {
-	if match := podImage.FindStringSubmatch(h.StaticPod(pod) + h.Rendered(pod)); match != nil {
+func (h *Host) PodTag(pod string) string { return ImageTag(h.StaticPod(pod) + h.Rendered(pod)) }
+
+// ImageTag is that of a manifest's first image.
+func ImageTag(manifest string) string {
+	if match := podImage.FindStringSubmatch(manifest); match != nil {
 		return match[1]
 	}
 	return ""
@@ -48,19 +53,88 @@ func ParsePod(manifest string) *corev1.Pod {
 	return pod
 }
 
-// PodFlags are those of a static pod. Of a flag that is given twice the last counts.
+// PodFlags are those of a static pod.
 func PodFlags(manifest string) map[string]string {
+	pod := ParsePod(manifest)
+	if pod == nil {
+		return map[string]string{}
+	}
+	return Flags(slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args))
+}
+
+// Flags are those of a command line. Of a flag that is given twice the last counts.
+func Flags(words []string) map[string]string {
 	flags := map[string]string{}
-	if pod := ParsePod(manifest); pod != nil {
-		for _, word := range slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args) {
-			if flag, isFlag := strings.CutPrefix(word, "--"); isFlag {
-				name, value, hasValue := strings.Cut(flag, "=")
-				if !hasValue {
-					value = "true"
-				}
-				flags[name] = value
-			}
+	for i, word := range words {
+		flag, isFlag := strings.CutPrefix(word, "--")
+		name, value, hasValue := strings.Cut(flag, "=")
+		switch {
+		case !isFlag:
+		case hasValue:
+			flags[name] = value
+		case i+1 < len(words) && !strings.HasPrefix(words[i+1], "-"):
+			flags[name] = words[i+1]
+		default:
+			flags[name] = "true"
 		}
 	}
 	return flags
+}
+
+// Unapplied names the flags in which the program that runs differs from its manifest. It is "" if they agree, or if either is missing.
+func Unapplied(manifest, program string, processes map[string][][]string) string {
+	pod := ParsePod(manifest)
+	if pod == nil || len(processes[program]) == 0 {
+		return ""
+	}
+	words := slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args)
+	start := slices.IndexFunc(words, func(word string) bool { return path.Base(word) == program })
+	if start < 0 {
+		return ""
+	}
+	var differing []string
+	for _, process := range processes[program] {
+		wanted, running := Flags(words[start+1:]), Flags(process)
+		differing = nil
+		for _, name := range slices.Concat(slices.Collect(maps.Keys(wanted)), slices.Collect(maps.Keys(running))) {
+			// The kubelet fills variables in.
+			if wanted[name] != running[name] && !strings.ContainsAny(wanted[name], "$\t\n") {
+				differing = append(differing, "--"+name)
+			}
+		}
+		if len(differing) == 0 {
+			return ""
+		}
+	}
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(differing))), ", ")
+}
+
+// StrayManifests are the files that define a static pod a second time, each with the file that should count.
+// The kubelet reads every file in the folder whose name has no leading dot, and runs whichever it meets last.
+func (h *Host) StrayManifests() map[string]string {
+	byPod := map[string][]string{}
+	for file, content := range h.Files {
+		if path.Dir(file) != spec.ManifestDir || strings.HasPrefix(path.Base(file), ".") {
+			continue
+		}
+		if pod := ParsePod(string(content.Content)); pod != nil {
+			name := cmp.Or(pod.Namespace, "default") + "/" + pod.Name
+			byPod[name] = append(byPod[name], file)
+		}
+	}
+	strays := map[string]string{}
+	for name, files := range byPod {
+		// The proper one is called after its pod. Failing that, a copy's name is the longer.
+		rank := func(file string) int {
+			if slices.Contains([]string{".yaml", ".yml"}, strings.TrimPrefix(path.Base(file), path.Base(name))) {
+				return 0
+			}
+			return len(file)
+		}
+		slices.SortFunc(files, func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) })
+		for _, stray := range files[1:] {
+			strays[stray] = files[0]
+		}
+	}
+	return strays
 }

@@ -55,11 +55,21 @@ type Pod struct {
 
 // ClusterSymptoms are what the doctor sees of the cluster beyond the survey.
 type ClusterSymptoms struct {
-	Pods []Pod
+	Pods   []Pod
+	Trials PodTrials
 	// Policed is set when kube-system has a NetworkPolicy, which may keep hosts away from CoreDNS on purpose.
 	Policed bool
 	// ClusterInfo is the error of a connection to the server that the ConfigMap of that name gives.
 	ClusterInfo error
 	// Silent are the members of etcd, by id, that are on no examined host and do not answer their peers.
 	Silent map[uint64]bool
+}
+
+// PodTrials is what came of starting a pod on each working node.
+type PodTrials struct {
+	// Failures say, by node, why it did not start.
+	Failures map[string]string
+	// Refusal is why such a pod could not be made at all, and WebhookDown is set if no other could be either.
+	Refusal     error
+	WebhookDown bool
 }

@@ -65,7 +65,7 @@ func (a *Access) connect(kubeconfig []byte) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := &rest.Config{
+	return NewClient(&rest.Config{
 		Host:            "https://" + ServerName,
 		TLSClientConfig: tls,
 		UserAgent:       Manager,
@@ -73,7 +73,11 @@ func (a *Access) connect(kubeconfig []byte) (*Client, error) {
 		WarningHandler:  rest.NoWarnings{},
 		Proxy:           func(*http.Request) (*url.URL, error) { return nil, nil },
 		Dial:            func(ctx context.Context, _, _ string) (net.Conn, error) { return a.Dial(ctx) },
-	}
+	})
+}
+
+// NewClient makes all its clients share one connection.
+func NewClient(config *rest.Config) (*Client, error) {
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
@@ -84,8 +88,11 @@ func (a *Access) connect(kubeconfig []byte) (*Client, error) {
 	}
 	untyped, err := dynamic.NewForConfigAndClient(config, httpClient)
 	shared := &rest.Config{Host: config.Host, Transport: httpClient.Transport, QPS: config.QPS, WarningHandler: config.WarningHandler}
-	return &Client{Interface: typed, Dynamic: untyped, CA: tls.CAData, Config: shared}, err
+	return &Client{Interface: typed, Dynamic: untyped, CA: config.CAData, Config: shared}, err
 }
+
+// Access always gives this client.
+func (c *Client) Access() *Access { return &Access{client: c} }
 
 // Credentials takes the embedded certificates out of a kubeconfig and nothing else:
 // a file from a host must not name programs to run or files to read on the operator's machine.

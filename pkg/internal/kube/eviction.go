@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,23 +43,24 @@ func ExhaustedBudget(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) *p
 	return nil
 }
 
-// Holdouts says of each pod that a drain has left on a node why it is still there.
-func (c *Client) Holdouts(ctx context.Context, node string) ([]string, error) {
-	pods, err := c.PodsOn(ctx, node, "")
+// Holdout is a pod that a drain has left on its node.
+type Holdout struct {
+	Pod *corev1.Pod
+	// Budget is the one that forbids its eviction, or nil.
+	Budget *policyv1.PodDisruptionBudget
+}
+
+// Holdouts are those of a node.
+func (c *Client) Holdouts(ctx context.Context, node, selector string) (holdouts []Holdout, err error) {
+	pods, err := c.PodsOn(ctx, node, selector)
 	budgets, budgetsErr := c.Budgets(ctx)
-	var lines []string
 	for i := range pods {
-		pod := &pods[i]
-		if !Evictable(pod) {
-			continue
+		// A finalizer may hold a pod whose containers have ended.
+		if pod := &pods[i]; Evictable(pod) || len(pod.Finalizers) > 0 && !ofDaemonSet(pod) {
+			holdouts = append(holdouts, Holdout{pod, ExhaustedBudget(pod, budgets)})
 		}
-		why := "has not ended"
-		if budget := ExhaustedBudget(pod, budgets); budget != nil && pod.DeletionTimestamp == nil {
-			why = fmt.Sprintf("is held by the disruption budget %s (%d healthy, %d required)", budget.Name, budget.Status.CurrentHealthy, budget.Status.DesiredHealthy)
-		}
-		lines = append(lines, fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, why))
 	}
-	return lines, errors.Join(err, budgetsErr)
+	return holdouts, errors.Join(err, budgetsErr)
 }
 
 // ForceOut deletes a node's pods without waiting for its kubelet, but for those that their DaemonSet would only make again.

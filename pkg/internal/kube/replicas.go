@@ -6,95 +6,120 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Workload is a controller that keeps a number of pods running. Its JSON is stored on Nodes.
+// Workload is whatever owns pods and keeps them running: a ReplicaSet, a DaemonSet or an operator's own object. Its JSON is stored on Nodes.
 type Workload struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace"`
 	Name       string `json:"name"`
+	// Node is set for a DaemonSet and for static pods, of which only those on that node count.
+	Node string `json:"node,omitempty"`
 	// Ready is how many of its pods were.
 	Ready int64 `json:"ready"`
 }
 
-func (w Workload) String() string { return fmt.Sprintf("%s %s/%s", w.Kind, w.Namespace, w.Name) }
+func (w Workload) String() string {
+	if w.Kind == "Node" {
+		return "the static pods in " + w.Namespace
+	}
+	return fmt.Sprintf("%s %s/%s", w.Kind, w.Namespace, w.Name)
+}
 
-// WorkloadOf is false for a pod that nothing would start again at once, such as a Job's.
+// WorkloadOf is false for a pod that has no owner, or that ends by itself, as a Job's does.
 func WorkloadOf(pod *corev1.Pod) (Workload, bool) {
 	owner := metav1.GetControllerOf(pod)
-	if owner == nil || !slices.Contains([]string{"apps/v1 ReplicaSet", "apps/v1 StatefulSet", "v1 ReplicationController"}, owner.APIVersion+" "+owner.Kind) {
+	if owner == nil || pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure {
 		return Workload{}, false
 	}
-	return Workload{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}, true
+	workload := Workload{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
+	if owner.Kind == "DaemonSet" || owner.Kind == "Node" {
+		workload.Node = pod.Spec.NodeName
+	}
+	return workload, true
 }
 
-// Replicas are both 0 for a workload that is gone.
-func (c *Client) Replicas(ctx context.Context, w Workload) (ready, wanted int64, err error) {
-	object, err := c.Get(ctx, Reference(w.APIVersion, w.Kind, w.Namespace, w.Name))
-	if err != nil {
-		return 0, 0, IgnoreNotFound(err)
-	}
-	ready, _, _ = unstructured.NestedInt64(object.Object, "status", "readyReplicas")
-	wanted, _, _ = unstructured.NestedInt64(object.Object, "spec", "replicas")
-	return ready, wanted, nil
+// Owns reports whether the pod is one of the workload's.
+func (w Workload) Owns(pod *corev1.Pod) bool {
+	own, _ := WorkloadOf(pod)
+	own.Ready = w.Ready
+	return own == w
 }
 
-// SplitLastReplicas parts pods that are to be evicted into those that can go now, and those which a workload's users depend on
-// until another replica is up.
-func (c *Client) SplitLastReplicas(ctx context.Context, pods []corev1.Pod) (spare, last []corev1.Pod, err error) {
-	cordoned, err := c.CoreV1().Nodes().List(ctx, metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
-	if err != nil {
-		return nil, nil, err
-	}
-	draining := map[string]bool{}
-	for _, node := range cordoned.Items {
-		draining[node.Name] = node.Annotations[spec.CordonedNote] != ""
-	}
-	neighbours := map[string][]corev1.Pod{}
-	for _, pod := range pods {
-		if _, replicated := WorkloadOf(&pod); replicated && neighbours[pod.Namespace] == nil {
-			list, err := c.CoreV1().Pods(pod.Namespace).List(ctx, metav1.ListOptions{})
-			if err != nil {
-				return nil, nil, err
-			}
-			neighbours[pod.Namespace] = list.Items
-		}
-		if lastReplica(&pod, neighbours[pod.Namespace], draining) {
-			last = append(last, pod)
-		} else {
-			spare = append(spare, pod)
-		}
-	}
-	return spare, last, nil
-}
+// Serving reports whether a pod is ready, and has not been told to end.
+func Serving(pod *corev1.Pod) bool { return PodReady(pod) && pod.DeletionTimestamp == nil }
 
-// lastReplica picks the same pod whichever node asks, so that nodes which drain together do not wait for each other.
-// It picks none where waiting cannot help: of a single replica, or when the next has no place to go.
-func lastReplica(pod *corev1.Pod, neighbours []corev1.Pod, draining map[string]bool) bool {
-	own, replicated := WorkloadOf(pod)
-	if !replicated || !serving(pod) {
-		return false
-	}
-	siblings := 0
-	for i := range neighbours {
-		other := &neighbours[i]
-		if workload, _ := WorkloadOf(other); workload != own || other.Name == pod.Name || !Evictable(other) {
-			continue
-		}
-		if siblings++; unschedulable(other) || serving(other) && (!draining[other.Spec.NodeName] || other.Name < pod.Name) {
-			return false
-		}
-	}
-	return siblings > 0
-}
-
-func serving(pod *corev1.Pod) bool { return PodReady(pod) && pod.DeletionTimestamp == nil }
-
-func unschedulable(pod *corev1.Pod) bool {
+// Unschedulable reports whether the scheduler has found no node for a pod.
+func Unschedulable(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
+}
+
+// Census is a look at the pods of whole namespaces, which lists each only once.
+type Census struct {
+	client *Client
+	pods   map[string][]corev1.Pod
+}
+
+// Census begins one.
+func (c *Client) Census() *Census { return &Census{c, map[string][]corev1.Pod{}} }
+
+// Replicas are the workload's pods that have not ended.
+func (c *Census) Replicas(ctx context.Context, w Workload) (replicas []*corev1.Pod, err error) {
+	key := w.Namespace + " " + w.Node
+	if _, listed := c.pods[key]; !listed {
+		options := metav1.ListOptions{}
+		if w.Node != "" {
+			options.FieldSelector = "spec.nodeName=" + w.Node
+		}
+		list, err := c.client.CoreV1().Pods(w.Namespace).List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		c.pods[key] = list.Items
+	}
+	for i := range c.pods[key] {
+		if pod := &c.pods[key][i]; w.Owns(pod) && !PodEnded(pod) {
+			replicas = append(replicas, pod)
+		}
+	}
+	return replicas, nil
+}
+
+// Ready counts the workload's pods that serve.
+func (c *Census) Ready(ctx context.Context, w Workload) (int64, error) {
+	replicas, err := c.Replicas(ctx, w)
+	return int64(len(slices.DeleteFunc(replicas, func(pod *corev1.Pod) bool { return !Serving(pod) }))), err
+}
+
+// Wanted is how many pods the workload asks for: none if it is gone, and as many as it had if its kind does not say.
+func (c *Client) Wanted(ctx context.Context, w Workload) (int64, error) {
+	if w.Kind == "Node" {
+		return w.Ready, nil
+	}
+	object, err := c.Get(ctx, Reference(w.APIVersion, w.Kind, w.Namespace, w.Name))
+	if apierrors.IsNotFound(err) {
+		// An operator's object need not be in a namespace.
+		object, err = c.Get(ctx, Reference(w.APIVersion, w.Kind, "", w.Name))
+	}
+	if err != nil || object.GetDeletionTimestamp() != nil {
+		return 0, IgnoreNotFound(err)
+	}
+	for _, field := range [][]string{{"spec", "replicas"}, {"spec", "instances"}, {"status", "desiredNumberScheduled"}} {
+		if wanted, has, _ := unstructured.NestedInt64(object.Object, field...); has {
+			return wanted, nil
+		}
+	}
+	return w.Ready, nil
+}
+
+// LastReplica reports whether a pod has to stay until another replica is ready on a node that is not being drained.
+// Of several on such nodes it picks the same whichever node asks, so that those do not wait for each other.
+func LastReplica(pod *corev1.Pod, replicas []*corev1.Pod, draining []string) bool {
+	return Serving(pod) && !slices.ContainsFunc(replicas, func(other *corev1.Pod) bool {
+		return other.Name != pod.Name && Serving(other) && (!slices.Contains(draining, other.Spec.NodeName) || other.Name < pod.Name)
+	})
 }

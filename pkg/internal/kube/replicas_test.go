@@ -29,11 +29,11 @@ func replica(text string) corev1.Pod {
 
 func TestLastReplica(t *testing.T) {
 	for sibling, stays := range map[string]bool{
-		"a open ready": false, "c open ready": false, "c - unschedulable": false,
-		"a draining ready": false, "c draining ready": true, "a open starting": true, "a draining ending": true, "b draining ready": false,
+		"a open ready": false, "c open ready": false, "c - unschedulable": true,
+		"a draining ready": false, "c draining ready": true, "a open starting": true, "a draining ending": true, "b draining ready": true,
 	} {
-		pod := replica("b draining ready")
-		if got := lastReplica(&pod, []corev1.Pod{pod, replica(sibling)}, map[string]bool{"draining": true}); got != stays {
+		pod, other := replica("b draining ready"), replica(sibling)
+		if got := LastReplica(&pod, []*corev1.Pod{&pod, &other}, []string{"draining"}); got != stays {
 			t.Errorf("beside %q: stays is %t", sibling, got)
 		}
 	}

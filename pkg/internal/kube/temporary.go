@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	bootstrap "k8s.io/cluster-bootstrap/token/api"
@@ -19,12 +21,15 @@ const TokenDescription = "Temporary token of a kubejet run"
 
 // Temporaries lists the tokens and the check's objects that runs have created and not yet deleted.
 func (c *Client) Temporaries(ctx context.Context) ([]*Object, error) {
-	labelled := []string{"pods", "services", "configmaps"}
+	labelled := []schema.GroupVersionResource{
+		corev1.SchemeGroupVersion.WithResource("pods"), corev1.SchemeGroupVersion.WithResource("services"),
+		corev1.SchemeGroupVersion.WithResource("configmaps"), networkingv1.SchemeGroupVersion.WithResource("networkpolicies"),
+	}
 	found := make([][]*Object, len(labelled)+1)
 	group, ctx := errgroup.WithContext(ctx)
 	for i, resource := range labelled {
 		group.Go(func() error {
-			list, err := c.Dynamic.Resource(schema.GroupVersionResource{Version: "v1", Resource: resource}).
+			list, err := c.Dynamic.Resource(resource).
 				Namespace(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: TemporaryLabel})
 			if err == nil {
 				found[i] = pointers(list.Items)

@@ -39,19 +39,14 @@ type Lock struct {
 // hold is the lock on one host.
 type hold struct{ release, ended chan struct{} }
 
-// Acquire locks the ordered hosts one by one, so that of two runs exactly one gets through, and then the others at once.
-// It calls lost for each host whose lock ends unasked.
-func Acquire(ctx context.Context, ordered, others []*remote.Host, holder string, lost func(host string)) (*Lock, error) {
-	l := &Lock{holder: holder, lost: lost, held: map[string]*hold{}, former: map[string]bool{}}
-	if err := l.Extend(ctx, ordered, others); err != nil {
-		l.Release()
-		return nil, err
-	}
-	return l, nil
+// New holds nothing yet. It calls lost for each host whose lock ends unasked.
+func New(holder string, lost func(host string)) *Lock {
+	return &Lock{holder: holder, lost: lost, held: map[string]*hold{}, former: map[string]bool{}}
 }
 
-// Extend takes those of the hosts that are not held now.
-func (l *Lock) Extend(ctx context.Context, ordered, others []*remote.Host) error {
+// Extend takes those of the hosts that are not held now: the ordered ones one by one, so that of two runs exactly one gets through,
+// and then the others at once.
+func (l *Lock) Extend(ctx context.Context, ordered, others []remote.Runner) error {
 	for _, host := range ordered {
 		if err := l.Take(ctx, host); err != nil {
 			return err
@@ -83,7 +78,7 @@ func Taken(host, holder string) *fail.Problem {
 }
 
 // Take locks one host, unless it is held.
-func (l *Lock) Take(ctx context.Context, host *remote.Host) error {
+func (l *Lock) Take(ctx context.Context, host remote.Runner) error {
 	for began := time.Now(); !l.Holds(host.Name()); {
 		err := l.try(ctx, host)
 		exit, isExit := errors.AsType[*remote.ExitError](err)
@@ -120,7 +115,7 @@ func (s *signal) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (l *Lock) try(ctx context.Context, host *remote.Host) error {
+func (l *Lock) try(ctx context.Context, host remote.Runner) error {
 	beats, beat := io.Pipe()
 	granted, h := &signal{seen: make(chan struct{})}, &hold{make(chan struct{}), make(chan struct{})}
 	var failure error
@@ -155,6 +150,8 @@ func (h *hold) keepAlive(beat *io.PipeWriter) {
 	for {
 		select {
 		case <-h.release:
+			return
+		case <-h.ended:
 			return
 		case <-ticker.C:
 			if _, err := io.WriteString(beat, "\n"); err != nil {

@@ -46,9 +46,9 @@ func TestMain(m *testing.M) {
 }
 
 // connect gives this machine as one run sees it.
-func connect(t *testing.T) []*remote.Host { return connectAs(t, "cp1") }
+func connect(t *testing.T) []remote.Runner { return connectAs(t, "cp1") }
 
-func connectAs(t *testing.T, name string) []*remote.Host {
+func connectAs(t *testing.T, name string) []remote.Runner {
 	t.Helper()
 	pool := remote.NewPool(remote.Options{})
 	t.Cleanup(func() { pool.Close() })
@@ -56,7 +56,16 @@ func connectAs(t *testing.T, name string) []*remote.Host {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return []*remote.Host{host}
+	return []remote.Runner{host}
+}
+
+func acquire(ctx context.Context, ordered, others []remote.Runner, holder string, lost func(string)) (*lock.Lock, error) {
+	held := lock.New(holder, lost)
+	if err := held.Extend(ctx, ordered, others); err != nil {
+		held.Release()
+		return nil, err
+	}
+	return held, nil
 }
 
 func neverLost(t *testing.T) func(string) {
@@ -68,17 +77,17 @@ func TestSecondRunIsToldWhoHoldsIt(t *testing.T) {
 	second := connect(t)
 	const holder = "`apply` by $USER's twin"
 	ctx, cancel := context.WithCancel(t.Context())
-	held, err := lock.Acquire(ctx, first, nil, holder, neverLost(t))
+	held, err := acquire(ctx, first, nil, holder, neverLost(t))
 	// The clean-up of a cancelled run still needs the lock.
 	if cancel(); err != nil {
 		t.Fatal(err)
 	}
-	_, err = lock.Acquire(t.Context(), nil, second, "second", neverLost(t))
+	_, err = acquire(t.Context(), nil, second, "second", neverLost(t))
 	if fail.ExitCode(err) != 5 || !strings.HasPrefix(err.Error(), "cp1: another run holds the lock: "+holder+"\n") {
 		t.Errorf("got %v", err)
 	}
 	held.Release()
-	if held, err = lock.Acquire(t.Context(), second, nil, "second", neverLost(t)); err != nil {
+	if held, err = acquire(t.Context(), second, nil, "second", neverLost(t)); err != nil {
 		t.Fatalf("not free after Release: %v", err)
 	}
 	held.Release()
@@ -89,7 +98,7 @@ func TestExactlyOneOfManyGetsThrough(t *testing.T) {
 	var runs sync.WaitGroup
 	for i := range locks {
 		hosts := connect(t)
-		runs.Go(func() { locks[i], errs[i] = lock.Acquire(t.Context(), hosts, nil, "run", neverLost(t)) })
+		runs.Go(func() { locks[i], errs[i] = acquire(t.Context(), hosts, nil, "run", neverLost(t)) })
 	}
 	runs.Wait()
 	winners := 0
@@ -108,13 +117,13 @@ func TestExactlyOneOfManyGetsThrough(t *testing.T) {
 
 func TestAHostIsGivenUpForItsRebootAndTakenAgain(t *testing.T) {
 	hosts := connect(t)
-	held, err := lock.Acquire(t.Context(), hosts, nil, "first", neverLost(t))
+	held, err := acquire(t.Context(), hosts, nil, "first", neverLost(t))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer held.Release()
 	held.Drop("cp1")
-	other, err := lock.Acquire(t.Context(), connect(t), nil, "second", neverLost(t))
+	other, err := acquire(t.Context(), connect(t), nil, "second", neverLost(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -130,10 +139,10 @@ func TestAHostIsGivenUpForItsRebootAndTakenAgain(t *testing.T) {
 func TestPartOfALockIsGivenBack(t *testing.T) {
 	hosts := connect(t)
 	twin := connectAs(t, "cp2")
-	if _, err := lock.Acquire(t.Context(), hosts, twin, "first", neverLost(t)); !fail.Is(err, "locked") {
+	if _, err := acquire(t.Context(), hosts, twin, "first", neverLost(t)); !fail.Is(err, "locked") {
 		t.Fatalf("got %v", err)
 	}
-	held, err := lock.Acquire(t.Context(), hosts, nil, "second", neverLost(t))
+	held, err := acquire(t.Context(), hosts, nil, "second", neverLost(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -143,7 +152,7 @@ func TestPartOfALockIsGivenBack(t *testing.T) {
 func TestLossIsReportedAndFreesTheLock(t *testing.T) {
 	hosts := connect(t)
 	lost := make(chan string, 1)
-	held, err := lock.Acquire(t.Context(), hosts, nil, "first", func(host string) { lost <- host })
+	held, err := acquire(t.Context(), hosts, nil, "first", func(host string) { lost <- host })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -161,7 +170,7 @@ func TestLossIsReportedAndFreesTheLock(t *testing.T) {
 	if host := <-lost; host != "cp1" {
 		t.Errorf("lost %s", host)
 	}
-	next, err := lock.Acquire(t.Context(), hosts, nil, "second", neverLost(t))
+	next, err := acquire(t.Context(), hosts, nil, "second", neverLost(t))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // AddNodes proposes to join the named hosts at the cluster's version. It leaves the rest of the cluster as it is.
@@ -30,7 +30,7 @@ func (s *Session) AddNodes(ctx context.Context, names []string) (*Proposal, erro
 		return nil, err
 	}
 	for _, t := range proposal.Scope.Targets {
-		if !t.Fresh() && !t.Seen.Owed[converge.CheckOwed] && t.Working() && len(proposal.Plan.On(t.Name)) > 0 {
+		if !t.Fresh() && !t.Seen.Owed[spec.CheckOwed] && t.Working() && len(proposal.Plan.On(t.Name)) > 0 {
 			proposal.Warnings = append(proposal.Warnings, &fail.Problem{
 				ID: "already-member", Host: t.Name, Cause: "it has joined already, and differs from the inventory; the plan mends that",
 			})

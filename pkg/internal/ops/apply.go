@@ -12,6 +12,8 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
 	"github.com/kubejet/kubejet/pkg/internal/component/dns"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -20,6 +22,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
+
+const applyCommand = "apply"
 
 // Apply proposes to make the cluster match the inventory.
 func (s *Session) Apply(ctx context.Context) (*Proposal, error) { return s.apply(ctx, nil) }
@@ -38,6 +42,7 @@ func (s *Session) apply(ctx context.Context, only func(step.Step) bool) (*Propos
 }
 
 func (s *Session) planApply(site *facts.Site, targets []string, only func(step.Step) bool) (*Proposal, error) {
+	s.undoesEdits = only == nil
 	planes := s.Inventory.ControlPlanes()
 	if problem := preflight.Ownership(site, planes); problem != nil {
 		return nil, problem
@@ -58,6 +63,9 @@ func (s *Session) planApply(site *facts.Site, targets []string, only func(step.S
 			Next: "Add kube_control_plane and etcd to the pattern.",
 		})
 	}
+	if only == nil {
+		proposal.Incomplete = notReached(site, targets, "Bring it back and run the same command again. If it is gone for good, run `kubejet node remove NAME --dead`.")
+	}
 	if !site.Founding && site.API == nil {
 		targets = s.repairOnly(site, proposal)
 	}
@@ -68,7 +76,8 @@ func (s *Session) planApply(site *facts.Site, targets []string, only func(step.S
 	if err := s.propose(proposal, site, s.Inventory.Resolver(site, false), targets, resolve.Applying); err != nil {
 		return nil, err
 	}
-	if proposal.Incomplete != nil && len(proposal.Plan) == 0 {
+	proposal.Plan = append(proposal.Plan, s.acceptData(site)...)
+	if fail.Is(proposal.Incomplete, "repair-only") && proposal.Idle() {
 		proposal.Refuse(s.apiDown(site))
 	}
 	proposal.Warnings = slices.Concat(proposal.Warnings, s.unlisted(site), unfinishedUpkeep(proposal.Scope))
@@ -130,7 +139,11 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 	}
 	// As in kubespray, a --limit with no control plane in it leaves the cluster's own objects alone.
 	wholeCluster := purpose == resolve.Applying && targetsPlane(fit)
+	if fit.Site.API != nil {
+		fit = s.drainFirst(proposal, fit)
+	}
 	proposal.Plan = planChosen(fit, wholeCluster, proposal.only)
+	proposal.Add(preflight.Effect(fit, proposal.Plan, s.Waived))
 	proposal.Add(preflight.Quorum(fit, proposal.Plan))
 	warnOfMissedRoutes(fit, proposal)
 	if joiners := fit.JoiningPlanes(); len(joiners) > 0 {
@@ -151,6 +164,28 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 		})
 	}
 	return nil
+}
+
+// drainFirst takes the nodes whose change needs a drain out of the scope. With `apply`, they get stages of their own.
+func (s *Session) drainFirst(proposal *Proposal, scope converge.Scope) converge.Scope {
+	needsDrain := func(t converge.Target) bool { return kubelet.MovesRoot(t) || t.Note(spec.UpkeepNote) == applyCommand }
+	moving := scope.Only(needsDrain).Targets
+	if len(moving) == 0 {
+		return scope
+	}
+	r := round{
+		Session: s, command: applyCommand, work: applyToTargets,
+		awaits: func(t converge.Target) bool { return kubelet.MovesRoot(t) || !upkeep.Serviced(t, applyCommand) },
+		resolve: func(site *facts.Site, names []string) (converge.Scope, *resolve.Resolver, error) {
+			resolver := s.Inventory.Resolver(site, false)
+			scope, err := s.scope(site, resolver, names)
+			return scope, resolver, err
+		},
+	}
+	if all := turns(scope, moving); proposal.only == nil && s.undoesEdits {
+		proposal.Next, proposal.Outlook = r.from(all, nil), []string{"drain, move the kubelet's --root-dir, and check: " + describeTurns(all)}
+	}
+	return scope.Only(func(t converge.Target) bool { return !needsDrain(t) })
 }
 
 func unserved(s converge.Scope) []*fail.Problem {

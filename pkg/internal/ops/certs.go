@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -95,6 +96,7 @@ func (s *Session) members(ctx context.Context) (*Proposal, error) {
 	scope, err := s.scope(site, s.Inventory.Resolver(site, true).WithControlPlanes(), s.joined(site, names))
 	proposal := &Proposal{Identity: site.Identity(), Scope: scope}
 	proposal.Add(unreachable(site, func(name string) bool { return s.Limit != "" && slices.Contains(names, name) }))
+	proposal.Incomplete = notReached(site, names, "Once it is back, run the same command with --limit for it.")
 	return proposal, fail.Default(fail.Usage, err)
 }
 
@@ -108,7 +110,7 @@ func (s *Session) CheckCertificates(ctx context.Context) (rows []Certificate, we
 	// A broken setting costs nothing here.
 	rows = s.certificates(ctx, proposal.Scope)
 	s.warn(slices.Concat(proposal.Refusals, proposal.Warnings, expiring(proposal.Scope.Site)))
-	return rows, len(rows) > 0 && len(proposal.Scope.Site.Unreachable) == 0 && !slices.ContainsFunc(rows, func(row Certificate) bool { return row.State != "ok" }), nil
+	return rows, len(rows) > 0 && proposal.Incomplete == nil && !slices.ContainsFunc(rows, func(row Certificate) bool { return row.State != "ok" }), nil
 }
 
 func (s *Session) certificates(ctx context.Context, scope converge.Scope) []Certificate {
@@ -157,7 +159,9 @@ func (s *Session) served(ctx context.Context, t converge.Target, by server) Cert
 		return row
 	}
 	row.Expires, row.State = shown.Expires, stateOf(shown, t.Now())
-	if file, found := t.Seen.Certificate(by.file); found && row.State == "ok" && (file.Serial != shown.Serial || !file.Expires.Equal(shown.Expires)) {
+	// The server may be set to use another file than the usual one.
+	inAFile := slices.ContainsFunc(t.Seen.Certificates, func(file facts.Certificate) bool { return bytes.Equal(file.DER, shown.DER) })
+	if _, found := t.Seen.Certificate(by.file); found && row.State == "ok" && !inAFile {
 		row.State = "stale"
 	}
 	return row

@@ -37,6 +37,12 @@ type Proposal struct {
 	minority bool
 	// harmless is set for a stage that changes nothing which runs, so that its failure is a refusal.
 	harmless bool
+	// destroys is set for the operation that leaves no cluster.
+	destroys bool
+	// leavesDown is set for a stage after which the cluster is down until the next has run. A request to stop waits for that one too.
+	leavesDown bool
+	// replacesKubeProxy is set if a later stage does.
+	replacesKubeProxy bool
 	// only, if set, chooses the steps that a repair takes from the plan.
 	only func(step.Step) bool
 	// rehearsal is a later stage as it would be planned, so that its files, images and ports are tried before this one runs.
@@ -102,15 +108,18 @@ func (s *Session) Change(ctx context.Context, operation Operation, conduct Condu
 	defer context.AfterFunc(conduct.Stop, func() { cancel(context.Cause(conduct.Stop)) })()
 
 	proposal, err := s.agree(looking, s.patiently(operation), conduct)
-	if err != nil || conduct.DryRun || proposal.Idle() {
+	if err != nil || conduct.DryRun {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
-	held := &lockGuard{holder: s.Holder}
+	if proposal.Idle() {
+		return Result{Proposal: proposal}, proposal.Incomplete
+	}
+	held := newLockGuard(s.Holder)
+	defer held.Release()
 	s.Emit(event.Event{Kind: event.Aside, Text: "Locking, and reading the hosts again"})
 	if err := s.cover(looking, held, proposal); err != nil {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
-	defer held.Release()
 	if proposal, err = s.lookAgain(looking, s.patiently(operation), proposal, conduct, held); err != nil {
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
@@ -135,11 +144,10 @@ func (s *Session) tryPorts(ctx context.Context, scope converge.Scope) (findings 
 	if !preflight.NeedsPorts(scope) {
 		return findings, nil
 	}
-	held := &lockGuard{holder: s.Holder}
+	held := newLockGuard(s.Holder)
+	defer held.Release()
 	if err := s.cover(ctx, held, &Proposal{Scope: scope, minority: true}); fail.Is(err, "locked") {
 		return findings, err
-	} else if err == nil {
-		defer held.Release()
 	}
 	return preflight.Ports(ctx, scope, s.env(), s.Waived), nil
 }
@@ -148,6 +156,9 @@ func (s *Session) tryPorts(ctx context.Context, scope converge.Scope) (findings 
 func (s *Session) try(ctx context.Context, proposal *Proposal, ports bool) error {
 	if proposal.rehearsal != nil {
 		proposal = proposal.rehearsal
+	}
+	if err := errors.Join(proposal.Plan.Conflicts(), s.tryNewPods(ctx, proposal)); err != nil {
+		return fail.Default(fail.Refused, err)
 	}
 	if !slices.ContainsFunc(proposal.Plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 || each.Try != nil }) {
 		return nil
@@ -197,10 +208,7 @@ func (s *Session) agree(ctx context.Context, operation Operation, conduct Conduc
 
 // lookAgain plans under the lock: the first look may be as old as the question on the screen, or as another run.
 func (s *Session) lookAgain(ctx context.Context, operation Operation, agreed *Proposal, conduct Conduct, held *lockGuard) (*Proposal, error) {
-	proposal, err := operation(ctx)
-	if err == nil {
-		err = proposal.Err()
-	}
+	proposal, err := s.lockedLook(ctx, held, operation)
 	if err != nil {
 		return agreed, err
 	}
@@ -211,9 +219,5 @@ func (s *Session) lookAgain(ctx context.Context, operation Operation, agreed *Pr
 		return agreed, &fail.Problem{ID: "plan-stale", Cause: "the hosts have changed since the plan was made", Next: "Run the command again to see the new plan."}
 	}
 	conduct.Show(proposal)
-	// No other run can have changed a further host, since none gets past the control planes' lock.
-	if err := s.cover(ctx, held, proposal); err != nil {
-		return agreed, err
-	}
 	return proposal, s.try(ctx, proposal, false)
 }

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -87,6 +88,23 @@ func (s *Session) planDepartures(proposal *Proposal, resolver *resolve.Resolver,
 	if balancer := siteBalancer(scope.Cluster.API); balancer != nil {
 		proposal.Afterword = append(proposal.Afterword, fmt.Sprintf("Take %s out of the balancer at %s.", strings.Join(planes, " and "), balancer.Name))
 	}
+}
+
+// planHandOvers takes the backups off the hosts that leave.
+func (s *Session) planHandOvers(ctx context.Context, proposal *Proposal, planes []string) error {
+	scope := proposal.Scope
+	for _, name := range planes {
+		t := converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: scope.Site.Hosts[name], Cluster: scope.Cluster}
+		if t.Seen == nil || len(scope.ControlPlanes()) == 0 || preflight.Stranger(scope.Site, name) != nil {
+			continue
+		}
+		kept, err := etcd.FindKept(ctx, s.hosts[name], t)
+		if err != nil {
+			return err
+		}
+		proposal.Plan = append(proposal.Plan, etcd.PlanHandOver(t, kept, scope.Leader().Name)...)
+	}
+	return nil
 }
 
 // siteBalancer is the balancer that the site keeps by hand, or nil.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/doctor"
 	"github.com/kubejet/kubejet/pkg/internal/event"
@@ -29,7 +30,7 @@ type Diagnosis struct {
 	Findings []doctor.Finding
 }
 
-// Examine looks for faults on the control planes and the hosts of --limit. It changes nothing, and needs no API.
+// Examine looks for faults on the control planes and the hosts of --limit. It changes nothing but for a trial pod on each node, and needs no API.
 func (s *Session) Examine(ctx context.Context) (*Diagnosis, error) {
 	s.Emit(event.Event{Kind: event.Phase, Text: "Examining the hosts"})
 	diagnosis, err := s.examine(ctx)
@@ -66,8 +67,11 @@ func (s *Session) examine(ctx context.Context) (*Diagnosis, error) {
 	s.readEtcd(ctx, site)
 	var group sync.WaitGroup
 	group.Go(func() { c.ClusterInfo, c.Silent = s.tryClusterInfo(ctx, site), s.silentMembers(ctx, site) })
+	var trials facts.PodTrials
+	group.Go(func() { trials = s.tryPods(ctx, c.Scope) })
 	failures := s.examineHosts(ctx, c.Scope, doctor.Landmarks(site, c.Pods), c.Symptoms)
 	group.Wait()
+	c.Trials = trials
 	maps.Copy(site.Unreachable, failures)
 	return &Diagnosis{c, doctor.Diagnose(c)}, context.Cause(ctx)
 }
@@ -81,6 +85,21 @@ func (s *Session) readPods(ctx context.Context) (seen facts.ClusterSymptoms, err
 		seen.Policed, err = probe.Policed(ctx, client)
 	}
 	return seen, err
+}
+
+// tryPods uses the image that every pod needs anyway. A node that does not work has a finding already.
+func (s *Session) tryPods(ctx context.Context, scope converge.Scope) facts.PodTrials {
+	client, err := s.api.Client(ctx)
+	if scope.Site.API == nil || err != nil {
+		return facts.PodTrials{}
+	}
+	images := map[string]string{}
+	for _, t := range scope.Targets {
+		if t.Working() {
+			images[t.Name] = cmp.Or(containerd.Found(t.Seen).Pause, t.Cluster.Images.Pause.String())
+		}
+	}
+	return probe.TryPods(ctx, client, images)
 }
 
 func (s *Session) examineHosts(ctx context.Context, scope converge.Scope, landmarks []facts.Pod, into map[string]*facts.Symptoms) map[string]error {
@@ -159,6 +178,7 @@ func (s *Session) Repair(ctx context.Context, repairs doctor.Repairs) (*Proposal
 }
 
 func (s *Session) planRepair(site *facts.Site, repairs doctor.Repairs) (*Proposal, error) {
+	s.undoesEdits = true
 	proposal := &Proposal{Identity: site.Identity(), only: func(each step.Step) bool {
 		// A node that was joined by hand lacks more than its fault shows.
 		seen := site.Hosts[each.Host]

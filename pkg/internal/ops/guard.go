@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lock"
@@ -20,19 +21,26 @@ var errLockLost = errors.New("the lock was lost")
 // lockGuard is a run's lock, over all its stages.
 type lockGuard struct {
 	*lock.Lock
-	holder string
 
 	mutex sync.Mutex
 	// counted are the control planes that make up the majority of all.
 	counted []string
 	all     int
+	// lapse is set once the majority has been lost. Another run may then have changed the cluster, so no earlier look counts.
+	lapse error
 	// halt stops the stage that runs now.
 	halt context.CancelCauseFunc
 }
 
+func newLockGuard(holder string) *lockGuard {
+	g := &lockGuard{}
+	g.Lock = lock.New(holder, g.lost)
+	return g
+}
+
 // cover locks the control planes, in an order that every workstation agrees on, and the hosts that the plan changes.
 // The lock counts only with a majority of the control planes.
-func (s *Session) cover(ctx context.Context, g *lockGuard, proposal *Proposal) (err error) {
+func (s *Session) cover(ctx context.Context, g *lockGuard, proposal *Proposal) error {
 	site := proposal.Scope.Site
 	planes := s.ownControlPlanes(site)
 	counted, all := s.majority(site, planes)
@@ -46,39 +54,72 @@ func (s *Session) cover(ctx context.Context, g *lockGuard, proposal *Proposal) (
 	g.counted, g.all = counted, all
 	g.mutex.Unlock()
 	slices.SortFunc(planes, func(a, b string) int { return cmp.Compare(site.Hosts[a].MachineID, site.Hosts[b].MachineID) })
-	var ordered, others []*remote.Host
+	var ordered, others []remote.Runner
 	for _, name := range planes {
 		ordered = append(ordered, s.hosts[name])
 	}
 	for _, name := range except(changedHosts(proposal), planes) {
 		others = append(others, s.hosts[name])
 	}
-	if g.Lock != nil {
-		return g.Extend(ctx, ordered, others)
-	}
-	g.Lock, err = lock.Acquire(ctx, ordered, others, g.holder, g.lost)
-	return err
+	return g.Extend(ctx, ordered, others)
 }
 
-// lost halts the stage only for the majority, which is what keeps other runs out. A lost worker fails by its own steps.
+// lost counts only the majority, which is what keeps other runs out. A lost worker fails by its own steps.
 func (g *lockGuard) lost(host string) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if g.halt == nil || !slices.Contains(g.counted, host) {
+	if !slices.Contains(g.counted, host) {
 		return
 	}
-	if held := slices.DeleteFunc(slices.Clone(g.counted), func(name string) bool { return !g.Holds(name) }); len(held) <= g.all/2 {
-		g.halt(fmt.Errorf("%w with the connection to %s", errLockLost, host))
+	held := slices.DeleteFunc(slices.Clone(g.counted), func(name string) bool { return !g.Holds(name) })
+	if len(held) > g.all/2 {
+		return
+	}
+	g.lapse = fmt.Errorf("%w with the connection to %s", errLockLost, host)
+	if g.halt != nil {
+		g.halt(g.lapse)
 	}
 }
 
-// watching is a context that also ends when the majority is lost.
+// lapsed reports whether the majority was lost since it was last asked.
+func (g *lockGuard) lapsed() bool {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	lapse := g.lapse
+	g.lapse = nil
+	return lapse != nil
+}
+
+// watching is a context that also ends when the majority is lost, or has been since the last look.
 func (g *lockGuard) watching(parent context.Context) (context.Context, context.CancelCauseFunc) {
 	stop, halt := context.WithCancelCause(parent)
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	g.halt = halt
+	if g.halt = halt; g.lapse != nil {
+		halt(g.lapse)
+	}
 	return stop, halt
+}
+
+// lockedLook gives a proposal that was planned with the lock held throughout, and locks the hosts that it changes.
+func (s *Session) lockedLook(ctx context.Context, g *lockGuard, operation Operation) (*Proposal, error) {
+	for range maxRedials + 1 {
+		proposal, err := operation(ctx)
+		if err == nil {
+			err = proposal.Err()
+		}
+		if err == nil {
+			err = s.cover(ctx, g, proposal)
+		}
+		if err != nil || !g.lapsed() {
+			return proposal, err
+		}
+		s.Emit(event.Event{Kind: event.Note, Text: "The lock was lost and has been taken again, so the hosts are read anew."})
+	}
+	return nil, &fail.Problem{
+		ID: "lock-lost", Cause: "the lock on the control planes ends again and again, so another run could get in",
+		Next: "Find what ends root's sessions there, then run the same command again.",
+	}
 }
 
 // changedHosts are the reachable hosts that the plan has a step for, sorted.

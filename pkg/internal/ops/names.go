@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -103,4 +104,11 @@ func hasStartedMember(machine *spec.Machine, seen *facts.Host) bool {
 func isMember(site *facts.Site, name string) bool {
 	_, isListed := site.Etcd.Of(name, netip.Addr{})
 	return site.Node(name) != nil || isListed
+}
+
+func namesOf(targets []converge.Target) (names []string) {
+	for _, t := range targets {
+		names = append(names, t.Name)
+	}
+	return names
 }

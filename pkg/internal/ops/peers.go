@@ -20,7 +20,7 @@ func (s *Session) sources(ctx context.Context, scope converge.Scope) (peers []pr
 	}
 	// The trial of the ports reads the session's maps meanwhile, so these visits go into copies.
 	scout := &Session{
-		Inventory: s.Inventory, Pool: s.Pool, Forks: s.Forks, hostKeys: s.hostKeys,
+		Inventory: s.Inventory, Connect: s.Connect, Forks: s.Forks, hostKeys: s.hostKeys,
 		machines: maps.Clone(s.machines), hosts: maps.Clone(s.hosts), failures: maps.Clone(s.failures), holders: map[string]string{},
 	}
 	if !scope.Site.Foreign() && len(scope.Targets) > 0 && !slices.ContainsFunc(s.Inventory.Names(), func(name string) bool { return works(name) && !slices.Contains(s.core(), name) }) {

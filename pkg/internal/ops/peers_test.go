@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"context"
+	"errors"
 	"maps"
 	"slices"
 	"testing"
@@ -14,10 +16,9 @@ func TestLookingForPeersWritesNothingIntoTheSession(t *testing.T) {
 	scope := w.join("w2").Scope
 	delete(scope.Site.Hosts, "w1") // `node add` does not survey the other workers
 	session, _ := w.survey()
-	session.Forks, session.hosts, session.failures = 1, map[string]*remote.Host{}, map[string]error{}
+	session.Forks, session.hosts, session.failures = 1, map[string]remote.Runner{}, map[string]error{}
 	// A closed pool fails each visit before it dials.
-	session.Pool = remote.NewPool(remote.Options{})
-	session.Pool.Close()
+	session.Connect = func(context.Context, remote.Target) (remote.Runner, error) { return nil, errors.New("it is off") }
 
 	same(t, "the workers to visit", session.likelyPeers(scope.Site, "w2"), []string{"w1"})
 	var peers []string

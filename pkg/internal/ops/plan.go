@@ -46,7 +46,19 @@ func planChosen(s converge.Scope, wholeCluster bool, only func(step.Step) bool) 
 	}
 	plan := withChecks(s, choose(planParts(s, wholeCluster)), wholeCluster)
 	rollOut(s, plan)
-	return finish(s, etcd.WithRestoreOver(s, append(plan, choose(planEtcd(s))...)))
+	return finish(s, etcd.WithRestoreOver(s, slices.Concat(plan, checkAfterEncryption(s, plan), choose(planEtcd(s)))))
+}
+
+// checkAfterEncryption keeps the checks away from the second restart of the API servers, which needs the first to have passed them.
+// So that restart waits for all checks, and one more follows it.
+func checkAfterEncryption(s converge.Scope, plan step.Plan) step.Plan {
+	i := slices.IndexFunc(plan, func(each step.Step) bool { return each.Name == spec.EncryptionPart && each.Restarts != "" })
+	if i < 0 {
+		return nil
+	}
+	encrypted := step.Mark{State: "encrypted"}
+	plan[i].Needs, plan[i].Gives = append(slices.Clone(plan[i].Needs), step.Verified), append(slices.Clone(plan[i].Gives), encrypted)
+	return netcheck.Again(s, s.Leader(), encrypted)
 }
 
 // planEtcd keeps an order of its own, and comes before all that needs etcd.
@@ -118,7 +130,7 @@ func finish(s converge.Scope, plan step.Plan) step.Plan {
 // planesChange reports whether a control plane joins, or one did whose run was cut off before its check.
 func planesChange(s converge.Scope) bool {
 	return !s.Site.Founding && slices.ContainsFunc(s.Targets, func(t converge.Target) bool {
-		return t.JoinsAsPlane() || t.ControlPlane && t.Seen.Owed[converge.CheckOwed]
+		return t.JoinsAsPlane() || t.ControlPlane && t.Seen.Owed[spec.CheckOwed]
 	})
 }
 
@@ -135,8 +147,8 @@ func planNode(s converge.Scope, t converge.Target, joined []step.Mark) step.Plan
 }
 
 func pauseChanges(t converge.Target) bool {
-	config := t.Seen.Text(spec.ContainerdConfig)
-	return config != "" && !t.Site.Foreign() && !strings.Contains(config, "'"+t.Cluster.Images.Pause.String()+"'")
+	pause := containerd.Found(t.Seen).Pause
+	return pause != "" && !t.Site.Foreign() && pause != t.Cluster.Images.Pause.String()
 }
 
 // toCheck are the targets that this run changes, or that an earlier one left unchecked.

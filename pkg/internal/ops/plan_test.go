@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/run"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -151,7 +150,7 @@ func TestDriftGivesJustItsStep(t *testing.T) {
 
 func TestUncheckedNodeIsCheckedAgain(t *testing.T) {
 	w := running(t, 1, 3, withFlannel)
-	w.hosts["w1"].Owed[converge.CheckOwed] = true
+	w.hosts["w1"].Owed[spec.CheckOwed] = true
 	w.api.Nodes["w3"].Taints = []corev1.Taint{{Key: spec.UnverifiedTaint, Effect: corev1.TaintEffectNoSchedule}}
 	plan := w.plan()
 	same(t, "checks", labels(plan, named("check")), []string{"w1 check", "w3 check"})
@@ -216,7 +215,7 @@ func TestNodeAddGoesOnWithoutTheFirstControlPlane(t *testing.T) {
 
 func TestInterruptedNodeAddStillWritesTheOthersRoutes(t *testing.T) {
 	w := running(t, 1, 1, "")
-	w.add("w2").Owed[converge.CheckOwed] = true
+	w.add("w2").Owed[spec.CheckOwed] = true
 	w.enrol("w2", "")
 	same(t, "routes", labels(w.accepted(w.join("w2")), named("routes")), []string{"cp1 routes", "w1 routes", "w2 routes"})
 }
@@ -347,7 +346,7 @@ var mishaps = []func(w *world, name string){
 }
 
 func TestNoMixOfStatesWaitsInACircle(t *testing.T) {
-	const seeds = 40
+	seeds := map[bool]int{false: 40, true: 12}[testing.Short()]
 	for stream, variables := range []string{"", withFlannel, withOwnCNI, withVIP} {
 		base, planned := running(t, 3, 3, variables), 0
 		if variables == withFlannel {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -75,7 +76,7 @@ func (w *world) depart(names ...string) *Proposal {
 	proposal := &Proposal{Scope: must(session.scope(site, resolver, nil))}
 	proposal.Scope.Others = slices.DeleteFunc(proposal.Scope.Others, func(t converge.Target) bool { return slices.Contains(names, t.Name) })
 	for _, name := range names {
-		proposal.Plan = append(proposal.Plan, session.planLeaving(proposal.Scope, &facts.Workloads{}, name, w.hosts[name] == nil)...)
+		proposal.Plan = append(proposal.Plan, session.planLeaving(proposal.Scope, upkeep.Batch{Workloads: &facts.Workloads{}}, name, w.hosts[name] == nil)...)
 	}
 	session.planDepartures(proposal, resolver, names)
 	return proposal

@@ -43,7 +43,9 @@ func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, e
 	id := request.id(s.Limit)
 	r := round{
 		Session: s, command: upkeep.RebootCommand, resolve: s.running,
-		awaits: func(t converge.Target) bool { return upkeep.AwaitReboot([]converge.Target{t}, id)[t.Name] },
+		awaits: func(t converge.Target) bool {
+			return upkeep.AwaitReboot([]converge.Target{t}, id)[t.Name] && !upkeep.Serviced(t, upkeep.RebootCommand)
+		},
 		work: func(scope converge.Scope, _ *Proposal) (plan step.Plan) {
 			for _, t := range scope.TargetHosts() {
 				plan = append(plan, upkeep.Reboot(t, request.Run)...)
@@ -92,7 +94,8 @@ func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, e
 		}
 		proposal.Next, proposal.Outlook = r.from(all, nil), []string{work + describeTurns(all)}
 	}
-	return proposal, r.checkDrains(ctx, proposal, hosts, true)
+	_, err = r.forecast(ctx, proposal, scope, all)
+	return proposal, err
 }
 
 // running resolves targets of which only the addresses matter, so that no other setting stands in the way.

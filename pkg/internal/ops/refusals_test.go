@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -32,7 +33,7 @@ func TestHostChecks(t *testing.T) {
 		{id: "host-size", host: "cp1", says: "1 CPU where it needs 2, and 1000 MB of memory", spoil: func(h *facts.Host) { h.CPUs, h.MemoryMB = 1, 1000 }},
 		{id: "host-size", host: "w1", says: "100 MB free", spoil: func(h *facts.Host) { h.DiskFreeMB = 100 }},
 		{id: "host-size", host: "w1", says: "900 MB of memory where it needs 969", spoil: func(h *facts.Host) { h.MemoryMB = 900 }},
-		{id: "host-size", host: "w1", variables: "system_reserved: true\nsystem_cpu_reserved: 1", says: "1000m of CPU where it needs", spoil: func(h *facts.Host) { h.CPUs = 1 }},
+		{id: "host-size", host: "w1", variables: "system_reserved: true\nsystem_cpu_reserved: 800m", says: "1000m of CPU where it needs", spoil: func(h *facts.Host) { h.CPUs = 1 }},
 		{id: "missing-tools", host: "w1", says: "containerd_disable_apparmor", spoil: func(h *facts.Host) { h.AppArmor, h.Family = true, "" }},
 		{id: "selinux-policy", host: "w1", variables: "containerd_enable_selinux: true", says: "container-selinux", spoil: func(h *facts.Host) { h.Family, h.SELinux = facts.RHEL, "permissive" }},
 		{id: "selinux-policy", host: "w1", variables: "containerd_enable_selinux: true", says: "/usr/local/bin/containerd as a runtime", spoil: func(h *facts.Host) {
@@ -228,7 +229,7 @@ func TestRemovalGuards(t *testing.T) {
 		{name: "a dead worker", dead: true, spoil: off, workloads: facts.Workloads{Blocked: note("w1")}},
 		{name: "dead, but it takes logins", dead: true, refusals: []string{"w1 not-dead"}},
 		{name: "dead, but its kubelet answers", dead: true, spoil: off, workloads: facts.Workloads{Alive: set("w1")}, refusals: []string{"w1 not-dead"}},
-		{name: "a budget", accept: true, workloads: facts.Workloads{Blocked: note("w1")}, refusals: []string{"w1 budget-blocks"}},
+		{name: "a budget", accept: true, workloads: facts.Workloads{Blocked: note("w1")}},
 		{name: "data", workloads: facts.Workloads{AtRisk: note("w1")}, refusals: []string{"w1 data-at-risk"}},
 		{name: "data on a dead worker", dead: true, spoil: off, workloads: facts.Workloads{AtRisk: note("w1")}, refusals: []string{"w1 data-at-risk"}},
 		{name: "data given up", accept: true, workloads: facts.Workloads{AtRisk: note("w1")}, warnings: []string{"w1 data-at-risk"}},
@@ -253,7 +254,7 @@ func TestRemovalCordonsAllFirstAndCleansOnlyWhatIsDrained(t *testing.T) {
 	w := running(t, 1, 2, "")
 	session, _ := w.survey()
 	scope, workloads := w.apply().Scope, &facts.Workloads{Alive: set("w1 w2")}
-	plan := slices.Concat(session.planLeaving(scope, workloads, "w1", false), session.planLeaving(scope, workloads, "w2", false))
+	plan := slices.Concat(session.planLeaving(scope, upkeep.Batch{Workloads: workloads}, "w1", false), session.planLeaving(scope, upkeep.Batch{Workloads: workloads}, "w2", false))
 	for failing, want := range map[string][]string{
 		"w2 cordon": {"w1 cordon", "w2 cordon"},
 		"w2 drain":  {"w1 clean", "w1 cordon", "w1 delete", "w1 drain", "w2 cordon", "w2 drain"},
@@ -261,7 +262,7 @@ func TestRemovalCordonsAllFirstAndCleansOnlyWhatIsDrained(t *testing.T) {
 	} {
 		same(t, "started with a failed "+failing, labels(rehearse(t, plan, failing), anyStep), want)
 	}
-	same(t, "steps for a dead node", labels(session.planLeaving(scope, workloads, "w1", true), anyStep), []string{"w1 cordon", "w1 delete"})
+	same(t, "steps for a dead node", labels(session.planLeaving(scope, upkeep.Batch{Workloads: workloads}, "w1", true), anyStep), []string{"w1 cordon", "w1 delete"})
 	delete(scope.Site.API.Nodes, "w1")
-	same(t, "steps for one that is back", labels(session.planLeaving(scope, workloads, "w1", false), anyStep), []string{"w1 clean", "w1 delete"})
+	same(t, "steps for one that is back", labels(session.planLeaving(scope, upkeep.Batch{Workloads: workloads}, "w1", false), anyStep), []string{"w1 clean", "w1 delete"})
 }

@@ -59,14 +59,20 @@ func (s *Session) planRemoval(ctx context.Context, site *facts.Site, removal Rem
 	if err != nil {
 		return nil, err
 	}
-	workloads, err := probe.Workloads(ctx, client, site.API.Nodes, registered)
+	workloads, err := probe.Workloads(ctx, client, site.API.Nodes, registered, removal.Dead)
 	if err != nil {
 		return nil, err
 	}
 	proposal.Add(preflight.Removal(site, workloads, removal.Names, removal.Dead, removal.AcceptDataLoss))
+	// Pods with no owner are among the data at risk already.
+	workloads.Ownerless = nil
 	for _, name := range removal.Names {
-		proposal.Plan = append(proposal.Plan, s.planLeaving(scope, workloads, name, removal.Dead)...)
+		proposal.Add(preflight.Drain(workloads, name, s.Waived))
+		proposal.Plan = append(proposal.Plan, s.planLeaving(scope, upkeep.Batch{Nodes: registered, Workloads: workloads}, name, removal.Dead)...)
 		proposal.Afterword = append(proposal.Afterword, s.afterRemoval(site, name)...)
+	}
+	if len(planes) > 0 && !removal.Dead {
+		proposal.Refuse(s.planHandOvers(ctx, proposal, planes))
 	}
 	if len(planes) > 0 {
 		s.planDepartures(proposal, resolver, planes)
@@ -75,7 +81,7 @@ func (s *Session) planRemoval(ctx context.Context, site *facts.Site, removal Rem
 		proposal.Plan = append(proposal.Plan, bridge.PlanRemoval(scope, len(registered) > 0)...)
 	}
 	if len(registered) > 0 {
-		proposal.Plan = append(proposal.Plan, upkeep.Reopen(registered))
+		proposal.Plan = append(proposal.Plan, upkeep.Reopen(registered, nil))
 	}
 	return proposal, nil
 }
@@ -128,14 +134,14 @@ func (s *Session) surveyLeaving(ctx context.Context, names []string) (*facts.Sit
 	return site, nil
 }
 
-func (s *Session) planLeaving(scope converge.Scope, workloads *facts.Workloads, name string, dead bool) (plan step.Plan) {
+func (s *Session) planLeaving(scope converge.Scope, batch upkeep.Batch, name string, dead bool) (plan step.Plan) {
 	site, settings := scope.Site, scope.Cluster.Drain
 	seen, registered := site.Hosts[name], site.Node(name) != nil
 	if registered {
 		plan = append(plan, upkeep.Cordon(name, "node remove"))
 	}
 	if registered && !dead && seen != nil && seen.Joined() {
-		plan = append(plan, upkeep.Drain(name, workloads.Evictions[name], workloads.Alive[name] || seen.Health.Kubelet && site.Node(name).Ready, settings))
+		plan = append(plan, upkeep.Drain(name, batch, batch.Alive[name] || seen.Health.Kubelet && site.Node(name).Ready, settings))
 	}
 	if seen != nil && !dead {
 		t := converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen, Cluster: scope.Cluster}

@@ -29,6 +29,7 @@ func (s *Session) RenewCertificates(ctx context.Context) (*Proposal, error) {
 				Next: "If the host's clock is right, call the third line: kubejet cannot renew a CA.",
 			})
 		}
+		proposal.Plan = append(proposal.Plan, kubeadm.PlanRenewalElsewhere(scope, t)...)
 		if t.ControlPlane {
 			proposal.Plan = append(proposal.Plan, kubeadm.PlanRenewal(t)...)
 		}
@@ -41,9 +42,6 @@ func (s *Session) RenewCertificates(ctx context.Context) (*Proposal, error) {
 	// With the API down, new certificates for those that are left are better than none.
 	proposal.minority = scope.Site.API == nil
 	proposal.Next, proposal.Outlook = s.afterRenewal, []string{"make sure that each server shows its new certificate, and check the nodes"}
-	if len(scope.Site.Unreachable) > 0 {
-		proposal.Afterword = []string{"Some hosts were not reached. Run the command again with --limit for those, once they are back."}
-	}
 	return proposal, nil
 }
 
@@ -56,7 +54,13 @@ func (s *Session) afterRenewal(ctx context.Context) (*Proposal, error) {
 		return nil, err
 	}
 	for _, row := range s.certificates(ctx, proposal.Scope) {
-		if row.State != "ok" && row.State != "expiring" {
+		certificate, _ := proposal.Scope.Site.Hosts[row.Host].Certificate(row.Name)
+		if certificate.Elsewhere && row.State != "ok" {
+			proposal.Incomplete = errors.Join(proposal.Incomplete, &fail.Problem{
+				Kind: fail.Pending, ID: "renewal-incomplete", Host: row.Host, Cause: row.Name + " is " + row.State + ", and none of the cluster's CAs has issued it",
+				Next: "Get a new one from whoever issued it, put it there, and run the same command again.",
+			})
+		} else if row.State != "ok" && row.State != "expiring" {
 			err = errors.Join(err, &fail.Problem{
 				ID: "renewal-incomplete", Host: row.Host, Cause: row.Name + " is " + row.State + " after the renewal", Next: "Run the same command again.",
 			})

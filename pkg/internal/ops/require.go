@@ -78,7 +78,7 @@ func (s *Session) requireCluster(site *facts.Site) error {
 	if site.API == nil {
 		return s.apiDown(site)
 	}
-	if problem := preflight.EtcdTrouble(site, s.etcdHosts(site)); problem != nil {
+	if problem := preflight.EtcdTrouble(site, except(s.etcdHosts(site), s.leaving)); problem != nil {
 		return problem
 	}
 	return nil
@@ -111,4 +111,14 @@ func (s *Session) apiDown(site *facts.Site) *fail.Problem {
 	return &fail.Problem{
 		Kind: fail.Refused, ID: "api-down", Cause: "the cluster's API does not answer", Detail: cmp.Or(strings.Join(states, "\n"), site.APIError.Error()), Next: "Power on the hosts that are off. `kubejet apply` repairs those that are on. If most are gone for good, use `kubejet etcd restore`.",
 	}
+}
+
+// notReached is the error to end with when some of the hosts that a command was for could not be read, or nil.
+func notReached(site *facts.Site, names []string, next string) (errs error) {
+	for _, name := range names {
+		if site.Unreachable[name] != nil {
+			errs = errors.Join(errs, &fail.Problem{Kind: fail.Pending, ID: "host-left-out", Host: name, Cause: "it could not be reached, so nothing was done there", Next: next})
+		}
+	}
+	return errs
 }

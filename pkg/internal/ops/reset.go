@@ -3,8 +3,10 @@ package ops
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/teardown"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -36,13 +38,17 @@ func (s *Session) Reset(ctx context.Context) (*Proposal, error) {
 	}
 	adoptLeftovers(site, targets)
 	scope, _ := s.scope(site, s.Inventory.Resolver(site, true), nil)
-	proposal := &Proposal{Identity: cmp.Or(site.Identity(), "unfinished"), Scope: scope, minority: true}
+	proposal := &Proposal{Identity: cmp.Or(site.Identity(), "unfinished"), Scope: scope, minority: true, destroys: true}
 	proposal.Add(unreachable(site, func(name string) bool { return slices.Contains(targets, name) && len(site.Hosts) == 0 }))
+	proposal.Incomplete = notReached(site, targets, "It still holds its part of the cluster. Run the same command when it is back.")
+	proposal.Refuse(s.unlistedCore(ctx, site))
+	for _, name := range s.unlistedNames(site) {
+		proposal.Afterword = append(proposal.Afterword, name+" is not in the inventory, and still holds its part of the cluster. List it and run the same command, or reinstall it.")
+	}
 	var workersCleaned []step.Mark
 	for _, name := range slices.Backward(targets) {
 		seen := site.Hosts[name]
 		if seen == nil {
-			proposal.Afterword = append(proposal.Afterword, name+" was not reached, and still holds its part of the cluster. Run the same command when it is back.")
 			continue
 		}
 		if problem := preflight.Stranger(site, name); problem != nil {
@@ -52,6 +58,7 @@ func (s *Session) Reset(ctx context.Context) (*Proposal, error) {
 			proposal.Refuse(problem)
 		}
 		clean := teardown.Clean(converge.Target{Node: &spec.Node{Machine: s.machines[name]}, Seen: seen})
+		proposal.Afterword = append(proposal.Afterword, s.backupsLeft(ctx, scope, name)...)
 		// The control planes go last, so that an interrupted reset still finds the cluster's identity.
 		if !slices.Contains(planes, name) {
 			workersCleaned = append(workersCleaned, step.Cleaned.On(name))
@@ -70,4 +77,16 @@ func adoptLeftovers(site *facts.Site, targets []string) {
 			site.CA = seen.Files[spec.CACert].Content
 		}
 	}
+}
+
+// backupsLeft names the backups on a host. A reset leaves them, since they are the only way back from it.
+func (s *Session) backupsLeft(ctx context.Context, scope converge.Scope, name string) (notes []string) {
+	if !s.machines[name].ControlPlane {
+		return nil
+	}
+	kept, _ := etcd.FindKept(ctx, s.hosts[name], converge.Target{Seen: scope.Site.Hosts[name], Cluster: scope.Cluster}) // it is only for a note
+	for _, each := range kept {
+		notes = append(notes, fmt.Sprintf("%s keeps its backups in %s. They hold the cluster's keys and Secrets: delete them once they are not needed.", name, each.Dir))
+	}
+	return notes
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/client-go/util/cert"
+
 	"github.com/kubejet/kubejet/pkg/internal/backup"
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/encryption"
@@ -21,6 +23,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -39,11 +42,15 @@ func (s *Session) Restore(from *backup.Backup, acceptDataLoss bool) Operation {
 	return restore{s, from, acceptDataLoss}.swap
 }
 
-// resolve takes the versions that the data was written with.
-func (r restore) resolve(site *facts.Site, targets []string) (converge.Scope, error) {
+// resolver takes the versions that the data was written with.
+func (r restore) resolver(site *facts.Site) *resolve.Resolver {
 	forced := etcdAt(site, r.from.Etcd)
 	forced["kube_version"] = r.from.Version.String()
-	scope, err := r.scope(site, r.Inventory.ResolverAt(site, r.from.Record.Versions, forced), targets)
+	return r.Inventory.ResolverAt(site, r.from.Record.Versions, forced)
+}
+
+func (r restore) resolve(site *facts.Site, targets []string) (converge.Scope, error) {
+	scope, err := r.scope(site, r.resolver(site), targets)
 	return scope, fail.Default(fail.Usage, err)
 }
 
@@ -103,6 +110,8 @@ func (r restore) swap(ctx context.Context) (*Proposal, error) {
 		})
 	}
 	r.refuseSplit(site, proposal)
+	r.refuseDowngrade(site, proposal)
+	restoration := r.restoration(site)
 	// From here on the hosts are planned for as founders.
 	site.Founding, site.API, site.Etcd = true, nil, nil
 	scope, err := r.resolve(site, names)
@@ -113,19 +122,64 @@ func (r restore) swap(ctx context.Context) (*Proposal, error) {
 	proposal.Scope, proposal.Warnings = scope, append(proposal.Warnings, warnings...)
 	proposal.Add(preflight.Restore(scope, r.from.Record, r.from.Keys[spec.EncryptionConfig] != nil))
 	proposal.Add(preflight.Hosts(scope, r.Waived))
-	proposal.Plan = finish(scope, append(prepareForRestore(scope), etcd.PlanRestore(scope, r.from, "kubejet-"+rand.Text())...))
+	proposal.Plan = finish(scope, append(prepareForRestore(scope), etcd.PlanRestore(scope, restoration)...))
+	proposal.Waive(kubeadm.EditedManifests(scope), r.Waived)
 	proposal.Title = fmt.Sprintf("the backup of %s, Kubernetes %s", r.from.Taken.UTC().Format(time.DateTime+" UTC"), r.from.Version)
+	proposal.leavesDown = true
 	proposal.Next, proposal.Outlook = r.start, []string{
 		"start etcd and the control planes, and delete the Nodes of those that the inventory no longer lists",
 		"point the workers at them, and check every node",
 	}
+	if ahead := r.nodesAhead(site, except(r.Inventory.Names(), names)); len(ahead) > 0 {
+		proposal.Outlook = append(proposal.Outlook, fmt.Sprintf("drain %s in turn, and take their kubelets back to %s", strings.Join(ahead, ", "), r.from.Version))
+	}
 	return proposal, nil
+}
+
+// restoration adds to the backup what only the hosts know.
+func (r restore) restoration(site *facts.Site) etcd.Restoration {
+	served := site.RecordedData().Revision
+	if site.API != nil {
+		served = max(served, site.API.Data.Revision)
+	}
+	var names []string
+	if certificates, err := cert.ParseCertsPEM(r.from.Served); err == nil {
+		names = probe.Certificate("", certificates[0]).Names
+	}
+	for _, name := range r.Inventory.ControlPlanes() {
+		certificate, _ := site.Hosts[name].Certificate(spec.PKIDir + "/apiserver.crt")
+		names = slices.Concat(names, certificate.Names, strings.Fields(site.Hosts[name].Text(spec.APINames)))
+	}
+	// Each control plane gets its own name and address anew, and those of a lost one must not live on.
+	names = except(unique(names), slices.Concat(r.from.Data.NodeNames, r.Inventory.Names()))
+	return etcd.Restoration{Backup: r.from, Token: "kubejet-" + rand.Text(), APINames: names, Served: served}
+}
+
+// nodesAhead are those of the nodes whose kubelet is of a later minor than the backup.
+func (r restore) nodesAhead(site *facts.Site, names []string) []string {
+	return slices.DeleteFunc(r.joined(site, names), func(name string) bool {
+		version, err := spec.ParseVersion(site.Hosts[name].Programs["kubelet"].Version)
+		return err != nil || version.Minor <= r.from.Version.Minor
+	})
+}
+
+// refuseDowngrade is for a foreign cluster whose upgrade has taken settings away that the backup's version needs.
+// Up to 1.26 the kubelet has to be told of its runtime, and up to 1.24 the scheduler knows only a beta of its config.
+func (r restore) refuseDowngrade(site *facts.Site, proposal *Proposal) {
+	from, now := r.from.Version, site.Version
+	if !site.Foreign() || from.AtLeast(1, 25) || now.Minor <= from.Minor {
+		return
+	}
+	proposal.Refuse(&fail.Problem{
+		ID: "downgrade", Cause: fmt.Sprintf("the backup is of Kubernetes %s, which would not start with the flags and configs that the hosts have had since %s", from.Line(), now.Line()),
+		Next: "Use a backup from after the upgrade. To go back all the same, reinstall every host, and restore onto the blank ones.",
+	})
 }
 
 // refuseSplit keeps a control plane that is not restored from going on with the old data beside the new.
 func (r restore) refuseSplit(site *facts.Site, proposal *Proposal) {
 	serves := func(name string) bool {
-		return site.Hosts[name] != nil && site.Hosts[name].Joined() && site.Hosts[name].Health.API
+		return site.Hosts[name] != nil && site.Hosts[name].Joined() && site.Hosts[name].Health.APIReady
 	}
 	if names := r.Inventory.Names(); !slices.ContainsFunc(r.Inventory.ControlPlanes(), serves) && slices.ContainsFunc(names, serves) {
 		proposal.Refuse(&fail.Problem{
@@ -199,33 +253,4 @@ func (r restore) markEnded(scope converge.Scope) (plan step.Plan) {
 		}
 	}
 	return plan
-}
-
-func (r restore) bringAlong(ctx context.Context) (*Proposal, error) {
-	site, err := r.surveyCluster(ctx, r.Inventory.Names())
-	if err != nil {
-		return nil, err
-	}
-	// A kubelet that an upgrade had yet to reach is not to be replaced without a drain.
-	targets := slices.DeleteFunc(r.joined(site, r.Inventory.Names()), func(name string) bool {
-		version, err := spec.ParseVersion(site.Hosts[name].Programs["kubelet"].Version)
-		return err == nil && version.Minor < r.from.Version.Minor
-	})
-	scope, err := r.resolve(site, targets)
-	if err != nil {
-		return nil, err
-	}
-	proposal := &Proposal{Identity: site.Identity(), Scope: scope, Title: "bring the nodes along"}
-	proposal.Warnings = leftOut(site)
-	warnOfMissedProxies(scope, proposal, nil)
-	for _, t := range scope.Targets {
-		if t.Seen.Owed[converge.CheckOwed] = true; t.Object() == nil {
-			proposal.Afterword = append(proposal.Afterword, t.Name+" joined after the backup was taken. Remove it and add it again, since its pod range may have changed.")
-		}
-	}
-	proposal.Plan = planNodes(scope, true)
-	for _, name := range r.unlistedNames(site) {
-		proposal.Afterword = append(proposal.Afterword, fmt.Sprintf("%s is in the backup and not in the inventory. If it is gone, run `kubejet node remove %[1]s --dead`.", name))
-	}
-	return proposal, nil
 }

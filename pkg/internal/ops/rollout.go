@@ -10,7 +10,7 @@ import (
 
 // rollOut orders the steps that open work on members in waves: control planes one at a time, then one worker, then batches.
 // A wave starts only when all of the one before has passed its check, so a bad setting stops at the first node.
-// Nodes that are down already have nothing to lose, and go at once, as wave 0.
+// Nodes that run no pods have nothing to lose, and go at once, as wave 0.
 func rollOut(s converge.Scope, plan step.Plan) {
 	rolled, working := map[string]bool{}, map[string]bool{}
 	members := map[string]bool{}
@@ -20,10 +20,14 @@ func rollOut(s converge.Scope, plan step.Plan) {
 	for _, each := range plan {
 		rolled[each.Host] = rolled[each.Host] || each.Opens && members[each.Host]
 	}
-	wave := waves(s, rolled)
+	wave, lastOfPlanes := waves(s, rolled)
 	done := func(number int) step.Mark { return step.Mark{State: "wave " + strconv.Itoa(number) + " done"} }
 	for i := range plan {
 		each := &plan[i]
+		// A check that is in no wave would see Services fail while an API server restarts.
+		if !rolled[each.Host] && working[each.Host] && slices.Contains(each.Gives, step.Verified.On(each.Host)) && lastOfPlanes > 0 {
+			each.After = append(slices.Clone(each.After), done(lastOfPlanes))
+		}
 		// The check of a node that is down may need a later wave, such as the one that brings the API back.
 		if !rolled[each.Host] || !each.Opens && !working[each.Host] {
 			continue
@@ -36,8 +40,9 @@ func rollOut(s converge.Scope, plan step.Plan) {
 	}
 }
 
-func waves(s converge.Scope, rolled map[string]bool) map[string]int {
-	var ailing, planes, workers []string
+// waves numbers the hosts, and also gives the number of the last control plane's.
+func waves(s converge.Scope, rolled map[string]bool) (wave map[string]int, lastOfPlanes int) {
+	var ailingWorkers, ailing, planes, workers []string
 	allWorkers := 0
 	for _, t := range s.Targets {
 		if !t.ControlPlane {
@@ -47,20 +52,24 @@ func waves(s converge.Scope, rolled map[string]bool) map[string]int {
 		case !rolled[t.Name]:
 		case t.Working() && t.ControlPlane:
 			planes = append(planes, t.Name)
+		case t.ControlPlane && (t.Seen.Health.Etcd || t.Seen.Health.API):
+			// Whatever else is wrong with it, its etcd member still counts for the quorum, and its API server has clients.
+			ailing = append(ailing, t.Name)
 		case t.Working():
 			workers = append(workers, t.Name)
-		case t.ControlPlane && t.Seen.Health.Etcd:
-			// Whatever else is wrong with it, its etcd member still counts for the quorum.
-			ailing = append(ailing, t.Name)
+		case !t.ControlPlane && t.RunsPods():
+			ailingWorkers = append(ailingWorkers, t.Name)
 		}
 	}
-	wave := map[string]int{}
-	for _, name := range slices.Concat(ailing, planes) {
+	wave = map[string]int{}
+	// Those that ail go first, since the others' checks may wait for them.
+	for _, name := range slices.Concat(ailingWorkers, ailing, planes) {
 		wave[name] = len(wave) + 1
 	}
-	first, batch := len(wave)+1, s.Cluster.Serial.Of(allWorkers)
+	lastOfPlanes = len(wave)
+	batch := s.Cluster.Serial.Of(allWorkers)
 	for i, name := range workers {
-		wave[name] = first + (i+batch-1)/batch
+		wave[name] = lastOfPlanes + 1 + (i+batch-1)/batch
 	}
-	return wave
+	return wave, lastOfPlanes
 }

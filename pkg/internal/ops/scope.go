@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -21,6 +22,9 @@ func (s *Session) scope(site *facts.Site, resolver *resolve.Resolver, targets []
 	}
 	if cluster.Delivery != spec.Pulled {
 		cluster.Images.Addons = s.addonImages(site)
+	}
+	cluster.Run = spec.RunOptions{
+		KeepEdits: !s.undoesEdits && !slices.Contains(s.Waived, converge.HandEditID), SkipNetworkCheck: slices.Contains(s.Waived, netcheck.ID),
 	}
 	scope := converge.Scope{Cluster: cluster, Site: site}
 	errs, wanted := []error{err}, map[string]bool{}

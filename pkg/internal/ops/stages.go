@@ -25,15 +25,23 @@ const (
 // the stage anew, so that no step is repeated blindly. It looks under a context that the first signal ends.
 func (s *Session) carryOut(ctx, looking context.Context, operation Operation, proposal *Proposal, conduct Conduct, g *lockGuard) (Result, error) {
 	result := Result{Proposal: proposal, Began: time.Now()}
+	stoppable, stop := looking, conduct.Stop
 	for redials := 0; ; {
 		lost, err := s.execute(ctx, proposal, conduct, g, &result)
 		switch {
 		case err == nil && proposal.Next == nil:
+			if !proposal.destroys {
+				s.recordLiveData(ctx, proposal.Scope.Site)
+			}
 			return result, proposal.Incomplete
 		case err == nil && !conduct.PauseAt.IsZero() && time.Now().After(conduct.PauseAt):
 			return result, run.Paused()
 		case err == nil:
 			operation, redials = proposal.Next, 0
+			looking, conduct.Stop = stoppable, stop
+			if proposal.leavesDown {
+				looking, conduct.Stop = ctx, context.WithoutCancel(stop)
+			}
 		case len(lost) > 0 && redials < maxRedials && s.redial(looking, lost):
 			redials++
 		case proposal.harmless:
@@ -102,18 +110,12 @@ func (s *Session) redial(ctx context.Context, names []string) bool {
 
 func (s *Session) nextStage(ctx context.Context, operation Operation, g *lockGuard) (*Proposal, error) {
 	for began := time.Now(); ; {
-		proposal, err := operation(ctx)
-		if err == nil {
-			err = proposal.Err()
-		}
+		proposal, err := s.lockedLook(ctx, g, operation)
 		if err == nil {
 			s.warn(proposal.Warnings)
-			if err = s.cover(ctx, g, proposal); err == nil {
-				err = s.try(ctx, proposal, false)
-			}
-			return proposal, err
+			return proposal, s.try(ctx, proposal, false)
 		}
-		if time.Since(began) > settleLimit {
+		if time.Since(began) > settleLimit || fail.Is(err, "locked") || fail.Is(err, "lock-lost") {
 			return nil, err
 		}
 		select {

@@ -89,7 +89,8 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 		status.Nodes = append(status.Nodes, node)
 	}
 	status.Healthy = status.APIAnswers && !slices.ContainsFunc(status.Nodes, func(n NodeStatus) bool {
-		return n.State != "NotJoined" && (n.State != "Ready" || n.Etcd == "down" || n.InInventory && !n.Reachable)
+		timerFailed := site.Hosts[n.Name] != nil && len(site.Hosts[n.Name].FailedTimers) > 0
+		return n.State != "NotJoined" && (timerFailed || n.State != "Ready" || n.Etcd == "down" || n.InInventory && !n.Reachable)
 	})
 	s.Emit.Warn(fail.Join(fail.Distinct(slices.Concat(proposal.Refusals, proposal.Warnings, expiring(site)))))
 	return status, nil

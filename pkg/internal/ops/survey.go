@@ -15,9 +15,9 @@ import (
 // survey reads the control planes, the other hosts named, and the API.
 func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, error) {
 	if s.hosts == nil {
-		s.machines, s.hosts, s.failures = map[string]*spec.Machine{}, map[string]*remote.Host{}, map[string]error{}
+		s.machines, s.hosts, s.failures = map[string]*spec.Machine{}, map[string]remote.Runner{}, map[string]error{}
 	}
-	site := &facts.Site{Hosts: map[string]*facts.Host{}, Unreachable: map[string]error{}}
+	site := &facts.Site{Hosts: map[string]*facts.Host{}, Unreachable: map[string]error{}, WrongData: map[string]string{}}
 	s.holders = map[string]string{}
 	planes := s.Inventory.ControlPlanes()
 	s.visitAll(ctx, site, slices.Concat(planes, except(names, planes)))
@@ -33,13 +33,21 @@ func (s *Session) survey(ctx context.Context, names []string) (*facts.Site, erro
 	if site.Foreign() {
 		s.surveyForeign(ctx, site, names)
 	}
-	if !site.Founding && slices.ContainsFunc(s.etcdHosts(site), func(name string) bool {
-		seen := site.Hosts[name]
-		return seen != nil && (site.HostEtcd && slices.Contains(names, name) || !site.HostEtcd && (!seen.Health.Etcd || !seen.Joined()))
-	}) {
+	if !site.Founding && s.etcdMatters(site, names) {
 		s.readEtcd(ctx, site)
 	}
 	return site, context.Cause(ctx)
+}
+
+// etcdMatters reports whether etcd itself has to be asked: its members may change, or what the API says of it is in doubt.
+func (s *Session) etcdMatters(site *facts.Site, names []string) bool {
+	if site.API == nil || site.Misfit(site.API.Data) != "" {
+		return true
+	}
+	return slices.ContainsFunc(s.etcdHosts(site), func(name string) bool {
+		seen := site.Hosts[name]
+		return seen != nil && (site.HostEtcd && slices.Contains(names, name) || !site.HostEtcd && (!seen.Health.Etcd || !seen.Joined()))
+	})
 }
 
 // surveyInstalled is survey for an operation that needs a cluster, running or not.
@@ -82,10 +90,17 @@ func (s *Session) readAPI(ctx context.Context, site *facts.Site) (*facts.API, er
 }
 
 func (s *Session) readEtcd(ctx context.Context, site *facts.Site) {
-	var hosts []*remote.Host
-	for _, name := range slices.Concat(s.etcdHosts(site), s.leaving) {
+	var hosts []remote.Runner
+	for _, name := range append(s.etcdHosts(site), except(s.leaving, s.etcdHosts(site))...) {
 		if site.Hosts[name] != nil && preflight.Stranger(site, name) == nil {
 			hosts = append(hosts, s.hosts[name])
+		}
+	}
+	if !slices.Contains(s.Waived, preflight.WrongDataID) {
+		probe.MemberData(ctx, site, hosts)
+		// With no member's host in reach, the API's word has to do.
+		if len(hosts) == 0 && site.API != nil && site.Misfit(site.API.Data) != "" {
+			site.WrongData[""] = site.Misfit(site.API.Data)
 		}
 	}
 	if probe.Etcd(ctx, site, hosts); site.Foreign() {
@@ -129,7 +144,7 @@ func (s *Session) visit(ctx context.Context, name string) (*facts.Host, error) {
 	}
 	login := target(&machine.Login)
 	login.NewHostKey = newKey
-	host, err := s.Pool.Connect(ctx, *login)
+	host, err := s.Connect(ctx, *login)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type round struct {
 	*Session
 	command string
 	resolve func(*facts.Site, []string) (converge.Scope, *resolve.Resolver, error)
-	// awaits tells the hosts that have yet to have their turn, for one that is planned again.
+	// awaits tells the hosts whose work has yet to be done, for a turn that is planned again.
 	awaits func(converge.Target) bool
 	// work is what is done to the drained targets. It may refuse.
 	work func(converge.Scope, *Proposal) step.Plan
@@ -85,33 +85,30 @@ func (r round) scope(site *facts.Site, names []string) (converge.Scope, error) {
 	return scope, fail.Default(fail.Usage, err)
 }
 
-// checkDrains names the budgets that would stop a drain of these hosts. Before the first, one that allows nothing just now counts too.
-func (r round) checkDrains(ctx context.Context, proposal *Proposal, hosts []converge.Target, first bool) error {
-	selectors := map[string]string{}
-	for _, t := range hosts {
-		if upkeep.Drains(t) {
-			selectors[t.Name] = t.Upkeep.Drain.Selector
+// forecast finds what draining these batches would do, and adds what speaks against it to the proposal.
+func (r round) forecast(ctx context.Context, proposal *Proposal, scope converge.Scope, all [][]string) (*facts.Workloads, error) {
+	batches := make([][]probe.Drain, len(all))
+	for i, names := range all {
+		for _, t := range scope.Targets {
+			if slices.Contains(names, t.Name) && t.Object() != nil && t.Object().Ready && !upkeep.Serviced(t, r.command) {
+				batches[i] = append(batches[i], probe.Drain{
+					Node: t.Name, Selector: t.Upkeep.Drain.Selector, InPlace: !upkeep.Drains(t), Reboots: r.command == upkeep.RebootCommand,
+				})
+			}
 		}
-		// Our own cordon may be what keeps a replica from starting.
-		first = first && t.Note(spec.UpkeepNote) == ""
 	}
 	client, err := r.api.Client(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	found, err := probe.Drains(ctx, client, selectors, first)
+	found, err := probe.Drains(ctx, client, batches...)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, t := range hosts {
-		findings := preflight.Budgets(found.Blocked, []string{t.Name})
-		if t.Upkeep.Drain.Fallback != nil || t.Upkeep.GoOnUndrained {
-			findings = preflight.Findings{Warnings: findings.Refusals}
-		}
-		proposal.Add(findings)
-		proposal.Add(preflight.Ownerless(found.AtRisk, t.Name))
+	for _, name := range slices.Concat(all...) {
+		proposal.Add(preflight.Drain(found, name, r.Waived))
 	}
-	return nil
+	return found, nil
 }
 
 // from is the operation for the first of these turns. After the last comes then, which may be nil.
@@ -141,14 +138,26 @@ func (r round) from(all [][]string, then Operation) Operation {
 		for _, t := range scope.TargetHosts() {
 			proposal.Add(preflight.CanSpare(scope, t, r.command == upkeep.RebootCommand))
 		}
-		proposal.Plan = r.plan(scope, r.work(scope, proposal), proposal.Next == nil)
-		return proposal, r.checkDrains(ctx, proposal, scope.Targets, false)
+		batch := upkeep.Batch{Nodes: namesOf(scope.Targets)}
+		if batch.Workloads, err = r.forecast(ctx, proposal, scope, [][]string{batch.Nodes}); err != nil {
+			return nil, err
+		}
+		proposal.Plan = r.plan(scope, batch, r.work(scope, proposal))
+		return proposal, nil
 	}
 }
 
-// plan puts the work between the drain and the check. After the last turn of all, the same command would begin anew,
-// so what comes after the uncordon then only warns.
-func (r round) plan(scope converge.Scope, work step.Plan, last bool) step.Plan {
+// applyToTargets is the work of a round that does what `apply` would.
+func applyToTargets(scope converge.Scope, proposal *Proposal) (plan step.Plan) {
+	for _, t := range scope.Targets {
+		plan = append(plan, planNode(scope, t, nil)...)
+	}
+	proposal.Add(preflight.Quorum(scope, plan))
+	return plan
+}
+
+// plan puts the work between the drain and the check. Before all, it waits for the workloads of any node that an earlier run has left.
+func (r round) plan(scope converge.Scope, batch upkeep.Batch, work step.Plan) step.Plan {
 	for i, each := range work {
 		if each.Opens = false; each.Host != "" {
 			each.Needs = append(slices.Clone(each.Needs), step.Drained.On(each.Host))
@@ -156,26 +165,34 @@ func (r round) plan(scope converge.Scope, work step.Plan, last bool) step.Plan {
 		}
 		work[i] = each
 	}
-	var closing, opening step.Plan
+	closing := upkeep.AwaitEarlier(scope, batch.Nodes, r.Waived)
+	var opening step.Plan
 	var reopened []string
 	for _, t := range scope.TargetHosts() {
-		closing, opening = append(closing, upkeep.Close(t, r.command)...), append(opening, upkeep.Open(t, r.command)...)
+		closing, opening = append(closing, upkeep.Close(t, r.command, batch)...), append(opening, upkeep.Open(t, r.command, r.Waived)...)
 		if !t.Dedicated() && !t.Upkeep.StayCordoned {
 			reopened = append(reopened, t.Name)
 		}
 	}
-	plan := withChecks(scope, append(closing, work...), false)
-	// The check's own pods must not be there for the drain or the restart.
+	plan := withChecks(scope, slices.Concat(closing, work), false)
 	for i := len(closing) + len(work); i < len(plan); i++ {
-		if plan[i].After = append(slices.Clone(plan[i].After), step.Changed); plan[i].Cleanup {
-			plan[i].Needs = nil
+		check := &plan[i]
+		// The check's own pods must not be there for the drain or the restart.
+		check.After = append(slices.Clone(check.After), step.Changed)
+		switch {
+		case check.Cleanup:
+			check.Needs, check.Optional = nil, true
+		case check.Host != "":
+			check.Needs, check.Finishes = append(slices.Clone(check.Needs), step.Changed.On(check.Host)), true
+		case len(batch.Nodes) == 1:
+			// After a failed drain there is nothing to check, and the node is reopened sooner.
+			check.Needs = append(slices.Clone(check.Needs), step.Drained)
 		}
 	}
+	suspects := &upkeep.Suspects{}
+	suspects.Watch(plan[len(closing):])
 	if plan = append(plan, opening...); len(reopened) > 0 {
-		plan = append(plan, upkeep.Reopen(reopened))
-	}
-	for i, each := range plan {
-		plan[i].Optional = each.Optional || last && (each.Cleanup || each.Name == "end")
+		plan = append(plan, upkeep.Reopen(reopened, suspects))
 	}
 	return finish(scope, plan)
 }
@@ -188,7 +205,7 @@ func unfinishedUpkeep(scope converge.Scope) (warnings []*fail.Problem) {
 	for _, name := range slices.Sorted(maps.Keys(scope.Site.API.Nodes)) {
 		if command := scope.Site.Node(name).Annotations[spec.UpkeepNote]; command != "" {
 			warnings = append(warnings, &fail.Problem{
-				ID: "upkeep-unfinished", Host: name, Cause: "`kubejet " + command + "` stopped midway on it, and it may still be cordoned", Next: "Run that command again.",
+				ID: "upkeep-unfinished", Host: name, Cause: "`kubejet " + command + "` stopped midway on it", Next: "Run that command again.",
 			})
 		}
 	}

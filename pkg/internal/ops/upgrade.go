@@ -23,7 +23,7 @@ type Upgrade struct {
 	To string
 	// Prepare only checks and stages.
 	Prepare bool
-	// BackupDir is where the operator's machine keeps the backup from before the upgrade.
+	// BackupDir is where the operator's machine keeps the backup from before the upgrade. Without it, the control planes do.
 	BackupDir string
 }
 

@@ -4,6 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -50,4 +53,18 @@ func (p *preparation) checkWell(scope converge.Scope) {
 		}
 	}
 	p.proposal.Add(preflight.Membership(scope))
+}
+
+// checkEdits looks at the nodes that the upgrade has yet to touch, at the version that they run. What differs there is no work of the upgrade's.
+func (p *preparation) checkEdits() {
+	if p.interrupted(p.site) {
+		return
+	}
+	// The inventory need not know the running version's files any more, and the settings are resolved without them.
+	scope, _, _ := p.at(p.site, leg{version: p.site.Version}, "", p.names)
+	for _, t := range scope.Targets {
+		if scope.Cluster.Run.KeepEdits && !t.RunsOldKubelet() && t.Note(spec.UpkeepNote) == "" {
+			p.proposal.Refuse(converge.Unexplained(t, slices.Concat(kubelet.Plan(t), kubeadm.Plan(scope, t), hostprep.Plan(t))))
+		}
+	}
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -15,7 +13,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
-	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -125,6 +122,7 @@ func (p *preparation) addHop(to leg, etcd string) {
 	if scope := p.scopeAt(to, etcd, p.Inventory.ControlPlanes()); scope != nil {
 		for _, t := range scope.Targets {
 			p.need(t, []spec.Artifact{t.Programs.Kubeadm, t.Programs.Kubectl}, podImages(t))
+			p.proposal.Refuse(kubeadm.PlanPods(t, spec.KubePods...).Conflicts())
 			// Control planes with the same flags need only one trial.
 			if t.Name == scope.Targets[0].Name || t.Kept() || slices.ContainsFunc(spec.KubePods, func(pod string) bool { return len(t.Pods[pod].Patches) > 0 }) {
 				p.trials = append(p.trials, kubeadm.Trial(t))
@@ -166,6 +164,9 @@ func (p *preparation) addLanding(ctx context.Context, to leg, etcd string, last 
 	p.proposal.Add(preflight.Hosts(scope, p.Waived))
 	p.proposal.Add(preflight.Landing(scope, p.Waived))
 	p.proposal.Refuse(notApplied(scope))
+	for _, t := range scope.Targets {
+		p.proposal.Refuse(planNode(scope, t, nil).Conflicts())
+	}
 	behind := outdated(scope)
 	for _, t := range behind {
 		files := t.Programs
@@ -173,12 +174,14 @@ func (p *preparation) addLanding(ctx context.Context, to leg, etcd string, last 
 		p.trials = append(p.trials, kubelet.Trial(t))
 	}
 	if len(behind) > 0 {
+		p.proposal.replacesKubeProxy = true
 		p.stages = append(p.stages, stage{fmt.Sprintf("update kube-proxy, then drain, take to %s and check %s", to.version, describeTurns(turns(scope, behind))), p.drainAll(to)})
 		if last {
 			p.proposal.Warnings = slices.Concat(p.proposal.Warnings, leftAlone(scope), preflight.EndOfLife(scope.Cluster, time.Now()))
 		}
 		if !p.drains {
-			p.drains, p.errs = true, errors.Join(p.errs, r.checkDrains(ctx, p.proposal, behind, true))
+			_, err := r.forecast(ctx, p.proposal, scope, turns(scope, behind))
+			p.drains, p.errs = true, errors.Join(p.errs, err)
 		}
 	}
 	if plugin := plugins[scope.Cluster.Network.Plugin]; plugin != nil && len(plugin(scope.Cluster).Plan(scope, true).On("")) > 0 {
@@ -191,6 +194,7 @@ func (p *preparation) propose(ctx context.Context, end leg) (*Proposal, error) {
 	proposal, scope := p.proposal, p.proposal.Scope
 	p.checkReach()
 	p.checkWell(scope)
+	p.checkEdits()
 	if len(p.stages) == 1 && !p.Prepare && proposal.Err() == nil {
 		landing, err := p.stages[0].plan(nil)(ctx)
 		if err == nil {
@@ -222,32 +226,10 @@ func (p *preparation) propose(ctx context.Context, end leg) (*Proposal, error) {
 	}
 	if p.changesCore {
 		proposal.Plan = append(proposal.Plan, p.backUp(scope))
-		proposal.Afterword = []string{"The backup from before the upgrade is in " + p.BackupDir + ". It holds the cluster's keys: keep it safe, or delete it."}
+		proposal.Afterword = []string{p.backupNote()}
 	}
 	for _, each := range slices.Backward(p.stages) {
 		proposal.Next, proposal.Outlook = each.plan(proposal.Next), slices.Insert(proposal.Outlook, 0, each.outlook)
 	}
 	return proposal, nil
-}
-
-func (p *preparation) backUp(scope converge.Scope) step.Step {
-	return step.Step{
-		Name: "backup", Title: "copy a backup of etcd and the keys to this machine", Needs: []step.Mark{step.FilesStaged, step.ImagesPulled, step.TrialsPassed},
-		Run: func(ctx context.Context, job *step.Job) error {
-			if err := os.MkdirAll(p.BackupDir, 0o700); err != nil {
-				return err
-			}
-			// These hold the keys too.
-			leftovers, _ := filepath.Glob(filepath.Join(p.BackupDir, "."+p.site.Identity()+"-*.partial"))
-			for _, path := range leftovers {
-				_ = os.Remove(path) // the backup does not depend on it
-			}
-			name := fmt.Sprintf("%s-%s-%s.tar.gz", p.site.Identity(), p.site.Version.Tag(), time.Now().UTC().Format("20060102-150405"))
-			saved, err := save(ctx, job.Env, scope, filepath.Join(p.BackupDir, name))
-			if err == nil {
-				job.Emit(event.Event{Kind: event.Note, Text: "The backup is " + saved.Path})
-			}
-			return err
-		},
-	}
 }

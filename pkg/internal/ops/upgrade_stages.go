@@ -111,26 +111,31 @@ func (u upgrade) leaveV2() link {
 	})
 }
 
-// needsTurn reports whether a node needs a drain: for a new kubelet or containerd, or because an earlier run left it midway.
+// needsTurn reports whether a node has new programs to get, or an earlier run has left it midway.
 func needsTurn(t converge.Target) bool {
-	return t.Note(spec.UpkeepNote) == upgradeCommand || t.Outdated(t.Programs.Kubelet) || t.Outdated(t.Programs.Containerd)
+	return t.Note(spec.UpkeepNote) == upgradeCommand || needsNewPrograms(t)
+}
+
+// needsNewPrograms reports whether a node has to be drained for a kubelet or a containerd.
+// A kubelet that lies on the disk and was never started does not count as installed.
+func needsNewPrograms(t converge.Target) bool {
+	return t.Outdated(t.Programs.Kubelet) || t.Outdated(t.Programs.Containerd) || t.RunsOldKubelet()
 }
 
 func outdated(scope converge.Scope) []converge.Target { return scope.Only(needsTurn).Targets }
 
 func (u upgrade) round(to leg, etcd string) round {
 	return round{
-		Session: u.Session, command: upgradeCommand, awaits: needsTurn,
+		Session: u.Session, command: upgradeCommand,
+		awaits: func(t converge.Target) bool {
+			return needsNewPrograms(t) || needsTurn(t) && !upkeep.Serviced(t, upgradeCommand)
+		},
 		resolve: func(site *facts.Site, names []string) (converge.Scope, *resolve.Resolver, error) {
 			return u.at(site, to, etcd, names)
 		},
-		work: func(scope converge.Scope, proposal *Proposal) (plan step.Plan) {
-			for _, t := range scope.Targets {
-				plan = append(plan, planNode(scope, t, nil)...)
-			}
+		work: func(scope converge.Scope, proposal *Proposal) step.Plan {
 			proposal.Title += " to " + to.version.String()
-			proposal.Add(preflight.Quorum(scope, plan))
-			return plan
+			return applyToTargets(scope, proposal)
 		},
 	}
 }

@@ -24,7 +24,7 @@ func (w *world) rebootTurn(names ...string) step.Plan {
 	for _, t := range scope.TargetHosts() {
 		work = append(work, upkeep.Reboot(t, "patch")...)
 	}
-	return w.accepted(&Proposal{Plan: r.plan(scope, work, false)})
+	return w.accepted(&Proposal{Plan: r.plan(scope, upkeep.Batch{Nodes: names}, work)})
 }
 
 func TestTurns(t *testing.T) {
@@ -55,8 +55,7 @@ func TestWhoIsDrained(t *testing.T) {
 		cordoned, drains bool
 	}{
 		{"an open node", "", nil, false, true},
-		{"someone else's cordon", "", nil, true, false},
-		{"the same, when asked", "upgrade_node_always_cordon: true", nil, true, true},
+		{"someone else's cordon", "", nil, true, true},
 		{"our cordon", "", ours, true, true},
 		{"one that we have drained", "", drained, true, false},
 		{"one that has been opened since", "", drained, false, true},

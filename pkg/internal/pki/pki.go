@@ -60,7 +60,7 @@ func Parse(pair Pair) (*Authority, error) {
 }
 
 // Read takes a CA from a host's files.
-func Read(ctx context.Context, host *remote.Host, certificatePath, keyPath string) (*Authority, error) {
+func Read(ctx context.Context, host remote.Runner, certificatePath, keyPath string) (*Authority, error) {
 	var contents [2][]byte
 	for i, path := range []string{certificatePath, keyPath} {
 		out, err := host.Run(ctx, remote.Command{Name: "read the CA", Script: `cat "$1"`, Args: []string{path}, Secret: true})
@@ -83,6 +83,24 @@ func (a *Authority) Issue(request Request) (Pair, error) {
 		template.NotAfter = a.certificate.NotAfter
 	}
 	return sign(template, a)
+}
+
+// Renew signs a certificate anew for the same key and names, and for as long as it had. It gives PEM.
+func (a *Authority) Renew(der []byte, now time.Time) ([]byte, error) {
+	old, err := x509.ParseCertificate(der)
+	if err != nil {
+		return nil, err
+	}
+	life := max(old.NotAfter.Sub(old.NotBefore), 365*24*time.Hour)
+	old.SerialNumber, old.SignatureAlgorithm, old.NotBefore, old.NotAfter = nil, x509.UnknownSignatureAlgorithm, now.Add(-backdating), now.Add(life)
+	if old.NotAfter.After(a.certificate.NotAfter) {
+		old.NotAfter = a.certificate.NotAfter
+	}
+	signed, err := x509.CreateCertificate(rand.Reader, old, a.certificate, old.PublicKey, a.key)
+	if err != nil {
+		return nil, err
+	}
+	return cert.EncodeCertificates(&x509.Certificate{Raw: signed})
 }
 
 func (r Request) template() *x509.Certificate {

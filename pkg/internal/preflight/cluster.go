@@ -13,8 +13,9 @@ import (
 
 // Cluster checks the settings of the whole cluster against what runs.
 func Cluster(s converge.Scope, waived []string) (findings Findings) {
-	findings.Refuse(fail.Join(slices.Concat(founding(s), fixedSettings(s), podRanges(s))))
+	findings.Refuse(fail.Join(slices.Concat(founding(s), fixedSettings(s), podRanges(s), impossibleLimits(s))))
 	findings.report(oldVersionID, "", oldVersion(s), waived)
+	findings.warn("pod-range-low", "", podRangeLow(s))
 	if etcd := s.Cluster.Etcd; !etcd.OnHost && s.Cluster.Version.AtLeast(1, 36) && etcd.Version != (spec.Version{}) && !etcd.Version.AtLeast(3, 6) {
 		findings.Refuse(refusal("etcd-too-old", "", fmt.Sprintf("etcd_version is %s, and kubeadm 1.36 and later start etcd with flags of 3.6", etcd.Version),
 			"Remove the variable, or set a version of 3.6."))
@@ -64,32 +65,4 @@ func founding(s converge.Scope) (problems []*fail.Problem) {
 
 func started(t converge.Target) bool {
 	return t.Seen.StaticPod(spec.Etcd)+t.Seen.StaticPod(spec.APIServer)+t.Seen.Text(spec.EtcdFounders) != ""
-}
-
-func podRanges(s converge.Scope) []*fail.Problem {
-	network, nodes := s.Cluster.Network, 0
-	if s.Site.API != nil {
-		nodes = len(s.Site.API.Nodes)
-	}
-	joining := 0
-	for _, t := range s.Targets {
-		if t.Object() == nil && t.Fresh() {
-			joining++
-		}
-	}
-	variable, pods, prefix := "kube_pods_subnet", network.Pods, network.NodePrefix
-	if network.DualStack() && network.NodePrefix6-network.Pods6.Bits() < prefix-pods.Bits() {
-		variable, pods, prefix = "kube_pods_subnet_ipv6", network.Pods6, network.NodePrefix6
-	}
-	room := 1 << max(0, prefix-pods.Bits())
-	// Calico and Cilium may hand out ranges by themselves.
-	if s.Site.Foreign() && s.Site.Record.Settings["kube_network_node_prefix"] == "" {
-		return nil
-	}
-	if joining == 0 || nodes+joining <= room || !network.Managed() {
-		return nil
-	}
-	return []*fail.Problem{refusal("pod-range-full", "",
-		fmt.Sprintf("%s %s has room for %d nodes of /%d, and the cluster would have %d", variable, pods, room, prefix, nodes+joining),
-		"For a new cluster, choose a wider range or a higher kube_network_node_prefix. For a running one, remove a node first.")}
 }

@@ -12,10 +12,10 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // Fixed refuses each of these settings that differs from the record of a cluster.
@@ -65,8 +65,7 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 		if t.Site.Foreign() {
 			continue
 		}
-		if config := t.Seen.Text(spec.ContainerdConfig); t.Seen.Stage == facts.Member && strings.Contains(config, "\nroot = ") &&
-			!strings.Contains(config, "\nroot = '"+t.StorageDir+"'") {
+		if root := containerd.Found(t.Seen).Root; t.Seen.Stage == facts.Member && root != "" && path.Clean(root) != path.Clean(t.StorageDir) {
 			problems = append(problems, refusal("setting-fixed", t.Name, "containerd_storage_dir has changed, and containerd would lose track of the running pods",
 				"Set it back. To move the folder, remove the node and add it again."))
 		}

@@ -59,8 +59,38 @@ func restoring(site *facts.Site, name string) *fail.Problem {
 	return refusal("restore-unfinished", name, "a restore of etcd was interrupted", "Run the same `kubejet etcd restore` again.")
 }
 
+// WrongDataID is that of the check that etcd holds the cluster's data. It is waived after a restore that was done by hand.
+const WrongDataID = "etcd-replaced"
+
+// DataReplaced is the refusal for an etcd whose data is not the cluster's, for the reason that facts.Site.Misfit gives.
+func DataReplaced(host, why string) *fail.Problem {
+	return refusal(WrongDataID, host, "etcd runs, and its data "+why,
+		"Check that etcd's disk is mounted, and reboot if it was not. If the data is gone, run `kubejet etcd restore FILE`. "+
+			"If it was replaced on purpose, run `kubejet apply --ignore-check "+WrongDataID+"`.")
+}
+
+// WrongData is the refusal for the first of these members that serves other data than the cluster's, or nil.
+func WrongData(site *facts.Site, names []string) *fail.Problem {
+	othersSound := slices.ContainsFunc(names, func(name string) bool { return site.Hosts[name] != nil && site.Hosts[name].Health.Etcd })
+	for _, name := range append(slices.Clone(names), "") {
+		why := site.WrongData[name]
+		if why == "" {
+			continue
+		}
+		problem := DataReplaced(name, why)
+		if othersSound {
+			problem.Next = fmt.Sprintf("The other members are sound, so restore nothing. Check that etcd's disk is mounted. If the data is gone, run `kubejet node remove %s`, and add it again.", name)
+		}
+		return problem
+	}
+	return nil
+}
+
 // EtcdTrouble is what etcd itself says is wrong with it, or nil.
 func EtcdTrouble(site *facts.Site, names []string) *fail.Problem {
+	if problem := WrongData(site, names); problem != nil {
+		return problem
+	}
 	var leaderless []string
 	for _, name := range names {
 		switch seen := site.Hosts[name]; {

@@ -158,7 +158,7 @@ func tryPassages(ctx context.Context, env step.Env, incoming []passage) *finding
 	return &finding{strings.Join(failures, "; "), next}
 }
 
-func dial(ctx context.Context, from *remote.Host, each passage) (whyNot string) {
+func dial(ctx context.Context, from remote.Runner, each passage) (whyNot string) {
 	// Only the API is dialled by the address for others; the kubelet and etcd advertise their own.
 	address := each.to.Address
 	if each.port == each.to.Cluster.API.Port {
@@ -180,7 +180,7 @@ func dial(ctx context.Context, from *remote.Host, each passage) (whyNot string) 
 }
 
 // listen returns once the host accepts connections. Stop returns once it has let go of the ports.
-func listen(ctx context.Context, host *remote.Host, incoming []passage) (stop func(), err error) {
+func listen(ctx context.Context, host remote.Runner, incoming []passage) (stop func(), err error) {
 	var args []string
 	for _, each := range incoming {
 		if port := strconv.Itoa(each.port); !slices.Contains(args, port) {

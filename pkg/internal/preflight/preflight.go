@@ -5,6 +5,9 @@ import (
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
+	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
@@ -67,7 +70,7 @@ type check struct {
 
 // Waivable lists the ids that --ignore-check takes.
 func Waivable() []string {
-	ids := []string{cloneID, portID, oldVersionID, "firewalld-unsaved", addons.ImagesCheck}
+	ids := []string{cloneID, portID, oldVersionID, "firewalld-unsaved", addons.ImagesCheck, WrongDataID, RemakeID, upkeep.WorkloadsUnready, netcheck.ID, converge.HandEditID, kubelet.OverriddenID}
 	for _, check := range hostChecks() {
 		ids = append(ids, check.id)
 	}

@@ -18,9 +18,6 @@ func Removal(site *facts.Site, workloads *facts.Workloads, names []string, dead,
 		if problem != nil {
 			findings.Refuse(problem)
 		}
-		if !dead {
-			findings.Add(Budgets(workloads.Blocked, []string{name}))
-		}
 		if atRisk := notes(workloads.AtRisk, name); atRisk != "" {
 			problem := refusal("data-at-risk", name, "these are lost with the node:", "Move what is needed, then add --accept-data-loss.")
 			if problem.Detail = atRisk; acceptDataLoss {

@@ -1,8 +1,6 @@
 package preflight
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -80,12 +78,7 @@ func needsOf(t converge.Target) (needs nodeNeeds) {
 	if t.Site.Foreign() {
 		return needs
 	}
-	var kubelet struct{ KubeReserved, SystemReserved, EvictionHard map[string]string }
-	_ = json.Unmarshal(configfile.Kubelet(t.Cluster, t.Kubelet), &kubelet) // it was made from the kubelet's own type
-	for _, reserved := range []map[string]string{kubelet.KubeReserved, kubelet.SystemReserved} {
-		needs.add(requests(reserved["cpu"], reserved["memory"]))
-	}
-	needs.add(requests("", cmp.Or(kubelet.EvictionHard["memory.available"], "100Mi")))
+	needs = limitsIn(configfile.Kubelet(t.Cluster, t.Kubelet)).reserved()
 
 	cluster := t.Cluster
 	switch {

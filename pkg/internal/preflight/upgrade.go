@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
-	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -92,18 +91,6 @@ func Room(t converge.Target, plan step.Plan, waived []string) (findings Findings
 	return findings
 }
 
-// Budgets refuses to begin a round of drains that a disruption budget would stop.
-func Budgets(blocked []facts.NodeNote, nodes []string) (findings Findings) {
-	for _, name := range nodes {
-		if lines := notes(blocked, name); lines != "" {
-			problem := refusal("budget-blocks", name, "it cannot be drained", "Have the application's owner add a replica or relax the budget.")
-			problem.Detail = lines
-			findings.Refuse(problem)
-		}
-	}
-	return findings
-}
-
 // CanSpare checks that etcd and the API can do without a host for a while. Where they never could, it only warns of a host that is sure to stop.
 func CanSpare(s converge.Scope, t converge.Target, stops bool) (findings Findings) {
 	healthy := slices.DeleteFunc(s.EtcdHosts(), func(other converge.Target) bool { return !other.Seen.Health.Etcd })
@@ -119,16 +106,6 @@ func CanSpare(s converge.Scope, t converge.Target, stops bool) (findings Finding
 	case stops && (stopsEtcd || stopsAPI):
 		findings.Warnings = append(findings.Warnings, &fail.Problem{
 			ID: "api-outage", Host: t.Name, Cause: "the cluster cannot do without it, so the API is down while it restarts; running pods go on",
-		})
-	}
-	return findings
-}
-
-// Ownerless warns of the pods on a node that a drain ends for good.
-func Ownerless(pods []facts.NodeNote, node string) (findings Findings) {
-	if lines := notes(pods, node); lines != "" {
-		findings.Warnings = append(findings.Warnings, &fail.Problem{
-			ID: "pods-ownerless", Host: node, Cause: "its drain ends these pods, and nothing starts them again:", Detail: lines,
 		})
 	}
 	return findings

@@ -56,6 +56,10 @@ func API(ctx context.Context, client *kube.Client) (*facts.API, error) {
 		}
 		return err
 	})
+	group.Go(func() (err error) {
+		api.Data, err = Data(ctx, client)
+		return err
+	})
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type Question struct {
 }
 
 // Ask puts the question from the host.
-func (q Question) Ask(ctx context.Context, host *remote.Host, server string) (answer dnsmessage.Message, err error) {
+func (q Question) Ask(ctx context.Context, host remote.Runner, server string) (answer dnsmessage.Message, err error) {
 	connection, err := host.Dial(ctx, "tcp", server)
 	if err == nil {
 		defer connection.Close()
@@ -36,7 +36,7 @@ func (q Question) Ask(ctx context.Context, host *remote.Host, server string) (an
 }
 
 // Expect also wants that many records in the answer.
-func (q Question) Expect(ctx context.Context, host *remote.Host, server string, records int) error {
+func (q Question) Expect(ctx context.Context, host remote.Runner, server string, records int) error {
 	answer, err := q.Ask(ctx, host, server)
 	if err == nil && len(answer.Answers) != records {
 		return fmt.Errorf("the answer for %s is %s with %d records", q.Name, answer.RCode, len(answer.Answers))

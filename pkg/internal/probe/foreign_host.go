@@ -43,7 +43,7 @@ func asMember(host *facts.Host) {
 }
 
 // ForeignHost adds to a host's facts what only a foreign cluster needs, and corrects the machine by them.
-func ForeignHost(ctx context.Context, host *remote.Host, machine *spec.Machine, seen *facts.Host) error {
+func ForeignHost(ctx context.Context, host remote.Runner, machine *spec.Machine, seen *facts.Host) error {
 	out, err := runScript(ctx, host, "probe-foreign", machine.BinDir, machine.APIEndpoint.String())
 	if err == nil {
 		err = parseForeign(out, machine, seen)
@@ -69,8 +69,8 @@ func parseForeign(out string, machine *spec.Machine, host *facts.Host) error {
 	runtime := seen.pairs("runtime")
 	host.Runtime = &facts.Runtime{Pause: runtime["sandbox"], Snapshotter: runtime["snapshotter"]}
 
-	health := parseHealth(seen["health"])
-	host.Health.API, host.Health.Etcd = health.API, host.Health.Etcd || health.Etcd
+	health := parseHealth(seen["health"], machine.ControlPlane)
+	host.Health.API, host.Health.APIReady, host.Health.Etcd = health.API, health.APIReady, host.Health.Etcd || health.Etcd
 	host.Health.EtcdReason = cmp.Or(host.Health.EtcdReason, health.EtcdReason)
 	if asMember(host); host.Founders == "" && isPlane(host) {
 		host.Founders = machine.Name + "="

@@ -32,7 +32,7 @@ var PeerSysctls = strings.Fields(`kernel.panic kernel.panic_on_oops vm.overcommi
 	net.ipv4.ip_local_reserved_ports fs.inotify.max_user_instances`)
 
 // Host learns a host's state in one round trip.
-func Host(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts.Host, error) {
+func Host(ctx context.Context, host remote.Runner, machine *spec.Machine) (*facts.Host, error) {
 	args := []string{machine.BinDir, machine.ProxyDir, machine.EtcdDir, machine.StorageDir, machine.APIEndpoint.String()}
 	for _, key := range slices.AppendSeq(slices.Clone(PeerSysctls), maps.Keys(machine.Sysctls)) {
 		args = append(args, spec.SysctlPath(key))
@@ -41,7 +41,7 @@ func Host(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts
 	out, err := runScript(ctx, host, "probe", args...)
 	if err == nil {
 		var seen *facts.Host
-		if seen, err = parse(out, asked, time.Now()); err == nil {
+		if seen, err = parse(out, machine.ControlPlane, asked, time.Now()); err == nil {
 			return seen, nil
 		}
 	}
@@ -49,7 +49,7 @@ func Host(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts
 }
 
 // runScript keeps the output out of the log, since it holds the host's files and logs.
-func runScript(ctx context.Context, host *remote.Host, name string, args ...string) (string, error) {
+func runScript(ctx context.Context, host remote.Runner, name string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	return host.Run(ctx, remote.Command{Name: name, Script: render.Script(name), Args: args, Secret: true})
@@ -62,12 +62,15 @@ func unreadable(name string, err error) error {
 	}
 }
 
-func parse(out string, asked, answered time.Time) (*facts.Host, error) {
+func parse(out string, controlPlane bool, asked, answered time.Time) (*facts.Host, error) {
 	text, archive, whole := strings.Cut(out, "\n@files\n")
 	if !whole {
 		return nil, errors.New("the answer was cut short")
 	}
 	seen := splitSections(text)
+	if failed := seen["failed"]; len(failed) > 0 {
+		return nil, errors.New(strings.Join(failed, "; "))
+	}
 	files, err := ReadFiles(archive)
 	if err != nil {
 		return nil, fmt.Errorf("reading the managed files: %w", err)
@@ -76,11 +79,13 @@ func parse(out string, asked, answered time.Time) (*facts.Host, error) {
 	host := &facts.Host{
 		System: parseSystem(seen, asked, answered), Network: parseNetwork(seen),
 		Format: number(system["format"]), Stage: facts.Stage(system["stage"]), Founders: system["founders"], LockHolder: system["lock"],
-		Builder: facts.Builder(system["builder"]),
-		Owed:    seen.set("owed"), Owned: parseOwned(seen["owned"]), Files: files, Present: seen.set("present"),
+		Builder: facts.Builder(system["builder"]), EtcdRecord: facts.ParseEtcdRecord(system["etcd-record"]), FailedTimers: seen["failed-timers"],
+		Owed: seen.set("owed"), Owned: parseOwned(seen["owned"]), Files: files, Present: seen.set("present"),
 		Programs: parsePrograms(seen["programs"]), Images: seen.set("images"), Units: parseUnits(seen["units"]),
-		Health: parseHealth(seen["health"]), Certificates: parseCertificates(files, seen["certificates"]), Staged: seen.set("staged"),
+		Health: parseHealth(seen["health"], controlPlane), Staged: seen.set("staged"), Processes: parseProcesses(seen["processes"]),
+		Certificates: parseCertificates(files, seen["certificates"], seen["named-certificates"]),
 	}
+	host.ImagesUnknown = system["images"] == "unknown"
 	if _, claimed := system["format"]; claimed {
 		// An empty file is one that a power cut caught in the first moment.
 		host.Format, host.Stage = max(host.Format, 1), cmp.Or(host.Stage, facts.Prepared)
@@ -89,22 +94,52 @@ func parse(out string, asked, answered time.Time) (*facts.Host, error) {
 }
 
 // parseHealth tells the three health URLs apart by their paths.
-func parseHealth(lines []string) facts.Health {
+func parseHealth(lines []string, controlPlane bool) facts.Health {
 	has := func(suffix string) bool {
 		return slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, suffix) })
 	}
-	health := facts.Health{API: has("/readyz 200"), Kubelet: has("/healthz 200"), Etcd: has("/health 200"), Masquerade: has("masquerade")}
+	health := facts.Health{APIReady: has("/readyz 200"), Kubelet: has("/healthz 200"), Etcd: has("/health 200"), Masquerade: has("masquerade")}
+	health.API = health.APIReady || !controlPlane && slices.ContainsFunc(lines, anyAnswer.MatchString)
 	if match := etcdReason.FindStringSubmatch(strings.Join(lines, "\n")); match != nil {
 		health.EtcdReason = match[1]
 	}
 	return health
 }
 
-var etcdReason = regexp.MustCompile(`"reason":"([^"]*)"`)
+var (
+	etcdReason = regexp.MustCompile(`"reason":"([^"]*)"`)
+	anyAnswer  = regexp.MustCompile(`/readyz [1-5]\d\d$`)
+)
+
+// parseProcesses takes a line for each process, with tabs between its words. One that only prints its version is another probe's.
+func parseProcesses(lines []string) map[string][][]string {
+	processes := map[string][][]string{}
+	for _, line := range lines {
+		if words := strings.Split(strings.TrimSuffix(line, "\t"), "\t"); !slices.Contains(words, "--version") {
+			processes[path.Base(words[0])] = append(processes[path.Base(words[0])], words[1:])
+		}
+	}
+	return processes
+}
+
+// Processes reads only those.
+func Processes(ctx context.Context, host remote.Runner) (map[string][][]string, error) {
+	out, err := runScript(ctx, host, "processes")
+	return parseProcesses(splitSections(out)[""]), err
+}
 
 func number(text string) int {
 	value, _ := strconv.Atoi(text)
 	return value
+}
+
+// Files reads those of the paths that a host has. They may hold keys, and stay out of the log.
+func Files(ctx context.Context, host remote.Runner, paths ...string) (map[string]facts.File, error) {
+	archive, err := runScript(ctx, host, "files", paths...)
+	if err != nil {
+		return nil, err
+	}
+	return ReadFiles(archive)
 }
 
 // ReadFiles takes a tar of whole paths apart.

@@ -102,7 +102,7 @@ func TestParse(t *testing.T) {
 		},
 	} {
 		want.Files = map[string]facts.File{"/etc/file": {Content: []byte(trickyFile), Mode: 0o600}}
-		got, err := parse(answer(t, name), asked, answered)
+		got, err := parse(answer(t, name), true, asked, answered)
 		if diff := cmp.Diff(&want, got, cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})); diff != "" {
 			t.Errorf("%s: %v (-want +got):\n%s", name, err, diff)
 		}
@@ -112,7 +112,7 @@ func TestParse(t *testing.T) {
 func TestCutAnswerIsNeverTakenForABlankHost(t *testing.T) {
 	whole := answer(t, "rocky-arm64")
 	for _, length := range []int{0, strings.Index(whole, "stage member"), strings.Index(whole, "/etc/file") + 100, strings.Index(whole, "stage leaving")} {
-		if _, err := parse(whole[:length], asked, answered); err == nil {
+		if _, err := parse(whole[:length], true, asked, answered); err == nil {
 			t.Errorf("the first %d bytes passed", length)
 		}
 	}

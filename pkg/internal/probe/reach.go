@@ -21,7 +21,7 @@ import (
 const reachLimit = 10 * time.Second
 
 // Reach tries a node's ways to the API, a Service, the DNS and these DNS pods, all at once. It starts no pod, and so changes nothing.
-func Reach(ctx context.Context, host *remote.Host, cluster *spec.Cluster, dnsPods []facts.Pod) facts.Reach {
+func Reach(ctx context.Context, host remote.Runner, cluster *spec.Cluster, dnsPods []facts.Pod) facts.Reach {
 	ctx, cancel := context.WithTimeout(ctx, reachLimit)
 	defer cancel()
 	reach := facts.Reach{Pods: make([]facts.PodPath, len(dnsPods))}
@@ -48,7 +48,7 @@ func Reach(ctx context.Context, host *remote.Host, cluster *spec.Cluster, dnsPod
 }
 
 // anyAnswers returns with the first handshake, so that a control plane which is off costs no time.
-func anyAnswers(ctx context.Context, host *remote.Host, servers []netip.AddrPort) (errs error) {
+func anyAnswers(ctx context.Context, host remote.Runner, servers []netip.AddrPort) (errs error) {
 	// A Service picks a server at random, and its rules may still name one that is off.
 	attempts := slices.Repeat(servers, max(1, 8/max(1, len(servers))))
 	results := make(chan error, len(attempts))
@@ -70,7 +70,7 @@ func anyAnswers(ctx context.Context, host *remote.Host, servers []netip.AddrPort
 }
 
 // largeAnswer tries the way back with CoreDNS's metrics. A site may have closed that port, so only a stalled answer counts.
-func largeAnswer(ctx context.Context, host *remote.Host, pod netip.Addr) error {
+func largeAnswer(ctx context.Context, host remote.Runner, pod netip.Addr) error {
 	dialing, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	connection, err := host.Dial(dialing, "tcp", netip.AddrPortFrom(pod, 9153).String())
@@ -87,7 +87,7 @@ func largeAnswer(ctx context.Context, host *remote.Host, pod netip.Addr) error {
 }
 
 // Connects tries a TCP port from the host.
-func Connects(ctx context.Context, host *remote.Host, address string) error {
+func Connects(ctx context.Context, host remote.Runner, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, reachLimit)
 	defer cancel()
 	connection, err := host.Dial(ctx, "tcp", address)

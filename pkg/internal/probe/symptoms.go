@@ -11,7 +11,7 @@ import (
 )
 
 // Symptoms reads what is too slow to read for every command.
-func Symptoms(ctx context.Context, host *remote.Host, machine *spec.Machine) (*facts.Symptoms, error) {
+func Symptoms(ctx context.Context, host remote.Runner, machine *spec.Machine) (*facts.Symptoms, error) {
 	out, err := runScript(ctx, host, "examine", machine.BinDir, machine.StorageDir, machine.EtcdDir)
 	if err != nil {
 		return nil, unreadable(machine.Name, err)

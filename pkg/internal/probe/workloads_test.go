@@ -55,7 +55,10 @@ func TestWorkloads(t *testing.T) {
 - {metadata: {name: daemon, ownerReferences: [{kind: DaemonSet, controller: true}]}}
 - {metadata: {name: web, labels: {app: web}, ` + owned + `}}
 - metadata: {name: db, labels: {app: db}, ` + owned + `}
+  status: {phase: Running, conditions: [{type: Ready, status: "True"}]}
   spec:
+    nodeName: w1
+    restartPolicy: Never
     containers: [{volumeMounts: [{name: written}, {name: read, readOnly: true}, {name: socket}]}]
     volumes:
       - {name: claimed, persistentVolumeClaim: {claimName: files}}
@@ -73,7 +76,7 @@ func TestWorkloads(t *testing.T) {
 	for _, name := range []string{"w1", "w2"} {
 		nodes[name] = &facts.Node{Name: name, Labels: map[string]string{"host": name, "zone": "a"}}
 	}
-	got, err := Workloads(t.Context(), client, nodes, []string{"w1"})
+	got, err := Workloads(t.Context(), client, nodes, []string{"w1"}, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -88,7 +91,8 @@ func TestWorkloads(t *testing.T) {
 		AtRisk: notes("local volume here, claimed by shop/data", "local volume disk-with-a-shared-label", "local volume by-name",
 			"local volume folder, claimed by shop/files", "pod shop/bare, which has no owner to start it elsewhere",
 			"local folder /running/db, which pod shop/db writes to"),
-		Blocked: notes("the disruption budget shop/strict never lets pod db go: it requires 1 healthy pod(s) of 1"),
+		Blocked:   notes("the disruption budget shop/strict holds pod db: it requires 1 healthy pod(s), and has 1"),
+		Ownerless: notes("pod shop/bare"), Movable: map[string]bool{},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -247,6 +247,6 @@ func (h *Host) markLost(err error) error {
 		return err
 	}
 	marked := *problem
-	marked.Err = fmt.Errorf("%w: %w", errLost, err)
+	marked.Err = fmt.Errorf("%w: %w", ErrLost, err)
 	return &marked
 }

@@ -31,7 +31,7 @@ var errNeedsTTY = errors.New("sudo needs a terminal")
 
 func connectionLost(host string, err error) *fail.Problem {
 	return &fail.Problem{
-		ID: "ssh-lost", Host: host, Cause: "the SSH connection dropped", Detail: err.Error(), Err: errLost,
+		ID: "ssh-lost", Host: host, Cause: "the SSH connection dropped", Detail: err.Error(), Err: ErrLost,
 		Next: "Check that the host is up and the network is steady, then run the same command again.",
 	}
 }

@@ -6,12 +6,23 @@
 package remote
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"net"
 	"strings"
 	"time"
 )
+
+// Runner is all that the rest of kubejet needs of a host. Host is the real one, and fake.Host is for tests.
+type Runner interface {
+	Name() string
+	Run(context.Context, Command) (string, error)
+	Dial(ctx context.Context, network, address string) (net.Conn, error)
+	Upload(ctx context.Context, path string, mode fs.FileMode, content io.Reader) error
+}
 
 // Target says how to reach a host and become root on it.
 type Target struct {
@@ -60,6 +71,8 @@ type Command struct {
 	Stdout io.Writer
 	// Secret keeps the output out of the log.
 	Secret bool
+	// Patience is how long it may neither read nor write before it counts as hung. Zero is DefaultPatience.
+	Patience time.Duration
 }
 
 // Record describes a command that ended.
@@ -97,8 +110,9 @@ func (c *HostKeyChange) Error() string {
 	return fmt.Sprintf("host key %s is not the recorded %s", c.Offered, strings.Join(c.Recorded, ", "))
 }
 
-var errLost = errors.New("connection lost")
+// ErrLost is inside the error of every command whose connection has dropped.
+var ErrLost = errors.New("connection lost")
 
 // IsLost reports whether the connection dropped, or the host has not come back since it did.
 // The next Run or Dial connects again. This package never repeats a command.
-func IsLost(err error) bool { return errors.Is(err, errLost) }
+func IsLost(err error) bool { return errors.Is(err, ErrLost) }

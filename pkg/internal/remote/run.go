@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -17,18 +18,24 @@ func (h *Host) Run(ctx context.Context, command Command) (string, error) {
 		return "", err
 	}
 	began := time.Now()
+	var stderr tail
+	ctx, alive, release := h.supervise(ctx, command, &stderr)
+	defer release()
 	started, err := h.takeShell(ctx)
 	if err != nil {
-		return "", err
+		return "", orHung(ctx, err)
 	}
 
-	var captured strings.Builder
-	var stderr tail
+	var captured capture
 	stdout := newValve(&captured)
 	if command.Stdout != nil {
 		stdout = newValve(command.Stdout)
 	}
-	code, err := started.run(ctx, script, command, stdout, &stderr)
+	if command.Stdin != nil {
+		command.Stdin = io.TeeReader(command.Stdin, alive)
+	}
+	code, err := started.run(ctx, script, command, io.MultiWriter(stdout, alive), io.MultiWriter(&stderr, alive))
+	err = orHung(ctx, err)
 	stdout.shut()
 	if err != nil {
 		h.terminate(started)
@@ -49,6 +56,14 @@ func (h *Host) Run(ctx context.Context, command Command) (string, error) {
 		err = &ExitError{Host: h.Name(), Name: command.Name, Code: code, Stderr: stderr.String()}
 	}
 	return output, err
+}
+
+// orHung gives the watchdog's error in place of the bare cancellation that it has caused.
+func orHung(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); err != nil && errors.Is(cause, errHung) {
+		return cause
+	}
+	return err
 }
 
 // run gives the shell its script, and returns the exit code, or -1 and an error.

@@ -75,8 +75,8 @@ var canIsolate = sync.OnceValue(func() error {
 
 func startServer(t *testing.T, spec serverSpec) *server {
 	t.Helper()
-	if err := canIsolate(); err != nil {
-		t.Skipf("needs root, sshd, sudo and namespaces: %v", err)
+	if err := canIsolate(); err != nil || testing.Short() {
+		t.Skipf("needs root, sshd, sudo and namespaces, and is not short: %v", err)
 	}
 	// The folder of t.TempDir is closed to other users.
 	dir := must(os.MkdirTemp("", "kubejet-sshd-"))

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -104,4 +105,14 @@ func isClosed(done <-chan struct{}) bool {
 	default:
 		return false
 	}
+}
+
+// Open reads a file of a host as a stream, which ends with the command's error if there is one.
+func Open(ctx context.Context, host Runner, path string) io.ReadCloser {
+	content, to := io.Pipe()
+	go func() {
+		_, err := host.Run(ctx, Command{Name: "read " + path, Script: `cat "$1"`, Args: []string{path}, Stdout: to})
+		to.CloseWithError(err)
+	}()
+	return content
 }

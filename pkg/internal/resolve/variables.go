@@ -79,12 +79,11 @@ func (a *audit) check(host *inventory.Host, name string) {
 	switch {
 	case rule != nil && rule.Class != spec.NoBearing:
 		a.checkValue(host, name, rule)
-	case a.purpose != Reviewing:
-	case rule == nil:
+	case rule == nil || family != "":
 		a.checkSpelling(host, name, family)
+	}
+	if rule == nil && a.purpose == Reviewing {
 		a.checkOwn(host, name)
-	case family != "":
-		a.checkSpelling(host, name, family)
 	}
 }
 

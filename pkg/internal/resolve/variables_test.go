@@ -215,7 +215,14 @@ func TestAdviceOfAReview(t *testing.T) {
 		warnings, problems := checked(inv, Reviewing)
 		expectOne(t, warnings, each.id, "", each.word)
 		expectEqual(t, "problems", len(problems), 0)
-		expectSilence(t, inv, Applying, Joining)
+		if each.id == "variable-different" {
+			expectSilence(t, inv, Applying, Joining)
+			continue
+		}
+		for _, purpose := range []Purpose{Applying, Joining} {
+			warnings, _ = checked(inv, purpose)
+			expectOne(t, warnings, each.id, "", each.word)
+		}
 	}
 }
 

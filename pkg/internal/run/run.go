@@ -4,6 +4,8 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-const cleanupLimit = 30 * time.Second
+const cleanupLimit = 2 * time.Minute
 
 // Options bound a run.
 type Options struct {
@@ -81,7 +83,7 @@ func (e *executor) startAll(ctx context.Context) {
 		switch {
 		case each.Cleanup:
 			held = append(held, i)
-		case e.doomed(i) || e.Stop.Err() != nil || ctx.Err() != nil || e.pauses(each):
+		case e.doomed(i) || e.Stop.Err() != nil && !each.Finishes || ctx.Err() != nil || e.pauses(each):
 			e.skip(i)
 		case each.Host != "" && e.busy[each.Host] == 0 && len(e.busy) >= e.Forks:
 			held = append(held, i)
@@ -130,12 +132,28 @@ func (e *executor) start(ctx context.Context, i int) {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
 			defer cancel()
-			job.Stopping = nil
+		}
+		if each.Cleanup || each.Finishes {
+			job = job.Finishing()
 		}
 		began := time.Now()
-		err := each.Run(ctx, job)
+		err := runStep(ctx, job)
 		e.endings <- ending{i, time.Since(began), err}
 	}()
+}
+
+// runStep turns a panic into a failure, so that the other steps end in good order and the clean-up still runs.
+func runStep(ctx context.Context, job *step.Job) (err error) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			job.Emit(event.Event{Kind: event.Debug, Host: job.Step.Host, Text: string(debug.Stack())})
+			err = &fail.Problem{
+				ID: "bug", Cause: fmt.Sprintf("kubejet failed at the step %q: %v", job.Step.Title, reason),
+				Next: "Send the log to kubejet's makers. It is safe to run the same command again.",
+			}
+		}
+	}()
+	return job.Step.Run(ctx, job)
 }
 
 func (e *executor) finish(end ending) {

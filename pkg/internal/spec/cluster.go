@@ -36,6 +36,14 @@ type Cluster struct {
 	IgnoredKubeadmChecks []string
 	Serial               Serial
 	Drain                Drain
+	Run                  RunOptions
+}
+
+// RunOptions are what the command decides, and not the inventory.
+type RunOptions struct {
+	// KeepEdits is set for every command but apply and doctor --fix, which alone undo a hand edit.
+	KeepEdits        bool
+	SkipNetworkCheck bool
 }
 
 // LatestDefaults is the revision of the defaults that a new cluster gets. resolve/revision.go says what each revision brought.

@@ -25,6 +25,11 @@ const (
 	Inherited = StateDir + "/inherited.json"
 	// RestoreMark says which backup is being restored on a host, and how far that has come.
 	RestoreMark = StateDir + "/restore"
+	// APINames holds, during a restore, the names that clients know the API by.
+	APINames = StateDir + "/api-names"
+	// BackupDir is where the timer keeps its backups by default, and UpgradeBackupDir where an upgrade keeps its own.
+	BackupDir        = "/var/backups/kubejet"
+	UpgradeBackupDir = "/var/backups/kubejet-before-upgrade"
 	// EtcdSnapshot is where a control plane keeps etcd's data from before the last change to etcd.
 	EtcdSnapshot = "/var/backups/kubejet-etcd-before-change.db"
 	LockFile     = "/run/kubejet.lock"
@@ -65,10 +70,24 @@ const (
 	DrainedNote = "kubejet.io/drained"
 	// UpkeepNote names the command that has begun its work on the node and not ended it.
 	UpkeepNote = "kubejet.io/upkeep"
-	// EvictedNote lists the workloads that a drain took pods from.
+	// ServicedNote names the command whose work on the node is done, and which still waits for the node's workloads.
+	ServicedNote = "kubejet.io/serviced"
+	// EvictedNote lists the workloads that had ready pods on the node.
 	EvictedNote = "kubejet.io/evicted"
 	// RebootNote identifies a request that the node has yet to serve. Once its command has run, the boot id follows.
 	RebootNote = "kubejet.io/reboot"
+)
+
+// KubeletHealthURL answers on a node's loopback.
+const KubeletHealthURL = "http://127.0.0.1:10248/healthz"
+
+// CheckOwed is the name under which a host records that it has changed since its last network check.
+const CheckOwed = "check"
+
+// The units of the timers. The second has kubespray's name, which sites monitor.
+const (
+	BackupTimer  = "kubejet-etcd-backup"
+	RenewalTimer = "k8s-certs-renew"
 )
 
 // UnverifiedTaint keeps workloads off a new node until the network check has passed there.

@@ -25,7 +25,7 @@ type Upkeep struct {
 	Drain Drain
 	// SkipDrain only cordons.
 	SkipDrain bool
-	// AlwaysDrain is for a node that is not Ready, or that someone else has cordoned.
+	// AlwaysDrain is for a node that is not Ready.
 	AlwaysDrain bool
 	// After a failed drain, StayCordoned keeps the cordon and GoOnUndrained goes on.
 	StayCordoned, GoOnUndrained bool

@@ -22,7 +22,7 @@ import (
 
 // Env holds the clients of a run. Planning never sees it, which keeps planning pure.
 type Env struct {
-	Hosts map[string]*remote.Host
+	Hosts map[string]remote.Runner
 	API   *kube.Access
 	Store *artifact.Store
 	Emit  event.Sink
@@ -35,7 +35,7 @@ type Env struct {
 // Locker is the run's lock, which a host gives up for its reboot.
 type Locker interface {
 	Drop(host string)
-	Take(context.Context, *remote.Host) error
+	Take(context.Context, remote.Runner) error
 }
 
 // Job is what one running step works with.
@@ -43,9 +43,11 @@ type Job struct {
 	Env
 	Step *Step
 	// Host is the step's own host, or nil.
-	Host *remote.Host
+	Host remote.Runner
 	// Stopping is closed when the run should end soon. Commands finish; waits give up.
 	Stopping <-chan struct{}
+
+	patience time.Duration
 }
 
 // On is the same job, acting on another host.
@@ -55,9 +57,23 @@ func (j *Job) On(host string) *Job {
 	return &other
 }
 
+// Finishing is the same job for a change that has begun. A request to stop no longer ends its waits, so the change ends working or is put back.
+func (j *Job) Finishing() *Job {
+	other := *j
+	other.Stopping = nil
+	return &other
+}
+
+// Patient is the same job for commands that may be silent for longer than most, such as a download.
+func (j *Job) Patient(patience time.Duration) *Job {
+	other := *j
+	other.patience = patience
+	return &other
+}
+
 // Script runs one of assets/host on the job's host.
 func (j *Job) Script(ctx context.Context, name string, stdin io.Reader, args ...string) (string, error) {
-	return j.Host.Run(ctx, remote.Command{Name: name, Script: render.Script(name), Args: args, Stdin: stdin})
+	return j.Host.Run(ctx, remote.Command{Name: name, Script: render.Script(name), Args: args, Stdin: stdin, Patience: j.patience})
 }
 
 // DoScript is Script for one whose output does not matter.
@@ -100,6 +116,20 @@ func (j *Job) Crashes(ctx context.Context, unit string) int {
 
 // Healthy fetches a health URL as seen from the job's host, and expects 200.
 func (j *Job) Healthy(ctx context.Context, url string) error {
+	status, err := j.status(ctx, url)
+	if err == nil && status != http.StatusOK {
+		return fmt.Errorf("%s answers %d %s", url, status, http.StatusText(status))
+	}
+	return err
+}
+
+// Answers is Healthy for a way that leads to any of several servers. One of them may be unwell, so any answer will do.
+func (j *Job) Answers(ctx context.Context, url string) error {
+	_, err := j.status(ctx, url)
+	return err
+}
+
+func (j *Job) status(ctx context.Context, url string) (int, error) {
 	ctx, cancel := Attempt(ctx, 3*time.Second)
 	defer cancel()
 	transport := &http.Transport{
@@ -112,19 +142,16 @@ func (j *Job) Healthy(ctx context.Context, url string) error {
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	response, err := transport.RoundTrip(request)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%s does not answer", url)
+		return 0, fmt.Errorf("%s does not answer", url)
 	} else if err != nil {
-		return fmt.Errorf("%s: %w", url, err)
+		return 0, fmt.Errorf("%s: %w", url, err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answers %s", url, response.Status)
-	}
-	return nil
+	return response.StatusCode, nil
 }
 
 // Kube calls the API, and again for as long as an API server may take to restart. The call must be safe to repeat.

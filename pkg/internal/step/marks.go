@@ -24,6 +24,7 @@ var (
 	ContainersRun    = Mark{State: "containers run"}
 	KubeadmReady     = Mark{State: "kubeadm ready"}
 	KubeletInstalled = Mark{State: "kubelet installed"}
+	Renewed          = Mark{State: "certificates renewed"}
 	CAShared         = Mark{State: "CA shared"}
 	// HandPlaced is for the files that a foreign cluster's network expects on a host before its pod starts.
 	HandPlaced      = Mark{State: "network's files placed"}

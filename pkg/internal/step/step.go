@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -30,11 +31,16 @@ type Step struct {
 	Optional bool `json:"-"`
 	// Cleanup steps start last, and even when the run has failed or was stopped.
 	Cleanup bool `json:"-"`
+	// Finishes is for a step that completes what earlier ones began. It runs to its end even when the run was asked to stop.
+	Finishes bool `json:"-"`
 	// Opens marks the point where work on a node becomes visible to the cluster. --stop-after stops here.
 	Opens bool `json:"-"`
 	// Downloads and Pulls are checked before any step runs.
 	Downloads []spec.Artifact `json:"-"`
 	Pulls     []spec.Image    `json:"-"`
+
+	// Conflict is why the step must not run, such as a hand edit that it would undo. It refuses the whole plan.
+	Conflict error `json:"-"`
 
 	// Try finds out before the run, and with no change, whether Run can succeed. It may be nil.
 	Try func(context.Context, *Job) error `json:"-"`
@@ -91,6 +97,14 @@ func (p Plan) Require(marks ...Mark) {
 	for i := range p {
 		p[i].Needs = slices.Concat(p[i].Needs, marks)
 	}
+}
+
+// Conflicts are those of all steps.
+func (p Plan) Conflicts() (errs error) {
+	for _, each := range p {
+		errs = errors.Join(errs, each.Conflict)
+	}
+	return errs
 }
 
 // On is the part of the plan that runs on a host.

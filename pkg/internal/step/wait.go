@@ -23,6 +23,8 @@ func (t *Timeout) Error() string {
 	return fmt.Sprintf("waited %s for %s: %v", t.Limit, t.What, t.Last)
 }
 
+func (t *Timeout) Unwrap() error { return t.Last }
+
 // TimedOut reports whether err is a wait that ran out, and so deserves a diagnosis.
 func TimedOut(err error) bool {
 	_, ranOut := errors.AsType[*Timeout](err)
@@ -58,7 +60,7 @@ func (j *Job) Wait(ctx context.Context, what string, limit time.Duration, check 
 	ctx = context.WithValue(ctx, waitBegan{}, began)
 	announced := false
 	for {
-		err := check(ctx)
+		err := try(ctx, began.Add(limit+lastTry), check)
 		var final hopeless
 		waited := time.Since(began)
 		switch {
@@ -80,6 +82,15 @@ func (j *Job) Wait(ctx context.Context, what string, limit time.Duration, check 
 			return fmt.Errorf("still waiting for %s (%s): %w", what, err.Error(), context.Cause(ctx))
 		}
 	}
+}
+
+// lastTry is how long a check may go on past the limit of its wait.
+const lastTry = time.Minute
+
+func try(ctx context.Context, deadline time.Time, check func(context.Context) error) error {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	return check(ctx)
 }
 
 // Stoppable is a context that also ends when the run is asked to stop, for a wait that a library does.

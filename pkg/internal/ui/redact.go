@@ -22,9 +22,11 @@ type Redactor struct {
 }
 
 var (
-	urlPassword    = regexp.MustCompile(`(://[^/\s:@]*:)[^/\s]+@`)
-	bootstrapToken = regexp.MustCompile(`\b([a-z0-9]{6}\.)[a-z0-9]{16}\b`)
-	jsonString     = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
+	urlPassword     = regexp.MustCompile(`(://[^/\s:@]*:)[^/\s]+@`)
+	anyURL          = regexp.MustCompile(`://\S+`)
+	secretParameter = regexp.MustCompile(`(?i)([?&;][\w.-]*(?:token|key|secret|sig|signature|passw(?:or)?d|credential|auth|jwt)=)[^"'&#;]+`)
+	bootstrapToken  = regexp.MustCompile(`\b([a-z0-9]{6}\.)[a-z0-9]{16}\b`)
+	jsonString      = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
 )
 
 // Text masks the secrets in a text.
@@ -38,7 +40,17 @@ func (r *Redactor) Text(text string) string {
 			}
 		}
 	}
-	return bootstrapToken.ReplaceAllString(urlPassword.ReplaceAllString(text, "${1}"+Mask+"@"), "${1}"+Mask)
+	return bootstrapToken.ReplaceAllString(maskURLs(text), "${1}"+Mask)
+}
+
+// maskURLs masks the password of each URL, and the parameters that signed links and private mirrors take one in.
+func maskURLs(text string) string {
+	if !strings.Contains(text, "://") {
+		return text
+	}
+	return anyURL.ReplaceAllStringFunc(text, func(url string) string {
+		return secretParameter.ReplaceAllString(urlPassword.ReplaceAllString(url, "${1}"+Mask+"@"), "${1}"+Mask)
+	})
 }
 
 // maskFolded finds a secret of several words or lines in a text that has been wrapped or indented.

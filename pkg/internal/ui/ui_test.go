@@ -26,6 +26,7 @@ func TestRedactText(t *testing.T) {
 	for text, want := range map[string]string{
 		"sudo: hunter2: not found":          "sudo: ********: not found",
 		"hunter2-longer and hunter2":        "******** and ********",
+		"https://mirror/a?v=1&token=hush":   "https://mirror/a?v=1&token=********",
 		"port 22":                           "port 22",
 		"GET https://me:p@ss@mirror/a@b":    "GET https://me:********@mirror/a@b",
 		"https://mirror:5000/etcd@sha256:1": "https://mirror:5000/etcd@sha256:1",

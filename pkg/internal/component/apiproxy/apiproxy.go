@@ -61,6 +61,7 @@ func Plan(t converge.Target, joined []step.Mark) step.Plan {
 	if !t.Seen.Health.API {
 		part.Faults = []step.Change{converge.Fault("the API does not answer through the proxy")}
 	}
+	part.Conflict = converge.StrayManifests(t)
 	part.Restarts, part.Running = "the API proxy", t.Seen.Health.API
 	part.Needs, part.Gives = append(t.Marks(step.KubeletSettled, step.RuntimeUp, step.ImagesPulled), joined...), t.Marks(step.APIAtHand)
 	var before converge.Container

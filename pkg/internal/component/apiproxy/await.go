@@ -29,7 +29,7 @@ func await(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 	began, silentSince := time.Now(), time.Now()
 	var blocked error
 	err := job.Wait(ctx, "the local API proxy", startLimit, func(ctx context.Context) error {
-		err := job.Healthy(ctx, pod.Health)
+		err := job.Answers(ctx, pod.Health)
 		if err == nil || time.Since(began) < blockedAfter/3 {
 			return err
 		}

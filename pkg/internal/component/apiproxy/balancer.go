@@ -21,7 +21,7 @@ func planBalancer(t converge.Target) step.Plan {
 		Run: func(ctx context.Context, job *step.Job) error {
 			// A balancer notices only at its next health check that a new server is up.
 			err := job.Wait(ctx, "the balancer", 2*time.Minute, func(ctx context.Context) error {
-				return job.Healthy(ctx, configfile.ReadyURL(t.Cluster.API.Endpoint()))
+				return job.Answers(ctx, configfile.ReadyURL(t.Cluster.API.Endpoint()))
 			})
 			if step.TimedOut(err) {
 				return t.CutOff(err)

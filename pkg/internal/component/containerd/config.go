@@ -66,7 +66,8 @@ type runcOptions struct {
 	SystemdCgroup bool
 }
 
-func configFile(t converge.Target) []byte {
+// ownConfig is what kubejet wants in config.toml, in one version of that file's layout.
+func ownConfig(t converge.Target, layout int) json.RawMessage {
 	settings, pause := t.Runtime, t.Cluster.Images.Pause.String()
 	running := cri{SELinux: settings.SELinux, Containerd: runtimes{Default: "runc", Runtimes: map[string]runtime{
 		"runc": {Type: "io.containerd.runc.v2", BaseSpec: baseSpecFile, Options: runcOptions{BinaryName: t.Bin("runc"), SystemdCgroup: true}},
@@ -75,9 +76,9 @@ func configFile(t converge.Target) []byte {
 	for host, login := range settings.Logins {
 		registry.Configs[host] = registryLogin{login}
 	}
-	if settings.Version.AtLeast(2, 0) {
+	if layout >= 3 {
 		images := cri{Snapshotter: settings.Snapshotter, PinnedImages: map[string]string{"sandbox": pause}, Registry: registry}
-		file.Version, file.Plugins = 3, map[string]json.RawMessage{
+		file.Version, file.Plugins = layout, map[string]json.RawMessage{
 			"io.containerd.cri.v1.images":  render.Overlay(render.JSON(images), settings.ExtraImageArgs),
 			"io.containerd.cri.v1.runtime": render.Overlay(render.JSON(running), settings.ExtraRuntimeArgs),
 		}
@@ -87,10 +88,15 @@ func configFile(t converge.Target) []byte {
 			"io.containerd.grpc.v1.cri": render.Overlay(render.JSON(running), settings.ExtraImageArgs, settings.ExtraRuntimeArgs),
 		}
 	}
-	// This decoder keeps whole numbers whole, which TOML tells from floats.
-	var tree map[string]any
-	render.Check(kjson.Unmarshal(render.Overlay(render.JSON(file), settings.ExtraConfig), &tree))
-	return append([]byte(render.Heading), toTOML(tree)...)
+	return render.Overlay(render.JSON(file), settings.ExtraConfig)
+}
+
+// asTOML uses the decoder that keeps whole numbers whole, which TOML tells from floats.
+func asTOML(document json.RawMessage) []byte { return toTOML(treeOf(document)) }
+
+func treeOf(document json.RawMessage) (tree map[string]any) {
+	render.Check(kjson.Unmarshal(document, &tree))
+	return tree
 }
 
 func toTOML(value any) []byte {

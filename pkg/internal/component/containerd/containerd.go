@@ -80,7 +80,7 @@ func registryFile(registry spec.Registry) converge.File {
 }
 
 func daemon(t converge.Target) converge.Part {
-	config := converge.File{Path: spec.ContainerdConfig, Content: configFile(t)}
+	config := configFile(t)
 	if credentials.Match(config.Content) {
 		config.Mode = 0o600
 	}

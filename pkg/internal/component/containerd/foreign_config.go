@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
@@ -38,9 +37,7 @@ func (c *foundConfig) text() string {
 	if !c.changed {
 		return c.written
 	}
-	var tree map[string]any
-	render.Check(kjson.Unmarshal(c.document, &tree))
-	return string(toTOML(tree))
+	return string(asTOML(c.document))
 }
 
 // plugin names the section with the CRI's settings for images or for the runtime.

@@ -33,6 +33,12 @@ func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	if len(images) == 0 || !t.Fresh() && !t.Seen.Units["containerd.service"].Active {
 		return nil
 	}
+	if !t.Fresh() && t.Seen.ImagesUnknown {
+		pull.Conflict = &fail.Problem{
+			Kind: fail.Refused, ID: "probe-failed", Host: t.Name, Cause: "its containerd runs and does not list its images, so it is not known which it needs",
+			Next: "Run `kubejet doctor`. If it is only busy, run the same command again.",
+		}
+	}
 	for _, image := range images {
 		if !t.Seen.Images[artifact.FullName(image)] && !slices.Contains(pull.Pulls, image) {
 			pull.Pulls = append(pull.Pulls, image)
@@ -107,7 +113,7 @@ func pullAll(ctx context.Context, job *step.Job, t converge.Target, images []spe
 	var pulls sync.WaitGroup
 	for i, image := range images {
 		pulls.Go(func() {
-			errs[i] = explain(imagesDo(ctx, job, t, nil, "pull", artifact.FullName(image.Source()), artifact.FullName(image)), &fail.Problem{
+			errs[i] = explain(imagesDo(ctx, job.Patient(converge.DownloadPatience), t, nil, "pull", artifact.FullName(image.Source()), artifact.FullName(image)), &fail.Problem{
 				ID: "image-pull", Cause: "cannot pull the image " + image.Source().String(),
 				Next: "Check the mirror and containerd_registries_mirrors, then run the same command again.",
 			})

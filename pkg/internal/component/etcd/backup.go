@@ -1,110 +1,159 @@
 package etcd
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"os"
-	"path/filepath"
+	"io/fs"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/backup"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
-	"github.com/kubejet/kubejet/pkg/internal/pki"
+	"github.com/kubejet/kubejet/pkg/internal/etcdclient"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
-	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Save has a control plane make a backup, and gives it its name on the operator's machine only once it is whole and verified.
-// A file of that name becomes NAME.previous.
-func Save(ctx context.Context, env step.Env, s converge.Scope, source converge.Target, path string) (*backup.Backup, error) {
-	// A control plane with no member lacks this key.
-	var key []byte
-	if holder, held := caHolder(s); held && !holdsCA(source) {
-		authority, err := pki.Read(ctx, env.Hosts[holder.Name], spec.EtcdCACert, spec.EtcdCAKey)
-		if err != nil {
-			return nil, err
-		}
-		key = authority.Key
+// Take makes a backup in this machine's memory and in a file with no name in dir. It writes nothing on any host, whose disks may be full.
+// With no quorum it is a salvage: the database of the member that had come furthest.
+func Take(ctx context.Context, env step.Env, s converge.Scope, dir string) (taken *backup.Backup, err error) {
+	taken = &backup.Backup{}
+	taken.Taken, taken.Salvaged = time.Now().UTC().Truncate(time.Second), !HasQuorum(s)
+	if taken.Salvaged {
+		taken.Data, err = salvage(ctx, env, s, dir)
+	} else {
+		taken.Data, err = stream(ctx, env, s, dir)
 	}
-	snapshot, err := salvage(ctx, env, s, source)
 	if err != nil {
 		return nil, err
 	}
-	// The name is fixed, so that the next run takes the place of what a killed one left.
-	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial")
-	_ = os.Remove(partial) // if it is still there, the next line says so
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	if taken.Salvaged && !taken.Data.LastWrite.IsZero() {
+		taken.Taken = taken.Data.LastWrite
+	}
+	if err := AddKeys(ctx, env, s, taken); err != nil {
+		taken.Close()
 		return nil, err
 	}
-	defer os.Remove(partial)
-	_, err = env.Hosts[source.Name].Run(ctx, remote.Command{
-		Name: "etcd-backup", Script: render.Script("etcd-backup"), Stdin: bytes.NewReader(key), Stdout: file,
-		Args: []string{source.BinDir, source.EtcdDir, cmp.Or(s.Cluster.ControlPlane.SiteKeys(), "none"), snapshot},
-	})
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return nil, err
-	}
-	saved, err := backup.Open(partial)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Rename(path, path+".previous"); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, err
-	}
-	saved.Path = path
-	return saved, os.Rename(partial, path)
+	return taken, nil
 }
 
-// HasQuorum reports whether a member that was reached is healthy, or says that only its quota is wrong.
+// HasQuorum reports whether a member that was reached is healthy or says that only its quota is wrong, or the API works without one.
 func HasQuorum(s converge.Scope) bool {
-	return slices.ContainsFunc(s.EtcdHosts(), func(t converge.Target) bool {
-		return t.Seen.Health.Etcd || strings.Contains(t.Seen.Health.EtcdReason, "NOSPACE")
-	})
+	return s.Cluster.Etcd.OnHost && s.Site.API != nil || slices.ContainsFunc(s.EtcdHosts(), hasQuorum)
 }
 
-// salvage copies etcd's data to a source that cannot take a snapshot itself, and gives its path there, or "none".
-// That is a member's database if there is no quorum, and its snapshot if the source is of a foreign cluster and has no etcdctl.
-func salvage(ctx context.Context, env step.Env, s converge.Scope, source converge.Target) (string, error) {
-	const path = spec.StateDir + "/incoming/salvaged.db"
-	if members := steady(s); s.Site.Foreign() && s.Site.HostEtcd && !source.Etcd && len(members) > 0 {
-		member := members[0]
-		return path, relay(ctx, env.Hosts[member.Name], env.Hosts[source.Name], path, remote.Command{
-			Name: "etcd-snapshot", Script: render.Script("etcd-snapshot") + `cat "$3"; rm "$3"`, Args: []string{member.BinDir, member.EtcdDir, path},
-		})
-	} else if HasQuorum(s) {
-		return "none", nil
-	}
-	var member converge.Target
-	var newest int64
+func hasQuorum(t converge.Target) bool {
+	return t.Seen.Health.Etcd || strings.Contains(t.Seen.Health.EtcdReason, "NOSPACE")
+}
+
+// stream tries each member from its own host, and then from the control planes, which reach those whose SSH is down.
+func stream(ctx context.Context, env step.Env, s converge.Scope, dir string) (snapshot *backup.Snapshot, errs error) {
+	type source struct{ host, address string }
+	var sources []source
 	for _, t := range s.EtcdHosts() {
-		out, _ := env.Hosts[t.Name].Run(ctx, remote.Command{Name: "age of etcd's data", Script: `stat -c %Y "$1/member/snap/db"`, Args: []string{t.EtcdDir}})
-		if written, err := strconv.ParseInt(strings.TrimSpace(out), 10, 64); err == nil && written > newest {
-			member, newest = t, written
+		if hasQuorum(t) {
+			sources = append(sources, source{t.Name, "127.0.0.1"})
 		}
 	}
-	if member.Node == nil {
-		return "", errors.New("no host that was reached has etcd's data")
+	for _, server := range s.Cluster.Etcd.Servers {
+		sources = append(sources, source{s.Leader().Name, server.String()})
 	}
-	return path, relay(ctx, env.Hosts[member.Name], env.Hosts[source.Name], path, remote.Command{Name: "etcd-salvage", Script: render.Script("etcd-salvage"), Args: []string{member.EtcdDir}})
+	for _, from := range sources {
+		err := etcdclient.From(ctx, env.Hosts[from.host], from.address, func(client etcdclient.Client) error {
+			return client.Snapshot(ctx, func(data io.Reader) (err error) {
+				snapshot, err = backup.ReadSnapshot(data, dir)
+				return err
+			})
+		})
+		if _, isLocal := errors.AsType[*fs.PathError](err); err == nil || isLocal {
+			return snapshot, err
+		}
+		errs = errors.Join(errs, err)
+	}
+	return nil, errs
 }
 
-// relay writes what a command prints on one host into a file of another.
-func relay(ctx context.Context, from, to *remote.Host, path string, command remote.Command) error {
-	data, sink := io.Pipe()
-	defer data.Close()
-	command.Stdout = sink
-	go func() {
-		_, err := from.Run(ctx, command)
-		sink.CloseWithError(err)
-	}()
-	_, err := to.Run(ctx, remote.Command{Name: "take etcd's data", Script: `umask 077; cat >"$1"`, Args: []string{path}, Stdin: data})
-	return err
+// salvage goes by the revision. A file's time says only when its host last ran. A member that has restarted with no quorum
+// answers no client, and takes no write either, so its file is at rest.
+func salvage(ctx context.Context, env step.Env, s converge.Scope, dir string) (furthest *backup.Snapshot, errs error) {
+	for _, t := range s.EtcdHosts() {
+		found, err := readDatabase(ctx, env.Hosts[t.Name], t.EtcdDir+"/member/snap/db", dir)
+		if err != nil {
+			errs = errors.Join(errs, fmt.Errorf("%s: %w", t.Name, err))
+			continue
+		}
+		if furthest == nil || found.Installed && !furthest.Installed || found.Installed == furthest.Installed && found.Revision > furthest.Revision {
+			furthest, found = found, furthest
+		}
+		if found != nil {
+			found.Close()
+		}
+	}
+	if furthest == nil {
+		return nil, errors.Join(errors.New("no host that was reached has a sound copy of etcd's data"), errs)
+	}
+	return furthest, nil
+}
+
+func readDatabase(ctx context.Context, host remote.Runner, path, dir string) (*backup.Snapshot, error) {
+	content := remote.Open(ctx, host, path)
+	defer content.Close()
+	return backup.ReadSnapshot(content, dir)
+}
+
+// AddKeys gives a snapshot the keys and the record of the first control plane that has all which belong to it.
+func AddKeys(ctx context.Context, env step.Env, s converge.Scope, to *backup.Backup) error {
+	errs := errors.New("no control plane that was reached has all of the cluster's keys")
+	for _, t := range s.ControlPlanes() {
+		err := addKeysOf(ctx, env, s, t, to)
+		if err == nil {
+			return nil
+		}
+		errs = errors.Join(errs, fmt.Errorf("%s: %w", t.Name, err))
+	}
+	return errs
+}
+
+func addKeysOf(ctx context.Context, env step.Env, s converge.Scope, plane converge.Target, to *backup.Backup) error {
+	siteKeys, served := cmp.Or(s.Cluster.ControlPlane.SiteKeys(), s.Site.Record.SiteKeys), spec.PKIDir+"/apiserver.crt"
+	files, err := probe.Files(ctx, env.Hosts[plane.Name], append(backup.KeyPaths(), siteKeys, served)...)
+	if err != nil {
+		return err
+	}
+	// A control plane with no member lacks this key.
+	if holder, held := caHolder(s); held && !holdsCA(plane) {
+		more, err := probe.Files(ctx, env.Hosts[holder.Name], spec.EtcdCAKey)
+		if err != nil {
+			return err
+		}
+		maps.Copy(files, more)
+	}
+	to.Keys, to.SiteKeys, to.Served, to.Record = map[string][]byte{}, files[siteKeys].Content, files[served].Content, s.Site.Record
+	for _, path := range backup.KeyPaths() {
+		if len(files[path].Content) > 0 && (s.Site.HostEtcd || !strings.HasPrefix(path, spec.EtcdCertDir)) {
+			to.Keys[path] = files[path].Content
+		}
+	}
+	to.Kubernetes, to.Etcd = cmp.Or(to.Kubernetes, s.Site.Version.Tag()), versionOf(s, plane)
+	return to.Check()
+}
+
+// versionOf is etcd's, as its image's tag or its release has it.
+func versionOf(s converge.Scope, plane converge.Target) string {
+	if !s.Site.HostEtcd {
+		return plane.Seen.PodTag(spec.Etcd)
+	}
+	for _, t := range s.EtcdHosts() {
+		if version := t.Seen.EtcdVersion(); version != (spec.Version{}) {
+			return version.String()
+		}
+	}
+	return s.Site.Record.Versions["etcd_version"]
 }

@@ -2,11 +2,12 @@ package etcd
 
 import (
 	"context"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/backup"
@@ -19,9 +20,29 @@ import (
 
 var unpacked = step.Mark{State: "snapshot unpacked"}
 
+// Restoration is what a restore puts on the hosts.
+type Restoration struct {
+	*backup.Backup
+	// Token must be new, so that no former member can take this etcd for its own.
+	Token string
+	// APINames are those that clients know the API by, beyond the nodes' own.
+	APINames []string
+	// Served is the highest revision that the cluster is known to have given a client.
+	Served int64
+}
+
+// restoredRevision is above any that was ever served. The clock sees to that where no host remembers:
+// it gains a hundred thousand a second, which no etcd does.
+func restoredRevision(known int64, now time.Time) int64 {
+	return max(known+1_000_000_000, now.UnixMilli()*100)
+}
+
 // PlanRestore is the steps that give the targets a backup's data and keys, and leave them as the founders of a cluster that has yet to start.
-// Nothing stops until every member has unpacked its copy. The token must be new, so that no former member can take this etcd for its own.
-func PlanRestore(s converge.Scope, from *backup.Backup, token string) (plan step.Plan) {
+// Nothing stops until every member has unpacked its copy.
+func PlanRestore(s converge.Scope, from Restoration) (plan step.Plan) {
+	advance := sync.OnceValue(func() error {
+		return from.Data.Advance(restoredRevision(max(from.Served, from.Data.Revision), time.Now()))
+	})
 	for _, t := range s.TargetHosts() {
 		swap := step.Step{
 			Name: "etcd-swap", Host: t.Name, Title: "put the backup in place", Opens: true, Needs: []step.Mark{unpacked, step.KubeadmReady, step.ImagesPulled},
@@ -40,7 +61,7 @@ func PlanRestore(s converge.Scope, from *backup.Backup, token string) (plan step
 		}
 		if t.RunsEtcd() {
 			swap.Changes = append(swap.Changes, step.Change{Action: step.Update, What: "etcd's data. What it has now stays in " + t.EtcdDir + "/member.before-restore-*"})
-			plan = append(plan, unpack(s, t, from, token))
+			plan = append(plan, unpack(s, t, from, advance))
 		}
 		plan = append(plan, swap)
 	}
@@ -62,7 +83,7 @@ func WithRestoreOver(s converge.Scope, plan step.Plan) step.Plan {
 				if err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.DeleteTemporaries(ctx) }); err != nil {
 					return err
 				}
-				return job.Do(ctx, `rm -rf "$1/staged" "$2"`, spec.StateDir, spec.RestoreMark)
+				return job.Do(ctx, `rm -rf "$1/staged" "$2" "$3"`, spec.StateDir, spec.APINames, spec.RestoreMark)
 			},
 		})
 	}
@@ -74,33 +95,45 @@ func WithRestoreOver(s converge.Scope, plan step.Plan) step.Plan {
 	return plan
 }
 
-func unpack(s converge.Scope, t converge.Target, from *backup.Backup, token string) step.Step {
+// LacksRestoreTool reports whether a member's host has no program that unpacks a snapshot.
+// Kubespray 2.18 to 2.22 install no etcdutl, and etcdctl does the same only before 3.6.
+func LacksRestoreTool(t converge.Target) bool {
+	hasTool := t.Seen.Tools["etcdutl"] || t.Seen.Tools["etcdctl"] && !t.Seen.EtcdVersion().AtLeast(3, 6)
+	return t.Cluster.Etcd.OnHost && t.RunsEtcd() && !hasTool && !t.Outdated(t.Programs.Etcd)
+}
+
+func unpack(s converge.Scope, t converge.Target, from Restoration, advance func() error) step.Step {
 	planned := step.Step{
 		Name: "etcd-unpack", Host: t.Name, Title: "unpack the snapshot", Gives: t.Marks(unpacked),
 		Needs: t.Marks(step.RuntimeUp, step.ImagesPulled, step.EtcdInstalled),
 	}
-	image := ""
+	image, release := "", ""
 	if !t.Cluster.Etcd.OnHost {
 		image = artifact.FullName(t.Cluster.Images.Etcd)
+	} else if LacksRestoreTool(t) {
+		planned.Downloads = []spec.Artifact{t.Programs.Etcd}
+		_, release, _ = strings.Cut(t.Programs.Etcd.Checksum, ":")
 	}
 	args := []string{
-		t.BinDir, t.EtcdDir, from.Checksum, image, t.Runtime.Snapshotter,
-		"--name", t.Name, "--initial-advertise-peer-urls", t.EtcdPeerURL(), "--initial-cluster", s.Founders(), "--initial-cluster-token", token,
-	}
-	if t.Cluster.Etcd.Version.Compare(spec.Version{Major: 3, Minor: 5, Patch: 10}) >= 0 {
-		// Clients have seen later revisions than the snapshot's. This makes every one of them list anew.
-		args = append(args, "--bump-revision", "1000000000", "--mark-compacted")
+		t.BinDir, t.EtcdDir, strconv.FormatInt(from.Data.Size(), 10), image, t.Runtime.Snapshotter, release,
+		"--name", t.Name, "--initial-advertise-peer-urls", t.EtcdPeerURL(), "--initial-cluster", s.Founders(), "--initial-cluster-token", from.Token,
 	}
 	planned.Run = func(ctx context.Context, job *step.Job) error {
-		return from.Snapshot(func(snapshot io.Reader) error {
-			return job.DoScript(ctx, "etcd-unpack", snapshot, args...)
-		})
+		for _, file := range planned.Downloads {
+			if err := converge.Fetch(ctx, job, t, converge.Program{Artifact: file, Shape: converge.Staged}); err != nil {
+				return err
+			}
+		}
+		if err := advance(); err != nil {
+			return err
+		}
+		return job.DoScript(ctx, "etcd-unpack", from.Data.Sealed(), args...)
 	}
 	return planned
 }
 
 // keys are those of the backup that belong on the host. Etcd's CA is of no use without its key, and is then made anew.
-func keys(t converge.Target, from *backup.Backup) (files []converge.File) {
+func keys(t converge.Target, from Restoration) (files []converge.File) {
 	for _, path := range slices.Sorted(maps.Keys(from.Keys)) {
 		if strings.HasPrefix(path, spec.PKIDir) && t.ControlPlane || strings.HasPrefix(path, spec.EtcdCertDir) && t.RunsEtcd() && from.Keys[spec.EtcdCAKey] != nil {
 			files = append(files, converge.File{Path: path, Content: from.Keys[path], Secret: !strings.HasSuffix(path, ".crt") && path != spec.EtcdCACert})
@@ -110,7 +143,8 @@ func keys(t converge.Target, from *backup.Backup) (files []converge.File) {
 		files = append(files, converge.File{Path: path, Content: from.SiteKeys, Secret: true})
 	}
 	if t.ControlPlane {
-		files = append(files, converge.File{Path: spec.ClusterRecord, Content: render.JSON(from.Record)})
+		files = append(files, converge.File{Path: spec.ClusterRecord, Content: render.JSON(from.Record)},
+			converge.File{Path: spec.APINames, Content: []byte(strings.Join(from.APINames, "\n"))})
 	}
 	return files
 }

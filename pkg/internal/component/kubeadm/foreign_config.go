@@ -63,7 +63,8 @@ func PlanStoredConfig(s converge.Scope, leaving []string) step.Plan {
 	}
 	version, err := spec.ParseVersion(objects.SharedValue("kubernetesVersion"))
 	newMinor := err == nil && version.Line() != s.Cluster.Version.Line()
-	if newMinor {
+	// A patch release may bring rules of its own too.
+	if err == nil && version != s.Cluster.Version {
 		planned.Gives = append(planned.Gives, step.Temporary)
 		planned.Run = func(ctx context.Context, job *step.Job) error { return storeAnew(ctx, job, s, wanted) }
 	}
@@ -96,7 +97,7 @@ func withHostCopy(planned *step.Step, t converge.Target, shared string) {
 	}
 }
 
-// storeAnew has the kubeadm of a new minor store the config in its own form, and add the rules that it relies on.
+// storeAnew has the kubeadm of a new release store the config in its own form, and add the rules that it relies on.
 func storeAnew(ctx context.Context, job *step.Job, s converge.Scope, shared string) error {
 	objects, leader := s.Site.API.Foreign, s.Leader()
 	kubelet := cmp.Or(objects.Data("kubelet-config", "kubelet"), objects.Data("kubelet-config-1.23", "kubelet"), objects.Data("kubelet-config-1.22", "kubelet"))

@@ -139,17 +139,19 @@ func copyPodFiles(ctx context.Context, job *step.Job, t converge.Target) error {
 	}
 	part := converge.Part{Name: "pod-files", Unchecked: true}
 	for path, file := range files {
-		part.Files = append(part.Files, converge.File{Path: path, Content: file.Content, Mode: file.Mode, Stale: true, Secret: true})
+		part.Files = append(part.Files, converge.File{Path: path, Content: file.Content, Mode: file.Mode, Stale: true, Secret: true, Amended: true})
 	}
 	return part.Apply(ctx, job, t)
 }
 
-// withKnownNames is the cluster with the names that its clients may know the API by: those in a certificate of a foreign cluster that are no node's.
+// withKnownNames is the cluster with the names that its clients may know the API by:
+// those that a restore has noted, and those in a certificate of a foreign cluster that are no node's.
 func withKnownNames(t converge.Target) *spec.Cluster {
-	if !t.Site.Foreign() {
+	noted := strings.Fields(t.Seen.Text(spec.APINames))
+	if !t.Site.Foreign() && len(noted) == 0 {
 		return t.Cluster
 	}
-	cluster, names := *t.Cluster, slices.Clone(t.Cluster.API.ExtraSANs)
+	cluster, names := *t.Cluster, slices.Concat(t.Cluster.API.ExtraSANs, noted)
 	for _, model := range []*converge.Target{&t, t.Peer} {
 		if model == nil {
 			break

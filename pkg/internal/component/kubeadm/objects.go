@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -79,13 +80,22 @@ func bootstrapRules(s converge.Scope) converge.Objects {
 			binding("kubeadm:node-autoapprove-bootstrap"), binding("kubeadm:node-autoapprove-certificate-rotation"),
 		}, "bootstrap-token", "--skip-token-print"),
 	}
-	// A new release may bring rules of its own.
+	// Any release may bring rules of its own, as 1.34.8 did. The minor alone is on record where the rules are known to be those of its first release.
 	inputs := []string{"kubeadm " + s.Cluster.Version.Line()}
+	if bindsKubeletClient(s.Cluster.Version) {
+		inputs = []string{"kubeadm " + s.Cluster.Version.String()}
+	}
 	if s.Cluster.ControlPlane.HideClusterInfo {
 		inputs, rules.Install = append(inputs, "no anonymous access to cluster-info"), hideClusterInfo(rules.Install)
 	}
 	rules.Inputs = inputs
 	return rules
+}
+
+// bindsKubeletClient reports whether this kubeadm makes the binding kubeadm:apiserver-kubelet-client. The certificates that it issues rely on that.
+func bindsKubeletClient(version spec.Version) bool {
+	firstPatch, backported := map[string]uint{"1.34": 8, "1.35": 5, "1.36": 1}[version.Line()]
+	return version.AtLeast(1, 37) || backported && version.Patch >= firstPatch
 }
 
 var anonymous = kube.Reference("rbac.authorization.k8s.io/v1", "RoleBinding", metav1.NamespacePublic, "kubeadm:bootstrap-signer-clusterinfo")

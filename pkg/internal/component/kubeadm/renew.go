@@ -12,14 +12,12 @@ import (
 // renewalPart is owed from the moment that certificates change until the pods have started with them.
 const renewalPart = "renewal"
 
-var renewed = step.Mark{State: "certificates renewed"}
-
 // PlanRenewal is the steps that give a control plane new certificates, and start its pods with them. They need no API.
 func PlanRenewal(t converge.Target) step.Plan {
 	restart := restartPods(t)
 	restart.Faults = []step.Change{converge.Fault("they read their certificates only when they start")}
 	return append(step.Plan{{
-		Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(renewed),
+		Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(step.Renewed),
 		Changes: []step.Change{{Action: step.Update, What: "those in " + spec.PKIDir + " and in the kubeconfigs, but for the CAs"}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "renew", memberConfig(t), t.BinDir)
@@ -31,7 +29,7 @@ func PlanRenewal(t converge.Target) step.Plan {
 func restartPods(t converge.Target) converge.Part {
 	return converge.Part{
 		Name: renewalPart, Title: "restart the control plane", Restarts: strings.Join(spec.KubePods, ", "),
-		Needs: append(t.Marks(step.KubeletSettled, podUp(spec.APIServer), podUp(spec.ControllerManager), podUp(spec.Scheduler)), renewed, step.EtcdInstalled),
+		Needs: append(t.Marks(step.KubeletSettled, podUp(spec.APIServer), podUp(spec.ControllerManager), podUp(spec.Scheduler)), step.Renewed, step.EtcdInstalled),
 		Gives: t.Marks(step.APIAtHand),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			for _, pod := range controlPlanePods(t) {
@@ -54,12 +52,12 @@ func PlanHop(t converge.Target, renew bool) (plan step.Plan) {
 	tools := PlanTools(t)
 	if installed, err := spec.ParseVersion(t.Seen.Programs["kubeadm"].Version); renew && err == nil && installed.Compare(t.Cluster.Version) < 0 && installed == t.Seen.PodVersion(spec.APIServer) {
 		plan = step.Plan{{
-			Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(renewed),
+			Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(step.Renewed),
 			Run: func(ctx context.Context, job *step.Job) error {
 				return job.DoScript(ctx, "renew-for-upgrade", nil, t.BinDir)
 			},
 		}}
-		tools.Require(renewed.On(t.Name))
+		tools.Require(step.Renewed.On(t.Name))
 	}
 	return append(append(plan, tools...), PlanPods(t, spec.KubePods...)...)
 }

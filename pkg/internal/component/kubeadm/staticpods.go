@@ -2,16 +2,20 @@ package kubeadm
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -119,6 +123,7 @@ func PlanPods(t converge.Target, names ...string) step.Plan {
 func apiAgain(t converge.Target) step.Step {
 	return step.Step{
 		Name: "api-server", Host: t.Name, Title: "wait for the API server", Needs: t.Marks(podUp(spec.Etcd), podUp(spec.APIServer)), Gives: t.Marks(step.APIAtHand),
+		Finishes: true,
 		Run: func(ctx context.Context, job *step.Job) error {
 			if err := apiServerPod(t).Revive(ctx, job); err != nil {
 				return err
@@ -153,11 +158,14 @@ func (p controlPlanePod) part() converge.Part {
 		part.Running = false
 	case seen == "":
 		part.Faults, part.Running = []step.Change{{Action: step.Create, What: manifest, Diff: converge.Diff("", rendered)}}, false
-	case seen != rendered && !p.edited:
+	case seen != rendered && !p.edited && !p.keepsEdit():
 		part.Faults = []step.Change{{Action: step.Update, What: manifest, Diff: converge.Diff(seen, rendered)}}
 	case p.down:
 		part.Faults = []step.Change{converge.Fault(p.Name + " does not answer")}
+	case facts.Unapplied(seen, p.Name, t.Seen.Processes) != "":
+		part.Faults = []step.Change{converge.Fault("the one that runs differs from its manifest in " + facts.Unapplied(seen, p.Name, t.Seen.Processes))}
 	}
+	part.Conflict = errors.Join(p.imageConflict(), converge.StrayManifests(t))
 	var before converge.Container
 	part.Before = func(ctx context.Context, job *step.Job) (err error) {
 		if before, err = p.Look(ctx, job); err != nil || p.Name != spec.Etcd || p.down || !before.Running {
@@ -172,7 +180,12 @@ func (p controlPlanePod) part() converge.Part {
 		}
 		return p.Revive(ctx, job)
 	}
-	part.Activate = func(ctx context.Context, job *step.Job) error { return p.replace(ctx, job, before) }
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		if err := p.replace(ctx, job, before); err != nil {
+			return err
+		}
+		return p.awaitFlags(ctx, job)
+	}
 	return part
 }
 
@@ -201,11 +214,36 @@ func (p controlPlanePod) replace(ctx context.Context, job *step.Job, before conv
 	return p.AwaitNew(ctx, job, before)
 }
 
+// awaitFlags does not take a healthy pod for the wanted one. The kubelet keeps the old pod of a manifest that it cannot use.
+func (p controlPlanePod) awaitFlags(ctx context.Context, job *step.Job) error {
+	files, err := probe.Files(ctx, job.Host, manifestPath(p.Name))
+	if err != nil {
+		return err
+	}
+	err = job.Wait(ctx, p.Name+" to run with its flags", time.Minute, func(ctx context.Context) error {
+		processes, err := probe.Processes(ctx, job.Host)
+		if flags := facts.Unapplied(string(files[manifestPath(p.Name)].Content), p.Name, processes); flags != "" {
+			return errors.New("it differs from its manifest in " + flags)
+		}
+		return err
+	})
+	if !step.TimedOut(err) {
+		return err
+	}
+	return &fail.Problem{
+		ID: "static-pod-stale", Cause: err.Error(), Detail: job.Journal(ctx, "kubelet"),
+		Next: "Correct what the kubelet's log above says of the manifest, then run the same command again.",
+	}
+}
+
 // render has kubeadm write the manifest, unless that is among the pod's files.
 func (p controlPlanePod) render(ctx context.Context, job *step.Job) (unchanged bool, err error) {
 	t := p.Target
 	if p.edited {
 		return !slices.ContainsFunc(p.files, func(file converge.File) bool { return strings.HasPrefix(file.Path, spec.ManifestDir) }), nil
+	}
+	if p.keepsEdit() {
+		return p.renderWithEdit(ctx, job)
 	}
 	outcome, err := job.Script(ctx, "render-pod", memberConfig(t), t.BinDir, p.Name)
 	return strings.HasSuffix(outcome, "unchanged\n"), err

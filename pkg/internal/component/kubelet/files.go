@@ -15,7 +15,10 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-const unitFile = spec.UnitDir + "/kubelet.service"
+const (
+	unitFile   = spec.UnitDir + "/kubelet.service"
+	dropInFile = unitFile + ".d/10-kubeadm.conf"
+)
 
 // startFiles are what the kubelet of a new node first starts with.
 func startFiles(t converge.Target) []converge.File {
@@ -53,7 +56,7 @@ func unitFiles(t converge.Target) []converge.File {
 	}
 	return []converge.File{
 		{Path: unitFile, Content: render.Template("kubelet.service", t.Node)},
-		{Path: unitFile + ".d/10-kubeadm.conf", Content: render.Template("kubelet-kubeadm.conf", dropIn)},
+		{Path: dropInFile, Content: render.Template("kubelet-kubeadm.conf", dropIn)},
 	}
 }
 

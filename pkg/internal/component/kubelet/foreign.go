@@ -45,7 +45,7 @@ func filesLike(t converge.Target, model *converge.Target, taints []corev1.Taint)
 	for _, file := range [][2]string{{flags, flagsLike(t, model, taints)}, {config, configLike(t, model)}} {
 		// On a new node an earlier step of the same run has written them.
 		if t.Fresh() && file[1] != "" {
-			files = append(files, converge.File{Path: file[0], Content: []byte(file[1]), Mode: cmp.Or(model.Seen.Files[file[0]].Mode, 0o600), Stale: true})
+			files = append(files, converge.File{Path: file[0], Content: []byte(file[1]), Mode: cmp.Or(model.Seen.Files[file[0]].Mode, 0o600), Stale: true, Amended: true})
 		} else if file[1] != "" {
 			files = append(files, t.Like(model, file[0], file[1])...)
 		}
@@ -156,7 +156,7 @@ func keptKubeconfig(t converge.Target) []converge.File {
 
 func repointed(t converge.Target, path string) []converge.File {
 	content := t.Seen.Text(path)
-	return []converge.File{{Path: path, Content: []byte(strings.ReplaceAll(content, "https://"+facts.ServerIn(content), configfile.URL(server(t)))), Mode: 0o600}}
+	return []converge.File{{Path: path, Content: []byte(strings.ReplaceAll(content, "https://"+facts.ServerIn(content), configfile.URL(server(t)))), Mode: 0o600, Amended: true}}
 }
 
 // PlanRerouting is the steps for the members of a foreign cluster whose kubeconfigs name one of these control planes, which are to leave.

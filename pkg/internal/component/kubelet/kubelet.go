@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	healthURL = "http://127.0.0.1:10248/healthz"
 	// steady is how long a restarted kubelet must last: it answers health checks before it has checked its settings against the host.
 	steady = 3 * time.Second
 	// firstPodsLimit is short, since a kube-proxy that does not come is for the network check to explain.
@@ -75,6 +74,8 @@ func running(t converge.Target, program []converge.Program) converge.Part {
 		faults = append(faults, converge.Fault("the kubelet does not answer"))
 	case t.Site.API != nil && t.Object() == nil:
 		faults = append(faults, converge.Fault("its Node is missing from the cluster"))
+	case t.RunsOldKubelet() && !t.Outdated(t.Programs.Kubelet):
+		faults = append(faults, converge.Fault("the kubelet that runs is still "+t.Object().Version))
 	}
 	needs := t.Marks(step.KernelReady, step.RuntimeUp, step.CAShared)
 	// Pods must not be sent to a cache that is not there yet.
@@ -85,11 +86,15 @@ func running(t converge.Target, program []converge.Program) converge.Part {
 		Name: "kubelet", Title: "set up the kubelet", Restarts: "the kubelet", Running: t.Seen.Health.Kubelet,
 		Programs: program, Files: append(memberFiles(t), caFile(t)...), Faults: faults,
 		Needs: needs, Gives: t.Marks(step.KubeletSettled),
+		Before: func(ctx context.Context, job *step.Job) error { return leaveRoot(ctx, job, t) },
 		Activate: func(ctx context.Context, job *step.Job) error {
 			if err := enable(ctx, job, t); err != nil {
 				return err
 			}
-			return restart(ctx, job, t, steady, t.RemadePods()...)
+			if err := restart(ctx, job, t, steady, t.RemadePods()...); err != nil {
+				return err
+			}
+			return confirmFlags(ctx, job, t)
 		},
 		// The kubelet that is put back may be of an older version, which enable would refuse.
 		Reactivate: func(ctx context.Context, job *step.Job) error {
@@ -124,7 +129,7 @@ func restart(ctx context.Context, job *step.Job, t converge.Target, lasting time
 	}
 	var healthySince, lookedAt time.Time
 	err := job.Wait(ctx, "the kubelet", 3*time.Minute, func(ctx context.Context) error {
-		err := job.Healthy(ctx, healthURL)
+		err := job.Healthy(ctx, spec.KubeletHealthURL)
 		if err != nil || healthySince.IsZero() {
 			healthySince = time.Now()
 		}

@@ -2,27 +2,30 @@
 //
 // Real images have no shell, so the check runs the cluster's own CoreDNS image. A server pod on another node answers
 // for a test zone behind a Service. A client pod on the checked node forwards to that Service and to the cluster's
-// DNS, and is queried from its host.
+// DNS, and is queried from its host. Where no such pod can run, on a full node or under a strict policy, the host asks by itself.
 package netcheck
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
+// ID is the name under which the check can be waived.
+const ID = "network-check"
+
 // Owed reports whether an earlier run changed the node and did not get to check it.
 func Owed(s converge.Scope, t converge.Target) bool {
 	tainted := t.Object() != nil && t.Object().Unverified()
-	return (t.Seen.Owed[converge.CheckOwed] || tainted) && !s.NetworkPending()
+	return (t.Seen.Owed[spec.CheckOwed] || tainted) && !s.NetworkPending()
 }
 
 func unverified(taint corev1.Taint) bool { return taint.Key == spec.UnverifiedTaint }
@@ -39,13 +42,22 @@ func Plan(s converge.Scope, checked []converge.Target) step.Plan {
 	if s.NetworkPending() {
 		return plan
 	}
-	rig := &rig{cluster: s.Cluster, servers: chooseServers(s, checked)}
+	if s.Cluster.Run.SkipNetworkCheck {
+		for _, t := range checked {
+			plan = append(plan, skip(t))
+		}
+		return plan
+	}
+	rig := newRig(s, checked)
 	setUp := step.Step{
 		Name: "check-setup", Title: "start the network check's server", Run: rig.setUp,
 		Needs: []step.Mark{step.APIUp}, Gives: []step.Mark{step.CheckPrepared, step.Temporary},
 	}
+	if s.Site.API != nil {
+		setUp.Try = rig.tryAdmission
+	}
 	for _, t := range checked {
-		if !t.Working() && slices.ContainsFunc(rig.servers, func(server *server) bool { return server.node == t.Name }) {
+		if !t.Working() && slices.ContainsFunc(rig.firstServers(), func(server *server) bool { return server.node == t.Name }) {
 			setUp.Needs = append(setUp.Needs, step.ServicesWorking.On(t.Name))
 		}
 	}
@@ -66,38 +78,31 @@ func Plan(s converge.Scope, checked []converge.Target) step.Plan {
 	return plan
 }
 
-// chooseServers picks the node least likely to be at fault itself, and a second one if the first is to be checked too.
-func chooseServers(s converge.Scope, checked []converge.Target) []*server {
-	changing := map[string]bool{}
-	for _, t := range checked {
-		changing[t.Name] = true
+// Again is the step that checks one node once more, after a step of the whole cluster has restarted the API servers.
+func Again(s converge.Scope, t converge.Target, after step.Mark) step.Plan {
+	if s.Cluster.Run.SkipNetworkCheck || s.NetworkPending() {
+		return nil
 	}
-	var steady, working, planes, others, unseen []string
-	for _, t := range s.All() {
-		switch {
-		case t.Working() && !changing[t.Name]:
-			steady = append(steady, t.Name)
-		case t.Working():
-			working = append(working, t.Name)
-		case changing[t.Name] && t.ControlPlane:
-			planes = append(planes, t.Name)
-		case changing[t.Name]:
-			others = append(others, t.Name)
-		}
-	}
-	if s.Site.API != nil {
-		for _, name := range slices.Sorted(maps.Keys(s.Site.API.Nodes)) {
-			if s.Site.API.Nodes[name].Ready && !changing[name] && s.Site.Unreachable[name] == nil {
-				unseen = append(unseen, name)
+	rig := newRig(s, []converge.Target{t})
+	return step.Plan{{
+		Name: "check-again", Title: "check the network once more", Needs: []step.Mark{after}, Gives: []step.Mark{step.Temporary},
+		Run: func(ctx context.Context, job *step.Job) error {
+			if err := rig.setUp(ctx, job); err != nil {
+				return err
 			}
-		}
+			return rig.check(ctx, job.On(t.Name), t)
+		},
+	}}
+}
+
+func skip(t converge.Target) step.Step {
+	return step.Step{
+		Name: "check-skipped", Host: t.Name, Title: "let pods onto the node unchecked", Needs: t.Marks(step.Changed, step.ServicesWorking),
+		Run: func(ctx context.Context, job *step.Job) error {
+			job.Emit.Warn(&fail.Problem{ID: "check-skipped", Cause: "the network check did not run on " + t.Name + ", as --ignore-check " + ID + " asks"})
+			return admit(ctx, job, t)
+		},
 	}
-	candidates := slices.Concat(steady, working, planes, others, unseen)
-	servers := []*server{{node: candidates[0]}}
-	if changing[candidates[0]] && len(candidates) > 1 {
-		servers = append(servers, &server{node: candidates[1]})
-	}
-	return servers
 }
 
 // admit lets workloads onto a node that has passed.
@@ -114,5 +119,5 @@ func admit(ctx context.Context, job *step.Job, t converge.Target) error {
 	if err != nil {
 		return err
 	}
-	return converge.Settle(ctx, job, converge.CheckOwed)
+	return converge.Settle(ctx, job, spec.CheckOwed)
 }

@@ -1,16 +1,16 @@
 package netcheck
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"net/netip"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -31,12 +31,18 @@ type rig struct {
 	cluster   *spec.Cluster
 	servers   []*server
 	configMap string
+	// refusal is admission's, if it has not let the ConfigMap in.
+	refusal error
+	// policies are the site's NetworkPolicies in the check's namespace.
+	policies []string
+	// pending counts the checks that have yet to end.
+	pending atomic.Int32
 }
 
-type server struct {
-	node, pod string
-	// service has an address of each family.
-	service []string
+func newRig(s converge.Scope, checked []converge.Target) *rig {
+	r := &rig{cluster: s.Cluster, servers: chooseServers(s, checked)}
+	r.pending.Store(int32(len(checked)))
+	return r
 }
 
 func temporary(role string) metav1.ObjectMeta {
@@ -60,7 +66,7 @@ func (r *rig) corefiles() map[string]string {
 }
 
 func (r *rig) setUp(ctx context.Context, job *step.Job) error {
-	err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+	r.refusal = admitted(ctx, job, func(ctx context.Context, client *kube.Client) error {
 		created, err := client.CoreV1().ConfigMaps(namespace).
 			Create(ctx, &corev1.ConfigMap{ObjectMeta: temporary("config"), Data: r.corefiles()}, metav1.CreateOptions{})
 		if err == nil {
@@ -68,103 +74,44 @@ func (r *rig) setUp(ctx context.Context, job *step.Job) error {
 		}
 		return err
 	})
-	for _, server := range r.servers {
+	err := r.refusal
+	if err == nil {
+		err = r.openPolicies(ctx, job)
+	}
+	for _, server := range r.firstServers() {
 		if err == nil {
-			err = r.startServer(ctx, job, server)
+			err = server.create(ctx, job, r)
 		}
+	}
+	// The checks do without what admission refuses.
+	if isRefusal(err) {
+		return nil
 	}
 	return err
 }
 
-func (r *rig) startServer(ctx context.Context, job *step.Job, server *server) (err error) {
-	pod := r.pod("server", server.node)
-	pod.Labels[serverLabel] = step.Digest([]byte(r.configMap + server.node))
-	if server.pod, err = create(ctx, job, pod); err != nil {
-		return err
+// release gives the servers' places back once the last check is over. On a full node an evicted pod may be waiting for one.
+func (r *rig) release(ctx context.Context, job *step.Job) {
+	if r.pending.Add(-1) > 0 {
+		return
 	}
-	service := &corev1.Service{ObjectMeta: temporary("server"), Spec: corev1.ServiceSpec{
-		IPFamilyPolicy: new(corev1.IPFamilyPolicyPreferDualStack),
-		Selector:       pod.Labels, Ports: []corev1.ServicePort{{Port: 53, TargetPort: intstr.FromInt32(port)}},
-	}}
-	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
-		created, err := client.CoreV1().Services(namespace).Create(ctx, service, metav1.CreateOptions{})
-		if err == nil {
-			server.service = created.Spec.ClusterIPs
+	for _, server := range r.servers {
+		if server.pod != "" {
+			deletePod(ctx, job, server.pod)
 		}
-		return err
-	})
+	}
 }
 
-// pod passes the restricted Pod Security Standard, and runs whatever the node's taints.
+// pod runs CoreDNS with the role's config.
 func (r *rig) pod(role, node string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: temporary(role), Spec: corev1.PodSpec{
-		NodeName:                      node,
-		Tolerations:                   []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-		AutomountServiceAccountToken:  new(false),
-		EnableServiceLinks:            new(false),
-		TerminationGracePeriodSeconds: new(int64(1)),
-		// What a killed run leaves behind ends by itself.
-		ActiveDeadlineSeconds: new(int64(24 * 3600)),
-		SecurityContext: &corev1.PodSecurityContext{
-			RunAsNonRoot: new(true), RunAsUser: new(int64(65534)), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
-		Containers: []corev1.Container{{
-			Name: role, Image: r.cluster.Images.CoreDNS.String(), ImagePullPolicy: corev1.PullIfNotPresent,
-			Args:         []string{"-conf", "/etc/check/" + role},
-			VolumeMounts: []corev1.VolumeMount{{Name: "config", MountPath: "/etc/check", ReadOnly: true}},
-			SecurityContext: &corev1.SecurityContext{
-				AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
-				// The official binary has this file capability, and cannot be executed without it.
-				Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: []corev1.Capability{"NET_BIND_SERVICE"}},
-			},
-		}},
-		Volumes: []corev1.Volume{{Name: "config", VolumeSource: corev1.VolumeSource{
-			ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: r.configMap}},
-		}}},
-	}}
+	pod := kube.HarmlessPod(temporary(role), node, r.cluster.Images.CoreDNS.String())
+	container := &pod.Spec.Containers[0]
+	container.Name, container.Args = role, []string{"-conf", "/etc/check/" + role}
+	container.VolumeMounts = []corev1.VolumeMount{{Name: "config", MountPath: "/etc/check", ReadOnly: true}}
+	// The official binary has this file capability, and cannot be executed without it.
+	container.SecurityContext.Capabilities.Add = []corev1.Capability{"NET_BIND_SERVICE"}
+	pod.Spec.Volumes = []corev1.Volume{{Name: "config", VolumeSource: corev1.VolumeSource{
+		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: cmp.Or(r.configMap, "kubejet-check")}},
+	}}}
+	return pod
 }
-
-func create(ctx context.Context, job *step.Job, pod *corev1.Pod) (name string, err error) {
-	err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
-		created, err := client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
-		if err == nil {
-			name = created.Name
-		}
-		return err
-	})
-	return name, err
-}
-
-// awaitPod returns the pod's address once it runs.
-func awaitPod(ctx context.Context, job *step.Job, name, node string) (address string, err error) {
-	var pod *corev1.Pod
-	err = job.WaitKube(ctx, "a pod to start on "+node, startLimit, func(ctx context.Context, client *kube.Client) error {
-		seen, err := client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		pod = seen
-		switch {
-		case pod.Status.Phase == corev1.PodFailed:
-			return step.Hopeless(errRejected)
-		case !kube.PodReady(pod):
-			return errors.New("it is not running")
-		}
-		return nil
-	})
-	if err == nil {
-		return pod.Status.PodIP, nil
-	}
-	if pod == nil || !step.TimedOut(err) && !errors.Is(err, errRejected) {
-		return "", err
-	}
-	problem := &fail.Problem{
-		ID: "pods-do-not-start", Cause: "a pod cannot start on " + node, Next: "Correct what the lines above name, then run the same command again.",
-	}
-	if client, err := job.API.Client(ctx); err == nil {
-		problem.Detail = client.ExplainPod(ctx, pod)
-	}
-	return "", problem
-}
-
-var errRejected = errors.New("the kubelet rejected the pod")

@@ -21,6 +21,8 @@ import (
 const (
 	// startLimit is for pods to start, which takes minutes on a slow host.
 	startLimit = 5 * time.Minute
+	// steadyLimit is the same on a node that has not been touched, before another is tried.
+	steadyLimit = 90 * time.Second
 	// answerLimit is for what should answer once its pods run. It outlasts the minute for which a Service
 	// still sends to the pods of a node that has lost power.
 	answerLimit = 90 * time.Second
@@ -80,7 +82,7 @@ func awaitService(ctx context.Context, job *step.Job, t converge.Target) error {
 		err = job.Wait(ctx, "kube-proxy's rules", answerLimit, func(ctx context.Context) error {
 			ctx, cancel := step.Attempt(ctx, firstAttempt)
 			defer cancel()
-			return job.Healthy(ctx, configfile.URL(address)+"/livez")
+			return job.Answers(ctx, configfile.URL(address)+"/livez")
 		})
 	}
 	if !step.TimedOut(err) {
@@ -89,7 +91,7 @@ func awaitService(ctx context.Context, job *step.Job, t converge.Target) error {
 	return &fail.Problem{
 		ID: "services-unreachable", Cause: fmt.Sprintf("this node cannot reach Services: the API's own, %s, does not answer here", address),
 		Detail: err.Error() + "\n" + explainPods(ctx, job, t.Name, "k8s-app=kube-proxy", true),
-		Next: "If kube-proxy's log above shows an error, correct that. If not, a firewall on this host drops traffic to the range " +
+		Next: "If kube-proxy's log above shows an error, correct that. If not, check this host's routes and firewall for the range " +
 			t.Cluster.Network.Services.String() + ". Then run the same command again.",
 	}
 }

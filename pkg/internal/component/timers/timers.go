@@ -33,17 +33,16 @@ func Plan(t converge.Target) step.Plan {
 		return nil
 	}
 	backups := timer{
-		Description: "etcd backups", Spread: "0", unit: "kubejet-etcd-backup", script: "etcd-backup", variable: "kubejet_etcd_backup_schedule",
+		Description: "etcd backups", Spread: "1min", unit: spec.BackupTimer, script: "etcd-backup", variable: "kubejet_etcd_backup_schedule",
 	}
 	if schedule := t.Cluster.Etcd.Backups; schedule != nil {
 		backups.Calendar, backups.Command = schedule.Calendar, []string{
-			t.BinDir, t.EtcdDir, cmp.Or(t.Cluster.ControlPlane.SiteKeys(), "none"), "none", schedule.Dir, strconv.Itoa(schedule.Keep),
+			t.BinDir, t.EtcdDir, cmp.Or(t.Cluster.ControlPlane.SiteKeys(), "none"), schedule.Dir, strconv.Itoa(schedule.Keep),
 		}
 	}
-	// The unit has kubespray's name, which sites monitor.
 	renewal := timer{
 		Description: "certificate renewal", Calendar: t.Cluster.ControlPlane.RenewAt, Spread: "30min", Command: []string{t.BinDir, strconv.Itoa(t.APIPort)},
-		unit: "k8s-certs-renew", script: "renew-on-timer", variable: "auto_renew_certificates_systemd_calendar",
+		unit: spec.RenewalTimer, script: "renew-on-timer", variable: "auto_renew_certificates_systemd_calendar",
 	}
 	return slices.Concat(backups.plan(t), renewal.plan(t))
 }

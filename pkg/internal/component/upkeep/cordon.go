@@ -6,11 +6,16 @@ package upkeep
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -34,27 +39,78 @@ func Cordon(name, command string) step.Step {
 	}
 }
 
-// lift undoes no one else's cordon.
-func lift(node *corev1.Node) bool {
-	if node.Annotations[spec.CordonedNote] == "" {
-		return false
+// reopenLimit is for a node whose kubelet has just been put back to be Ready.
+const reopenLimit = 30 * time.Second
+
+// Suspects are the nodes that this run has seen not to work.
+type Suspects struct{ nodes sync.Map }
+
+// harmless are the failures after which a node is as it was.
+var harmless = []string{"rolled-back", "command-failed", "hook-failed"}
+
+// Watch notes the host of each of these steps that fails in any other way.
+func (s *Suspects) Watch(plan step.Plan) {
+	for i, each := range plan {
+		plan[i].Run = func(ctx context.Context, job *step.Job) error {
+			err := each.Run(ctx, job)
+			if step.Failed(ctx, err) && !slices.ContainsFunc(harmless, func(id string) bool { return fail.Is(err, id) }) {
+				s.nodes.Store(each.Host, true)
+			}
+			return err
+		}
 	}
-	node.Spec.Unschedulable = false
-	delete(node.Annotations, spec.CordonedNote)
-	return true
 }
 
-// Reopen is the step that, whatever became of the run, lifts our cordon from the nodes whose drain did not finish. They still work.
-func Reopen(names []string) step.Step {
+func (s *Suspects) has(node string) bool {
+	if s == nil {
+		return false
+	}
+	_, found := s.nodes.Load(node)
+	return found
+}
+
+// Reopen is the step that, whatever became of the run, lifts our cordon from each of the nodes that works. Suspects may be nil.
+func Reopen(names []string, suspects *Suspects) step.Step {
 	return step.Step{
-		Name: "reopen", Title: "reopen any node that could not be drained", Cleanup: true,
-		Run: func(ctx context.Context, job *step.Job) (errs error) {
-			for _, name := range names {
-				errs = errors.Join(errs, converge.EditNode(ctx, job, name, func(node *corev1.Node) bool {
-					return node.Annotations[spec.DrainedNote] == "" && lift(node)
-				}))
+		Name: "reopen", Title: "reopen any node that is left cordoned and works", Cleanup: true,
+		Run: func(ctx context.Context, job *step.Job) error {
+			errs := make([]error, len(names))
+			var reopening sync.WaitGroup
+			for i, name := range names {
+				reopening.Go(func() { errs[i] = reopen(ctx, job.On(name), name, suspects.has(name)) })
 			}
-			return errs
+			reopening.Wait()
+			return errors.Join(errs...)
 		},
 	}
+}
+
+func reopen(ctx context.Context, job *step.Job, name string, suspect bool) error {
+	var drained bool
+	err := converge.EditNode(ctx, job, name, func(node *corev1.Node) bool {
+		// Nothing has been done to a node whose drain did not finish.
+		drained = node.Annotations[spec.DrainedNote] != ""
+		return !drained && converge.Uncordon(node)
+	})
+	if err != nil || !drained || suspect || job.Host == nil || !works(ctx, job, name) {
+		return err
+	}
+	return converge.EditNode(ctx, job, name, converge.Uncordon)
+}
+
+// works does not go by the Node alone, which stays Ready for most of a minute after its kubelet has gone.
+func works(ctx context.Context, job *step.Job, name string) bool {
+	if job.Do(ctx, `! grep -qsx leaving "$1/stage" && systemctl -q is-active kubelet`, spec.StateDir) != nil {
+		return false
+	}
+	return job.WaitKube(ctx, name+" to be Ready", reopenLimit, func(ctx context.Context, client *kube.Client) error {
+		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if ready, why := kube.NodeReady(node); !ready {
+			return errors.New(why)
+		}
+		return job.Healthy(ctx, spec.KubeletHealthURL)
+	}) == nil
 }

@@ -6,34 +6,39 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubectl/pkg/drain"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-const (
-	drainStuck = "drain-stuck"
-	// reliefLimit is how long a workload's last ready pod stays for another to come up.
-	reliefLimit = 2 * time.Minute
-)
+const drainStuck = "drain-stuck"
+
+// Batch is the nodes that are drained together, and what that is foreseen to do.
+type Batch struct {
+	Nodes []string
+	*facts.Workloads
+}
 
 // Drain is the step that empties a node which is to leave the cluster, and waits for its volumes to detach.
 // Without a live kubelet no pod can end, so there it only evicts.
-func Drain(name string, pods int, alive bool, settings spec.Drain) step.Step {
+func Drain(name string, batch Batch, alive bool, settings spec.Drain) step.Step {
 	return step.Step{
 		Name: "drain", Host: name, Title: "move the pods away", Opens: true,
-		Changes: []step.Change{{Action: step.Delete, What: fmt.Sprintf("%d pod(s), with their emptyDir volumes", pods)}},
+		Changes: []step.Change{{Action: step.Delete, What: fmt.Sprintf("%d pod(s), with their emptyDir volumes", batch.Evictions[name])}},
 		Needs:   []step.Mark{step.Cordoned}, Gives: []step.Mark{step.Drained.On(name)},
 		Run: func(ctx context.Context, job *step.Job) error {
-			err := eviction{node: name, alive: alive, Drain: settings}.run(ctx, job)
+			err := eviction{node: name, batch: batch, alive: alive, Drain: settings}.run(ctx, job)
 			if err == nil && alive {
 				err = converge.AwaitDetached(ctx, job, name, settings.Limit())
 			}
@@ -49,8 +54,18 @@ func Drain(name string, pods int, alive bool, settings spec.Drain) step.Step {
 type eviction struct {
 	spec.Drain
 	node          string
+	batch         Batch
 	alive, forced bool
+	// returns is set for a node that comes back. A pod with no owner then stays on it, since nothing would make that pod again.
+	returns bool
 }
+
+func (e eviction) leaves(pod *corev1.Pod) bool {
+	return e.returns && metav1.GetControllerOf(pod) == nil
+}
+
+// evictionRound bounds one look at the pods, so that a pod which a budget holds does not keep the others waiting.
+const evictionRound = 10 * time.Second
 
 func (e eviction) run(ctx context.Context, job *step.Job) error {
 	client, err := job.API.Client(ctx)
@@ -67,41 +82,90 @@ func (e eviction) run(ctx context.Context, job *step.Job) error {
 		// Its containers may well run on, so the pods must stay in the API until the host is cleaned or rebooted.
 		helper.GracePeriodSeconds, helper.SkipWaitForDeleteTimeoutSeconds = 1, 1
 	}
+	var kept []corev1.Pod
 	began, limit := time.Now(), e.Limit()
-	err = job.Wait(ctx, "its pods to end", limit, func(context.Context) error {
-		helper.Timeout = max(time.Second, limit-time.Since(began))
-		return e.round(stoppable, client, helper, time.Since(began) < min(reliefLimit, limit/2))
+	err = job.Wait(ctx, "its pods to end", limit, func(context.Context) (err error) {
+		helper.Timeout = max(time.Second, min(evictionRound, limit-time.Since(began)))
+		kept, err = e.round(stoppable, client, helper)
+		return err
 	})
 	if cause := context.Cause(stoppable); err == nil || cause != nil {
 		return cause
 	} else if !step.Failed(ctx, err) {
 		return err
 	}
-	left, _ := client.Holdouts(ctx, e.node)
-	return &fail.Problem{
-		ID: drainStuck, Cause: fmt.Sprintf("its pods did not all leave within drain_timeout (%s)", e.Timeout), Detail: cmp.Or(strings.Join(left, "\n"), err.Error()),
-		Next: "Make room for them on other nodes, or have their owner relax the disruption budget, then run the same command again.",
-	}
+	left, _ := client.Holdouts(ctx, e.node, e.Selector)
+	return e.stuck(slices.DeleteFunc(left, func(each kube.Holdout) bool { return e.leaves(each.Pod) }), kept, err)
 }
 
-// round evicts all that can go now. While patient, it keeps a workload with no budget from losing all its replicas at once.
-func (e eviction) round(ctx context.Context, client *kube.Client, helper *drain.Helper, patient bool) (err error) {
+// round evicts all that can go now, and gives the pods that it keeps.
+func (e eviction) round(ctx context.Context, client *kube.Client, helper *drain.Helper) (kept []corev1.Pod, err error) {
 	list, errs := helper.GetPodsForDeletion(e.node)
 	if len(errs) > 0 {
-		return errors.Join(errs...)
+		return nil, errors.Join(errs...)
 	}
-	spare, last := list.Pods(), []corev1.Pod(nil)
-	if e.alive && patient {
-		if spare, last, err = client.SplitLastReplicas(ctx, spare); err != nil {
-			return err
+	var spare []corev1.Pod
+	census := client.Census()
+	for _, pod := range list.Pods() {
+		keep, err := e.keeps(ctx, census, &pod)
+		switch {
+		case err != nil:
+			return nil, err
+		case keep:
+			kept = append(kept, pod)
+		case !e.leaves(&pod):
+			spare = append(spare, pod)
 		}
 	}
-	if err := helper.DeleteOrEvictPods(spare); err != nil || len(last) == 0 {
-		return err
+	if err := helper.DeleteOrEvictPods(spare); err != nil || len(kept) == 0 {
+		return kept, err
 	}
 	select {
 	case <-time.After(500 * time.Millisecond): // each look lists the pods of whole namespaces
 	case <-ctx.Done():
 	}
-	return fmt.Errorf("pod %s/%s is the last ready replica of its workload", last[0].Namespace, last[0].Name)
+	return kept, fmt.Errorf("pod %s/%s is the last ready replica of its workload", kept[0].Namespace, kept[0].Name)
+}
+
+// keeps a workload's last ready replica, budget or none, unless the plan has said that the workload stops.
+func (e eviction) keeps(ctx context.Context, census *kube.Census, pod *corev1.Pod) (bool, error) {
+	workload, _ := kube.WorkloadOf(pod)
+	if !e.alive || e.forced || !e.batch.Movable[workload.String()] {
+		return false, nil
+	}
+	replicas, err := census.Replicas(ctx, workload)
+	return kube.LastReplica(pod, replicas, e.batch.Nodes), err
+}
+
+// stuck says of each pod why it is still there, and advises only on those causes.
+func (e eviction) stuck(left []kube.Holdout, kept []corev1.Pod, last error) error {
+	var lines, advice []string
+	for _, each := range left {
+		why, next := holdingBack(each, slices.ContainsFunc(kept, func(pod corev1.Pod) bool { return pod.Namespace == each.Pod.Namespace && pod.Name == each.Pod.Name }))
+		lines = append(lines, fmt.Sprintf("pod %s/%s %s", each.Pod.Namespace, each.Pod.Name, why))
+		if !slices.Contains(advice, next) {
+			advice = append(advice, next)
+		}
+	}
+	return &fail.Problem{
+		ID: drainStuck, Cause: fmt.Sprintf("its pods did not all leave within drain_timeout (%s)", e.Timeout), Detail: cmp.Or(strings.Join(lines, "\n"), last.Error()),
+		Next: strings.Join(append(advice, "Then run the same command again."), " "),
+	}
+}
+
+func holdingBack(holdout kube.Holdout, lastReplica bool) (why, next string) {
+	pod, budget := holdout.Pod, holdout.Budget
+	switch {
+	case pod.DeletionTimestamp != nil && len(pod.Finalizers) > 0:
+		return "is held by the finalizer " + strings.Join(pod.Finalizers, ", "), "Ask the owner of the finalizer why its controller does not take it off."
+	case pod.DeletionTimestamp != nil:
+		return "was told to end, and has not", "Wait longer with -e drain_timeout=20m, or see why with `kubectl describe pod`."
+	case budget != nil:
+		return fmt.Sprintf("is held by the disruption budget %s (%d healthy, %d required)", budget.Name, budget.Status.CurrentHealthy, budget.Status.DesiredHealthy),
+			"Make room on other nodes, or have the owner relax the disruption budget."
+	case lastReplica:
+		workload, _ := kube.WorkloadOf(pod)
+		return "is the last ready replica of " + workload.String(), "See with `kubectl get pods -o wide` why no other replica gets ready, or wait longer with -e drain_timeout=20m."
+	}
+	return "could not be evicted", "See why with `kubectl drain --dry-run=server`."
 }

@@ -76,9 +76,12 @@ func runHook(ctx context.Context, job *step.Job, hook spec.Hook, environment []s
 	if !hook.Local {
 		_, err := job.Host.Run(ctx, remote.Command{
 			Name: "the hook", Script: `export "$@"; hook=$(cat); set +eu; eval "$hook"`, Args: environment, Stdin: strings.NewReader(hook.Command),
+			Patience: commandPatience,
 		})
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, commandPatience)
+	defer cancel()
 	command := exec.CommandContext(ctx, "/bin/sh", "-c", `hook=$(cat); eval "$hook"`)
 	command.Env, command.Stdin, command.WaitDelay = append(os.Environ(), environment...), strings.NewReader(hook.Command), time.Second
 	out, err := command.CombinedOutput()

@@ -28,6 +28,8 @@ const (
 	// bootLimit allows for a server's firmware and a disk check.
 	bootLimit  = 30 * time.Minute
 	startLimit = 10 * time.Minute
+	// commandPatience is for the site's own commands, which may patch a whole system or move its data.
+	commandPatience = 6 * time.Hour
 )
 
 // rebootNote gives the request that the host has yet to serve and, once its command has run, the id of the boot in which it did.
@@ -89,6 +91,7 @@ func Reboot(t converge.Target, command string) (plan step.Plan) {
 		reboot.Gives = append(reboot.Gives, step.APIUp)
 	}
 	reboot.Run = func(ctx context.Context, job *step.Job) error {
+		job = job.Finishing()
 		now, err := bootID(ctx, job)
 		if err == nil && (boot == "" || boot == now) {
 			if err = setRebootNote(ctx, job, t, request+" "+now); err == nil {
@@ -104,13 +107,13 @@ func Reboot(t converge.Target, command string) (plan step.Plan) {
 }
 
 func runCommand(ctx context.Context, job *step.Job, command string) error {
-	err := job.DoScript(ctx, "run-command", strings.NewReader(command))
+	err := job.Patient(commandPatience).DoScript(ctx, "run-command", strings.NewReader(command))
 	exit, failed := errors.AsType[*remote.ExitError](err)
 	if !failed {
 		return err
 	}
 	return &fail.Problem{
-		ID: "command-failed", Cause: "the command of --run failed, so the host was not rebooted and stays cordoned", Detail: strings.TrimSpace(exit.Stderr),
+		ID: "command-failed", Cause: "the command of --run failed, so the host was not rebooted", Detail: strings.TrimSpace(exit.Stderr),
 		Next: "Correct that, then run the same command again.",
 	}
 }
@@ -144,16 +147,14 @@ func restart(ctx context.Context, job *step.Job, before string) (now string, err
 
 // awaitServices does not take the Node's word until it is about this boot.
 func awaitServices(ctx context.Context, job *step.Job, t converge.Target, boot string) error {
-	var urls []string
-	if t.RunsEtcd() {
-		urls = append(urls, spec.EtcdHealthURL)
-	}
-	if !t.Dedicated() {
-		urls = append(urls, configfile.ReadyURL(t.APIEndpoint))
-	}
 	err := job.Wait(ctx, "its services to start", startLimit, func(ctx context.Context) (errs error) {
-		for _, url := range urls {
+		if t.RunsEtcd() {
+			errs = t.EtcdHealthy(ctx, job)
+		}
+		if url := configfile.ReadyURL(t.APIEndpoint); t.ControlPlane {
 			errs = errors.Join(errs, job.Healthy(ctx, url))
+		} else if !t.Dedicated() {
+			errs = errors.Join(errs, job.Answers(ctx, url))
 		}
 		return errs
 	})

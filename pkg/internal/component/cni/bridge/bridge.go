@@ -48,7 +48,7 @@ func Plan(s converge.Scope) step.Plan {
 		return append(plan, lateOthers(s, list, rangeGiven, "routes to the new nodes' pods")...)
 	}
 	// The run that joined a target may have been cut off before it got to the other hosts.
-	if slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.Seen.Owed[converge.CheckOwed] }) {
+	if slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.Seen.Owed[spec.CheckOwed] }) {
 		plan = append(plan, mendOthers(s)...)
 	}
 	return plan

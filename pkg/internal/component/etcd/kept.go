@@ -1,0 +1,144 @@
+package etcd
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/shlex"
+
+	"github.com/kubejet/kubejet/pkg/internal/backup"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// This file is about the backups that lie on control planes.
+
+// KeepOnControlPlanes stores an upgrade's backup where the cluster's keys are already, and gives its path there.
+// It succeeds if one of them has it, and warns of the others.
+func KeepOnControlPlanes(ctx context.Context, job *step.Job, s converge.Scope, taken *backup.Backup) (where string, err error) {
+	file, err := backup.Scratch("")
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	if err := taken.Write(io.MultiWriter(file, sum)); err != nil {
+		return "", err
+	}
+	size, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return "", err
+	}
+	path := fmt.Sprintf("%s/%s-%s.tar.gz", spec.UpgradeBackupDir, taken.Version.Tag(), taken.Taken.Format("20060102-150405"))
+	planes := slices.DeleteFunc(s.ControlPlanes(), converge.Target.Fresh)
+	errs := make([]error, len(planes))
+	var sending sync.WaitGroup
+	for i, t := range planes {
+		sending.Go(func() {
+			errs[i] = job.On(t.Name).DoScript(ctx, "keep-backup", io.NewSectionReader(file, 0, size), path, strconv.FormatInt(size, 10), hex.EncodeToString(sum.Sum(nil)))
+		})
+	}
+	sending.Wait()
+	first := slices.Index(errs, nil)
+	if first < 0 {
+		return "", errors.Join(errs...)
+	}
+	if err := errors.Join(errs...); err != nil {
+		job.Emit.Warn(&fail.Problem{ID: "backup-failed", Cause: "not every control plane could keep the backup", Detail: err.Error(), Next: "Going on, since " + planes[first].Name + " has it."})
+	}
+	return planes[first].Name + ":" + path, nil
+}
+
+// Kept is a folder of a host that holds backups of kubejet's.
+type Kept struct {
+	Dir   string
+	Count int
+	// SiteMount is set if the site has mounted the folder there, as from its backup server.
+	SiteMount bool
+}
+
+// FindKept looks in the usual folders, and in those that the inventory and the host's timer name.
+func FindKept(ctx context.Context, host remote.Runner, t converge.Target) (found []Kept, err error) {
+	dirs := []string{spec.BackupDir, spec.UpgradeBackupDir}
+	if schedule := t.Cluster.Etcd.Backups; schedule != nil {
+		dirs = append(dirs, schedule.Dir)
+	}
+	// The timer's command ends with the folder and the number to keep.
+	command := facts.Submatch(`(?m)^ExecStart=(.*)`, t.Seen.Text(spec.UnitDir+"/"+spec.BackupTimer+".service"))
+	if words, _ := shlex.Split(command); len(words) > 2 {
+		dirs = append(dirs, words[len(words)-2])
+	}
+	out, err := host.Run(ctx, remote.Command{Name: "backups", Script: render.Script("backups"), Args: append([]string{"list"}, dirs...), Patience: time.Minute})
+	for _, line := range slices.Compact(slices.Sorted(strings.Lines(out))) {
+		if words := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3); len(words) == 3 {
+			count, _ := strconv.Atoi(words[0]) // the script has counted
+			found = append(found, Kept{Dir: words[2], Count: count, SiteMount: words[1] == "mount"})
+		}
+	}
+	return found, err
+}
+
+// PlanHandOver is the step that moves a leaving control plane's backups to one that stays, since they hold the CA's key and the host may be handed on.
+func PlanHandOver(t converge.Target, kept []Kept, heir string) step.Plan {
+	target := spec.BackupDir + "-from-" + t.Name
+	planned := step.Step{Name: "backups", Host: t.Name, Title: "hand over its backups", Needs: t.Marks(step.Drained), Gives: t.Marks(step.Retired)}
+	for _, each := range kept {
+		change := step.Change{Action: step.Update, What: fmt.Sprintf("the backups in %s move to %s:%s", each.Dir, heir, target)}
+		if each.SiteMount {
+			change.What = fmt.Sprintf("the backups in %s stay, since that is a mount of the site's; they hold the cluster's keys, so unmount it before the host is handed on", each.Dir)
+		}
+		planned.Changes = append(planned.Changes, change)
+	}
+	if len(planned.Changes) == 0 {
+		return nil
+	}
+	planned.Run = func(ctx context.Context, job *step.Job) error {
+		for _, each := range kept {
+			if each.SiteMount {
+				continue
+			}
+			if err := move(ctx, job, each.Dir, heir, target); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return step.Plan{planned}
+}
+
+// move deletes the files only once the heir has shown that it holds the same.
+func move(ctx context.Context, job *step.Job, dir, heir, target string) error {
+	list, err := job.Script(ctx, "backups", nil, "sums", dir)
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(list) {
+		var size, sum, name string
+		if _, err := fmt.Sscan(line, &size, &sum, &name); err != nil {
+			return err
+		}
+		content := remote.Open(ctx, job.Host, dir+"/"+name)
+		err := job.On(heir).DoScript(ctx, "keep-backup", content, target+"/"+name, size, sum)
+		if content.Close(); err == nil {
+			err = job.Do(ctx, `rm "$1/$2"; rmdir "$1" 2>/dev/null || true`, dir, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package upkeep
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// This file has the next node wait until all that was ready on the last is ready again.
+
+// WorkloadsUnready is the id of that wait's failure. To waive it is to give up on the workloads.
+const WorkloadsUnready = "workloads-unready"
+
+var earlierReady = step.Mark{State: "earlier nodes' workloads ready"}
+
+func noted(node *corev1.Node) (workloads []kube.Workload) {
+	_ = json.Unmarshal([]byte(node.Annotations[spec.EvictedNote]), &workloads) // without the note there is nothing to wait for
+	return workloads
+}
+
+// noteBegun keeps what an interrupted run has noted, since that was before any pod had gone.
+func noteBegun(ctx context.Context, job *step.Job, name, command string) error {
+	var found []kube.Workload
+	err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) (err error) {
+		found, err = readyOn(ctx, client, name)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return converge.EditNode(ctx, job, name, func(node *corev1.Node) bool {
+		workloads := noted(node)
+		for _, workload := range found {
+			if !lists(workloads, workload) {
+				workloads = append(workloads, workload)
+			}
+		}
+		note, _ := json.Marshal(workloads) // plain values cannot fail
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, spec.EvictedNote, string(note))
+		node.Annotations[spec.UpkeepNote] = command
+		delete(node.Annotations, spec.ServicedNote)
+		return true
+	})
+}
+
+// readyOn are the workloads that have a ready pod on the node, each with the number that it has in all.
+func readyOn(ctx context.Context, client *kube.Client, node string) (found []kube.Workload, err error) {
+	pods, err := client.PodsOn(ctx, node, "")
+	census := client.Census()
+	for i := 0; err == nil && i < len(pods); i++ {
+		if workload, owned := kube.WorkloadOf(&pods[i]); owned && kube.Serving(&pods[i]) && !lists(found, workload) {
+			workload.Ready, err = census.Ready(ctx, workload)
+			found = append(found, workload)
+		}
+	}
+	return found, err
+}
+
+func lists(workloads []kube.Workload, wanted kube.Workload) bool {
+	return slices.ContainsFunc(workloads, func(w kube.Workload) bool { return w.String() == wanted.String() })
+}
+
+// Serviced reports whether a command has done its work on the node, and was cut off or gave up while it waited for the workloads.
+func Serviced(t converge.Target, command string) bool {
+	_, boot := rebootNote(t)
+	// A note with no boot is that of a new request.
+	return t.Note(spec.ServicedNote) == command && (command != RebootCommand || boot != "")
+}
+
+// AwaitEarlier is the steps that wait for the workloads of every such node, but for those that are about to have another turn.
+func AwaitEarlier(s converge.Scope, except []string, waived []string) (plan step.Plan) {
+	for _, name := range slices.Sorted(maps.Keys(s.Site.API.Nodes)) {
+		if s.Site.Node(name).Annotations[spec.ServicedNote] != "" && !slices.Contains(except, name) {
+			wait := endTurn(name, s.Cluster.Drain.Limit(), waived)
+			wait.Gives = []step.Mark{earlierReady}
+			plan = append(plan, wait)
+		}
+	}
+	return plan
+}
+
+// endTurn leaves the notes on the Node if it fails, so that the next run waits again.
+func endTurn(name string, limit time.Duration, waived []string) step.Step {
+	return step.Step{
+		Name: "end", Host: name, Title: "wait until its workloads are ready",
+		Run: func(ctx context.Context, job *step.Job) error {
+			if slices.Contains(waived, WorkloadsUnready) {
+				job.Emit.Warn(&fail.Problem{ID: WorkloadsUnready, Host: name, Cause: "its workloads were not waited for, as --ignore-check asks"})
+			} else if err := awaitWorkloads(ctx, job, name, limit); err != nil {
+				return err
+			}
+			return converge.EditNode(ctx, job, name, func(node *corev1.Node) bool {
+				if strings.Contains(node.Annotations[spec.RebootNote], " ") && node.Annotations[spec.ServicedNote] == RebootCommand {
+					delete(node.Annotations, spec.RebootNote)
+				}
+				for _, note := range []string{spec.UpkeepNote, spec.EvictedNote, spec.ServicedNote} {
+					delete(node.Annotations, note)
+				}
+				return true
+			})
+		},
+	}
+}
+
+func awaitWorkloads(ctx context.Context, job *step.Job, name string, limit time.Duration) error {
+	var workloads []kube.Workload
+	err := converge.EditNode(ctx, job, name, func(node *corev1.Node) bool {
+		workloads = noted(node)
+		return false
+	})
+	if err != nil {
+		return err
+	}
+	err = job.WaitKube(ctx, "its workloads", limit, func(ctx context.Context, client *kube.Client) error {
+		for census := client.Census(); len(workloads) > 0; workloads = workloads[1:] {
+			if err := recovered(ctx, client, census, workloads[0]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if !step.TimedOut(err) {
+		return err
+	}
+	return &fail.Problem{
+		ID: WorkloadsUnready, Cause: err.Error(),
+		Next: fmt.Sprintf("See why with `kubectl -n %s get pods -o wide`. The same command then waits again, and goes on. To go on without it, add --ignore-check %s.",
+			workloads[0].Namespace, WorkloadsUnready),
+	}
+}
+
+// recovered is nil once a workload has as many ready pods as it had, or as it now wants.
+func recovered(ctx context.Context, client *kube.Client, census *kube.Census, workload kube.Workload) error {
+	ready, err := census.Ready(ctx, workload)
+	if err != nil || ready >= workload.Ready {
+		return err
+	}
+	wanted, err := client.Wanted(ctx, workload)
+	if err != nil || ready >= wanted {
+		return err
+	}
+	return fmt.Errorf("%s has %d ready pod(s), and had %d", workload, ready, workload.Ready)
+}

@@ -1,0 +1,63 @@
+package kube
+
+import (
+	"bytes"
+
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/kubejet/kubejet/pkg/internal/render"
+)
+
+// HandEdit is how an object has been changed since kubejet applied it.
+type HandEdit struct{ applied, live []byte }
+
+// EditOf compares the fields that kubejet set. A list that is replaced whole, such as a container's arguments, also counts with what was added to it.
+func EditOf(applied, live *Object) HandEdit {
+	return HandEdit{render.JSON(applied.Object), render.JSON(withAddedItems(Project(live.Object, applied.Object), live.Object, ""))}
+}
+
+func withAddedItems(projected, live any, field string) any {
+	switch shape := projected.(type) {
+	case map[string]any:
+		stored, _ := live.(map[string]any)
+		for key, inner := range shape {
+			shape[key] = withAddedItems(inner, stored[key], key)
+		}
+	case []any:
+		stored, _ := live.([]any)
+		if len(Maps(stored)) == 0 || field == "tolerations" || field == "rules" {
+			return live
+		}
+		for i := range shape {
+			shape[i] = withAddedItems(shape[i], stored[i], "")
+		}
+	}
+	return projected
+}
+
+// Redo makes the same edit in another version of the object.
+func (e HandEdit) Redo(object *Object) error { return patch(object, e.applied, e.live) }
+
+// Undo takes it out again.
+func (e HandEdit) Undo(object *Object) error { return patch(object, e.live, e.applied) }
+
+// patch knows, of Kubernetes' own kinds, which lists are merged by the names of their items.
+func patch(object *Object, from, to []byte) error {
+	if bytes.Equal(from, to) {
+		return nil
+	}
+	document := render.JSON(object.Object)
+	typed, unknown := scheme.Scheme.New(object.GroupVersionKind())
+	if unknown != nil {
+		return object.UnmarshalJSON(render.Overlay(document, render.MergePatch(from, to)))
+	}
+	changes, err := strategicpatch.CreateTwoWayMergePatch(from, to, typed)
+	if err == nil {
+		document, err = strategicpatch.StrategicMergePatch(document, changes, typed)
+	}
+	if err != nil {
+		return err
+	}
+	return object.UnmarshalJSON(document)
+}

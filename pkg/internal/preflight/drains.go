@@ -1,0 +1,30 @@
+package preflight
+
+import (
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+)
+
+// RemakeID is that of the check that evicted pods can be made again.
+const RemakeID = "pods-not-remade"
+
+// Drain refuses to take down a node whose pods could not be made again, and says what else its drain would do.
+// A budget does not refuse it: operators such as Longhorn's lift theirs once the node is cordoned.
+func Drain(workloads *facts.Workloads, node string, waived []string) (findings Findings) {
+	if lines := notes(workloads.Refused, node); lines != "" {
+		problem := refusal(RemakeID, node, "these could not be made again once they had ended:",
+			"Correct what the lines above name. Give a webhook two replicas on different nodes, or have it pass over its own namespace and kube-system.")
+		problem.Detail = lines
+		findings.Waive(problem, waived)
+	}
+	warn := func(all []facts.NodeNote, id, cause, next string) {
+		if lines := notes(all, node); lines != "" {
+			findings.Warnings = append(findings.Warnings, &fail.Problem{ID: id, Host: node, Cause: cause, Detail: lines, Next: next})
+		}
+	}
+	warn(workloads.Blocked, "budget-blocks", "its drain has to wait for these, and gives up after drain_timeout:",
+		"Some operators lift their budget by themselves. For any other, have its owner add a replica or relax it.")
+	warn(workloads.Stopping, "workloads-stop", "these cannot stay up, and stop until they have started again:", "Tell their owners.")
+	warn(workloads.Ownerless, "pods-ownerless", "these pods have no owner to start them elsewhere, so they stay on the node and stop with it:", "Tell whoever made them.")
+	return findings
+}
