@@ -20,6 +20,7 @@ SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualSt
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
 	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle \
 	Terraform Release Runbooks \
+	Hostile HostileKubespray Chaos LostData UndoneUpgrade FalseSuccess StuckDrains \
 	Stock StockUpgrade Crowded SystemUFW SystemFirewalld SystemSELinux Conformance UpgradeMiddle Catalogue
 # What a part needs built before its clock starts.
 PREPARE_VM := vm
@@ -33,6 +34,9 @@ PREPARE_TakeoverOldPlanes := 1.24 1.25
 PREPARE_UpgradeNewest := 1.35 1.36
 PREPARE_UpgradeRollback := 1.33
 PREPARE_UpgradeMiddle := 1.25 1.26 1.27 1.28 1.29 1.30 1.31
+PREPARE_Hostile := 1.33 calico
+PREPARE_HostileKubespray := 1.33
+PREPARE_UndoneUpgrade := 1.33
 PREPARE_Stock := vm calico extras
 PREPARE_StockUpgrade := vm calico extras 1.33
 PREPARE_Crowded := vm calico
@@ -44,7 +48,7 @@ PREPARE_Catalogue := 1.36 1.37 calico containerd-2.4
 ROUNDS ?= 3
 PARTS ?= operations big many far
 
-.PHONY: build test lint unit scenarios soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down dist dist-tools catalogue
+.PHONY: build test quick lint unit scenarios soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down dist dist-tools catalogue
 .NOTPARALLEL:
 
 build:
@@ -64,6 +68,10 @@ $(LINT):
 	else \
 		GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
 	fi
+
+# With -short, the tests that need root and an sshd are left out, and the property tests take fewer seeds.
+quick:
+	go test -short -vet=off ./...
 
 unit:
 	test/lab/apt-install gcc libc6-dev

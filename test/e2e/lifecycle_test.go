@@ -29,6 +29,7 @@ func TestLifecycle(t *testing.T) {
 	w.phase("removal protects workloads and data", removal)
 	w.phase("a broken node is not reported as working", blockedProxy)
 	w.phase("a dead node is removed", deadRemoval)
+	w.phase("tenants come to no harm", briefHostility)
 	w.phase("every host comes back from a power cut", powerCut)
 	w.phase("reset", reset)
 }
@@ -46,7 +47,7 @@ func install(w *world) {
 	w.equal("label", w.kubectl(`get node w1 -o jsonpath='{.metadata.labels.example\.org/rack}'`), "7")
 	w.equal("taint", w.kubectl(`get node w1 -o jsonpath='{.spec.taints[*].key}'`), "dedicated")
 	w.equal("the worker's server", w.on("w1", "grep -o 'https://.*' /etc/kubernetes/kubelet.conf"), "https://127.0.0.1:6443")
-	w.equal("addresses in the shared config", w.kubectl("-n kube-system get cm kubeadm-config kube-proxy -o yaml | grep -E '10.77.0.1[1-3]' || true"), "")
+	w.expectNone("-n kube-system get cm kubeadm-config kube-proxy -o yaml", "10.77.0.1[1-3]")
 
 	status := w.json(0, "status", "--detailed-exitcode").Cluster
 	w.equal("status", []any{status.Healthy, len(status.Nodes), status.Nodes[0].Etcd}, []any{true, 5, "healthy"})

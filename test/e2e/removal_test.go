@@ -61,7 +61,7 @@ func removal(w *world) {
 	w.kubectl("label node w3 guarded=here")
 	w.create(guarded)
 	w.eventually(w.admin, "kubectl get pdb guarded -o jsonpath='{.status.currentHealthy}' | grep -x 1")
-	w.exits(3, words("node remove w3 --yes"), "budget default/guarded never lets pod guarded-")
+	w.exits(0, words("node remove w3 --dry-run"), "budget default/guarded holds pod guarded-")
 
 	// With a second replica that has nowhere to run, the budget might yet allow the eviction, and never does.
 	w.kubectl("scale deployment guarded --replicas 2")
@@ -112,7 +112,7 @@ func deadRemoval(w *world) {
 	w.powerOff("w3")
 	w.exits(3, words("node remove w3 --yes"), "--dead")
 	w.exits(0, words("node remove w3 --dead --yes"), "w3 was not cleaned")
-	w.equal("the Node and its pods", w.kubectl("get nodes,pods -A -o wide | grep -w w3 || true"), "")
+	w.expectNone("get nodes,pods -A -o wide", `\bw3\b`)
 	w.list(w.planes, []string{"w1", "w2"})
 	w.expectNoDrift()
 }

@@ -86,7 +86,7 @@ func TestRollback(t *testing.T) {
 	})
 	w.phase("a bad API server flag is undone", func(w *world) {
 		w.exits(1, []string{"apply", "--yes", "-e", `{"kube_kubeadm_apiserver_extra_args": {"no-such-flag": "1"}}`}, "[rolled-back]: cp1:", "no-such-flag")
-		w.equal("the flag in the shared config", w.kubectl("-n kube-system get cm kubeadm-config -o yaml | grep -c no-such-flag || true"), 0)
+		w.expectNone("-n kube-system get cm kubeadm-config -o yaml", "no-such-flag")
 		w.kubejet("apply", "--yes")
 		w.expectNoDrift()
 	})

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"testing"
@@ -67,9 +68,13 @@ func TestRestore(t *testing.T) {
 		// Once it has restarted, it answers no client at all.
 		w.powerOff("cp3")
 		w.boot("cp3")
-		w.backUp()
+		good := w.read(file)
+		w.exits(4, []string{"etcd", "backup", file}, "[no-quorum]", "only a salvage")
+		w.equal("the good backup is as it was", bytes.Equal(w.read(file), good), true)
+		salvages, _ := filepath.Glob(file + ".salvaged-*")
+		w.equal("salvages", len(salvages), 1)
 		w.list([]string{"cp3"}, w.workers)
-		w.kubejet("etcd", "restore", file, "--yes")
+		w.kubejet("etcd", "restore", salvages[0], "--yes")
 		w.expectSecrets("first second")
 		w.expectWorking(w.nodes()...)
 		w.expectPlanes()

@@ -23,17 +23,21 @@ const siteLimit = "/etc/sysctl.d/60-site.conf"
 func newForeignWorld(t *testing.T, kind, minor string) foreignWorld {
 	small, plane, worker := smallWorld(t, "")
 	w := foreignWorld{small, plane, worker}
+	w.build(kind, minor)
+	return w
+}
+
+func (w foreignWorld) build(kind, minor string) {
 	if w.usePath(minor); kind != "kubeadm" {
 		w.memberNames = map[string]string{w.admin: "etcd1"}
 	}
-	if out, err := site.Script(running, "foreign-cluster", kind, minor, w.admin, w.workers[0]).CombinedOutput(); err != nil {
+	if out, err := site.Script(running, "foreign-cluster", append([]string{kind, minor, w.admin}, w.workers...)...).CombinedOutput(); err != nil {
 		w.Fatalf("%v: %s", err, out)
 	}
 	for _, node := range w.nodes() {
 		w.on(node, "echo fs.inotify.max_user_instances=8192 >"+siteLimit+"; sysctl -qp "+siteLimit)
 	}
 	w.expectWorking(w.nodes()...)
-	return w
 }
 
 func (w foreignWorld) usePath(minors ...string) {
@@ -111,7 +115,7 @@ func (w foreignWorld) replaceFirstPlane() {
 	w.expectSecrets("kept")
 	w.expectScalable()
 	w.on(w.admin, "grep -a api.example <(openssl x509 -text -in /etc/kubernetes/ssl/apiserver.crt 2>/dev/null || sed '/-----/d' /etc/kubernetes/ssl/apiserver.crt | base64 -d)")
-	w.equal("the old address", w.kubectl("get configmaps -A -o yaml | grep -wF "+site.Host(first).Address+" || true"), "")
+	w.expectNone("get configmaps -A -o yaml", regexp.QuoteMeta(site.Host(first).Address)+`\b`)
 	w.on(w.admin, `ls $(kubectl -n kube-system get configmap kubeadm-config -o yaml | sed -n 's/.*\(cert\|key\)File: //p') -L`)
 }
 

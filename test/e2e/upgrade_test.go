@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -21,6 +23,19 @@ func (w *world) expectVersion(kube, etcd string) {
 	w.equal("kubelets", w.kubectl(`get nodes -o jsonpath='{range .items[*]}{.status.nodeInfo.kubeletVersion}{"\n"}{end}' | sort -u`), "v"+kube)
 	w.eventually(w.admin, `[ "$(kubectl -n kube-system get pods -o yaml | grep -oE 'image: .*/kube-(apiserver|controller-manager|scheduler|proxy):.*' | sed 's/.*://' | sort -u)" = v`+kube+` ]`)
 	w.equal("etcd", w.etcdctl(`endpoint status --cluster -w json | grep -oE '"version":"[^"]*"' | sort -u`), `"version":"`+etcd+`"`)
+}
+
+// expectKeysOnlyOnPlanes looks for the backup from before an upgrade, which a restore has to accept.
+func (w *world) expectKeysOnlyOnPlanes(version string) {
+	w.Helper()
+	var kept string
+	for _, plane := range w.planes {
+		kept = plane + ":" + w.on(plane, "ls /var/backups/kubejet-before-upgrade/"+version+"-*.tar.gz")
+	}
+	w.exits(0, words("etcd restore --dry-run --accept-data-loss "+kept), "Kubernetes "+version[1:])
+	found, err := exec.Command("find", filepath.Join(w.Dir, "home"), "-name", "*.tar.gz*").Output()
+	w.check(err)
+	w.equal("backups on the workstation", string(found), "")
 }
 
 // TestUpgrade takes three control planes and two workers through three minors in one command, under load.
@@ -42,7 +57,7 @@ func TestUpgrade(t *testing.T) {
 		w.exits(3, words("upgrade --yes -e kubejet_upgrade_versions=1.32.11"), "1.32.11")
 		w.kubectl("create poddisruptionbudget strict --selector app=web --min-available 2")
 		w.eventually(w.admin, `[ "$(kubectl get pdb strict -o jsonpath='{.status.currentHealthy}')" = 2 ]`)
-		w.exits(3, words("upgrade --yes"), "[budget-blocks]", "default/strict never lets pod web-")
+		w.exits(0, words("upgrade --dry-run"), "[budget-blocks]", "default/strict holds pod web-")
 		w.kubectl("delete pdb strict")
 		w.expectUnchanged(before)
 
@@ -51,7 +66,7 @@ func TestUpgrade(t *testing.T) {
 		w.exits(3, []string{"upgrade", "--yes", "-e", dropped}, "[setting-dropped]", "kubelet 1.34.3", "register-schedulable", "kube-apiserver 1.32.3", "ValidatingAdmissionPolicy")
 		w.exits(0, words("upgrade --prepare --yes"), "All is in place for 1.34.3")
 		w.expectUnchanged(before, "/staged/", "/turns/")
-		w.equal("cordons", w.kubectl("get nodes | grep -c SchedulingDisabled || true"), 0)
+		w.expectNone("get nodes", "SchedulingDisabled")
 	})
 	w.phase("1.31 to 1.34", func(w *world) {
 		log := filepath.Join(w.Dir, "hooks")
@@ -75,8 +90,7 @@ func TestUpgrade(t *testing.T) {
 		all, err := site.Requests()
 		w.check(err)
 		w.equal("downloads after --prepare", all[len(asked):], "[]")
-		backups, _ := filepath.Glob(filepath.Join(w.Dir, "home/.cache/kubejet/backups/*-v1.31.4-*.tar.gz"))
-		w.equal("backups", len(backups), 1)
+		w.expectKeysOnlyOnPlanes("v1.31.4")
 		w.expectWorking(w.nodes()...)
 		w.expectPlanes()
 		w.exits(0, words("upgrade --yes"), "Nothing to do.")
@@ -116,7 +130,17 @@ func TestUpgradeMiddle(t *testing.T) {
 
 func TestUpgradeNewest(t *testing.T) {
 	const cgroups = "kubelet_fail_cgroup_v1: false\n"
-	upgradeSmall(t, cgroups, cgroups+newEtcd, nil, "1.34", "1.35", "1.36").expectVersion("1.36.3", "3.6.17")
+	w := upgradeSmall(t, cgroups, cgroups+newEtcd, nil, "1.34", "1.35", "1.36")
+	w.expectVersion("1.36.3", "3.6.17")
+	w.expectNothingLeftForKubeadm()
+}
+
+// expectNothingLeftForKubeadm has kubeadm upgrade the cluster to the version that it runs, which must bring no object that it lacked.
+func (w *world) expectNothingLeftForKubeadm() {
+	const objects = "get clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,configmaps -A -o name"
+	before := words(w.kubectl(objects))
+	w.on(w.admin, `kubeadm upgrade apply "$(kubeadm version -o short)" --yes --certificate-renewal=false --patches /etc/kubernetes/patches --ignore-preflight-errors SystemVerification`)
+	w.equal("what only kubeadm makes", slices.DeleteFunc(words(w.kubectl(objects)), func(name string) bool { return slices.Contains(before, name) }), "[]")
 }
 
 // TestUpgradeRollback has a kubelet that passes every trial, and then does not stay up on the only control plane.

@@ -68,10 +68,11 @@ func TestUpkeep(t *testing.T) {
 			}
 		}, "node", "reboot", node, "--yes", "-e", "drain_timeout=8s drain_retries=0 upgrade_node_pause_seconds=4")
 		w.expect(result, 1, "[drain-stuck]", "pod default/web-", "budget late")
-		w.equal("cordons", w.kubectl("get nodes | grep -c SchedulingDisabled || true"), 0)
-		w.exits(3, words("node reboot --all --yes"), "[budget-blocks]", "default/late")
+		w.expectNone("get nodes", "SchedulingDisabled")
+		w.exits(0, words("node reboot --all --dry-run"), "[budget-blocks]", "default/late")
 		w.kubectl("delete pdb late")
 		w.exits(1, []string{"node", "reboot", node, "--yes", "--run", "echo no such package; exit 100"}, "[command-failed]", "no such package")
+		w.expectNone("get nodes", "SchedulingDisabled")
 	})
 	w.phase("all reboot, over two windows", func(w *world) {
 		w.kubectl("cordon cp3")
@@ -90,7 +91,7 @@ func TestUpkeep(t *testing.T) {
 		}
 		w.equal("someone else's cordon", w.kubectl("get nodes | awk '/SchedulingDisabled/ { print $1 }'"), "cp3")
 		w.kubectl("uncordon cp3")
-		w.eventually(w.admin, "! kubectl get nodes -o yaml | grep node.kubernetes.io/unschedulable")
+		w.eventually(w.admin, `nodes=$(kubectl get nodes -o yaml); ! grep node.kubernetes.io/unschedulable <<<"$nodes"`)
 		w.expectPlanes()
 	})
 	w.phase("a wiped control plane comes back", func(w *world) {

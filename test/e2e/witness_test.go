@@ -103,9 +103,9 @@ func (w *world) expectUnchanged(before state, except ...string) {
 func (w *world) expectTidy() {
 	w.Helper()
 	w.equal("bootstrap tokens", w.kubectl("-n kube-system get secrets --field-selector type=bootstrap.kubernetes.io/token -o name"), "")
-	w.equal("objects of the check", w.kubectl("-n kube-system get pods,services,configmaps -o name | grep kubejet-check || true"), "")
-	w.equal("taints", w.kubectl("get nodes -o jsonpath='{.items[*].spec.taints[*].key}' | grep -oE 'kubejet.io/[a-z]*|unschedulable' || true"), "")
-	w.equal("notes", w.kubectl("get nodes -o yaml | grep -E 'kubejet.io/(cordoned|drained|upkeep|evicted|reboot)' || true"), "")
+	w.expectNone("-n kube-system get pods,services,configmaps,networkpolicies -o name", "kubejet-check")
+	w.expectNone("get nodes -o jsonpath='{.items[*].spec.taints[*].key}'", "kubejet.io/|unschedulable")
+	w.expectNone("get nodes -o yaml", "kubejet.io/(cordoned|drained|upkeep|evicted|serviced|reboot)")
 	for _, host := range slices.Concat(w.nodes(), w.members) {
 		w.equal("temporary files on "+host, w.on(host, `find /var/lib/kubejet/{incoming,owed,staged,restore,reboot,inherited.json,etcd-start.env} /run/kubejet-* \
 			/var/lib/etcd/kubejet-* /usr/local/bin/.*.kubejet /etc/kubernetes/bootstrap-kubelet.conf -type f 2>/dev/null || true`), "")

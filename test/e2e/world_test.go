@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -272,6 +273,17 @@ func (w *world) on(host, script string) string {
 func (w *world) kubectl(arguments string) string {
 	w.Helper()
 	return w.on(w.admin, "kubectl "+arguments)
+}
+
+// matches are the lines of kubectl's output that match. Unlike a pipe into grep, it fails the test if kubectl fails.
+func (w *world) matches(arguments, pattern string) []string {
+	w.Helper()
+	return regexp.MustCompile(`(?m)^.*(`+pattern+`).*$`).FindAllString(w.kubectl(arguments), -1)
+}
+
+func (w *world) expectNone(arguments, pattern string) {
+	w.Helper()
+	w.equal("lines with "+pattern, w.matches(arguments, pattern), "[]")
 }
 
 func (w *world) etcdctl(arguments string) string {
