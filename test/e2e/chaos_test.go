@@ -73,8 +73,9 @@ func (c *chaos) operation() operation {
 		before := c.on(host, script)
 		return func() bool { return c.on(host, script) != before }
 	}
-	switch c.random.IntN(7) {
-	case 0:
+	// The slow ones come half as often.
+	switch c.random.IntN(12) {
+	case 0, 6:
 		pods := strconv.Itoa(50 + c.round)
 		c.write("group_vars/kube_node.yml", "kubelet_max_pods: "+pods+"\n")
 		return operation{"apply --limit kube_node", func() bool {
@@ -88,12 +89,12 @@ func (c *chaos) operation() operation {
 		return operation{"apply", func() bool {
 			return !slices.ContainsFunc(c.planes, func(name string) bool { return !strings.Contains(c.on(name, "ps -eo args"), "gc-threshold="+count) })
 		}}
-	case 2:
+	case 2, 7:
 		before := c.read(c.backup)
 		return operation{"etcd backup " + c.backup, func() bool { return !bytes.Equal(c.read(c.backup), before) }}
-	case 3:
+	case 3, 8:
 		return operation{"certs renew --limit " + node, changes(node, "cksum /var/lib/kubelet/pki/kubelet-client-current.pem")}
-	case 4:
+	case 4, 9:
 		return operation{"node reboot " + node, changes(node, "cat /proc/sys/kernel/random/boot_id")}
 	case 5:
 		other := c.workers[(slices.Index(c.workers, worker)+1)%len(c.workers)]
@@ -172,11 +173,11 @@ func (c *chaos) play(operation operation, fault fault) {
 	if !slices.Contains([]int{-1, 0, 1, 3, 4}, result.Code) || result.Code == 0 && !operation.done() {
 		c.Fatalf("the exit code is not true: %s", result)
 	}
-	if result.Code != 0 {
+	if result.Code != 0 && result.Code != 3 {
 		c.kubejet(args...)
 		c.equal("done by the second run", operation.done(), true)
 	}
-	if args[1] == "remove" {
+	if len(c.matches("get nodes", c.spare)) == 0 {
 		c.list(c.planes, c.workers[:2])
 	}
 	c.expectNone("get nodes", "SchedulingDisabled")

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kubejet/kubejet/pkg/internal/backup"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -170,4 +171,13 @@ func TestTheClustersOwnPodsAreTriedBeforeTheyAreNeeded(t *testing.T) {
 	w.configure("")
 	w.add("w2")
 	same(t, "a new node", refused(), true)
+}
+
+func TestARestoreThatKubespraysFlagsWouldBreakIsRefused(t *testing.T) {
+	site := &facts.Site{Builder: facts.Kubespray, Version: v("1.26.1")}
+	for version, want := range map[string][]string{"1.24.17": {"downgrade"}, "1.25.3": nil} {
+		proposal := &Proposal{}
+		restore{from: &backup.Backup{Version: v(version)}}.refuseDowngrade(site, proposal)
+		same(t, "a backup of "+version, ids(proposal.Refusals), want)
+	}
 }

@@ -131,3 +131,9 @@ func TestManifestOutranksTheRecordedVersion(t *testing.T) {
 		t.Errorf("got %s and then %s", recorded, upgraded)
 	}
 }
+
+func TestAFailedQuestionIsNeverTakenForSomethingAbsent(t *testing.T) {
+	if _, err := parse("@failed\nsystemctl does not answer\n"+answer(t, "rocky-arm64"), true, asked, answered); err == nil {
+		t.Error("a host whose units are unknown passed")
+	}
+}
