@@ -175,11 +175,14 @@ ask_etcd() (
 patience=12
 
 # ask_health ARG... prints each URL with its status. It asks up to three times while one says that it is unwell, so that no plan rests on one bad moment.
+# A server that has needed seconds to say so is past a moment.
 ask_health() {
+  asked=$(date +%s)
   for _ in 1 2 3; do
     answers=$(curl -q -gsk --noproxy '*' -m "$patience" -w '%{url_effective} %{http_code}\n' "$@") || true
     printf '%s\n' "$answers"
     case $answers in *'"reason":"'[A-Z]*) return ;; *' 5'[0-9][0-9]*) sleep 0.3 ;; *) return ;; esac
+    [ $(($(date +%s) - asked)) -lt 2 ] || return 0
   done
 }
 

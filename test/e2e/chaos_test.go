@@ -30,6 +30,8 @@ type chaos struct {
 	spare string
 	// backup is the file that every backup goes to.
 	backup string
+	// standing is the fault that has been planted and not healed. It lasts for some rounds, as real ones do.
+	standing fault
 }
 
 // operation is a command, and the test's own proof that it has done all that it was asked.
@@ -38,7 +40,8 @@ type operation struct {
 	done    func() bool
 }
 
-// fault stands while an operation runs. Its host, if any, is not counted among the nodes that are down.
+// fault stands while an operation runs. Since that may mend it, it is planted before each.
+// Its host, if any, is not counted among the nodes that are down.
 type fault struct {
 	name, host  string
 	plant, heal string
@@ -46,6 +49,9 @@ type fault struct {
 	signal syscall.Signal
 	atStep int
 }
+
+// impatient keeps the rounds short in which a fault holds a pod up.
+const impatient = "serial: 1\ndrain_timeout: 45s\ndrain_retries: 0\nkube_controller_node_monitor_grace_period: 22s\n"
 
 func numberIn(variable string, usual int) int {
 	number, _ := strconv.Atoi(os.Getenv(variable))
@@ -55,12 +61,12 @@ func numberIn(variable string, usual int) int {
 // TestChaos takes its seed from KUBEJET_SEED, and its number of rounds from KUBEJET_ROUNDS.
 func TestChaos(t *testing.T) {
 	seed := numberIn("KUBEJET_SEED", 1)
-	w := newWorld(t, []string{"cp6", "cp7", "cp8"}, []string{"w17", "w18"}, bridge+"serial: 1\nkube_controller_node_monitor_grace_period: 25s\n")
+	w := newWorld(t, []string{"cp6", "cp7", "cp8"}, []string{"w17", "w18"}, bridge+impatient)
 	w.boot("w19")
 	w.kubejet("apply", "--yes")
 	c := &chaos{world: w, random: rand.New(rand.NewPCG(uint64(seed), 0)), view: w.view(), spare: "w19", backup: w.backUp()}
 	for c.round = range numberIn("KUBEJET_ROUNDS", 25) {
-		operation, fault := c.operation(), c.fault()
+		fault, operation := c.fault(), c.operation()
 		w.phase(fmt.Sprintf("seed %d round %d: %s with %s", seed, c.round, operation.command, fault.name), func(*world) { c.play(operation, fault) })
 	}
 }
@@ -111,26 +117,29 @@ func (c *chaos) operation() operation {
 
 // fullDisk has kubejet's own folder on a disk with no room left. What is written there meanwhile is kept.
 const (
-	fullDisk = `mkdir /mnt/full; mount -t tmpfs -o size=8m none /mnt/full; cp -a /var/lib/kubejet/. /mnt/full
+	fullDisk = `! mountpoint -q /mnt/full || exit 0; mkdir -p /mnt/full; mount -t tmpfs -o size=8m none /mnt/full; cp -a /var/lib/kubejet/. /mnt/full
 		! cat /dev/zero >/mnt/full/ballast; mount --bind /mnt/full /var/lib/kubejet`
 	roomAgain = `if mountpoint -q /mnt/full; then umount /var/lib/kubejet; rm -f /mnt/full/ballast; find /var/lib/kubejet -mindepth 1 -delete
 		cp -a /mnt/full/. /var/lib/kubejet; umount /mnt/full; fi; rmdir /mnt/full`
 )
 
 func (c *chaos) fault() fault {
+	if c.standing.host != "" && c.random.IntN(4) > 0 {
+		return c.standing
+	}
 	// The first control plane is the one that the test looks through.
 	plane, worker, node := c.pick(c.planes[1:]), c.pick(c.workers[:2]), c.pick(slices.Concat(c.planes, c.workers[:2]))
 	const etcd, rule = "/etc/kubernetes/manifests/etcd.yaml", "OUTPUT -p tcp --dport 2379 -j REJECT --reject-with tcp-reset"
-	switch c.random.IntN(6) {
+	switch c.random.IntN(8) {
 	case 0:
 		return fault{
 			name: "a sick API server on " + plane, host: plane, heal: "iptables -D " + rule + " || true",
-			plant: "iptables -I " + rule + "; while curl -fskm 5 https://127.0.0.1:6443/readyz; do sleep 0.5; done",
+			plant: "iptables -C " + rule + " || iptables -I " + rule + "; while curl -fskm 5 https://127.0.0.1:6443/readyz; do sleep 0.5; done",
 		}
 	case 1:
 		return fault{
 			name: "etcd stopped on " + plane, host: plane, heal: "[ -e " + etcd + " ] || mv /root/etcd.yaml " + etcd,
-			plant: "mv " + etcd + " /root; while pgrep -x etcd; do sleep 0.5; done",
+			plant: "[ ! -e " + etcd + " ] || mv " + etcd + " /root; while pkill -9 -x etcd; do sleep 2; done",
 		}
 	case 2:
 		return fault{name: worker + " NotReady", host: worker, plant: "systemctl stop kubelet", heal: "systemctl start kubelet"}
@@ -150,10 +159,14 @@ func (c *chaos) play(operation operation, fault fault) {
 	if args[1] == "add" {
 		c.list(c.planes, append(c.workers[:2:2], c.spare))
 	}
-	if fault.host != "" {
+	if fault != c.standing {
+		c.heal()
+	}
+	if c.standing = fault; fault.host != "" {
 		c.on(fault.host, fault.plant)
 	}
-	if strings.HasSuffix(fault.name, "NotReady") {
+	// A control plane's kubelet knows no other API server than its own.
+	if fault.host != "" && fault.plant != fullDisk {
 		c.eventually(c.admin, "kubectl get node "+fault.host+" | grep NotReady")
 	}
 	before, mostDown := c.state(c.nodes()...), c.countDown(fault.host)
@@ -166,14 +179,11 @@ func (c *chaos) play(operation operation, fault fault) {
 		// A sick server is restarted by its kubelet.
 		c.expectUnchanged(before, "container ")
 	}
-	if fault.host != "" {
-		c.on(fault.host, fault.heal)
-	}
-	c.awaitHealth(fault.host)
 	if !slices.Contains([]int{-1, 0, 1, 3, 4}, result.Code) || result.Code == 0 && !operation.done() {
 		c.Fatalf("the exit code is not true: %s", result)
 	}
 	if result.Code != 0 && result.Code != 3 {
+		c.heal()
 		c.kubejet(args...)
 		c.equal("done by the second run", operation.done(), true)
 	}
@@ -236,11 +246,14 @@ func (c *chaos) countDown(faulty string) (most func() []string) {
 	}
 }
 
-func (c *chaos) awaitHealth(healed string) {
+func (c *chaos) heal() {
+	healed := c.standing
+	if c.standing = (fault{}); healed.host != "" {
+		c.on(healed.host, healed.heal)
+	}
 	for _, plane := range c.planes {
+		// With the old containers gone, the kubelet does not wait before its next try.
 		c.eventually(plane, "curl -fskm 5 https://127.0.0.1:6443/readyz || { crictl ps -aq --state exited | xargs -r crictl rm; false; }")
 	}
-	if healed != "" {
-		c.eventually(c.admin, "kubectl get node "+healed+" | grep -w Ready")
-	}
+	c.eventually(c.admin, "kubectl get nodes "+strings.Join(slices.Concat(c.planes, c.workers[:2]), " ")+" | grep -cw Ready | grep -x 5")
 }

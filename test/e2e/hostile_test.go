@@ -94,7 +94,7 @@ func TestHostile(t *testing.T) {
 
 // TestHostileKubespray is the same in kubespray's layout.
 func TestHostileKubespray(t *testing.T) {
-	w := foreignWorld{world: newWorld(t, []string{"cp10"}, []string{"w14", "w15"}, fewPods)}
+	w := foreignWorld{world: newWorld(t, []string{"cp10"}, []string{"w14", "w15"}, fewPods+"etcd_version: 3.5.36\n")}
 	w.build("kubespray", "1.33")
 	w.kubejet("apply", "--yes")
 	w.hostile().liveThrough("w16", "/etc/kubernetes/kubelet-config.yaml", w.usePath)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"sync"
 
+	"golang.org/x/sync/singleflight"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -34,6 +35,8 @@ type Client struct {
 
 	// kinds has a metav1.APIResource for each kind that Learn has met.
 	kinds sync.Map
+	// listing holds the lists of pods that are under way.
+	listing singleflight.Group
 }
 
 // Access makes the client on first use, since a new cluster has no credentials until midway through the run.

@@ -75,11 +75,12 @@ func (c *Census) Replicas(ctx context.Context, w Workload) (replicas []*corev1.P
 		if w.Node != "" {
 			options.FieldSelector = "spec.nodeName=" + w.Node
 		}
-		list, err := c.client.CoreV1().Pods(w.Namespace).List(ctx, options)
+		// A hundred nodes of one batch must not each have the API server list the same large namespace.
+		list, err, _ := c.client.listing.Do(key, func() (any, error) { return c.client.CoreV1().Pods(w.Namespace).List(ctx, options) })
 		if err != nil {
 			return nil, err
 		}
-		c.pods[key] = list.Items
+		c.pods[key] = list.(*corev1.PodList).Items
 	}
 	for i := range c.pods[key] {
 		if pod := &c.pods[key][i]; w.Owns(pod) && !PodEnded(pod) {

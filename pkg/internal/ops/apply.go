@@ -144,6 +144,7 @@ func (s *Session) propose(proposal *Proposal, site *facts.Site, resolver *resolv
 	}
 	proposal.Plan = planChosen(fit, wholeCluster, proposal.only)
 	proposal.Add(preflight.Effect(fit, proposal.Plan, s.Waived))
+	proposal.Add(preflight.Images(fit, proposal.Plan))
 	proposal.Add(preflight.Quorum(fit, proposal.Plan))
 	warnOfMissedRoutes(fit, proposal)
 	if joiners := fit.JoiningPlanes(); len(joiners) > 0 {

@@ -181,3 +181,13 @@ func TestARestoreThatKubespraysFlagsWouldBreakIsRefused(t *testing.T) {
 		same(t, "a backup of "+version, ids(proposal.Refusals), want)
 	}
 }
+
+func TestARestartWaitsForTheWorkloadsOfTheLast(t *testing.T) {
+	w := running(t, 1, 2, "")
+	w.write("group_vars/kube_node.yml", "kubelet_max_pods: 50")
+	same(t, "restarted", labels(rehearse(t, w.plan(), "w1 end"), named("kubelet")), []string{"w1 kubelet"})
+
+	w.edit("w1", kubeletYAML, "maxPods: 110", "maxPods: 50")
+	w.api.Nodes["w1"].Annotations = map[string]string{spec.EvictedNote: "[]"}
+	same(t, "restarted by the next run", labels(rehearse(t, w.plan(), "w1 end"), named("kubelet")), nil)
+}

@@ -26,6 +26,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
 	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
 	"github.com/kubejet/kubejet/pkg/internal/component/timers"
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
@@ -44,7 +45,7 @@ func planChosen(s converge.Scope, wholeCluster bool, only func(step.Step) bool) 
 	choose := func(plan step.Plan) step.Plan {
 		return slices.DeleteFunc(plan, func(each step.Step) bool { return only != nil && !only(each) })
 	}
-	plan := withChecks(s, choose(planParts(s, wholeCluster)), wholeCluster)
+	plan := upkeep.AroundRestarts(s, withChecks(s, choose(planParts(s, wholeCluster)), wholeCluster))
 	rollOut(s, plan)
 	return finish(s, etcd.WithRestoreOver(s, slices.Concat(plan, checkAfterEncryption(s, plan), choose(planEtcd(s)))))
 }

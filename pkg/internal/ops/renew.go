@@ -8,6 +8,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -37,6 +38,7 @@ func (s *Session) RenewCertificates(ctx context.Context) (*Proposal, error) {
 			proposal.Plan = append(proposal.Plan, kubelet.PlanRenewal(t, authority)...)
 		}
 	}
+	proposal.Plan = upkeep.AroundRestarts(scope, proposal.Plan)
 	rollOut(scope, proposal.Plan)
 	proposal.Plan = finish(scope, append(proposal.Plan, etcd.PlanRenewal(scope)...))
 	// With the API down, new certificates for those that are left are better than none.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -25,6 +26,7 @@ func (s *Session) scope(site *facts.Site, resolver *resolve.Resolver, targets []
 	}
 	cluster.Run = spec.RunOptions{
 		KeepEdits: !s.undoesEdits && !slices.Contains(s.Waived, converge.HandEditID), SkipNetworkCheck: slices.Contains(s.Waived, netcheck.ID),
+		SkipWorkloads: slices.Contains(s.Waived, upkeep.WorkloadsUnready),
 	}
 	scope := converge.Scope{Cluster: cluster, Site: site}
 	errs, wanted := []error{err}, map[string]bool{}

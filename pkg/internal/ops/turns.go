@@ -165,11 +165,11 @@ func (r round) plan(scope converge.Scope, batch upkeep.Batch, work step.Plan) st
 		}
 		work[i] = each
 	}
-	closing := upkeep.AwaitEarlier(scope, batch.Nodes, r.Waived)
+	closing := upkeep.AwaitEarlier(scope, batch.Nodes)
 	var opening step.Plan
 	var reopened []string
 	for _, t := range scope.TargetHosts() {
-		closing, opening = append(closing, upkeep.Close(t, r.command, batch)...), append(opening, upkeep.Open(t, r.command, r.Waived)...)
+		closing, opening = append(closing, upkeep.Close(t, r.command, batch)...), append(opening, upkeep.Open(t, r.command)...)
 		if !t.Dedicated() && !t.Upkeep.StayCordoned {
 			reopened = append(reopened, t.Name)
 		}

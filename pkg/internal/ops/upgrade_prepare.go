@@ -163,6 +163,7 @@ func (p *preparation) addLanding(ctx context.Context, to leg, etcd string, last 
 	p.proposal.Add(preflight.Cluster(scope, p.Waived))
 	p.proposal.Add(preflight.Hosts(scope, p.Waived))
 	p.proposal.Add(preflight.Landing(scope, p.Waived))
+	p.proposal.Add(preflight.Effect(scope, nil, p.Waived))
 	p.proposal.Refuse(notApplied(scope))
 	for _, t := range scope.Targets {
 		p.proposal.Refuse(planNode(scope, t, nil).Conflicts())

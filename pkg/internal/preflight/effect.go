@@ -30,7 +30,6 @@ func Effect(s converge.Scope, plan step.Plan, waived []string) (findings Finding
 			findings.Warnings = append(findings.Warnings, fail.List(converge.StrayManifests(t))...)
 		}
 		findings.warn("timer-failed", t.Name, failedTimer(t))
-		findings.warn("images-missing", t.Name, missingImages(t, plan))
 	}
 	findings.warn("encryption-key-kept", "", otherKey(s))
 	return findings
@@ -42,6 +41,14 @@ func failedTimer(t converge.Target) *finding {
 	}
 	unit := t.Seen.FailedTimers[0]
 	return &finding{"the last run of its timer " + unit + " failed", "See why with `journalctl -u " + unit + "` there, and run it again with `systemctl start " + unit + "`."}
+}
+
+// Images warns of the cluster's own images that a node lacks, and that the plan does not bring.
+func Images(s converge.Scope, plan step.Plan) (findings Findings) {
+	for _, t := range s.Targets {
+		findings.warn("images-missing", t.Name, missingImages(t, plan))
+	}
+	return findings
 }
 
 // missingImages is for a node whose kubelet is left to pull them. It cannot at a site that gets its images from bundles.

@@ -120,14 +120,16 @@ func (h *Host) uploadBySFTP(ctx context.Context, command Command, temp string, c
 		return err
 	}
 	written := make(chan error, 1)
-	go func() { written <- h.writeBySFTP(ctx, temp, content) }()
+	supervised, alive, release := h.supervise(ctx, command, &tail{})
+	defer release()
+	go func() { written <- h.writeBySFTP(supervised, temp, io.TeeReader(content, alive)) }()
 	var err error
 	select {
 	case err = <-written:
-	case <-ctx.Done():
-		err = ctx.Err()
+	case <-supervised.Done():
+		err = supervised.Err()
 	}
-	if err == nil {
+	if err = orHung(supervised, err); err == nil {
 		command.Script = removeTempOnExit + "sum=$5" + commitTemp
 		command.Args = append(command.Args, hex.EncodeToString(sum.Sum(nil)))
 		_, err = h.Run(ctx, command)
@@ -137,7 +139,7 @@ func (h *Host) uploadBySFTP(ctx context.Context, command Command, temp string, c
 	// If this fails too, a later upload to the folder removes the file.
 	command.Script = removeTempOnExit
 	switch {
-	case ctx.Err() != nil:
+	case supervised.Err() != nil:
 		h.pool.tidyUp(func(ctx context.Context) { _, _ = h.Run(ctx, command) })
 	case !IsLost(err):
 		_, _ = h.Run(ctx, command)

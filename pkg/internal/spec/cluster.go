@@ -42,8 +42,9 @@ type Cluster struct {
 // RunOptions are what the command decides, and not the inventory.
 type RunOptions struct {
 	// KeepEdits is set for every command but apply and doctor --fix, which alone undo a hand edit.
-	KeepEdits        bool
-	SkipNetworkCheck bool
+	KeepEdits bool
+	// These two are set by --ignore-check.
+	SkipNetworkCheck, SkipWorkloads bool
 }
 
 // LatestDefaults is the revision of the defaults that a new cluster gets. resolve/revision.go says what each revision brought.

@@ -88,7 +88,7 @@ func empty(ctx context.Context, job *step.Job, t converge.Target, batch Batch) e
 }
 
 // Open is the steps that put a host back into service once it has passed its check, and wait for its workloads.
-func Open(t converge.Target, command string, waived []string) step.Plan {
+func Open(t converge.Target, command string) step.Plan {
 	verified := t.Marks(step.Drained, step.Changed, step.ServicesWorking, step.Verified)
 	plan := interlude(t, command, "after", t.Upkeep.After, verified, t.Marks(approved))
 	uncordon := step.Step{
@@ -106,7 +106,7 @@ func Open(t converge.Target, command string, waived []string) step.Plan {
 		uncordon.Run = func(ctx context.Context, job *step.Job) error { return job.Do(ctx, `rm -f "$1"`, rebootFile) }
 		return append(plan, uncordon)
 	}
-	end := endTurn(t.Name, t.Upkeep.Drain.Limit(), waived)
+	end := endTurn(t.Name, t.Upkeep.Drain.Limit(), t.Cluster.Run.SkipWorkloads)
 	end.Needs = t.Marks(uncordoned)
 	return append(plan, uncordon, end)
 }

@@ -32,6 +32,7 @@ func noted(node *corev1.Node) (workloads []kube.Workload) {
 }
 
 // noteBegun keeps what an interrupted run has noted, since that was before any pod had gone.
+// With no command it is for a restart in place, which is no turn, and which has waits of its own for the static pods.
 func noteBegun(ctx context.Context, job *step.Job, name, command string) error {
 	var found []kube.Workload
 	err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) (err error) {
@@ -44,14 +45,16 @@ func noteBegun(ctx context.Context, job *step.Job, name, command string) error {
 	return converge.EditNode(ctx, job, name, func(node *corev1.Node) bool {
 		workloads := noted(node)
 		for _, workload := range found {
-			if !lists(workloads, workload) {
+			if !lists(workloads, workload) && (command != "" || workload.Kind != "Node") {
 				workloads = append(workloads, workload)
 			}
 		}
 		note, _ := json.Marshal(workloads) // plain values cannot fail
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, spec.EvictedNote, string(note))
-		node.Annotations[spec.UpkeepNote] = command
-		delete(node.Annotations, spec.ServicedNote)
+		if command != "" {
+			node.Annotations[spec.UpkeepNote] = command
+			delete(node.Annotations, spec.ServicedNote)
+		}
 		return true
 	})
 }
@@ -81,10 +84,10 @@ func Serviced(t converge.Target, command string) bool {
 }
 
 // AwaitEarlier is the steps that wait for the workloads of every such node, but for those that are about to have another turn.
-func AwaitEarlier(s converge.Scope, except []string, waived []string) (plan step.Plan) {
+func AwaitEarlier(s converge.Scope, except []string) (plan step.Plan) {
 	for _, name := range slices.Sorted(maps.Keys(s.Site.API.Nodes)) {
 		if s.Site.Node(name).Annotations[spec.ServicedNote] != "" && !slices.Contains(except, name) {
-			wait := endTurn(name, s.Cluster.Drain.Limit(), waived)
+			wait := endTurn(name, s.Cluster.Drain.Limit(), s.Cluster.Run.SkipWorkloads)
 			wait.Gives = []step.Mark{earlierReady}
 			plan = append(plan, wait)
 		}
@@ -92,12 +95,50 @@ func AwaitEarlier(s converge.Scope, except []string, waived []string) (plan step
 	return plan
 }
 
+// AroundRestarts has the same wait follow each restart of a kubelet or of containerd. No pod is moved for that, but a kubelet takes
+// its pods for unready until it has probed them anew, and with new limits it may turn some away.
+func AroundRestarts(s converge.Scope, plan step.Plan) step.Plan {
+	for _, t := range s.Targets {
+		// A turn that was cut off has its own notes, and its own command to end it.
+		if !t.Working() || t.Note(spec.UpkeepNote) != "" {
+			continue
+		}
+		noted, restarted := step.Mark{State: "workloads noted", Host: t.Name}, step.Mark{State: "restarted", Host: t.Name}
+		end := endTurn(t.Name, t.Cluster.Drain.Limit(), t.Cluster.Run.SkipWorkloads)
+		restarts := slices.ContainsFunc(plan.On(t.Name), disturbsPods)
+		for i, each := range plan {
+			// The note comes before any restart, since one may take the API away.
+			if restarts && each.Host == t.Name && each.Opens {
+				plan[i].Needs = append(slices.Clone(each.Needs), noted)
+			}
+			if each.Host == t.Name && disturbsPods(each) {
+				plan[i].Gives = append(slices.Clone(each.Gives), restarted)
+			}
+		}
+		if restarts {
+			end.Needs, end.After = []step.Mark{restarted}, t.Marks(step.Changed, step.Verified)
+			plan = append(plan, step.Step{
+				Name: "begin", Host: t.Name, Title: "note what is ready on it", Opens: true, Needs: []step.Mark{earlierReady}, Gives: []step.Mark{noted},
+				Run: func(ctx context.Context, job *step.Job) error { return noteBegun(ctx, job, t.Name, "") },
+			}, end)
+		} else if t.Note(spec.EvictedNote) != "" {
+			end.Gives = []step.Mark{earlierReady}
+			plan = append(plan, end)
+		}
+	}
+	return plan
+}
+
+func disturbsPods(each step.Step) bool {
+	return each.Restarts != "" && (each.Name == "kubelet" || each.Name == "containerd")
+}
+
 // endTurn leaves the notes on the Node if it fails, so that the next run waits again.
-func endTurn(name string, limit time.Duration, waived []string) step.Step {
+func endTurn(name string, limit time.Duration, waived bool) step.Step {
 	return step.Step{
 		Name: "end", Host: name, Title: "wait until its workloads are ready",
 		Run: func(ctx context.Context, job *step.Job) error {
-			if slices.Contains(waived, WorkloadsUnready) {
+			if waived {
 				job.Emit.Warn(&fail.Problem{ID: WorkloadsUnready, Host: name, Cause: "its workloads were not waited for, as --ignore-check asks"})
 			} else if err := awaitWorkloads(ctx, job, name, limit); err != nil {
 				return err
