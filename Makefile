@@ -20,7 +20,7 @@ SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualSt
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
 	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle \
 	Terraform Release Runbooks \
-	Hostile HostileKubespray Chaos LostData UndoneUpgrade FalseSuccess StuckDrains \
+	Hostile HostileKubespray Chaos LostData UndoneUpgrade FalseSuccess StuckDrains Released \
 	Stock StockUpgrade Crowded SystemUFW SystemFirewalld SystemSELinux Conformance UpgradeMiddle Catalogue
 # What a part needs built before its clock starts.
 PREPARE_VM := vm
@@ -37,6 +37,7 @@ PREPARE_UpgradeMiddle := 1.25 1.26 1.27 1.28 1.29 1.30 1.31
 PREPARE_Hostile := 1.33 calico
 PREPARE_HostileKubespray := 1.33
 PREPARE_UndoneUpgrade := 1.33
+PREPARE_Released := 1.33
 PREPARE_Stock := vm calico extras
 PREPARE_StockUpgrade := vm calico extras 1.33
 PREPARE_Crowded := vm calico
