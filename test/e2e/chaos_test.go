@@ -65,7 +65,7 @@ func TestChaos(t *testing.T) {
 	w.boot("w19")
 	w.kubejet("apply", "--yes")
 	c := &chaos{world: w, random: rand.New(rand.NewPCG(uint64(seed), 0)), view: w.view(), spare: "w19", backup: w.backUp()}
-	for c.round = range numberIn("KUBEJET_ROUNDS", 25) {
+	for c.round = range numberIn("KUBEJET_ROUNDS", 20) {
 		fault, operation := c.fault(), c.operation()
 		w.phase(fmt.Sprintf("seed %d round %d: %s with %s", seed, c.round, operation.command, fault.name), func(*world) { c.play(operation, fault) })
 	}

@@ -140,6 +140,13 @@ func (f Finding) explains(other Finding) bool {
 	return related && f.Severity == Fault && slices.Contains(kindOf(f.ID).Explains, other.ID)
 }
 
+// StopsPods reports whether one of the faults is a reason why pods do not start on the node.
+func StopsPods(found []Finding, node string) bool {
+	return slices.ContainsFunc(found, func(f Finding) bool {
+		return f.Host == node && f.explains(Finding{ID: "pods-do-not-start", Host: node})
+	})
+}
+
 // Faults counts the findings that are more than a weak spot.
 func Faults(found []Finding) int {
 	return len(slices.DeleteFunc(slices.Clone(found), func(f Finding) bool { return f.Severity != Fault }))

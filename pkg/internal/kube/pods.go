@@ -35,6 +35,19 @@ func (c *Client) KubeProxyRuns(ctx context.Context, node string) error {
 	return err
 }
 
+// DeleteShutDownDaemons deletes the DaemonSets' pods that a node's shutdown has ended or turned away. Their controller does that too,
+// but counts each as a failure and waits twice as long for the next, up to a quarter of an hour. So this only saves time, and may fail.
+func (c *Client) DeleteShutDownDaemons(ctx context.Context, node string) {
+	pods, _ := c.PodsOn(ctx, node, "")
+	for i := range pods {
+		pod := &pods[i]
+		shutDown := pod.Status.Phase == corev1.PodFailed && (pod.Status.Reason == "NodeShutdown" || pod.Status.Reason == "Terminated")
+		if owner, _ := WorkloadOf(pod); shutDown && owner.Kind == "DaemonSet" {
+			_ = c.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
+		}
+	}
+}
+
 // NodeReady reports whether a Node is Ready, and otherwise what its kubelet says.
 func NodeReady(node *corev1.Node) (bool, string) {
 	for _, condition := range node.Status.Conditions {

@@ -67,12 +67,10 @@ func (s *Session) examine(ctx context.Context) (*Diagnosis, error) {
 	s.readEtcd(ctx, site)
 	var group sync.WaitGroup
 	group.Go(func() { c.ClusterInfo, c.Silent = s.tryClusterInfo(ctx, site), s.silentMembers(ctx, site) })
-	var trials facts.PodTrials
-	group.Go(func() { trials = s.tryPods(ctx, c.Scope) })
 	failures := s.examineHosts(ctx, c.Scope, doctor.Landmarks(site, c.Pods), c.Symptoms)
 	group.Wait()
-	c.Trials = trials
 	maps.Copy(site.Unreachable, failures)
+	c.Trials = s.tryPods(ctx, c.Scope, doctor.Diagnose(c))
 	return &Diagnosis{c, doctor.Diagnose(c)}, context.Cause(ctx)
 }
 
@@ -87,15 +85,16 @@ func (s *Session) readPods(ctx context.Context) (seen facts.ClusterSymptoms, err
 	return seen, err
 }
 
-// tryPods uses the image that every pod needs anyway. A node that does not work has a finding already.
-func (s *Session) tryPods(ctx context.Context, scope converge.Scope) facts.PodTrials {
+// tryPods uses the image that every pod needs anyway. It leaves out a node whose fault is known already,
+// where the pod would only wait, and where the network's plugin might change what was found.
+func (s *Session) tryPods(ctx context.Context, scope converge.Scope, found []doctor.Finding) facts.PodTrials {
 	client, err := s.api.Client(ctx)
 	if scope.Site.API == nil || err != nil {
 		return facts.PodTrials{}
 	}
 	images := map[string]string{}
 	for _, t := range scope.Targets {
-		if t.Working() {
+		if t.Working() && !doctor.StopsPods(found, t.Name) {
 			images[t.Name] = cmp.Or(containerd.Found(t.Seen).Pause, t.Cluster.Images.Pause.String())
 		}
 	}

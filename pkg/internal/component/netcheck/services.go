@@ -76,7 +76,11 @@ func awaitAgent(ctx context.Context, job *step.Job, t converge.Target) error {
 func awaitService(ctx context.Context, job *step.Job, t converge.Target) error {
 	address := netip.AddrPortFrom(t.Cluster.Network.APIService(), 443)
 	err := job.WaitKube(ctx, "kube-proxy to start", startLimit, func(ctx context.Context, client *kube.Client) error {
-		return client.KubeProxyRuns(ctx, t.Name)
+		err := client.KubeProxyRuns(ctx, t.Name)
+		if err != nil && !t.Fresh() {
+			client.DeleteShutDownDaemons(ctx, t.Name)
+		}
+		return err
 	})
 	if err == nil {
 		err = job.Wait(ctx, "kube-proxy's rules", answerLimit, func(ctx context.Context) error {

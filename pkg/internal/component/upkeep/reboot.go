@@ -163,6 +163,8 @@ func awaitServices(ctx context.Context, job *step.Job, t converge.Target, boot s
 			node, err := client.CoreV1().Nodes().Get(ctx, t.Name, metav1.GetOptions{})
 			if err == nil && node.Status.NodeInfo.BootID != boot {
 				err = errors.New("its Node still shows the boot before")
+			} else if err == nil {
+				client.DeleteShutDownDaemons(ctx, t.Name)
 			}
 			return err
 		})

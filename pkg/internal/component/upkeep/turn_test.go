@@ -132,3 +132,11 @@ func TestAPodWithNoOwnerStaysOnANodeThatComesBack(t *testing.T) {
 		t.Errorf("got %v, with the pods %v", err, api.Names("pods"))
 	}
 }
+
+func TestADaemonThatTheShutdownEndedIsNotLeftToItsBackOff(t *testing.T) {
+	const pod = `- {apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: shop, ownerReferences: [{kind: %s, controller: true}]}, spec: {nodeName: w1}, status: {phase: Failed, reason: %s}}`
+	api := fake.NewAPI(fmt.Sprintf(pod, "agent", "DaemonSet", "NodeShutdown"), fmt.Sprintf(pod, "evicted", "DaemonSet", "Evicted"), fmt.Sprintf(pod, "job", "Job", "Terminated"))
+	if api.DeleteShutDownDaemons(t.Context(), "w1"); !slices.Equal(api.Names("pods"), []string{"evicted", "job"}) {
+		t.Errorf("the pods are %v", api.Names("pods"))
+	}
+}

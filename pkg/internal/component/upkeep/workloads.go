@@ -168,6 +168,7 @@ func awaitWorkloads(ctx context.Context, job *step.Job, name string, limit time.
 	err = job.WaitKube(ctx, "its workloads", limit, func(ctx context.Context, client *kube.Client) error {
 		for census := client.Census(); len(workloads) > 0; workloads = workloads[1:] {
 			if err := recovered(ctx, client, census, workloads[0]); err != nil {
+				client.DeleteShutDownDaemons(ctx, name)
 				return err
 			}
 		}
