@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -81,6 +82,7 @@ func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, e
 				ID: "reboots-itself", Host: t.Name, Cause: "kubejet runs on this host, and would go down with it", Next: "Run it from another machine, or leave the host out.",
 			})
 		}
+		proposal.Refuse(missingManifest(t))
 		// The turns of those that are down come first, and may mend the quorum.
 		if findings := preflight.CanSpare(scope, t, true); t.Name == all[0][0] || len(findings.Refusals) == 0 || len(site.Unreachable) > 0 {
 			proposal.Add(findings)
@@ -96,6 +98,19 @@ func (s *Session) RebootNodes(ctx context.Context, request Reboot) (*Proposal, e
 	}
 	_, err = r.forecast(ctx, proposal, scope, all)
 	return proposal, err
+}
+
+// missingManifest refuses a control plane that no reboot could bring back.
+func missingManifest(t converge.Target) error {
+	for _, pod := range spec.ControlPlanePods {
+		if t.ControlPlane && t.Seen.StaticPod(pod) == "" && (pod != spec.Etcd || !t.Cluster.Etcd.OnHost) {
+			return &fail.Problem{
+				ID: "node-unwell", Host: t.Name, Cause: "its " + pod + " would not start after a reboot, since its manifest is missing",
+				Next: "Mend it with `kubejet doctor --fix`, then run the same command again.",
+			}
+		}
+	}
+	return nil
 }
 
 // running resolves targets of which only the addresses matter, so that no other setting stands in the way.

@@ -94,3 +94,14 @@ func TestAHostIsSparedOnlyWithAQuorum(t *testing.T) {
 	same(t, "with one down", spare(w), []string{"cp1 etcd-quorum"})
 	same(t, "the only one", spare(running(t, 1, 0, "")), []string{"cp1 api-outage"})
 }
+
+func TestAControlPlaneThatWouldNotComeBackIsNotRebooted(t *testing.T) {
+	w := running(t, 1, 0, "")
+	refused := func() bool {
+		_, scope := w.rebooting("cp1")
+		return missingManifest(scope.Targets[0]) != nil
+	}
+	same(t, "a whole one", refused(), false)
+	delete(w.hosts["cp1"].Files, spec.ManifestDir+"/etcd.yaml")
+	same(t, "with no manifest of etcd", refused(), true)
+}

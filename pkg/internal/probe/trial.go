@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"sync"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	// A pod gets trialLimit to start, and troubleLimit once the kubelet has reported an error. A network's agent may need a second try.
 	trialLimit   = 2 * time.Minute
 	troubleLimit = 15 * time.Second
+	// requestLimit outlasts a webhook's usual ten seconds. An API that loses its quorum takes a request and never answers.
+	requestLimit = 15 * time.Second
 )
 
 // TryPods starts a pod that does nothing on each node, with the image that is given for it, and deletes it again.
@@ -55,7 +58,9 @@ func TryPods(ctx context.Context, client *kube.Client, images map[string]string)
 	_ = group.Wait() // the failures are in the trials
 	// Webhooks usually pass over kube-system.
 	ordinary := kube.HarmlessPod(metav1.ObjectMeta{GenerateName: "kubejet-check-trial-"}, "", "pause")
-	if err := client.TryPod(ctx, metav1.NamespaceDefault, ordinary); kube.WebhookDown(err) {
+	asking, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	if err := client.TryPod(asking, metav1.NamespaceDefault, ordinary); kube.WebhookDown(err) {
 		trials.Refusal = err
 	}
 	trials.WebhookDown = kube.WebhookDown(trials.Refusal)
@@ -64,8 +69,13 @@ func TryPods(ctx context.Context, client *kube.Client, images map[string]string)
 
 // tryPod gives the kubelet's own words for why the pod does not start, or "" if it does or the node is merely full.
 func tryPod(ctx context.Context, client *kube.Client, wanted *corev1.Pod) (failure string, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(requestLimit, func() { cancel(errors.New("the API has stopped answering")) })
+	defer silence.Stop()
 	pod, err := client.CreateTrial(ctx, wanted, metav1.CreateOptions{})
 	for began := time.Now(); err == nil; pod, err = client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{}) {
+		silence.Reset(requestLimit + trialLimit/20)
 		waited := time.Since(began)
 		switch {
 		case kube.PodReady(pod) || kube.NodeFull(pod):
@@ -78,5 +88,5 @@ func tryPod(ctx context.Context, client *kube.Client, wanted *corev1.Pod) (failu
 		case <-ctx.Done():
 		}
 	}
-	return "", err
+	return "", cmp.Or(context.Cause(ctx), err)
 }
