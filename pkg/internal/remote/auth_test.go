@@ -119,7 +119,7 @@ func TestAgentAndFewAttempts(t *testing.T) {
 
 func TestUserCertificates(t *testing.T) {
 	t.Parallel()
-	s := startServer(t, serverSpec{config: "TrustedUserCAKeys DIR/authorized_keys"})
+	s := startServer(t, serverSpec{config: "TrustedUserCAKeys @DIR@/authorized_keys"})
 	target := s.target(userFree)
 	target.KeyFile = filepath.Join(t.TempDir(), "key")
 	key := writeKey(t, target.KeyFile, "")

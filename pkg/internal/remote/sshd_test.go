@@ -43,7 +43,7 @@ func TestMain(m *testing.M) {
 
 // serverSpec says how a test server differs from a plain one.
 type serverSpec struct {
-	// config goes before the defaults, and so wins over them. DIR stands for the server's folder.
+	// config goes before the defaults, and so wins over them. @DIR@ stands for the server's folder.
 	config string
 	// shell is every user's login shell.
 	shell string
@@ -86,7 +86,7 @@ func startServer(t *testing.T, spec serverSpec) *server {
 	s.key = writeKey(t, s.keyFile, "")
 	s.hostKey = must(ssh.NewSignerFromKey(writeKey(t, s.path("host_key"), "")))
 	for name, content := range s.files(spec) {
-		writeFile(t, s.path(name), strings.ReplaceAll(content, "DIR", dir), 0o644)
+		writeFile(t, s.path(name), strings.ReplaceAll(content, "@DIR@", dir), 0o644)
 	}
 
 	const isolate = `
@@ -126,7 +126,7 @@ func (s *server) files(spec serverSpec) map[string]string {
 		if user == userNoLogin {
 			shell = "/usr/sbin/nologin"
 		}
-		passwd += fmt.Sprintf("%s:x:%[2]d:%[2]d::DIR/home:%s\n", user, i*10000, shell)
+		passwd += fmt.Sprintf("%s:x:%[2]d:%[2]d::@DIR@/home:%s\n", user, i*10000, shell)
 		shadow += fmt.Sprintf("%s:%s:20000::::::\n", user, passwordHash)
 	}
 	subsystem := "Subsystem sftp internal-sftp\n"
@@ -137,8 +137,8 @@ func (s *server) files(spec serverSpec) map[string]string {
 	files := map[string]string{
 		"sshd_config": spec.config + fmt.Sprintf(`
 			ListenAddress 127.0.0.1:%d
-			HostKey DIR/host_key
-			AuthorizedKeysFile DIR/authorized_keys
+			HostKey @DIR@/host_key
+			AuthorizedKeysFile @DIR@/authorized_keys
 			PidFile none
 			StrictModes no
 			UsePAM yes
@@ -155,7 +155,7 @@ func (s *server) files(spec serverSpec) map[string]string {
 		"etc/pam.d/sshd":    pam,
 		"etc/pam.d/sudo":    pam,
 		"etc/sudoers": `
-			Defaults !fqdn, !syslog, !lecture, logfile=DIR/sudo.log, loglinelen=0, timestamp_timeout=0, use_pty, umask=0077
+			Defaults !fqdn, !syslog, !lecture, logfile=@DIR@/sudo.log, loglinelen=0, timestamp_timeout=0, use_pty, umask=0077
 			Defaults secure_path=/nowhere, passprompt="Пароль: ", badpass_message="Неверно.", env_keep+=http_proxy
 			Defaults:tty requiretty
 			free ALL=(ALL) NOPASSWD: ALL

@@ -39,7 +39,7 @@ func TestUploadUsesSFTPOnlyWhereItWorks(t *testing.T) {
 		"none":         {serverSpec{noSFTP: true}, false},
 		"wrong path":   {serverSpec{noSFTP: true, config: "Subsystem sftp /nowhere/sftp-server"}, false},
 		"read-only":    {serverSpec{noSFTP: true, config: "Subsystem sftp internal-sftp -R"}, false},
-		"chatty":       {serverSpec{noSFTP: true, config: "Subsystem sftp /bin/sh DIR/chatty", files: map[string]string{"chatty": "echo Welcome; exec cat >/dev/null"}}, false},
+		"chatty":       {serverSpec{noSFTP: true, config: "Subsystem sftp /bin/sh @DIR@/chatty", files: map[string]string{"chatty": "echo Welcome; exec cat >/dev/null"}}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
