@@ -18,7 +18,7 @@ LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
 SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest UpgradeRollback Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
-	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle \
+	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor Takeover TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle \
 	Terraform Release Runbooks \
 	Hostile HostileKubespray Chaos LostData UndoneUpgrade FalseSuccess StuckDrains Released \
 	Stock StockUpgrade Crowded SystemUFW SystemFirewalld SystemSELinux Conformance UpgradeMiddle Catalogue
@@ -80,7 +80,7 @@ unit:
 
 scenarios: build
 	test/lab/prepare 1.33 addons calico
-	$(LAB_TEST) -timeout 50m -parallel 3 -run '^Test(Lifecycle|Hardened|KillSample|Bundle|PlainJoin|Takeover|Addons)$$' ./test/e2e
+	$(LAB_TEST) -timeout 50m -short -parallel 8 -run '^Test(Lifecycle|Hardened|KillSample|Bundle|PlainJoin|Takeover|Addons)$$' ./test/e2e
 
 soak: soak-lab $(SOAK_PARTS:%=soak-%)
 

@@ -21,7 +21,7 @@ type foreignWorld struct {
 const siteLimit = "/etc/sysctl.d/60-site.conf"
 
 func newForeignWorld(t *testing.T, kind, minor string) foreignWorld {
-	small, plane, worker := smallWorld(t, "")
+	small, plane, worker := earlyWorld(t, "")
 	w := foreignWorld{small, plane, worker}
 	w.build(kind, minor)
 	return w
@@ -156,7 +156,10 @@ func TestTakeover(t *testing.T) {
 		}
 		w.kubectl("rollout restart deployment web; kubectl rollout status deployment web")
 	})
-	w.phase("the first control plane is replaced", func(*world) { w.replaceFirstPlane() })
+	// `make test` has no time for this.
+	if !testing.Short() {
+		w.phase("the first control plane is replaced", func(*world) { w.replaceFirstPlane() })
+	}
 	w.phase("an upgrade", func(*world) { w.upgrade("1.34.3", "3.6.17", "1.33", "1.34") })
 	stopCalls()
 }

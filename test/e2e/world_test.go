@@ -57,7 +57,7 @@ func kept(t *testing.T) bool { return t.Failed() && os.Getenv("KUBEJET_LAB_KEEP"
 // freeHosts holds the first number of each set of hosts that no small world has now.
 // All have one digit, so that names and addresses sort alike whichever set a test gets.
 var freeHosts = func() chan int {
-	sets := make(chan int, 4)
+	sets := make(chan int, 3)
 	for i := range cap(sets) {
 		sets <- 2*i + 1
 	}
@@ -67,7 +67,21 @@ var freeHosts = func() chan int {
 // smallWorld is one control plane and a worker, and the names of one more of each. Such tests mostly wait, so they run side by side.
 func smallWorld(t *testing.T, vars string) (w *world, sparePlane, spareWorker string) {
 	t.Parallel()
-	first := <-freeHosts
+	return smallWorldAt(t, <-freeHosts, vars)
+}
+
+// earlyWorld is smallWorld for a long test. It takes its hosts before the others can, or it would run on alone when they have all ended.
+func earlyWorld(t *testing.T, vars string) (w *world, sparePlane, spareWorker string) {
+	select {
+	case first := <-freeHosts:
+		t.Parallel()
+		return smallWorldAt(t, first, vars)
+	default:
+		return smallWorld(t, vars)
+	}
+}
+
+func smallWorldAt(t *testing.T, first int, vars string) (w *world, sparePlane, spareWorker string) {
 	names := []string{fmt.Sprint("cp", first), fmt.Sprint("w", first), fmt.Sprint("cp", first+1), fmt.Sprint("w", first+1)}
 	t.Cleanup(func() {
 		if kept(t) {
