@@ -132,7 +132,7 @@ func followControlPlanes(r reader) {
 	r.follow("lost-quorum", 0, 0)
 	r.powerOff(r.hosts["cp3"], r.hosts["cp4"])
 	r.eventually(r.name, "kubejet plan -i mycluster 2>&1 | grep quorum-lost")
-	r.follow("lost-quorum", 1, 0, "[no-quorum]")
+	r.follow("lost-quorum", 1, 4, "[no-quorum]")
 	r.listHosts("cp2", "cp2")
 	r.follow("lost-quorum", 2, 0, passed)
 	r.on(r.hosts["cp2"], commandsOf("lost-quorum", 3)+"etcdctl defrag --command-timeout 5m; etcdctl alarm disarm")
