@@ -82,8 +82,13 @@ func awaitService(ctx context.Context, job *step.Job, t converge.Target) error {
 		}
 		return err
 	})
+	limit := answerLimit
+	// On a slow new host, kube-proxy starts beside all other pods and needs minutes for its first rules.
+	if t.Fresh() {
+		limit = startLimit
+	}
 	if err == nil {
-		err = job.Wait(ctx, "kube-proxy's rules", answerLimit, func(ctx context.Context) error {
+		err = job.Wait(ctx, "kube-proxy's rules", limit, func(ctx context.Context) error {
 			ctx, cancel := step.Attempt(ctx, firstAttempt)
 			defer cancel()
 			return job.Answers(ctx, configfile.URL(address)+"/livez")
