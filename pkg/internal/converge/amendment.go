@@ -41,10 +41,13 @@ func (a Amendment) Plan(s Scope) step.Plan {
 			return nil
 		}
 		planned.Changes = []step.Change{{Action: step.Update, What: "its image to " + a.Image.String() + ", now " + image}}
-		if image = a.Image.String(); s.Cluster.Delivery == spec.Pulled {
+		image = a.Image.String()
+		// A kubelet that can pull does so itself. Its own pulls may wait for a later wave, which in turn waits for this step.
+		if s.Cluster.Delivery == spec.Pulled {
 			planned.Pulls = []spec.Image{a.Image}
+		} else {
+			planned.Needs = append(planned.Needs, step.ImagesPulled)
 		}
-		planned.Needs = append(planned.Needs, step.ImagesPulled)
 	}
 	if a.Config != nil {
 		for _, key := range slices.Sorted(maps.Keys(a.Config.Data)) {

@@ -25,11 +25,13 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 )
 
-// API stores objects as an API server does. It has no controllers: a test plays those in Admit.
+// API stores objects as an API server does. It has no controllers: a test plays those in Admit and Reconcile.
 type API struct {
 	*kube.Client
 	// Admit sees each object that is created, also in a dry run, and each Eviction. It may change the object, or refuse it.
 	Admit func(*kube.Object) error
+	// Reconcile sees each object that a client stores, and may give it a status.
+	Reconcile func(*kube.Object)
 
 	mutex   sync.Mutex
 	objects map[address]*kube.Object
@@ -40,7 +42,7 @@ type address struct{ resource, namespace, name string }
 
 // NewAPI holds the objects of these lists in YAML.
 func NewAPI(lists ...string) *API {
-	a := &API{objects: map[address]*kube.Object{}, Admit: func(*kube.Object) error { return nil }}
+	a := &API{objects: map[address]*kube.Object{}, Admit: func(*kube.Object) error { return nil }, Reconcile: func(*kube.Object) {}}
 	config := &rest.Config{Host: "http://api", Transport: a, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeJSON}}
 	a.Client, _ = kube.NewClient(config) // this config is valid
 	a.Put(lists...)
@@ -56,6 +58,16 @@ func (a *API) Put(lists ...string) {
 	for _, object := range objects {
 		a.store(object)
 	}
+}
+
+// Edit changes a stored object. It reports whether there is one.
+func (a *API) Edit(resource, name string, edit func(*kube.Object)) bool {
+	found := a.find(address{resource: resource, name: name})
+	for _, object := range found {
+		edit(object)
+		a.store(object)
+	}
+	return len(found) > 0
 }
 
 func (a *API) store(object *kube.Object) {
@@ -119,17 +131,18 @@ func (a *API) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (a *API) serve(request *http.Request) (any, error) {
 	match := resourcePath.FindStringSubmatch(request.URL.Path)
-	if match == nil {
-		// A drain asks this of the server.
-		return metav1.APIResourceList{GroupVersion: "v1", APIResources: []metav1.APIResource{{Name: "pods/eviction", Kind: "Eviction", Group: "policy", Version: "v1"}}}, nil
+	if request.URL.Path == "/api" || request.URL.Path == "/apis" {
+		return map[string]any{"versions": []string{"v1"}}, nil
+	} else if match == nil {
+		return a.discover(request.URL.Path), nil
 	}
 	at := address{match[2], match[1], match[3]}
 	found := slices.DeleteFunc(a.find(at), func(object *kube.Object) bool { return !selects(request, object) })
 	switch {
-	case at.name != "" && len(found) == 0 || strings.HasPrefix(match[4], "proxy"):
+	case at.name != "" && len(found) == 0 && !isApply(request) || strings.HasPrefix(match[4], "proxy"):
 		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: at.resource}, at.name)
 	case request.Method == http.MethodGet && at.name == "":
-		return map[string]any{"items": found}, nil
+		return listOf(request.URL.Path, at.resource, found), nil
 	case request.Method == http.MethodGet:
 		return found[0], nil
 	case request.Method == http.MethodDelete:
@@ -147,8 +160,8 @@ func selects(request *http.Request, object *kube.Object) bool {
 }
 
 func (a *API) write(request *http.Request, at address, found []*kube.Object) (any, error) {
-	object := &kube.Object{}
-	if err := json.NewDecoder(request.Body).Decode(object); err != nil {
+	object, err := decode(request, found)
+	if err != nil {
 		return nil, err
 	}
 	if object.SetNamespace(at.namespace); object.GetName() == "" {
@@ -165,6 +178,7 @@ func (a *API) write(request *http.Request, at address, found []*kube.Object) (an
 	if object.GetKind() == "Eviction" {
 		a.remove(at.resource, found)
 	} else if !request.URL.Query().Has("dryRun") {
+		a.Reconcile(object)
 		a.store(object)
 	}
 	return object, nil

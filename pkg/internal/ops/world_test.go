@@ -129,7 +129,7 @@ func blankHost(name string) *facts.Host {
 		Owed: set(""), Present: set(""), Images: set(""), Owned: map[string][]string{},
 		Files: map[string]facts.File{}, Programs: map[string]facts.Program{}, Units: map[string]facts.Unit{},
 	}
-	for module := range set("overlay br_netfilter nf_conntrack dummy ip_vs ip_vs_rr ip_vs_wrr ip_vs_sh") {
+	for module := range set("overlay br_netfilter nf_conntrack dummy ipip ip_vs ip_vs_rr ip_vs_wrr ip_vs_sh") {
 		host.Modules[module] = facts.Loadable
 	}
 	return host
@@ -165,7 +165,9 @@ func (w *world) write(name, content string) {
 }
 
 // list writes the inventory's hosts.
-func (w *world) list(names ...string) {
+func (w *world) list(names ...string) { w.write("hosts.ini", hostsFile(names)) }
+
+func hostsFile(names []string) string {
 	var lines strings.Builder
 	for _, name := range names {
 		group := resolve.Workers
@@ -174,7 +176,7 @@ func (w *world) list(names ...string) {
 		}
 		fmt.Fprintf(&lines, "[%s]\n%s ansible_host=%s\n", group, name, addressOf(name))
 	}
-	w.write("hosts.ini", lines.String()+"[etcd:children]\nkube_control_plane\n")
+	return lines.String() + "[etcd:children]\nkube_control_plane\n"
 }
 
 // configure replaces the variables that the world was made with.

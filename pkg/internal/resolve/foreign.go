@@ -98,11 +98,11 @@ const frozenRegistry = "k8s.gcr.io"
 
 // asRunning is the image that the cluster has in the place of the inventory's. Only those of Kubernetes, etcd and CoreDNS ever get another version.
 func (r *reader) asRunning(image spec.Image, name string) spec.Image {
-	repo, tag := facts.Submatch(`^(.+?):[^/]+$`, name), facts.Submatch(`^.+?:([^/]+)$`, name)
-	if repo == "" {
+	running := spec.SplitImage(name)
+	if running.Repo == "" {
 		return image
 	}
-	running := spec.Image{Repo: repo, Tag: tag, Role: image.Role}
+	running.Role = image.Role
 	// Kubernetes' own is a folder, which may be a registry's root.
 	locate := func(image spec.Image) (registry, path string) {
 		registry, path, _ = artifact.Locate(spec.Image{Repo: image.Repo + "/image", Tag: "tag"}) // one that is wrong has been refused
@@ -113,7 +113,7 @@ func (r *reader) asRunning(image spec.Image, name string) spec.Image {
 	said := !slices.Contains(publicRegistries, registry)
 
 	wanted, err := spec.ParseVersion(image.Tag)
-	has, _ := spec.ParseVersion(tag) // a tag may be any word
+	has, _ := spec.ParseVersion(running.Tag) // a tag may be any word
 	moves := image.Role == spec.KubeRole || image.Role == spec.Etcd || image.Role == "coredns" && (r.defined("coredns_version") || r.defined("coredns_image_tag"))
 	switch {
 	case !moves || err != nil || wanted == has:

@@ -29,6 +29,17 @@ type Image struct {
 	MovedTo string `json:"-"`
 }
 
+// SplitImage parts a name at its tag, and keeps the rest as it is written. It is the zero value for a name with no tag.
+// The last colon before any digest counts, since a registry's port has one too.
+func SplitImage(name string) Image {
+	tagged, _, _ := strings.Cut(name, "@")
+	colon := strings.LastIndex(tagged, ":")
+	if colon <= strings.LastIndex(tagged, "/") {
+		return Image{}
+	}
+	return Image{Repo: name[:colon], Tag: name[colon+1:]}
+}
+
 func (i Image) String() string { return i.Repo + ":" + i.Tag }
 
 // Source is the image as it is fetched.
