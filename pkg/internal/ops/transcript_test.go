@@ -116,6 +116,8 @@ func (c *cluster) run(name string, start operation) {
 		for _, line := range slices.Concat(stage.outlook, stage.afterword) {
 			fmt.Fprintf(&out, "then: %s\n", line)
 		}
+		// Only the conditions order the steps, and not their place in the list.
+		stage.steps = slices.SortedStableFunc(slices.Values(stage.steps), func(a, b step.Step) int { return strings.Compare(label(a), label(b)) })
 		did := make([]string, len(stage.steps))
 		env.Lock = noLock{}
 		for _, i := range must(run.Order(stage.steps)) {
