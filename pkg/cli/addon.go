@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 )
 
 func (a *app) addonListCommand() *cobra.Command {
@@ -17,8 +18,8 @@ func (a *app) addonListCommand() *cobra.Command {
 		Use: "list", Args: cobra.NoArgs,
 		Short:   "Show the add-ons of the inventory and of the cluster",
 		Example: "  kubejet addon list -i mycluster",
-		RunE: a.reading(func(ctx context.Context, session *ops.Session) (err error) {
-			if a.report.Addons, err = session.ListAddons(ctx); err == nil {
+		RunE: a.reading(func(ctx context.Context, c engine.Command) (err error) {
+			if a.report.Addons, err = op.ListAddons(ctx, c); err == nil {
 				a.say("%s", addonTable(a.report.Addons))
 			}
 			return err
@@ -50,8 +51,8 @@ func (a *app) addonApplyCommand() *cobra.Command {
 		Short:   "Install, upgrade and mend the add-ons, and nothing else",
 		Example: "  kubejet addon apply -i mycluster --dry-run\n  kubejet addon apply -i mycluster",
 	}
-	return a.changing(command, func(ctx context.Context, session *ops.Session, _ []string) (*ops.Proposal, error) {
-		return session.ApplyAddons(ctx)
+	return a.changing(command, func(_ context.Context, _ []string) engine.Operation {
+		return op.Apply{AddonsOnly: true}
 	})
 }
 
@@ -63,7 +64,7 @@ func (a *app) addonRemoveCommand() *cobra.Command {
 		Example: "  kubejet addon remove -i mycluster argocd\n  kubejet addon remove -i mycluster istio-system/istiod",
 	}
 	command.Flags().BoolVar(&acceptDataLoss, "accept-data-loss", false, "go on although volumes, namespaces or custom objects are lost")
-	return a.changing(command, func(ctx context.Context, session *ops.Session, args []string) (*ops.Proposal, error) {
-		return session.RemoveAddons(ctx, nodeNames(args), acceptDataLoss)
+	return a.changing(command, func(_ context.Context, args []string) engine.Operation {
+		return op.RemoveAddons{Names: nodeNames(args), AcceptDataLoss: acceptDataLoss}
 	})
 }

@@ -14,9 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
@@ -45,6 +46,7 @@ type app struct {
 
 	mutex  sync.Mutex
 	report report
+	warned map[string]bool
 }
 
 // action is a command's work.
@@ -86,9 +88,9 @@ func (a *app) interruptible(ctx context.Context) (context.Context, context.Cance
 
 func (a *app) emit(e event.Event) {
 	if e.Kind == event.Warning {
-		a.mutex.Lock()
-		a.report.Warnings = append(a.report.Warnings, e.Problem)
-		a.mutex.Unlock()
+		if !a.noteWarning(e.Problem) {
+			return
+		}
 		e.Problem = a.withTypeable(e.Problem)
 	}
 	if a.timeline != nil {
@@ -97,9 +99,19 @@ func (a *app) emit(e event.Event) {
 	a.console.Emit(e)
 }
 
-func (a *app) warn(problems []*fail.Problem) {
-	event.Sink(a.emit).Warn(fail.Join(fail.Distinct(problems)))
+// noteWarning adds a warning to the report. It is false for one that is there already, since each look at the hosts finds the same.
+func (a *app) noteWarning(problem *fail.Problem) (isNew bool) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	if a.warned[problem.Error()] {
+		return false
+	}
+	a.warned[problem.Error()] = true
+	a.report.Warnings = append(a.report.Warnings, problem)
+	return true
 }
+
+func (a *app) warn(problems []*fail.Problem) { event.Sink(a.emit).Warn(fail.Join(problems)) }
 
 // readInventory loads the files and judges nothing.
 func (a *app) readInventory(ctx context.Context, options resolve.Options) (*resolve.Inventory, error) {
@@ -142,22 +154,22 @@ func (a *app) offlineInventory(ctx context.Context) (*resolve.Inventory, error) 
 }
 
 // connected wraps an action that reaches hosts.
-func (a *app) connected(do func(context.Context, *ops.Session, []string) error) func(*cobra.Command, []string) error {
+func (a *app) connected(do func(context.Context, engine.Command, []string) error) func(*cobra.Command, []string) error {
 	return a.command(func(ctx context.Context, args []string) error {
-		return a.withSession(ctx, func(session *ops.Session) error { return do(ctx, session, args) })
+		return a.withCommand(ctx, func(c engine.Command) error { return do(ctx, c, args) })
 	})
 }
 
 // reading wraps an action that changes nothing, and so may be interrupted anywhere.
-func (a *app) reading(do func(context.Context, *ops.Session) error) func(*cobra.Command, []string) error {
-	return a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
+func (a *app) reading(do func(context.Context, engine.Command) error) func(*cobra.Command, []string) error {
+	return a.connected(func(ctx context.Context, c engine.Command, _ []string) error {
 		ctx, cancel := a.interruptible(ctx)
 		defer cancel()
-		return do(ctx, session)
+		return do(ctx, c)
 	})
 }
 
-func (a *app) withSession(ctx context.Context, do func(*ops.Session) error) error {
+func (a *app) withCommand(ctx context.Context, do func(engine.Command) error) error {
 	a.openLog()
 	for _, id := range a.ignoredChecks {
 		if !slices.Contains(preflight.Waivable(), id) {
@@ -182,17 +194,16 @@ func (a *app) withSession(ctx context.Context, do func(*ops.Session) error) erro
 	}
 	pool := a.pool(ctx)
 	defer pool.Close()
-	session := &ops.Session{
-		Inventory: inventory, Store: store,
-		Connect: func(ctx context.Context, target remote.Target) (remote.Runner, error) {
-			return pool.Connect(ctx, target)
-		},
-		Emit: a.emit, Forks: a.forks, Limit: a.limit, Waived: a.ignoredChecks, Holder: a.holder(),
+	connect := func(ctx context.Context, target remote.Target) (remote.Runner, error) {
+		return pool.Connect(ctx, target)
+	}
+	c := engine.Command{
+		Fleet: observe.NewFleet(inventory, connect, a.forks, a.ignoredChecks), Store: store, Emit: a.emit, Limit: a.limit, Holder: a.holder(),
 	}
 	if a.interactive() {
-		session.Ask = a.awaitEnter
+		c.Ask = a.awaitEnter
 	}
-	return do(session)
+	return do(c)
 }
 
 func (a *app) store() *artifact.Store { return artifact.NewStore(filepath.Join(a.workDir(), "files")) }

@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
@@ -16,8 +17,8 @@ func (a *app) applyCommand() *cobra.Command {
 		Long:    "Install the cluster, join the hosts that are new, and mend whatever differs.\nIt never removes a node and never changes the Kubernetes version.",
 		Example: "  kubejet apply -i mycluster",
 	}
-	return a.changing(command, func(ctx context.Context, session *ops.Session, _ []string) (*ops.Proposal, error) {
-		return session.Apply(ctx)
+	return a.changing(command, func(_ context.Context, _ []string) engine.Operation {
+		return op.Apply{}
 	})
 }
 
@@ -27,13 +28,13 @@ func (a *app) planCommand() *cobra.Command {
 		Use: "plan", Args: cobra.NoArgs,
 		Short:   "Show what apply would do, with diffs",
 		Example: "  kubejet plan -i mycluster --detailed-exitcode",
-		RunE: a.reading(func(ctx context.Context, session *ops.Session) error {
-			proposal, err := session.Look(ctx, session.Apply)
+		RunE: a.reading(func(ctx context.Context, c engine.Command) error {
+			proposal, err := engine.Look(ctx, c, op.Apply{})
 			if err != nil {
 				return err
 			}
 			a.showPlan(proposal)
-			a.report.planReport, a.report.pending = newPlanReport(ops.Result{Proposal: proposal}), detailed && (!proposal.Idle() || proposal.Incomplete != nil)
+			a.report.planReport, a.report.pending = newPlanReport(engine.Result{Proposal: proposal}), detailed && (!proposal.Idle() || proposal.Incomplete != nil)
 			return nil
 		}),
 	}
@@ -46,8 +47,8 @@ func (a *app) preflightCommand() *cobra.Command {
 		Use: "preflight", Args: cobra.NoArgs,
 		Short:   "Check the hosts and the mirror, and change nothing",
 		Example: "  kubejet preflight -i mycluster",
-		RunE: a.reading(func(ctx context.Context, session *ops.Session) error {
-			proposal, err := session.Preflight(ctx, session.Apply)
+		RunE: a.reading(func(ctx context.Context, c engine.Command) error {
+			proposal, err := engine.Preflight(ctx, c, op.Apply{})
 			if err == nil {
 				a.say("All checks passed on %s.\n", ui.Count(len(proposal.Scope.Targets), "host"))
 			}

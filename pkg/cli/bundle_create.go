@@ -13,15 +13,15 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/supply"
 )
 
 type creation struct {
-	ops.Order
+	supply.Order
 	base, split, keyFile, passwordFile string
 }
 
-func orderFlags(command *cobra.Command, order *ops.Order) {
+func orderFlags(command *cobra.Command, order *supply.Order) {
 	command.Flags().StringVar(&order.From, "from", "", "include the upgrade from this running `version`")
 	command.Flags().StringVar(&order.To, "to", "", "the `version` or minor to get to, in place of kube_version")
 	command.Flags().StringSliceVar(&order.Architectures, "arch", nil, "amd64, arm64 or both; amd64 by default")
@@ -74,7 +74,7 @@ func (a *app) create(ctx context.Context, path string, c creation) error {
 	if err != nil {
 		return err
 	}
-	cargo, err := ops.List(inventory, c.Order)
+	cargo, err := supply.List(inventory, c.Order)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (a *app) create(ctx context.Context, path string, c creation) error {
 	if err := cargo.AddAddons(ctx, inventory, c.Order, store, a.emit); err != nil {
 		return err
 	}
-	draft, err := ops.Collect(ctx, cargo, store, base, buildVersion().Version, a.emit)
+	draft, err := supply.Collect(ctx, cargo, store, base, buildVersion().Version, a.emit)
 	if err != nil {
 		return err
 	}

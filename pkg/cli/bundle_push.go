@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
-	"github.com/kubejet/kubejet/pkg/internal/ops"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/supply"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
@@ -50,7 +50,7 @@ func (a *app) push(ctx context.Context, set bundle.Set, f pushFlags) error {
 	if f.registry != "" {
 		registry, err := a.registry(ctx, f)
 		if err == nil {
-			err = ops.PushImages(ctx, set, registry, a.emit)
+			err = supply.PushImages(ctx, set, registry, a.emit)
 		}
 		if err != nil {
 			return err
@@ -59,7 +59,7 @@ func (a *app) push(ctx context.Context, set bundle.Set, f pushFlags) error {
 		a.say("%s holds the bundle's %s.\n", sources.Registry, ui.Count(len(set[0].Images), "image"))
 	}
 	if f.folder != "" {
-		if err := ops.WriteFiles(ctx, set, f.folder, a.emit); err != nil {
+		if err := supply.WriteFiles(ctx, set, f.folder, a.emit); err != nil {
 			return err
 		}
 		sources.Files = "https://WHERE-THAT-FOLDER-IS-SERVED"
@@ -69,7 +69,7 @@ func (a *app) push(ctx context.Context, set bundle.Set, f pushFlags) error {
 	return nil
 }
 
-func (a *app) registry(ctx context.Context, f pushFlags) (registry ops.Registry, err error) {
+func (a *app) registry(ctx context.Context, f pushFlags) (registry supply.Registry, err error) {
 	if !strings.Contains(f.registry, "://") {
 		f.registry = "https://" + f.registry
 	}

@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 )
 
 func (a *app) certsCheckCommand() *cobra.Command {
@@ -15,8 +16,8 @@ func (a *app) certsCheckCommand() *cobra.Command {
 		Short:   "List the certificates on the hosts, and those that the servers show",
 		Long:    "List the certificates on the hosts, and those that the servers show.\nIt exits 4 if one is near its end or past it, or could not be seen.",
 		Example: "  kubejet certs check -i mycluster",
-		RunE: a.reading(func(ctx context.Context, session *ops.Session) error {
-			rows, well, err := session.CheckCertificates(ctx)
+		RunE: a.reading(func(ctx context.Context, c engine.Command) error {
+			rows, well, err := op.CheckCertificates(ctx, c)
 			if err != nil {
 				return err
 			}
@@ -41,7 +42,7 @@ func (a *app) certsRenewCommand() *cobra.Command {
 		Short:   "Renew the certificates of the control planes, etcd and the kubelets",
 		Example: "  kubejet certs renew -i mycluster",
 	}
-	return a.changing(command, func(ctx context.Context, session *ops.Session, _ []string) (*ops.Proposal, error) {
-		return session.RenewCertificates(ctx)
+	return a.changing(command, func(_ context.Context, _ []string) engine.Operation {
+		return op.Renew{}
 	})
 }

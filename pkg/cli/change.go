@@ -12,30 +12,29 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/ops"
 	"github.com/kubejet/kubejet/pkg/internal/run"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
-// changing makes the command one that plans, asks and carries out. Propose is called for each look at the hosts.
-func (a *app) changing(command *cobra.Command, propose func(context.Context, *ops.Session, []string) (*ops.Proposal, error)) *cobra.Command {
+// changing makes the command one that plans, asks and carries out the operation that its arguments stand for.
+func (a *app) changing(command *cobra.Command, operationOf func(ctx context.Context, args []string) engine.Operation) *cobra.Command {
 	var options changeFlags
 	options.register(command)
-	command.RunE = a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
-		operation := func(ctx context.Context) (*ops.Proposal, error) { return propose(ctx, session, args) }
-		return a.change(ctx, session, operation, options, a.confirmation(ctx))
+	command.RunE = a.connected(func(ctx context.Context, c engine.Command, args []string) error {
+		return a.change(ctx, c, operationOf(ctx, args), options, a.confirmation(ctx))
 	})
 	return command
 }
 
-func (a *app) confirmation(ctx context.Context) func(*ops.Proposal) error {
+func (a *app) confirmation(ctx context.Context) func(*engine.Proposal) error {
 	if a.yes {
 		return nil
 	}
-	return func(*ops.Proposal) error {
+	return func(*engine.Proposal) error {
 		if !a.interactive() {
 			return &fail.Problem{
 				Kind: fail.Refused, ID: "not-confirmed", Cause: "there is no terminal to ask for confirmation", Next: "Add --yes to go on without the question.",
@@ -48,9 +47,9 @@ func (a *app) confirmation(ctx context.Context) func(*ops.Proposal) error {
 	}
 }
 
-func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Operation, options changeFlags, confirm func(*ops.Proposal) error) error {
-	conduct := ops.Conduct{
-		DryRun: options.dryRun, ExpectPlan: options.expectPlan, Show: a.showPlan, Announce: a.announce, Confirm: confirm, Stop: a.stop,
+func (a *app) change(ctx context.Context, c engine.Command, operation engine.Operation, options changeFlags, confirm func(*engine.Proposal) error) error {
+	conduct := engine.Options{
+		DryRun: options.dryRun, ExpectPlan: options.expectPlan, Show: a.showPlan, ShowStage: a.announce, Confirm: confirm, Stop: a.stop,
 	}
 	if options.stopAfter > 0 {
 		conduct.PauseAt = a.began.Add(time.Duration(options.stopAfter))
@@ -58,7 +57,7 @@ func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Op
 	defer context.AfterFunc(a.stop, func() {
 		a.emit(event.Event{Kind: event.Note, Text: "Stopping. A change that has begun is first finished or put back; Ctrl-C again stops at once."})
 	})()
-	result, err := session.Change(ctx, operation, conduct)
+	result, err := engine.Change(ctx, c, operation, conduct)
 	if result.Proposal == nil {
 		return err
 	}
@@ -69,7 +68,7 @@ func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Op
 	}
 	checked := map[string]bool{}
 	for _, each := range result.Ran {
-		if slices.Contains(each.Gives, step.Verified.On(each.Host)) {
+		if each.Achieves(step.Verified) {
 			checked[each.Host] = true
 		}
 	}
@@ -89,19 +88,19 @@ func (a *app) change(ctx context.Context, session *ops.Session, operation ops.Op
 	return err
 }
 
-func planText(proposal *ops.Proposal) string {
-	order, _ := run.Order(proposal.Plan) // running a plan that has no order fails by itself
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lateness(proposal.Plan[a]), lateness(proposal.Plan[b])) })
-	return ui.Plan(proposal.Plan, order, proposal.Outlook, proposal.Hash())
+func planText(proposal *engine.Proposal) string {
+	order, _ := run.Order(proposal.Steps()) // running a plan that has no order fails by itself
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lateness(proposal.Steps()[a]), lateness(proposal.Steps()[b])) })
+	return ui.Plan(proposal.Steps(), order, proposal.Outlook(), proposal.Hash())
 }
 
 // announce names a later stage. Its steps go to the log, and with -v to the terminal.
-func (a *app) announce(proposal *ops.Proposal) {
+func (a *app) announce(proposal *engine.Proposal) {
 	a.emit(event.Event{Kind: event.Phase, Text: "Now: " + cmp.Or(proposal.Title, "the rest")})
 	a.emit(event.Event{Kind: event.Debug, Text: planText(proposal)})
 }
 
-func (a *app) showPlan(proposal *ops.Proposal) {
+func (a *app) showPlan(proposal *engine.Proposal) {
 	text := planText(proposal)
 	if proposal.Identity != "" && !proposal.Idle() {
 		text = "Changes to " + strings.TrimSuffix(proposal.Identity+", "+proposal.Title, ", ") + ":\n\n" + text

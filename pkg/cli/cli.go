@@ -33,7 +33,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	defer stopSoon(nil)
 	// client-go would print its own view of errors that kubejet reports.
 	quietClient.Do(func() { klog.SetLogger(logr.Discard()) })
-	a := &app{stop: stop, redactor: &ui.Redactor{}}
+	a := &app{stop: stop, redactor: &ui.Redactor{}, warned: map[string]bool{}}
 	a.streams = Streams{In: streams.In, Out: a.writes.watch(streams.Out, stopSoon), Err: a.writes.watch(streams.Err, stopSoon)}
 	defer handleSignals(ctx, stopSoon, abort)()
 

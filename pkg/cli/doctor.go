@@ -14,7 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/doctor"
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
@@ -32,21 +33,21 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short:   "Find and explain faults, also with the API down",
 		Long:    "Find and explain faults, root causes first. It exits 4 if there is one.\nWithout --fix it changes nothing; it starts a trial pod on each node for a moment.",
 		Example: "  kubejet doctor -i mycluster\n  kubejet doctor -i mycluster --fix\n  kubejet doctor -i mycluster --report report.tar.gz",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
+		RunE: a.connected(func(ctx context.Context, c engine.Command, _ []string) error {
 			looking, cancel := a.interruptible(ctx)
 			defer cancel()
-			diagnosis, err := session.Examine(looking)
+			diagnosis, err := op.Examine(looking, c)
 			if err != nil {
 				return err
 			}
 			a.showFindings(diagnosis)
 			if archive != "" {
-				err = a.writeReport(archive, session.Evidence(looking, diagnosis))
+				err = a.writeReport(archive, op.Evidence(looking, c, diagnosis))
 			}
 			if err != nil || !fix {
 				return err
 			}
-			return a.repair(ctx, looking, session, diagnosis, options)
+			return a.repair(ctx, looking, c, diagnosis, options)
 		}),
 	}
 	options.register(command)
@@ -55,7 +56,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) showFindings(diagnosis *ops.Diagnosis) {
+func (a *app) showFindings(diagnosis *op.Diagnosis) {
 	a.report.doctorReport = &doctorReport{append([]doctor.Finding{}, diagnosis.Findings...)}
 	a.report.pending = doctor.Faults(diagnosis.Findings) > 0
 	shown, columns := slices.Clone(diagnosis.Findings), width(a.streams.Out)
@@ -66,7 +67,7 @@ func (a *app) showFindings(diagnosis *ops.Diagnosis) {
 }
 
 // repair goes round again while a repair brings other faults to light, as when the API comes back.
-func (a *app) repair(ctx, looking context.Context, session *ops.Session, diagnosis *ops.Diagnosis, options changeFlags) error {
+func (a *app) repair(ctx, looking context.Context, c engine.Command, diagnosis *op.Diagnosis, options changeFlags) error {
 	var tried []doctor.Repairs
 	for {
 		repairs := doctor.RepairsOf(diagnosis.Findings)
@@ -75,7 +76,7 @@ func (a *app) repair(ctx, looking context.Context, session *ops.Session, diagnos
 		}
 		tried = append(tried, repairs)
 		earlier := a.report.planReport
-		err := a.change(ctx, session, func(ctx context.Context) (*ops.Proposal, error) { return session.Repair(ctx, repairs) }, options, a.confirmation(ctx))
+		err := a.change(ctx, c, op.Repair{Repairs: repairs}, options, a.confirmation(ctx))
 		changed := a.report.planReport != earlier && a.report.Changed
 		if earlier != nil && earlier != a.report.planReport {
 			a.report.Steps, a.report.Changed = append(earlier.Steps, a.report.Steps...), true
@@ -85,7 +86,7 @@ func (a *app) repair(ctx, looking context.Context, session *ops.Session, diagnos
 		} else if !changed {
 			break
 		}
-		if diagnosis, err = session.Reexamine(looking, diagnosis); err != nil {
+		if diagnosis, err = op.Reexamine(looking, c, diagnosis); err != nil {
 			return err
 		}
 		if a.showFindings(diagnosis); options.expectPlan != "" {

@@ -7,7 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/backup"
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 )
 
 type backupReport struct {
@@ -31,10 +32,10 @@ func (a *app) backupCommand() *cobra.Command {
 		Short:   "Save etcd's data and the cluster's keys in one verified file",
 		Long:    "Save etcd's data and the cluster's keys in one verified file.\nAn older backup of that name becomes FILE.previous.",
 		Example: "  kubejet etcd backup -i mycluster mycluster-backup.tar.gz",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
+		RunE: a.connected(func(ctx context.Context, c engine.Command, args []string) error {
 			ctx, cancel := a.interruptible(ctx)
 			defer cancel()
-			saved, err := session.Backup(ctx, args[0])
+			saved, err := op.Backup(ctx, c, args[0])
 			if saved != nil {
 				a.report.Backup = newBackupReport(saved)
 				verb := "Saved and verified"
@@ -58,19 +59,19 @@ func (a *app) restoreCommand() *cobra.Command {
 		Long: "Bring the cluster back from a backup, on its own hosts or on blank ones.\n" +
 			"FILE may be a plain snapshot of etcd, and may be written HOST:PATH for one on a host.",
 		Example: "  kubejet etcd restore -i mycluster mycluster-backup.tar.gz",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, args []string) error {
+		RunE: a.connected(func(ctx context.Context, c engine.Command, args []string) error {
 			if options.stopAfter > 0 {
 				return usage("a restore cannot pause, since the cluster is down until it ends", "Leave --stop-after out.")
 			}
 			reading, cancel := a.interruptible(ctx)
 			defer cancel()
-			from, err := session.OpenBackup(reading, args[0])
+			from, err := op.OpenBackup(reading, c, args[0])
 			if err != nil {
 				return err
 			}
 			defer from.Close()
 			a.report.Backup = newBackupReport(from)
-			return a.change(ctx, session, session.Restore(from, acceptDataLoss), options, a.confirmation(ctx))
+			return a.change(ctx, c, op.Restore{From: from, AcceptDataLoss: acceptDataLoss}, options, a.confirmation(ctx))
 		}),
 	}
 	options.register(command)

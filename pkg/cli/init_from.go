@@ -10,7 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 )
 
@@ -31,8 +32,8 @@ func (a *app) discovered(ctx context.Context, from string) (files map[string]str
 	if err := os.WriteFile(a.sources[0], []byte(first), 0o600); err != nil {
 		return nil, err
 	}
-	err = a.withSession(ctx, func(session *ops.Session) error {
-		found, err := session.Discover(ctx)
+	err = a.withCommand(ctx, func(c engine.Command) error {
+		found, err := op.Discover(ctx, c)
 		if err == nil {
 			files = inventoryOf(found, shared)
 		}
@@ -42,7 +43,7 @@ func (a *app) discovered(ctx context.Context, from string) (files map[string]str
 }
 
 // inventoryOf has every host reached at its node's address, with the login that worked for the first.
-func inventoryOf(found *ops.Discovery, login string) map[string]string {
+func inventoryOf(found *op.Discovery, login string) map[string]string {
 	var hosts strings.Builder
 	fmt.Fprintf(&hosts, "# The hosts of a cluster that %s built. Correct ansible_host where SSH goes to another address than the node's.\nall:\n", found.Builder)
 	fmt.Fprintf(&hosts, "  vars: {%s}\n  hosts:\n", login)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
@@ -34,12 +34,12 @@ func (a *app) checkCommand() *cobra.Command {
 			if err := a.addBundledCatalogues(ctx, inventory); err != nil {
 				return err
 			}
-			a.report.ContentHash = ops.ContentHash(inventory)
+			a.report.ContentHash = op.ContentHash(inventory)
 			cluster, warnings, err := inventory.Check()
 			a.warn(warnings)
 			warnings, variablesErr := inventory.CheckVariables(inventory.Names(), resolve.Reviewing)
 			a.warn(warnings)
-			if err = errors.Join(err, variablesErr, ops.CheckAddons(inventory)); err != nil {
+			if err = errors.Join(err, variablesErr, op.CheckAddons(inventory)); err != nil {
 				return err
 			}
 			a.warn(preflight.EndOfLife(cluster, time.Now()))

@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 )
 
 func (a *app) kubeconfigCommand() *cobra.Command {
@@ -13,8 +14,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Use: "kubeconfig", Args: cobra.NoArgs,
 		Short:   "Print an admin kubeconfig that works from this machine",
 		Example: "  (umask 077; kubejet kubeconfig -i mycluster > admin.conf)\n  kubectl --kubeconfig admin.conf get nodes",
-		RunE: a.reading(func(ctx context.Context, session *ops.Session) error {
-			kubeconfig, err := session.Kubeconfig(ctx)
+		RunE: a.reading(func(ctx context.Context, c engine.Command) error {
+			kubeconfig, err := op.Kubeconfig(ctx, c)
 			if err != nil {
 				return err
 			}

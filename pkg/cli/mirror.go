@@ -10,14 +10,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/supply"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
 func (a *app) mirrorCheckCommand() *cobra.Command {
-	order := ops.Order{UsualBuild: true}
+	order := supply.Order{UsualBuild: true}
 	command := &cobra.Command{
 		Use: "check", Args: cobra.NoArgs,
 		Short: "List what the mirror lacks for this inventory",
@@ -26,11 +28,11 @@ func (a *app) mirrorCheckCommand() *cobra.Command {
 		Example: "  kubejet mirror check -i mycluster\n  kubejet mirror check -i mycluster --to 1.34",
 		RunE: func(command *cobra.Command, args []string) error {
 			if order.To != "" && order.From == "" {
-				return a.reading(func(ctx context.Context, session *ops.Session) (err error) {
-					if order.Site, err = session.Running(ctx); err != nil {
+				return a.reading(func(ctx context.Context, c engine.Command) (err error) {
+					if order.Site, err = op.Running(ctx, c); err != nil {
 						return err
 					}
-					return a.checkMirror(ctx, session.Inventory, order)
+					return a.checkMirror(ctx, c.Inventory, order)
 				})(command, args)
 			}
 			return a.command(func(ctx context.Context, _ []string) error {
@@ -48,8 +50,8 @@ func (a *app) mirrorCheckCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, order ops.Order) error {
-	cargo, err := ops.List(inventory, order)
+func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, order supply.Order) error {
+	cargo, err := supply.List(inventory, order)
 	if err != nil {
 		return err
 	}
@@ -62,7 +64,7 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 	if err := cargo.AddAddons(ctx, inventory, order, artifact.NewStore(scratch), a.emit); err != nil {
 		return err
 	}
-	rows, err := ops.CheckMirror(ctx, cargo, a.emit)
+	rows, err := supply.CheckMirror(ctx, cargo, a.emit)
 	if err != nil {
 		return err
 	}
@@ -73,7 +75,7 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 		}
 		rows = append(rows, static...)
 	}
-	missing := slices.DeleteFunc(slices.Clone(rows), func(row ops.MirrorItem) bool { return row.State == ops.Present })
+	missing := slices.DeleteFunc(slices.Clone(rows), func(row supply.MirrorItem) bool { return row.State == supply.Present })
 	if a.report.Mirror, a.report.pending = rows, len(missing) > 0; len(missing) == 0 {
 		a.say("The mirror has all %d files and images for Kubernetes %s.\n", len(rows), cargo.To)
 		return nil
@@ -82,7 +84,7 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 	shown := newTable("PROBLEM", "ITEM", "SOURCE")
 	for i, row := range missing {
 		shown.add(row.State, row.Name, row.Source)
-		if !slices.ContainsFunc(missing[:i], func(other ops.MirrorItem) bool { return other.State == row.State && other.Kind == row.Kind }) {
+		if !slices.ContainsFunc(missing[:i], func(other supply.MirrorItem) bool { return other.State == row.State && other.Kind == row.Kind }) {
 			fmt.Fprintf(&advice, "\n%s, as with %s:\n%s\n", row.State, row.Name, ui.Indent(strings.TrimSpace(row.Detail+"\n"+row.Next), "  "))
 		}
 	}
@@ -93,22 +95,22 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 
 // checkStaticBuild gives the rows of containerd's static build, if the mirror lacks it and a host needs it.
 // Few hosts do, and a mirror that was filled for kubespray never has it, so the hosts are asked only then.
-func (a *app) checkStaticBuild(ctx context.Context, inventory *resolve.Inventory, order ops.Order, usual ops.Cargo) ([]ops.MirrorItem, error) {
-	lacking := func(order ops.Order) ([]ops.MirrorItem, error) {
-		cargo, err := ops.List(inventory, order)
+func (a *app) checkStaticBuild(ctx context.Context, inventory *resolve.Inventory, order supply.Order, usual supply.Cargo) ([]supply.MirrorItem, error) {
+	lacking := func(order supply.Order) ([]supply.MirrorItem, error) {
+		cargo, err := supply.List(inventory, order)
 		if err != nil {
 			return nil, err
 		}
-		rows, err := ops.CheckMirror(ctx, cargo.StaticBuildsBeyond(usual), a.emit)
-		return slices.DeleteFunc(rows, func(row ops.MirrorItem) bool { return row.State == ops.Present }), err
+		rows, err := supply.CheckMirror(ctx, cargo.StaticBuildsBeyond(usual), a.emit)
+		return slices.DeleteFunc(rows, func(row supply.MirrorItem) bool { return row.State == supply.Present }), err
 	}
 	order.UsualBuild = false
 	rows, err := lacking(order)
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}
-	unasked := a.withSession(ctx, func(session *ops.Session) (err error) {
-		order.Site.Sorts, err = session.Sorts(ctx)
+	unasked := a.withCommand(ctx, func(c engine.Command) (err error) {
+		order.Site.Sorts, err = op.Sorts(ctx, c)
 		return err
 	})
 	if len(order.Site.Sorts) > 0 {

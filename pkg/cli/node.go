@@ -9,7 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 )
 
 func (a *app) addCommand() *cobra.Command {
@@ -18,13 +19,13 @@ func (a *app) addCommand() *cobra.Command {
 		Short:   "Join workers or control planes that are listed in the inventory",
 		Example: "  kubejet node add -i mycluster worker4 worker5",
 	}
-	return a.changing(command, func(ctx context.Context, session *ops.Session, args []string) (*ops.Proposal, error) {
-		return session.AddNodes(ctx, nodeNames(args))
+	return a.changing(command, func(_ context.Context, args []string) engine.Operation {
+		return op.AddNodes{Names: nodeNames(args)}
 	})
 }
 
 func (a *app) removeCommand() *cobra.Command {
-	var removal ops.Removal
+	var removal op.RemoveNodes
 	command := &cobra.Command{
 		Use: "remove NAME...", Args: cobra.MinimumNArgs(1),
 		Short:   "Drain nodes, take them out of etcd, clean their hosts and delete their Nodes",
@@ -32,32 +33,32 @@ func (a *app) removeCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&removal.Dead, "dead", false, "the host is off or gone, and is not cleaned")
 	command.Flags().BoolVar(&removal.AcceptDataLoss, "accept-data-loss", false, "go on although local volumes or ownerless pods are lost")
-	return a.changing(command, func(ctx context.Context, session *ops.Session, args []string) (*ops.Proposal, error) {
+	return a.changing(command, func(_ context.Context, args []string) engine.Operation {
 		removal.Names = nodeNames(args)
-		return session.RemoveNodes(ctx, removal)
+		return removal
 	})
 }
 
 func (a *app) replaceCommand() *cobra.Command {
-	var replacement ops.Replacement
+	var replacement op.ReplaceNode
 	command := &cobra.Command{
 		Use: "replace NAME", Args: cobra.ExactArgs(1),
 		Short:   "Take back a reinstalled host under its old name",
 		Example: "  kubejet node replace -i mycluster worker4\n  kubejet node replace -i mycluster cp2 --yes --host-key SHA256:...",
 	}
 	command.Flags().StringVar(&replacement.HostKey, "host-key", "", "the `fingerprint` of its new host key, as SHA256:...")
-	return a.changing(command, func(ctx context.Context, session *ops.Session, args []string) (*ops.Proposal, error) {
+	return a.changing(command, func(ctx context.Context, args []string) engine.Operation {
 		if replacement.Name = args[0]; a.interactive() {
 			replacement.Trust = func(keys string) bool {
 				return a.agrees(ctx, fmt.Sprintf("The host key of %s has changed.\n%s\nIs the offered key the one that its console shows?", args[0], keys))
 			}
 		}
-		return session.ReplaceNode(ctx, replacement)
+		return replacement
 	})
 }
 
 func (a *app) rebootCommand() *cobra.Command {
-	var request ops.Reboot
+	var request op.Reboot
 	var all bool
 	command := &cobra.Command{
 		Use: "reboot NAME...",
@@ -72,9 +73,9 @@ func (a *app) rebootCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&all, "all", false, "all hosts, or those of --limit")
 	command.Flags().StringVar(&request.Run, "run", "", "run this shell `command` as root on each drained host, before it reboots")
-	return a.changing(command, func(ctx context.Context, session *ops.Session, args []string) (*ops.Proposal, error) {
+	return a.changing(command, func(_ context.Context, args []string) engine.Operation {
 		request.Names = nodeNames(args)
-		return session.RebootNodes(ctx, request)
+		return request
 	})
 }
 

@@ -5,12 +5,14 @@ import (
 	"fmt"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/manual"
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/step"
+	"github.com/kubejet/kubejet/pkg/internal/supply"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
@@ -23,21 +25,21 @@ type report struct {
 	*statusReport
 	*versionReport
 	*doctorReport
-	Inventory    *inventorySummary `json:"inventory,omitempty"`
-	Files        []string          `json:"files,omitempty"`
-	Backup       *backupReport     `json:"backup,omitempty"`
-	Bundle       *bundleReport     `json:"bundle,omitempty"`
-	Mirror       []ops.MirrorItem  `json:"mirror,omitempty"`
-	Catalogue    []addedRelease    `json:"catalogue,omitempty"`
-	Certificates []ops.Certificate `json:"certificates,omitempty"`
-	Addons       []addons.Row      `json:"addons,omitzero"`
-	Kubeconfig   string            `json:"kubeconfig,omitempty"`
-	ContentHash  string            `json:"content_hash,omitempty"`
-	Explanation  []manual.Entry    `json:"explanation,omitempty"`
-	Timings      []ui.Stretch      `json:"timings,omitempty"`
-	Warnings     []*fail.Problem   `json:"warnings"`
-	Errors       []*fail.Problem   `json:"errors"`
-	Log          string            `json:"log,omitempty"`
+	Inventory    *inventorySummary   `json:"inventory,omitempty"`
+	Files        []string            `json:"files,omitempty"`
+	Backup       *backupReport       `json:"backup,omitempty"`
+	Bundle       *bundleReport       `json:"bundle,omitempty"`
+	Mirror       []supply.MirrorItem `json:"mirror,omitempty"`
+	Catalogue    []addedRelease      `json:"catalogue,omitempty"`
+	Certificates []op.Certificate    `json:"certificates,omitempty"`
+	Addons       []addons.Row        `json:"addons,omitzero"`
+	Kubeconfig   string              `json:"kubeconfig,omitempty"`
+	ContentHash  string              `json:"content_hash,omitempty"`
+	Explanation  []manual.Entry      `json:"explanation,omitempty"`
+	Timings      []ui.Stretch        `json:"timings,omitempty"`
+	Warnings     []*fail.Problem     `json:"warnings"`
+	Errors       []*fail.Problem     `json:"errors"`
+	Log          string              `json:"log,omitempty"`
 
 	// own replaces the document, for a command whose shape another tool has set.
 	own any
@@ -48,7 +50,7 @@ type report struct {
 }
 
 type statusReport struct {
-	Cluster *ops.Status `json:"cluster"`
+	Cluster *op.Status `json:"cluster"`
 }
 
 type planReport struct {
@@ -68,9 +70,9 @@ type stepReport struct {
 	Seconds float64    `json:"seconds,omitempty"`
 }
 
-func newPlanReport(result ops.Result) *planReport {
-	report := &planReport{Identity: result.Identity, Hash: result.Hash(), Steps: []stepReport{}, Then: result.Outlook}
-	steps := result.Plan
+func newPlanReport(result engine.Result) *planReport {
+	report := &planReport{Identity: result.Identity, Hash: result.Hash(), Steps: []stepReport{}, Then: result.Outlook()}
+	steps := result.Steps()
 	if result.Outcomes != nil {
 		steps = result.Ran
 	}

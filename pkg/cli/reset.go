@@ -6,8 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 )
 
 func (a *app) resetCommand() *cobra.Command {
@@ -18,8 +19,8 @@ func (a *app) resetCommand() *cobra.Command {
 		Short:   "Remove the cluster and all its data from the hosts",
 		Long:    "Remove the cluster and all its data from the hosts. This cannot be undone.\nYou confirm it with the cluster's identity, which `kubejet status` shows; --yes is not enough.",
 		Example: "  kubejet reset -i mycluster\n  kubejet reset -i mycluster --confirm cluster-1a2b3c4d",
-		RunE: a.connected(func(ctx context.Context, session *ops.Session, _ []string) error {
-			return a.change(ctx, session, session.Reset, options, func(proposal *ops.Proposal) error {
+		RunE: a.connected(func(ctx context.Context, c engine.Command, _ []string) error {
+			return a.change(ctx, c, op.Reset{}, options, func(proposal *engine.Proposal) error {
 				if typed == "" && a.interactive() {
 					typed = a.ask(ctx, fmt.Sprintf("This destroys %s and all its data. Type its identity to go on: ", proposal.Identity))
 				}

@@ -12,7 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -22,12 +23,12 @@ func (a *app) statusCommand() *cobra.Command {
 		Use: "status", Args: cobra.NoArgs,
 		Short:   "Show the nodes, their versions, etcd, certificates and drift",
 		Example: "  kubejet status -i mycluster",
-		RunE: a.reading(func(ctx context.Context, session *ops.Session) error {
-			status, err := session.Status(ctx)
+		RunE: a.reading(func(ctx context.Context, c engine.Command) error {
+			status, err := op.ReadStatus(ctx, c)
 			if err != nil {
 				return err
 			}
-			drifted := len(status.Drift) > 0 || slices.ContainsFunc(status.Nodes, func(n ops.NodeStatus) bool { return len(n.Drift) > 0 })
+			drifted := len(status.Drift) > 0 || slices.ContainsFunc(status.Nodes, func(n op.NodeStatus) bool { return len(n.Drift) > 0 })
 			a.report.statusReport, a.report.pending = &statusReport{status}, detailed && (drifted || !status.Healthy)
 			a.say("%s", statusTable(status))
 			if drifted && status.ApplyRefused {
@@ -38,7 +39,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if description == "" {
 				return nil
 			}
-			return a.describe(ctx, session, description)
+			return a.describe(ctx, c, description)
 		}),
 	}
 	command.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 4 if a node is unwell or anything has drifted")
@@ -46,11 +47,11 @@ func (a *app) statusCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) describe(ctx context.Context, session *ops.Session, path string) error {
+func (a *app) describe(ctx context.Context, c engine.Command, path string) error {
 	if old, err := os.ReadFile(path); err == nil && len(old) > 0 && !strings.Contains(string(old), "kubejet_site:") {
 		return fileExists(path + " exists, and is not a site's description")
 	}
-	content, err := session.Describe(ctx)
+	content, err := op.Describe(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func (a *app) describe(ctx context.Context, session *ops.Session, path string) e
 	return nil
 }
 
-func statusTable(status *ops.Status) string {
+func statusTable(status *op.Status) string {
 	var out strings.Builder
 	if status.Installed {
 		fmt.Fprintf(&out, "Identity %s, Kubernetes %s, network %s", status.Identity, status.Version, cmp.Or(status.Network, "unknown"))

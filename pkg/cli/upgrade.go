@@ -5,11 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubejet/kubejet/pkg/internal/ops"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/op"
 )
 
 func (a *app) upgradeCommand() *cobra.Command {
-	var request ops.Upgrade
+	var request op.Upgrade
 	command := &cobra.Command{
 		Use: "upgrade", Args: cobra.NoArgs,
 		Short: "Take the cluster to the inventory's versions, through every minor between",
@@ -20,7 +21,7 @@ func (a *app) upgradeCommand() *cobra.Command {
 	command.Flags().StringVar(&request.To, "to", "", "stop at this `version` or minor on the way")
 	command.Flags().BoolVar(&request.Prepare, "prepare", false, "only check, and put the files and images on the hosts")
 	command.Flags().StringVar(&request.BackupDir, "backup-dir", "", "keep the backup in this `folder`, not on the hosts")
-	return a.changing(command, func(ctx context.Context, session *ops.Session, _ []string) (*ops.Proposal, error) {
-		return session.UpgradeCluster(ctx, request)
+	return a.changing(command, func(_ context.Context, _ []string) engine.Operation {
+		return request
 	})
 }

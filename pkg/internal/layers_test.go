@@ -4,7 +4,9 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +21,11 @@ const (
 // layers run from top to bottom. A package may import only from the layers below its own.
 var layers = [][]string{
 	{"ui", "fake"},
-	{"ops"},
+	{"op"},
+	{"engine", "supply"},
+	{"planner", "route"},
+	{"observe"},
+	{"adopt"},
 	{"run", "lock", "preflight", "doctor"},
 	{"component"},
 	{"converge"},
@@ -30,6 +36,7 @@ var layers = [][]string{
 	{"remote", "catalogue", "render"},
 	{"facts", "event"},
 	{"spec", "fail"},
+	{"lists"},
 }
 
 func layerOf(pkg string) int {
@@ -65,7 +72,7 @@ func imports(t *testing.T) map[string][]string {
 		}
 		return nil
 	})
-	if err != nil || len(found["ops"]) == 0 {
+	if err != nil || len(found["op"]) == 0 {
 		t.Fatalf("the sources were not read: %v", err)
 	}
 	return found
@@ -93,5 +100,21 @@ func TestInventoryKnowsNothingOfKubernetes(t *testing.T) {
 				t.Errorf("%s imports %s", pkg, name)
 			}
 		}
+	}
+}
+
+// Outside package adopt, code asks whether a subject is managed, and not who built the cluster.
+func TestFewPlacesAskWhoBuiltTheCluster(t *testing.T) {
+	var places []string
+	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") || strings.HasPrefix(path, "adopt/") {
+			return err
+		}
+		source, err := os.ReadFile(path)
+		places = append(places, slices.Repeat([]string{path}, len(regexp.MustCompile(`\.Foreign\(\)|\.Builder [!=]=`).FindAll(source, -1)))...)
+		return err
+	})
+	if err != nil || len(places) == 0 || len(places) >= 10 {
+		t.Errorf("it is asked in %v (%v)", places, err)
 	}
 }

@@ -35,6 +35,7 @@ type Amendment struct {
 // Plan is the step, or nothing if there is nothing to change. The ConfigMap is stamped first and the pods then, so that a kill between the two shows.
 func (a Amendment) Plan(s Scope) step.Plan {
 	planned := step.Step{Name: a.Name, Title: a.Title, Restarts: a.Restarts, Needs: append(a.Needs, step.APIUp), Gives: a.Gives}
+	planned.App = kube.AppOf(a.Pod.Labels)
 	image, data, stamp := a.Pod.Spec.Containers[0].Image, map[string]string{}, ""
 	if a.Image.Tag != "" && !strings.HasSuffix(image, ":"+a.Image.Tag) {
 		if len(s.Unserved()) > 0 {

@@ -26,7 +26,7 @@ func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) err
 			return err
 		}
 	}
-	if !t.Fresh() || p.Name == spec.Etcd {
+	if p.inService(t) {
 		job = job.Finishing()
 	}
 	check := spec.CheckOwed
@@ -54,7 +54,7 @@ func Settle(ctx context.Context, job *step.Job, name string) error {
 // The next run then finds the part down through that very change, and so undoes it too.
 func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) error {
 	worked := p.Running || t.Seen.Owed[p.Name] && p.Restarts != ""
-	if !worked || t.Fresh() && p.Name != spec.Etcd || !step.Failed(ctx, failure) || remote.IsLost(failure) {
+	if !worked || !p.inService(t) || !step.Failed(ctx, failure) || remote.IsLost(failure) {
 		return failure
 	}
 	reactivate := p.Activate

@@ -52,3 +52,8 @@ func (t Target) RemadePods() []string {
 	}
 	return spec.ControlPlanePods
 }
+
+// ControlPlanesChange reports whether a control plane joins, or one did whose run was cut off before its check.
+func (s Scope) ControlPlanesChange() bool {
+	return !s.Site.Founding && slices.ContainsFunc(s.Targets, func(t Target) bool { return t.JoinsAsPlane() || t.ControlPlane && t.Unchecked() })
+}

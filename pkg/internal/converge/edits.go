@@ -103,7 +103,7 @@ func Unexplained(t Target, plan step.Plan) (errs error) {
 		for _, change := range each.Changes {
 			_, known := t.Written(change.What)
 			isFile := path.IsAbs(change.What) && !strings.HasPrefix(change.What, spec.StateDir)
-			if isFile && !known && !t.Seen.Owed[each.Name] && change.Action == step.Update && strings.Contains(change.Diff, "\n-") {
+			if isFile && !known && !each.Resumes && change.Action == step.Update && strings.Contains(change.Diff, "\n-") {
 				problem := HandEdit(t.Name, change.What, change.Diff)
 				problem.Next += " That also lets a change of the inventory through."
 				errs = errors.Join(errs, problem)

@@ -113,3 +113,17 @@ func (s Scope) Without(drop func(Target) bool) Scope {
 	}
 	return s
 }
+
+// Add lists one more host, as a target or among the others.
+func (s *Scope) Add(t Target, isTarget bool) {
+	switch {
+	case isTarget && t.Dedicated():
+		s.Dedicated = append(s.Dedicated, t)
+	case isTarget:
+		s.Targets = append(s.Targets, t)
+	case t.Dedicated():
+		s.DedicatedOthers = append(s.DedicatedOthers, t)
+	default:
+		s.Others = append(s.Others, t)
+	}
+}

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -36,7 +37,7 @@ type Plugin struct {
 
 // Plan is the steps for the targets that have lost the plugin's files and, with wholeCluster, for its objects.
 func (p Plugin) Plan(s Scope, wholeCluster bool) (plan step.Plan) {
-	if wholeCluster && !s.Site.Foreign() {
+	if wholeCluster && s.Site.Manages(facts.PodNetwork) {
 		plan = p.objects(s).Plan(s)
 	}
 	for _, t := range s.Targets {
@@ -52,7 +53,7 @@ func (p Plugin) objects(s Scope) Objects {
 		images = append(images, image.String())
 	}
 	return Objects{
-		Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name + ", one node at a time", Gives: []step.Mark{step.NetworkApplied},
+		Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name + ", one node at a time", App: network.App(), Gives: []step.Mark{step.NetworkApplied},
 		Downloads: network.Downloads(), Images: network.Images(),
 		Inputs: struct {
 			Manifest string
@@ -158,7 +159,7 @@ func (p Plugin) hostFiles(t Target) Part {
 	if t.Fresh() || t.Object() == nil || t.Site.API.Parts[p.Name].Inputs == "" || len(p.Files) == 0 {
 		return part
 	}
-	if t.Site.Foreign() {
+	if !t.Site.Manages(facts.PodNetwork) {
 		// Another release may name its files otherwise.
 		p.Files = slices.DeleteFunc(slices.Clone(p.Files), func(path string) bool {
 			return t.Peer == nil || t.Peer.Seen.Text(path) == "" && !t.Peer.Seen.Present[path]
@@ -179,7 +180,7 @@ func (p Plugin) hostFiles(t Target) Part {
 		}
 	}
 	part.Needs = append(t.Marks(step.KubeletSettled, step.RuntimeUp, step.APIAtHand, step.ImagesPulled, step.HandPlaced), step.NetworkApplied)
-	part.Gives = t.Marks(step.PodNetworkSet)
+	part.Gives = t.Marks(step.PodNetworkSet, step.CNIInstalled, step.CNIConfigured)
 	part.Activate = func(ctx context.Context, job *step.Job) error {
 		if err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return p.deletePod(ctx, client, t.Name) }); err != nil {
 			return err

@@ -26,7 +26,10 @@ type Objects struct {
 	Try func(context.Context, *step.Job) error
 	// Restarts names what an update interrupts, and Interrupts what even the first install does.
 	Restarts, Interrupts string
-	Downloads            []spec.Artifact
+	Disrupts             step.Disruption
+	// App is the label of the pods that an update replaces.
+	App       string
+	Downloads []spec.Artifact
 	// Images are looked up on the mirror before they are first used.
 	Images []spec.Image
 
@@ -37,7 +40,7 @@ type Objects struct {
 func (o Objects) Plan(s Scope) step.Plan {
 	inputs := string(render.YAML(o.Inputs))
 	planned := step.Step{
-		Name: o.Name, Title: o.Title, Downloads: o.Downloads, Pulls: o.Images, Restarts: o.Interrupts, Try: o.Try,
+		Name: o.Name, Title: o.Title, Downloads: o.Downloads, Pulls: o.Images, Restarts: o.Interrupts, Disrupts: o.Disrupts, Try: o.Try,
 		Needs: append(o.Needs, step.APIUp), After: o.After, Gives: o.Gives,
 		Changes: []step.Change{{Action: step.Create, What: o.Name, Digest: step.Digest([]byte(inputs))}},
 		Run:     func(ctx context.Context, job *step.Job) error { return o.apply(ctx, job, s, inputs) },
@@ -59,7 +62,8 @@ func (o Objects) Plan(s Scope) step.Plan {
 	if !exists {
 		return step.Plan{planned}
 	}
-	planned.Changes, planned.Pulls, planned.Restarts = nil, nil, o.Restarts
+	planned.Changes, planned.Pulls = nil, nil
+	planned.Restarts, planned.Disrupts, planned.App = o.Restarts, 0, o.App
 	if applied.Inputs != inputs {
 		planned.Changes = []step.Change{{Action: step.Update, What: "the settings of " + o.Name, Diff: Diff(applied.Inputs, inputs)}}
 		planned.Pulls = o.newImages(applied)

@@ -33,6 +33,7 @@ type Part struct {
 	Activate func(context.Context, *step.Job) error
 	// Restarts names what Activate interrupts on a member.
 	Restarts string
+	Disrupts step.Disruption
 	// Gradual has a change go to one node first, as a restart does.
 	Gradual bool
 	// Running says that the part works now, so that a change which breaks it is worth undoing.
@@ -114,13 +115,14 @@ func (p Part) Plan(t Target) step.Plan {
 	}
 	planned := step.Step{
 		Name: p.Name, Host: t.Name, Title: p.Title, Changes: changes, Needs: p.Needs, After: p.After, Gives: p.Gives, Opens: p.Gradual,
+		Resumes:  t.Seen.Owed[p.Name],
 		Conflict: errors.Join(p.Conflict, todo.conflicts), Try: p.Try, Run: func(ctx context.Context, job *step.Job) error { return p.apply(ctx, job, t, todo) },
 	}
 	if !p.Unchecked {
 		planned.Gives = slices.Concat(p.Gives, t.Marks(step.Changed))
 	}
-	if (!t.Fresh() || p.Name == spec.Etcd) && p.Restarts != "" {
-		planned.Restarts, planned.Opens = p.Restarts, true
+	if p.inService(t) && p.Restarts != "" {
+		planned.Restarts, planned.Disrupts, planned.Opens = p.Restarts, p.Disrupts, true
 	}
 	for _, program := range todo.programs {
 		if !t.HasStaged(program.Artifact) {
@@ -136,6 +138,9 @@ func (p Part) Plan(t Target) step.Plan {
 	planned.Needs = append(t.Marks(fetched), p.Needs...)
 	return step.Plan{{Name: p.Name + "-fetch", Host: t.Name, Title: "fetch " + todo.programs[0].Name, Gives: t.Marks(fetched), Run: todo.fetch}, planned}
 }
+
+// inService reports whether the cluster may rely on the part already. A member of etcd serves also on a host that is no node.
+func (p Part) inService(t Target) bool { return !t.Fresh() || p.Disrupts == step.EtcdMember }
 
 // Apply is for a part that depends on a value known only midway through the run: it compares and changes at once.
 func (p Part) Apply(ctx context.Context, job *step.Job, t Target) error {

@@ -3,11 +3,16 @@
 package converge
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -37,6 +42,9 @@ func (t Target) Fresh() bool { return !t.Seen.Joined() }
 
 // Object is the target's Node in the API, or nil.
 func (t Target) Object() *facts.Node { return t.Site.Node(t.Name) }
+
+// Unchecked reports whether the node has changed since its last network check.
+func (t Target) Unchecked() bool { return t.Seen.Owed[spec.CheckOwed] || t.Cluster.Run.CheckAll }
 
 // Working reports whether the node is a member that runs pods now.
 func (t Target) Working() bool {
@@ -123,4 +131,50 @@ func (s Scope) Unserved() (names []string) {
 func (s Scope) Leader() Target {
 	planes := s.ControlPlanes()
 	return planes[max(0, slices.IndexFunc(planes, func(t Target) bool { return t.Seen.Health.API && !t.JoinsAsPlane() }))]
+}
+
+// TargetsControlPlane reports whether a control plane is among the targets.
+func (s Scope) TargetsControlPlane() bool {
+	return slices.ContainsFunc(s.Targets, func(t Target) bool { return t.ControlPlane })
+}
+
+// Names are those of the targets.
+func Names(targets []Target) []string {
+	return lists.Map(targets, func(t Target) string { return t.Name })
+}
+
+// Named gives a test for being one of these hosts.
+func Named(names ...string) func(Target) bool {
+	return func(t Target) bool { return slices.Contains(names, t.Name) }
+}
+
+// EachOf is the steps that plan gives for each of the targets.
+func EachOf(targets []Target, plan func(Target) step.Plan) step.Plan {
+	return slices.Concat(lists.Map(targets, plan)...)
+}
+
+// Keeps reports whether the host is a member whose own setup of the subject stays as it is.
+func (t Target) Keeps(subject facts.Subject) bool { return !t.Fresh() && !t.Site.Manages(subject) }
+
+// KubeletSettings are the fields of the kubelet's config that kubejet answers for: all, or only those that the inventory sets explicitly.
+func (t Target) KubeletSettings() json.RawMessage {
+	if t.Site.Manages(facts.UnsetSettings) {
+		return configfile.Kubelet(t.Cluster, t.Kubelet)
+	}
+	return t.Kubelet.Said
+}
+
+// KubeletInstall names the part that gives a new node its kubelet.
+const KubeletInstall = "kubelet-install"
+
+// Added reports whether it was kubejet that gave the host its kubelet.
+func (t Target) Added() bool { return t.Seen.Owned[KubeletInstall] != nil }
+
+// JoinTaints are those that a worker registers with.
+func (t Target) JoinTaints() []corev1.Taint {
+	// A new cluster has no workloads to protect, and a network of the user's own may not tolerate the taint.
+	if t.Site.Founding || t.ControlPlane || !t.Cluster.Network.Managed() || t.Cluster.Network.Plugin == spec.CustomCNI {
+		return t.Taints
+	}
+	return append(slices.Clone(t.Taints), corev1.Taint{Key: spec.UnverifiedTaint, Effect: corev1.TaintEffectNoSchedule})
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -20,7 +21,7 @@ func controlPlane(p patient) (found []Finding) {
 	}
 	for _, pod := range []string{spec.ControllerManager, spec.Scheduler} {
 		down := p.found("controller-down", pod+" is not running", p.whyDown(pod))
-		if manifest := p.Seen.StaticPod(pod); manifest == p.Seen.Rendered(pod) || p.Kept() && manifest != "" {
+		if manifest := p.Seen.StaticPod(pod); manifest == p.Seen.Rendered(pod) || p.Keeps(facts.Manifests) && manifest != "" {
 			down = manual(down, "The kubelet starts it again within five minutes. If it does not stay up, correct what its log names.")
 		}
 		if !p.Running[pod] {
@@ -50,10 +51,10 @@ func api(c Case) []Finding {
 
 // tiedEndpoint finds the weak spot that kubespray and kubeadm leave where there is no balancer.
 func tiedEndpoint(c Case) []Finding {
-	if !c.Site.Foreign() || c.Site.API == nil || len(c.Cluster.API.Servers) < 2 {
+	if c.Site.Manages(facts.APIEndpoint) || c.Site.API == nil || len(c.Cluster.API.Servers) < 2 {
 		return nil
 	}
-	stored := c.Site.API.Foreign.SharedValue("controlPlaneEndpoint")
+	stored := c.Site.API.SharedConfig().ControlPlaneEndpoint
 	for _, name := range c.nodeNames() {
 		if node := c.Site.Node(name); node.ControlPlane && node.Address.String() == spec.HostIn(stored) {
 			found := finding("endpoint-tied", name, "the cluster's endpoint is this one control plane", "controlPlaneEndpoint in kubeadm's config is "+stored)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // Case is all that the doctor has seen. Its targets are the members that were examined.
@@ -65,7 +66,7 @@ func finding(id, host, cause string, evidence ...string) Finding {
 	return Finding{
 		ID: id, Severity: kind.Severity, Host: host, Cause: cause, Meaning: kind.Meaning, Next: strings.ReplaceAll(kind.Next, "HOST", host),
 		Evidence: Scrub(strings.Join(slices.DeleteFunc(slices.Clone(evidence), func(line string) bool { return line == "" }), "\n")),
-		Fixable:  len(kind.Steps) > 0,
+		Fixable:  len(kind.MendedBy) > 0,
 	}
 }
 
@@ -152,8 +153,8 @@ func Faults(found []Finding) int {
 	return len(slices.DeleteFunc(slices.Clone(found), func(f Finding) bool { return f.Severity != Fault }))
 }
 
-// Repairs are the names of apply's steps that mend the faults, by host. The cluster's own objects are under "".
-type Repairs map[string][]string
+// Repairs are the conditions to bring about again, by host. Those of the cluster's own objects are under "".
+type Repairs map[string][]step.Mark
 
 // RepairsOf leaves a symptom alone while its cause cannot be mended.
 func RepairsOf(found []Finding) Repairs {
@@ -163,11 +164,11 @@ func RepairsOf(found []Finding) Repairs {
 			continue
 		}
 		for _, each := range append([]Finding{root}, root.Symptoms...) {
-			for _, name := range kindOf(each.ID).Steps {
-				if !slices.Contains(clusterSteps, name) {
-					repairs[each.Host] = append(repairs[each.Host], name)
+			for _, condition := range kindOf(each.ID).MendedBy {
+				if !slices.Contains(ofCluster, condition) {
+					repairs[each.Host] = append(repairs[each.Host], condition)
 				} else if each.ID == root.ID {
-					repairs[""] = append(repairs[""], name)
+					repairs[""] = append(repairs[""], condition)
 				}
 			}
 		}

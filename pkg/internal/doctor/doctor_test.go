@@ -45,7 +45,7 @@ func TestACauseComesBeforeItsSymptoms(t *testing.T) {
 				t.Errorf("%s explains %s, which is unknown or not after it", kind.ID, id)
 			}
 		}
-		if strings.HasPrefix(kind.Next, fix) != (len(kind.Steps) > 0) {
+		if strings.HasPrefix(kind.Next, fix) != (len(kind.MendedBy) > 0) {
 			t.Errorf("%s: its advice and its steps disagree on --fix", kind.ID)
 		}
 	}

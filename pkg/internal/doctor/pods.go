@@ -55,8 +55,8 @@ func dns(c Case) (found []Finding) {
 // resolvers foresees a loop. CoreDNS forwards to the name servers of the host that it lands on.
 func resolvers(p patient) []Finding {
 	settings := p.Cluster.DNS
-	// A foreign cluster has a Corefile of its own.
-	if p.Site.Foreign() || !settings.Managed || !settings.Forward || len(settings.Upstreams) > 0 || p.Kubelet.ResolvConf != p.Seen.ResolvConf {
+	// An adopted cluster has a Corefile of its own.
+	if !p.Site.Manages(facts.ClusterDNS) || !settings.Managed || !settings.Forward || len(settings.Upstreams) > 0 || p.Kubelet.ResolvConf != p.Seen.ResolvConf {
 		return nil
 	}
 	i := slices.IndexFunc(p.Seen.Resolvers, func(server netip.Addr) bool {

@@ -72,3 +72,21 @@ func (s *Site) Identity() string {
 	}
 	return "cluster-" + Fingerprint(s.CA)
 }
+
+// The states of a certificate. They are a contract with scripts.
+const (
+	CertificateOK       = "ok"
+	CertificateExpiring = "expiring"
+	CertificateExpired  = "expired"
+)
+
+// State is one of those.
+func (c Certificate) State(now time.Time) string {
+	switch {
+	case now.After(c.Expires):
+		return CertificateExpired
+	case c.Lapsing(now):
+		return CertificateExpiring
+	}
+	return CertificateOK
+}

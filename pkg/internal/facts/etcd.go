@@ -3,6 +3,7 @@ package facts
 import (
 	"cmp"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 
@@ -75,4 +76,24 @@ func (h *Host) EtcdFlags() map[string]string {
 		}
 	}
 	return flags
+}
+
+// IsMember reports whether the cluster knows the name, as a Node or as a member of etcd.
+func (s *Site) IsMember(name string) bool {
+	_, inEtcd := s.Etcd.Of(name, netip.Addr{})
+	return s.Node(name) != nil || inEtcd
+}
+
+// EtcdStarted reports whether the member that keeps its data in this folder is past its first start.
+func (h *Host) EtcdStarted(dir string) bool {
+	return h.Present[dir+"/member"] && h.Text(spec.EtcdStart) == ""
+}
+
+// EtcdHostName is the name in the inventory that the certificate of the host's member was issued for, or "".
+func (h *Host) EtcdHostName() string {
+	name, isMembers := strings.CutPrefix(path.Base(h.EtcdFlags()["cert-file"]), "member-")
+	if !isMembers {
+		return ""
+	}
+	return strings.TrimSuffix(name, ".pem")
 }

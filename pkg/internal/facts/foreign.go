@@ -76,11 +76,6 @@ func (o *ForeignObjects) SharedConfig() string {
 	return o.Data("kubeadm-config", "ClusterConfiguration")
 }
 
-// SharedValue is a field of SharedConfig whose name occurs there once.
-func (o *ForeignObjects) SharedValue(field string) string {
-	return Submatch(`(?m)^\s*`+field+`: ['"]?([^\s'"]+)`, o.SharedConfig())
-}
-
 // Submatch is the first group of a pattern's first match, or "".
 func Submatch(pattern, text string) string {
 	if match := regexp.MustCompile(pattern).FindStringSubmatch(text); match != nil {

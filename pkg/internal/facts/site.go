@@ -19,6 +19,8 @@ type Site struct {
 	// Builder is set for a foreign cluster, and Peers then names for each host the member that it is modelled on.
 	Builder Builder
 	Peers   map[string]string
+	// LeftAlone is empty for a cluster that kubejet built.
+	LeftAlone []Subject
 	// CA is the cluster's root certificate as the control planes hold it.
 	CA []byte
 	// HostEtcd is set where etcd is a service of its hosts, and EtcdCA is then its root certificate.
@@ -58,7 +60,7 @@ type Record struct {
 
 // Defaults is the revision of kubejet's defaults that the cluster has, or will have once it is installed.
 func (s *Site) Defaults() int {
-	if s.Founding && s.Record.Format == 0 && !s.Foreign() {
+	if s.Founding && s.Record.Format == 0 && s.Manages(UnsetSettings) {
 		return spec.LatestDefaults
 	}
 	return s.Record.Defaults
@@ -146,4 +148,9 @@ type NodeNote struct{ Node, Text string }
 // Unverified reports whether the node still waits for its first network check.
 func (n *Node) Unverified() bool {
 	return slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return taint.Key == spec.UnverifiedTaint })
+}
+
+// IsAddressOf reports whether the address is that of one of these Nodes.
+func (s *Site) IsAddressOf(address netip.Addr, nodes []string) bool {
+	return slices.ContainsFunc(nodes, func(name string) bool { return s.Node(name) != nil && s.Node(name).Address == address })
 }

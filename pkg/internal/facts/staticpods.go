@@ -138,3 +138,11 @@ func (h *Host) StrayManifests() map[string]string {
 	}
 	return strays
 }
+
+// Intended is the manifest that says how a pod was set up: kubejet's copy where kubeadm renders it, and otherwise the pod's own.
+func (s *Site) Intended(host *Host, pod string) string {
+	if !s.Manages(Manifests) {
+		return host.Manifest(pod)
+	}
+	return host.Rendered(pod)
+}

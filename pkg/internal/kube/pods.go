@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,3 +133,6 @@ func (c *Client) Crashing(ctx context.Context, namespace string, selector map[st
 
 // Literal keeps the kubelet from taking $(NAME) in a container's argument or environment for a variable.
 func Literal(value string) string { return strings.ReplaceAll(value, "$", "$$") }
+
+// AppOf is the name by which a pod's labels call its application.
+func AppOf(labels map[string]string) string { return cmp.Or(labels["k8s-app"], labels["app"]) }

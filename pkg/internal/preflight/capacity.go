@@ -7,8 +7,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -42,7 +42,7 @@ func useOfRange(s converge.Scope) (rangeUse, bool) {
 		}
 	}
 	// Calico and Cilium may hand out ranges by themselves.
-	return use, network.Managed() && (!s.Site.Foreign() || s.Site.Record.Settings["kube_network_node_prefix"] != "")
+	return use, network.Managed() && (s.Site.Manages(facts.PodNetwork) || s.Site.Record.Settings["kube_network_node_prefix"] != "")
 }
 
 func podRanges(s converge.Scope) []*fail.Problem {
@@ -71,10 +71,7 @@ func impossibleLimits(s converge.Scope) (problems []*fail.Problem) {
 	addresses := 1<<(32-network.NodePrefix) - 2
 	for _, t := range s.Targets {
 		_, file := t.Seen.KubeletFiles()
-		wanted, running := limitsIn(configfile.Kubelet(s.Cluster, t.Kubelet)), limitsIn(t.Seen.Files[file].Content)
-		if t.Site.Foreign() {
-			wanted = limitsIn(t.Kubelet.Said)
-		}
+		wanted, running := limitsIn(t.KubeletSettings()), limitsIn(t.Seen.Files[file].Content)
 		if hasRanges && network.Plugin != spec.Calico && wanted.MaxPods > addresses && wanted.MaxPods != running.MaxPods {
 			problems = append(problems, refusal("limit-impossible", t.Name,
 				fmt.Sprintf("kubelet_max_pods is %d, and a node's range of /%d has addresses for %d pods", wanted.MaxPods, network.NodePrefix, addresses),

@@ -15,7 +15,7 @@ var controlChecks = []check{
 	{id: "firewalld", test: firewalld},
 	{id: "ufw", test: ufw},
 	{id: "input-denied", test: inputDenied},
-	{id: "selinux-policy", members: true, own: true, test: selinuxPolicy},
+	{id: "selinux-policy", members: true, subject: facts.HostSetup, test: selinuxPolicy},
 	{id: "fapolicyd", test: fapolicyd},
 	{id: "astra-signatures", test: astraSignatures},
 	{id: "astra-integrity", members: true, test: astraIntegrity},

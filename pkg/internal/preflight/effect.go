@@ -8,6 +8,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -18,7 +19,7 @@ func Effect(s converge.Scope, plan step.Plan, waived []string) (findings Finding
 	findings.Refuse(plan.Conflicts())
 	changed := map[string]bool{}
 	for _, each := range plan {
-		changed[each.Host] = changed[each.Host] || each.Name == "kubelet" && slices.ContainsFunc(each.Changes, func(change step.Change) bool { return change.Diff != "" })
+		changed[each.Host] = changed[each.Host] || each.Disrupts == step.Kubelet && slices.ContainsFunc(each.Changes, func(change step.Change) bool { return change.Diff != "" })
 	}
 	for _, t := range s.Targets {
 		if problem := kubelet.Overridden(t); problem != nil && changed[t.Name] {
@@ -54,7 +55,7 @@ func Images(s converge.Scope, plan step.Plan) (findings Findings) {
 // missingImages is for a node whose kubelet is left to pull them. It cannot at a site that gets its images from bundles.
 func missingImages(t converge.Target, plan step.Plan) *finding {
 	// Another tool's nodes have only the images of the pods that have run there.
-	if t.Fresh() || t.Site.Foreign() || t.Cluster.Delivery != spec.Pulled || len(t.Seen.Images) == 0 {
+	if t.Fresh() || !t.Site.Manages(facts.ImageNames) || t.Cluster.Delivery != spec.Pulled || len(t.Seen.Images) == 0 {
 		return nil
 	}
 	var missing []string

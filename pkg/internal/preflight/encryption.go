@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -16,7 +17,7 @@ import (
 // encryption refuses whatever could leave an API server unable to read the Secrets.
 func encryption(s converge.Scope) *fail.Problem {
 	planes := slices.DeleteFunc(slices.Clone(s.Targets), func(t converge.Target) bool { return !t.ControlPlane })
-	if len(planes) == 0 || s.Site.Foreign() {
+	if len(planes) == 0 || !s.Site.Manages(facts.APIFeatures) {
 		return nil
 	}
 	wanted := s.Cluster.ControlPlane.Encryption

@@ -7,7 +7,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -15,7 +15,7 @@ import (
 
 // Quorum refuses a plan that would restart a member which the others cannot do without, or add one to an etcd that is not whole.
 func Quorum(s converge.Scope, plan step.Plan) (findings Findings) {
-	joiners := s.JoiningMembers()
+	joiners := lists.Filter(s.JoiningMembers(), func(t converge.Target) bool { return plan.On(t.Name).Achieves(step.EtcdStarted) })
 	members, healthy := s.EtcdSize(), 0
 	for _, t := range s.EtcdHosts() {
 		if t.Seen.Health.Etcd {
@@ -24,7 +24,7 @@ func Quorum(s converge.Scope, plan step.Plan) (findings Findings) {
 	}
 	for _, each := range plan {
 		switch {
-		case each.Restarts != spec.Etcd:
+		case each.Disrupts != step.EtcdMember:
 		case len(joiners) > 0:
 			findings.Refuse(refusal("etcd-quorum", each.Host, "its etcd would restart while a new member joins",
 				fmt.Sprintf("Do one after the other: first `kubejet apply --limit '!%s'`.", joiners[0].Name)))
@@ -33,9 +33,7 @@ func Quorum(s converge.Scope, plan step.Plan) (findings Findings) {
 				"Bring the others back first."))
 		}
 	}
-	if len(joiners) > 0 {
-		findings.Refuse(fail.Join(takesMembers(s, joiners)))
-	}
+	findings.Refuse(fail.Join(Joins(s, joiners)))
 	return findings
 }
 
@@ -47,7 +45,11 @@ func etcdUnread(site *facts.Site) *fail.Problem {
 	return problem
 }
 
-func takesMembers(s converge.Scope, joiners []converge.Target) (problems []*fail.Problem) {
+// Joins are the reasons why etcd would not take these hosts as new members.
+func Joins(s converge.Scope, joiners []converge.Target) (problems []*fail.Problem) {
+	if len(joiners) == 0 {
+		return nil
+	}
 	if s.Site.Etcd == nil {
 		return []*fail.Problem{etcdUnread(s.Site)}
 	}

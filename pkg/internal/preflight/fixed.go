@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -56,13 +55,14 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 	}
 	for _, t := range s.Targets {
 		_, config := t.Seen.KubeletFiles()
-		unsaid := t.Site.Foreign() && !bytes.Contains(t.Kubelet.Said, []byte(`"cpuManagerPolicy"`))
-		if !t.Fresh() && !unsaid && cpuPolicy(t.Seen.Files[config].Content, t) != cpuPolicy(t.Kubelet.ExtraConfig, t) {
+		wanted, set := cpuPolicy(t.Kubelet.ExtraConfig)
+		// A config that is missing or damaged counts as having the wanted policy, so that it can be mended.
+		running, _ := cpuPolicy(t.Seen.Files[config].Content)
+		if !t.Fresh() && running != "" && running != cmp.Or(wanted, "none") && (set || t.Site.Manages(facts.UnsetSettings)) {
 			problems = append(problems, refusal("setting-fixed", t.Name, "the kubelet's CPU manager policy has changed, and its running pods hold their CPUs by the old one",
 				"Set it back. To change it, remove the node and add it again."))
 		}
-		// The folders of a foreign cluster stay as its hosts have them.
-		if t.Site.Foreign() {
+		if !t.Site.Manages(facts.HostSetup) {
 			continue
 		}
 		if root := containerd.Found(t.Seen).Root; t.Seen.Stage == facts.Member && root != "" && path.Clean(root) != path.Clean(t.StorageDir) {
@@ -92,13 +92,13 @@ func cacheAddress(site *facts.Site) string {
 	return ""
 }
 
-// cpuPolicy takes a config that is missing or damaged to have the wanted policy, so that it can be mended.
-func cpuPolicy(config []byte, t converge.Target) string {
+// cpuPolicy is that of a kubelet's config, and whether the config names it. It is "" for a config that is missing or damaged.
+func cpuPolicy(config []byte) (policy string, set bool) {
 	var settings struct {
 		Policy string `json:"cpuManagerPolicy"`
 	}
 	if len(config) == 0 || yaml.Unmarshal(config, &settings) != nil {
-		_ = yaml.Unmarshal(t.Kubelet.ExtraConfig, &settings) // resolve has checked it
+		return "", false
 	}
-	return cmp.Or(settings.Policy, "none")
+	return cmp.Or(settings.Policy, "none"), settings.Policy != ""
 }

@@ -19,7 +19,7 @@ func memberRole(t converge.Target) *fail.Problem {
 	if t.Cluster.Etcd.OnHost {
 		ours = slices.Contains(slices.Concat(t.Seen.Owned["etcd-install"], t.Seen.Owned[spec.Etcd]), spec.EtcdEnv)
 	}
-	if t.Site.Foreign() && t.Cluster.Etcd.OnHost && t.Seen.Text(spec.EtcdEnv) != "" {
+	if !t.Site.Manages(facts.HostSetup) && t.Cluster.Etcd.OnHost && t.Seen.Text(spec.EtcdEnv) != "" {
 		ours = ours || facts.Fingerprint(t.Seen.Files[spec.EtcdCACert].Content) == facts.Fingerprint(t.Site.EtcdCA)
 	}
 	_, isListed := t.Site.Etcd.Of(t.Name, t.Address)
@@ -113,7 +113,7 @@ func EtcdTrouble(site *facts.Site, names []string) *fail.Problem {
 // Restore checks that the targets may be given a backup with this record, and that the inventory fits it.
 func Restore(s converge.Scope, record facts.Record, encrypted bool) (findings Findings) {
 	findings.Refuse(fail.Join(Fixed(record, s.Cluster.Fixed())))
-	if encrypted && !s.Site.Foreign() && s.Cluster.ControlPlane.Encryption == nil && !namesKeyFile(s) {
+	if encrypted && s.Site.Manages(facts.APIFeatures) && s.Cluster.ControlPlane.Encryption == nil && !namesKeyFile(s) {
 		findings.Refuse(refusal("setting-fixed", "", "kube_encrypt_secret_data is off, and the backup's Secrets are encrypted", "Set it back to true."))
 	}
 	for _, t := range s.TargetHosts() {

@@ -3,8 +3,8 @@ package preflight
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -39,13 +39,10 @@ func Stranger(site *facts.Site, name string) *fail.Problem {
 	return refusal("other-cluster", name, cause, next)
 }
 
-// Ownership refuses control planes that are not those of one cluster, and a foreign cluster that kubejet could not change safely.
+// Ownership refuses control planes that are not those of one cluster.
 func Ownership(site *facts.Site, controlPlanes []string) *fail.Problem {
 	if problem := split(site, controlPlanes); problem != nil {
 		return problem
-	}
-	if site.Foreign() {
-		return unfit(site, controlPlanes)
 	}
 	member := ""
 	for _, name := range controlPlanes {
@@ -85,22 +82,18 @@ func split(site *facts.Site, controlPlanes []string) *fail.Problem {
 // Membership checks that each target is what the inventory takes it for.
 func Membership(s converge.Scope) (findings Findings) {
 	for _, t := range s.TargetHosts() {
-		if problem := cmp.Or(Stranger(s.Site, t.Name), impostor(s.Site, t.Name), otherRuntimeNode(s.Site, t.Name), restoring(s.Site, t.Name), role(t), memberRole(t), identity(t)); problem != nil {
+		if problem := cmp.Or(Stranger(s.Site, t.Name), impostor(s.Site, t.Name), OtherRuntime(s.Site, t.Name), restoring(s.Site, t.Name), role(t), memberRole(t), identity(t)); problem != nil {
 			findings.Refusals = append(findings.Refusals, problem)
 		}
 	}
 	return findings
 }
 
-var ownName = regexp.MustCompile(`--hostname-override=([^\s"]+)|\nETCD_CERT_FILE=\S*/member-(\S+)\.pem`)
-
 // impostor refuses a host that is a node under another name, as after a renamed host or a copied line in the inventory.
 func impostor(site *facts.Site, name string) *fail.Problem {
-	host, actual := site.Hosts[name], name
-	flags, _ := host.KubeletFiles()
-	if match := ownName.FindStringSubmatch(host.Text(flags) + host.Text(spec.EtcdEnv)); match != nil {
-		actual = match[1] + match[2]
-	}
+	host := site.Hosts[name]
+	file, _ := host.KubeletFiles()
+	actual := cmp.Or(facts.Flags(facts.ParseFlagFile(host.Text(file)).Words())["hostname-override"], host.EtcdHostName(), name)
 	if site.API != nil && site.Node(name) == nil && !host.Blank() {
 		for _, node := range site.API.Nodes {
 			if node.MachineID != "" && isHostOf(node, host) {
@@ -147,4 +140,14 @@ func identity(t converge.Target) *fail.Problem {
 			"Set ip back. To move a worker, remove it and add it again.")
 	}
 	return nil
+}
+
+// OtherRuntime is the refusal for a node that does not run its pods with containerd, or nil.
+func OtherRuntime(site *facts.Site, name string) *fail.Problem {
+	node := site.Node(name)
+	if node == nil || node.Runtime == "" || strings.HasPrefix(node.Runtime, "containerd:") {
+		return nil
+	}
+	return refusal("cluster-unfit", name, "it runs its pods with "+node.Runtime+", and kubejet can set up, check and clean only containerd",
+		"Move it to containerd with the tool that built it.")
 }

@@ -24,9 +24,9 @@ var networkChecks = []check{
 	{id: "service-route", test: serviceRoute},
 	{id: "range-overlap", test: rangeOverlap},
 	{id: "bridge-segment", test: bridgeSegment},
-	{id: "vip-in-use", members: true, own: true, test: vipInUse},
-	{id: "dns-cache-placement", members: true, own: true, test: cachePlacement},
-	{id: "resolvers", members: true, own: true, test: resolvers},
+	{id: "vip-in-use", members: true, subject: facts.Manifests, test: vipInUse},
+	{id: "dns-cache-placement", members: true, subject: facts.ClusterDNS, test: cachePlacement},
+	{id: "resolvers", members: true, subject: facts.ClusterDNS, test: resolvers},
 }
 
 func nodeAddress(t converge.Target) *finding {

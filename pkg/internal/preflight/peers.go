@@ -150,7 +150,7 @@ func copyOne(ctx context.Context, n need, from Peer, store *artifact.Store) (ver
 }
 
 func alwaysPulled(n need) bool {
-	if !n.Site.Foreign() || n.Site.API == nil {
+	if n.Site.API == nil || n.Site.Manages(facts.PodNetwork) {
 		return false
 	}
 	return slices.ContainsFunc(n.Site.API.Foreign.DaemonSets, func(set appsv1.DaemonSet) bool {

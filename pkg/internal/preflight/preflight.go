@@ -9,6 +9,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
@@ -63,9 +64,9 @@ type check struct {
 	id string
 	// members is set for a check that also applies to nodes that have joined.
 	members bool
-	// own is set for one that concerns what kubejet leaves alone in a foreign cluster.
-	own  bool
-	test func(converge.Target) *finding
+	// subject, if set, limits the check to the clusters in which kubejet manages that.
+	subject facts.Subject
+	test    func(converge.Target) *finding
 }
 
 // Waivable lists the ids that --ignore-check takes.
@@ -83,11 +84,11 @@ func hostChecks() []check { return slices.Concat(systemChecks, controlChecks, ne
 var dedicatedChecks = []string{"platform", "missing-tools", "clock", "time-service", "node-address", "address-ambiguous", "port-in-use"}
 
 func (c check) concerns(t converge.Target) bool {
-	if c.own && t.Site.Foreign() || t.Dedicated() && (!t.EtcdFresh() || !slices.Contains(dedicatedChecks, c.id)) {
+	if !t.Site.Manages(c.subject) || t.Dedicated() && (!t.EtcdFresh() || !slices.Contains(dedicatedChecks, c.id)) {
 		return false
 	}
 	byHand := t.Seen.JoinedByHand() && t.Seen.Format == 0 && (c.id == "other-nginx" || c.id == "other-runtime")
-	mayGetProxy := t.Kept() && c.id == "other-nginx" && !t.Seen.Health.API
+	mayGetProxy := t.Keeps(facts.Manifests) && c.id == "other-nginx" && !t.Seen.Health.API
 	return t.Fresh() || c.members || byHand || mayGetProxy
 }
 
@@ -108,3 +109,6 @@ func Hosts(s converge.Scope, waived []string) Findings {
 	}
 	return findings
 }
+
+// Warn adds problems that stop nothing.
+func (f *Findings) Warn(problems ...*fail.Problem) { f.Warnings = append(f.Warnings, problems...) }

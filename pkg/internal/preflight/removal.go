@@ -37,7 +37,7 @@ func wrongHost(site *facts.Site, name string) *fail.Problem {
 	if seen == nil {
 		return nil
 	}
-	if problem := cmp.Or(Stranger(site, name), Unvouched(site, name), impostor(site, name), otherRuntimeNode(site, name)); problem != nil {
+	if problem := cmp.Or(Stranger(site, name), Unvouched(site, name), impostor(site, name), OtherRuntime(site, name)); problem != nil {
 		return problem
 	}
 	// A control plane's host names itself in its member list.

@@ -75,7 +75,7 @@ func requests(cpu, memory string) corev1.ResourceList {
 
 // needsOf is nothing in a cluster that another tool built, where a new node takes another's reservations.
 func needsOf(t converge.Target) (needs nodeNeeds) {
-	if t.Site.Foreign() {
+	if !t.Site.Manages(facts.UnsetSettings) {
 		return needs
 	}
 	needs = limitsIn(configfile.Kubelet(t.Cluster, t.Kubelet)).reserved()

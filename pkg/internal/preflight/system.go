@@ -24,7 +24,7 @@ var systemChecks = []check{
 	{id: "other-runtime", test: otherRuntime},
 	{id: "other-nginx", test: otherNginx},
 	{id: "sysctl-override", members: true, test: sysctlOverride},
-	{id: "encryption-dropped", members: true, own: true, test: ownKeysDropped},
+	{id: "encryption-dropped", members: true, subject: facts.APIFeatures, test: ownKeysDropped},
 	{id: "glibc", members: true, test: glibc},
 	{id: "time-service", members: true, test: timeService},
 }
@@ -162,7 +162,7 @@ func otherNginx(t converge.Target) *finding {
 		return nil
 	}
 	file := t.ProxyDir + "/" + proxy.ConfigName()
-	if _, exists := t.Seen.Files[file]; t.ControlPlane || !exists || slices.Contains(t.Seen.Owned["api-proxy"], file) || t.Kept() && spec.IsProxyConfig(t.Seen.Text(file)) {
+	if _, exists := t.Seen.Files[file]; t.ControlPlane || !exists || slices.Contains(t.Seen.Owned["api-proxy"], file) || t.Keeps(facts.Manifests) && spec.IsProxyConfig(t.Seen.Text(file)) {
 		return nil
 	}
 	return &finding{

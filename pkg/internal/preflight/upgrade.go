@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -58,7 +59,7 @@ func Landing(s converge.Scope, waived []string) (findings Findings) {
 			findings.Refuse(refusal("runtime-too-old", t.Name, fmt.Sprintf("containerd_version is %s, and Kubernetes 1.26 and later need 1.6", t.Runtime.Version),
 				"Set it to a newer version. On a cluster that kubejet built, it can also be left out."))
 		}
-		if crictl, _ := spec.ParseVersion(t.Programs.Crictl.Version); t.Site.Foreign() && t.Runtime.Version.AtLeast(2, 0) && !crictl.AtLeast(1, 24) {
+		if crictl, _ := spec.ParseVersion(t.Programs.Crictl.Version); !t.Site.Manages(facts.UnsetSettings) && t.Runtime.Version.AtLeast(2, 0) && !crictl.AtLeast(1, 24) {
 			findings.Refuse(refusal("runtime-too-old", t.Name, fmt.Sprintf("its crictl is %s, which cannot talk to containerd 2", crictl), "Set crictl_version to 1.26.0 or later."))
 		}
 	}
@@ -69,7 +70,7 @@ func Landing(s converge.Scope, waived []string) (findings Findings) {
 func ciliumStep(s converge.Scope) *fail.Problem {
 	running, _ := spec.ParseVersion(s.Site.Record.Versions["cilium_version"]) // zero where none is on record
 	wanted, _ := spec.ParseVersion(s.Cluster.Network.Manifest.Version)        // resolve has read it
-	if s.Cluster.Network.Plugin != spec.Cilium || s.Site.Founding || s.Site.Foreign() || running == (spec.Version{}) || wanted.Minor <= running.Minor+1 {
+	if s.Cluster.Network.Plugin != spec.Cilium || s.Site.Founding || !s.Site.Manages(facts.PodNetwork) || running == (spec.Version{}) || wanted.Minor <= running.Minor+1 {
 		return nil
 	}
 	return refusal("cilium-step", "", fmt.Sprintf("the cluster runs Cilium %s, which cannot go to %s in one step", running, wanted),

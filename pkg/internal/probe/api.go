@@ -23,7 +23,7 @@ var serverURL = regexp.MustCompile(`https://\S+`)
 
 // API reads the cluster, all requests at once.
 func API(ctx context.Context, client *kube.Client) (*facts.API, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	ctx, cancel := context.WithTimeout(ctx, Limit)
 	defer cancel()
 	api := &facts.API{AwaitApproval: map[string]bool{}}
 	group, ctx := errgroup.WithContext(ctx)

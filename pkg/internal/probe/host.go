@@ -24,7 +24,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-const probeLimit = 90 * time.Second
+// Limit bounds one look at a host or at the API.
+const Limit = 90 * time.Second
 
 // PeerSysctls are those that kubespray sets beyond ours. With protectKernelDefaults the kubelet does not start without the first six.
 // They are read on every host, since whether it takes them from a peer is known only afterwards.
@@ -50,7 +51,7 @@ func Host(ctx context.Context, host remote.Runner, machine *spec.Machine) (*fact
 
 // runScript keeps the output out of the log, since it holds the host's files and logs.
 func runScript(ctx context.Context, host remote.Runner, name string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	ctx, cancel := context.WithTimeout(ctx, Limit)
 	defer cancel()
 	return host.Run(ctx, remote.Command{Name: name, Script: render.Script(name), Args: args, Secret: true})
 }
@@ -62,18 +63,27 @@ func unreadable(name string, err error) error {
 	}
 }
 
-func parse(out string, controlPlane bool, asked, answered time.Time) (*facts.Host, error) {
+// splitAnswer parts a probe's answer into its sections of text and the archive of files that follows them.
+func splitAnswer(out string) (sections, map[string]facts.File, error) {
 	text, archive, whole := strings.Cut(out, "\n@files\n")
 	if !whole {
-		return nil, errors.New("the answer was cut short")
+		return nil, nil, errors.New("the answer was cut short")
 	}
 	seen := splitSections(text)
 	if failed := seen["failed"]; len(failed) > 0 {
-		return nil, errors.New(strings.Join(failed, "; "))
+		return nil, nil, errors.New(strings.Join(failed, "; "))
 	}
 	files, err := ReadFiles(archive)
 	if err != nil {
-		return nil, fmt.Errorf("reading the managed files: %w", err)
+		return nil, nil, fmt.Errorf("reading the managed files: %w", err)
+	}
+	return seen, files, nil
+}
+
+func parse(out string, controlPlane bool, asked, answered time.Time) (*facts.Host, error) {
+	seen, files, err := splitAnswer(out)
+	if err != nil {
+		return nil, err
 	}
 	system := seen.pairs("system")
 	host := &facts.Host{

@@ -118,20 +118,6 @@ func TestCutAnswerIsNeverTakenForABlankHost(t *testing.T) {
 	}
 }
 
-func TestManifestOutranksTheRecordedVersion(t *testing.T) {
-	files := map[string]facts.File{spec.ClusterRecord: {Content: []byte(`{"format": 1, "versions": {"kube_version": "1.33.1"}}`)}}
-	version := func() string {
-		site := &facts.Site{Hosts: map[string]*facts.Host{"cp2": {Stage: facts.Member, Files: files}}}
-		Cluster(site, []string{"cp1", "cp2"}, false)
-		return site.Version.String()
-	}
-	recorded := version()
-	files[spec.ManifestDir+"/kube-apiserver.yaml"] = facts.File{Content: []byte("    image: mirror:5000/kube-apiserver:v1.34.2\n")}
-	if upgraded := version(); recorded != "1.33.1" || upgraded != "1.34.2" {
-		t.Errorf("got %s and then %s", recorded, upgraded)
-	}
-}
-
 func TestAFailedQuestionIsNeverTakenForSomethingAbsent(t *testing.T) {
 	if _, err := parse("@failed\nsystemctl does not answer\n"+answer(t, "rocky-arm64"), true, asked, answered); err == nil {
 		t.Error("a host whose units are unknown passed")

@@ -25,15 +25,15 @@ const (
 	explained = 20
 )
 
-// systemNamespaces hold the cluster's own pods.
-var systemNamespaces = []string{metav1.NamespaceSystem, "kube-flannel"}
+// SystemNamespaces hold the cluster's own pods.
+var SystemNamespaces = []string{metav1.NamespaceSystem, "kube-flannel"}
 
 // Pods reads the cluster's own pods, and those of the applications that have not started for want of an image.
 func Pods(ctx context.Context, client *kube.Client) ([]facts.Pod, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	ctx, cancel := context.WithTimeout(ctx, Limit)
 	defer cancel()
 	selectors, pending := []string{}, "status.phase=Pending"
-	for _, namespace := range systemNamespaces {
+	for _, namespace := range SystemNamespaces {
 		selectors, pending = append(selectors, "metadata.namespace="+namespace), pending+",metadata.namespace!="+namespace
 	}
 	list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -107,7 +107,7 @@ func Pod(object *corev1.Pod, now time.Time) (pod facts.Pod, matters bool) {
 		exits = exits || waiting.Reason == "CrashLoopBackOff" || status.State.Terminated != nil && status.State.Terminated.ExitCode != 0 && status.RestartCount > 0
 	}
 	// A static pod is judged on its host.
-	own := slices.Contains(systemNamespaces, pod.Namespace) && !static
+	own := slices.Contains(SystemNamespaces, pod.Namespace) && !static
 	// One with no node is a replica more than there is room for.
 	stuck := object.Status.Phase == corev1.PodPending && pod.Node != "" && now.Sub(object.CreationTimestamp.Time) > slowStart
 	pod.Failing = own && pod.Unpulled == "" && (exits || stuck)

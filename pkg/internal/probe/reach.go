@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -97,4 +98,13 @@ func Connects(ctx context.Context, host remote.Runner, address string) error {
 		return err
 	}
 	return connection.Close()
+}
+
+// ConnectsToURL is Connects for the host and port of a server's URL.
+func ConnectsToURL(ctx context.Context, host remote.Runner, server string) error {
+	parsed, err := url.Parse(server)
+	if err != nil {
+		return err
+	}
+	return Connects(ctx, host, net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "443")))
 }

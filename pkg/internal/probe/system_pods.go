@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,7 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 )
 
-// RefusedApps gives admission's refusal of a new pod for each of these applications of the cluster's own. They go by their label k8s-app or app.
+// RefusedApps gives admission's refusal of a new pod for each of these applications of the cluster's own.
 func RefusedApps(ctx context.Context, client *kube.Client, apps []string) (refusals []string, err error) {
 	templates := map[kube.Workload]corev1.PodTemplateSpec{}
 	daemonSets, err := client.AppsV1().DaemonSets("").List(ctx, metav1.ListOptions{ResourceVersion: "0"})
@@ -30,7 +29,7 @@ func RefusedApps(ctx context.Context, client *kube.Client, apps []string) (refus
 		templates[kube.Workload{Kind: "Deployment", Namespace: each.Namespace, Name: each.Name}] = each.Spec.Template
 	}
 	for workload, template := range templates {
-		if !slices.Contains(apps, cmp.Or(template.Labels["k8s-app"], template.Labels["app"])) {
+		if !slices.Contains(apps, kube.AppOf(template.Labels)) {
 			continue
 		}
 		template.GenerateName = workload.Name + "-"

@@ -53,7 +53,7 @@ func (s *Resolver) addons(public bool) (addons spec.Addons, err error) {
 	}
 	for _, rule := range spec.Variables().Rules {
 		for _, name := range rule.Members() {
-			if s.site.Foreign() && rule.Addon && rule.When == "" && s.inv.reader(r.host).flag(name) {
+			if !s.site.Manages(facts.KubesprayAddons) && rule.Addon && rule.When == "" && s.inv.reader(r.host).flag(name) {
 				addons.Unmanaged = append(addons.Unmanaged, name)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -60,7 +61,7 @@ func (r *reader) artifact(f file, arch string) spec.Artifact {
 	found.Checksum = withAlgorithm(cmp.Or(found.Checksum, r.checksums().Of(f.name, found.Version, arch)))
 	switch {
 	case r.broken[f.version]:
-	case found.Checksum == "sha256:" && r.foreign() && r.table("_kubejet_running")[f.version] == found.Version:
+	case found.Checksum == "sha256:" && !r.manages(facts.UnsetSettings) && r.table("_kubejet_running")[f.version] == found.Version:
 		found.Checksum = spec.NoChecksum + f.name + "-" + found.Version + "-" + arch
 	case found.Checksum == "sha256:":
 		r.invalid(f.checksum, fmt.Sprintf("is needed: kubejet knows no checksum of %s %s for %s", f.name, found.Version, arch),

@@ -9,6 +9,7 @@ import (
 	kubeproxyv1 "k8s.io/kube-proxy/config/v1alpha1"
 
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -54,7 +55,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	cluster.ControlPlane, cluster.Kubelet = s.controlPlane(rest, cluster.Version), rest.kubelet()
 	cluster.Etcd = s.etcd(rest, cluster)
 	rest.tuneKubeProxy(&cluster.KubeProxy)
-	rest.unlessForeign().dnsServers(&cluster.DNS)
+	rest.ifManaged(facts.ClusterDNS).dnsServers(&cluster.DNS)
 	if cluster.API.VIP = rest.vip(); cluster.API.VIP != nil {
 		cluster.API.ExtraSANs = append(cluster.API.ExtraSANs, cluster.API.VIP.APIAddress)
 	}
@@ -67,7 +68,7 @@ func (r *reader) network() spec.Network {
 		Plugin: r.text("kube_network_plugin"), Pods: r.prefix("kube_pods_subnet"), Services: r.prefix("kube_service_addresses"),
 		NodePrefix: r.number("kube_network_node_prefix", 8, 28), NodePorts: r.matching("kube_apiserver_node_port_range", portRange, "30000-32767"),
 	}
-	if network.Pods.Overlaps(network.Services) && !r.foreign() {
+	if network.Pods.Overlaps(network.Services) && r.manages(facts.PodNetwork) {
 		r.invalid(r.first("kube_pods_subnet", "kube_service_addresses"),
 			fmt.Sprintf("overlaps: kube_pods_subnet is %s and kube_service_addresses is %s", network.Pods, network.Services),
 			"Give pods and Services ranges of their own.")
@@ -82,7 +83,7 @@ func (r *reader) network() spec.Network {
 	if r.flag("ipv6_stack") {
 		r.addIPv6(&network)
 	}
-	if r.foreign() {
+	if !r.manages(facts.PodNetwork) {
 		r.foreignNetwork(&network)
 	} else {
 		r.addPlugin(&network)
@@ -108,7 +109,7 @@ func (r *reader) addIPv6(network *spec.Network) {
 // proxyMode is the part of spec.KubeProxy that a node has to know.
 func (r *reader) proxyMode(cluster *spec.Cluster) spec.KubeProxy {
 	if replaced := cluster.Network.Cilium.ReplaceProxy; r.flag("kube_proxy_remove") || replaced {
-		if cluster.Network.Managed() && !replaced && cluster.Network.Plugin != spec.CustomCNI && !r.foreign() {
+		if cluster.Network.Managed() && !replaced && cluster.Network.Plugin != spec.CustomCNI && r.manages(facts.PodNetwork) {
 			r.invalid("kube_proxy_remove", "is true, and "+cluster.Network.Plugin+" does not serve Services by itself", "Remove it, or bring a network that does.")
 		}
 		return spec.KubeProxy{Removed: true}
@@ -128,7 +129,7 @@ func (r *reader) tuneKubeProxy(proxy *spec.KubeProxy) {
 	proxy.ConntrackPerCore, proxy.ConntrackMin = r.number("kube_proxy_conntrack_max_per_core", 0, 1<<30), r.number("kube_proxy_conntrack_min", 0, 1<<30)
 	proxy.MetricsAddress, proxy.NodePortAddresses = r.text("kube_proxy_metrics_bind_address"), r.list("kube_proxy_nodeport_addresses")
 	proxy.FeatureGates, proxy.ExtraConfig = r.gates("kube_proxy_feature_gates"), fields[kubeproxyv1.KubeProxyConfiguration](r, "kube-proxy")
-	if r.foreign() {
+	if !r.manages(facts.UnsetSettings) {
 		proxy.Said = r.saidOfKubeProxy(proxy)
 	}
 }

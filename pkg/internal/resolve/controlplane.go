@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -65,7 +66,7 @@ func (r *reader) certificateSettings(plane *spec.ControlPlane, version spec.Vers
 // pods are the static pods as this host's variables have them.
 func (r *reader) pods(version spec.Version) map[string]spec.Component {
 	plain := func(pod string) spec.Component { return spec.Component{Args: r.flags(pod), SaidArgs: r.saidFlags(pod)} }
-	server := r.unlessForeign().apiServer(version)
+	server := r.ifManaged(facts.APIFeatures).apiServer(version)
 	server.SaidArgs = r.saidFlags(spec.APIServer)
 	pods := map[string]spec.Component{
 		spec.Etcd:      {Args: r.etcdFlags(), SaidArgs: r.etcdFlags()},
@@ -75,7 +76,7 @@ func (r *reader) pods(version spec.Version) map[string]spec.Component {
 		spec.Scheduler: r.component(plain(spec.Scheduler),
 			"kube_kubeadm_scheduler_extra_args", "scheduler_extra_volumes", "kube_scheduler_feature_gates"),
 	}
-	patches := r.unlessForeign().patches()
+	patches := r.ifManaged(facts.APIFeatures).patches()
 	for name, pod := range pods {
 		pod.Patches = patches[name]
 		pods[name] = pod

@@ -285,7 +285,8 @@ nodelocaldns_cpu_requests: 100m
 nodelocaldns_memory_requests: 70Mi
 nodelocaldns_memory_limit: 200Mi
 enable_dns_autoscaler: true
-dns_min_replicas: "{{ [2, groups['k8s_cluster'] | length] | min }}"
+# Kubespray's default counts the hosts, so that adding a second node changes the autoscaler's rule.
+dns_min_replicas: "{{ 2 if _kubejet_defaults > 0 else [2, groups['k8s_cluster'] | length] | min }}"
 dns_nodes_per_replica: 16
 dns_cores_per_replica: 256
 dns_prevent_single_point_failure: "{{ dns_min_replicas | int > 1 }}"

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/inventory"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -74,8 +75,6 @@ func (s *Resolver) etcd(r *reader, cluster *spec.Cluster) spec.EtcdCluster {
 	return etcd
 }
 
-var etcdServersFlag = regexp.MustCompile(`--etcd-servers=(\S+)`)
-
 // etcdServers are the members that etcd has or, while it cannot say, those that an API server dials.
 func (s *Resolver) etcdServers() (servers []netip.Addr) {
 	for _, member := range s.site.Etcd.Voters() {
@@ -83,12 +82,8 @@ func (s *Resolver) etcdServers() (servers []netip.Addr) {
 	}
 	for _, name := range s.inv.ControlPlanes() {
 		if seen := s.site.Hosts[name]; len(servers) == 0 && seen != nil && !s.site.Founding {
-			manifest := seen.Text(spec.StateDir + "/rendered/" + spec.APIServer + ".yaml")
-			if s.site.Foreign() {
-				manifest = seen.Manifest(spec.APIServer)
-			}
-			if match := etcdServersFlag.FindStringSubmatch(manifest); match != nil {
-				for url := range strings.SplitSeq(match[1], ",") {
+			if dialled := facts.PodFlags(s.site.Intended(seen, spec.APIServer))["etcd-servers"]; dialled != "" {
+				for url := range strings.SplitSeq(dialled, ",") {
 					address, _ := netip.ParseAddr(spec.HostIn(url)) // kubespray too writes addresses
 					servers = append(servers, address)
 				}

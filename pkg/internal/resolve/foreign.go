@@ -23,7 +23,9 @@ import (
 // foundSettings are facts for one host: the cluster's settings, and the versions and tuning of the host or its peer.
 func (inv *Inventory) foundSettings(site *facts.Site, name string, unsaid map[string]string) map[string]any {
 	found := untyped(site.Record.Settings)
-	found["_kubejet_foreign"] = true
+	for _, subject := range site.LeftAlone {
+		found[leftAlonePrefix+string(subject)] = true
+	}
 	r := inv.reader(inv.source.Host(name))
 	// Only the inventory knows the address behind a name that the site's DNS serves.
 	if r.defined("loadbalancer_apiserver") {
@@ -67,11 +69,16 @@ func etcdTuning(site *facts.Site, own *facts.Host) map[string]string {
 	return nil
 }
 
-func (r *reader) foreign() bool { return r.value("_kubejet_foreign") == true }
+// leftAlonePrefix begins the facts that carry the site's LeftAlone to each reader.
+const leftAlonePrefix = "_kubejet_left_alone_"
 
-// unlessForeign is the reader for settings that kubejet does not put into effect on a foreign cluster. Their faults do not count there.
-func (r *reader) unlessForeign() *reader {
-	if r.foreign() {
+func (r *reader) manages(subject facts.Subject) bool {
+	return r.value(leftAlonePrefix+string(subject)) != true
+}
+
+// ifManaged is the reader for a subject's settings. Where kubejet does not put them into effect, their faults do not count.
+func (r *reader) ifManaged(subject facts.Subject) *reader {
+	if !r.manages(subject) {
 		return r.inv.reader(r.host)
 	}
 	return r
@@ -79,7 +86,7 @@ func (r *reader) unlessForeign() *reader {
 
 // foreignNetwork keeps of the plugin's settings what a host has to know, and takes its images as they run.
 func (r *reader) foreignNetwork(network *spec.Network) {
-	r.unlessForeign().addPlugin(network)
+	r.ifManaged(facts.PodNetwork).addPlugin(network)
 	network.Manifest, network.Custom, network.Agents, network.Controllers = spec.Artifact{}, spec.CustomOptions{}, nil, nil
 	network.DNSAddress, _ = netip.ParseAddr(r.text(facts.DNSSetting)) // without one, kubeadm's
 	running := r.table("_kubejet_images")

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -15,7 +16,7 @@ func (r *reader) images(kube spec.Version) spec.Images {
 		Pause: r.image("pod_infra"), CoreDNS: r.image("coredns"), Etcd: r.image("etcd"), Extra: r.extraImages(),
 	}
 	for _, image := range []spec.Image{images.CoreDNS, images.Etcd} {
-		if _, last := image.Source().Split(); last != image.Role && !r.foreign() {
+		if _, last := image.Source().Split(); last != image.Role && r.manages(facts.ImageNames) {
 			r.invalid(image.Role+"_image_repo", "does not end in /"+image.Role+", which kubeadm requires", "Push the image under a path that does.")
 		}
 	}
@@ -43,7 +44,7 @@ func (r *reader) image(role string) spec.Image {
 
 // asKnown keeps the name of an image that has only moved to another registry, since a new name would restart its pods.
 func (r *reader) asKnown(image spec.Image) spec.Image {
-	if r.foreign() {
+	if !r.manages(facts.ImageNames) {
 		return r.asRunning(image, r.table("_kubejet_images")[image.Role])
 	}
 	known, sameTag := strings.CutSuffix(r.table("_kubejet_images")[image.Role], ":"+image.Tag)

@@ -13,6 +13,7 @@ import (
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -51,7 +52,7 @@ func (r *reader) kubelet() spec.Kubelet {
 		overlays = append(overlays, r.kubeletOverlay("kubeadm_patches", overlay))
 	}
 	kubelet.ExtraConfig = render.Overlay([]byte("{}"), overlays...)
-	if r.foreign() {
+	if !r.manages(facts.UnsetSettings) {
 		kubelet.Said = r.saidOfKubelet(kubelet)
 	}
 	return kubelet
@@ -102,7 +103,7 @@ func (r *reader) reserved(owner string) map[string]string {
 
 // kubeletPatches have no effect in kubespray's layout, whose kubelet does not read what kubeadm writes.
 func (r *reader) kubeletPatches() []spec.Patch {
-	if r.foreign() {
+	if !r.manages(facts.UnsetSettings) {
 		return nil
 	}
 	return r.patches()[kubeletTarget]

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -88,7 +89,7 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 			differs(name, own, common)
 		}
 	}
-	if len(cluster.Network.Calico.Routing.Peers) > 0 && !r.foreign() && !reflect.DeepEqual(r.value("peers"), first.value("peers")) {
+	if len(cluster.Network.Calico.Routing.Peers) > 0 && r.manages(facts.PodNetwork) && !reflect.DeepEqual(r.value("peers"), first.value("peers")) {
 		differs("peers", r.value("peers"), first.value("peers"))
 	}
 	for _, name := range clusterWideSwitches {

@@ -13,7 +13,7 @@ import (
 )
 
 // A cluster keeps the defaults that it was installed with, since a changed one would restart something that nobody asked to change.
-// This file holds those that depend on the revision. defaults.yaml has one more, drain_retries.
+// This file holds those that depend on the revision. defaults.yaml has drain_retries and dns_min_replicas.
 //
 // Revision 1 took kubespray's defaults where they are safer than kubeadm's, and containerd's usual build wherever that runs.
 
@@ -73,7 +73,7 @@ const oldestStatic = "1.7.16"
 // staticFrom is the version of containerd from which a host gets the static build, or "" for none.
 func staticFrom(site *facts.Site, seen *facts.Host) string {
 	// Revision 0 gave it to more hosts than need it. A cluster of ours goes on so, and its mirror has that build.
-	if site.Defaults() < 1 && !site.Foreign() && !seen.Glibc.AtLeast(2, 35) {
+	if site.Defaults() < 1 && site.Manages(facts.UnsetSettings) && !seen.Glibc.AtLeast(2, 35) {
 		return oldestStatic
 	}
 	if !spec.RunsUsualContainerd(seen.Glibc) {

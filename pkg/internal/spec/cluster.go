@@ -43,6 +43,8 @@ type Cluster struct {
 type RunOptions struct {
 	// KeepEdits is set for every command but apply and doctor --fix, which alone undo a hand edit.
 	KeepEdits bool
+	// CheckAll has every target checked, changed or not.
+	CheckAll bool
 	// These two are set by --ignore-check.
 	SkipNetworkCheck, SkipWorkloads bool
 }

@@ -93,8 +93,12 @@ const (
 // UnverifiedTaint keeps workloads off a new node until the network check has passed there.
 const UnverifiedTaint = "kubejet.io/unverified"
 
-// DNSCacheApp is the k8s-app label of nodelocaldns.
-const DNSCacheApp = "node-local-dns"
+// The k8s-app labels of the cluster's own pods.
+const (
+	KubeProxyApp = "kube-proxy"
+	CoreDNSApp   = "kube-dns"
+	DNSCacheApp  = "node-local-dns"
+)
 
 // EncryptionFlag names the API server's file of keys.
 const EncryptionFlag = "encryption-provider-config"

@@ -104,3 +104,8 @@ func (n Network) DNSService() netip.Addr {
 	}
 	return address
 }
+
+// App is the label of the pods of the network's agent, or "".
+func (n Network) App() string {
+	return map[string]string{Calico: "calico-node", Cilium: Cilium, Flannel: Flannel}[n.Plugin]
+}

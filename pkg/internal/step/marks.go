@@ -45,6 +45,7 @@ var (
 	PodNetworkSet  = Mark{State: "pod network set"}
 	// ProxiesTold comes before the checks, so that a run which is cut off earlier leaves a debt.
 	ProxiesTold     = Mark{State: "proxies told"}
+	RoutingUp       = Mark{State: "routing service up"}
 	RoutesSet       = Mark{State: "routes set"}
 	ServicesWorking = Mark{State: "Services working"}
 	Verified        = Mark{State: "verified"}
@@ -74,3 +75,20 @@ var (
 	Temporary     = Mark{State: "temporary"}
 	CheckPrepared = Mark{State: "check prepared"}
 )
+
+// No step waits for these conditions. The doctor names them to choose the steps that mend a fault.
+var (
+	SwapOff          = Mark{State: "swap off"}
+	Forwarding       = Mark{State: "forwarding on"}
+	RuntimeInstalled = Mark{State: "runtime installed"}
+	MirrorsSet       = Mark{State: "mirrors set"}
+	ProxyRunning     = Mark{State: "API proxy running"}
+	APIServerBack    = Mark{State: "API server back"}
+	CNIInstalled     = Mark{State: "CNI programs installed"}
+	CNIConfigured    = Mark{State: "CNI configured"}
+	CoreDNSApplied   = Mark{State: "CoreDNS applied"}
+	ClusterInfoSet   = Mark{State: "cluster-info set"}
+)
+
+// PodUp is the condition that one of a control plane's static pods runs with its wanted manifest.
+func PodUp(name string) Mark { return Mark{State: "pod " + name + " up"} }

@@ -21,6 +21,14 @@ type Step struct {
 	Changes []Change `json:"changes,omitempty"`
 	// Restarts names what the step interrupts on a running node.
 	Restarts string `json:"restarts,omitempty"`
+	// Disrupts is set where that restart needs one of the planner's guards.
+	Disrupts Disruption `json:"-"`
+	// App is the label of the cluster's own pods that the step replaces, or "".
+	App string `json:"-"`
+	// Resumes is set for a step that completes what an interrupted run began.
+	Resumes bool `json:"-"`
+	// Ordered is set by a component that takes its hosts one at a time by itself. The step is then in no wave.
+	Ordered bool `json:"-"`
 
 	// A step starts when all steps that give a mark in Needs have succeeded, and all that give one in After
 	// have ended. A mark that no step of the plan gives is true already.
@@ -46,6 +54,25 @@ type Step struct {
 	Try func(context.Context, *Job) error `json:"-"`
 	Run func(context.Context, *Job) error `json:"-"`
 }
+
+// Achieves reports whether the step provides any of these conditions, for its own host or for the cluster.
+func (s Step) Achieves(conditions ...Mark) bool {
+	return slices.ContainsFunc(conditions, func(condition Mark) bool {
+		return slices.Contains(s.Gives, condition) || slices.Contains(s.Gives, condition.On(s.Host))
+	})
+}
+
+// Disruption is a kind of restart that can harm a running cluster.
+type Disruption int
+
+// A step that disrupts APIServers restarts them all, one after the other.
+const (
+	Kubelet Disruption = iota + 1
+	Runtime
+	EtcdMember
+	APIServers
+	Host
+)
 
 // Change is one difference between wanted and seen.
 type Change struct {
@@ -116,4 +143,17 @@ func (p Plan) On(host string) Plan {
 		}
 	}
 	return own
+}
+
+// Achieves reports whether any step provides one of these conditions.
+func (p Plan) Achieves(conditions ...Mark) bool {
+	return slices.ContainsFunc(p, func(each Step) bool { return each.Achieves(conditions...) })
+}
+
+// InOwnOrder marks every step as Ordered, and returns the plan.
+func (p Plan) InOwnOrder() Plan {
+	for i := range p {
+		p[i].Ordered = true
+	}
+	return p
 }

@@ -99,3 +99,15 @@ func findImages(ctx context.Context, job *step.Job, from converge.Target, u *uni
 	group.Wait()
 	return errors.Join(errs...)
 }
+
+// Fetcher gets charts through the store, with a node's way to their sources.
+func Fetcher(store *artifact.Store, via artifact.Vantage) func(context.Context, spec.Chart) (spec.Artifact, []byte, error) {
+	return func(ctx context.Context, chart spec.Chart) (spec.Artifact, []byte, error) {
+		file, err := store.Chart(ctx, chart, via)
+		if err != nil {
+			return file, nil, err
+		}
+		content, err := store.ReadFile(file)
+		return file, content, err
+	}
+}

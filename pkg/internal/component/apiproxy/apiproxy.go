@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -31,9 +32,30 @@ func newKind(name, app, mountPath string) kind {
 	return kind{proxy.Pod(), app, proxy.Manifest(), proxy.ConfigName(), mountPath}
 }
 
+// Layout turns the proxy's files as kubejet would write them into those that a worker is to have.
+type Layout interface {
+	// Files are all that may have to change, with the manifest as it will then be.
+	Files(t converge.Target, config, manifest converge.File) (files []converge.File, wanted []byte)
+	// Relisted is only what has to change for the proxy to list the cluster's control planes.
+	Relisted(t converge.Target, config converge.File) []converge.File
+}
+
+// Own is the layout of a cluster that kubejet built.
+type Own struct{}
+
+// Files are the two as they are.
+func (Own) Files(_ converge.Target, config, manifest converge.File) ([]converge.File, []byte) {
+	return []converge.File{config, manifest}, manifest.Content
+}
+
+// Relisted is the whole config.
+func (Own) Relisted(_ converge.Target, config converge.File) []converge.File {
+	return []converge.File{config}
+}
+
 // Plan is the steps for one node. A control plane needs no proxy: its own API server has the port.
 // It hears of a joining control plane only once the marks in joined say that it serves.
-func Plan(t converge.Target, joined []step.Mark) step.Plan {
+func Plan(t converge.Target, layout Layout, joined []step.Mark) step.Plan {
 	if t.Cluster.API.Proxy == nil {
 		return planBalancer(t)
 	} else if t.ControlPlane {
@@ -42,14 +64,8 @@ func Plan(t converge.Target, joined []step.Mark) step.Plan {
 	proxy := kinds[t.Cluster.API.Proxy.Kind]
 	pod := proxy.on(t)
 	manifest := converge.File{Path: proxy.manifestPath, Content: proxy.manifest(pod), Mode: 0o600}
-	part := converge.Part{
-		Name: partName, Title: "set up the local API proxy", Prune: true,
-		Files: []converge.File{proxy.configFile(t), manifest},
-	}
-	if t.Site.Foreign() {
-		part.Prune = false
-		part.Files, manifest.Content = proxy.likeModel(t, part.Files[0], manifest)
-	}
+	part := converge.Part{Name: partName, Title: "set up the local API proxy", Prune: t.Site.Manages(facts.Manifests)}
+	part.Files, manifest.Content = layout.Files(t, proxy.configFile(t), manifest)
 	if t.Fresh() {
 		part.Gives = t.Marks(step.ProxyWritten)
 		return append(part.Plan(t), step.Step{
@@ -63,7 +79,7 @@ func Plan(t converge.Target, joined []step.Mark) step.Plan {
 	}
 	part.Conflict = converge.StrayManifests(t)
 	part.Restarts, part.Running = "the API proxy", t.Seen.Health.API
-	part.Needs, part.Gives = append(t.Marks(step.KubeletSettled, step.RuntimeUp, step.ImagesPulled), joined...), t.Marks(step.APIAtHand)
+	part.Needs, part.Gives = append(t.Marks(step.KubeletSettled, step.RuntimeUp, step.ImagesPulled), joined...), t.Marks(step.APIAtHand, step.ProxyRunning)
 	var before converge.Container
 	part.Before = func(ctx context.Context, job *step.Job) (err error) {
 		before, err = pod.Look(ctx, job)

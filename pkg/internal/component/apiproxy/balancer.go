@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -58,8 +59,8 @@ func hostsEntry(t converge.Target) converge.Part {
 			return nil
 		}
 	}
-	// A member of a foreign cluster knows the name in its own way.
-	if t.Seen.HostsEntry != line && (!t.Kept() || t.Seen.HostsEntry != "" || !t.ControlPlane && !t.Seen.Health.API) {
+	// A member of an adopted cluster knows the name in its own way.
+	if t.Seen.HostsEntry != line && (!t.Keeps(facts.APIEndpoint) || t.Seen.HostsEntry != "" || !t.ControlPlane && !t.Seen.Health.API) {
 		part.Faults = []step.Change{{Action: step.Update, What: "/etc/hosts", Diff: converge.Diff(t.Seen.HostsEntry+"\n", line+"\n")}}
 	}
 	return part

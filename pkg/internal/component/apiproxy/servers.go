@@ -5,13 +5,12 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // PlanServers gives the proxies of workers that are otherwise left alone the control planes as they will be.
 // With required set, a worker that reaches the API now and then does not stops the run. Any other only gets a warning.
-func PlanServers(s converge.Scope, needs []step.Mark, required bool) (plan step.Plan) {
+func PlanServers(s converge.Scope, layout Layout, needs []step.Mark, required bool) (plan step.Plan) {
 	if s.Cluster.API.Proxy == nil {
 		return nil
 	}
@@ -19,7 +18,7 @@ func PlanServers(s converge.Scope, needs []step.Mark, required bool) (plan step.
 		if t.ControlPlane || t.Fresh() {
 			continue
 		}
-		for _, update := range servers(t, needs).Plan(t) {
+		for _, update := range servers(t, layout, needs).Plan(t) {
 			if update.Optional = !required || !t.Seen.Health.API; update.Optional {
 				update.Run, update.Gives = warnOnly(update), t.Marks(step.ProxiesTold)
 			} else {
@@ -31,19 +30,12 @@ func PlanServers(s converge.Scope, needs []step.Mark, required bool) (plan step.
 	return plan
 }
 
-func servers(t converge.Target, needs []step.Mark) converge.Part {
+func servers(t converge.Target, layout Layout, needs []step.Mark) converge.Part {
 	proxy := kinds[t.Cluster.API.Proxy.Kind]
-	pod, config := proxy.on(t), proxy.configFile(t)
-	// A worker of a foreign cluster that was joined by hand and has no proxy is for the doctor.
-	var files []converge.File
-	if seen := t.Seen.Text(config.Path); !t.Site.Foreign() {
-		files = []converge.File{config}
-	} else if spec.IsProxyConfig(seen) {
-		files = t.Like(&t, config.Path, relist(seen, t.Cluster.API.Servers))
-	}
+	pod := proxy.on(t)
 	return converge.Part{
 		Name: partName, Title: "tell the API proxy of the control planes", Unchecked: true, Running: t.Seen.Health.API, Needs: needs,
-		Files: files,
+		Files: layout.Relisted(t, proxy.configFile(t)),
 		Before: func(context.Context, *step.Job) error {
 			if t.Seen.Text(proxy.manifestPath) != "" {
 				return nil

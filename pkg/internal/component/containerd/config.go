@@ -15,11 +15,12 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
+// The paths of the files that kubejet writes beside config.toml.
 const (
-	registryDir  = "/etc/containerd/certs.d"
-	unitFile     = spec.UnitDir + "/containerd.service"
-	proxyFile    = "/etc/containerd/proxy.env"
-	crictlFile   = "/etc/crictl.yaml"
+	RegistryDir  = "/etc/containerd/certs.d"
+	UnitFile     = spec.UnitDir + "/containerd.service"
+	ProxyFile    = "/etc/containerd/proxy.env"
+	CrictlFile   = "/etc/crictl.yaml"
 	baseSpecFile = "/etc/containerd/cri-base.json"
 )
 
@@ -72,7 +73,7 @@ func ownConfig(t converge.Target, layout int) json.RawMessage {
 	running := cri{SELinux: settings.SELinux, Containerd: runtimes{Default: "runc", Runtimes: map[string]runtime{
 		"runc": {Type: "io.containerd.runc.v2", BaseSpec: baseSpecFile, Options: runcOptions{BinaryName: t.Bin("runc"), SystemdCgroup: true}},
 	}}}
-	file, registry := config{Root: t.StorageDir}, registryPath{registryDir, map[string]registryLogin{}}
+	file, registry := config{Root: t.StorageDir}, registryPath{RegistryDir, map[string]registryLogin{}}
 	for host, login := range settings.Logins {
 		registry.Configs[host] = registryLogin{login}
 	}

@@ -10,39 +10,52 @@ import (
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
+// Parts are those of a node's runtime.
+type Parts struct{ Tools, Plugins, Mirrors, Daemon converge.Part }
+
+// Layout turns the parts as kubejet would write them into those that the node is to have.
+type Layout func(converge.Target, Parts) []converge.Part
+
+// Own is the layout of a cluster that kubejet built.
+func Own(_ converge.Target, own Parts) []converge.Part {
+	return []converge.Part{own.Tools, own.Plugins, own.Mirrors, own.Daemon}
+}
+
 // Plan is the steps for one node, but for its images.
-func Plan(t converge.Target) step.Plan {
-	parts := []converge.Part{tools(t), plugins(t), registries(t), daemon(t)}
-	if model := modelOf(t); model != nil {
-		parts = likeModel(t, model)
-	}
-	var plan step.Plan
-	for _, part := range parts {
+func Plan(t converge.Target, layout Layout) (plan step.Plan) {
+	for _, part := range layout(t, Parts{tools(t), plugins(t), registries(t), daemon(t)}) {
 		plan = append(plan, part.Plan(t)...)
 	}
 	return plan
 }
 
+// PauseChanges reports whether the node is to get another pause image.
+func PauseChanges(t converge.Target) bool {
+	pause := Found(t.Seen).Pause
+	return pause != "" && t.Site.Manages(facts.ImageNames) && pause != t.Cluster.Images.Pause.String()
+}
+
 func tools(t converge.Target) converge.Part {
 	return converge.Part{
-		Name: "runtime-tools", Title: "install runc and crictl", Gives: t.Marks(step.ToolsInstalled, step.RuntimeUp),
+		Name: "runtime-tools", Title: "install runc and crictl", Gives: t.Marks(step.ToolsInstalled, step.RuntimeInstalled, step.RuntimeUp),
 		Programs: []converge.Program{
 			{Artifact: t.Programs.Runc, Shape: converge.Binary, Target: t.Bin("runc")},
 			{Artifact: t.Programs.Crictl, Shape: converge.FlatArchive, Target: t.BinDir},
 		},
-		Files: []converge.File{{Path: crictlFile, Content: render.Template("crictl.yaml", spec.CRISocket)}},
+		Files: []converge.File{{Path: CrictlFile, Content: render.Template("crictl.yaml", spec.CRISocket)}},
 	}
 }
 
 func plugins(t converge.Target) converge.Part {
 	part := converge.Part{
-		Name: "cni-plugins", Title: "install the CNI plugins", Gives: t.Marks(step.PodNetworkSet),
+		Name: "cni-plugins", Title: "install the CNI plugins", Gives: t.Marks(step.PodNetworkSet, step.CNIInstalled),
 		Programs: []converge.Program{{Artifact: t.Programs.CNI, Shape: converge.FlatArchive, Target: spec.CNIBinDir}},
 	}
 	// This largest file is the only one that kubeadm does not wait for, so it leaves the processor to the others.
@@ -53,14 +66,14 @@ func plugins(t converge.Target) converge.Part {
 	return part
 }
 
-// credentials finds a login, also one that came in containerd_extra_args.
-var credentials = regexp.MustCompile(`(?m)^(password|auth|identitytoken) =`)
+// Credentials finds a login, also one that came in containerd_extra_args.
+var Credentials = regexp.MustCompile(`(?m)^(password|auth|identitytoken) =`)
 
 // registries needs no restart: containerd reads these files at every pull.
 func registries(t converge.Target) converge.Part {
-	part := converge.Part{Name: "registries", Title: "point containerd at the mirrors", Prune: true, Gives: t.Marks(step.RuntimeUp)}
+	part := converge.Part{Name: "registries", Title: "point containerd at the mirrors", Prune: true, Gives: t.Marks(step.MirrorsSet, step.RuntimeUp)}
 	for _, registry := range t.Runtime.Registries {
-		part.Files = append(part.Files, registryFile(registry))
+		part.Files = append(part.Files, RegistryFile(registry))
 	}
 	for _, host := range slices.Sorted(maps.Keys(t.Runtime.TLS)) {
 		own := t.Runtime.TLS[host]
@@ -72,16 +85,17 @@ func registries(t converge.Target) converge.Part {
 	return part
 }
 
-func registryFile(registry spec.Registry) converge.File {
+// RegistryFile is the hosts.toml of one registry.
+func RegistryFile(registry spec.Registry) converge.File {
 	return converge.File{
-		Path: registryDir + "/" + registry.Prefix + "/hosts.toml", Content: hostsFile(registry),
+		Path: RegistryDir + "/" + registry.Prefix + "/hosts.toml", Content: hostsFile(registry),
 		Secret: slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return len(m.Header) > 0 || strings.Contains(m.Host, "@") }),
 	}
 }
 
 func daemon(t converge.Target) converge.Part {
 	config := configFile(t)
-	if credentials.Match(config.Content) {
+	if Credentials.Match(config.Content) {
 		config.Mode = 0o600
 	}
 	var after []step.Mark
@@ -89,15 +103,15 @@ func daemon(t converge.Target) converge.Part {
 		after = t.Marks(step.ImagesPulled)
 	}
 	return converge.Part{
-		Name: "containerd", Title: "set up containerd", Restarts: "containerd", After: after, FetchEarly: t.Fresh(),
+		Name: "containerd", Title: "set up containerd", Restarts: "containerd", Disrupts: step.Runtime, After: after, FetchEarly: t.Fresh(),
 		Running: t.Seen.Units["containerd.service"].Active, Faults: converge.ServiceFaults(t, "containerd"),
-		Needs: t.Marks(step.KernelReady, step.ToolsInstalled), Gives: t.Marks(step.RuntimeUp),
+		Needs: t.Marks(step.KernelReady, step.ToolsInstalled), Gives: t.Marks(step.RuntimeInstalled, step.RuntimeUp),
 		Programs: []converge.Program{{Artifact: t.Programs.Containerd, Shape: converge.BinArchive, Target: t.BinDir}},
 		Files: []converge.File{
-			{Path: unitFile, Content: render.Template("containerd.service", t.Node)},
+			{Path: UnitFile, Content: render.Template("containerd.service", t.Node)},
 			config,
 			{Path: baseSpecFile, Content: baseSpec(t.Runtime)},
-			{Path: proxyFile, Content: proxyEnvironment(t.HTTPProxy), Secret: true},
+			{Path: ProxyFile, Content: proxyEnvironment(t.HTTPProxy), Secret: true},
 		},
 		Activate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, t) },
 	}

@@ -45,7 +45,8 @@ func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 			pull.Changes = append(pull.Changes, step.Change{Action: step.Create, What: image.String()})
 		}
 	}
-	if len(pull.Pulls) == 0 && !t.Seen.Owed[ImagesOwed] {
+	pull.Resumes = t.Seen.Owed[ImagesOwed]
+	if len(pull.Pulls) == 0 && !pull.Resumes {
 		return nil
 	} else if len(pull.Pulls) == 0 {
 		pull.Changes = []step.Change{converge.Fault("an earlier run did not pin its images")}

@@ -21,7 +21,7 @@ type Settings struct{ Root, Pause string }
 
 // Found reads them from a host's file.
 func Found(seen *facts.Host) Settings {
-	config := readConfig(seen.Text(spec.ContainerdConfig))
+	config := ReadConfig(seen.Text(spec.ContainerdConfig))
 	if config.document == nil {
 		return Settings{}
 	}
@@ -41,7 +41,7 @@ func configFile(t converge.Target) converge.File {
 	}
 	withHeading := func(document json.RawMessage) []byte { return append([]byte(render.Heading), asTOML(document)...) }
 	text := t.Seen.Text(spec.ContainerdConfig)
-	seen := readConfig(text)
+	seen := ReadConfig(text)
 	// The config of a runtime that was there before kubejet is put aside whole.
 	if text == "" || seen.document == nil || t.Seen.Owned["containerd"] == nil {
 		own := withHeading(ownConfig(t, layout))
@@ -67,14 +67,14 @@ func configFile(t converge.Target) converge.File {
 
 // lastWritten is kubejet's share of the file. A host from before the copies has none, and there a file in exactly our style counts as ours.
 // In any other, ours are the keys that we would write now, and those that we write only on request.
-func lastWritten(t converge.Target, seen *foundConfig) json.RawMessage {
-	if written, known := t.Written(spec.ContainerdConfig); known && readConfig(written).document != nil {
-		return readConfig(written).document
+func lastWritten(t converge.Target, seen *Config) json.RawMessage {
+	if written, known := t.Written(spec.ContainerdConfig); known && ReadConfig(written).document != nil {
+		return ReadConfig(written).document
 	}
 	if seen.written == render.Heading+string(asTOML(seen.document)) && len(runtimesOf(seen, seen.document)) == 1 {
 		return seen.document
 	}
-	optional := &foundConfig{document: ownConfig(t, seen.version), version: seen.version}
+	optional := &Config{document: ownConfig(t, seen.version), version: seen.version}
 	optional.set("runtime", map[string]any{"enable_selinux": true})
 	optional.set("images", map[string]any{"registry": map[string]any{"configs": "all"}})
 	return optional.document
@@ -92,13 +92,13 @@ func without(tree, other map[string]any) map[string]any {
 	return tree
 }
 
-func runtimesOf(layout *foundConfig, document json.RawMessage) map[string]any {
+func runtimesOf(layout *Config, document json.RawMessage) map[string]any {
 	found, _, _ := unstructured.NestedMap(treeOf(document), "plugins", layout.plugin("runtime"), "containerd", "runtimes")
 	return found
 }
 
 // theirDefaultRuntime is the patch that keeps an added runtime the default, if it was made so and the inventory names no other.
-func theirDefaultRuntime(seen *foundConfig, additions, own json.RawMessage) json.RawMessage {
+func theirDefaultRuntime(seen *Config, additions, own json.RawMessage) json.RawMessage {
 	defaultIn := func(document json.RawMessage) string {
 		return kube.Text(treeOf(document), "plugins", seen.plugin("runtime"), "containerd", "default_runtime_name")
 	}

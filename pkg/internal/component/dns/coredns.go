@@ -19,9 +19,6 @@ const coreDNSName = "coredns"
 
 // Plan is the steps for all three. CoreDNS and the cache stay when they are turned off, since running pods still ask them.
 func Plan(s converge.Scope) (plan step.Plan) {
-	if s.Site.Foreign() {
-		return amend(s)
-	}
 	settings := s.Cluster.DNS
 	if settings.Managed {
 		plan = coreDNS(s).Plan(s)
@@ -41,18 +38,6 @@ func Plan(s converge.Scope) (plan step.Plan) {
 	return append(plan, planRetired(s)...)
 }
 
-// amend gives a foreign cluster's CoreDNS the version that the inventory names, and leaves all else as it is.
-func amend(s converge.Scope) step.Plan {
-	if s.Site.API == nil || s.Site.API.Foreign.CoreDNS == nil {
-		return nil
-	}
-	deployment := s.Site.API.Foreign.CoreDNS
-	return converge.Amendment{
-		Name: coreDNSName, Title: "update CoreDNS", Restarts: "CoreDNS, one pod at a time", Needs: []step.Mark{step.KubeProxySet}, Gives: []step.Mark{step.DNSApplied},
-		Kind: "Deployment", Workload: deployment.ObjectMeta, Pod: deployment.Spec.Template, Image: s.Cluster.Images.CoreDNS,
-	}.Plan(s)
-}
-
 // autoscalerGone keeps the autoscaler from undoing a number of pods that the inventory now gives.
 var autoscalerGone = step.Mark{State: "autoscaler gone"}
 
@@ -70,7 +55,8 @@ func coreDNS(s converge.Scope) converge.Objects {
 	args := []string{coreDNSName, "--service-cidr", s.Cluster.Network.ServiceRanges(), "--service-dns-domain", s.Cluster.DNS.Domain}
 	dns := converge.Objects{
 		Name: coreDNSName, Title: "set up CoreDNS", Restarts: "CoreDNS, one pod at a time", Images: []spec.Image{image}, Inputs: wanted,
-		Needs: append(s.Leader().Marks(step.KubeadmReady), step.KubeProxySet, step.NetworkApplied, autoscalerGone), Gives: []step.Mark{step.DNSApplied},
+		App:   spec.CoreDNSApp,
+		Needs: append(s.Leader().Marks(step.KubeadmReady), step.KubeProxySet, step.NetworkApplied, autoscalerGone), Gives: []step.Mark{step.DNSApplied, step.CoreDNSApplied},
 		Install: converge.KubeadmAddon(s, "Deployment", args, func(objects []*kube.Object) error {
 			return errors.Join(
 				kube.Edit(objects, "ConfigMap", coreDNSName, func(config *corev1.ConfigMap) error {

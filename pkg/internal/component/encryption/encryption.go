@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -24,8 +25,8 @@ const keyPart = "encryption-key"
 // Without wholeCluster, a control plane only gets the key.
 func Plan(s converge.Scope, wholeCluster bool) (plan step.Plan) {
 	settings := s.Cluster.ControlPlane.Encryption
-	// A new control plane of a foreign cluster gets the key with the pods' other files.
-	if settings == nil || s.Site.Foreign() {
+	// A new control plane of an adopted cluster gets the key with the pods' other files.
+	if settings == nil || !s.Site.Manages(facts.APIFeatures) {
 		return nil
 	}
 	// It is made when it is first needed, so that the plan does not depend on it.
@@ -49,7 +50,7 @@ func Plan(s converge.Scope, wholeCluster bool) (plan step.Plan) {
 	for _, t := range s.Targets {
 		if t.ControlPlane && (t.Seen.Text(spec.EncryptionConfig) == "" || t.Seen.Owed[keyPart]) {
 			plan = append(plan, step.Step{
-				Name: keyPart, Host: t.Name, Title: "write the cluster's encryption key", Gives: t.Marks(step.CAShared),
+				Name: keyPart, Host: t.Name, Title: "write the cluster's encryption key", Gives: t.Marks(step.CAShared), Resumes: t.Seen.Owed[keyPart],
 				Changes: []step.Change{{Action: step.Create, What: spec.EncryptionConfig}},
 				Run:     func(ctx context.Context, job *step.Job) error { return keyFile(shared()).Apply(ctx, job, t) },
 			})
@@ -90,7 +91,7 @@ func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Ob
 		objects.Needs = append(objects.Needs, t.Marks(step.CAShared, step.APIAtHand)...)
 	}
 	if !s.Site.Founding {
-		objects.Interrupts = "kube-apiserver once more, one control plane at a time"
+		objects.Interrupts, objects.Disrupts = "kube-apiserver once more, one control plane at a time", step.APIServers
 	}
 	return objects
 }

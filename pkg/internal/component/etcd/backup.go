@@ -128,7 +128,7 @@ func addKeysOf(ctx context.Context, env step.Env, s converge.Scope, plane conver
 		return err
 	}
 	// A control plane with no member lacks this key.
-	if holder, held := caHolder(s); held && !holdsCA(plane) {
+	if holder, held := CAHolder(s); held && !holdsCA(plane) {
 		more, err := probe.Files(ctx, env.Hosts[holder.Name], spec.EtcdCAKey)
 		if err != nil {
 			return err

@@ -12,8 +12,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// life is what kubespray gives these certificates.
-const life = 36500 * 24 * time.Hour
+// CertificateLife is what kubespray gives these certificates.
+const CertificateLife = 36500 * 24 * time.Hour
 
 var caCreated = step.Mark{State: "etcd's CA created"}
 
@@ -37,8 +37,8 @@ func holdsCA(t converge.Target) bool {
 	return t.Seen.Present[spec.EtcdCACert] && t.Seen.Present[spec.EtcdCAKey]
 }
 
-// caHolder is a host with the key of etcd's CA.
-func caHolder(s converge.Scope) (converge.Target, bool) {
+// CAHolder is a host with the key of etcd's CA.
+func CAHolder(s converge.Scope) (converge.Target, bool) {
 	hosts := s.EtcdHosts()
 	if i := slices.IndexFunc(hosts, holdsCA); i >= 0 {
 		return hosts[i], true
@@ -47,7 +47,7 @@ func caHolder(s converge.Scope) (converge.Target, bool) {
 }
 
 func planCertificates(s converge.Scope) (plan step.Plan) {
-	holder, held := caHolder(s)
+	holder, held := CAHolder(s)
 	creating := !held && s.Site.Founding && len(s.EtcdTargets()) > 0
 	if creating {
 		holder = s.EtcdTargets()[0]
@@ -64,13 +64,13 @@ func planCertificates(s converge.Scope) (plan step.Plan) {
 
 // PlanRenewal is the steps that give the targets new certificates. etcd and its clients read them at each connection.
 func PlanRenewal(s converge.Scope) (plan step.Plan) {
-	holder, _ := caHolder(s)
+	holder, _ := CAHolder(s)
 	for _, t := range s.TargetHosts() {
 		if s.Cluster.Etcd.OnHost && len(roles(t)) > 0 {
 			plan = append(plan, issue(t, holder, roles(t)))
 		}
 	}
-	return plan
+	return plan.InOwnOrder()
 }
 
 func sound(t converge.Target, role string) bool {
@@ -83,7 +83,7 @@ func createCA(t converge.Target) step.Step {
 		Name: "etcd-ca", Host: t.Name, Title: "create etcd's CA", Gives: []step.Mark{caCreated},
 		Changes: []step.Change{{Action: step.Create, What: spec.EtcdCACert}},
 		Run: func(ctx context.Context, job *step.Job) error {
-			pair, err := pki.NewAuthority(pki.Request{CommonName: "etcd-ca", Now: t.Now(), Life: life})
+			pair, err := pki.NewAuthority(pki.Request{CommonName: "etcd-ca", Now: t.Now(), Life: CertificateLife})
 			if err != nil {
 				return err
 			}
@@ -92,7 +92,8 @@ func createCA(t converge.Target) step.Step {
 	}
 }
 
-func caMissing(held bool) error {
+// CAMissing is the refusal to issue a certificate if no host holds that key, and otherwise nil.
+func CAMissing(held bool) error {
 	if held {
 		return nil
 	}
@@ -105,7 +106,7 @@ func caMissing(held bool) error {
 func issue(t, holder converge.Target, lacking []string) step.Step {
 	planned := step.Step{
 		Name: "etcd-certificates", Host: t.Name, Title: "issue etcd's certificates", Needs: []step.Mark{caCreated}, Gives: t.Marks(step.EtcdInstalled),
-		Try: func(context.Context, *step.Job) error { return caMissing(holder.Node != nil) },
+		Try: func(context.Context, *step.Job) error { return CAMissing(holder.Node != nil) },
 	}
 	if !t.Seen.Present[spec.EtcdCACert] || t.Etcd && !holdsCA(t) {
 		planned.Changes = []step.Change{{Action: step.Create, What: spec.EtcdCACert}}
@@ -124,7 +125,7 @@ func issue(t, holder converge.Target, lacking []string) step.Step {
 		}
 		for _, role := range lacking {
 			pair, err := authority.Issue(pki.Request{
-				CommonName: "etcd-" + role + "-" + t.Name, Server: true, Client: true, Now: t.Now(), Life: life,
+				CommonName: "etcd-" + role + "-" + t.Name, Server: true, Client: true, Now: t.Now(), Life: CertificateLife,
 				Names: []string{t.Name, "localhost", "127.0.0.1", t.Address.String(), t.AccessAddress.String(),
 					"etcd", "etcd.kube-system", "etcd.kube-system.svc", "etcd.kube-system.svc." + t.Cluster.DNS.Domain},
 			})

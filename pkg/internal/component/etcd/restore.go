@@ -65,6 +65,20 @@ func PlanRestore(s converge.Scope, from Restoration) (plan step.Plan) {
 		}
 		plan = append(plan, swap)
 	}
+	return plan.InOwnOrder()
+}
+
+// PlanRestoreEnded is the steps that note on each host that the cluster is up again, which lets other commands work.
+func PlanRestoreEnded(s converge.Scope, checksum string) (plan step.Plan) {
+	const script = `printf '%s ended\n' "$2" >"$1.new"; sync "$1.new"; mv "$1.new" "$1"`
+	for _, t := range s.TargetHosts() {
+		if t.Seen.Text(spec.RestoreMark) != "" {
+			plan = append(plan, step.Step{
+				Name: "restored", Host: t.Name, Title: "note that the cluster is up", Needs: []step.Mark{step.Registered, step.Deleted, step.EtcdUp},
+				Run: func(ctx context.Context, job *step.Job) error { return job.Do(ctx, script, spec.RestoreMark, checksum) },
+			})
+		}
+	}
 	return plan
 }
 

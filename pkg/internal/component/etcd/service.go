@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -19,8 +20,17 @@ import (
 
 const upLimit = 4 * time.Minute
 
+// Layout turns a member's unit and environment as kubejet would write them into the files that the member is to have.
+type Layout func(t converge.Target, unit, environment converge.File) []converge.File
+
+// Own is the layout of a member that kubejet installed.
+func Own(t converge.Target, unit, environment converge.File) []converge.File {
+	environment.Content = append(environment.Content, V2Exit(t)...)
+	return []converge.File{unit, environment}
+}
+
 // PlanService is the steps for etcd as a service of the host. Members that work restart one at a time, after those that do not.
-func PlanService(s converge.Scope) step.Plan {
+func PlanService(s converge.Scope, layout Layout) step.Plan {
 	if !s.Cluster.Etcd.OnHost {
 		return nil
 	}
@@ -29,7 +39,7 @@ func PlanService(s converge.Scope) step.Plan {
 	var working []converge.Target
 	for _, t := range s.TargetHosts() {
 		switch {
-		case !t.Etcd && t.ControlPlane && (!t.Site.Foreign() || t.Cluster.Etcd.Backups != nil):
+		case !t.Etcd && t.ControlPlane && (t.Site.Manages(facts.HostSetup) || t.Cluster.Etcd.Backups != nil):
 			plan = append(plan, converge.Part{Name: "etcd-tools", Title: "install etcd's tools", Unchecked: true, Programs: Programs(t)}.Plan(t)...)
 		case !t.Etcd:
 		case t.EtcdFresh():
@@ -37,13 +47,13 @@ func PlanService(s converge.Scope) step.Plan {
 		case t.Seen.Health.Etcd:
 			working = append(working, t)
 		default:
-			plan, before = append(plan, running(t, nil).Plan(t)...), append(before, step.EtcdUp.On(t.Name))
+			plan, before = append(plan, running(t, layout, nil).Plan(t)...), append(before, step.EtcdUp.On(t.Name))
 		}
 	}
 	for _, t := range working {
-		plan, before = append(plan, running(t, slices.Clone(before)).Plan(t)...), append(before, step.EtcdUp.On(t.Name))
+		plan, before = append(plan, running(t, layout, slices.Clone(before)).Plan(t)...), append(before, step.EtcdUp.On(t.Name))
 	}
-	return plan
+	return plan.InOwnOrder()
 }
 
 // Programs are etcd, etcdctl and etcdutl.
@@ -83,21 +93,22 @@ func environment(t converge.Target) []byte {
 	maps.Copy(flags, t.EtcdFlags)
 	content := []byte(render.Heading)
 	for _, flag := range slices.Sorted(maps.Keys(flags)) {
-		content = append(content, setting(flag, flags[flag])...)
+		content = append(content, Setting(flag, flags[flag])...)
 	}
 	return fmt.Appendf(content, "\nETCDCTL_ENDPOINTS=https://127.0.0.1:2379\nETCDCTL_CACERT=%s\nETCDCTL_CERT=%s.pem\nETCDCTL_KEY=%[2]s-key.pem\n", spec.EtcdCACert, admin)
 }
 
-func variable(flag string) string {
+// Variable is the name that a flag has in the environment.
+func Variable(flag string) string {
 	return "ETCD_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// setting is a flag as a line of the environment.
-func setting(flag, value string) string {
+// Setting is a flag as a line of the environment.
+func Setting(flag, value string) string {
 	if !plainValue.MatchString(value) {
 		value = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`").Replace(value) + `"`
 	}
-	return variable(flag) + "=" + value + "\n"
+	return Variable(flag) + "=" + value + "\n"
 }
 
 // PlanInstall is the step that puts etcd on a host without starting it.
@@ -123,7 +134,7 @@ func start(s converge.Scope, t converge.Target) step.Plan {
 	up := step.Step{
 		Name: "etcd-up", Host: t.Name, Title: "wait for etcd", Needs: t.Marks(step.EtcdStarted, step.EtcdVoting), Gives: t.Marks(step.EtcdUp),
 		Run: func(ctx context.Context, job *step.Job) error {
-			if err := awaitUp(ctx, job, false); err != nil {
+			if err := awaitUp(ctx, job, t); err != nil {
 				return err
 			}
 			return job.Do(ctx, `rm -f "$1"`, spec.EtcdStart)
@@ -136,15 +147,16 @@ func start(s converge.Scope, t converge.Target) step.Plan {
 	return step.Plan{begin, up}
 }
 
-func running(t converge.Target, before []step.Mark) converge.Part {
+func running(t converge.Target, layout Layout, before []step.Mark) converge.Part {
+	own := files(t)
 	part := converge.Part{
-		Name: spec.Etcd, Title: "set up etcd", Restarts: spec.Etcd, Running: t.Seen.Health.Etcd, Unchecked: true,
-		Programs: Programs(t), Files: memberFiles(t), Needs: append(before, step.EtcdInstalled.On(t.Name)), Gives: t.Marks(step.EtcdUp),
+		Name: spec.Etcd, Title: "set up etcd", Restarts: spec.Etcd, Disrupts: step.EtcdMember, Running: t.Seen.Health.Etcd, Unchecked: true,
+		Programs: Programs(t), Files: layout(t, own[0], own[1]), Needs: append(before, step.EtcdInstalled.On(t.Name)), Gives: t.Marks(step.EtcdUp),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			if err := restart(ctx, job); err != nil {
 				return err
 			}
-			if err := awaitUp(ctx, job, kubesprayed(t)); err != nil || !leavingV2(t) {
+			if err := awaitUp(ctx, job, t); err != nil || !leavingV2(t) {
 				return err
 			}
 			return awaitSnapshot(ctx, job, t)
@@ -164,15 +176,10 @@ func restart(ctx context.Context, job *step.Job) error {
 	return job.Do(ctx, "systemctl -q enable etcd; systemctl stop etcd; systemctl reset-failed etcd 2>/dev/null || true; systemctl start --no-block etcd")
 }
 
-func awaitUp(ctx context.Context, job *step.Job, kubesprayed bool) error {
+func awaitUp(ctx context.Context, job *step.Job, t converge.Target) error {
 	lookedAt := time.Now()
 	err := job.Wait(ctx, spec.Etcd, upLimit, func(ctx context.Context) error {
-		var err error
-		if kubesprayed {
-			err = job.DoScript(ctx, "etcd-health", nil)
-		} else {
-			err = job.Healthy(ctx, spec.EtcdHealthURL)
-		}
+		err := t.EtcdHealthy(ctx, job)
 		if err != nil && time.Since(lookedAt) > 2*time.Second {
 			if lookedAt = time.Now(); job.Crashes(ctx, spec.Etcd) >= 3 {
 				return step.Hopeless(errors.New("it exits soon after it starts"))

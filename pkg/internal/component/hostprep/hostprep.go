@@ -18,12 +18,12 @@ import (
 func Plan(t converge.Target) step.Plan {
 	var plan step.Plan
 	for _, part := range []converge.Part{modules(t), sysctls(t), swap(t), linkManagers(t)} {
-		// A member of a foreign cluster has files of its own for these, and gets ours only when those fail.
-		if !t.Kept() || len(part.Faults) > 0 || t.Seen.Owned[part.Name] != nil || t.Seen.Owed[part.Name] {
+		// A member of an adopted cluster has files of its own for these, and gets ours only when those fail.
+		if !t.Keeps(facts.HostSetup) || len(part.Faults) > 0 || t.Seen.Owned[part.Name] != nil || t.Seen.Owed[part.Name] {
 			plan = append(plan, part.Plan(t)...)
 		}
 	}
-	return slices.Concat(plan, selinux(t).Plan(t), firewalld(t), ufw(t), timeService(t).Plan(t), resolver(t).Plan(t))
+	return slices.Concat(plan, selinux(t).Plan(t), firewalld(t), ufw(t), timeService(t).Plan(t))
 }
 
 // PlanDedicated is the steps for a host that only runs etcd.
@@ -44,7 +44,7 @@ func modules(t converge.Target) converge.Part {
 	// A module that is missing altogether has been refused, or waived.
 	toLoad := slices.DeleteFunc(slices.Clone(wanted), func(module string) bool { return t.Seen.Modules[module] != facts.Loadable })
 	part := converge.Part{
-		Name: "modules", Title: "load kernel modules", Gives: t.Marks(modulesLoaded, step.KernelReady),
+		Name: "modules", Title: "load kernel modules", Gives: t.Marks(modulesLoaded, step.Forwarding, step.KernelReady),
 		Files: []converge.File{{Path: "/etc/modules-load.d/kubejet.conf", Content: render.Template("modules.conf", wanted)}},
 		Activate: func(ctx context.Context, job *step.Job) error {
 			return job.Do(ctx, `for module; do modprobe "$module"; done`, toLoad...)
@@ -52,7 +52,7 @@ func modules(t converge.Target) converge.Part {
 	}
 	for _, module := range toLoad {
 		// The kernel loads the others when they are first used.
-		if !t.Kept() || module == "br_netfilter" {
+		if !t.Keeps(facts.HostSetup) || module == "br_netfilter" {
 			part.Faults = append(part.Faults, converge.Fault("the module "+module+" is not loaded"))
 		}
 	}
@@ -61,11 +61,11 @@ func modules(t converge.Target) converge.Part {
 
 func sysctls(t converge.Target) converge.Part {
 	file := converge.File{Path: spec.SysctlFile, Content: render.Template("sysctl.conf", t.Sysctls)}
-	part := converge.Part{Name: "sysctls", Title: "set sysctls", Files: []converge.File{file}, Needs: t.Marks(modulesLoaded)}
+	part := converge.Part{Name: "sysctls", Title: "set sysctls", Files: []converge.File{file}, Needs: t.Marks(modulesLoaded), Gives: t.Marks(step.Forwarding)}
 	// A new value can break a node, so it goes to one at a time. A repair goes everywhere at once.
 	part.Gradual = t.Working() && t.Seen.Text(file.Path) != string(file.Content)
 	if !part.Gradual {
-		part.Gives = t.Marks(step.KernelReady)
+		part.Gives = t.Marks(step.Forwarding, step.KernelReady)
 	}
 	var values []string
 	for _, key := range slices.Sorted(maps.Keys(t.Sysctls)) {
@@ -81,14 +81,14 @@ func sysctls(t converge.Target) converge.Part {
 }
 
 func swap(t converge.Target) converge.Part {
-	part := converge.Part{Name: "swap", Title: "turn swap off for good", Gives: t.Marks(step.KernelReady)}
+	part := converge.Part{Name: "swap", Title: "turn swap off for good", Gives: t.Marks(step.SwapOff, step.KernelReady)}
 	if !t.Kubelet.FailSwapOn {
 		return part
 	}
 	if t.Seen.SwapOn {
 		part.Faults = append(part.Faults, converge.Fault("swap is on"))
 	}
-	if t.Seen.SwapAtBoot || !t.Seen.Units["swap.target"].Masked && !t.Kept() {
+	if t.Seen.SwapAtBoot || !t.Seen.Units["swap.target"].Masked && !t.Keeps(facts.HostSetup) {
 		part.Faults = append(part.Faults, converge.Fault("a reboot could turn swap on"))
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {

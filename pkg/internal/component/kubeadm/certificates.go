@@ -3,6 +3,7 @@ package kubeadm
 import (
 	"bytes"
 	"context"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/pki"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
@@ -139,4 +141,25 @@ func leafFault(t converge.Target, base string) string {
 		}
 	}
 	return ""
+}
+
+// withKnownNames is the cluster with the names that its clients may know the API by:
+// those that a restore has noted, and those in a certificate of an adopted cluster that are no node's.
+func withKnownNames(t converge.Target) *spec.Cluster {
+	noted := strings.Fields(t.Seen.Text(spec.APINames))
+	if t.Site.Manages(facts.APIEndpoint) && len(noted) == 0 {
+		return t.Cluster
+	}
+	cluster, names := *t.Cluster, slices.Concat(t.Cluster.API.ExtraSANs, noted)
+	for _, model := range []*converge.Target{&t, t.Peer} {
+		if model == nil {
+			break
+		}
+		certificate, _ := model.Seen.Certificate(spec.PKIDir + "/apiserver.crt")
+		names = append(names, slices.DeleteFunc(slices.Clone(certificate.Names), func(name string) bool {
+			return t.Site.Node(name) != nil || slices.ContainsFunc(cluster.API.Servers, func(server netip.AddrPort) bool { return server.Addr().String() == name })
+		})...)
+	}
+	cluster.API.ExtraSANs = slices.Compact(slices.Sorted(slices.Values(names)))
+	return &cluster
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -24,11 +25,11 @@ func PlanClusterInfo(s converge.Scope, leaving []string) step.Plan {
 	old, host := s.Site.API.ClusterInfo, spec.HostIn(s.Site.API.ClusterInfo)
 	// A name, or an address that the site has put into the certificates, is its own choice.
 	address, err := netip.ParseAddr(host)
-	if err != nil || address.IsLoopback() || slices.Contains(s.Cluster.API.ExtraSANs, host) && !isNode(s, address, leaving) {
+	if err != nil || address.IsLoopback() || slices.Contains(s.Cluster.API.ExtraSANs, host) && !s.Site.IsAddressOf(address, leaving) {
 		return nil
 	}
-	// A foreign cluster may have a balancer that the inventory does not name.
-	if s.Site.Foreign() && !isNode(s, address, leaving) && !s.Site.API.Foreign.Dead[host] {
+	// An adopted cluster may have a balancer that the inventory does not name.
+	if !s.Site.Manages(facts.APIEndpoint) && !s.Site.IsAddressOf(address, leaving) && !s.Site.API.Foreign.Dead[host] {
 		return nil
 	}
 	for name, node := range s.Site.API.Nodes {
@@ -41,7 +42,7 @@ func PlanClusterInfo(s converge.Scope, leaving []string) step.Plan {
 	}
 	wanted := configfile.URL(s.Cluster.API.At(s.Leader().Address))
 	return step.Plan{{
-		Name: "cluster-info", Title: "point cluster-info at a control plane that stays", Needs: []step.Mark{step.APIUp}, Gives: []step.Mark{step.Rerouted},
+		Name: "cluster-info", Title: "point cluster-info at a control plane that stays", Needs: []step.Mark{step.APIUp}, Gives: []step.Mark{step.ClusterInfoSet, step.Rerouted},
 		Changes: []step.Change{{Action: step.Update, What: "its server to " + wanted + ", now " + old}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
@@ -55,8 +56,4 @@ func PlanClusterInfo(s converge.Scope, leaving []string) step.Plan {
 			})
 		},
 	}}
-}
-
-func isNode(s converge.Scope, address netip.Addr, names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return s.Site.Node(name) != nil && s.Site.Node(name).Address == address })
 }

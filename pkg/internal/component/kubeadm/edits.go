@@ -21,7 +21,7 @@ const supersededLabel = "    kubejet.io/superseded: \"true\"\n"
 // editedManifest is the pod's manifest if it has been edited by hand, or "". One with another version was written by plain kubeadm.
 func editedManifest(t converge.Target, pod string) string {
 	seen, rendered := strings.Replace(t.Seen.StaticPod(pod), supersededLabel, "", 1), t.Seen.Rendered(pod)
-	if t.Site.Foreign() || !t.Cluster.Run.KeepEdits || seen == rendered || facts.ParsePod(seen) == nil || facts.ImageTag(seen) != facts.ImageTag(rendered) {
+	if !t.Site.Manages(facts.Manifests) || !t.Cluster.Run.KeepEdits || seen == rendered || facts.ParsePod(seen) == nil || facts.ImageTag(seen) != facts.ImageTag(rendered) {
 		return ""
 	}
 	return seen

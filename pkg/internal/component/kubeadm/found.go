@@ -16,7 +16,7 @@ import (
 )
 
 // found is the steps that make a blank host a control plane of a new cluster.
-func found(s converge.Scope, t converge.Target) step.Plan {
+func found(s converge.Scope, t converge.Target, layout Layout) step.Plan {
 	founders := s.Founders()
 	if s.Cluster.Etcd.OnHost {
 		founders = t.EtcdEntry()
@@ -24,7 +24,7 @@ func found(s converge.Scope, t converge.Target) step.Plan {
 		founders = cmp.Or(t.Seen.Founders, founders)
 	}
 	config := configfile.LocalInit(withKnownNames(t), t.Node, configfile.EtcdStart{Members: founders, New: true})
-	wait := awaitAPI(t)
+	wait := awaitAPI(t, layout)
 	if s.Leader().Name == t.Name {
 		wait.Gives = append(wait.Gives, step.APIUp)
 	}
@@ -34,11 +34,11 @@ func found(s converge.Scope, t converge.Target) step.Plan {
 		}
 	}
 	known := func(context.Context, *step.Job) ([]byte, error) { return config, nil }
-	return slices.Concat(step.Plan{shareCA(s, t, founders, config)}, start(t, known), step.Plan{wait})
+	return slices.Concat(step.Plan{shareCA(s, t, founders, config)}, start(t, layout, known), step.Plan{wait})
 }
 
 // joinPlane is the steps that make a blank host one more control plane. It starts as a founder does, once etcd expects it.
-func joinPlane(s converge.Scope, t converge.Target) step.Plan {
+func joinPlane(s converge.Scope, t converge.Target, layout Layout) step.Plan {
 	source := caHolder(s)
 	share := step.Step{
 		Name: "ca", Host: t.Name, Title: "copy the cluster's CA", Needs: t.Marks(step.KubeadmReady), Gives: t.Marks(step.CAShared),
@@ -50,15 +50,15 @@ func joinPlane(s converge.Scope, t converge.Target) step.Plan {
 			return copyCA(ctx, job, source)
 		},
 	}
-	wait := awaitAPI(t)
+	wait := awaitAPI(t, layout)
 	wait.Needs = t.Marks(step.KubeletStarted, step.EtcdVoting)
-	return slices.Concat(step.Plan{share}, start(t, func(ctx context.Context, job *step.Job) ([]byte, error) {
+	return slices.Concat(step.Plan{share}, start(t, layout, func(ctx context.Context, job *step.Job) ([]byte, error) {
 		members, err := job.Shell(ctx, `cat "$1/founders"`, spec.StateDir)
 		return configfile.LocalInit(withKnownNames(t), t.Node, configfile.EtcdStart{Members: strings.TrimSpace(members)}), err
 	}), step.Plan{wait})
 }
 
-func start(t converge.Target, config func(context.Context, *step.Job) ([]byte, error)) step.Plan {
+func start(t converge.Target, layout Layout, config func(context.Context, *step.Job) ([]byte, error)) step.Plan {
 	part := converge.Part{
 		Name: "init", Title: "start the control plane",
 		Faults: []step.Change{{Action: step.Create, What: strings.Join(ownEtcd(t, slices.Clone(spec.ControlPlanePods)...), ", ")}},
@@ -67,18 +67,15 @@ func start(t converge.Target, config func(context.Context, *step.Job) ([]byte, e
 		Activate: func(ctx context.Context, job *step.Job) error {
 			content, err := config(ctx, job)
 			if err == nil {
-				err = job.DoScript(ctx, "init", bytes.NewReader(content), t.BinDir, sharedPhases(t))
+				err = job.DoScript(ctx, "init", bytes.NewReader(content), t.BinDir, sharedPhases(t, layout))
 			}
 			return err
 		},
 	}
-	for _, pod := range controlPlanePods(t) {
+	for _, pod := range controlPlanePods(t, layout) {
 		part.Files = append(part.Files, pod.files...)
 	}
-	if copiesPods(t) && t.Seen.Stage != facts.Founding {
-		part.Faults = append(part.Faults, step.Change{Action: step.Create, What: "the files that those read, from " + t.Peer.Name})
-		part.Before = func(ctx context.Context, job *step.Job) error { return copyPodFiles(ctx, job, t) }
-	}
+	layout.Supply(t, &part)
 	if !t.Cluster.Etcd.OnHost {
 		part.Gives = append(part.Gives, step.EtcdStarted.On(t.Name))
 	}
@@ -86,12 +83,12 @@ func start(t converge.Target, config func(context.Context, *step.Job) ([]byte, e
 }
 
 // sharedPhases are those of `kubeadm init` that wait, or that concern the whole cluster.
-func sharedPhases(t converge.Target) string {
+func sharedPhases(t converge.Target, layout Layout) string {
 	phases := "wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,kubelet-finalize,addon"
 	if t.Cluster.Version.AtLeast(1, 26) {
 		phases += ",show-join-command"
 	}
-	if copiesPods(t) {
+	if manifest, _ := layout.Manifest(t, spec.APIServer); manifest != "" {
 		phases += ",control-plane"
 	}
 	return phases
@@ -123,9 +120,9 @@ func shareCA(s converge.Scope, t converge.Target, founders string, config []byte
 	return share
 }
 
-func awaitAPI(t converge.Target) step.Step {
-	wait := step.Step{Name: "api-server", Host: t.Name, Title: "wait for the API server", Gives: t.Marks(step.APIAtHand, step.Changed)}
-	pods := controlPlanePods(t)
+func awaitAPI(t converge.Target, layout Layout) step.Step {
+	wait := step.Step{Name: "api-server", Host: t.Name, Title: "wait for the API server", Gives: t.Marks(step.APIAtHand, step.APIServerBack, step.Changed)}
+	pods := controlPlanePods(t, layout)
 	wait.Run = func(ctx context.Context, job *step.Job) error {
 		// etcd comes first, so that a failure is blamed on the right one.
 		for _, pod := range pods[:len(pods)-2] {

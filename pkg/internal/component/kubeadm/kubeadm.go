@@ -15,20 +15,38 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
+// Layout says where a control plane's static pods come from.
+type Layout interface {
+	// Manifest is the pod's as it should be, with those of its files that have to change. It is "" where kubeadm renders it.
+	Manifest(t converge.Target, pod string) (manifest string, changed []converge.File)
+	// Supply adds to the part that starts a new control plane whatever else those manifests rely on.
+	Supply(t converge.Target, start *converge.Part)
+}
+
+// Own is the layout of a cluster that kubejet built, where kubeadm renders every pod.
+type Own struct{}
+
+// Manifest leaves it to kubeadm.
+func (Own) Manifest(converge.Target, string) (string, []converge.File) { return "", nil }
+
+// Supply has nothing to add.
+func (Own) Supply(converge.Target, *converge.Part) {}
+
 // Plan is the steps for one node, but for a worker's join.
-func Plan(s converge.Scope, t converge.Target) step.Plan {
+func Plan(s converge.Scope, t converge.Target, layout Layout) step.Plan {
 	plan := PlanTools(t)
 	switch {
 	case !t.ControlPlane:
 		return plan
 	case t.JoinsAsPlane():
-		return slices.Concat(plan, record(t).Plan(t), joinPlane(s, t))
+		return slices.Concat(plan, record(t).Plan(t), joinPlane(s, t, layout))
 	case t.Fresh():
-		return slices.Concat(plan, record(t).Plan(t), found(s, t))
+		return slices.Concat(plan, record(t).Plan(t), found(s, t, layout))
 	}
-	plan = slices.Concat(plan, record(t).Plan(t), certificates(s, t).Plan(t), PlanPods(t, spec.ControlPlanePods...), restartPods(t).Plan(t))
-	if wait := awaitAPI(t); len(t.RemadePods()) > 0 && !slices.ContainsFunc(plan, func(each step.Step) bool { return each.Name == wait.Name }) {
-		wait.Needs = t.Marks(step.KubeletSettled, podUp(spec.Etcd), podUp(spec.APIServer))
+	plan = slices.Concat(plan, record(t).Plan(t), certificates(s, t).Plan(t), PlanPods(t, layout, spec.ControlPlanePods...), restartPods(t, layout).Plan(t))
+	if len(t.RemadePods()) > 0 && !plan.Achieves(step.APIServerBack) {
+		wait := awaitAPI(t, layout)
+		wait.Needs = t.Marks(step.KubeletSettled, step.PodUp(spec.Etcd), step.PodUp(spec.APIServer))
 		plan = append(plan, wait)
 	}
 	return plan
@@ -36,7 +54,7 @@ func Plan(s converge.Scope, t converge.Target) step.Plan {
 
 // PlanTools is the steps that give a node its kubeadm, and what that reads.
 func PlanTools(t converge.Target) step.Plan {
-	if t.Kept() {
+	if t.Keeps(facts.Manifests) {
 		return programs(t).Plan(t)
 	}
 	return slices.Concat(programs(t).Plan(t), patches(t).Plan(t))
@@ -52,7 +70,7 @@ func programs(t converge.Target) converge.Part {
 		Name: "kubeadm", Title: "install kubeadm", Unchecked: true, Gives: t.Marks(step.KubeadmReady),
 		Programs: []converge.Program{{Artifact: t.Programs.Kubeadm, Shape: converge.Binary, Target: t.Bin("kubeadm")}},
 	}
-	if t.ControlPlane && (!t.Kept() || t.Seen.Programs["kubectl"].Dir != "") {
+	if t.ControlPlane && (!t.Keeps(facts.HostSetup) || t.Seen.Programs["kubectl"].Dir != "") {
 		part.Title = "install kubeadm and kubectl"
 		part.Programs = append(part.Programs, converge.Program{Artifact: t.Programs.Kubectl, Shape: converge.Binary, Target: t.Bin("kubectl")})
 	}
@@ -75,9 +93,9 @@ func patches(t converge.Target) converge.Part {
 	return part
 }
 
-// record is empty for a foreign cluster, whose record is read from what runs.
+// record is empty for an adopted cluster, whose record is read from what runs.
 func record(t converge.Target) converge.Part {
-	if t.Site.Foreign() {
+	if !t.Site.Manages(facts.UnsetSettings) {
 		return converge.Part{}
 	}
 	content := render.JSON(facts.Record{

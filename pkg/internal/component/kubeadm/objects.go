@@ -9,7 +9,9 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -20,18 +22,23 @@ var adminBound = step.Mark{State: "admin bound"}
 
 // PlanCluster is the steps that put into the cluster what kubeadm itself needs there to join and upgrade nodes.
 func PlanCluster(s converge.Scope) step.Plan {
-	if s.Site.Foreign() {
-		return PlanConfig(s)
-	}
-	return slices.Concat(PlanConfig(s), bootstrapRules(s).Plan(s))
+	return slices.Concat(sharedConfig(s).Plan(s), bootstrapRules(s).Plan(s))
 }
 
-// PlanConfig is the one of those steps that uploads kubeadm's configuration.
-func PlanConfig(s converge.Scope) step.Plan {
-	if s.Site.Foreign() {
-		return PlanStoredConfig(s, nil)
+// PlanEtcdEndpoints is the step that uploads kubeadm's configuration if that names other members of etcd than there will be.
+func PlanEtcdEndpoints(s converge.Scope) step.Plan {
+	if !EtcdEndpointsStale(s) {
+		return nil
 	}
 	return sharedConfig(s).Plan(s)
+}
+
+// EtcdEndpointsStale reports whether it does.
+func EtcdEndpointsStale(s converge.Scope) bool {
+	if !s.Cluster.Etcd.OnHost || s.Site.API == nil {
+		return false
+	}
+	return !slices.Equal(lists.Unique(s.Site.API.SharedConfig().Etcd.External.Endpoints), lists.Unique(s.Cluster.Etcd.Endpoints()))
 }
 
 // phase runs one of `kubeadm init` on the leader. Watched are the objects that it makes.
@@ -52,7 +59,7 @@ func sharedConfig(s converge.Scope) converge.Objects {
 		kubeletConfig += "-" + s.Cluster.Version.Line()
 	}
 	config := converge.Objects{
-		Name: "kubeadm-config", Title: "upload kubeadm's configuration", Needs: s.Leader().Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable, adminBound},
+		Name: facts.KubeadmConfigPart, Title: "upload kubeadm's configuration", Needs: s.Leader().Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable, adminBound},
 		Inputs: []any{render.Sparse(configfile.Shared(s.Cluster)), configfile.Kubelet(s.Cluster, s.Cluster.Kubelet)},
 		Install: phase(s, []*kube.Object{
 			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubeadm-config"),
@@ -74,7 +81,7 @@ func bootstrapRules(s converge.Scope) converge.Objects {
 		return kube.Reference("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", name)
 	}
 	rules := converge.Objects{
-		Name: "bootstrap", Title: "let nodes join", Needs: append(s.Leader().Marks(step.KubeadmReady), adminBound), Gives: []step.Mark{step.Joinable, step.Temporary},
+		Name: facts.BootstrapPart, Title: "let nodes join", Needs: append(s.Leader().Marks(step.KubeadmReady), adminBound), Gives: []step.Mark{step.Joinable, step.Temporary},
 		Install: phase(s, []*kube.Object{
 			kube.Reference("v1", "ConfigMap", metav1.NamespacePublic, "cluster-info"), binding("kubeadm:kubelet-bootstrap"),
 			binding("kubeadm:node-autoapprove-bootstrap"), binding("kubeadm:node-autoapprove-certificate-rotation"),
@@ -98,10 +105,12 @@ func bindsKubeletClient(version spec.Version) bool {
 	return version.AtLeast(1, 37) || backported && version.Patch >= firstPatch
 }
 
-var anonymous = kube.Reference("rbac.authorization.k8s.io/v1", "RoleBinding", metav1.NamespacePublic, "kubeadm:bootstrap-signer-clusterinfo")
+// AnonymousBinding lets anyone read cluster-info. Each kubeadm that sets up joining makes it anew.
+var AnonymousBinding = kube.Reference("rbac.authorization.k8s.io/v1", "RoleBinding", metav1.NamespacePublic, "kubeadm:bootstrap-signer-clusterinfo")
 
-func denyAnonymous(ctx context.Context, job *step.Job) error {
-	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.Delete(ctx, anonymous) })
+// DenyAnonymous deletes that binding.
+func DenyAnonymous(ctx context.Context, job *step.Job) error {
+	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.Delete(ctx, AnonymousBinding) })
 }
 
 func hideClusterInfo(install converge.Installer) converge.Installer {
@@ -110,6 +119,6 @@ func hideClusterInfo(install converge.Installer) converge.Installer {
 		if err != nil {
 			return nil, err
 		}
-		return watched, denyAnonymous(ctx, job)
+		return watched, DenyAnonymous(ctx, job)
 	}
 }

@@ -13,8 +13,8 @@ import (
 const renewalPart = "renewal"
 
 // PlanRenewal is the steps that give a control plane new certificates, and start its pods with them. They need no API.
-func PlanRenewal(t converge.Target) step.Plan {
-	restart := restartPods(t)
+func PlanRenewal(t converge.Target, layout Layout) step.Plan {
+	restart := restartPods(t, layout)
 	restart.Faults = []step.Change{converge.Fault("they read their certificates only when they start")}
 	return append(step.Plan{{
 		Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(step.Renewed),
@@ -26,13 +26,13 @@ func PlanRenewal(t converge.Target) step.Plan {
 }
 
 // restartPods leaves a running etcd alone, which reads its certificates at each connection.
-func restartPods(t converge.Target) converge.Part {
+func restartPods(t converge.Target, layout Layout) converge.Part {
 	return converge.Part{
 		Name: renewalPart, Title: "restart the control plane", Restarts: strings.Join(spec.KubePods, ", "),
-		Needs: append(t.Marks(step.KubeletSettled, podUp(spec.APIServer), podUp(spec.ControllerManager), podUp(spec.Scheduler)), step.Renewed, step.EtcdInstalled),
+		Needs: append(t.Marks(step.KubeletSettled, step.PodUp(spec.APIServer), step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)), step.Renewed, step.EtcdInstalled),
 		Gives: t.Marks(step.APIAtHand),
 		Activate: func(ctx context.Context, job *step.Job) error {
-			for _, pod := range controlPlanePods(t) {
+			for _, pod := range controlPlanePods(t, layout) {
 				start := pod.Restart
 				if pod.Name == spec.Etcd {
 					start = pod.Revive
@@ -48,7 +48,7 @@ func restartPods(t converge.Target) converge.Part {
 
 // PlanHop is the steps that take a control plane's pods to the cluster's version. With renew it also gets new certificates, as from
 // `kubeadm upgrade`. The old kubeadm issues them: that of 1.29 would take away admin.conf's rights before their new binding exists.
-func PlanHop(t converge.Target, renew bool) (plan step.Plan) {
+func PlanHop(t converge.Target, layout Layout, renew bool) (plan step.Plan) {
 	tools := PlanTools(t)
 	if installed, err := spec.ParseVersion(t.Seen.Programs["kubeadm"].Version); renew && err == nil && installed.Compare(t.Cluster.Version) < 0 && installed == t.Seen.PodVersion(spec.APIServer) {
 		plan = step.Plan{{
@@ -59,5 +59,5 @@ func PlanHop(t converge.Target, renew bool) (plan step.Plan) {
 		}}
 		tools.Require(step.Renewed.On(t.Name))
 	}
-	return append(append(plan, tools...), PlanPods(t, spec.KubePods...)...)
+	return append(append(plan, tools...), PlanPods(t, layout, spec.KubePods...)...)
 }

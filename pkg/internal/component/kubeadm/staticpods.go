@@ -41,7 +41,7 @@ type podInputs struct {
 }
 
 // controlPlanePods are in the order in which they depend on each other.
-func controlPlanePods(t converge.Target) []controlPlanePod {
+func controlPlanePods(t converge.Target, layout Layout) []controlPlanePod {
 	shared := configfile.Shared(t.Cluster)
 	pod := func(name string, image spec.Image, settings v1beta4.ControlPlaneComponent, down bool, health func(host string) string) controlPlanePod {
 		own := t.Pods[name]
@@ -52,7 +52,8 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 		if name == spec.APIServer {
 			inputs.Etcd = t.Cluster.Etcd.Endpoints()
 		}
-		host, manifest := "127.0.0.1", manifestLike(t, name)
+		host := "127.0.0.1"
+		manifest, changed := layout.Manifest(t, name)
 		if manifest != "" {
 			own.Args = facts.PodFlags(manifest)
 		}
@@ -62,7 +63,7 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 		pod := controlPlanePod{StaticPod: converge.StaticPod{Target: t, Name: name, Health: health(host)}, down: down}
 		pod.NewImage = t.Seen.PodTag(name) != image.Tag
 		if pod.edited = manifest != ""; pod.edited {
-			pod.files = editedFiles(t, name, manifest)
+			pod.files = changed
 			return pod
 		}
 		for _, file := range own.Files {
@@ -86,31 +87,29 @@ func controlPlanePods(t converge.Target) []controlPlanePod {
 		pod(spec.Scheduler, t.Cluster.KubeImage(spec.Scheduler), shared.Scheduler, false, healthz("10259")))
 }
 
-func apiServerPod(t converge.Target) controlPlanePod {
-	pods := controlPlanePods(t)
+func apiServerPod(t converge.Target, layout Layout) controlPlanePod {
+	pods := controlPlanePods(t, layout)
 	return pods[slices.IndexFunc(pods, func(pod controlPlanePod) bool { return pod.Name == spec.APIServer })]
 }
 
 func manifestPath(pod string) string { return spec.ManifestDir + "/" + pod + ".yaml" }
 
-func podUp(name string) step.Mark { return step.Mark{State: "pod " + name + " up"} }
-
 // PlanPods brings those of a running control plane's pods into line: etcd, then the API server, then the other two together.
-func PlanPods(t converge.Target, names ...string) step.Plan {
+func PlanPods(t converge.Target, layout Layout, names ...string) step.Plan {
 	var plan step.Plan
 	needs := append(t.Marks(step.KubeadmReady, step.CAShared, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.EtcdInstalled), step.EtcdUp)
-	for _, pod := range controlPlanePods(t) {
+	for _, pod := range controlPlanePods(t, layout) {
 		if !slices.Contains(names, pod.Name) {
 			continue
 		}
-		up := podUp(pod.Name).On(t.Name)
+		up := step.PodUp(pod.Name).On(t.Name)
 		part := pod.part()
 		part.Needs, part.Gives = slices.Clone(needs), []step.Mark{up, step.APIAtHand.On(t.Name)}
 		if t.Site.API == nil {
 			part.Gives = append(part.Gives, step.APIUp)
 		}
 		if plan = append(plan, part.Plan(t)...); pod.Name == spec.Etcd && len(plan) > 0 {
-			plan = append(plan, apiAgain(t))
+			plan = append(plan, apiAgain(t, layout))
 		}
 		if pod.Name == spec.Etcd || pod.Name == spec.APIServer {
 			needs = append(needs, up)
@@ -120,12 +119,12 @@ func PlanPods(t converge.Target, names ...string) step.Plan {
 }
 
 // apiAgain is a step of its own, since etcd is not to be rolled back for it. Until it is done the next control plane must stay.
-func apiAgain(t converge.Target) step.Step {
+func apiAgain(t converge.Target, layout Layout) step.Step {
 	return step.Step{
-		Name: "api-server", Host: t.Name, Title: "wait for the API server", Needs: t.Marks(podUp(spec.Etcd), podUp(spec.APIServer)), Gives: t.Marks(step.APIAtHand),
+		Name: "api-server", Host: t.Name, Title: "wait for the API server", Needs: t.Marks(step.PodUp(spec.Etcd), step.PodUp(spec.APIServer)), Gives: t.Marks(step.APIAtHand, step.APIServerBack),
 		Finishes: true,
 		Run: func(ctx context.Context, job *step.Job) error {
-			if err := apiServerPod(t).Revive(ctx, job); err != nil {
+			if err := apiServerPod(t, layout).Revive(ctx, job); err != nil {
 				return err
 			}
 			return converge.Settle(ctx, job, spec.APIServer)
@@ -134,24 +133,27 @@ func apiAgain(t converge.Target) step.Step {
 }
 
 // PlanEtcdServers gives the API servers of control planes that are otherwise left alone etcd's members as they will be, one at a time.
-func PlanEtcdServers(s converge.Scope) (plan step.Plan) {
+func PlanEtcdServers(s converge.Scope, layout Layout) (plan step.Plan) {
 	var before []step.Mark
 	for _, t := range s.Others {
-		dialled := facts.Submatch(`--etcd-servers=(\S+)`, t.Seen.Text(manifestPath(spec.APIServer)))
+		dialled := facts.PodFlags(t.Seen.StaticPod(spec.APIServer))["etcd-servers"]
 		if !s.Cluster.Etcd.OnHost || t.Pods == nil || t.Fresh() || !t.Seen.Owed[spec.APIServer] && configfile.Same(dialled, strings.Join(s.Cluster.Etcd.Endpoints(), ",")) {
 			continue
 		}
-		part := apiServerPod(t).part()
+		part := apiServerPod(t, layout).part()
 		part.Title, part.Unchecked = "tell the API server of etcd's members", true
 		part.Needs, part.Gives = append(slices.Clone(before), step.EtcdUp), t.Marks(step.APIAtHand, step.EtcdServersTold, step.Rerouted)
 		plan, before = append(plan, part.Plan(t)...), append(before, step.APIAtHand.On(t.Name))
 	}
-	return plan
+	return plan.InOwnOrder()
 }
 
 func (p controlPlanePod) part() converge.Part {
 	t := p.Target
 	part := converge.Part{Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name, Running: !p.down, Files: p.files}
+	if p.Name == spec.Etcd {
+		part.Disrupts = step.EtcdMember
+	}
 	manifest := manifestPath(p.Name)
 	switch seen, rendered := t.Seen.Text(manifest), t.Seen.Text(spec.StateDir+"/rendered/"+p.Name+".yaml"); {
 	case seen == "" && p.edited:

@@ -13,7 +13,7 @@ import (
 )
 
 // Trial has a later release's kubeadm read our config, and its three programs parse the inventory's flags and feature gates. Nothing starts.
-func Trial(t converge.Target) step.Step {
+func Trial(t converge.Target, layout Layout) step.Step {
 	return step.Step{
 		Name: "try-control-plane-" + t.Cluster.Version.Line(), Host: t.Name, Title: "try the settings with " + t.Cluster.Version.String(),
 		Needs: t.Marks(step.FilesStaged, step.ImagesPulled), Gives: t.Marks(step.TrialsPassed),
@@ -24,7 +24,7 @@ func Trial(t converge.Target) step.Step {
 			for _, pod := range spec.KubePods {
 				args := []string{t.BinDir, t.Runtime.Snapshotter, artifact.FullName(t.Cluster.KubeImage(pod)), pod}
 				flags := t.Pods[pod].Args
-				if manifest := manifestLike(t, pod); manifest != "" {
+				if manifest, _ := layout.Manifest(t, pod); manifest != "" {
 					flags = facts.PodFlags(manifest)
 				}
 				for _, flag := range slices.Sorted(maps.Keys(flags)) {

@@ -15,34 +15,38 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-const (
-	unitFile   = spec.UnitDir + "/kubelet.service"
-	dropInFile = unitFile + ".d/10-kubeadm.conf"
-)
+// UnitFile is the path of the kubelet's systemd unit.
+const UnitFile = spec.UnitDir + "/kubelet.service"
 
-// startFiles are what the kubelet of a new node first starts with.
-func startFiles(t converge.Target) []converge.File {
-	if model := modelOf(t); model != nil && model.Seen.Kubesprayed() {
-		return append(unitsLike(t, model), filesLike(t, model, t.JoinTaints())...)
-	} else if model != nil {
-		return unitsLike(t, model)
-	}
-	return unitFiles(t)
+const dropInFile = UnitFile + ".d/10-kubeadm.conf"
+
+// Layout says which files a node's kubelet has.
+type Layout interface {
+	// StartFiles are those that the kubelet of a new node first starts with, and JoinedFiles those that follow once it has joined.
+	StartFiles(converge.Target) []converge.File
+	JoinedFiles(converge.Target) []converge.File
+	MemberFiles(converge.Target) []converge.File
+	// Settings are the flags and the config that those files amount to.
+	Settings(converge.Target) (flags []string, config []byte)
 }
 
-// settledFiles follow once it has joined.
-func settledFiles(t converge.Target) []converge.File {
-	if model := modelOf(t); model != nil {
-		return append(filesLike(t, model, nil), kubeconfig(t))
-	}
-	return configFiles(t)
-}
+// Own is the layout of a cluster that kubejet built, which is also kubeadm's.
+type Own struct{}
 
-func memberFiles(t converge.Target) []converge.File {
-	if model := modelOf(t); model != nil {
-		return slices.Concat(unitsLike(t, model), filesLike(t, model, nil), keptKubeconfig(t))
-	}
+// StartFiles are only the units, since kubeadm writes the rest.
+func (Own) StartFiles(t converge.Target) []converge.File { return unitFiles(t) }
+
+// JoinedFiles replace what kubeadm wrote.
+func (Own) JoinedFiles(t converge.Target) []converge.File { return configFiles(t) }
+
+// MemberFiles are both of those.
+func (Own) MemberFiles(t converge.Target) []converge.File {
 	return append(unitFiles(t), configFiles(t)...)
+}
+
+// Settings are the inventory's, with kubejet's defaults.
+func (Own) Settings(t converge.Target) ([]string, []byte) {
+	return slices.Concat(flags(t), t.Kubelet.Flags), configfile.Kubelet(t.Cluster, t.Kubelet)
 }
 
 func unitFiles(t converge.Target) []converge.File {
@@ -55,7 +59,7 @@ func unitFiles(t converge.Target) []converge.File {
 		dropIn.Flags = append(dropIn.Flags, render.UnitWord(flag))
 	}
 	return []converge.File{
-		{Path: unitFile, Content: render.Template("kubelet.service", t.Node)},
+		{Path: UnitFile, Content: render.Template("kubelet.service", t.Node)},
 		{Path: dropInFile, Content: render.Template("kubelet-kubeadm.conf", dropIn)},
 	}
 }
@@ -64,7 +68,7 @@ func unitFiles(t converge.Target) []converge.File {
 // content, and repairable with the API down.
 func configFiles(t converge.Target) []converge.File {
 	files := []converge.File{
-		kubeconfig(t),
+		Kubeconfig(t),
 		{Path: spec.KubeletConfig, Content: render.YAML(configfile.Kubelet(t.Cluster, t.Kubelet)), Stale: t.Fresh()},
 		{Path: spec.KubeletFlags, Content: fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(flags(t), " ")), Stale: t.Fresh()},
 	}
@@ -76,26 +80,28 @@ func configFiles(t converge.Target) []converge.File {
 	return files
 }
 
-// server is where the kubelet dials the API.
-func server(t converge.Target) spec.Endpoint {
+// Server is where the kubelet dials the API.
+func Server(t converge.Target) spec.Endpoint {
 	if t.ControlPlane {
 		return spec.Endpoint{Host: t.Address.String(), Port: t.Cluster.API.Port}
 	}
 	return t.Cluster.API.Endpoint()
 }
 
-func kubeconfig(t converge.Target) converge.File {
+// Kubeconfig is the kubelet's own, which names its certificate by path so that a renewed one counts.
+func Kubeconfig(t converge.Target) converge.File {
 	return converge.File{Path: spec.KubeletConf, Mode: 0o600, Stale: t.Fresh(), Content: configfile.Kubeconfig(t.Cluster.Name,
-		clientv1.Cluster{Server: configfile.URL(server(t)), CertificateAuthority: spec.CACert},
+		clientv1.Cluster{Server: configfile.URL(Server(t)), CertificateAuthority: spec.CACert},
 		"system:node:"+t.Name, clientv1.AuthInfo{ClientCertificate: spec.KubeletClientPEM, ClientKey: spec.KubeletClientPEM})}
 }
 
-func identityFlags(t converge.Target) []string {
+// IdentityFlags give the node its name and its addresses.
+func IdentityFlags(t converge.Target) []string {
 	return []string{"--hostname-override=" + t.Name, "--node-ip=" + t.NodeIP()}
 }
 
 func flags(t converge.Target) []string {
-	flags := identityFlags(t)
+	flags := IdentityFlags(t)
 	if !t.Cluster.Version.AtLeast(1, 34) {
 		// `kubeadm upgrade` to 1.34 reads the socket from here.
 		flags = append(flags, "--container-runtime-endpoint="+spec.CRISocket)

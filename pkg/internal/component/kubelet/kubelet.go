@@ -24,18 +24,18 @@ const (
 )
 
 // Plan is the steps for one node.
-func Plan(t converge.Target) step.Plan {
+func Plan(t converge.Target, layout Layout) step.Plan {
 	program := []converge.Program{{Artifact: t.Programs.Kubelet, Shape: converge.Binary, Target: t.Bin("kubelet")}}
 	if !t.Fresh() {
-		return slices.Concat(running(t, program).Plan(t), servingCertificate(t))
+		return slices.Concat(running(t, program, layout.MemberFiles(t)).Plan(t), servingCertificate(t))
 	}
 	install := converge.Part{
-		Name: converge.KubeletInstall, Title: "install the kubelet", Programs: program, Files: startFiles(t), Gives: t.Marks(step.KubeletInstalled),
+		Name: converge.KubeletInstall, Title: "install the kubelet", Programs: program, Files: layout.StartFiles(t), Gives: t.Marks(step.KubeletInstalled),
 		Activate: func(ctx context.Context, job *step.Job) error { return enable(ctx, job, t) },
 	}
 	// The restart also ends the back-off of a kubelet that started before its API server.
 	settle := converge.Part{
-		Name: "kubelet", Title: "point the kubelet at the local API endpoint", Files: settledFiles(t),
+		Name: "kubelet", Title: "point the kubelet at the local API endpoint", Files: layout.JoinedFiles(t),
 		Needs: t.Marks(step.KubeletStarted, step.APIAtHand), Gives: t.Marks(step.KubeletSettled),
 		Before: func(ctx context.Context, job *step.Job) error {
 			err := job.Wait(ctx, "the kubelet's certificate", 2*time.Minute, func(ctx context.Context) error {
@@ -66,7 +66,7 @@ func awaitFirstPods(ctx context.Context, job *step.Job, t converge.Target) error
 	return err
 }
 
-func running(t converge.Target, program []converge.Program) converge.Part {
+func running(t converge.Target, program []converge.Program, files []converge.File) converge.Part {
 	faults := converge.ServiceFaults(t, "kubelet")
 	switch {
 	case len(faults) > 0:
@@ -83,8 +83,8 @@ func running(t converge.Target, program []converge.Program) converge.Part {
 		needs = append(needs, step.DNSCacheApplied)
 	}
 	return converge.Part{
-		Name: "kubelet", Title: "set up the kubelet", Restarts: "the kubelet", Running: t.Seen.Health.Kubelet,
-		Programs: program, Files: append(memberFiles(t), caFile(t)...), Faults: faults,
+		Name: "kubelet", Title: "set up the kubelet", Restarts: "the kubelet", Disrupts: step.Kubelet, Running: t.Seen.Health.Kubelet,
+		Programs: program, Files: append(files, caFile(t)...), Faults: faults,
 		Needs: needs, Gives: t.Marks(step.KubeletSettled),
 		Before: func(ctx context.Context, job *step.Job) error { return leaveRoot(ctx, job, t) },
 		Activate: func(ctx context.Context, job *step.Job) error {
@@ -120,6 +120,11 @@ func enable(ctx context.Context, job *step.Job, t converge.Target) error {
 		ID: "wrong-binary", Cause: fmt.Sprintf("the kubelet from %s is %s, and the cluster is %s", t.Programs.Kubelet.Source(), reported, t.Cluster.Version.Tag()),
 		Next: "Correct kubelet_download_url and kubelet_binary_checksum, then run the same command again.",
 	}
+}
+
+// Restart restarts the kubelet, and returns once it has stayed up.
+func Restart(ctx context.Context, job *step.Job, t converge.Target) error {
+	return restart(ctx, job, t, steady)
 }
 
 // restart also ends the static pods that are named.

@@ -16,7 +16,7 @@ import (
 // PlanRenewal is the step that gives a kubelet new certificates. It needs no API: one whose certificate has lapsed cannot ask for another.
 func PlanRenewal(t converge.Target, authority func(context.Context, *step.Job) (*pki.Authority, error)) step.Plan {
 	return converge.Part{
-		Name: "kubelet", Title: "renew the kubelet's certificates", Restarts: "the kubelet",
+		Name: "kubelet", Title: "renew the kubelet's certificates", Restarts: "the kubelet", Disrupts: step.Kubelet,
 		Needs: t.Marks(step.Renewed), Gives: t.Marks(step.KubeletSettled),
 		Faults: []step.Change{{Action: step.Update, What: "those in " + spec.KubeletDir + "/pki"}},
 		Activate: func(ctx context.Context, job *step.Job) error {

@@ -2,11 +2,11 @@ package kubelet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,20 +28,16 @@ const findOverride = "Find where that comes from with `systemctl cat kubelet`, a
 
 // Overridden names the fields of the kubelet's config for which the running one has a flag with another value, since a flag wins.
 func Overridden(t converge.Target) *fail.Problem {
-	wanted := t.Kubelet.Said
-	if !t.Site.Foreign() {
-		wanted = configfile.Kubelet(t.Cluster, t.Kubelet)
-	}
 	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(wanted, &fields) // it is empty if the inventory says nothing
+	_ = json.Unmarshal(t.KubeletSettings(), &fields) // it is empty if the inventory says nothing
 	if len(t.Seen.Processes["kubelet"]) == 0 {
 		return nil
 	}
-	flagsFile, _ := t.Seen.KubeletFiles()
 	var lines []string
 	for name, value := range facts.Flags(t.Seen.Processes["kubelet"][0]) {
 		// The inventory's own flags win on purpose, and one that it no longer has is about to go.
-		if _, own := facts.Flags(t.Kubelet.Flags)[name]; own || !t.Site.Foreign() && strings.Contains(t.Seen.Text(dropInFile)+t.Seen.Text(flagsFile), "--"+name) {
+		_, wanted := facts.Flags(t.Kubelet.Flags)[name]
+		if _, written := writtenFlags(t)[name]; wanted || written && t.Site.Manages(facts.UnsetSettings) {
 			continue
 		}
 		for field, setting := range fields {
@@ -79,30 +75,27 @@ func confirmFlags(ctx context.Context, job *step.Job, t converge.Target) error {
 	return nil
 }
 
-var rootFlag = regexp.MustCompile(`--root-dir["\s=]+([^\s"\\]+)`)
-
-// rootIn is the kubelet's folder by the last mention in a text.
-func rootIn(text string) string {
-	if matches := rootFlag.FindAllStringSubmatch(text, -1); len(matches) > 0 {
-		return path.Clean(matches[len(matches)-1][1])
-	}
-	return spec.KubeletDir
+// writtenFlags are those in the node's file of flags and in kubejet's drop-in.
+func writtenFlags(t converge.Target) map[string]string {
+	file, _ := t.Seen.KubeletFiles()
+	return facts.Flags(append(facts.ParseFlagFile(t.Seen.Text(file)).Words(), facts.CommandIn(t.Seen.Text(dropInFile))...))
 }
 
 // roots are the folders for the pods' volumes, as the node's files have it and as the inventory does.
 func roots(t converge.Target) (seen, wanted string) {
-	flagsFile, _ := t.Seen.KubeletFiles()
-	seen, flags := rootIn(t.Seen.Text(flagsFile)+t.Seen.Text(dropInFile)), strings.Join(t.Kubelet.Flags, " ")
-	if t.Site.Foreign() && !rootFlag.MatchString(flags) {
-		return seen, seen
+	seen, wanted = cmp.Or(writtenFlags(t)["root-dir"], spec.KubeletDir), facts.Flags(t.Kubelet.Flags)["root-dir"]
+	if !t.Site.Manages(facts.UnsetSettings) {
+		wanted = cmp.Or(wanted, seen)
 	}
-	return seen, rootIn(flags)
+	return path.Clean(seen), path.Clean(cmp.Or(wanted, spec.KubeletDir))
 }
 
 // MovesRoot reports whether a member's kubelet is to get another --root-dir. It would lose track of its pods' volumes, so the node has to be drained.
 func MovesRoot(t converge.Target) bool {
 	seen, wanted := roots(t)
-	return !t.Fresh() && seen != wanted && (t.Site.Foreign() || t.Seen.Text(dropInFile) != "")
+	// With our drop-in gone, it is not known which folder the kubelet has used.
+	known := t.Seen.Text(dropInFile) != "" || !t.Site.Manages(facts.UnsetSettings)
+	return !t.Fresh() && known && seen != wanted
 }
 
 // leaveRoot ends the pods that a drain leaves, and takes their volumes out of the old folder.

@@ -2,29 +2,23 @@ package kubelet
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // Trial has a later release's kubelet parse the node's flags and feature gates. Nothing starts.
-func Trial(t converge.Target) step.Step {
+func Trial(t converge.Target, layout Layout) step.Step {
+	args, written := layout.Settings(t)
 	var config struct {
 		Gates map[string]bool `json:"featureGates"`
 	}
-	_ = json.Unmarshal(configfile.Kubelet(t.Cluster, t.Kubelet), &config) // it has just been made
-	args := slices.Concat(flags(t), t.Kubelet.Flags)
-	if model := modelOf(t); model != nil {
-		args, config.Gates = flagWord.FindAllString(flagsLike(t, model, nil), -1), nil
-		_ = yaml.Unmarshal([]byte(configLike(t, model)), &config) // the kubelet will say what is wrong with it
-	}
+	_ = yaml.Unmarshal(written, &config) // the kubelet will say what is wrong with it
 	for _, gate := range slices.Sorted(maps.Keys(config.Gates)) {
 		args = append(args, fmt.Sprintf("--feature-gates=%s=%t", gate, config.Gates[gate]))
 	}

@@ -21,9 +21,6 @@ const name = "kube-proxy"
 
 // Plan is the step for kube-proxy's objects.
 func Plan(s converge.Scope) step.Plan {
-	if s.Site.Foreign() {
-		return amend(s)
-	}
 	if s.Cluster.KubeProxy.Removed {
 		return converge.Removal(s, name, "take kube-proxy out")
 	}
@@ -33,7 +30,7 @@ func Plan(s converge.Scope) step.Plan {
 		"--apiserver-advertise-address", s.Leader().Address.String(), "--apiserver-bind-port", strconv.Itoa(s.Cluster.API.Port),
 	}
 	return converge.Objects{
-		Name: name, Title: "set up kube-proxy", Restarts: "kube-proxy, a tenth of the nodes at a time",
+		Name: name, Title: "set up kube-proxy", Restarts: "kube-proxy, a tenth of the nodes at a time", App: spec.KubeProxyApp,
 		Needs: s.Leader().Marks(step.KubeadmReady), After: []step.Mark{step.KernelReady}, Gives: []step.Mark{step.KubeProxySet},
 		Images: []spec.Image{image}, Inputs: []any{image.String(), config},
 		Install: converge.KubeadmAddon(s, "DaemonSet", args, func(objects []*kube.Object) error {
@@ -52,23 +49,5 @@ func Plan(s converge.Scope) step.Plan {
 					return nil
 				}))
 		}),
-	}.Plan(s)
-}
-
-// amend leaves a foreign cluster's kube-proxy its kubeconfig, which kubeadm's own upgrade would point at one control plane.
-func amend(s converge.Scope) step.Plan {
-	if s.Site.API == nil || s.Site.API.Foreign.DaemonSet(name) == nil {
-		return nil
-	}
-	set := s.Site.API.Foreign.DaemonSet(name)
-	return converge.Amendment{
-		Name: name, Title: "update kube-proxy", Restarts: "kube-proxy, one node at a time", Gives: []step.Mark{step.KubeProxySet},
-		Kind: "DaemonSet", Workload: set.ObjectMeta, Pod: set.Spec.Template, Image: s.Cluster.KubeImage(name), Config: s.Site.API.Foreign.ConfigMaps[name],
-		Amend: func(key, text string) string {
-			if key != "config.conf" {
-				return text
-			}
-			return configfile.AmendYAML(text, s.Cluster.KubeProxy.Said)
-		},
 	}.Plan(s)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -25,7 +26,7 @@ const (
 
 // Plan is the step for one node.
 func Plan(t converge.Target) step.Plan {
-	if !t.ControlPlane || t.Kept() && t.Seen.Owned[name] == nil && t.Seen.Text(manifestFile) != "" {
+	if !t.ControlPlane || t.Keeps(facts.Manifests) && t.Seen.Owned[name] == nil && t.Seen.Text(manifestFile) != "" {
 		return nil
 	}
 	part := converge.Part{Name: name, Title: "take kube-vip off", Restarts: name, Prune: true}

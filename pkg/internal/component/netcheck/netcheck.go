@@ -25,7 +25,7 @@ const ID = "network-check"
 // Owed reports whether an earlier run changed the node and did not get to check it.
 func Owed(s converge.Scope, t converge.Target) bool {
 	tainted := t.Object() != nil && t.Object().Unverified()
-	return (t.Seen.Owed[spec.CheckOwed] || tainted) && !s.NetworkPending()
+	return (t.Unchecked() || tainted) && !s.NetworkPending()
 }
 
 func unverified(taint corev1.Taint) bool { return taint.Key == spec.UnverifiedTaint }

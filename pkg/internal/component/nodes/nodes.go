@@ -83,7 +83,7 @@ func update(ctx context.Context, client *kube.Client, t converge.Target) error {
 // wanted adds what `kubeadm init` would mark a control plane with.
 func wanted(t converge.Target) (map[string]string, []corev1.Taint) {
 	labels, taints := map[string]string{}, slices.Clone(t.Taints)
-	if t.Kept() && t.Object() != nil {
+	if t.Keeps(facts.NodeRoles) && t.Object() != nil {
 		// Its marks are those of the release that joined it, or the site's choice.
 		return t.Labels, taints
 	}
@@ -94,8 +94,8 @@ func wanted(t converge.Target) (map[string]string, []corev1.Taint) {
 		labels[corev1.LabelNodeExcludeBalancers] = ""
 		taints = append(taints, corev1.Taint{Key: spec.ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule})
 	}
-	// Before 1.24 a foreign cluster's own pods tolerate only the older taint.
-	if t.ControlPlane && t.Site.Foreign() && !t.Cluster.Version.AtLeast(1, 24) {
+	// Before 1.24 an adopted cluster's own pods tolerate only the older taint.
+	if t.ControlPlane && !t.Site.Manages(facts.NodeRoles) && !t.Cluster.Version.AtLeast(1, 24) {
 		labels[masterRole] = ""
 		for i := range taints {
 			taints[i].Key = strings.Replace(taints[i].Key, spec.ControlPlaneRole, masterRole, 1)
@@ -155,7 +155,7 @@ func reconcile(t converge.Target, seen *facts.Node) (facts.Node, []step.Change) 
 		}
 	}
 
-	if t.Site.Foreign() {
+	if !t.Site.Manages(facts.NodeRoles) {
 		now = managed{slices.Sorted(maps.Keys(t.Labels)), now.Taints[:min(len(now.Taints), len(t.Taints))]}
 	}
 	list, _ := json.Marshal(now) // plain strings cannot fail

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/render"
@@ -58,7 +59,7 @@ func (m timer) plan(t converge.Target) step.Plan {
 		return part.Plan(t)
 	}
 	// Kubespray's own timer of that name does the same.
-	if t.Kept() && t.Seen.Owned[m.unit] == nil && t.Seen.Units[unit].Active {
+	if t.Keeps(facts.HostSetup) && t.Seen.Owned[m.unit] == nil && t.Seen.Units[unit].Active {
 		return nil
 	}
 	script := "/etc/kubejet/" + m.script + ".sh"

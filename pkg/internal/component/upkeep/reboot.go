@@ -84,7 +84,7 @@ func Reboot(t converge.Target, command string) (plan step.Plan) {
 		})
 	}
 	reboot := step.Step{
-		Name: "reboot", Host: t.Name, Title: "reboot", Restarts: "the host", Needs: append(t.Marks(step.Drained), ran),
+		Name: "reboot", Host: t.Name, Title: "reboot", Restarts: "the host", Disrupts: step.Host, Needs: append(t.Marks(step.Drained), ran),
 		Gives: t.Marks(step.Changed, step.KubeletSettled, step.APIAtHand),
 	}
 	if t.ControlPlane || t.RunsEtcd() {

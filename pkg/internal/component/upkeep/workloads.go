@@ -95,33 +95,18 @@ func AwaitEarlier(s converge.Scope, except []string) (plan step.Plan) {
 	return plan
 }
 
-// AroundRestarts has the same wait follow each restart of a kubelet or of containerd. No pod is moved for that, but a kubelet takes
-// its pods for unready until it has probed them anew, and with new limits it may turn some away.
+// AroundRestarts has the same wait follow each restart of a kubelet or of containerd. No pod is moved for that,
+// but a kubelet takes its pods for unready until it has probed them anew, and with new limits it may turn some away.
 func AroundRestarts(s converge.Scope, plan step.Plan) step.Plan {
-	for _, t := range s.Targets {
-		// A turn that was cut off has its own notes, and its own command to end it.
+	for i, t := range s.All() {
+		// Maintenance that was interrupted has its own notes on the Node, and its own command to end it.
 		if !t.Working() || t.Note(spec.UpkeepNote) != "" {
 			continue
 		}
-		noted, restarted := step.Mark{State: "workloads noted", Host: t.Name}, step.Mark{State: "restarted", Host: t.Name}
 		end := endTurn(t.Name, t.Cluster.Drain.Limit(), t.Cluster.Run.SkipWorkloads)
-		restarts := slices.ContainsFunc(plan.On(t.Name), disturbsPods)
-		for i, each := range plan {
-			// The note comes before any restart, since one may take the API away.
-			if restarts && each.Host == t.Name && each.Opens {
-				plan[i].Needs = append(slices.Clone(each.Needs), noted)
-			}
-			if each.Host == t.Name && disturbsPods(each) {
-				plan[i].Gives = append(slices.Clone(each.Gives), restarted)
-			}
-		}
-		if restarts {
-			end.Needs, end.After = []step.Mark{restarted}, t.Marks(step.Changed, step.Verified)
-			plan = append(plan, step.Step{
-				Name: "begin", Host: t.Name, Title: "note what is ready on it", Opens: true, Needs: []step.Mark{earlierReady}, Gives: []step.Mark{noted},
-				Run: func(ctx context.Context, job *step.Job) error { return noteBegun(ctx, job, t.Name, "") },
-			}, end)
-		} else if t.Note(spec.EvictedNote) != "" {
+		if slices.ContainsFunc(plan.On(t.Name), DisturbsPods) {
+			plan = aroundRestartsOn(t, plan, end)
+		} else if isTarget := i < len(s.Targets); isTarget && t.Note(spec.EvictedNote) != "" {
 			end.Gives = []step.Mark{earlierReady}
 			plan = append(plan, end)
 		}
@@ -129,8 +114,28 @@ func AroundRestarts(s converge.Scope, plan step.Plan) step.Plan {
 	return plan
 }
 
-func disturbsPods(each step.Step) bool {
-	return each.Restarts != "" && (each.Name == "kubelet" || each.Name == "containerd")
+func aroundRestartsOn(t converge.Target, plan step.Plan, end step.Step) step.Plan {
+	noted, restarted := step.Mark{State: "workloads noted", Host: t.Name}, step.Mark{State: "restarted", Host: t.Name}
+	for i, each := range plan {
+		// The note comes before any restart, since one may take the API away.
+		if each.Host == t.Name && each.Opens && !each.Ordered {
+			plan[i].Needs = append(slices.Clone(each.Needs), noted)
+		}
+		if each.Host == t.Name && DisturbsPods(each) {
+			plan[i].Gives = append(slices.Clone(each.Gives), restarted)
+		}
+	}
+	end.Needs, end.After = []step.Mark{restarted}, t.Marks(step.Changed, step.Verified)
+	return append(plan, step.Step{
+		Name: "begin", Host: t.Name, Title: "note what is ready on it", Opens: true,
+		Needs: []step.Mark{earlierReady}, Gives: []step.Mark{noted},
+		Run: func(ctx context.Context, job *step.Job) error { return noteBegun(ctx, job, t.Name, "") },
+	}, end)
+}
+
+// DisturbsPods reports whether the step restarts what looks after a node's pods.
+func DisturbsPods(each step.Step) bool {
+	return each.Disrupts == step.Kubelet || each.Disrupts == step.Runtime
 }
 
 // endTurn leaves the notes on the Node if it fails, so that the next run waits again.

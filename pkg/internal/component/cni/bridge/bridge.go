@@ -48,7 +48,7 @@ func Plan(s converge.Scope) step.Plan {
 		return append(plan, lateOthers(s, list, rangeGiven, "routes to the new nodes' pods")...)
 	}
 	// The run that joined a target may have been cut off before it got to the other hosts.
-	if slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.Seen.Owed[spec.CheckOwed] }) {
+	if slices.ContainsFunc(s.Targets, converge.Target.Unchecked) {
 		plan = append(plan, mendOthers(s)...)
 	}
 	return plan
@@ -74,7 +74,7 @@ func service(t converge.Target) converge.Part {
 	}
 	return converge.Part{
 		Name: "bridge", Title: "set up the bridge network", Faults: faults,
-		Needs: t.Marks(step.KernelReady), Gives: t.Marks(step.PodNetworkSet, serviceSet),
+		Needs: t.Marks(step.KernelReady), Gives: t.Marks(step.PodNetworkSet, step.RoutingUp),
 		Files: []converge.File{
 			{Path: scriptFile, Content: render.Template("bridge.sh", script)},
 			{Path: spec.UnitDir + "/kubejet-bridge.service", Content: render.Template("bridge.service", nil)},
@@ -85,8 +85,6 @@ func service(t converge.Target) converge.Part {
 	}
 }
 
-var serviceSet = step.Mark{State: "bridge service set"}
-
 // config is the CNI's config, which makes the node Ready. It needs the node's pod range.
 func config(t converge.Target) step.Plan {
 	part := func(node *facts.Node) converge.Part {
@@ -96,7 +94,7 @@ func config(t converge.Target) step.Plan {
 			MTU int
 		}{node, link.MTU})
 		return converge.Part{
-			Name: "cni-config", Title: "give pods their addresses", Gives: t.Marks(step.PodNetworkSet),
+			Name: "cni-config", Title: "give pods their addresses", Gives: t.Marks(step.PodNetworkSet, step.CNIConfigured),
 			Files: []converge.File{{Path: spec.CNIConfDir + "/10-kubejet-bridge.conflist", Content: content}},
 		}
 	}
@@ -107,7 +105,7 @@ func config(t converge.Target) step.Plan {
 	return step.Plan{{
 		Name: late.Name, Host: t.Name, Title: late.Title,
 		Changes: []step.Change{{Action: step.Create, What: late.Files[0].Path + ", known once the node has its pod range"}},
-		Needs:   t.Marks(step.Registered), Gives: t.Marks(step.PodNetworkSet, rangeGiven, step.Changed),
+		Needs:   t.Marks(step.Registered), Gives: t.Marks(step.PodNetworkSet, step.CNIConfigured, rangeGiven, step.Changed),
 		Run: func(ctx context.Context, job *step.Job) error {
 			node, err := awaitRange(ctx, job, t)
 			if err != nil {

@@ -35,7 +35,7 @@ func routes(t converge.Target, nodes map[string]*facts.Node) converge.Part {
 		}
 	}
 	part := converge.Part{
-		Name: "routes", Title: "write the routes", Needs: t.Marks(serviceSet), Gives: t.Marks(step.RoutesSet),
+		Name: "routes", Title: "write the routes", Needs: t.Marks(step.RoutingUp), Gives: t.Marks(step.RoutesSet),
 		Files:    []converge.File{{Path: routesFile, Content: render.Template("bridge-routes", peers)}},
 		Activate: func(ctx context.Context, job *step.Job) error { return job.Do(ctx, `sh "$1"`, scriptFile) },
 	}

@@ -1,0 +1,105 @@
+package adopt
+
+import (
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Unfit is the refusal for an adopted cluster that kubejet would not understand, or nil.
+func Unfit(site *facts.Site, controlPlanes []string) *fail.Problem {
+	if !site.Foreign() {
+		return nil
+	}
+	const keep = "Keep the tool that built it"
+	if site.Version != (spec.Version{}) && catalogue.Release(site.Version.Line()) == nil {
+		return &fail.Problem{
+			Kind: fail.Refused, ID: "cluster-unfit",
+			Cause: fmt.Sprintf("the cluster runs Kubernetes %s, and this kubejet knows %s", site.Version, catalogue.Range()),
+			Next:  keep + " until the cluster is in that range, or get a newer kubejet.",
+		}
+	}
+	for _, name := range controlPlanes {
+		host := site.Hosts[name]
+		if host == nil || host.Cluster() != facts.Fingerprint(site.CA) {
+			continue
+		}
+		if problem := preflight.OtherRuntime(site, name); problem != nil {
+			return problem
+		}
+		if usesUnknownEtcd(site, host) {
+			return &fail.Problem{
+				Kind: fail.Refused, ID: "cluster-unfit", Host: name, Next: keep + ".",
+				Cause: "its API server uses an etcd that neither kubeadm nor kubespray set up, whose members kubejet could not change or back up",
+			}
+		}
+	}
+	return nil
+}
+
+func usesUnknownEtcd(site *facts.Site, controlPlane *facts.Host) bool {
+	flags := facts.PodFlags(controlPlane.Manifest(spec.APIServer))
+	ca, servers := flags["etcd-cafile"], strings.Split(flags["etcd-servers"], ",")
+	knownCA := ca == spec.EtcdCACert || strings.HasSuffix(ca, "/etcd/ca.crt")
+	return ca != "" && (!knownCA || !site.HostEtcd && !slices.Contains(servers, "https://127.0.0.1:2379"))
+}
+
+// Indispensable is the refusal to remove the control plane whose address every node dials, or nil.
+// Plain kubeadm sets a cluster up so when it is given no balancer.
+func Indispensable(s converge.Scope, name string, addresses ...netip.Addr) error {
+	api := s.Cluster.API
+	if !s.Site.Foreign() || api.Proxy != nil || api.Balancer == nil || !slices.Contains(addresses, api.Balancer.Address) {
+		return nil
+	}
+	return &fail.Problem{
+		ID: "endpoint-tied", Host: name,
+		Cause: "every node reaches the API at its address, " + api.Endpoint().String() + ", and would be cut off without it",
+		Next:  "Have the third line put a balancer in front of the control planes first.",
+	}
+}
+
+// Downgrade is the refusal to restore a backup from before an upgrade that took settings away which the backup's version needs, or nil.
+// Up to 1.26 the kubelet has to be told of its runtime, and up to 1.24 the scheduler knows only a beta of its config.
+func Downgrade(site *facts.Site, backup spec.Version) error {
+	if !site.Foreign() || backup.AtLeast(1, 25) || site.Version.Minor <= backup.Minor {
+		return nil
+	}
+	return &fail.Problem{
+		ID: "downgrade",
+		Cause: fmt.Sprintf("the backup is of Kubernetes %s, which would not start with the flags and configs that the hosts have had since %s",
+			backup.Line(), site.Version.Line()),
+		Next: "Use a backup from after the upgrade. To go back all the same, reinstall every host, and restore onto the blank ones.",
+	}
+}
+
+// UpgradeWarnings name what an upgrade of an adopted cluster does not move, and what it takes over from the system's packages.
+func UpgradeWarnings(s converge.Scope) []*fail.Problem {
+	if !s.Site.Foreign() {
+		return nil
+	}
+	images := append(slices.Clone(s.Cluster.Network.Agents), s.Cluster.Images.CoreDNS)
+	kept := lists.Map(images, func(image spec.Image) string { return path.Base(image.String()) })
+	warnings := []*fail.Problem{{
+		ID: "left-alone",
+		Cause: string(s.Site.Builder) + " built this cluster, so its pod network, its add-ons and the workers' proxy keep their versions; " +
+			"containerd and CoreDNS move only to one that the inventory names",
+		Detail: "it runs " + strings.Join(kept, ", "), Next: "Check that they support Kubernetes " + s.Cluster.Version.Line() + ".",
+	}}
+	if slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.Seen.Programs["kubelet"].Dir == "/usr/bin" }) {
+		warnings = append(warnings, &fail.Problem{
+			ID: "packages-replaced", Cause: "kubelet, kubeadm and kubectl are replaced in /usr/bin, where a package put them",
+			Next: "Keep those packages on hold, or an update of the system brings the old programs back.",
+		})
+	}
+	return warnings
+}

@@ -1,0 +1,107 @@
+package adopt
+
+import (
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// runtimeModel is the host whose containerd one of an adopted cluster should have, or nil for kubejet's own.
+func runtimeModel(t converge.Target) *converge.Target {
+	// A package's containerd may have no config at all, and a reference node's would not fit it.
+	if !t.Fresh() && t.Seen.Units["containerd.service"].Installed && (t.Peer == nil || !t.Seen.Kubesprayed() || !t.Peer.Seen.Kubesprayed()) {
+		return &t
+	}
+	return modelOf(t, spec.ContainerdConfig)
+}
+
+// runtimeParts are the model's files, with the settings and mirrors that the inventory sets explicitly.
+func runtimeParts(t converge.Target, own containerd.Parts) []converge.Part {
+	model := runtimeModel(t)
+	if model == nil {
+		return containerd.Own(t, own)
+	}
+	programs, mirrors, service := own.Tools, own.Mirrors, own.Daemon
+	if t.Seen.Text(containerd.CrictlFile) != "" || !t.Fresh() && !t.Seen.Kubesprayed() {
+		programs.Files = nil
+	}
+	config := containerd.ReadConfig(withOwnPrograms(t, model, model.Seen.Text(spec.ContainerdConfig)))
+
+	// Of our own files for mirrors, those stay that say something new.
+	mirrors.Prune = false
+	mirrors.Files = slices.DeleteFunc(mirrors.Files, func(file converge.File) bool { return strings.HasPrefix(file.Path, containerd.RegistryDir) })
+	for _, registry := range t.Runtime.Registries {
+		file := containerd.RegistryFile(registry)
+		if config.Inline() {
+			config.ListMirrors(registry)
+		} else if file.Path = config.MirrorDir() + strings.TrimPrefix(file.Path, containerd.RegistryDir); !containerd.ListsMirrors(model.Seen.Text(file.Path), registry) {
+			mirrors.Files = append(mirrors.Files, file)
+		}
+	}
+	config.Take(t.Runtime)
+
+	ownUnit := slices.DeleteFunc(service.Files, func(file converge.File) bool {
+		return file.Path != containerd.UnitFile && file.Path != containerd.ProxyFile
+	})
+	service.Files = fileLike(t, model, spec.ContainerdConfig, config.Text())
+	if len(service.Files) > 0 && containerd.Credentials.Match(service.Files[0].Content) {
+		service.Files[0].Mode = 0o600
+	}
+	if peer := t.Peer; peer != nil && model == peer {
+		service.Files = append(service.Files, filesBesideConfig(t, mirrors.Files)...)
+	}
+	switch {
+	case !t.Fresh() && t.Seen.Units["containerd.service"].Installed || model.Name == t.Name && t.Seen.Text(containerd.UnitFile) != "":
+	case t.Peer != nil && t.Peer.Seen.Text(containerd.UnitFile) != "":
+		service.Files = append(service.Files, referenceFiles(t, containerd.UnitFile)...)
+	default:
+		// A packaged reference node has only drop-ins here, such as that for a web proxy.
+		if service.Files = append(service.Files, ownUnit...); t.Peer != nil {
+			service.Files = append(service.Files, referenceFiles(t, containerd.UnitFile+".d/")...)
+		}
+	}
+	anchors := trust(t)
+	service.Needs = append(service.Needs, trusted.On(t.Name))
+	return []converge.Part{programs, own.Plugins, mirrors, anchors, service}
+}
+
+var certificateSetting = regexp.MustCompile(`(?m)^\s*(?:ca|client|ca_file|cert_file|key_file)\s*=.*`)
+
+// filesBesideConfig are those beside the reference node's config, and the certificates that they name elsewhere.
+func filesBesideConfig(t converge.Target, replaced []converge.File) []converge.File {
+	prefixes := []string{path.Dir(spec.ContainerdConfig) + "/"}
+	for name, file := range t.Peer.Seen.Files {
+		if strings.HasPrefix(name, prefixes[0]) {
+			for _, line := range certificateSetting.FindAllString(string(file.Content), -1) {
+				prefixes = append(prefixes, regexp.MustCompile(`/[^'"]+`).FindAllString(line, -1)...)
+			}
+		}
+	}
+	return slices.DeleteFunc(referenceFiles(t, prefixes...), func(file converge.File) bool {
+		return file.Path == spec.ContainerdConfig || slices.ContainsFunc(replaced, func(own converge.File) bool { return own.Path == file.Path })
+	})
+}
+
+var trusted = step.Mark{State: "the site's CAs trusted"}
+
+// trust gives a new host the CAs that the site has added on its reference node, by which containerd knows the mirror.
+func trust(t converge.Target) converge.Part {
+	part := converge.Part{Name: "site-cas", Title: "trust the CAs that its peer trusts", Unchecked: true, Gives: t.Marks(trusted)}
+	if !t.Fresh() || t.Peer == nil || t.Peer.Seen.Family != t.Seen.Family {
+		return part
+	}
+	part.Files = slices.DeleteFunc(referenceFiles(t, "/usr/local/share/ca-certificates/", "/etc/pki/ca-trust/source/anchors/", "/etc/pki/trust/anchors/"), func(file converge.File) bool {
+		return t.Seen.Text(file.Path) != "" || path.Base(file.Path) == "etcd-ca.crt"
+	})
+	part.Activate = func(ctx context.Context, job *step.Job) error {
+		return job.Do(ctx, `if command -v update-ca-trust; then update-ca-trust; elif command -v update-ca-certificates; then update-ca-certificates; fi`)
+	}
+	return part
+}

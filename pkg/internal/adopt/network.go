@@ -1,0 +1,69 @@
+package adopt
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// This file looks after what kubespray put on each host for a pod network, and what that network knows of etcd's members.
+
+// calicoTemplate is where Calico's pod reads its CNI config from, up to kubespray 2.22.
+const calicoTemplate = spec.CNIConfDir + "/calico.conflist.template"
+
+var nodeName = regexp.MustCompile(`("nodename":\s*")[^_"][^"]*"`)
+
+// planNetworkFiles is the steps that give the targets their template. With etcdChanges, every node and the network's objects also hear of etcd's members as they will be.
+func planNetworkFiles(s converge.Scope, etcdChanges bool) (plan step.Plan) {
+	if s.Site.API == nil {
+		return nil
+	}
+	etcdChanges = etcdChanges && s.Cluster.Etcd.OnHost
+	hosts := s.Targets
+	if etcdChanges {
+		hosts = s.All()
+	}
+	for _, t := range hosts {
+		plan = append(plan, template(t, etcdChanges).Plan(t)...)
+	}
+	if !etcdChanges {
+		return plan
+	}
+	objects := s.Site.API.Foreign
+	for _, network := range [][2]string{{"calico-node", "calico-config"}, {"cilium", "cilium-config"}} {
+		if set := objects.DaemonSet(network[0]); set != nil && objects.ConfigMaps[network[1]] != nil {
+			plan = append(plan, converge.Amendment{
+				Name: "network-etcd", Title: "tell " + set.Name + " of etcd's members", Restarts: set.Name + ", one node at a time",
+				Needs: []step.Mark{step.EtcdUp, templatesWritten}, Gives: []step.Mark{step.Rerouted},
+				Kind: "DaemonSet", Workload: set.ObjectMeta, Pod: set.Spec.Template, Config: objects.ConfigMaps[network[1]],
+				Amend: func(_, text string) string { return configfile.RelistEtcd(text, s.Cluster.Etcd.Endpoints()) },
+			}.Plan(s)...)
+		}
+	}
+	return plan
+}
+
+var templatesWritten = step.Mark{State: "CNI templates written"}
+
+func template(t converge.Target, etcdChanges bool) converge.Part {
+	part := converge.Part{Name: "cni-template", Title: "write Calico's template", Unchecked: true, Gives: append(t.Marks(step.HandPlaced), templatesWritten)}
+	model, agent := modelOf(t, calicoTemplate), t.Site.API.Foreign.DaemonSet("calico-node")
+	if model == nil || agent == nil || !strings.Contains(string(render.JSON(agent.Spec.Template)), "CNI_NETWORK_CONFIG_FILE") {
+		return part
+	}
+	text := model.Seen.Text(calicoTemplate)
+	// With etcd as the datastore the name is written out, and otherwise it is a placeholder.
+	if model.Name != t.Name {
+		text = nodeName.ReplaceAllString(text, "${1}"+t.Name+`"`)
+	}
+	if etcdChanges {
+		text, part.Needs = configfile.RelistEtcd(text, t.Cluster.Etcd.Endpoints()), []step.Mark{step.EtcdUp}
+	}
+	part.Files = fileLike(t, model, calicoTemplate, text)
+	return part
+}

@@ -1,0 +1,161 @@
+package adopt
+
+import (
+	"context"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// podLayout edits the static pods in place, and never has them rendered anew.
+// kubeadm's stored config may lag behind them, and knows nothing of edits by hand.
+type podLayout struct{}
+
+func (podLayout) Manifest(t converge.Target, pod string) (string, []converge.File) {
+	manifest := manifestLike(t, pod)
+	if manifest == "" {
+		return "", nil
+	}
+	return manifest, editedFiles(t, pod, manifest)
+}
+
+func (podLayout) Supply(t converge.Target, start *converge.Part) {
+	if copiesPods(t) && t.Seen.Stage != facts.Founding {
+		start.Faults = append(start.Faults, step.Change{Action: step.Create, What: "the files that those read, from " + t.Peer.Name})
+		start.Before = func(ctx context.Context, job *step.Job) error { return copyPodFiles(ctx, job, t) }
+	}
+}
+
+// podModel is the control plane whose pod the target should run, or nil for one that kubeadm renders.
+func podModel(t converge.Target, name string) *converge.Target {
+	switch {
+	// A new member of etcd needs a list of the others that is known only during the run.
+	case name == spec.Etcd && t.Fresh():
+	case facts.ParsePod(t.Seen.Manifest(name)) != nil && (!t.Fresh() || t.Seen.Stage == facts.Founding):
+		return &t
+	case name != spec.Etcd && t.Peer != nil && facts.ParsePod(t.Peer.Seen.Manifest(name)) != nil:
+		return t.Peer
+	}
+	return nil
+}
+
+// copiesPods reports whether a new control plane has a model for all three of Kubernetes' pods.
+func copiesPods(t converge.Target) bool {
+	return !slices.ContainsFunc(spec.KubePods, func(name string) bool { return podModel(t, name) == nil })
+}
+
+// manifestLike is the model's manifest as it should be on the target, or "" if there is no model.
+func manifestLike(t converge.Target, name string) string {
+	model := podModel(t, name)
+	if model == nil || t.Fresh() && !copiesPods(t) {
+		return ""
+	}
+	manifest := model.Seen.Manifest(name)
+	if model.Name != t.Name {
+		manifest = withOwnAddresses(t, model, manifest)
+	}
+	return configfile.AmendPod(manifest, func(pod *corev1.Pod) {
+		container, image := &pod.Spec.Containers[0], t.Cluster.KubeImage(name)
+		if name == spec.Etcd {
+			image = t.Cluster.Images.Etcd
+		}
+		if !strings.HasSuffix(container.Image, ":"+image.Tag) {
+			container.Image = image.String()
+		}
+		for _, flag := range configfile.DroppedFlags(name, t.Cluster.Version) {
+			configfile.DropFlag(container, flag)
+		}
+		flags := wantedFlags(t, name, facts.PodFlags(manifest))
+		for _, flag := range slices.Sorted(maps.Keys(flags)) {
+			configfile.SetFlag(container, flag, flags[flag])
+		}
+		for _, volume := range t.Pods[name].SaidVolumes {
+			if !slices.ContainsFunc(container.VolumeMounts, func(has corev1.VolumeMount) bool { return path.Clean(has.MountPath) == path.Clean(volume.MountPath) }) {
+				converge.MountHostPath(&pod.Spec, volume.Name, volume.HostPath, volume.MountPath)
+				container.VolumeMounts[len(container.VolumeMounts)-1].ReadOnly = volume.ReadOnly
+			}
+		}
+	})
+}
+
+func wantedFlags(t converge.Target, name string, has map[string]string) map[string]string {
+	flags := map[string]string{}
+	maps.Copy(flags, t.Pods[name].SaidArgs)
+	if delete(flags, "listen-metrics-urls"); has["authorization-config"] != "" {
+		delete(flags, "authorization-mode")
+	}
+	// A list of plugins must not cost the one that keeps each kubelet to its own Node.
+	const plugins, restriction = "enable-admission-plugins", "NodeRestriction"
+	if flags[plugins] != "" && strings.Contains(has[plugins], restriction) && !strings.Contains(flags[plugins], restriction) {
+		flags[plugins] = restriction + "," + flags[plugins]
+	}
+	if name != spec.APIServer || !t.Cluster.Etcd.OnHost {
+		return flags
+	}
+	// The reference node's names its own certificate, or the first control plane's.
+	if flags["etcd-servers"] = strings.Join(t.Cluster.Etcd.Endpoints(), ","); t.Fresh() {
+		own := spec.EtcdCertDir + "/node-" + t.Name
+		flags["etcd-certfile"], flags["etcd-keyfile"] = own+".pem", own+"-key.pem"
+	}
+	return flags
+}
+
+const schedulerConfig = spec.KubeDir + "/kubescheduler-config.yaml"
+
+var schedulerBeta = regexp.MustCompile(`kubescheduler\.config\.k8s\.io/v1beta\d`)
+
+// editedFiles are those of a pod that have to change.
+func editedFiles(t converge.Target, name, manifest string) (files []converge.File) {
+	if model := modelOf(t, schedulerConfig); name == spec.Scheduler && model != nil && strings.Contains(manifest, schedulerConfig) {
+		// Each beta went with a later minor. The file moves on only with the pod, so that kubespray's own choice is no drift.
+		config := model.Seen.Text(schedulerConfig)
+		if moves := !t.Fresh() && t.Seen.PodVersion(name).Minor < t.Cluster.Version.Minor; moves && t.Cluster.Version.AtLeast(1, 25) {
+			config = schedulerBeta.ReplaceAllString(config, "kubescheduler.config.k8s.io/v1")
+		} else if moves {
+			config = strings.ReplaceAll(config, "k8s.io/v1beta1", "k8s.io/v1beta2")
+		}
+		files = fileLike(t, model, schedulerConfig, config)
+	}
+	return append(files, fileLike(t, &t, spec.ManifestDir+"/"+name+".yaml", manifest)...)
+}
+
+// hostsOwn are the folders that pods mount and each host has by itself.
+var hostsOwn = regexp.MustCompile(`^/(etc/(ssl(/certs|/etcd.*)?|pki(/(tls|ca-trust).*)?|ca-certificates|localtime)$|usr/(share|libexec|local/share)/|var/(log|run|lib/etcd)|run|dev|sys|proc|tmp)`)
+
+// copyPodFiles gives a new control plane what the reference node's pods mount: the encryption key, policies, webhooks' configs and the like.
+func copyPodFiles(ctx context.Context, job *step.Job, t converge.Target) error {
+	args := []string{t.Peer.BinDir, "pod-files"}
+	for _, name := range spec.KubePods {
+		for _, volume := range facts.ParsePod(t.Peer.Seen.Manifest(name)).Spec.Volumes {
+			if volume.HostPath != nil && !hostsOwn.MatchString(path.Clean(volume.HostPath.Path)) {
+				args = append(args, path.Clean(volume.HostPath.Path))
+			}
+		}
+	}
+	archive, err := job.Hosts[t.Peer.Name].Run(ctx, remote.Command{Name: "read the pods' files", Script: render.Script("give"), Args: args, Secret: true})
+	if err != nil {
+		return err
+	}
+	files, err := probe.ReadFiles(archive)
+	if err != nil {
+		return err
+	}
+	part := converge.Part{Name: "pod-files", Unchecked: true}
+	for path, file := range files {
+		part.Files = append(part.Files, converge.File{Path: path, Content: file.Content, Mode: file.Mode, Stale: true, Secret: true, Amended: true})
+	}
+	return part.Apply(ctx, job, t)
+}

@@ -1,0 +1,47 @@
+package adopt
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+)
+
+// TakeOver begins or refreshes kubejet's records on these hosts of an adopted cluster. The hosts' scripts rely on the records.
+// A blank host gets them only if it is among the targets, and so is to join.
+func TakeOver(ctx context.Context, s Survey, forks int, names, targets []string) error {
+	if !s.Foreign() {
+		return nil
+	}
+	var client facts.SharedConfig
+	if s.API != nil && s.HostEtcd {
+		client = s.API.SharedConfig()
+	}
+	return errors.Join(lists.InParallel(forks, lists.Unique(names), func(name string) error {
+		seen := s.Hosts[name]
+		if seen == nil || preflight.Stranger(s.Site, name) != nil || seen.Blank() && !slices.Contains(targets, name) {
+			return nil
+		}
+		_, err := s.Runners[name].Run(ctx, remote.Command{
+			Name: "take-over", Script: render.Script("take-over"), Stdin: bytes.NewReader(render.JSON(s.Record)),
+			Args: []string{string(s.Builder), name, s.rolesOf(name), client.Etcd.External.CertFile, client.Etcd.External.KeyFile},
+		})
+		return err
+	})...)
+}
+
+// rolesOf are in the words of take-over.sh.
+func (s Survey) rolesOf(name string) string {
+	machine := s.Machines[name]
+	has := map[string]bool{
+		"node": !machine.Dedicated(), "plane": machine.ControlPlane, "etcd": s.HostEtcd && (machine.Etcd || machine.ControlPlane),
+	}
+	return strings.Join(lists.Filter([]string{"node", "plane", "etcd"}, func(role string) bool { return has[role] }), " ")
+}

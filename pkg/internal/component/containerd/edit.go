@@ -1,0 +1,149 @@
+package containerd
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Config is a config.toml that another tool wrote, and what is to change in it.
+type Config struct {
+	written  string
+	document json.RawMessage
+	changed  bool
+	version  int
+}
+
+// ReadConfig takes the text of a config.toml, or "" for a containerd that has none.
+func ReadConfig(written string) *Config {
+	tree := map[string]any{}
+	if toml.Unmarshal([]byte(cmp.Or(written, "version = 2")), &tree) != nil {
+		// It stays as it is, and containerd says what is wrong with it.
+		return &Config{written: written}
+	}
+	version, _ := tree["version"].(int64)
+	return &Config{written: written, document: render.JSON(tree), version: int(version)}
+}
+
+// Text is the file as it was written, unless something in it has changed.
+func (c *Config) Text() string {
+	if !c.changed {
+		return c.written
+	}
+	return string(asTOML(c.document))
+}
+
+// plugin names the section with the CRI's settings for images or for the runtime.
+func (c *Config) plugin(side string) string {
+	if c.version < 3 {
+		return "io.containerd.grpc.v1.cri"
+	}
+	return "io.containerd.cri.v1." + side
+}
+
+func (c *Config) set(side string, fields any) {
+	c.amend(render.JSON(map[string]any{"plugins": map[string]any{c.plugin(side): fields}}))
+}
+
+func (c *Config) amend(said json.RawMessage) {
+	if patch := configfile.Unmet(c.document, said); patch != nil && c.version >= 2 {
+		c.document, c.changed = render.Overlay(c.document, patch), true
+	}
+}
+
+type foundRegistry struct {
+	ConfigPath string `json:"config_path"`
+	Mirrors    map[string]struct{ Endpoint []string }
+	Configs    map[string]struct{ Auth struct{ Auth string } }
+}
+
+func (c *Config) registry() foundRegistry {
+	var file struct {
+		Plugins map[string]json.RawMessage
+	}
+	var section struct{ Registry foundRegistry }
+	_ = json.Unmarshal(c.document, &file)                          // what does not fit is not there
+	_ = json.Unmarshal(file.Plugins[c.plugin("images")], &section) // the same
+	return section.Registry
+}
+
+// Inline reports whether the mirrors are in the file itself, as up to kubespray 2.26.
+func (c *Config) Inline() bool {
+	return c.registry().ConfigPath == "" && (c.version < 3 || len(c.registry().Mirrors) > 0)
+}
+
+// MirrorDir is the folder in which containerd looks for each registry's hosts.toml.
+func (c *Config) MirrorDir() string {
+	first, _, _ := strings.Cut(cmp.Or(c.registry().ConfigPath, RegistryDir), ":")
+	return path.Clean(first)
+}
+
+// ListMirrors puts a registry's mirrors into the file itself.
+func (c *Config) ListMirrors(registry spec.Registry) {
+	if namesAll(c.registry().Mirrors[registry.Prefix].Endpoint, registry) {
+		return
+	}
+	type fields = map[string]any
+	var endpoints []string
+	configs := fields{}
+	for _, mirror := range registry.Mirrors {
+		endpoints = append(endpoints, artifact.APIRoot(mirror))
+		tls := fields{"insecure_skip_verify": mirror.SkipVerify}
+		if len(mirror.CA) > 0 {
+			tls["ca_file"] = mirror.CA[0]
+		}
+		if len(mirror.Client) > 0 {
+			tls["cert_file"], tls["key_file"] = mirror.Client[0][0], mirror.Client[0][1]
+		}
+		if root, err := url.Parse(artifact.APIRoot(mirror)); err == nil {
+			configs[root.Host] = fields{"tls": tls}
+		}
+	}
+	c.set("images", fields{"registry": fields{"mirrors": fields{registry.Prefix: fields{"endpoint": endpoints}}, "configs": configs}})
+}
+
+// Take lays the inventory's own settings over the file.
+func (c *Config) Take(settings spec.Runtime) {
+	c.set("runtime", settings.ExtraRuntimeArgs)
+	c.set("images", settings.ExtraImageArgs)
+	whole := settings.ExtraConfig
+	if c.version >= 4 {
+		// These have moved among the plugins.
+		whole = render.Overlay(whole, []byte(`{"grpc": null, "metrics": null, "debug": null}`))
+	}
+	c.amend(whole)
+	for host, login := range settings.Logins {
+		if c.registry().Configs[host].Auth.Auth != login.Encoded() {
+			c.set("images", map[string]any{"registry": map[string]any{"configs": map[string]registryLogin{host: {login}}}})
+		}
+	}
+}
+
+// ListsMirrors reports whether a hosts.toml names all of the registry's mirrors.
+func ListsMirrors(hostsFile string, registry spec.Registry) bool {
+	var file struct{ Host map[string]any }
+	_ = toml.Unmarshal([]byte(hostsFile), &file) // one that is damaged names none
+	return namesAll(slices.Collect(maps.Keys(file.Host)), registry)
+}
+
+// namesAll passes over the registry's own address, which is containerd's last resort anyway.
+func namesAll(hosts []string, registry spec.Registry) bool {
+	for i, host := range hosts {
+		hosts[i] = artifact.APIRoot(spec.Mirror{Host: host})
+	}
+	return !slices.ContainsFunc(registry.Mirrors, func(mirror spec.Mirror) bool {
+		usual := mirror.Host == artifact.Places(registry.Prefix, nil)[0].Host && len(mirror.CA)+len(mirror.Client)+len(mirror.Header) == 0 && !mirror.SkipVerify
+		return !usual && !slices.Contains(hosts, artifact.APIRoot(spec.Mirror{Host: mirror.Host}))
+	})
+}

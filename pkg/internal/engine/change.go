@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/run"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Options say how a change is agreed on and bounded.
+type Options struct {
+	DryRun     bool
+	ExpectPlan string
+	// Show presents the first stage's plan, and ShowStage that of a later one.
+	Show, ShowStage func(*Proposal)
+	// Confirm returns an error unless the user agrees. It is nil with --yes.
+	Confirm func(*Proposal) error
+	// Stop ends with the first signal.
+	Stop    context.Context
+	PauseAt time.Time
+}
+
+// Result is the proposal that was agreed on, and the steps of all stages that ran, with how they ended.
+type Result struct {
+	*Proposal
+	Ran      step.Plan
+	Outcomes []run.Outcome
+	Began    time.Time
+}
+
+// change is one operation on its way from the first look to its last stage.
+type change struct {
+	Command
+	Options
+	lock   *lockGuard
+	result Result
+}
+
+// Look has an operation propose its plan, reports the warnings, and turns the refusals into the error.
+func Look(ctx context.Context, c Command, operation Operation) (*Proposal, error) {
+	c.Announce("Reading the hosts")
+	proposal, err := operation.Propose(ctx, c)
+	if err != nil {
+		return nil, fail.Default(fail.Refused, err)
+	}
+	c.Warn(proposal.Warnings, preflight.Expiring(proposal.Seen.Site))
+	return proposal, proposal.Err()
+}
+
+// Preflight is Look, and also makes sure that the mirror has all that the plan needs, and that the hosts reach each other.
+func Preflight(ctx context.Context, c Command, operation Operation) (*Proposal, error) {
+	proposal, err := Look(ctx, c, operation)
+	if proposal == nil {
+		return nil, err
+	}
+	tried := try(ctx, c, proposal, proposal.Seen.Locked() == nil)
+	if fail.Is(tried, "locked") {
+		return nil, tried
+	}
+	return proposal, errors.Join(err, tried)
+}
+
+// Change plans, checks, asks, locks and runs. Until the run starts, nothing on any host has changed.
+func Change(ctx context.Context, c Command, operation Operation, options Options) (Result, error) {
+	// Before the run there is no step to bring to a safe point, so a signal ends everything at once.
+	looking, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(options.Stop, func() { cancel(context.Cause(options.Stop)) })()
+
+	ch := &change{Command: c, Options: options, lock: newLockGuard(c.Holder)}
+	defer ch.lock.Release()
+	proposal, err := ch.agree(looking, patient{operation})
+	if err != nil || options.DryRun {
+		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
+	}
+	if proposal.Idle() {
+		return Result{Proposal: proposal}, proposal.Incomplete
+	}
+	proposal, err = ch.lockAndLookAgain(looking, patient{operation}, proposal)
+	if err != nil {
+		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
+	}
+	ch.result = Result{Proposal: proposal, Began: time.Now()}
+	err = ch.runStages(ctx, looking, operation, proposal)
+	return ch.result, err
+}
+
+// unlessLocked is an operation that is refused while another run holds the lock.
+// What that run has half done would only give misleading refusals.
+type unlessLocked struct{ Operation }
+
+func (u unlessLocked) Propose(ctx context.Context, c Command) (*Proposal, error) {
+	proposal, err := u.Operation.Propose(ctx, c)
+	if locked := c.Latest().Locked(); locked != nil {
+		return nil, locked
+	}
+	return proposal, err
+}
+
+func (ch *change) agree(ctx context.Context, operation Operation) (*Proposal, error) {
+	if !ch.DryRun {
+		operation = unlessLocked{operation}
+	}
+	proposal, err := Preflight(ctx, ch.Command, operation)
+	if err != nil {
+		return nil, err
+	}
+	ch.Show(proposal)
+	if hash := proposal.Hash(); ch.ExpectPlan != "" && ch.ExpectPlan != hash {
+		return proposal, &fail.Problem{
+			ID: "plan-differs", Cause: fmt.Sprintf("the plan is %s, not the expected %s", hash, ch.ExpectPlan),
+			Next: "Review the plan above, and run the command with its hash.",
+		}
+	}
+	if ch.Confirm != nil && !ch.DryRun && !proposal.Idle() {
+		ch.Emit(event.Event{Kind: event.Aside, Text: "Asking"})
+		err = ch.Confirm(proposal)
+	}
+	return proposal, err
+}
+
+// lockAndLookAgain plans under the lock. The first look is as old as the question on the screen, and another run may have come between.
+func (ch *change) lockAndLookAgain(ctx context.Context, operation Operation, agreed *Proposal) (*Proposal, error) {
+	ch.Emit(event.Event{Kind: event.Aside, Text: "Locking, and reading the hosts again"})
+	if err := ch.lock.cover(ctx, agreed); err != nil {
+		return agreed, err
+	}
+	proposal, err := ch.lockedLook(ctx, operation)
+	switch {
+	case err != nil:
+		return agreed, err
+	case proposal.Identity == agreed.Identity && proposal.Hash() == agreed.Hash():
+		return proposal, nil
+	case ch.Confirm != nil || ch.ExpectPlan != "":
+		return agreed, &fail.Problem{
+			ID: "plan-stale", Cause: "the hosts have changed since the plan was made", Next: "Run the command again to see the new plan.",
+		}
+	}
+	ch.Show(proposal)
+	return proposal, try(ctx, ch.Command, proposal, false)
+}
+
+// lockedLook gives a proposal that was planned with the lock held throughout, and locks the hosts that it changes.
+func (ch *change) lockedLook(ctx context.Context, operation Operation) (*Proposal, error) {
+	for range maxRedials + 1 {
+		proposal, err := operation.Propose(ctx, ch.Command)
+		if err == nil {
+			err = proposal.Err()
+		}
+		if err == nil {
+			err = ch.lock.cover(ctx, proposal)
+		}
+		if err != nil || !ch.lock.lapsed() {
+			return proposal, err
+		}
+		ch.Emit(event.Event{Kind: event.Note, Text: "The lock was lost and has been taken again, so the hosts are read anew."})
+	}
+	return nil, &fail.Problem{
+		ID: "lock-lost", Cause: "the lock on the control planes ends again and again, so another run could get in",
+		Next: "Find what ends root's sessions there, then run the same command again.",
+	}
+}

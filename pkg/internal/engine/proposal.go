@@ -1,0 +1,118 @@
+// Package engine runs operations: it looks, shows the plan, asks, locks, looks again, and carries out one stage after the other.
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/observe"
+	"github.com/kubejet/kubejet/pkg/internal/planner"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Command is what one run of kubejet works with.
+type Command struct {
+	*observe.Fleet
+	Store *artifact.Store
+	Emit  event.Sink
+	// Limit is the pattern of --limit.
+	Limit string
+	// Holder tells another run who has the lock.
+	Holder string
+	// Ask returns once the user has pressed Enter. It is nil with no terminal.
+	Ask func(ctx context.Context, question string) error
+}
+
+// Env holds the clients that steps work with, as a snapshot has them.
+func (c Command) Env(seen *observe.Snapshot) step.Env {
+	return step.Env{Hosts: seen.Runners, API: seen.Access, Store: c.Store, Emit: c.Emit, Ask: c.Ask}
+}
+
+// Announce tells the user what the command is doing now.
+func (c Command) Announce(phase string) { c.Emit(event.Event{Kind: event.Phase, Text: phase}) }
+
+// Warn reports problems that stop nothing.
+func (c Command) Warn(warnings ...[]*fail.Problem) {
+	c.Emit.Warn(fail.Join(slices.Concat(warnings...)))
+}
+
+// Operation looks at the hosts and proposes a plan. It changes nothing, and is asked again whenever its last look may be out of date.
+type Operation interface {
+	Propose(context.Context, Command) (*Proposal, error)
+}
+
+// Stage is a part of an operation that is planned only when those before it have run.
+type Stage struct {
+	Operation
+	// Outlook says in words what the stage will do. It is "" if the line of the stage before covers it.
+	Outlook string
+}
+
+// Proposal is what one stage would do, and what speaks against it.
+type Proposal struct {
+	preflight.Findings
+	Seen  *observe.Snapshot
+	Scope converge.Scope
+	// Identity names the cluster, and is "" before there is one. Title names the stage.
+	Identity, Title string
+	// Then are the stages that follow this one. They come before any that an earlier stage has listed.
+	Then []Stage
+	// Afterword is what the user should know once the plan has run.
+	Afterword []string
+	// Incomplete, if set, is the error to end with even when every stage succeeds.
+	Incomplete error
+
+	// Minority lets the stage go on with fewer than a majority of the control planes.
+	Minority bool
+	// Harmless is set for a stage that changes nothing which runs, so that its failure is a refusal.
+	Harmless bool
+	// Destroys is set for the stage that leaves no cluster.
+	Destroys bool
+	// LeavesDown is set for a stage after which the cluster is down until the next has run. A request to stop waits for that one too.
+	LeavesDown bool
+
+	// Later are steps of later stages whose files, images and pods are tried before this stage runs.
+	Later step.Plan
+	// Rehearsal, if set, is a later stage as it would be planned now. It is tried in this stage's place.
+	Rehearsal *Proposal
+
+	steps step.Plan
+}
+
+// NewProposal begins one with no steps.
+func NewProposal(seen *observe.Snapshot, scope converge.Scope) *Proposal {
+	return &Proposal{Seen: seen, Scope: scope, Identity: seen.Identity()}
+}
+
+// Plan gives the proposal its steps. There is no other way to, so that every plan gets the planner's guards.
+func (p *Proposal) Plan(scope converge.Scope, work planner.Work) {
+	var findings preflight.Findings
+	p.steps, findings = planner.Build(scope, work)
+	p.Add(findings)
+}
+
+// Steps are those of this stage.
+func (p *Proposal) Steps() step.Plan { return p.steps }
+
+// Outlook says in words what the following stages will do.
+func (p *Proposal) Outlook() []string {
+	return lists.Except(lists.Map(p.Then, func(stage Stage) string { return stage.Outlook }), []string{""})
+}
+
+// Hash identifies the plan and the stages that follow it.
+func (p *Proposal) Hash() string {
+	if len(p.Outlook()) == 0 {
+		return p.steps.Hash()
+	}
+	return step.Digest([]byte(p.steps.Hash() + strings.Join(p.Outlook(), "\n")))
+}
+
+// Idle reports whether there is nothing to do.
+func (p *Proposal) Idle() bool { return len(p.steps) == 0 && len(p.Then) == 0 }

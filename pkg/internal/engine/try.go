@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// This file runs the checks that have to ask the hosts, the mirror or the API. They change nothing.
+
+// try finds out whether a proposal's files, images and pods can be had and, with ports, whether its hosts reach each other.
+func try(ctx context.Context, c Command, proposal *Proposal, ports bool) error {
+	proposal = cmp.Or(proposal.Rehearsal, proposal)
+	scope, plan := proposal.Scope, slices.Concat(proposal.steps, proposal.Later)
+	if err := errors.Join(plan.Conflicts(), TryNewPods(ctx, c, proposal)); err != nil {
+		return fail.Default(fail.Refused, err)
+	}
+	if !slices.ContainsFunc(plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 || each.Try != nil }) {
+		return nil
+	}
+	c.Announce("Checking files, images and ports")
+	var findings preflight.Findings
+	var locked error
+	var portsTried sync.WaitGroup
+	if ports {
+		portsTried.Go(func() { findings, locked = tryPorts(ctx, c, proposal) })
+	}
+	donors := sync.OnceValue(func() []preflight.Peer { return c.Donors(ctx, proposal.Seen, cmp.Or(converge.Names(scope.Targets)...)) })
+	err := preflight.Sources(ctx, scope, plan, c.Env(proposal.Seen), donors)
+	portsTried.Wait()
+	if locked != nil {
+		return locked
+	}
+	findings.Waive(err, c.Waived)
+	c.Warn(findings.Warnings, preflight.Uploads(scope, plan, c.Store.Bundles))
+	return findings.Err()
+}
+
+// tryPorts holds the lock, since it takes the ports for a moment, and another run may need them or be trying them too.
+func tryPorts(ctx context.Context, c Command, proposal *Proposal) (findings preflight.Findings, locked error) {
+	if !preflight.NeedsPorts(proposal.Scope) {
+		return findings, nil
+	}
+	held := newLockGuard(c.Holder)
+	defer held.Release()
+	if err := held.cover(ctx, &Proposal{Seen: proposal.Seen, Minority: true}); fail.Is(err, "locked") {
+		return findings, err
+	}
+	return preflight.Ports(ctx, proposal.Scope, c.Env(proposal.Seen), c.Waived), nil
+}
+
+// TryNewPods asks admission about those of the cluster's own pods that the proposal has made.
+// A DaemonSet ends each old pod before it learns that the new one is refused.
+func TryNewPods(ctx context.Context, c Command, proposal *Proposal) error {
+	seen, apps := proposal.Seen, proposal.newPods()
+	// A restore has to go on whatever its data forbids.
+	if len(apps) == 0 || seen.API == nil || seen.Request.Restoring != nil || c.Waives(preflight.RemakeID) {
+		return nil
+	}
+	client, err := seen.Access.Client(ctx)
+	if err != nil {
+		return err
+	}
+	refusals, err := probe.RefusedApps(ctx, client, apps)
+	if len(refusals) == 0 {
+		return err
+	}
+	return &fail.Problem{
+		Kind: fail.Refused, ID: preflight.RemakeID,
+		Cause: "the cluster would refuse the new pods of these:", Detail: strings.Join(refusals, "\n"),
+		Next: "Correct what the lines above name. A quota on requests needs a LimitRange beside it, since some of these pods state none.",
+	}
+}
+
+// newPods are the applications whose pods the proposal replaces, and those that a new node runs.
+func (p *Proposal) newPods() []string {
+	apps := lists.Map(slices.Concat(p.steps, p.Later), func(each step.Step) string { return each.App })
+	if p.steps.Achieves(step.KubeletStarted) {
+		apps = append(apps, spec.KubeProxyApp, spec.DNSCacheApp, p.Scope.Cluster.Network.App())
+	}
+	return lists.Except(apps, []string{""})
+}

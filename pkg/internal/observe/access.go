@@ -1,0 +1,64 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// access reaches the API through whichever control plane takes the connection, so that none is special.
+func (s *Snapshot) access() *kube.Access {
+	// The client dials from goroutines of its own, while the survey still adds to its maps.
+	var servers []apiServer
+	for _, name := range s.ControlPlanes() {
+		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(s.Machines[name].APIPort))
+		servers = append(servers, apiServer{s.Runners[name], address, s.Hosts[name].Text(spec.AdminConf)})
+	}
+	return &kube.Access{
+		Dial: func(ctx context.Context) (net.Conn, error) {
+			errs := errors.New("no API server takes connections")
+			for _, server := range servers {
+				connection, err := server.host.Dial(ctx, "tcp", server.address)
+				if err == nil {
+					return connection, nil
+				}
+				errs = fmt.Errorf("%w\n%s", errs, fail.List(err)[0].Error())
+			}
+			return nil, errs
+		},
+		Kubeconfig: func(ctx context.Context) ([]byte, error) { return adminConf(ctx, servers) },
+	}
+}
+
+// apiServer is a control plane, with its server's address there and the admin.conf that the survey found.
+type apiServer struct {
+	host               remote.Runner
+	address, adminConf string
+}
+
+// adminConf reads the file again where the survey did not find it, since this run may have made it.
+func adminConf(ctx context.Context, servers []apiServer) ([]byte, error) {
+	usable := func(content string) bool {
+		_, err := kube.Credentials([]byte(content))
+		return err == nil
+	}
+	for _, server := range servers {
+		if usable(server.adminConf) {
+			return []byte(server.adminConf), nil
+		}
+	}
+	for _, server := range servers {
+		content, _ := server.host.Run(ctx, remote.Command{Name: "read admin.conf", Script: `cat "$1"`, Args: []string{spec.AdminConf}, Secret: true})
+		if usable(content) {
+			return []byte(content), nil
+		}
+	}
+	return nil, errors.New("no control plane has a usable " + spec.AdminConf)
+}

@@ -1,0 +1,156 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/adopt"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Request says what a survey has to read. It always reads the control planes and the API.
+type Request struct {
+	Hosts []string
+	// Leaving are the hosts that the command removes. They are read even if the inventory lacks them, and the API is reached through others.
+	Leaving []string
+	// Etcd has etcd's members asked even where nothing puts them in doubt.
+	Etcd bool
+	// Restoring is the record in the backup that the command restores, or nil.
+	Restoring *facts.Record
+}
+
+// survey is a snapshot in the making.
+type survey struct {
+	*Snapshot
+	fleet *Fleet
+}
+
+// Survey reads the hosts and the API. A host that cannot be read is no error: the snapshot lists it as unreachable.
+func (f *Fleet) Survey(ctx context.Context, request Request) (*Snapshot, error) {
+	f.mutex.Lock()
+	s := survey{fleet: f, Snapshot: &Snapshot{
+		Site:    &facts.Site{Hosts: map[string]*facts.Host{}, Unreachable: map[string]error{}, WrongData: map[string]string{}},
+		Request: request, Inventory: f.Inventory, Machines: map[string]*spec.Machine{}, Runners: maps.Clone(f.runners),
+	}}
+	f.mutex.Unlock()
+
+	s.visit(ctx, append(f.Inventory.ControlPlanes(), lists.Except(request.Hosts, f.Inventory.ControlPlanes())...))
+	Identify(s.Site, f.Inventory)
+	adopt.Recall(s.Site, request.Restoring)
+	s.Adoption().CorrectPorts()
+	s.Access = s.access()
+	if !s.Founding {
+		s.API, s.APIError = s.readAPI(ctx)
+	}
+	s.readAdopted(ctx)
+	if !s.Founding && (request.Etcd || s.etcdMatters()) {
+		s.readEtcd(ctx)
+	}
+	var err error
+	if s.API != nil && len(request.Leaving) > 0 {
+		err = s.readLeaving(ctx)
+	}
+	f.latest = s.Snapshot
+	return s.Snapshot, cmp.Or(context.Cause(ctx), err)
+}
+
+// SurveyInstalled is Survey for an operation that needs a cluster, running or not.
+func (f *Fleet) SurveyInstalled(ctx context.Context, request Request) (*Snapshot, error) {
+	seen, err := f.Survey(ctx, request)
+	return seen, cmp.Or(err, seen.RequireInstalled())
+}
+
+// SurveyRunning is Survey for an operation that needs a cluster whose API answers.
+func (f *Fleet) SurveyRunning(ctx context.Context, request Request) (*Snapshot, error) {
+	seen, err := f.Survey(ctx, request)
+	return seen, cmp.Or(context.Cause(ctx), seen.RequireRunning(), err)
+}
+
+func (s survey) visit(ctx context.Context, names []string) { s.add(s.fleet.visitListed(ctx, names)) }
+
+func (s survey) add(visits []Visit) {
+	for _, visit := range visits {
+		name := visit.Machine.Name
+		s.Machines[name] = visit.Machine
+		if visit.Runner != nil {
+			s.Runners[name] = visit.Runner
+		}
+		if visit.Err != nil {
+			s.Unreachable[name] = visit.Err
+		} else {
+			s.Hosts[name] = visit.Seen
+		}
+	}
+}
+
+func (s survey) readAPI(ctx context.Context) (*facts.API, error) {
+	client, err := s.Access.Client(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Servers that have said that they are not ready get little time: without a quorum they take a request and never answer.
+	if !slices.ContainsFunc(s.ControlPlanes(), func(name string) bool { return s.Hosts[name].Health.API }) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+	}
+	api, err := probe.API(ctx, client)
+	if err == nil {
+		err = s.Adoption().ReadObjects(ctx, client, api)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return api, nil
+}
+
+// readAdopted reads what only a cluster that another tool built needs.
+func (s survey) readAdopted(ctx context.Context) {
+	adoption := s.Adoption()
+	further := lists.Filter(adoption.FurtherHosts(s.Request.Hosts), func(name string) bool { return s.Machines[name] == nil })
+	// The command did not ask for these hosts, so one that cannot be reached is not missed.
+	s.add(lists.Filter(s.fleet.visitListed(ctx, further), func(visit Visit) bool { return visit.Err == nil }))
+	adoption.ReadInstallations(ctx, s.fleet.Forks)
+	if planes := s.ControlPlanes(); len(planes) > 0 {
+		adoption.FindDeadServers(ctx, s.Runners[planes[0]])
+	}
+}
+
+// etcdMatters reports whether etcd itself has to be asked: its members may change, or what the API says of it is in doubt.
+func (s survey) etcdMatters() bool {
+	if s.API == nil || s.Misfit(s.API.Data) != "" {
+		return true
+	}
+	return slices.ContainsFunc(lists.Filter(s.EtcdHosts(), s.Reached), func(name string) bool {
+		if s.HostEtcd {
+			return slices.Contains(s.Request.Hosts, name)
+		}
+		return !s.Hosts[name].Health.Etcd || !s.Hosts[name].Joined()
+	})
+}
+
+func (s survey) readEtcd(ctx context.Context) {
+	var members []remote.Runner
+	for _, name := range append(s.EtcdHosts(), lists.Except(s.Request.Leaving, s.EtcdHosts())...) {
+		if s.Reached(name) && preflight.Stranger(s.Site, name) == nil {
+			members = append(members, s.Runners[name])
+		}
+	}
+	if !s.fleet.Waives(preflight.WrongDataID) {
+		probe.MemberData(ctx, s.Site, members)
+		// With no member's host in reach, what the API serves has to do.
+		if len(members) == 0 && s.API != nil && s.Misfit(s.API.Data) != "" {
+			s.WrongData[""] = s.Misfit(s.API.Data)
+		}
+	}
+	probe.Etcd(ctx, s.Site, members)
+	s.Adoption().NameMembers()
+}

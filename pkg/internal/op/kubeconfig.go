@@ -1,0 +1,95 @@
+package op
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/client-go/rest"
+	clientv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/observe"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Kubeconfig is an administrator's kubeconfig, for a control plane that answers the operator's machine.
+func Kubeconfig(ctx context.Context, c engine.Command) ([]byte, error) {
+	seen, err := c.SurveyRunning(ctx, observe.Request{})
+	if err != nil {
+		return nil, fail.Default(fail.Refused, err)
+	}
+	c.Warn(seen.LeftOut(), preflight.Expiring(seen.Site))
+	admin, err := seen.Access.Kubeconfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	credentials, err := kube.Credentials(admin)
+	if err != nil {
+		return nil, err
+	}
+	// The address that the operator dials need not be in the server's certificate; this name always is.
+	credentials.ServerName = kube.ServerName
+
+	resolver, planes := c.Inventory.Resolver(seen.Site, true), seen.ControlPlanes()
+	port := strconv.Itoa(seen.Machines[planes[0]].APIPort)
+	var candidates []string
+	// An address that outlives any one control plane comes first. A setting that is broken only costs that.
+	cluster, _ := resolver.Cluster()
+	if balancer := cluster.API.Balancer; balancer != nil {
+		candidates = append(candidates, spec.Endpoint{Host: balancer.Name, Port: balancer.Port}.String(), balancer.Direct().String())
+	}
+	if vip := cluster.API.VIP; vip != nil && vip.APIAddress != "" {
+		candidates = append(candidates, net.JoinHostPort(vip.APIAddress, port))
+	}
+	for _, name := range planes {
+		node := resolver.Bystander(seen.Machines[name])
+		candidates = append(candidates, net.JoinHostPort(node.AccessAddress.String(), port), net.JoinHostPort(node.Login.Address, port))
+	}
+	server, err := firstAnswering(ctx, slices.Compact(candidates), credentials)
+	if err != nil {
+		server = net.JoinHostPort("127.0.0.1", port)
+		c.Emit.Warn(&fail.Problem{
+			ID: "api-behind-ssh", Cause: "no control plane's API port can be reached from this machine, so the kubeconfig names a tunnel at " + server,
+			Next: fmt.Sprintf("Keep `ssh -N -L %s:%s %s` running while you use it.", port, server, seen.Machines[planes[0]].Login.Address),
+		})
+	}
+	return configfile.Kubeconfig(seen.Identity(),
+		clientv1.Cluster{Server: "https://" + server, TLSServerName: kube.ServerName, CertificateAuthorityData: credentials.CAData},
+		"admin-"+seen.Identity(), clientv1.AuthInfo{ClientCertificateData: credentials.CertData, ClientKeyData: credentials.KeyData}), nil
+}
+
+// firstAnswering tries all addresses at once, and prefers the earlier ones.
+func firstAnswering(ctx context.Context, addresses []string, credentials rest.TLSClientConfig) (string, error) {
+	config, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: credentials})
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	results := make([]chan error, len(addresses))
+	for i, address := range addresses {
+		results[i] = make(chan error, 1)
+		go func() {
+			connection, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address)
+			if err == nil {
+				connection.Close()
+			}
+			results[i] <- err
+		}()
+	}
+	for i, address := range addresses {
+		if err = <-results[i]; err == nil {
+			return address, nil
+		}
+	}
+	return "", err
+}

@@ -1,0 +1,151 @@
+package op
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/observe"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// Status is the cluster at a glance. Its JSON is a contract with scripts.
+type Status struct {
+	Installed bool   `json:"installed"`
+	Identity  string `json:"identity,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Version   string `json:"version,omitempty"`
+	Network   string `json:"network,omitempty"`
+	// BuiltBy is kubespray or kubeadm, and left out for kubejet.
+	BuiltBy    string       `json:"built_by,omitempty"`
+	APIAnswers bool         `json:"api_answers"`
+	Healthy    bool         `json:"healthy"`
+	Nodes      []NodeStatus `json:"nodes"`
+	// Drift names the steps that apply would run for the cluster's own objects.
+	Drift []string `json:"drift" jsonschema:"nullable"`
+	// ApplyRefused is set when one of the warnings would stop an apply.
+	ApplyRefused bool `json:"-"`
+}
+
+// NodeStatus is one row of the table.
+type NodeStatus struct {
+	Name    string `json:"name"`
+	Role    string `json:"role"`
+	Address string `json:"address,omitempty"`
+	// State is Ready, NotReady, Unverified, NotJoined or Unknown. For a host that only runs etcd it is that of its member.
+	State       string `json:"state"`
+	Cordoned    bool   `json:"cordoned"`
+	Reachable   bool   `json:"reachable"`
+	InInventory bool   `json:"in_inventory"`
+	Version     string `json:"version,omitempty"`
+	// Etcd is healthy or down on a member's host that was reached.
+	Etcd               string    `json:"etcd,omitempty"`
+	CertificatesExpire time.Time `json:"certificates_expire,omitzero"`
+	// Drift names the steps that apply would run on the node. It is null where no comparison could be made.
+	Drift []string `json:"drift" jsonschema:"nullable"`
+}
+
+// ReadStatus reads the cluster. What would stop an apply is only a warning here.
+func ReadStatus(ctx context.Context, c engine.Command) (*Status, error) {
+	c.Announce("Reading the hosts")
+	names, err := c.Inventory.Limit(c.Limit)
+	if err != nil {
+		return nil, err
+	}
+	seen, err := c.Survey(ctx, observe.Request{Hosts: c.Inventory.Affected(names)})
+	if err != nil {
+		return nil, fail.Default(fail.Refused, err)
+	}
+	if len(seen.ControlPlanes()) == 0 {
+		return nil, seen.RequireRunning()
+	}
+	proposal, err := Apply{}.planWithAddons(ctx, c, seen, names)
+	compared := err == nil
+	if !compared {
+		proposal = &engine.Proposal{}
+		proposal.Refuse(err)
+	}
+	if !seen.Founding && seen.API == nil {
+		proposal.Refuse(seen.APIDown())
+	}
+	if locked := seen.Locked(); locked != nil {
+		proposal.Warn(locked)
+	}
+	c.Warn(proposal.Refusals, proposal.Warnings, preflight.Expiring(seen.Site))
+
+	status := &Status{
+		Installed: !seen.Founding, Identity: seen.Identity(), BuiltBy: string(seen.Builder),
+		APIAnswers: seen.API != nil, Healthy: seen.API != nil, ApplyRefused: len(proposal.Refusals) > 0,
+	}
+	if status.Installed {
+		status.Name, status.Network, status.Version = seen.Record.Fixed["cluster_name"], seen.Record.Fixed["kube_network_plugin"], seen.Version.Tag()
+	}
+	if compared && seen.API != nil {
+		status.Drift = drift(proposal.Steps().On(""))
+	}
+	for _, name := range slices.Concat(names, seen.Unlisted()) {
+		node, host := nodeStatus(seen, name), seen.Hosts[name]
+		if compared && host != nil && (host.Joined() && seen.API != nil || node.Etcd != "") {
+			node.Drift = drift(proposal.Steps().On(name))
+		}
+		status.Nodes = append(status.Nodes, node)
+		status.Healthy = status.Healthy && !node.unwell(host)
+	}
+	return status, nil
+}
+
+func (n NodeStatus) unwell(host *facts.Host) bool {
+	timerFailed := host != nil && len(host.FailedTimers) > 0
+	return n.State != "NotJoined" && (timerFailed || n.State != "Ready" || n.Etcd == "down" || n.InInventory && !n.Reachable)
+}
+
+// drift leaves out the steps that only follow from others, such as checks.
+func drift(plan step.Plan) []string {
+	names := []string{}
+	for _, each := range plan {
+		if len(each.Changes) > 0 {
+			names = append(names, each.Name)
+		}
+	}
+	if len(names) == 0 && plan.Achieves(step.Verified) {
+		return []string{"check"}
+	}
+	return names
+}
+
+func nodeStatus(seen *observe.Snapshot, name string) NodeStatus {
+	host, node := seen.Hosts[name], seen.Node(name)
+	status := NodeStatus{Name: name, State: "Unknown", Reachable: host != nil, InInventory: seen.Inventory.Has(name)}
+	machine := &spec.Machine{ControlPlane: node != nil && node.ControlPlane}
+	if status.InInventory {
+		machine, _ = seen.Inventory.Machine(name)
+		status.Address = machine.Login.Address
+	}
+	status.Role = machine.Role()
+	switch {
+	case node != nil:
+		status.Address, status.Version, status.Cordoned = node.Address.String(), node.Version, node.Unschedulable
+		status.State = map[bool]string{true: "Ready", false: "NotReady"}[node.Ready]
+		if node.Ready && (node.Unverified() || host != nil && !host.Health.API) {
+			status.State = "Unverified"
+		}
+	case machine.Dedicated() && (seen.IsMember(name) || host != nil && host.Text(spec.EtcdEnv) != ""):
+		status.State = map[bool]string{true: "Ready", false: "NotReady"}[host != nil && host.Health.Etcd]
+	case seen.API != nil || host != nil && !host.Joined():
+		status.State = "NotJoined"
+	}
+	if host != nil && (host.Founders != "" && !seen.HostEtcd || host.Text(spec.EtcdEnv) != "") {
+		status.Etcd = map[bool]string{true: "healthy", false: "down"}[host.Health.Etcd]
+	}
+	if host != nil {
+		if certificate, found := host.FirstToExpire(); found {
+			status.CertificatesExpire = certificate.Expires
+		}
+	}
+	return status
+}

@@ -1,0 +1,181 @@
+package op
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubejet/kubejet/pkg/internal/adopt"
+	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
+	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
+	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/observe"
+	"github.com/kubejet/kubejet/pkg/internal/planner"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/route"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// This file has the stages of an upgrade that bring the nodes and all else to the control planes' version.
+
+// nodeUpgrade replaces kube-proxy. Then it drains the nodes that are behind, in batches, and gives them their new programs.
+type nodeUpgrade struct {
+	to route.Step
+	// etcd is the version that it will have by then.
+	etcd string
+	// names are the hosts of --limit.
+	names []string
+	// last is set at the upgrade's goal.
+	last bool
+}
+
+// needsNewPrograms reports whether a node has to be drained for a kubelet or a containerd.
+// A kubelet that lies on the disk and was never started does not count as installed.
+func needsNewPrograms(t converge.Target) bool {
+	return t.Outdated(t.Programs.Kubelet) || t.Outdated(t.Programs.Containerd) || t.RunsOldKubelet()
+}
+
+// isBehind reports whether a node has new programs to get, or an earlier run has left it midway.
+func isBehind(t converge.Target) bool {
+	return needsNewPrograms(t) || t.Note(spec.UpkeepNote) == upgradeCommand
+}
+
+func (u nodeUpgrade) maintenance(c engine.Command, etcd string) maintenance {
+	return maintenance{
+		command: upgradeCommand, goal: " to " + u.to.Version.String(), options: optionsOf(c), work: applyToTargets,
+		resolver: func(seen *observe.Snapshot) *resolve.Resolver { return resolverAt(seen, u.to, etcd) },
+		pending: func(t converge.Target) bool {
+			return needsNewPrograms(t) || isBehind(t) && !upkeep.Serviced(t, upgradeCommand)
+		},
+	}
+}
+
+func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error) {
+	drains := u.maintenance(p.Command, u.etcd)
+	scope, err := drains.scope(p.Command, p.seen, u.names)
+	if err != nil {
+		return "", err
+	}
+	p.Scope, p.needsAll = scope, p.needsAll || !u.last
+	p.Add(preflight.Cluster(scope, p.Waived))
+	p.Add(preflight.Hosts(scope, p.Waived))
+	p.Add(preflight.Landing(scope, p.Waived))
+	p.Add(preflight.Effect(scope, nil, p.Waived))
+	p.Refuse(notApplied(scope))
+	p.Refuse(applyToTargets(scope).Conflicts())
+	p.Later = append(p.Later, planner.Network(scope, true).On("")...)
+
+	behind, layouts := lists.Filter(scope.Targets, isBehind), adopt.For(scope.Site)
+	if len(behind) == 0 {
+		return "", nil
+	}
+	for _, t := range behind {
+		files := t.Programs
+		p.need(t, []spec.Artifact{files.Containerd, files.Runc, files.Crictl, files.CNI, files.Kubelet, files.Kubeadm, files.Kubectl}, t.Cluster.ImagesOf(t.Node))
+		p.trials = append(p.trials, kubelet.Trial(t, layouts.Kubelet))
+	}
+	p.Later = append(p.Later, layouts.KubeProxy(scope)...)
+	if u.last {
+		p.Warn(append(adopt.UpgradeWarnings(scope), preflight.EndOfLife(scope.Cluster, time.Now())...)...)
+	}
+	batches := planner.Batches(scope, behind)
+	// A later round of drains would only repeat what the first finds.
+	if !p.drainsForecast {
+		p.drainsForecast = true
+		_, err = drains.forecast(ctx, p.Command, p.Proposal, batches)
+	}
+	return fmt.Sprintf("update kube-proxy, then drain, take to %s and check %s", u.to.Version, describeBatches(batches)), err
+}
+
+func (u nodeUpgrade) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {
+	seen, err := c.SurveyRunning(ctx, observe.Request{Hosts: c.Inventory.WithCore(u.names)})
+	if err != nil {
+		return nil, err
+	}
+	drains := u.maintenance(c, "")
+	scope, err := drains.scope(c, seen, u.names)
+	if err != nil {
+		return nil, err
+	}
+	proposal := engine.NewProposal(seen, scope)
+	proposal.Title = "kube-proxy to " + u.to.Version.String()
+	proposal.Plan(scope, planner.Work{Steps: earlyKubeProxy(scope), Unchecked: true})
+	proposal.Then = drains.stages(planner.Batches(scope, lists.Filter(scope.Targets, isBehind)), "")
+	return proposal, nil
+}
+
+// earlyKubeProxy replaces kube-proxy before the drains. An old one whose API server has restarted may not watch for two minutes,
+// and would send traffic to evicted pods. It is left to the last stage if a host's kernel has yet to be set up for it.
+func earlyKubeProxy(scope converge.Scope) step.Plan {
+	if !scope.TargetsControlPlane() || scope.Cluster.KubeProxy.Removed || len(converge.EachOf(scope.Targets, hostprep.Plan)) > 0 {
+		return nil
+	}
+	return adopt.For(scope.Site).KubeProxy(scope)
+}
+
+// upgradeFinish is `apply` at the new version, for the hosts that have got there.
+type upgradeFinish nodeUpgrade
+
+// prepare has nothing to add to that of the nodes, which has resolved the same cluster.
+func (u upgradeFinish) prepare(context.Context, *preparation) (string, error) {
+	return "bring DNS, the network and all else into line with " + u.to.Version.String(), nil
+}
+
+func (u upgradeFinish) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {
+	seen, err := c.SurveyRunning(ctx, observe.Request{Hosts: c.Inventory.WithCore(u.names)})
+	if err != nil {
+		return nil, err
+	}
+	scope, err := resolveAt(c, seen, u.to, "", u.names)
+	if err != nil {
+		return nil, err
+	}
+	// A node that was away for its drain must not get its kubelet without one.
+	scope = scope.Only(func(t converge.Target) bool { return !isBehind(t) })
+	proposal := engine.NewProposal(seen, scope)
+	proposal.Title = "the rest to " + u.to.Version.String()
+	proposal.Warn(unserved(scope)...)
+	work := planner.Everything(scope, scope.TargetsControlPlane())
+	if u.last {
+		work.Steps = append(work.Steps, converge.EachOf(scope.TargetHosts(), dropOldFiles)...)
+		u.reportNodesBehind(c, proposal)
+	}
+	proposal.Plan(scope, work)
+	return proposal, nil
+}
+
+// dropOldFiles deletes what the upgrade has staged on a host, and lets its kubelet delete the old images.
+func dropOldFiles(t converge.Target) step.Plan {
+	if len(t.Seen.Staged) == 0 || t.Dedicated() {
+		return upkeep.Unstage(t)
+	}
+	return append(upkeep.Unstage(t), containerd.PlanUnpin(t)...)
+}
+
+func (u upgradeFinish) reportNodesBehind(c engine.Command, proposal *engine.Proposal) {
+	nodes := proposal.Seen.API.Nodes
+	behind := lists.Reject(lists.Except(slices.Sorted(maps.Keys(nodes)), converge.Names(proposal.Scope.Targets)), func(name string) bool {
+		version, _ := spec.ParseVersion(nodes[name].Version) // one that is unknown is behind
+		return version == u.to.Version
+	})
+	note := fmt.Sprintf("%s did not get to %s", strings.Join(behind, ", "), u.to.Version)
+	switch {
+	case len(behind) == 0:
+	case c.Limit != "" && !slices.ContainsFunc(behind, lists.In(u.names)):
+		proposal.Afterword = []string{note + ", as --limit asked. Run `kubejet upgrade` for them too."}
+	default:
+		proposal.Incomplete = &fail.Problem{
+			Kind: fail.Pending, ID: "nodes-behind", Cause: note, Next: "Run the same command again once they can be reached and are in the inventory.",
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/adopt"
+	"github.com/kubejet/kubejet/pkg/internal/component/addons"
+	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/calico"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/cilium"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/custom"
+	"github.com/kubejet/kubejet/pkg/internal/component/cni/flannel"
+	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
+	"github.com/kubejet/kubejet/pkg/internal/component/encryption"
+	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
+	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubevip"
+	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
+	"github.com/kubejet/kubejet/pkg/internal/component/timers"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+)
+
+// This file asks each component for its steps.
+
+// Everything is the one comparison of wanted with seen that apply, plan, status and node add share.
+// With wholeCluster it covers the cluster's own objects too.
+func Everything(s converge.Scope, wholeCluster bool) Work {
+	layouts := adopt.For(s.Site)
+	etcdChanges := len(s.EtcdTargets()) > 0
+	plan := slices.Concat(Nodes(s, s.Targets), etcd.PlanJoins(s), encryption.Plan(s, wholeCluster))
+	if s.Cluster.Etcd.OnHost && etcdChanges {
+		plan = append(plan, kubeadm.PlanEtcdServers(s, layouts.ControlPlane)...)
+	}
+	if wholeCluster {
+		plan = slices.Concat(plan, layouts.KubeadmObjects(s), kubeadm.PlanClusterInfo(s, nil), layouts.KubeProxy(s), layouts.DNS(s))
+	} else {
+		plan = append(plan, layouts.AfterJoins(s)...)
+	}
+	plan = append(plan, layouts.NetworkFiles(s, etcdChanges)...)
+	if s.ControlPlanesChange() {
+		plan = append(plan, apiproxy.PlanServers(s, layouts.Proxy, s.JoinedPlanes(), false)...)
+	}
+	plan = slices.Concat(plan, Network(s, wholeCluster), Etcd(s))
+	return Work{Steps: plan, WholeCluster: wholeCluster, EndsRestore: true}
+}
+
+// Nodes is the steps that bring these nodes themselves into line.
+func Nodes(s converge.Scope, targets []converge.Target) step.Plan {
+	layouts, joined := adopt.For(s.Site), s.JoinedPlanes()
+	return converge.EachOf(targets, func(t converge.Target) step.Plan {
+		prepare := slices.Concat(
+			hostprep.PlanPackages(t), hostprep.Plan(t), hostprep.PlanInotify(t), hostprep.PlanNFTHint(t),
+			containerd.Plan(t, layouts.Runtime), layouts.LikeReference(s, t))
+		start := slices.Concat(
+			apiproxy.Plan(t, layouts.Proxy, joined), kubelet.Plan(t, layouts.Kubelet),
+			kubeadm.Plan(s, t, layouts.ControlPlane), kubeadm.PlanJoin(s, t), kubeadm.PlanAdoption(t),
+			kubevip.Plan(t), nodes.Plan(t), timers.Plan(t), addons.PlanHelm(t))
+		if needsImages(t, start) {
+			prepare = append(prepare, containerd.PlanImages(t)...)
+		}
+		return slices.Concat(prepare, containerd.PlanTrial(t), start)
+	})
+}
+
+// needsImages is false for a member whose kubelet can pull and that starts no pod in this run. There a missing image is no drift.
+func needsImages(t converge.Target, start step.Plan) bool {
+	startsPod := slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Disrupts != step.Kubelet })
+	return t.Fresh() || t.Cluster.Delivery != spec.Pulled || t.Seen.Owed[containerd.ImagesOwed] || startsPod || containerd.PauseChanges(t)
+}
+
+// Etcd is the steps for etcd as a service of the host, and for the hosts that run nothing else.
+func Etcd(s converge.Scope) step.Plan {
+	return append(converge.EachOf(s.Dedicated, hostprep.PlanDedicated), etcd.PlanService(s, adopt.For(s.Site).Etcd)...)
+}
+
+// Network is the pod network's steps on the targets and, with wholeCluster, those for its objects.
+func Network(s converge.Scope, wholeCluster bool) step.Plan {
+	if s.Cluster.Network.Plugin == spec.Bridge {
+		return bridge.Plan(s)
+	} else if plugin := plugins[s.Cluster.Network.Plugin]; plugin != nil {
+		return plugin(s.Cluster).Plan(s, wholeCluster)
+	}
+	return nil
+}
+
+var plugins = map[string]func(*spec.Cluster) converge.Plugin{
+	spec.Flannel: flannel.Plugin, spec.Calico: calico.Plugin, spec.Cilium: cilium.Plugin, spec.CustomCNI: custom.Plugin,
+}
+
+// NetworkAfterRemoval is the steps that make the hosts which stay forget the nodes that leave.
+// Deleting is false when an earlier run has deleted the Nodes already.
+func NetworkAfterRemoval(s converge.Scope, deleting bool) step.Plan {
+	if s.Site.Record.Fixed["kube_network_plugin"] != spec.Bridge {
+		return nil
+	}
+	return bridge.PlanRemoval(s, deleting)
+}

@@ -1,0 +1,47 @@
+package probe
+
+import (
+	"context"
+	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Installed is what a second look finds of an installation that another tool made.
+type Installed struct {
+	Files   map[string]facts.File
+	Present map[string]bool
+	// Programs are found by their place, since they have no receipt.
+	Programs map[string]facts.Program
+	Runtime  facts.Runtime
+	Health   facts.Health
+}
+
+// Installation takes that look.
+func Installation(ctx context.Context, host remote.Runner, machine *spec.Machine) (Installed, error) {
+	out, err := runScript(ctx, host, "probe-foreign", machine.BinDir, machine.APIEndpoint.String())
+	if err != nil {
+		return Installed{}, unreadable(machine.Name, err)
+	}
+	seen, files, err := splitAnswer(out)
+	if err != nil {
+		return Installed{}, unreadable(machine.Name, err)
+	}
+	runtime := seen.pairs("runtime")
+	found := Installed{
+		Files: files, Present: seen.set("present"), Programs: map[string]facts.Program{},
+		Runtime: facts.Runtime{Pause: runtime["sandbox"], Snapshotter: runtime["snapshotter"]},
+		Health:  parseHealth(seen["health"], machine.ControlPlane),
+	}
+	for name, rest := range seen.pairs("found") {
+		program := facts.Program{}
+		program.Dir, program.Version, _ = strings.Cut(rest, " ")
+		if name == "cni-plugins" {
+			program.Damaged = seen["lacking-plugins"]
+		}
+		found.Programs[name] = program
+	}
+	return found, nil
+}

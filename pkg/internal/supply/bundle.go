@@ -1,0 +1,79 @@
+package supply
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/bundle"
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+func (c Cargo) names() (names []string) {
+	files, images := c.parted()
+	for _, item := range files {
+		names = append(names, bundle.File{Name: item.File.Name, Version: item.File.Version, Arch: item.Arch}.String())
+	}
+	for _, item := range images {
+		names = append(names, item.Image.String())
+	}
+	return names
+}
+
+// Collect downloads what the base lacks of the cargo into the cache, and adds this kubejet.
+func Collect(ctx context.Context, cargo Cargo, store *artifact.Store, base *bundle.Bundle, version string, emit event.Sink) (bundle.Draft, error) {
+	files, images := cargo.parted()
+	draft := bundle.Draft{Base: base, Source: store.OpenBlob, Contents: bundle.Contents{
+		Kubernetes: cargo.To.String(), Architectures: cargo.Architectures, Files: make([]bundle.File, len(files)), Images: make([]bundle.Image, len(images)),
+	}}
+	if cargo.From != (spec.Version{}) && cargo.From != cargo.To {
+		draft.From = cargo.From.String()
+	}
+	charts, err := cargo.chartFiles(ctx, store)
+	if err != nil {
+		return draft, fail.Default(fail.Midway, err)
+	}
+	err = inParallel(ctx, emit, cargo.names(), func(i int) (err error) {
+		if i >= len(files) {
+			item := images[i-len(files)]
+			image, err := store.Pull(ctx, item.Image, item.archs, artifact.VantageOf(item.For, nil), base.Lists)
+			image.Path, image.Core = item.Path, item.Image.Role != ""
+			draft.Images[i-len(files)] = image
+			return err
+		}
+		item := files[i]
+		draft.Files[i] = bundle.File{Name: item.File.Name, Version: item.File.Version, Arch: item.Arch, Path: item.Path, Checksum: item.File.Checksum}
+		var listed bool
+		if draft.Files[i].Blob, listed = base.BlobOfFile(item.File.Checksum); listed {
+			return nil
+		}
+		if err = store.Fetch(ctx, item.File, artifact.VantageOf(item.For, nil)); err == nil {
+			draft.Files[i].Blob, err = store.Blob(ctx, item.File)
+		}
+		return err
+	})
+	if err != nil {
+		return draft, fail.Default(fail.Midway, err)
+	}
+	if len(cargo.Checksums) > 0 {
+		file := bundle.File{Name: bundle.CatalogueName, Path: "kubejet/" + catalogue.FileName}
+		if file.Blob, err = store.Keep(ctx, cargo.Checksums.File()); err != nil {
+			return draft, fail.Default(fail.Midway, err)
+		}
+		file.Checksum = file.Digest.String()
+		draft.Files = append(draft.Files, file)
+	}
+	self := bundle.File{Name: bundle.ProgramName, Version: version, Arch: runtime.GOOS + "/" + runtime.GOARCH}
+	program, err := os.Executable()
+	if err == nil {
+		self.Blob, err = store.Adopt(ctx, program)
+	}
+	self.Path, self.Checksum = fmt.Sprintf("kubejet/%s/kubejet", self.Arch), self.Digest.String()
+	draft.Files = append(append(draft.Files, charts...), self)
+	return draft, err
+}

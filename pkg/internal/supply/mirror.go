@@ -1,0 +1,57 @@
+package supply
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
+)
+
+// MirrorItem is one row of `mirror check`. Its JSON is a contract with scripts.
+type MirrorItem struct {
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	// State is ok, or an artifact.Reason.
+	State  string `json:"state"`
+	Detail string `json:"detail,omitempty"`
+	Next   string `json:"next,omitempty"`
+}
+
+// Present is the State of an item that the mirror has.
+const Present = "ok"
+
+// CheckMirror asks the sources for all of the cargo, from this machine.
+func CheckMirror(ctx context.Context, cargo Cargo, emit event.Sink) ([]MirrorItem, error) {
+	files, images := cargo.parted()
+	names := cargo.names()
+	rows := make([]MirrorItem, len(names))
+	rows = append(rows, cargo.chartRows()...)
+	return rows, inParallel(ctx, emit, names, func(i int) (err error) {
+		if i < len(files) {
+			rows[i] = MirrorItem{Kind: "file", Name: names[i], Source: files[i].File.Source(), State: Present}
+			err = artifact.VantageOf(files[i].For, nil).CheckFile(ctx, files[i].File)
+		} else {
+			item := images[i-len(files)]
+			rows[i] = MirrorItem{Kind: "image", Name: item.Path + ":" + item.Image.Tag, Source: names[i], State: Present}
+			err = artifact.VantageOf(item.For, nil).CheckImage(ctx, item.Image, item.archs)
+		}
+		if _, fromSource := errors.AsType[*artifact.Failure](err); !fromSource {
+			return err
+		}
+		problem := fail.List(err)[0]
+		rows[i].State, rows[i].Detail, rows[i].Next = string(artifact.ReasonOf(err)), problem.Detail, problem.Next
+		return nil
+	})
+}
+
+// StaticBuildsBeyond is a cargo of just the static builds of containerd that another cargo lacks.
+func (c Cargo) StaticBuildsBeyond(other Cargo) Cargo {
+	return Cargo{Items: slices.DeleteFunc(slices.Clone(c.Items), func(item resolve.Item) bool {
+		return !resolve.IsStatic(item.File) || slices.ContainsFunc(other.Items, item.Same)
+	})}
+}

@@ -1,0 +1,106 @@
+package supply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
+	"github.com/kubejet/kubejet/pkg/internal/bundle"
+	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// Registry is one to fill.
+type Registry struct {
+	// Root has the scheme, the host and any path prefix.
+	Root *url.URL
+	TLS  spec.MirrorTLS
+	// Login is the zero value for that of `docker login`, if there is one.
+	Login spec.RegistryLogin
+}
+
+// oneScheme keeps the client from trying plain HTTP on a private address, which would give the login away.
+type oneScheme struct {
+	http.RoundTripper
+	root *url.URL
+}
+
+func (o oneScheme) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Host == o.root.Host {
+		request = request.Clone(request.Context())
+		request.URL.Scheme = o.root.Scheme
+	}
+	return o.RoundTripper.RoundTrip(request)
+}
+
+// PushImages uploads the first bundle's images under their paths.
+func PushImages(ctx context.Context, bundles bundle.Set, to Registry, emit event.Sink) error {
+	connection, err := artifact.Transport(to.TLS, false)
+	if err != nil {
+		return &fail.Problem{Kind: fail.Usage, ID: "usage", Cause: "cannot use the certificates: " + err.Error(), Next: "Give PEM files, the key with no password."}
+	}
+	login := remote.WithAuthFromKeychain(authn.DefaultKeychain)
+	if to.Login != (spec.RegistryLogin{}) {
+		login = remote.WithAuth(&authn.Basic{Username: to.Login.User, Password: to.Login.Password})
+	}
+	images := bundles[0].Images
+	names, repositories := make([]string, len(images)), make([]name.Repository, len(images))
+	for i, image := range images {
+		if repositories[i], err = name.NewRepository(to.Root.Host+strings.TrimRight(to.Root.Path, "/")+"/"+image.Path, name.StrictValidation); err != nil {
+			return &fail.Problem{Kind: fail.Usage, ID: "usage", Cause: "--registry: " + err.Error(), Next: "Write it like harbor.example/k8s, in lower case."}
+		}
+		names[i] = repositories[i].String() + ":" + image.Tag
+	}
+	return inParallel(ctx, emit, names, func(i int) error {
+		return pushProblem(to, names[i], bundles.Push(ctx, images[i], repositories[i], login, remote.WithTransport(oneScheme{connection, to.Root})))
+	})
+}
+
+func pushProblem(to Registry, image string, err error) error {
+	if err == nil || fail.List(err)[0].ID != "" {
+		return err
+	}
+	failure := artifact.Diagnose(err)
+	problem := &fail.Problem{ID: "push-failed", Cause: "cannot push to " + to.Root.Host}
+	if refusal, answered := errors.AsType[*transport.Error](err); answered {
+		failure = artifact.StatusFailure(refusal.StatusCode)
+		if failure.Reason != artifact.NeedsLogin {
+			problem.Cause, failure.Text = "cannot push "+image, err.Error()
+		}
+	}
+	problem.Detail, problem.Next = failure.Text, cmp.Or(map[artifact.Reason]string{
+		artifact.NeedsLogin: "Give --username and --password-file of an account that may push. In Harbor, the project has to exist.",
+		artifact.BadTLS:     "Give its CA with --ca, and --cert and --key if it asks for them. If it has no TLS, write http:// before it.",
+	}[failure.Reason], "Check --registry, then run the same command again.")
+	return problem
+}
+
+// WriteFiles lays the first bundle's files out below a folder, as kubespray's files_repo has them.
+func WriteFiles(ctx context.Context, bundles bundle.Set, folder string, emit event.Sink) error {
+	err := os.MkdirAll(folder, 0o755)
+	var root *os.Root
+	if err == nil {
+		root, err = os.OpenRoot(folder)
+	}
+	if err != nil {
+		return &fail.Problem{Kind: fail.Usage, ID: "folder-unwritable", Cause: fmt.Sprintf("cannot write into %s: %v", folder, err), Next: "Name a folder that you can write."}
+	}
+	defer root.Close()
+	var names []string
+	for _, file := range bundles[0].Files {
+		names = append(names, file.Path)
+	}
+	return inParallel(ctx, emit, names, func(i int) error { return bundles.Extract(ctx, bundles[0].Files[i], root) })
+}
