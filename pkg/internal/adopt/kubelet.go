@@ -92,9 +92,9 @@ func filesLike(t converge.Target, model *converge.Target, taints []corev1.Taint)
 
 func configLike(t converge.Target, model *converge.Target) string {
 	_, path := model.Seen.KubeletFiles()
-	config, said := model.Seen.Text(path), t.Kubelet.Said
+	config, said := model.Seen.Text(path), configfile.Explicit(t.Kubelet.Settings)
 	if model.Name != t.Name {
-		config, said = withOwnAddresses(t, model, config), explicitBeyond(model.Kubelet.Said, said)
+		config, said = withOwnAddresses(t, model, config), explicitBeyond(configfile.Explicit(model.Kubelet.Settings), said)
 		own := map[string]any{"providerID": nil, "registerWithTaints": nil}
 		if t.Seen.ResolvConf != model.Seen.ResolvConf {
 			own["resolvConf"] = t.Kubelet.ResolvConf

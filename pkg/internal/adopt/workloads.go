@@ -33,7 +33,7 @@ func amendKubeProxy(s converge.Scope) step.Plan {
 			if key != "config.conf" {
 				return text
 			}
-			return configfile.AmendYAML(text, s.Cluster.KubeProxy.Said)
+			return configfile.AmendYAML(text, configfile.Explicit(s.Cluster.KubeProxy.Settings))
 		},
 	}.Plan(s)
 }

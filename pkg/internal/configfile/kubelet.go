@@ -29,15 +29,6 @@ func Kubelet(cluster *spec.Cluster, settings spec.Kubelet) json.RawMessage {
 		RotateCertificates: true,
 		ServerTLSBootstrap: settings.SignedByCluster,
 		StaticPodPath:      spec.ManifestDir,
-
-		MaxPods:              int32(settings.MaxPods),
-		FailSwapOn:           &settings.FailSwapOn,
-		ContainerLogMaxFiles: new(int32(settings.LogMaxFiles)),
-		ContainerLogMaxSize:  settings.LogMaxSize,
-		KubeReserved:         settings.KubeReserved,
-		SystemReserved:       settings.SystemReserved,
-		EvictionHard:         settings.EvictionHard,
-		FeatureGates:         settings.FeatureGates,
 	}
 	if cluster.Version.AtLeast(1, 27) {
 		config.ContainerRuntimeEndpoint = spec.CRISocket
@@ -45,8 +36,5 @@ func Kubelet(cluster *spec.Cluster, settings spec.Kubelet) json.RawMessage {
 	if settings.ResolvConf != "" {
 		config.ResolverConfig = &settings.ResolvConf
 	}
-	if settings.AllowCgroupV1 && cluster.Version.AtLeast(1, 35) {
-		config.FailCgroupV1 = new(false)
-	}
-	return render.Sparse(config, settings.ExtraConfig)
+	return render.Sparse(config, All(settings.Settings))
 }

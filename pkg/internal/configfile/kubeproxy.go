@@ -14,24 +14,10 @@ import (
 func KubeProxy(cluster *spec.Cluster) json.RawMessage {
 	settings := cluster.KubeProxy
 	config := kubeproxyv1.KubeProxyConfiguration{
-		TypeMeta:           metav1.TypeMeta{APIVersion: kubeproxyv1.SchemeGroupVersion.String(), Kind: "KubeProxyConfiguration"},
-		Mode:               kubeproxyv1.ProxyMode(settings.Mode),
-		ClusterCIDR:        cluster.Network.PodRanges(),
-		MetricsBindAddress: settings.MetricsAddress,
-		NodePortAddresses:  settings.NodePortAddresses,
-		FeatureGates:       settings.FeatureGates,
-		Conntrack: kubeproxyv1.KubeProxyConntrackConfiguration{
-			MaxPerCore: new(int32(settings.ConntrackPerCore)), Min: new(int32(settings.ConntrackMin)),
-		},
+		TypeMeta:    metav1.TypeMeta{APIVersion: kubeproxyv1.SchemeGroupVersion.String(), Kind: "KubeProxyConfiguration"},
+		Mode:        kubeproxyv1.ProxyMode(settings.Mode),
+		ClusterCIDR: cluster.Network.PodRanges(),
 	}
 	config.ClientConnection.Kubeconfig = "/var/lib/kube-proxy/kubeconfig.conf"
-	if settings.Mode == spec.NFTables {
-		config.NFTables.MasqueradeAll = settings.MasqueradeAll
-	} else {
-		config.IPTables.MasqueradeAll = settings.MasqueradeAll
-	}
-	if settings.Mode == spec.IPVS {
-		config.IPVS = kubeproxyv1.KubeProxyIPVSConfiguration{Scheduler: settings.Scheduler, StrictARP: settings.StrictARP}
-	}
-	return render.Sparse(config, settings.ExtraConfig)
+	return render.Sparse(config, All(settings.Settings))
 }

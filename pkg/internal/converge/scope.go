@@ -161,7 +161,7 @@ func (t Target) KubeletSettings() json.RawMessage {
 	if t.Site.Manages(facts.UnsetSettings) {
 		return configfile.Kubelet(t.Cluster, t.Kubelet)
 	}
-	return t.Kubelet.Said
+	return configfile.Explicit(t.Kubelet.Settings)
 }
 
 // KubeletInstall names the part that gives a new node its kubelet.

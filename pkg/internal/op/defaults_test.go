@@ -2,10 +2,10 @@ package op
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -40,7 +40,7 @@ func TestAReleasedClusterKeepsItsDefaultsAlsoOnNewNodes(t *testing.T) {
 	same(t, "the time of a drain", proposal.Scope.Cluster.Drain.Timeout, 6*time.Minute)
 	same(t, "the revision", proposal.Scope.Cluster.Defaults, 0)
 	for _, target := range proposal.Scope.Targets[1:] {
-		same(t, "the kubelet's own settings on "+target.Name, strings.TrimSpace(string(target.Kubelet.ExtraConfig)), "{}")
+		same(t, "the kubelet's settings on "+target.Name, string(configfile.All(target.Kubelet.Settings)), string(configfile.All(proposal.Scope.Cluster.Kubelet.Settings)))
 		contains(t, target.Programs.Containerd.URL, "containerd-static")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -55,7 +56,7 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 	}
 	for _, t := range s.Targets {
 		_, config := t.Seen.KubeletFiles()
-		wanted, set := cpuPolicy(t.Kubelet.ExtraConfig)
+		wanted, set := cpuPolicy(configfile.All(t.Kubelet.Settings))
 		// A config that is missing or damaged counts as having the wanted policy, so that it can be mended.
 		running, _ := cpuPolicy(t.Seen.Files[config].Content)
 		if !t.Fresh() && running != "" && running != cmp.Or(wanted, "none") && (set || t.Site.Manages(facts.UnsetSettings)) {

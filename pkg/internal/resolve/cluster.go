@@ -125,12 +125,29 @@ func (r *reader) proxyMode(cluster *spec.Cluster) spec.KubeProxy {
 }
 
 func (r *reader) tuneKubeProxy(proxy *spec.KubeProxy) {
-	proxy.StrictARP, proxy.MasqueradeAll = r.flag("kube_proxy_strict_arp"), r.flag("kube_proxy_masquerade_all")
-	proxy.ConntrackPerCore, proxy.ConntrackMin = r.number("kube_proxy_conntrack_max_per_core", 0, 1<<30), r.number("kube_proxy_conntrack_min", 0, 1<<30)
-	proxy.MetricsAddress, proxy.NodePortAddresses = r.text("kube_proxy_metrics_bind_address"), r.list("kube_proxy_nodeport_addresses")
-	proxy.FeatureGates, proxy.ExtraConfig = r.gates("kube_proxy_feature_gates"), fields[kubeproxyv1.KubeProxyConfiguration](r, "kube-proxy")
-	if !r.manages(facts.UnsetSettings) {
-		proxy.Said = r.saidOfKubeProxy(proxy)
+	masquerading := spec.IPTables
+	if proxy.Mode == spec.NFTables {
+		masquerading = spec.NFTables
+	}
+	proxy.Settings = spec.Settings{
+		r.switchSetting("kube_proxy_masquerade_all", masquerading+".masqueradeAll", false),
+		field(r, "kube_proxy_conntrack_max_per_core", "conntrack.maxPerCore", r.between(0, 1<<30)),
+		field(r, "kube_proxy_conntrack_min", "conntrack.min", r.between(0, 1<<30)),
+		field(r, "kube_proxy_metrics_bind_address", "metricsBindAddress", r.text),
+		// Its default comes from another variable, and is empty without that.
+		explicit(field(r, "kube_proxy_nodeport_addresses", "nodePortAddresses", r.list).Fields),
+		r.gateSetting("kube_proxy_feature_gates"),
+		explicit(fields[kubeproxyv1.KubeProxyConfiguration](r, "kube-proxy")),
+	}
+	if proxy.Mode == spec.IPVS {
+		proxy.Settings = append(proxy.Settings,
+			field(r, "kube_proxy_scheduler", "ipvs.scheduler", r.text), r.switchSetting("kube_proxy_strict_arp", "ipvs.strictARP", false))
+	}
+	// A change to the section of another mode would restart a running kube-proxy for nothing.
+	for _, mode := range []string{spec.IPVS, spec.NFTables} {
+		if proxy.Mode != mode && !r.manages(facts.UnsetSettings) {
+			proxy.Settings = append(proxy.Settings, explicit(nested(mode, nil)))
+		}
 	}
 }
 

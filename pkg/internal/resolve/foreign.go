@@ -1,20 +1,15 @@
 package resolve
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
-	kubeproxyv1 "k8s.io/kube-proxy/config/v1alpha1"
-	kubeletv1 "k8s.io/kubelet/config/v1beta1"
-
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -132,55 +127,6 @@ func (r *reader) asRunning(image spec.Image, name string) spec.Image {
 		image.Repo = running.Repo
 	}
 	return image
-}
-
-// said is like fields, for variables that have a default of ours, which must not count.
-func said[Config any](r *reader, paths map[string]string) json.RawMessage {
-	paths = maps.Clone(paths)
-	maps.DeleteFunc(paths, func(variable, _ string) bool { return !r.defined(variable) })
-	return fieldsAt[Config](r, paths)
-}
-
-func (r *reader) saidOfKubelet(kubelet spec.Kubelet) json.RawMessage {
-	paths := map[string]string{
-		"kubelet_max_pods": "maxPods", "kubelet_fail_swap_on": "failSwapOn", "kube_resolv_conf": "resolvConf",
-		"kubelet_logfiles_max_nr": "containerLogMaxFiles", "kubelet_logfiles_max_size": "containerLogMaxSize",
-	}
-	// Kubespray has had other variables for control planes.
-	if !r.inv.planes[r.host.Name()] {
-		paths["eviction_hard"] = "evictionHard"
-		for _, owner := range []string{"kube", "system"} {
-			for _, resource := range []string{"cpu", "memory", "ephemeral-storage", "pid"} {
-				paths[owner+"_"+strings.ReplaceAll(resource, "-", "_")+"_reserved"] = owner + "Reserved." + resource
-			}
-		}
-	}
-	if r.version("kube_version").AtLeast(1, 35) {
-		paths["kubelet_fail_cgroup_v1"] = "failCgroupV1"
-	}
-	// The kubelet works out the last by itself.
-	return render.Overlay(said[kubeletv1.KubeletConfiguration](r, paths), kubelet.ExtraConfig, gatesField(kubelet.FeatureGates), nested("serializeImagePulls", nil))
-}
-
-func gatesField(gates map[string]bool) json.RawMessage {
-	if len(gates) == 0 {
-		return nil
-	}
-	return nested("featureGates", gates)
-}
-
-func (r *reader) saidOfKubeProxy(proxy *spec.KubeProxy) json.RawMessage {
-	settings := render.Overlay(said[kubeproxyv1.KubeProxyConfiguration](r, map[string]string{
-		"kube_proxy_scheduler": "ipvs.scheduler", "kube_proxy_strict_arp": "ipvs.strictARP", "kube_proxy_masquerade_all": "iptables.masqueradeAll",
-		"kube_proxy_conntrack_max_per_core": "conntrack.maxPerCore", "kube_proxy_conntrack_min": "conntrack.min",
-		"kube_proxy_metrics_bind_address": "metricsBindAddress", "kube_proxy_nodeport_addresses": "nodePortAddresses",
-	}), proxy.ExtraConfig, gatesField(proxy.FeatureGates))
-	for _, mode := range []string{spec.IPVS, spec.NFTables} {
-		if proxy.Mode != mode {
-			settings = render.Overlay(settings, nested(mode, nil))
-		}
-	}
-	return settings
 }
 
 // saidFlags are a pod's plain flags. Those that name a file of ours have no place in another tool's layout.

@@ -13,6 +13,7 @@ import (
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -20,10 +21,7 @@ import (
 
 func (r *reader) kubelet() spec.Kubelet {
 	kubelet := spec.Kubelet{
-		MaxPods: r.number("kubelet_max_pods", 1, 1<<16), FailSwapOn: r.flag("kubelet_fail_swap_on"), AllowCgroupV1: !r.flag("kubelet_fail_cgroup_v1"),
-		LogMaxFiles: r.number("kubelet_logfiles_max_nr", 2, 1<<16), LogMaxSize: r.quantity("kubelet_logfiles_max_size"),
-		KubeReserved: r.reserved("kube"), SystemReserved: r.reserved("system"), EvictionHard: r.table("eviction_hard"),
-		FeatureGates: r.gates("kubelet_feature_gates"), ResolvConf: r.text("kube_resolv_conf"),
+		FailSwapOn: r.flag("kubelet_fail_swap_on"), AllowCgroupV1: !r.flag("kubelet_fail_cgroup_v1"), ResolvConf: r.text("kube_resolv_conf"),
 		SignedByCluster: r.flag("kubelet_rotate_server_certificates"),
 	}
 	if r.text("kube_log_level") != "" {
@@ -43,62 +41,78 @@ func (r *reader) kubelet() spec.Kubelet {
 			kubelet.Flags = append(kubelet.Flags, words...)
 		}
 	}
-	overlays := r.kubeletFields(&kubelet)
+	if r.flag("kube_reserved") {
+		kubelet.Slice = r.matching("kube_reserved_cgroups_for_service_slice", sliceName, "kube.slice")
+	}
+	kubelet.Settings = append(r.kubeletSettings(), r.reservations()...)
 	for _, name := range configVariables {
-		overlays = append(overlays, r.kubeletOverlay(name, r.object(name)))
+		kubelet.Settings = append(kubelet.Settings, r.kubeletOverlay(name, r.object(name)))
 	}
 	for _, patch := range r.kubeletPatches() {
 		overlay, _ := yaml.YAMLToJSON([]byte(patch.YAML)) // it was JSON a moment ago
-		overlays = append(overlays, r.kubeletOverlay("kubeadm_patches", overlay))
-	}
-	kubelet.ExtraConfig = render.Overlay([]byte("{}"), overlays...)
-	if !r.manages(facts.UnsetSettings) {
-		kubelet.Said = r.saidOfKubelet(kubelet)
+		kubelet.Settings = append(kubelet.Settings, r.kubeletOverlay("kubeadm_patches", overlay))
 	}
 	return kubelet
 }
 
 var sliceName = regexp.MustCompile(`^\w+\.slice$`)
 
-// kubeletFields are the settings that have a variable of their own and no bearing on anything else.
-func (r *reader) kubeletFields(kubelet *spec.Kubelet) []json.RawMessage {
-	overlays := []json.RawMessage{fields[kubeletv1.KubeletConfiguration](r, "kubelet")}
-	if !kubelet.FailSwapOn {
-		overlays = append(overlays, fields[kubeletv1.KubeletConfiguration](r, "kubelet-with-swap"))
+// kubeletSettings are the variables that have a default of ours or bear on each other. The plain ones are in passed.yaml.
+func (r *reader) kubeletSettings() spec.Settings {
+	settings := spec.Settings{
+		field(r, "kubelet_max_pods", "maxPods", r.between(1, 1<<16)),
+		field(r, "kubelet_fail_swap_on", "failSwapOn", r.flag),
+		field(r, "kubelet_logfiles_max_nr", "containerLogMaxFiles", r.between(2, 1<<16)),
+		field(r, "kubelet_logfiles_max_size", "containerLogMaxSize", r.quantity),
+		field(r, "kube_resolv_conf", "resolvConf", r.text),
+		r.gateSetting("kubelet_feature_gates"),
+		explicit(fields[kubeletv1.KubeletConfiguration](r, "kubelet")),
+	}
+	if r.version("kube_version").AtLeast(1, 35) {
+		settings = append(settings, r.switchSetting("kubelet_fail_cgroup_v1", "failCgroupV1", true))
+	}
+	if !r.flag("kubelet_fail_swap_on") {
+		settings = append(settings, explicit(fields[kubeletv1.KubeletConfiguration](r, "kubelet-with-swap")))
 	}
 	// The kubelet refuses a share for critical pods with no whole, which kubespray's default gives.
 	if r.text("kubelet_shutdown_grace_period") == "" && r.text("kubelet_shutdown_grace_period_critical_pods") != "" {
-		overlays = append(overlays, nested("shutdownGracePeriod", "60s"))
+		settings = append(settings, explicit(nested("shutdownGracePeriod", "60s")))
 	}
-	// The kubelet refuses several pulls at once unless it is also told not to queue them.
+	// kubeadm's config queues the pulls, and the kubelet then refuses several at once. Where the field is unset, it works this out by itself.
 	if r.number("kubelet_max_parallel_image_pulls", 1, 1<<16) > 1 {
-		overlays = append(overlays, nested("serializeImagePulls", false))
+		settings = append(settings, spec.Setting{Fields: nested("serializeImagePulls", false)})
 	}
-	if r.flag("kube_reserved") {
-		kubelet.Slice = r.matching("kube_reserved_cgroups_for_service_slice", sliceName, "kube.slice")
-		overlays = append(overlays, nested("kubeReservedCgroup", r.path("kube_reserved_cgroups")))
+	return settings
+}
+
+// reservations are what the kubelet keeps from pods.
+func (r *reader) reservations() spec.Settings {
+	amounts, cgroups := spec.Settings{field(r, "eviction_hard", "evictionHard", r.table)}, spec.Settings{}
+	for _, owner := range []string{"kube", "system"} {
+		for _, resource := range []string{"cpu", "memory", "ephemeral-storage", "pid"} {
+			variable := owner + "_" + strings.ReplaceAll(resource, "-", "_") + "_reserved"
+			amounts = append(amounts, field(r, variable, owner+"Reserved."+resource, r.quantity))
+		}
+		if r.flag(owner + "_reserved") {
+			cgroups = append(cgroups, explicit(nested(owner+"ReservedCgroup", r.path(owner+"_reserved_cgroups"))))
+		}
 	}
-	if r.flag("system_reserved") {
-		overlays = append(overlays, nested("systemReservedCgroup", r.path("system_reserved_cgroups")))
+	// Kubespray has had other variables for control planes, so these say nothing about a file that it wrote there.
+	for i := range amounts {
+		amounts[i].Explicit = amounts[i].Explicit && !r.inv.planes[r.host.Name()]
 	}
-	return overlays
+	return append(amounts, cgroups...)
 }
 
 // kubeletOverlay refuses what the kubelet would silently ignore or choke on.
-func (r *reader) kubeletOverlay(name string, overlay json.RawMessage) json.RawMessage {
+func (r *reader) kubeletOverlay(name string, overlay json.RawMessage) spec.Setting {
 	if err := yaml.UnmarshalStrict(overlay, &kubeletv1.KubeletConfiguration{}); err != nil {
 		_, why, _ := strings.Cut(err.Error(), "json: ")
 		r.invalid(name, "does not fit the kubelet's configuration: "+cmp.Or(why, err.Error()), "Use the field names and types of KubeletConfiguration.")
-		return nil
+		return spec.Setting{}
 	}
-	return overlay
-}
-
-func (r *reader) reserved(owner string) map[string]string {
-	return map[string]string{
-		"cpu": r.quantity(owner + "_cpu_reserved"), "memory": r.quantity(owner + "_memory_reserved"),
-		"ephemeral-storage": r.quantity(owner + "_ephemeral_storage_reserved"), "pid": r.quantity(owner + "_pid_reserved"),
-	}
+	// This drops its null values, which would take away kubejet's defaults.
+	return explicit(render.Overlay([]byte("{}"), overlay))
 }
 
 // kubeletPatches have no effect in kubespray's layout, whose kubelet does not read what kubeadm writes.
@@ -118,7 +132,7 @@ var kubeletSysctls = map[string]string{
 // addKubeletSysctls gives a node those sysctls if its kubelet would not start without them.
 func (r *reader) addKubeletSysctls(node *spec.Node) {
 	var config struct{ ProtectKernelDefaults bool }
-	_ = json.Unmarshal(node.Kubelet.ExtraConfig, &config) // it has been checked against the kubelet's own type
+	_ = json.Unmarshal(configfile.All(node.Kubelet.Settings), &config) // it has been checked against the kubelet's own type
 	// An older cluster has them only where its inventory has the variable.
 	if !config.ProtectKernelDefaults || r.revision() < 1 && !r.flag("kubelet_protect_kernel_defaults") {
 		return

@@ -12,7 +12,6 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -57,7 +56,7 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 		return node, r.err()
 	}
 	node.Labels, node.Taints, node.Kubelet, node.Runtime = r.labels(), r.taints(), r.kubelet(), r.runtime()
-	node.Kubelet.ExtraConfig = render.Overlay([]byte("{}"), r.kubeletDefaults(node), node.Kubelet.ExtraConfig)
+	node.Kubelet.Settings = slices.Insert(node.Kubelet.Settings, 0, spec.Setting{Fields: r.kubeletDefaults(node)})
 	r.addKubeletSysctls(node)
 	redirect(&node.Runtime, cluster.AllImages())
 	if s.hasAddonsDir() {

@@ -44,10 +44,7 @@ func (r *reader) flags(section string) map[string]string {
 
 // fields are the variables of a section of passed.yaml that have a value, as a JSON object that fits the type Config.
 func fields[Config any](r *reader, section string) json.RawMessage {
-	return fieldsAt[Config](r, passed()[section])
-}
-
-func fieldsAt[Config any](r *reader, paths map[string]string) json.RawMessage {
+	paths := passed()[section]
 	object := json.RawMessage("{}")
 	for _, name := range slices.Sorted(maps.Keys(paths)) {
 		readings := r.readings(name)
@@ -90,11 +87,4 @@ func (r *reader) readings(name string) []any {
 		readings = append(readings, *on)
 	}
 	return readings
-}
-
-func nested(path string, value any) json.RawMessage {
-	for _, key := range slices.Backward(strings.Split(path, ".")) {
-		value = map[string]any{key: value}
-	}
-	return render.JSON(value)
 }

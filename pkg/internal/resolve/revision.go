@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -45,7 +46,7 @@ func (r *reader) kubeletDefaults(node *spec.Node) json.RawMessage {
 		return nil
 	}
 	var given struct{ ShutdownGracePeriod *metav1.Duration }
-	_ = json.Unmarshal(node.Kubelet.ExtraConfig, &given) // it has been checked against the kubelet's own type
+	_ = json.Unmarshal(configfile.All(node.Kubelet.Settings), &given) // it has been checked against the kubelet's own type
 	period := time.Minute
 	if given.ShutdownGracePeriod != nil {
 		period = given.ShutdownGracePeriod.Duration
@@ -55,7 +56,7 @@ func (r *reader) kubeletDefaults(node *spec.Node) json.RawMessage {
 		config["address"] = node.Address.String()
 	}
 	// The kubelet refuses a grace period beside one by priority, and a share for critical pods that exceeds the whole.
-	if !hasField(node.Kubelet.ExtraConfig, "shutdownGracePeriodByPodPriority") {
+	if !hasField(configfile.All(node.Kubelet.Settings), "shutdownGracePeriodByPodPriority") {
 		config["shutdownGracePeriod"] = period.String()
 		config["shutdownGracePeriodCriticalPods"] = min(20*time.Second, (period / 3).Truncate(time.Second)).String()
 	}

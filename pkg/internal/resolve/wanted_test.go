@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -194,12 +196,12 @@ serial: 3
 	})
 	expectEqual(t, "its volumes", len(cluster.ControlPlane.Components[spec.APIServer].Volumes), 0)
 	expectEqual(t, "scheduler", cluster.ControlPlane.Components[spec.Scheduler].Args, map[string]string{"feature-gates": "C=true", "profiling": "false"})
-	expectEqual(t, "NodePort addresses", cluster.KubeProxy.NodePortAddresses, []string{"10.1.0.0/16"})
+	expectEqual(t, "NodePort addresses", nodePortAddresses(t, cluster), []string{"10.1.0.0/16"})
 	expectEqual(t, "drain", cluster.Drain, spec.Drain{GracePeriod: -time.Second, Timeout: 40*time.Minute + 30*time.Second})
 	expectEqual(t, "serial", cluster.Serial, spec.Serial{Count: 3})
 
 	plain, _ := wantedNew(t, "", "cp1")
-	expectEqual(t, "default NodePort addresses", plain.KubeProxy.NodePortAddresses, nil)
+	expectEqual(t, "default NodePort addresses", nodePortAddresses(t, plain), nil)
 }
 
 func TestBadValuesAreNamedWithFileAndLine(t *testing.T) {
@@ -245,4 +247,13 @@ func TestMisspeltGroups(t *testing.T) {
 	expectOne(t, warnings, "group-misspelt", "hosts:3", "Did you mean etcd?")
 	_, err := load(t, "-- hosts --\n[kube_master]\ncp1").CheckGroups()
 	expectOne(t, fail.List(err), "group-misspelt", "hosts:1", "Did you mean kube_control_plane?")
+}
+
+func nodePortAddresses(t *testing.T, cluster *spec.Cluster) []string {
+	t.Helper()
+	var config struct{ NodePortAddresses []string }
+	if err := json.Unmarshal(configfile.KubeProxy(cluster), &config); err != nil {
+		t.Fatal(err)
+	}
+	return config.NodePortAddresses
 }

@@ -3,7 +3,6 @@ package spec
 
 import (
 	"cmp"
-	"encoding/json"
 	"strconv"
 )
 
@@ -62,20 +61,11 @@ const (
 // KubeProxy configures kube-proxy.
 type KubeProxy struct {
 	// Removed is for a network of the user's own that serves Services itself.
-	Removed           bool
-	Mode              string
-	Scheduler         string
-	StrictARP         bool
-	MasqueradeAll     bool
-	ConntrackPerCore  int
-	ConntrackMin      int
-	MetricsAddress    string
-	NodePortAddresses []string
-	FeatureGates      map[string]bool
-	// ExtraConfig is a JSON object that is laid over the KubeProxyConfiguration.
-	ExtraConfig json.RawMessage
-	// Said holds the fields that the inventory spells out, without kubejet's defaults.
-	Said json.RawMessage
+	Removed   bool
+	Mode      string
+	Scheduler string
+	// Settings are fields of the KubeProxyConfiguration.
+	Settings Settings
 }
 
 // Fixed lists, by variable, the settings that a running cluster cannot change.

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"encoding/json"
 	"net/netip"
 	"strings"
 
@@ -96,25 +95,16 @@ func (n *Node) NodeIP() string { return families(n.Address, n.Address6) }
 
 // Kubelet holds the kubelet's settings.
 type Kubelet struct {
-	MaxPods        int
-	FailSwapOn     bool
-	LogMaxFiles    int
-	LogMaxSize     string
-	KubeReserved   map[string]string
-	SystemReserved map[string]string
-	EvictionHard   map[string]string
-	FeatureGates   map[string]bool
-	ResolvConf     string
-	AllowCgroupV1  bool
+	FailSwapOn    bool
+	ResolvConf    string
+	AllowCgroupV1 bool
 	// Slice is the systemd slice of the kubelet and containerd, or "" for the usual one.
 	Slice string
 	// SignedByCluster has the cluster's CA sign the kubelet's serving certificate.
 	SignedByCluster bool
 	Flags           []string
-	// ExtraConfig is a JSON object that is laid over the KubeletConfiguration.
-	ExtraConfig json.RawMessage
-	// Said holds the fields that the inventory spells out, without kubejet's defaults.
-	Said json.RawMessage
+	// Settings are fields of the KubeletConfiguration.
+	Settings Settings
 }
 
 // HTTPProxy is the site's web proxy. The zero value means none.
