@@ -39,22 +39,38 @@ func Examine(ctx context.Context, c engine.Command) (*Diagnosis, error) {
 }
 
 func examine(ctx context.Context, c engine.Command) (*Diagnosis, error) {
+	found, seen, err := gatherCase(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	trials := tryPods(ctx, seen, found.Scope, doctor.Diagnose(found))
+	// A pod that does not start is awaited for minutes. What stopped it may have come after the first look, and be no fault of its node.
+	if len(trials.Failures) > 0 {
+		if found, seen, err = gatherCase(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	found.Trials = trials
+	return &Diagnosis{found, doctor.Diagnose(found), seen.Runners}, context.Cause(ctx)
+}
+
+// gatherCase reads all that the doctor goes by, but for the trial pods.
+func gatherCase(ctx context.Context, c engine.Command) (found doctor.Case, seen *observe.Snapshot, err error) {
 	names, err := c.Inventory.Limit(c.Limit)
 	if err != nil {
-		return nil, err
+		return found, nil, err
 	}
 	names = c.Inventory.WithCore(names)
-	seen, err := c.Survey(ctx, observe.Request{Hosts: names, Etcd: true})
-	if err != nil {
-		return nil, err
+	if seen, err = c.Survey(ctx, observe.Request{Hosts: names, Etcd: true}); err != nil {
+		return found, nil, err
 	}
-	found := doctor.Case{Scope: converge.Scope{Site: seen.Site}, Core: c.Inventory.Core(), Unlisted: seen.Unlisted()}
+	found = doctor.Case{Scope: converge.Scope{Site: seen.Site}, Core: c.Inventory.Core(), Unlisted: seen.Unlisted()}
 	// With every control plane off, there is no telling that a cluster exists.
 	if seen.Founding && len(seen.ControlPlanes()) == 0 {
-		return &Diagnosis{found, doctor.Diagnose(found), seen.Runners}, nil
+		return found, seen, nil
 	}
 	if err := seen.RequireInstalled(); err != nil {
-		return nil, err
+		return found, nil, err
 	}
 	if seen.API != nil {
 		if found.ClusterSymptoms, err = readPods(ctx, seen); err != nil {
@@ -62,7 +78,7 @@ func examine(ctx context.Context, c engine.Command) (*Diagnosis, error) {
 		}
 	}
 	if found.Scope, err = membersAsRunning(c, seen, names); err != nil {
-		return nil, err
+		return found, nil, err
 	}
 
 	var dials sync.WaitGroup
@@ -71,8 +87,7 @@ func examine(ctx context.Context, c engine.Command) (*Diagnosis, error) {
 	dials.Wait()
 	maps.Copy(failures, seen.Unreachable)
 	found.Symptoms, found.Site = symptoms, seen.Assuming(func(site *facts.Site) { site.Unreachable = failures }).Site
-	found.Trials = tryPods(ctx, seen, found.Scope, doctor.Diagnose(found))
-	return &Diagnosis{found, doctor.Diagnose(found), seen.Runners}, context.Cause(ctx)
+	return found, seen, nil
 }
 
 func readPods(ctx context.Context, seen *observe.Snapshot) (symptoms facts.ClusterSymptoms, err error) {
@@ -89,8 +104,11 @@ func readPods(ctx context.Context, seen *observe.Snapshot) (symptoms facts.Clust
 // tryPods uses the image that every pod needs anyway. It leaves out a node whose fault is known already,
 // where the pod would only wait, and where the network's plugin might change what was found.
 func tryPods(ctx context.Context, seen *observe.Snapshot, scope converge.Scope, found []doctor.Finding) facts.PodTrials {
+	if seen.API == nil {
+		return facts.PodTrials{}
+	}
 	client, err := seen.Access.Client(ctx)
-	if seen.API == nil || err != nil {
+	if err != nil {
 		return facts.PodTrials{}
 	}
 	images := map[string]string{}
