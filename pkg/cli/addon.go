@@ -39,7 +39,7 @@ func addonTable(rows []addons.Row) string {
 		}
 		shown.add(row.Name, string(row.State), chart, revision, cmp.Or(row.Source, "-"))
 	}
-	if slices.ContainsFunc(rows, func(row addons.Row) bool { return row.State == addons.Foreign }) {
+	if slices.ContainsFunc(rows, func(row addons.Row) bool { return row.State == addons.Unowned }) {
 		return shown.String() + "\nWhat is foreign was installed by kubespray or by hand, and kubejet leaves it alone.\n"
 	}
 	return shown.String()

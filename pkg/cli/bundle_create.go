@@ -74,7 +74,7 @@ func (a *app) create(ctx context.Context, path string, c creation) error {
 	if err != nil {
 		return err
 	}
-	cargo, err := supply.List(inventory, c.Order)
+	artifacts, err := supply.List(inventory, c.Order)
 	if err != nil {
 		return err
 	}
@@ -101,10 +101,10 @@ func (a *app) create(ctx context.Context, path string, c creation) error {
 	}
 	a.openLog()
 	store := a.store()
-	if err := cargo.AddAddons(ctx, inventory, c.Order, store, a.emit); err != nil {
+	if err := artifacts.AddAddons(ctx, inventory, c.Order, store, a.emit); err != nil {
 		return err
 	}
-	draft, err := supply.Collect(ctx, cargo, store, base, buildVersion().Version, a.emit)
+	draft, err := supply.Collect(ctx, artifacts, store, base, buildVersion().Version, a.emit)
 	if err != nil {
 		return err
 	}

@@ -48,16 +48,16 @@ func (a *app) confirmation(ctx context.Context) func(*engine.Proposal) error {
 }
 
 func (a *app) change(ctx context.Context, c engine.Command, operation engine.Operation, options changeFlags, confirm func(*engine.Proposal) error) error {
-	conduct := engine.Options{
+	runOptions := engine.Options{
 		DryRun: options.dryRun, ExpectPlan: options.expectPlan, Show: a.showPlan, ShowStage: a.announce, Confirm: confirm, Stop: a.stop,
 	}
 	if options.stopAfter > 0 {
-		conduct.PauseAt = a.began.Add(time.Duration(options.stopAfter))
+		runOptions.PauseAt = a.began.Add(time.Duration(options.stopAfter))
 	}
 	defer context.AfterFunc(a.stop, func() {
 		a.emit(event.Event{Kind: event.Note, Text: "Stopping. A change that has begun is first finished or put back; Ctrl-C again stops at once."})
 	})()
-	result, err := engine.Change(ctx, c, operation, conduct)
+	result, err := engine.Change(ctx, c, operation, runOptions)
 	if result.Proposal == nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func (a *app) mirrorCheckCommand() *cobra.Command {
 }
 
 func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, order supply.Order) error {
-	cargo, err := supply.List(inventory, order)
+	artifacts, err := supply.List(inventory, order)
 	if err != nil {
 		return err
 	}
@@ -61,15 +61,15 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if err := cargo.AddAddons(ctx, inventory, order, artifact.NewStore(scratch), a.emit); err != nil {
+	if err := artifacts.AddAddons(ctx, inventory, order, artifact.NewStore(scratch), a.emit); err != nil {
 		return err
 	}
-	rows, err := supply.CheckMirror(ctx, cargo, a.emit)
+	rows, err := supply.CheckMirror(ctx, artifacts, a.emit)
 	if err != nil {
 		return err
 	}
 	if len(order.Site.Sorts) == 0 || len(order.Architectures) > 0 {
-		static, err := a.checkStaticBuild(ctx, inventory, order, cargo)
+		static, err := a.checkStaticBuild(ctx, inventory, order, artifacts)
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 	}
 	missing := slices.DeleteFunc(slices.Clone(rows), func(row supply.MirrorItem) bool { return row.State == supply.Present })
 	if a.report.Mirror, a.report.pending = rows, len(missing) > 0; len(missing) == 0 {
-		a.say("The mirror has all %d files and images for Kubernetes %s.\n", len(rows), cargo.To)
+		a.say("The mirror has all %d files and images for Kubernetes %s.\n", len(rows), artifacts.To)
 		return nil
 	}
 	var advice strings.Builder
@@ -89,19 +89,19 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 		}
 	}
 	a.say("%s%s\n%d of %d files and images for Kubernetes %s cannot be had from this machine. `kubejet preflight` asks from the hosts.\n",
-		shown, advice.String(), len(missing), len(rows), cargo.To)
+		shown, advice.String(), len(missing), len(rows), artifacts.To)
 	return nil
 }
 
 // checkStaticBuild gives the rows of containerd's static build, if the mirror lacks it and a host needs it.
 // Few hosts do, and a mirror that was filled for kubespray never has it, so the hosts are asked only then.
-func (a *app) checkStaticBuild(ctx context.Context, inventory *resolve.Inventory, order supply.Order, usual supply.Cargo) ([]supply.MirrorItem, error) {
+func (a *app) checkStaticBuild(ctx context.Context, inventory *resolve.Inventory, order supply.Order, usual supply.Artifacts) ([]supply.MirrorItem, error) {
 	lacking := func(order supply.Order) ([]supply.MirrorItem, error) {
-		cargo, err := supply.List(inventory, order)
+		artifacts, err := supply.List(inventory, order)
 		if err != nil {
 			return nil, err
 		}
-		rows, err := supply.CheckMirror(ctx, cargo.StaticBuildsBeyond(usual), a.emit)
+		rows, err := supply.CheckMirror(ctx, artifacts.StaticBuildsBeyond(usual), a.emit)
 		return slices.DeleteFunc(rows, func(row supply.MirrorItem) bool { return row.State == supply.Present }), err
 	}
 	order.UsualBuild = false

@@ -111,7 +111,7 @@ func TestFewPlacesAskWhoBuiltTheCluster(t *testing.T) {
 			return err
 		}
 		source, err := os.ReadFile(path)
-		places = append(places, slices.Repeat([]string{path}, len(regexp.MustCompile(`\.Foreign\(\)|\.Builder [!=]=`).FindAll(source, -1)))...)
+		places = append(places, slices.Repeat([]string{path}, len(regexp.MustCompile(`\.Adopted\(\)|\.Builder [!=]=`).FindAll(source, -1)))...)
 		return err
 	})
 	if err != nil || len(places) == 0 || len(places) >= 10 {

@@ -22,7 +22,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// leftAlone is what kubejet does not manage in an adopted cluster. docs/takeover.md says the same to users.
+// leftAlone is what kubejet does not manage in an adopted cluster. docs/foreign-clusters.md says the same to users.
 var leftAlone = []facts.Subject{
 	facts.UnsetSettings, facts.PodNetwork, facts.ClusterDNS, facts.APIFeatures, facts.APIEndpoint,
 	facts.Manifests, facts.ImageNames, facts.HostSetup, facts.NodeRoles, facts.KubesprayAddons,
@@ -56,7 +56,7 @@ type Layouts struct {
 
 // For chooses the layouts of a cluster.
 func For(site *facts.Site) Layouts {
-	if site.Foreign() {
+	if site.Adopted() {
 		return adopted
 	}
 	return own

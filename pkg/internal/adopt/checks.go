@@ -18,7 +18,7 @@ import (
 
 // Unfit is the refusal for an adopted cluster that kubejet would not understand, or nil.
 func Unfit(site *facts.Site, controlPlanes []string) *fail.Problem {
-	if !site.Foreign() {
+	if !site.Adopted() {
 		return nil
 	}
 	const keep = "Keep the tool that built it"
@@ -58,7 +58,7 @@ func usesUnknownEtcd(site *facts.Site, controlPlane *facts.Host) bool {
 // Plain kubeadm sets a cluster up so when it is given no balancer.
 func Indispensable(s converge.Scope, name string, addresses ...netip.Addr) error {
 	api := s.Cluster.API
-	if !s.Site.Foreign() || api.Proxy != nil || api.Balancer == nil || !slices.Contains(addresses, api.Balancer.Address) {
+	if !s.Site.Adopted() || api.Proxy != nil || api.Balancer == nil || !slices.Contains(addresses, api.Balancer.Address) {
 		return nil
 	}
 	return &fail.Problem{
@@ -71,7 +71,7 @@ func Indispensable(s converge.Scope, name string, addresses ...netip.Addr) error
 // Downgrade is the refusal to restore a backup from before an upgrade that took settings away which the backup's version needs, or nil.
 // Up to 1.26 the kubelet has to be told of its runtime, and up to 1.24 the scheduler knows only a beta of its config.
 func Downgrade(site *facts.Site, backup spec.Version) error {
-	if !site.Foreign() || backup.AtLeast(1, 25) || site.Version.Minor <= backup.Minor {
+	if !site.Adopted() || backup.AtLeast(1, 25) || site.Version.Minor <= backup.Minor {
 		return nil
 	}
 	return &fail.Problem{
@@ -84,7 +84,7 @@ func Downgrade(site *facts.Site, backup spec.Version) error {
 
 // UpgradeWarnings name what an upgrade of an adopted cluster does not move, and what it takes over from the system's packages.
 func UpgradeWarnings(s converge.Scope) []*fail.Problem {
-	if !s.Site.Foreign() {
+	if !s.Site.Adopted() {
 		return nil
 	}
 	images := append(slices.Clone(s.Cluster.Network.Agents), s.Cluster.Images.CoreDNS)

@@ -13,26 +13,26 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// runtimeModel is the host whose containerd one of an adopted cluster should have, or nil for kubejet's own.
-func runtimeModel(t converge.Target) *converge.Target {
+// runtimeReference is the host whose containerd one of an adopted cluster should have, or nil for kubejet's own.
+func runtimeReference(t converge.Target) *converge.Target {
 	// A package's containerd may have no config at all, and a reference node's would not fit it.
-	if !t.Fresh() && t.Seen.Units["containerd.service"].Installed && (t.Peer == nil || !t.Seen.Kubesprayed() || !t.Peer.Seen.Kubesprayed()) {
+	if !t.Fresh() && t.Seen.Units["containerd.service"].Installed && (t.Reference == nil || !t.Seen.Kubesprayed() || !t.Reference.Seen.Kubesprayed()) {
 		return &t
 	}
-	return modelOf(t, spec.ContainerdConfig)
+	return referenceOf(t, spec.ContainerdConfig)
 }
 
-// runtimeParts are the model's files, with the settings and mirrors that the inventory sets explicitly.
+// runtimeParts are the reference's files, with the settings and mirrors that the inventory sets explicitly.
 func runtimeParts(t converge.Target, own containerd.Parts) []converge.Part {
-	model := runtimeModel(t)
-	if model == nil {
+	reference := runtimeReference(t)
+	if reference == nil {
 		return containerd.Own(t, own)
 	}
 	programs, mirrors, service := own.Tools, own.Mirrors, own.Daemon
 	if t.Seen.Text(containerd.CrictlFile) != "" || !t.Fresh() && !t.Seen.Kubesprayed() {
 		programs.Files = nil
 	}
-	config := containerd.ReadConfig(withOwnPrograms(t, model, model.Seen.Text(spec.ContainerdConfig)))
+	config := containerd.ReadConfig(withOwnPrograms(t, reference, reference.Seen.Text(spec.ContainerdConfig)))
 
 	// Of our own files for mirrors, those stay that say something new.
 	mirrors.Prune = false
@@ -41,7 +41,7 @@ func runtimeParts(t converge.Target, own containerd.Parts) []converge.Part {
 		file := containerd.RegistryFile(registry)
 		if config.Inline() {
 			config.ListMirrors(registry)
-		} else if file.Path = config.MirrorDir() + strings.TrimPrefix(file.Path, containerd.RegistryDir); !containerd.ListsMirrors(model.Seen.Text(file.Path), registry) {
+		} else if file.Path = config.MirrorDir() + strings.TrimPrefix(file.Path, containerd.RegistryDir); !containerd.ListsMirrors(reference.Seen.Text(file.Path), registry) {
 			mirrors.Files = append(mirrors.Files, file)
 		}
 	}
@@ -50,25 +50,25 @@ func runtimeParts(t converge.Target, own containerd.Parts) []converge.Part {
 	ownUnit := slices.DeleteFunc(service.Files, func(file converge.File) bool {
 		return file.Path != containerd.UnitFile && file.Path != containerd.ProxyFile
 	})
-	service.Files = fileLike(t, model, spec.ContainerdConfig, config.Text())
+	service.Files = fileLike(t, reference, spec.ContainerdConfig, config.Text())
 	if len(service.Files) > 0 && containerd.Credentials.Match(service.Files[0].Content) {
 		service.Files[0].Mode = 0o600
 	}
-	if peer := t.Peer; peer != nil && model == peer {
+	if peer := t.Reference; peer != nil && reference == peer {
 		service.Files = append(service.Files, filesBesideConfig(t, mirrors.Files)...)
 	}
 	switch {
-	case !t.Fresh() && t.Seen.Units["containerd.service"].Installed || model.Name == t.Name && t.Seen.Text(containerd.UnitFile) != "":
-	case t.Peer != nil && t.Peer.Seen.Text(containerd.UnitFile) != "":
+	case !t.Fresh() && t.Seen.Units["containerd.service"].Installed || reference.Name == t.Name && t.Seen.Text(containerd.UnitFile) != "":
+	case t.Reference != nil && t.Reference.Seen.Text(containerd.UnitFile) != "":
 		service.Files = append(service.Files, referenceFiles(t, containerd.UnitFile)...)
 	default:
 		// A packaged reference node has only drop-ins here, such as that for a web proxy.
-		if service.Files = append(service.Files, ownUnit...); t.Peer != nil {
+		if service.Files = append(service.Files, ownUnit...); t.Reference != nil {
 			service.Files = append(service.Files, referenceFiles(t, containerd.UnitFile+".d/")...)
 		}
 	}
 	anchors := trust(t)
-	service.Needs = append(service.Needs, trusted.On(t.Name))
+	service.Requires = append(service.Requires, trusted.On(t.Name))
 	return []converge.Part{programs, own.Plugins, mirrors, anchors, service}
 }
 
@@ -77,7 +77,7 @@ var certificateSetting = regexp.MustCompile(`(?m)^\s*(?:ca|client|ca_file|cert_f
 // filesBesideConfig are those beside the reference node's config, and the certificates that they name elsewhere.
 func filesBesideConfig(t converge.Target, replaced []converge.File) []converge.File {
 	prefixes := []string{path.Dir(spec.ContainerdConfig) + "/"}
-	for name, file := range t.Peer.Seen.Files {
+	for name, file := range t.Reference.Seen.Files {
 		if strings.HasPrefix(name, prefixes[0]) {
 			for _, line := range certificateSetting.FindAllString(string(file.Content), -1) {
 				prefixes = append(prefixes, regexp.MustCompile(`/[^'"]+`).FindAllString(line, -1)...)
@@ -89,12 +89,12 @@ func filesBesideConfig(t converge.Target, replaced []converge.File) []converge.F
 	})
 }
 
-var trusted = step.Mark{State: "the site's CAs trusted"}
+var trusted = step.Condition{State: "the site's CAs trusted"}
 
 // trust gives a new host the CAs that the site has added on its reference node, by which containerd knows the mirror.
 func trust(t converge.Target) converge.Part {
-	part := converge.Part{Name: "site-cas", Title: "trust the CAs that its peer trusts", Unchecked: true, Gives: t.Marks(trusted)}
-	if !t.Fresh() || t.Peer == nil || t.Peer.Seen.Family != t.Seen.Family {
+	part := converge.Part{Name: "site-cas", Title: "trust the CAs that its peer trusts", Unchecked: true, Provides: t.Conditions(trusted)}
+	if !t.Fresh() || t.Reference == nil || t.Reference.Seen.Family != t.Seen.Family {
 		return part
 	}
 	part.Files = slices.DeleteFunc(referenceFiles(t, "/usr/local/share/ca-certificates/", "/etc/pki/ca-trust/source/anchors/", "/etc/pki/trust/anchors/"), func(file converge.File) bool {

@@ -54,7 +54,7 @@ func memberFiles(t converge.Target, unit, own converge.File) []converge.File {
 func NeedsV2Exit(site *facts.Site, members []string, from, to spec.Version) bool {
 	hosts := lists.Map(members, func(name string) *facts.Host { return site.Hosts[name] })
 	begun := from.AtLeast(3, 6) || slices.ContainsFunc(hosts, func(seen *facts.Host) bool { return seen.EtcdVersion().AtLeast(3, 6) })
-	return site.Foreign() && site.HostEtcd && to.AtLeast(3, 6) && !begun && len(lists.Reject(hosts, etcd.LeftV2)) > 0
+	return site.Adopted() && site.HostEtcd && to.AtLeast(3, 6) && !begun && len(lists.Reject(hosts, etcd.LeftV2)) > 0
 }
 
 // clientDirs are where Calico and Cilium have their certificates when etcd is their datastore.
@@ -63,7 +63,7 @@ var clientDirs = []string{"/etc/calico/certs", "/etc/cilium/certs"}
 // planNetworkClient is the step that gives a node the certificate for etcd which its reference node's pod network has.
 func planNetworkClient(s converge.Scope, t converge.Target) step.Plan {
 	dirs := slices.DeleteFunc(slices.Clone(clientDirs), func(dir string) bool {
-		return t.Peer == nil || !t.Peer.Seen.Present[dir+"/cert.crt"] || t.Seen.Present[dir+"/cert.crt"] && t.Seen.Present[dir+"/key.pem"] && !t.Seen.Owed["cni-certificates"]
+		return t.Reference == nil || !t.Reference.Seen.Present[dir+"/cert.crt"] || t.Seen.Present[dir+"/cert.crt"] && t.Seen.Present[dir+"/key.pem"] && !t.Seen.Pending["cni-certificates"]
 	})
 	if len(dirs) == 0 {
 		return nil
@@ -74,8 +74,8 @@ func planNetworkClient(s converge.Scope, t converge.Target) step.Plan {
 		holder, held, ca, key = s.Leader(), true, spec.PKIDir+"/etcd/ca.crt", spec.PKIDir+"/etcd/ca.key"
 	}
 	planned := step.Step{
-		Name: "cni-certificates", Host: t.Name, Title: "issue the pod network's certificate for etcd", Gives: t.Marks(step.HandPlaced),
-		Resumes: t.Seen.Owed["cni-certificates"],
+		Name: "cni-certificates", Host: t.Name, Title: "issue the pod network's certificate for etcd", Provides: t.Conditions(step.HandPlaced),
+		Resumes: t.Seen.Pending["cni-certificates"],
 		Try:     func(context.Context, *step.Job) error { return etcd.CAMissing(held) },
 		Run: func(ctx context.Context, job *step.Job) error {
 			authority, err := pki.Read(ctx, job.Hosts[holder.Name], ca, key)

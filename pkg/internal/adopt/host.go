@@ -13,7 +13,7 @@ import (
 func Identify(site *facts.Site, controlPlanes []*facts.Host) {
 	setBuilder(site, builderOf(controlPlanes))
 	for _, host := range controlPlanes {
-		if site.Foreign() {
+		if site.Adopted() {
 			markAsMember(host)
 		}
 	}
@@ -33,7 +33,7 @@ func builderOf(controlPlanes []*facts.Host) (found facts.Builder) {
 		switch {
 		case host.Builder != "":
 			found = host.Builder
-		case host.Founders != "":
+		case host.InitialMembers != "":
 			return ""
 		case !isControlPlane(host):
 		case host.Kubesprayed():
@@ -66,8 +66,8 @@ func addInstallation(host *facts.Host, machine *spec.Machine, found probe.Instal
 	host.Health.Etcd = host.Health.Etcd || found.Health.Etcd
 	host.Health.EtcdReason = cmp.Or(host.Health.EtcdReason, found.Health.EtcdReason)
 	markAsMember(host)
-	if host.Founders == "" && isControlPlane(host) {
-		host.Founders = machine.Name + "="
+	if host.InitialMembers == "" && isControlPlane(host) {
+		host.InitialMembers = machine.Name + "="
 	}
 	// A host that has yet to join keeps its receipts, as in any cluster.
 	switch {

@@ -21,10 +21,10 @@ import (
 
 // planStoredConfig is the step that keeps kubeadm's config of an adopted cluster true, for the day that kubespray or kubeadm runs again.
 func planStoredConfig(s converge.Scope, leaving []string) step.Plan {
-	if s.Site.API == nil || s.Site.API.Foreign.SharedConfig() == "" {
+	if s.Site.API == nil || s.Site.API.Adopted.SharedConfig() == "" {
 		return nil
 	}
-	objects, leader := s.Site.API.Foreign, s.Leader()
+	objects, leader := s.Site.API.Adopted, s.Leader()
 	endpoint := ""
 	old, _ := facts.ParseEndpoint(s.Site.API.SharedConfig().ControlPlaneEndpoint)
 	if address, err := netip.ParseAddr(old.Host); err == nil && s.Cluster.API.Proxy != nil && (s.Site.IsAddressOf(address, leaving) || objects.Dead[old.Host]) {
@@ -33,7 +33,7 @@ func planStoredConfig(s converge.Scope, leaving []string) step.Plan {
 	var names []string
 	for _, t := range s.Targets {
 		// Kubespray lists every control plane, and a later kubeadm would issue a certificate without the new one's access address.
-		if isSprayedPlane(t) && isAdded(t) {
+		if isKubesprayControlPlane(t) && isAdded(t) {
 			names = append(names, slices.Compact([]string{t.Name, t.Address.String(), t.AccessAddress.String()})...)
 		}
 	}
@@ -50,7 +50,7 @@ func planStoredConfig(s converge.Scope, leaving []string) step.Plan {
 	}
 	planned := step.Step{
 		Name: "kubeadm-config", Title: "update kubeadm's configuration", Changes: []step.Change{{Action: step.Update, What: "ConfigMap kubeadm-config", Diff: converge.Diff(stored, wanted)}},
-		Needs: []step.Mark{step.APIUp, step.EtcdUp, step.KubeadmReady.On(leader.Name)}, Gives: []step.Mark{step.Rerouted},
+		Requires: []step.Condition{step.APIUp, step.EtcdUp, step.KubeadmReady.On(leader.Name)}, Provides: []step.Condition{step.Rerouted},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
 				_, err := client.Patch(ctx, kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubeadm-config"),
@@ -60,29 +60,29 @@ func planStoredConfig(s converge.Scope, leaving []string) step.Plan {
 		},
 	}
 	for _, t := range s.ControlPlanes() {
-		planned.Needs = append(planned.Needs, step.APIAtHand.On(t.Name))
+		planned.Requires = append(planned.Requires, step.APIAtHand.On(t.Name))
 	}
 	version, err := spec.ParseVersion(s.Site.API.SharedConfig().KubernetesVersion)
 	newMinor := err == nil && version.Line() != s.Cluster.Version.Line()
 	// A patch release may bring rules of its own too.
 	if err == nil && version != s.Cluster.Version {
-		planned.Gives = append(planned.Gives, step.Temporary)
+		planned.Provides = append(planned.Provides, step.Temporary)
 		planned.Run = func(ctx context.Context, job *step.Job) error { return storeAnew(ctx, job, s, wanted) }
 	}
 	for _, t := range s.Targets {
-		if isSprayedPlane(t) && (isAdded(t) || newMinor) {
+		if isKubesprayControlPlane(t) && (isAdded(t) || newMinor) {
 			withHostCopy(&planned, t, wanted)
 		}
 	}
 	return step.Plan{planned}
 }
 
-func isSprayedPlane(t converge.Target) bool {
+func isKubesprayControlPlane(t converge.Target) bool {
 	return t.ControlPlane && t.Site.Builder == facts.Kubespray
 }
 
 func isAdded(t converge.Target) bool {
-	return t.JoinsAsPlane() || t.Added()
+	return t.JoinsAsControlPlane() || t.Added()
 }
 
 // withHostCopy writes the file first, since the stored config is what tells a later run that the step is done.
@@ -100,7 +100,7 @@ func withHostCopy(planned *step.Step, t converge.Target, shared string) {
 
 // storeAnew has the kubeadm of a new release store the config in its own form, and add the rules that it relies on.
 func storeAnew(ctx context.Context, job *step.Job, s converge.Scope, shared string) error {
-	objects, leader := s.Site.API.Foreign, s.Leader()
+	objects, leader := s.Site.API.Adopted, s.Leader()
 	kubelet := cmp.Or(objects.Data("kubelet-config", "kubelet"), objects.Data("kubelet-config-1.23", "kubelet"), objects.Data("kubelet-config-1.22", "kubelet"))
 	server := s.Site.API.ClusterInfo
 	if server == "" || objects.Dead[spec.HostIn(server)] {

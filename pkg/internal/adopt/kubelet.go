@@ -19,109 +19,109 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// kubeletLayout gives a node its model's files. Without a model it has kubejet's own.
+// kubeletLayout gives a node its reference's files. Without a reference it has kubejet's own.
 type kubeletLayout struct{ kubelet.Own }
 
 func (l kubeletLayout) StartFiles(t converge.Target) []converge.File {
-	model := kubeletModel(t)
+	reference := kubeletReference(t)
 	switch {
-	case model == nil:
+	case reference == nil:
 		return l.Own.StartFiles(t)
-	case model.Seen.Kubesprayed():
+	case reference.Seen.Kubesprayed():
 		// Kubespray's unit does not read the files that kubeadm writes.
-		return append(unitsLike(t, model), filesLike(t, model, t.JoinTaints())...)
+		return append(unitsLike(t, reference), filesLike(t, reference, t.JoinTaints())...)
 	}
-	return unitsLike(t, model)
+	return unitsLike(t, reference)
 }
 
 func (l kubeletLayout) JoinedFiles(t converge.Target) []converge.File {
-	if model := kubeletModel(t); model != nil {
-		return append(filesLike(t, model, nil), kubelet.Kubeconfig(t))
+	if reference := kubeletReference(t); reference != nil {
+		return append(filesLike(t, reference, nil), kubelet.Kubeconfig(t))
 	}
 	return l.Own.JoinedFiles(t)
 }
 
 func (l kubeletLayout) MemberFiles(t converge.Target) []converge.File {
-	if model := kubeletModel(t); model != nil {
-		return slices.Concat(unitsLike(t, model), filesLike(t, model, nil), keptKubeconfig(t))
+	if reference := kubeletReference(t); reference != nil {
+		return slices.Concat(unitsLike(t, reference), filesLike(t, reference, nil), keptKubeconfig(t))
 	}
 	return l.Own.MemberFiles(t)
 }
 
 func (l kubeletLayout) Settings(t converge.Target) ([]string, []byte) {
-	if model := kubeletModel(t); model != nil {
-		return facts.ParseFlagFile(flagsLike(t, model, nil)).Words(), []byte(configLike(t, model))
+	if reference := kubeletReference(t); reference != nil {
+		return facts.ParseFlagFile(flagsLike(t, reference, nil)).Words(), []byte(configLike(t, reference))
 	}
 	return l.Own.Settings(t)
 }
 
-// kubeletModel is the host whose files the target's kubelet should have, or nil.
-func kubeletModel(t converge.Target) *converge.Target {
+// kubeletReference is the host whose files the target's kubelet should have, or nil.
+func kubeletReference(t converge.Target) *converge.Target {
 	if _, own := t.Seen.KubeletFiles(); !t.Fresh() || t.Seen.Stage == facts.Founding && t.Seen.Text(own) != "" {
-		return modelOf(t, own)
-	} else if t.Peer != nil {
-		_, config := t.Peer.Seen.KubeletFiles()
-		return modelOf(t, config)
+		return referenceOf(t, own)
+	} else if t.Reference != nil {
+		_, config := t.Reference.Seen.KubeletFiles()
+		return referenceOf(t, config)
 	}
 	return nil
 }
 
 // unitsLike leaves a member's unit alone, which may be a package's.
-func unitsLike(t converge.Target, model *converge.Target) []converge.File {
+func unitsLike(t converge.Target, reference *converge.Target) []converge.File {
 	switch {
-	case t.Seen.Units["kubelet.service"].Installed && (!t.Fresh() || model.Name == t.Name):
+	case t.Seen.Units["kubelet.service"].Installed && (!t.Fresh() || reference.Name == t.Name):
 		return nil
-	case t.Peer != nil && model.Seen.Kubesprayed() && t.Peer.Seen.Kubesprayed():
+	case t.Reference != nil && reference.Seen.Kubesprayed() && t.Reference.Seen.Kubesprayed():
 		return referenceFiles(t, kubelet.UnitFile)
 	}
 	return kubelet.Own{}.StartFiles(t)
 }
 
-func filesLike(t converge.Target, model *converge.Target, taints []corev1.Taint) (files []converge.File) {
-	flags, config := model.Seen.KubeletFiles()
-	for _, file := range [][2]string{{flags, flagsLike(t, model, taints)}, {config, configLike(t, model)}} {
+func filesLike(t converge.Target, reference *converge.Target, taints []corev1.Taint) (files []converge.File) {
+	flags, config := reference.Seen.KubeletFiles()
+	for _, file := range [][2]string{{flags, flagsLike(t, reference, taints)}, {config, configLike(t, reference)}} {
 		// On a new node an earlier step of the same run has written them.
 		if t.Fresh() && file[1] != "" {
-			files = append(files, converge.File{Path: file[0], Content: []byte(file[1]), Mode: cmp.Or(model.Seen.Files[file[0]].Mode, 0o600), Stale: true, Amended: true})
+			files = append(files, converge.File{Path: file[0], Content: []byte(file[1]), Mode: cmp.Or(reference.Seen.Files[file[0]].Mode, 0o600), Stale: true, Amended: true})
 		} else if file[1] != "" {
-			files = append(files, fileLike(t, model, file[0], file[1])...)
+			files = append(files, fileLike(t, reference, file[0], file[1])...)
 		}
 	}
 	return files
 }
 
-func configLike(t converge.Target, model *converge.Target) string {
-	_, path := model.Seen.KubeletFiles()
-	config, said := model.Seen.Text(path), configfile.Explicit(t.Kubelet.Settings)
-	if model.Name != t.Name {
-		config, said = withOwnAddresses(t, model, config), explicitBeyond(configfile.Explicit(model.Kubelet.Settings), said)
+func configLike(t converge.Target, reference *converge.Target) string {
+	_, path := reference.Seen.KubeletFiles()
+	config, explicit := reference.Seen.Text(path), configfile.Explicit(t.Kubelet.Settings)
+	if reference.Name != t.Name {
+		config, explicit = withOwnAddresses(t, reference, config), explicitBeyond(configfile.Explicit(reference.Kubelet.Settings), explicit)
 		own := map[string]any{"providerID": nil, "registerWithTaints": nil}
-		if t.Seen.ResolvConf != model.Seen.ResolvConf {
+		if t.Seen.ResolvConf != reference.Seen.ResolvConf {
 			own["resolvConf"] = t.Kubelet.ResolvConf
 		}
-		said = render.Overlay(render.JSON(own), said)
+		explicit = render.Overlay(render.JSON(own), explicit)
 	}
 	// For some years kubespray wrote these only when it was asked to, whatever their variables said.
 	for _, section := range []string{"kubeReserved", "systemReserved"} {
 		if !strings.Contains(config, section+":") {
-			said = render.Overlay(said, render.JSON(map[string]any{section: nil}))
+			explicit = render.Overlay(explicit, render.JSON(map[string]any{section: nil}))
 		}
 	}
-	return configfile.AmendYAML(config, said)
+	return configfile.AmendYAML(config, explicit)
 }
 
 // hostFlags are a host's own, and never go to another.
 var hostFlags = []string{"node-labels", "register-with-taints", "provider-id"}
 
-// flagsLike is the model's file of flags as it should be on the target, at the cluster's version.
-func flagsLike(t converge.Target, model *converge.Target, taints []corev1.Taint) string {
-	path, _ := model.Seen.KubeletFiles()
-	if model = modelOf(t, path); model == nil {
+// flagsLike is the reference's file of flags as it should be on the target, at the cluster's version.
+func flagsLike(t converge.Target, reference *converge.Target, taints []corev1.Taint) string {
+	path, _ := reference.Seen.KubeletFiles()
+	if reference = referenceOf(t, path); reference == nil {
 		return ""
 	}
-	text, dropped, wanted := model.Seen.Text(path), configfile.DroppedFlags("kubelet", t.Cluster.Version), t.Kubelet.Flags
-	if model.Name != t.Name {
-		dropped = slices.Concat(dropped, hostFlags, slices.Collect(maps.Keys(facts.Flags(model.Kubelet.Flags))))
+	text, dropped, wanted := reference.Seen.Text(path), configfile.DroppedFlags("kubelet", t.Cluster.Version), t.Kubelet.Flags
+	if reference.Name != t.Name {
+		dropped = slices.Concat(dropped, hostFlags, slices.Collect(maps.Keys(facts.Flags(reference.Kubelet.Flags))))
 		wanted = append(kubelet.IdentityFlags(t), wanted...)
 	}
 	// Kubespray's unit does not read the flags that kubeadm writes.
@@ -133,7 +133,7 @@ func flagsLike(t converge.Target, model *converge.Target, taints []corev1.Taint)
 		wanted = append(slices.Clone(wanted), "--register-with-taints="+strings.Join(written, ","))
 	}
 	// kubeadm's layout may have them in /etc/default/kubelet or in the unit, and a new node has them in ours.
-	if !model.Seen.Kubesprayed() {
+	if !reference.Seen.Kubesprayed() {
 		wanted = slices.DeleteFunc(slices.Clone(wanted), func(flag string) bool {
 			return slices.Contains(t.Kubelet.Flags, flag) && (t.Fresh() || t.Added())
 		})
@@ -166,7 +166,7 @@ func rerouteKubelets(s converge.Scope, leaving []netip.Addr) (plan step.Plan) {
 		}
 		part := converge.Part{
 			Name: "kubeconfigs", Title: "point its kubeconfigs away from the control plane that leaves", Restarts: "the kubelet", Disrupts: step.Kubelet, Unchecked: true,
-			Running: t.Seen.Health.Kubelet, Gives: t.Marks(step.Rerouted),
+			Running: t.Seen.Health.Kubelet, Provides: t.Conditions(step.Rerouted),
 			Activate: func(ctx context.Context, job *step.Job) error {
 				err := job.Do(ctx, `[ -L "$1" ] || ! grep -qsF "$2" "$1" || sed -i "s|$2|$3|" "$1"`,
 					"/root/.kube/config", "https://"+cmp.Or(facts.ServerIn(t.Seen.Text(spec.AdminConf)), "none"), configfile.URL(kubelet.Server(t)))

@@ -34,12 +34,12 @@ func planNetworkFiles(s converge.Scope, etcdChanges bool) (plan step.Plan) {
 	if !etcdChanges {
 		return plan
 	}
-	objects := s.Site.API.Foreign
+	objects := s.Site.API.Adopted
 	for _, network := range [][2]string{{"calico-node", "calico-config"}, {"cilium", "cilium-config"}} {
 		if set := objects.DaemonSet(network[0]); set != nil && objects.ConfigMaps[network[1]] != nil {
 			plan = append(plan, converge.Amendment{
 				Name: "network-etcd", Title: "tell " + set.Name + " of etcd's members", Restarts: set.Name + ", one node at a time",
-				Needs: []step.Mark{step.EtcdUp, templatesWritten}, Gives: []step.Mark{step.Rerouted},
+				Requires: []step.Condition{step.EtcdUp, templatesWritten}, Provides: []step.Condition{step.Rerouted},
 				Kind: "DaemonSet", Workload: set.ObjectMeta, Pod: set.Spec.Template, Config: objects.ConfigMaps[network[1]],
 				Amend: func(_, text string) string { return configfile.RelistEtcd(text, s.Cluster.Etcd.Endpoints()) },
 			}.Plan(s)...)
@@ -48,22 +48,22 @@ func planNetworkFiles(s converge.Scope, etcdChanges bool) (plan step.Plan) {
 	return plan
 }
 
-var templatesWritten = step.Mark{State: "CNI templates written"}
+var templatesWritten = step.Condition{State: "CNI templates written"}
 
 func template(t converge.Target, etcdChanges bool) converge.Part {
-	part := converge.Part{Name: "cni-template", Title: "write Calico's template", Unchecked: true, Gives: append(t.Marks(step.HandPlaced), templatesWritten)}
-	model, agent := modelOf(t, calicoTemplate), t.Site.API.Foreign.DaemonSet("calico-node")
-	if model == nil || agent == nil || !strings.Contains(string(render.JSON(agent.Spec.Template)), "CNI_NETWORK_CONFIG_FILE") {
+	part := converge.Part{Name: "cni-template", Title: "write Calico's template", Unchecked: true, Provides: append(t.Conditions(step.HandPlaced), templatesWritten)}
+	reference, agent := referenceOf(t, calicoTemplate), t.Site.API.Adopted.DaemonSet("calico-node")
+	if reference == nil || agent == nil || !strings.Contains(string(render.JSON(agent.Spec.Template)), "CNI_NETWORK_CONFIG_FILE") {
 		return part
 	}
-	text := model.Seen.Text(calicoTemplate)
+	text := reference.Seen.Text(calicoTemplate)
 	// With etcd as the datastore the name is written out, and otherwise it is a placeholder.
-	if model.Name != t.Name {
+	if reference.Name != t.Name {
 		text = nodeName.ReplaceAllString(text, "${1}"+t.Name+`"`)
 	}
 	if etcdChanges {
-		text, part.Needs = configfile.RelistEtcd(text, t.Cluster.Etcd.Endpoints()), []step.Mark{step.EtcdUp}
+		text, part.Requires = configfile.RelistEtcd(text, t.Cluster.Etcd.Endpoints()), []step.Condition{step.EtcdUp}
 	}
-	part.Files = fileLike(t, model, calicoTemplate, text)
+	part.Files = fileLike(t, reference, calicoTemplate, text)
 	return part
 }

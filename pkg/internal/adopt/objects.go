@@ -25,12 +25,12 @@ import (
 
 // ReadObjects adds to the API's facts the objects that say how another tool set the cluster up.
 func (s Survey) ReadObjects(ctx context.Context, client *kube.Client, api *facts.API) error {
-	if !s.Foreign() {
+	if !s.Adopted() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, probe.Limit)
 	defer cancel()
-	objects := &facts.ForeignObjects{ConfigMaps: map[string]*corev1.ConfigMap{}, Dead: map[string]bool{}}
+	objects := &facts.AdoptedObjects{ConfigMaps: map[string]*corev1.ConfigMap{}, Dead: map[string]bool{}}
 	var mutex sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	// Before 1.24 the kubelet's had the minor in its name, which during an upgrade is the last one.
@@ -67,8 +67,8 @@ func (s Survey) ReadObjects(ctx context.Context, client *kube.Client, api *facts
 
 // ListAsApplied gives the API a record for each group of objects that runs, as if kubejet had applied it.
 // Like ours, each record has the config or the image as its first input.
-func ListAsApplied(api *facts.API, objects *facts.ForeignObjects) {
-	api.Foreign = objects
+func ListAsApplied(api *facts.API, objects *facts.AdoptedObjects) {
+	api.Adopted = objects
 	list := func(part string, input any) {
 		api.Parts[part] = facts.AppliedPart{Inputs: string(render.YAML([]any{input}))}
 	}
@@ -113,7 +113,7 @@ func systemDaemonSets(ctx context.Context, client *kube.Client) (sets []appsv1.D
 	return sets, nil
 }
 
-func readDNS(ctx context.Context, client *kube.Client, objects *facts.ForeignObjects) error {
+func readDNS(ctx context.Context, client *kube.Client, objects *facts.AdoptedObjects) error {
 	deployment, err := client.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, "coredns", metav1.GetOptions{})
 	if err != nil {
 		return kube.IgnoreNotFound(err)

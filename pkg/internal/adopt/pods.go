@@ -34,38 +34,38 @@ func (podLayout) Manifest(t converge.Target, pod string) (string, []converge.Fil
 
 func (podLayout) Supply(t converge.Target, start *converge.Part) {
 	if copiesPods(t) && t.Seen.Stage != facts.Founding {
-		start.Faults = append(start.Faults, step.Change{Action: step.Create, What: "the files that those read, from " + t.Peer.Name})
+		start.Faults = append(start.Faults, step.Change{Action: step.Create, What: "the files that those read, from " + t.Reference.Name})
 		start.Before = func(ctx context.Context, job *step.Job) error { return copyPodFiles(ctx, job, t) }
 	}
 }
 
-// podModel is the control plane whose pod the target should run, or nil for one that kubeadm renders.
-func podModel(t converge.Target, name string) *converge.Target {
+// podReference is the control plane whose pod the target should run, or nil for one that kubeadm renders.
+func podReference(t converge.Target, name string) *converge.Target {
 	switch {
 	// A new member of etcd needs a list of the others that is known only during the run.
 	case name == spec.Etcd && t.Fresh():
 	case facts.ParsePod(t.Seen.Manifest(name)) != nil && (!t.Fresh() || t.Seen.Stage == facts.Founding):
 		return &t
-	case name != spec.Etcd && t.Peer != nil && facts.ParsePod(t.Peer.Seen.Manifest(name)) != nil:
-		return t.Peer
+	case name != spec.Etcd && t.Reference != nil && facts.ParsePod(t.Reference.Seen.Manifest(name)) != nil:
+		return t.Reference
 	}
 	return nil
 }
 
-// copiesPods reports whether a new control plane has a model for all three of Kubernetes' pods.
+// copiesPods reports whether a new control plane has a reference for all three of Kubernetes' pods.
 func copiesPods(t converge.Target) bool {
-	return !slices.ContainsFunc(spec.KubePods, func(name string) bool { return podModel(t, name) == nil })
+	return !slices.ContainsFunc(spec.KubePods, func(name string) bool { return podReference(t, name) == nil })
 }
 
-// manifestLike is the model's manifest as it should be on the target, or "" if there is no model.
+// manifestLike is the reference's manifest as it should be on the target, or "" if there is no reference.
 func manifestLike(t converge.Target, name string) string {
-	model := podModel(t, name)
-	if model == nil || t.Fresh() && !copiesPods(t) {
+	reference := podReference(t, name)
+	if reference == nil || t.Fresh() && !copiesPods(t) {
 		return ""
 	}
-	manifest := model.Seen.Manifest(name)
-	if model.Name != t.Name {
-		manifest = withOwnAddresses(t, model, manifest)
+	manifest := reference.Seen.Manifest(name)
+	if reference.Name != t.Name {
+		manifest = withOwnAddresses(t, reference, manifest)
 	}
 	return configfile.AmendPod(manifest, func(pod *corev1.Pod) {
 		container, image := &pod.Spec.Containers[0], t.Cluster.KubeImage(name)
@@ -82,7 +82,7 @@ func manifestLike(t converge.Target, name string) string {
 		for _, flag := range slices.Sorted(maps.Keys(flags)) {
 			configfile.SetFlag(container, flag, flags[flag])
 		}
-		for _, volume := range t.Pods[name].SaidVolumes {
+		for _, volume := range t.Pods[name].ExplicitVolumes {
 			if !slices.ContainsFunc(container.VolumeMounts, func(has corev1.VolumeMount) bool { return path.Clean(has.MountPath) == path.Clean(volume.MountPath) }) {
 				converge.MountHostPath(&pod.Spec, volume.Name, volume.HostPath, volume.MountPath)
 				container.VolumeMounts[len(container.VolumeMounts)-1].ReadOnly = volume.ReadOnly
@@ -93,7 +93,7 @@ func manifestLike(t converge.Target, name string) string {
 
 func wantedFlags(t converge.Target, name string, has map[string]string) map[string]string {
 	flags := map[string]string{}
-	maps.Copy(flags, t.Pods[name].SaidArgs)
+	maps.Copy(flags, t.Pods[name].ExplicitArgs)
 	if delete(flags, "listen-metrics-urls"); has["authorization-config"] != "" {
 		delete(flags, "authorization-mode")
 	}
@@ -119,15 +119,15 @@ var schedulerBeta = regexp.MustCompile(`kubescheduler\.config\.k8s\.io/v1beta\d`
 
 // editedFiles are those of a pod that have to change.
 func editedFiles(t converge.Target, name, manifest string) (files []converge.File) {
-	if model := modelOf(t, schedulerConfig); name == spec.Scheduler && model != nil && strings.Contains(manifest, schedulerConfig) {
+	if reference := referenceOf(t, schedulerConfig); name == spec.Scheduler && reference != nil && strings.Contains(manifest, schedulerConfig) {
 		// Each beta went with a later minor. The file moves on only with the pod, so that kubespray's own choice is no drift.
-		config := model.Seen.Text(schedulerConfig)
+		config := reference.Seen.Text(schedulerConfig)
 		if moves := !t.Fresh() && t.Seen.PodVersion(name).Minor < t.Cluster.Version.Minor; moves && t.Cluster.Version.AtLeast(1, 25) {
 			config = schedulerBeta.ReplaceAllString(config, "kubescheduler.config.k8s.io/v1")
 		} else if moves {
 			config = strings.ReplaceAll(config, "k8s.io/v1beta1", "k8s.io/v1beta2")
 		}
-		files = fileLike(t, model, schedulerConfig, config)
+		files = fileLike(t, reference, schedulerConfig, config)
 	}
 	return append(files, fileLike(t, &t, spec.ManifestDir+"/"+name+".yaml", manifest)...)
 }
@@ -137,15 +137,15 @@ var hostsOwn = regexp.MustCompile(`^/(etc/(ssl(/certs|/etcd.*)?|pki(/(tls|ca-tru
 
 // copyPodFiles gives a new control plane what the reference node's pods mount: the encryption key, policies, webhooks' configs and the like.
 func copyPodFiles(ctx context.Context, job *step.Job, t converge.Target) error {
-	args := []string{t.Peer.BinDir, "pod-files"}
+	args := []string{t.Reference.BinDir, "pod-files"}
 	for _, name := range spec.KubePods {
-		for _, volume := range facts.ParsePod(t.Peer.Seen.Manifest(name)).Spec.Volumes {
+		for _, volume := range facts.ParsePod(t.Reference.Seen.Manifest(name)).Spec.Volumes {
 			if volume.HostPath != nil && !hostsOwn.MatchString(path.Clean(volume.HostPath.Path)) {
 				args = append(args, path.Clean(volume.HostPath.Path))
 			}
 		}
 	}
-	archive, err := job.Hosts[t.Peer.Name].Run(ctx, remote.Command{Name: "read the pods' files", Script: render.Script("give"), Args: args, Secret: true})
+	archive, err := job.Hosts[t.Reference.Name].Run(ctx, remote.Command{Name: "read the pods' files", Script: render.Script("give"), Args: args, Secret: true})
 	if err != nil {
 		return err
 	}

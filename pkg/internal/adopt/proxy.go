@@ -11,7 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// proxyLayout gives a worker its model's proxy, and changes only the list of servers in it.
+// proxyLayout gives a worker its reference's proxy, and changes only the list of servers in it.
 type proxyLayout struct{ apiproxy.Own }
 
 // Relisted leaves a worker that has no proxy to the doctor. It was joined by hand.
@@ -23,13 +23,13 @@ func (proxyLayout) Relisted(t converge.Target, config converge.File) []converge.
 }
 
 func (l proxyLayout) Files(t converge.Target, config, manifest converge.File) (files []converge.File, wanted []byte) {
-	model := modelOf(t, manifest.Path)
-	if model == nil {
+	reference := referenceOf(t, manifest.Path)
+	if reference == nil {
 		return l.Own.Files(t, config, manifest)
 	}
-	pod := strings.ReplaceAll(model.Seen.Text(manifest.Path), "path: "+model.ProxyDir+"\n", "path: "+t.ProxyDir+"\n")
-	files = fileLike(t, model, manifest.Path, pod)
-	for _, source := range []*converge.Target{&t, t.Peer} {
+	pod := strings.ReplaceAll(reference.Seen.Text(manifest.Path), "path: "+reference.ProxyDir+"\n", "path: "+t.ProxyDir+"\n")
+	files = fileLike(t, reference, manifest.Path, pod)
+	for _, source := range []*converge.Target{&t, t.Reference} {
 		if source == nil {
 			break
 		}

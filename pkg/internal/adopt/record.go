@@ -24,20 +24,20 @@ import (
 // This file reads an adopted cluster's settings from its hosts and objects, under the names of kubespray's variables.
 
 // endpointOf is where the nodes dial the API, or "" if only the inventory can say.
-func endpointOf(site *facts.Site, planes []string) string {
+func endpointOf(site *facts.Site, controlPlanes []string) string {
 	if site.API != nil {
-		if server := facts.ServerIn(site.API.Foreign.Data("kube-proxy", "kubeconfig.conf")); server != "" {
+		if server := facts.ServerIn(site.API.Adopted.Data("kube-proxy", "kubeconfig.conf")); server != "" {
 			return server
 		}
 	}
-	if plane := firstPlane(site, planes); site.Builder == facts.Kubeadm && plane != nil {
-		return cmp.Or(site.Record.Settings[facts.EndpointSetting], facts.ServerIn(plane.Text(spec.AdminConf)))
+	if controlPlane := firstControlPlane(site, controlPlanes); site.Builder == facts.Kubeadm && controlPlane != nil {
+		return cmp.Or(site.Record.Settings[facts.EndpointSetting], facts.ServerIn(controlPlane.Text(spec.AdminConf)))
 	}
 	return site.Record.Settings[facts.EndpointSetting]
 }
 
-func firstPlane(site *facts.Site, planes []string) *facts.Host {
-	for _, name := range planes {
+func firstControlPlane(site *facts.Site, controlPlanes []string) *facts.Host {
+	for _, name := range controlPlanes {
 		if host := site.Hosts[name]; host != nil && host.Cluster() == facts.Fingerprint(site.CA) && host.Joined() && host.Manifest(spec.APIServer) != "" {
 			return host
 		}
@@ -71,21 +71,21 @@ func (r reading) image(role, name, variable string) {
 }
 
 // recordOf makes the cluster's record from what runs. What cannot be seen just now stays as it was last recorded.
-func recordOf(site *facts.Site, planes []string) facts.Record {
+func recordOf(site *facts.Site, controlPlanes []string) facts.Record {
 	r := reading{facts.Record{Format: facts.Format, Builder: site.Builder, SiteKeys: site.Record.SiteKeys}, site}
 	r.Versions, r.Images, r.Settings = map[string]string{}, map[string]string{}, map[string]string{}
 	maps.Copy(r.Versions, site.Record.Versions)
 	maps.Copy(r.Images, site.Record.Images)
 	maps.Copy(r.Settings, site.Record.Settings)
-	plane := firstPlane(site, planes)
-	if plane != nil {
-		r.SiteKeys = r.readPlane(plane)
+	controlPlane := firstControlPlane(site, controlPlanes)
+	if controlPlane != nil {
+		r.SiteKeys = r.readControlPlane(controlPlane)
 	}
 	r.readMembers()
 	if site.API != nil {
-		r.readObjects(site.API.Foreign)
+		r.readObjects(site.API.Adopted)
 	}
-	r.readEndpoint(endpointOf(site, planes), plane)
+	r.readEndpoint(endpointOf(site, controlPlanes), controlPlane)
 	r.Fixed = map[string]string{}
 	for _, name := range []string{"cluster_name", "kube_network_plugin", "etcd_deployment_type"} {
 		if value := r.Settings[name]; value != "" {
@@ -106,9 +106,9 @@ func (r reading) ranges(variable, flag string) {
 	}
 }
 
-// readPlane gives the path of an encryption config that is the site's own.
-func (r reading) readPlane(plane *facts.Host) (siteKeys string) {
-	server, controller := facts.PodFlags(plane.Manifest(spec.APIServer)), facts.PodFlags(plane.Manifest(spec.ControllerManager))
+// readControlPlane gives the path of an encryption config that is the site's own.
+func (r reading) readControlPlane(controlPlane *facts.Host) (siteKeys string) {
+	server, controller := facts.PodFlags(controlPlane.Manifest(spec.APIServer)), facts.PodFlags(controlPlane.Manifest(spec.ControllerManager))
 	r.ranges("kube_service_addresses", server["service-cluster-ip-range"])
 	r.ranges("kube_pods_subnet", controller["cluster-cidr"])
 	r.switched("ipv6_stack", strings.Contains(server["service-cluster-ip-range"], ","))
@@ -124,7 +124,7 @@ func (r reading) readPlane(plane *facts.Host) (siteKeys string) {
 	r.switched("kube_oidc_auth", server["oidc-issuer-url"] != "")
 
 	var kubelet kubeletv1.KubeletConfiguration
-	if _, config := plane.KubeletFiles(); yaml.Unmarshal(plane.Files[config].Content, &kubelet) == nil && kubelet.ClusterDomain != "" {
+	if _, config := controlPlane.KubeletFiles(); yaml.Unmarshal(controlPlane.Files[config].Content, &kubelet) == nil && kubelet.ClusterDomain != "" {
 		r.set("dns_domain", kubelet.ClusterDomain)
 		r.switched("kubelet_rotate_server_certificates", kubelet.ServerTLSBootstrap)
 		if len(kubelet.ClusterDNS) > 0 {
@@ -137,7 +137,7 @@ func (r reading) readPlane(plane *facts.Host) (siteKeys string) {
 		}
 	}
 
-	pod := facts.ParsePod(plane.Manifest(spec.APIServer))
+	pod := facts.ParsePod(controlPlane.Manifest(spec.APIServer))
 	if pod == nil {
 		return r.SiteKeys
 	}
@@ -206,7 +206,7 @@ var agentRoles = map[string][2]string{
 	"/flannel": {"flannel", "flannel_version"}, "/flannel-cni-plugin": {"flannel_init", "flannel_cni_version"},
 }
 
-func (r reading) readObjects(objects *facts.ForeignObjects) {
+func (r reading) readObjects(objects *facts.AdoptedObjects) {
 	maps.DeleteFunc(r.Images, func(role, _ string) bool { return facts.IsAgent(role) })
 	r.set("kube_network_plugin", spec.OwnCNI)
 	for _, set := range objects.DaemonSets {
@@ -246,7 +246,7 @@ func (r reading) readAgent(pod corev1.PodSpec) {
 	}
 }
 
-func (r reading) readKubeProxy(objects *facts.ForeignObjects) {
+func (r reading) readKubeProxy(objects *facts.AdoptedObjects) {
 	proxy := objects.DaemonSet("kube-proxy")
 	r.switched("kube_proxy_remove", proxy == nil)
 	var config kubeproxyv1.KubeProxyConfiguration
@@ -260,7 +260,7 @@ func (r reading) readKubeProxy(objects *facts.ForeignObjects) {
 	r.Versions["kube_version"] = r.site.OldestNode().String()
 }
 
-func (r reading) readNetwork(objects *facts.ForeignObjects) {
+func (r reading) readNetwork(objects *facts.AdoptedObjects) {
 	switch r.Settings["kube_network_plugin"] {
 	case spec.Calico:
 		r.set("calico_network_backend", objects.Data("calico-config", "calico_backend"))
@@ -290,7 +290,7 @@ func (r reading) readNetwork(objects *facts.ForeignObjects) {
 }
 
 // readEndpoint takes any server but loopback for a balancer, even where it is one control plane.
-func (r reading) readEndpoint(server string, plane *facts.Host) {
+func (r reading) readEndpoint(server string, controlPlane *facts.Host) {
 	endpoint, known := facts.ParseEndpoint(server)
 	if !known {
 		return
@@ -300,8 +300,8 @@ func (r reading) readEndpoint(server string, plane *facts.Host) {
 		return
 	}
 	address := endpoint.Host
-	if plane != nil {
-		address = cmp.Or(facts.Submatch(`(?m)^([\d.]+)(?:[ \t]+\S+)*[ \t]+`+regexp.QuoteMeta(address)+`(?:\s|$)`, plane.Text("/etc/hosts")), address)
+	if controlPlane != nil {
+		address = cmp.Or(facts.Submatch(`(?m)^([\d.]+)(?:[ \t]+\S+)*[ \t]+`+regexp.QuoteMeta(address)+`(?:\s|$)`, controlPlane.Text("/etc/hosts")), address)
 	}
 	r.set("apiserver_loadbalancer_domain_name", endpoint.Host)
 	r.set("loadbalancer_apiserver", fmt.Sprintf("{address: %q, port: %d}", address, endpoint.Port))

@@ -40,7 +40,7 @@ func (s Survey) chooseReferences() map[string]string {
 			continue
 		}
 		groups[name] = s.Inventory.Likeness(name)
-		if s.Hosts[name].Joined() && preflight.Stranger(s.Site, name) == nil && !slices.Contains(s.Leaving, name) {
+		if s.Hosts[name].Joined() && preflight.Untouchable(s.Site, name) == nil && !slices.Contains(s.Leaving, name) {
 			members = append(members, name)
 		}
 	}

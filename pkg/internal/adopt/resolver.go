@@ -20,19 +20,19 @@ var resolverFiles = [][2]string{
 
 // nameServers has a host that kubejet adds to an adopted cluster look names up as its reference node does. It comes last, when the cluster's DNS answers there.
 func nameServers(t converge.Target) converge.Part {
-	part := converge.Part{Name: "resolver", Title: "give the host its peer's name servers", Unchecked: true, Needs: t.Marks(step.Verified)}
+	part := converge.Part{Name: "resolver", Title: "give the host its peer's name servers", Unchecked: true, Requires: t.Conditions(step.Verified)}
 	added := t.Fresh() && t.Seen.Stage != facts.Founding || t.Added()
-	if t.Peer == nil || !added || t.Seen.Owned[part.Name] != nil && !t.Seen.Owed[part.Name] || len(t.Cluster.PodResolvers()) == 0 {
+	if t.Reference == nil || !added || t.Seen.Owned[part.Name] != nil && !t.Seen.Pending[part.Name] || len(t.Cluster.PodResolvers()) == 0 {
 		return part
 	}
 	named := regexp.MustCompile(`\b` + regexp.QuoteMeta(t.Cluster.PodResolvers()[0]) + `\b`)
 	var units []string
 	for _, file := range resolverFiles {
-		path, unit, text := file[0], file[1], t.Peer.Seen.Text(file[0])
+		path, unit, text := file[0], file[1], t.Reference.Seen.Text(file[0])
 		// Where a service makes resolv.conf, it lacks Ansible's mark.
 		written := path != "/etc/resolv.conf" || strings.Contains(text, "# Ansible entries") && !t.Seen.Units["systemd-resolved.service"].Active
 		if named.MatchString(text) && written && (unit == "" || t.Seen.Units[unit].Active) {
-			part.Files, units = append(part.Files, fileLike(t, t.Peer, path, text)...), append(units, unit)
+			part.Files, units = append(part.Files, fileLike(t, t.Reference, path, text)...), append(units, unit)
 		}
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {

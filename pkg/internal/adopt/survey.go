@@ -33,7 +33,7 @@ type Survey struct {
 func (s Survey) CorrectPorts() {
 	for _, name := range s.Inventory.ControlPlanes() {
 		seen, machine := s.Hosts[name], s.Machines[name]
-		if seen == nil || !s.Foreign() {
+		if seen == nil || !s.Adopted() {
 			continue
 		}
 		if port, err := strconv.Atoi(facts.PodFlags(seen.Manifest(spec.APIServer))["secure-port"]); err == nil {
@@ -46,7 +46,7 @@ func (s Survey) CorrectPorts() {
 
 // FurtherHosts are those to read beside the named ones: etcd's hosts, and reference nodes for each host that may need one.
 func (s Survey) FurtherHosts(names []string) (further []string) {
-	if !s.Foreign() {
+	if !s.Adopted() {
 		return nil
 	}
 	if s.HostEtcd {
@@ -66,7 +66,7 @@ func (s Survey) FurtherHosts(names []string) (further []string) {
 
 // ReadInstallations takes the second look at each host that has not had it, and then describes the cluster.
 func (s Survey) ReadInstallations(ctx context.Context, forks int) {
-	if !s.Foreign() {
+	if !s.Adopted() {
 		return
 	}
 	endpoint, known := facts.ParseEndpoint(endpointOf(s.Site, s.Inventory.ControlPlanes()))
@@ -96,7 +96,7 @@ func (s Survey) ReadInstallations(ctx context.Context, forks int) {
 // Describe works out the cluster's versions and settings, and each host's reference node, from the files that were read.
 func (s Survey) Describe() {
 	s.Record = recordOf(s.Site, s.Inventory.ControlPlanes())
-	s.Peers = s.chooseReferences()
+	s.References = s.chooseReferences()
 	for name, seen := range s.Hosts {
 		machine := s.Machines[name]
 		// A host that only runs this cluster's etcd has nothing of a node, and would otherwise look blank.
@@ -107,7 +107,7 @@ func (s Survey) Describe() {
 		if s.Record.Settings["loadbalancer_apiserver_type"] == spec.HAProxy && machine.ProxyDir == "/etc/nginx" {
 			machine.ProxyDir = "/etc/haproxy"
 		}
-		if reference := s.Hosts[s.Peers[name]]; reference != nil && (!seen.Joined() || seen.Owned["sysctls"] != nil) {
+		if reference := s.Hosts[s.References[name]]; reference != nil && (!seen.Joined() || seen.Owned["sysctls"] != nil) {
 			s.copySysctls(reference, machine)
 		}
 	}
@@ -117,7 +117,7 @@ func (s Survey) Describe() {
 func (s Survey) copySysctls(reference *facts.Host, machine *spec.Machine) {
 	for _, setting := range reference.BootSysctls {
 		key := strings.ReplaceAll(setting.Key, "/", ".")
-		if slices.Contains(probe.PeerSysctls, key) && !hostprep.GivenAnyway(setting) {
+		if slices.Contains(probe.ReferenceSysctls, key) && !hostprep.GivenAnyway(setting) {
 			machine.Sysctls[key] = cmp.Or(s.Inventory.Sysctl(machine.Name, key), setting.Value)
 		}
 	}
@@ -125,21 +125,21 @@ func (s Survey) copySysctls(reference *facts.Host, machine *spec.Machine) {
 
 // FindDeadServers tries, from a control plane, each address in cluster-info and in kubeadm's config that is no node's.
 func (s Survey) FindDeadServers(ctx context.Context, from remote.Runner) {
-	if !s.Foreign() || s.API == nil {
+	if !s.Adopted() || s.API == nil {
 		return
 	}
 	nodes := slices.Collect(maps.Values(s.API.Nodes))
 	for _, server := range slices.Compact([]string{s.API.ClusterInfo, "https://" + s.API.SharedConfig().ControlPlaneEndpoint}) {
 		address, err := netip.ParseAddr(spec.HostIn(server))
 		if err == nil && !slices.ContainsFunc(nodes, func(node *facts.Node) bool { return node.Address == address }) {
-			s.API.Foreign.Dead[address.String()] = probe.ConnectsToURL(ctx, from, server) != nil
+			s.API.Adopted.Dead[address.String()] = probe.ConnectsToURL(ctx, from, server) != nil
 		}
 	}
 }
 
 // NameMembers gives etcd's members the names of their hosts. Kubespray numbers them instead.
 func (s Survey) NameMembers() {
-	if !s.Foreign() {
+	if !s.Adopted() {
 		return
 	}
 	names := map[netip.Addr]string{}
@@ -150,7 +150,7 @@ func (s Survey) NameMembers() {
 	}
 	resolver := s.Inventory.Resolver(s.Site, true)
 	for _, name := range s.Inventory.EtcdHosts(s.HostEtcd) {
-		listed := resolver.Bystander(&spec.Machine{Name: name})
+		listed := resolver.MinimalNode(&spec.Machine{Name: name})
 		for _, address := range []netip.Addr{listed.Address, listed.AccessAddress} {
 			names[address] = cmp.Or(names[address], name)
 		}

@@ -17,7 +17,7 @@ import (
 // TakeOver begins or refreshes kubejet's records on these hosts of an adopted cluster. The hosts' scripts rely on the records.
 // A blank host gets them only if it is among the targets, and so is to join.
 func TakeOver(ctx context.Context, s Survey, forks int, names, targets []string) error {
-	if !s.Foreign() {
+	if !s.Adopted() {
 		return nil
 	}
 	var client facts.SharedConfig
@@ -26,7 +26,7 @@ func TakeOver(ctx context.Context, s Survey, forks int, names, targets []string)
 	}
 	return errors.Join(lists.InParallel(forks, lists.Unique(names), func(name string) error {
 		seen := s.Hosts[name]
-		if seen == nil || preflight.Stranger(s.Site, name) != nil || seen.Blank() && !slices.Contains(targets, name) {
+		if seen == nil || preflight.Untouchable(s.Site, name) != nil || seen.Blank() && !slices.Contains(targets, name) {
 			return nil
 		}
 		_, err := s.Runners[name].Run(ctx, remote.Command{

@@ -48,10 +48,10 @@ func (shellHost) Run(ctx context.Context, command remote.Command) (string, error
 	return out.String(), nil
 }
 
-var vantage = artifact.Vantage{Host: shellHost{}}
+var origin = artifact.Origin{Host: shellHost{}}
 
 func find(t *testing.T, registries []spec.Registry) error {
-	return findVia(t, artifact.Vantage{Host: shellHost{}, Registries: registries}, nginx, "amd64")
+	return findVia(t, artifact.Origin{Host: shellHost{}, Registries: registries}, nginx, "amd64")
 }
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -111,7 +111,7 @@ func TestFetch(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			dir := t.TempDir()
 			store, file := artifact.NewStore(dir), kubelet(strings.Replace(serve(t, test.handler), "://", "://admin:hush@", 1))
-			err := store.Fetch(t.Context(), file, vantage)
+			err := store.Fetch(t.Context(), file, origin)
 			expect(t, err, test.id, test.text)
 			if err != nil {
 				if kept, _ := filepath.Glob(dir + "/sha*"); len(kept) > 0 || strings.Contains(err.Error(), "hush") {
@@ -144,10 +144,10 @@ func TestFileIsFetchedOnceUntilItIsDamaged(t *testing.T) {
 	store := artifact.NewStore(dir)
 	var hosts sync.WaitGroup
 	for range 8 {
-		hosts.Go(func() { expect(t, store.Fetch(t.Context(), file, vantage), "", "") })
+		hosts.Go(func() { expect(t, store.Fetch(t.Context(), file, origin), "", "") })
 	}
 	hosts.Wait()
-	expect(t, artifact.NewStore(dir).Fetch(t.Context(), file, vantage), "", "")
+	expect(t, artifact.NewStore(dir).Fetch(t.Context(), file, origin), "", "")
 	cached, _ := filepath.Glob(dir + "/sha*")
 	if requests.Load() != 1 || len(cached) != 1 {
 		t.Fatalf("%d requests left %v", requests.Load(), cached)
@@ -157,7 +157,7 @@ func TestFileIsFetchedOnceUntilItIsDamaged(t *testing.T) {
 	if content, err := read(store, file); err == nil {
 		t.Errorf("a damaged file was handed out: %q", content)
 	}
-	expect(t, store.Fetch(t.Context(), file, vantage), "", "")
+	expect(t, store.Fetch(t.Context(), file, origin), "", "")
 	if content, err := read(store, file); content != program {
 		t.Errorf("the cache holds %q: %v", content, err)
 	}
@@ -234,7 +234,7 @@ func TestTheNextPlaceIsAskedAfterAManifestThatIsCutShort(t *testing.T) {
 		says("{")(w, r)
 	})
 	whole := serve(t, holds("/v2/library/nginx/manifests/1?ns=registry.example"))
-	here := artifact.Vantage{Registries: mirrored(whole, spec.Mirror{Host: cut})}
+	here := artifact.Origin{Registries: mirrored(whole, spec.Mirror{Host: cut})}
 	expect(t, findVia(t, here, nginx, "amd64"), "", "")
 }
 
@@ -252,7 +252,7 @@ func TestAMirrorsCertificateFilesNeedNoLastNewline(t *testing.T) {
 	}
 	certificate, key := write("CERTIFICATE", server.Certificate().Raw), write("PRIVATE KEY", private)
 	mirror := spec.Mirror{Host: server.URL, CA: []string{certificate, certificate}, Client: [][]string{{certificate, key}}}
-	here := artifact.Vantage{Registries: mirrored(serve(t, http.NotFound), mirror)}
+	here := artifact.Origin{Registries: mirrored(serve(t, http.NotFound), mirror)}
 	expect(t, findVia(t, here, nginx, "amd64"), "", "")
 }
 
@@ -275,7 +275,7 @@ func TestValuesStayDataInCurlsConfig(t *testing.T) {
 			t.Errorf("sent %q for %q", got, value)
 		}
 	}
-	input, _ := vantage.DownloadInput(server + "/\"\noutput = stolen\r")
+	input, _ := origin.DownloadInput(server + "/\"\noutput = stolen\r")
 	config, _ := io.ReadAll(input)
 	if want := `url = "` + server + `/\"\noutput = stolen\r"` + "\n"; !strings.Contains(string(config), want) {
 		t.Errorf("%s is missing from:\n%s", want, config)
@@ -297,15 +297,15 @@ func TestADownloadGoesOnWhereItStopped(t *testing.T) {
 		}
 	}))
 	dir := t.TempDir()
-	expect(t, artifact.NewStore(dir).Fetch(t.Context(), file, artifact.Vantage{}), "file-unavailable", "502")
+	expect(t, artifact.NewStore(dir).Fetch(t.Context(), file, artifact.Origin{}), "file-unavailable", "502")
 	broken = false
 	store := artifact.NewStore(dir)
-	expect(t, store.Fetch(t.Context(), file, artifact.Vantage{}), "", "")
+	expect(t, store.Fetch(t.Context(), file, artifact.Origin{}), "", "")
 	if content, _ := read(store, file); content != program || strings.Join(ranges, " ") != " bytes=5- bytes=5- bytes=5-" {
 		t.Errorf("the cache holds %q after the ranges %q", content, ranges)
 	}
 }
 
-func findVia(t *testing.T, via artifact.Vantage, image spec.Image, arch string) error {
+func findVia(t *testing.T, via artifact.Origin, image spec.Image, arch string) error {
 	return artifact.NewStore(t.TempDir()).FindImage(t.Context(), image, arch, via)
 }

@@ -67,7 +67,7 @@ func choose(wanted string, known []string) (string, error) {
 }
 
 // Chart fetches a chart, so that ReadFile will work for the result.
-func (s *Store) Chart(ctx context.Context, chart spec.Chart, via Vantage) (file spec.Artifact, err error) {
+func (s *Store) Chart(ctx context.Context, chart spec.Chart, via Origin) (file spec.Artifact, err error) {
 	if file = chart.File; file.URL != "" {
 		return file, s.Fetch(ctx, file, via)
 	}
@@ -75,11 +75,11 @@ func (s *Store) Chart(ctx context.Context, chart spec.Chart, via Vantage) (file 
 		return s.bundledChart(chart)
 	}
 	via = via.with(chart.Repository)
-	err = hereOrThere(ctx, via, func(v Vantage) (err error) {
+	err = hereOrThere(ctx, via, func(o Origin) (err error) {
 		if _, inRegistry := chart.Repository.OCI(); inRegistry {
-			file, err = s.registryChart(ctx, chart, v)
+			file, err = s.registryChart(ctx, chart, o)
 		} else {
-			file, err = s.indexedChart(ctx, chart, v)
+			file, err = s.indexedChart(ctx, chart, o)
 		}
 		return err
 	})
@@ -126,9 +126,9 @@ func (s *Store) bundledChart(chart spec.Chart) (spec.Artifact, error) {
 const maxIndex = 128 << 20
 
 // index is read once a command, and once more from a host if this machine cannot.
-func (s *Store) index(ctx context.Context, root *url.URL, v Vantage) (Index, error) {
-	read, _ := s.indexes.LoadOrStore([2]string{root.String(), v.hostName()}, sync.OnceValues(func() (index Index, err error) {
-		content, _, err := v.stream(ctx, v.withLogin(root.JoinPath("index.yaml").String(), spec.Mirror{}), 0)
+func (s *Store) index(ctx context.Context, root *url.URL, o Origin) (Index, error) {
+	read, _ := s.indexes.LoadOrStore([2]string{root.String(), o.hostName()}, sync.OnceValues(func() (index Index, err error) {
+		content, _, err := o.stream(ctx, o.withLogin(root.JoinPath("index.yaml").String(), spec.Mirror{}), 0)
 		if err != nil {
 			return index, err
 		}
@@ -145,12 +145,12 @@ func (s *Store) index(ctx context.Context, root *url.URL, v Vantage) (Index, err
 	return read.(func() (Index, error))()
 }
 
-func (s *Store) indexedChart(ctx context.Context, chart spec.Chart, v Vantage) (file spec.Artifact, err error) {
+func (s *Store) indexedChart(ctx context.Context, chart spec.Chart, o Origin) (file spec.Artifact, err error) {
 	root, err := url.Parse(strings.TrimRight(chart.Repository.URL, "/") + "/")
 	if err != nil {
 		return file, err
 	}
-	index, err := s.index(ctx, root, v)
+	index, err := s.index(ctx, root, o)
 	if err != nil {
 		return file, err
 	}
@@ -169,20 +169,20 @@ func (s *Store) indexedChart(ctx context.Context, chart spec.Chart, v Vantage) (
 		return file, &Failure{WrongChecksum, "its index gives no URL or no digest for " + version}
 	}
 	// An index that was copied to a mirror still names the public address.
-	if beside := root.JoinPath(path.Base(location.Path)); location.Host != root.Host && s.save(ctx, digest.Digest(file.Checksum), v.file(spec.Artifact{URL: beside.String()})) == nil {
+	if beside := root.JoinPath(path.Base(location.Path)); location.Host != root.Host && s.save(ctx, digest.Digest(file.Checksum), o.file(spec.Artifact{URL: beside.String()})) == nil {
 		location = beside
 	} else if location.Host == root.Host {
 		location.User = root.User
 	}
 	file.URL = location.String()
-	return file, s.save(ctx, digest.Digest(file.Checksum), v.file(file))
+	return file, s.save(ctx, digest.Digest(file.Checksum), o.file(file))
 }
 
-func (s *Store) registryChart(ctx context.Context, chart spec.Chart, v Vantage) (file spec.Artifact, err error) {
+func (s *Store) registryChart(ctx context.Context, chart spec.Chart, o Origin) (file spec.Artifact, err error) {
 	folder, _ := chart.Repository.OCI()
 	image, version := spec.Image{Repo: folder + "/" + chart.Name, Tag: "any"}, chart.Version
 	if _, err := semver.NewConstraint(version); err == nil && !ExactVersion(version) {
-		tags, err := v.tags(ctx, image)
+		tags, err := o.tags(ctx, image)
 		if err == nil {
 			version, err = choose(version, tags)
 		}
@@ -194,7 +194,7 @@ func (s *Store) registryChart(ctx context.Context, chart spec.Chart, v Vantage) 
 	if image.Tag = strings.ReplaceAll(version, "+", "_"); strings.HasPrefix(version, "sha256:") {
 		image.Tag = "any@" + version
 	}
-	err = v.firstPlace(ctx, image, func(place *repository, root document) error {
+	err = o.firstPlace(ctx, image, func(place *repository, root document) error {
 		i := slices.IndexFunc(root.Layers, func(layer oci.Descriptor) bool {
 			return layer.MediaType == chartLayer && layer.Digest.Validate() == nil
 		})

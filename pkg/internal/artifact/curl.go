@@ -31,17 +31,17 @@ const (
 )
 
 // curlInput is curl's config, and the two arguments of the hosts' function mirror_curl.
-func (v Vantage) curlInput(r request, options string) (io.Reader, []string) {
+func (o Origin) curlInput(r request, options string) (io.Reader, []string) {
 	config := &curlConfig{}
 	fmt.Fprintf(config, "silent\nshow-error\ngloboff\nspeed-limit = %d\nspeed-time = %.0f\n%s", slowestRate, stallLimit.Seconds(), options)
 	config.set("connect-timeout", fmt.Sprint(connectTimeout.Seconds()))
 	config.set("url", r.url)
 	if strings.HasPrefix(r.url, "https:") {
-		config.set("proxy", v.Proxy.HTTPS)
+		config.set("proxy", o.Proxy.HTTPS)
 	} else {
-		config.set("proxy", v.Proxy.HTTP)
+		config.set("proxy", o.Proxy.HTTP)
 	}
-	config.set("noproxy", v.Proxy.NoProxy)
+	config.set("noproxy", o.Proxy.NoProxy)
 	if r.head {
 		config.WriteString("head\n")
 	}
@@ -49,7 +49,7 @@ func (v Vantage) curlInput(r request, options string) (io.Reader, []string) {
 		config.WriteString("insecure\n")
 	}
 	// What the inventory holds itself is not on a host that has yet to be set up.
-	own := v.TLS[dialled(r.url)]
+	own := o.TLS[dialled(r.url)]
 	if len(r.mirror.CA) > 0 && own.CA == "" && !strings.HasPrefix(r.mirror.CA[0], spec.MirrorDir) {
 		config.set("cacert", r.mirror.CA[0])
 	}
@@ -64,13 +64,13 @@ func (v Vantage) curlInput(r request, options string) (io.Reader, []string) {
 }
 
 // DownloadInput is what mirror_curl needs to download the URL.
-func (v Vantage) DownloadInput(url string) (config io.Reader, args []string) {
-	return v.curlInput(v.withLogin(url, spec.Mirror{}), curlStreaming)
+func (o Origin) DownloadInput(url string) (config io.Reader, args []string) {
+	return o.curlInput(o.withLogin(url, spec.Mirror{}), curlStreaming)
 }
 
-func (v Vantage) curl(ctx context.Context, r request, options string, to io.Writer) (string, error) {
-	config, args := v.curlInput(r, options)
-	out, err := v.Host.Run(ctx, remote.Command{Name: "curl", Script: render.Script("curl"), Args: args, Stdin: config, Stdout: to, Secret: true})
+func (o Origin) curl(ctx context.Context, r request, options string, to io.Writer) (string, error) {
+	config, args := o.curlInput(r, options)
+	out, err := o.Host.Run(ctx, remote.Command{Name: "curl", Script: render.Script("curl"), Args: args, Stdin: config, Stdout: to, Secret: true})
 	if exit, failed := errors.AsType[*remote.ExitError](err); failed {
 		message, _, _ := strings.Cut(strings.TrimSpace(exit.Stderr), "\n")
 		err = curlFailure(exit.Code, message)
@@ -78,8 +78,8 @@ func (v Vantage) curl(ctx context.Context, r request, options string, to io.Writ
 	return out, err
 }
 
-func (v Vantage) curlGet(ctx context.Context, r request) (answer, error) {
-	out, err := v.curl(ctx, r, curlWhole, nil)
+func (o Origin) curlGet(ctx context.Context, r request) (answer, error) {
+	out, err := o.curl(ctx, r, curlWhole, nil)
 	if err != nil {
 		return answer{}, err
 	}
@@ -91,10 +91,10 @@ func (v Vantage) curlGet(ctx context.Context, r request) (answer, error) {
 }
 
 // curlStream leaves nothing on the host.
-func (v Vantage) curlStream(ctx context.Context, r request) io.ReadCloser {
+func (o Origin) curlStream(ctx context.Context, r request) io.ReadCloser {
 	content, to := io.Pipe()
 	go func() {
-		_, err := v.curl(ctx, r, curlStreaming, to)
+		_, err := o.curl(ctx, r, curlStreaming, to)
 		to.CloseWithError(err)
 	}()
 	return content

@@ -50,7 +50,7 @@ func Transport(own spec.MirrorTLS, skipVerify bool) (*http.Transport, error) {
 
 // byHost picks the TLS settings anew after a redirect, so that a client's certificate goes to its own mirror only.
 type byHost struct {
-	Vantage
+	Origin
 	first request
 }
 
@@ -83,7 +83,7 @@ func localPEM(path string) string {
 	return string(content) + "\n"
 }
 
-func (v Vantage) directGet(ctx context.Context, r request) (*http.Response, error) {
+func (o Origin) directGet(ctx context.Context, r request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	outgoing, err := http.NewRequestWithContext(ctx, r.method(), r.url, nil)
 	if err != nil {
@@ -91,7 +91,7 @@ func (v Vantage) directGet(ctx context.Context, r request) (*http.Response, erro
 		return nil, err
 	}
 	outgoing.Header = r.header
-	response, err := (&http.Client{Transport: byHost{v, r}}).Do(outgoing)
+	response, err := (&http.Client{Transport: byHost{o, r}}).Do(outgoing)
 	if err != nil {
 		cancel(nil)
 		return nil, Diagnose(err)
@@ -129,19 +129,19 @@ func (w *watched) Close() error {
 	return w.body.Close()
 }
 
-func (v Vantage) directStream(ctx context.Context, r request, offset int64) (io.ReadCloser, bool, error) {
+func (o Origin) directStream(ctx context.Context, r request, offset int64) (io.ReadCloser, bool, error) {
 	ranged := request{url: r.url, mirror: r.mirror, header: r.header.Clone()}
 	if offset > 0 {
 		ranged.header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	response, err := v.directGet(ctx, ranged)
+	response, err := o.directGet(ctx, ranged)
 	if err != nil {
 		return nil, false, err
 	} else if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent && offset > 0 {
 		return response.Body, response.StatusCode == http.StatusPartialContent, nil
 	}
 	if response.Body.Close(); response.StatusCode == http.StatusRequestedRangeNotSatisfiable && offset > 0 {
-		return v.directStream(ctx, r, 0)
+		return o.directStream(ctx, r, 0)
 	}
 	return nil, false, StatusFailure(response.StatusCode)
 }

@@ -15,7 +15,7 @@ import (
 // This file finds out whether hosts will be able to pull, without spending the site's quota: Docker Hub counts each GET of a manifest, and no HEAD.
 
 // FindImage makes sure that a place has the image. Only an index tells of its architectures, and it is fetched once and then cached.
-func (s *Store) FindImage(ctx context.Context, image spec.Image, arch string, via Vantage) error {
+func (s *Store) FindImage(ctx context.Context, image spec.Image, arch string, via Origin) error {
 	return via.anyPlace(ctx, image, func(place *repository, reference string) error {
 		head, err := place.ask(ctx, http.MethodHead, place.url("manifests", reference))
 		if err != nil {
@@ -59,9 +59,9 @@ func (s *Store) cachedIndex(sum digest.Digest) (index document, cached bool) {
 }
 
 // Reach makes sure that one of the places for an image answers here. It is for a host whose Way has been found to have the image.
-func (v Vantage) Reach(ctx context.Context, image spec.Image) error {
-	return v.anyPlace(ctx, image, func(place *repository, _ string) error {
-		got, err := v.get(ctx, v.withLogin(APIRoot(place.mirror)+"/", place.mirror))
+func (o Origin) Reach(ctx context.Context, image spec.Image) error {
+	return o.anyPlace(ctx, image, func(place *repository, _ string) error {
+		got, err := o.get(ctx, o.withLogin(APIRoot(place.mirror)+"/", place.mirror))
 		// A demand for a token is an answer, and so is a 404 of a mirror that has only its repositories below this path.
 		barred := got.code == http.StatusForbidden || got.code == http.StatusProxyAuthRequired || got.code >= http.StatusInternalServerError
 		if err == nil && barred {
@@ -72,6 +72,6 @@ func (v Vantage) Reach(ctx context.Context, image spec.Image) error {
 }
 
 // Way is the same text for hosts that ask the same places for a registry's images, with the same logins and through the same proxy.
-func (v Vantage) Way(registry string) string {
-	return digest.FromBytes(render.JSON([]any{Places(registry, v.Registries), v.Logins, v.TLS, v.Proxy.HTTP, v.Proxy.HTTPS})).Encoded()
+func (o Origin) Way(registry string) string {
+	return digest.FromBytes(render.JSON([]any{Places(registry, o.Registries), o.Logins, o.TLS, o.Proxy.HTTP, o.Proxy.HTTPS})).Encoded()
 }

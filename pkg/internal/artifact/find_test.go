@@ -13,7 +13,7 @@ import (
 )
 
 // metered is a registry with one document, which counts the GETs of it as Docker Hub does.
-func metered(t *testing.T, kind, content string) (via artifact.Vantage, spent *atomic.Int32) {
+func metered(t *testing.T, kind, content string) (via artifact.Origin, spent *atomic.Int32) {
 	spent = &atomic.Int32{}
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/manifests/") {
@@ -23,7 +23,7 @@ func metered(t *testing.T, kind, content string) (via artifact.Vantage, spent *a
 		w.Header().Set("Docker-Content-Digest", digest.FromString(content).String())
 		says(content)(w, r)
 	})
-	return artifact.Vantage{Host: shellHost{}, Registries: mirrored(server)}, spent
+	return artifact.Origin{Host: shellHost{}, Registries: mirrored(server)}, spent
 }
 
 func TestFindingImagesSpendsNoQuotaButForTheFirstSightOfAnIndex(t *testing.T) {
@@ -53,14 +53,14 @@ func TestFindingImagesSpendsNoQuotaButForTheFirstSightOfAnIndex(t *testing.T) {
 }
 
 func TestHostsShareAWayOnlyWithTheSameMirrorsAndProxy(t *testing.T) {
-	first := artifact.Vantage{Host: shellHost{}, Registries: mirrored("http://a.invalid")}
+	first := artifact.Origin{Host: shellHost{}, Registries: mirrored("http://a.invalid")}
 	for _, test := range []struct {
-		other  artifact.Vantage
+		other  artifact.Origin
 		shared bool
 	}{
-		{artifact.Vantage{Registries: first.Registries}, true},
-		{artifact.Vantage{Registries: mirrored("http://b.invalid")}, false},
-		{artifact.Vantage{Registries: first.Registries, Proxy: spec.HTTPProxy{HTTPS: "http://proxy.invalid"}}, false},
+		{artifact.Origin{Registries: first.Registries}, true},
+		{artifact.Origin{Registries: mirrored("http://b.invalid")}, false},
+		{artifact.Origin{Registries: first.Registries, Proxy: spec.HTTPProxy{HTTPS: "http://proxy.invalid"}}, false},
 	} {
 		if shared := first.Way("registry.example") == test.other.Way("registry.example"); shared != test.shared {
 			t.Errorf("%+v shares the way: %t", test.other, shared)
@@ -79,5 +79,5 @@ func TestOneLostConnectionStopsNothing(t *testing.T) {
 		}
 	}
 	expect(t, find(t, mirrored(serve(t, once(says(`{"schemaVersion": 2}`))))), "", "")
-	expect(t, artifact.NewStore(t.TempDir()).Fetch(t.Context(), kubelet(serve(t, once(says(program)))), artifact.Vantage{}), "", "")
+	expect(t, artifact.NewStore(t.TempDir()).Fetch(t.Context(), kubelet(serve(t, once(says(program)))), artifact.Origin{}), "", "")
 }

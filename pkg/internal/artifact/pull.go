@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/opencontainers/go-digest"
-	"github.com/opencontainers/image-spec/specs-go"
+	specs "github.com/opencontainers/image-spec/specs-go"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
 
@@ -113,15 +113,15 @@ func (r *repository) config(ctx context.Context, manifest document) ([]byte, err
 }
 
 // CheckImage makes sure that a source has the image for the architectures. It downloads no layer.
-func (v Vantage) CheckImage(ctx context.Context, image spec.Image, archs []string) error {
-	return v.firstPlace(ctx, image, func(place *repository, root document) error {
+func (o Origin) CheckImage(ctx context.Context, image spec.Image, archs []string) error {
+	return o.firstPlace(ctx, image, func(place *repository, root document) error {
 		_, err := place.outline(ctx, image, root, archs)
 		return err
 	})
 }
 
 // Pull puts an image into the cache, but for the layers that skip accepts.
-func (s *Store) Pull(ctx context.Context, image spec.Image, archs []string, via Vantage, skip func(bundle.Blob) bool) (pulled bundle.Image, err error) {
+func (s *Store) Pull(ctx context.Context, image spec.Image, archs []string, via Origin, skip func(bundle.Blob) bool) (pulled bundle.Image, err error) {
 	err = via.firstPlace(ctx, image, func(place *repository, root document) error {
 		found, err := place.outline(ctx, image, root, archs)
 		if err != nil {

@@ -25,7 +25,7 @@ const manifestTypes = "application/vnd.oci.image.index.v1+json, application/vnd.
 
 // repository is an image's folder at one place.
 type repository struct {
-	Vantage
+	Origin
 	mirror         spec.Mirror
 	registry, path string
 	// challenge is how the place has asked for a token, if it has.
@@ -157,8 +157,8 @@ func archOf(platform *oci.Platform) string {
 }
 
 // firstPlace is anyPlace for a use that starts from the image's manifest or index.
-func (v Vantage) firstPlace(ctx context.Context, image spec.Image, use func(*repository, document) error) error {
-	return v.anyPlace(ctx, image, func(place *repository, reference string) error {
+func (o Origin) firstPlace(ctx context.Context, image spec.Image, use func(*repository, document) error) error {
+	return o.anyPlace(ctx, image, func(place *repository, reference string) error {
 		root, err := place.manifest(ctx, reference)
 		if err != nil {
 			return err
@@ -168,7 +168,7 @@ func (v Vantage) firstPlace(ctx context.Context, image spec.Image, use func(*rep
 }
 
 // anyPlace tries each place that containerd would ask for the image, until use succeeds with one.
-func (v Vantage) anyPlace(ctx context.Context, image spec.Image, use func(place *repository, reference string) error) error {
+func (o Origin) anyPlace(ctx context.Context, image spec.Image, use func(place *repository, reference string) error) error {
 	registry, path, err := Locate(image)
 	if err != nil {
 		return err
@@ -176,8 +176,8 @@ func (v Vantage) anyPlace(ctx context.Context, image spec.Image, use func(place 
 	reference := image.Tag[strings.Index(image.Tag, "@")+1:]
 	var tried []string
 	var cause error
-	for _, mirror := range Places(registry, v.Registries) {
-		place := &repository{Vantage: v, mirror: mirror, registry: registry, path: path}
+	for _, mirror := range Places(registry, o.Registries) {
+		place := &repository{Origin: o, mirror: mirror, registry: registry, path: path}
 		err := twice(ctx, func() error { return use(place, reference) })
 		if !fromSource(err) || ctx.Err() != nil {
 			return cmp.Or(context.Cause(ctx), err)
@@ -190,7 +190,7 @@ func (v Vantage) anyPlace(ctx context.Context, image spec.Image, use func(place 
 		Next: cmp.Or(ReasonOf(cause).Advice(), "Push the image to the mirror, or correct the *_image_repo and version variables in the inventory."),
 	}
 	if unanswered(cause) {
-		problem.ID, problem.Host, problem.Cause = "registry-unreachable", v.hostName(), "cannot reach the registry "+registry
+		problem.ID, problem.Host, problem.Cause = "registry-unreachable", o.hostName(), "cannot reach the registry "+registry
 		problem.Next = cmp.Or(ReasonOf(cause).Advice(), "Check that the registry is up and may be reached from there.") +
 			" Or name a mirror in containerd_registries_mirrors, or give --bundle."
 	} else if ReasonOf(cause) != Missing {
@@ -200,13 +200,13 @@ func (v Vantage) anyPlace(ctx context.Context, image spec.Image, use func(place 
 }
 
 // tags are those at the first place that has any.
-func (v Vantage) tags(ctx context.Context, image spec.Image) (tags []string, failure error) {
+func (o Origin) tags(ctx context.Context, image spec.Image) (tags []string, failure error) {
 	registry, path, err := Locate(image)
 	if err != nil {
 		return nil, err
 	}
-	for _, mirror := range Places(registry, v.Registries) {
-		if tags, err = (&repository{Vantage: v, mirror: mirror, registry: registry, path: path}).tags(ctx); err == nil {
+	for _, mirror := range Places(registry, o.Registries) {
+		if tags, err = (&repository{Origin: o, mirror: mirror, registry: registry, path: path}).tags(ctx); err == nil {
 			return tags, nil
 		}
 		failure = mostTelling(failure, err)

@@ -28,7 +28,7 @@ type Store struct {
 	pulled sync.Map
 	// indexes has a function that gives the Index, by its URL and the host that asks.
 	indexes sync.Map
-	// These hold what came from peers: a Copy by checksum, a bundle.Platform by pulledKey, and the digests of both.
+	// These hold what came from donors: a Copy by checksum, a bundle.Platform by pulledKey, and the digests of both.
 	copiedFiles, copiedImages, copiedBlobs sync.Map
 }
 
@@ -40,7 +40,7 @@ func NewStore(dir string) *Store {
 }
 
 // hereOrThere tries from this machine and then from the host, since a mirror inside a site is often closed to the operator.
-func hereOrThere(ctx context.Context, via Vantage, try func(Vantage) error) error {
+func hereOrThere(ctx context.Context, via Origin, try func(Origin) error) error {
 	direct := try(via.here())
 	if !fromSource(direct) || via.Host == nil || ctx.Err() != nil {
 		return direct
@@ -59,14 +59,14 @@ func hereOrThere(ctx context.Context, via Vantage, try func(Vantage) error) erro
 	return &Failure{reason, fmt.Sprintf("from this machine: %v\nfrom %s: %v", direct, via.Host.Name(), err)}
 }
 
-func (v Vantage) file(file spec.Artifact) source {
+func (o Origin) file(file spec.Artifact) source {
 	return func(ctx context.Context, offset int64) (io.ReadCloser, bool, error) {
-		return v.stream(ctx, v.withLogin(file.URL, spec.Mirror{}), offset)
+		return o.stream(ctx, o.withLogin(file.URL, spec.Mirror{}), offset)
 	}
 }
 
 // Fetch makes sure that Open will work.
-func (s *Store) Fetch(ctx context.Context, file spec.Artifact, via Vantage) error {
+func (s *Store) Fetch(ctx context.Context, file spec.Artifact, via Origin) error {
 	if !file.Verifiable() {
 		return &fail.Problem{
 			ID: "file-unavailable", Cause: fmt.Sprintf("cannot download %s %s, since kubejet knows no checksum of it", file.Name, file.Version),
@@ -77,15 +77,15 @@ func (s *Store) Fetch(ctx context.Context, file spec.Artifact, via Vantage) erro
 		_, err := s.Bundles.File(file)
 		return err
 	}
-	return fileProblem(ctx, file, hereOrThere(ctx, via, func(v Vantage) error {
-		return twice(ctx, func() error { return s.save(ctx, digest.Digest(file.Checksum), v.file(file)) })
+	return fileProblem(ctx, file, hereOrThere(ctx, via, func(o Origin) error {
+		return twice(ctx, func() error { return s.save(ctx, digest.Digest(file.Checksum), o.file(file)) })
 	}))
 }
 
 // CheckFile downloads and verifies a file, whatever the cache holds.
-func (v Vantage) CheckFile(ctx context.Context, file spec.Artifact) error {
+func (o Origin) CheckFile(ctx context.Context, file spec.Artifact) error {
 	return fileProblem(ctx, file, twice(ctx, func() error {
-		content, _, err := v.file(file)(ctx, 0)
+		content, _, err := o.file(file)(ctx, 0)
 		if err != nil {
 			return err
 		}
@@ -180,12 +180,12 @@ func (s *Store) Adopt(ctx context.Context, path string) (bundle.Blob, error) {
 }
 
 // FetchImage makes sure that Image will work.
-func (s *Store) FetchImage(ctx context.Context, image spec.Image, arch string, via Vantage) error {
+func (s *Store) FetchImage(ctx context.Context, image spec.Image, arch string, via Origin) error {
 	if _, err := s.Image(image, arch); err == nil || len(s.Bundles) > 0 {
 		return err
 	}
-	return hereOrThere(ctx, via, func(v Vantage) error {
-		pulled, err := s.Pull(ctx, image.Source(), []string{arch}, v, nil)
+	return hereOrThere(ctx, via, func(o Origin) error {
+		pulled, err := s.Pull(ctx, image.Source(), []string{arch}, o, nil)
 		if platform, has := pulled.For(arch); err == nil && has {
 			s.pulled.Store(pulledKey{image.String(), arch}, platform)
 		}

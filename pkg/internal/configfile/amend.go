@@ -56,10 +56,10 @@ func flat(value any) string {
 	return fmt.Sprint(value)
 }
 
-// Unmet is the part of the said fields that a JSON document lacks, as a merge patch, or nil.
-func Unmet(document, said json.RawMessage) json.RawMessage {
+// Unmet is the part of the explicit fields that a JSON document lacks, as a merge patch, or nil.
+func Unmet(document, explicit json.RawMessage) json.RawMessage {
 	var has, wanted map[string]any
-	_, _ = json.Unmarshal(document, &has), json.Unmarshal(said, &wanted) // what is empty has no fields
+	_, _ = json.Unmarshal(document, &has), json.Unmarshal(explicit, &wanted) // what is empty has no fields
 	if patch := unmet(has, wanted); len(patch) > 0 {
 		return render.JSON(patch)
 	}
@@ -85,13 +85,13 @@ func unmet(has, wanted map[string]any) map[string]any {
 	return patch
 }
 
-// AmendYAML gives a document the said fields. One that cannot be read stays as it is.
-func AmendYAML(document string, said json.RawMessage) string {
+// AmendYAML gives a document the explicit fields. One that cannot be read stays as it is.
+func AmendYAML(document string, explicit json.RawMessage) string {
 	converted, err := yaml.YAMLToJSON([]byte(document))
 	if err != nil || !bytes.HasPrefix(converted, []byte("{")) {
 		return document
 	}
-	if patch := Unmet(converted, said); patch != nil {
+	if patch := Unmet(converted, explicit); patch != nil {
 		return string(render.YAML(render.Overlay(converted, patch)))
 	}
 	return document

@@ -10,16 +10,16 @@ import (
 
 func TestAmendYAMLKeepsWhatMeansTheSame(t *testing.T) {
 	const document = "# by hand\nfailSwapOn: True\nshutdownGracePeriod: 60s\nmaxPods: 110\nlimit: 2147483648\ntlsCipherSuites: [b, a]\n"
-	for said, want := range map[string]string{
+	for explicit, want := range map[string]string{
 		`{"failSwapOn": true, "shutdownGracePeriod": "1m0s", "maxPods": "110", "limit": 2147483648, "tlsCipherSuites": ["a", "b"]}`: "",
 		`{"seccompDefault": false, "readOnlyPort": 0, "nodePortAddresses": [], "providerID": null}`:                                 "",
 		`{"maxPods": 50}`:                   "maxPods: 50\n",
 		`{"failCgroupV1": false}`:           "failCgroupV1: false\n",
 		`{"featureGates": {"Some": false}}`: "  Some: false\n",
 	} {
-		got := AmendYAML(document, []byte(said))
+		got := AmendYAML(document, []byte(explicit))
 		if want == "" && got != document || want != "" && (!strings.Contains(got, want) || !strings.Contains(got, "limit: 2147483648\n")) {
-			t.Errorf("with %s:\n%s", said, got)
+			t.Errorf("with %s:\n%s", explicit, got)
 		}
 	}
 }
@@ -48,7 +48,7 @@ func TestRelistEtcd(t *testing.T) {
 func TestAmendSharedInItsOlderForm(t *testing.T) {
 	const stored = "apiVersion: kubeadm.k8s.io/v1beta3\napiServer:\n  extraArgs:\n    insecure-port: \"0\"\n    profiling: \"False\"\nkubernetesVersion: v1.23.6\n"
 	cluster := &spec.Cluster{Version: spec.Version{Major: 1, Minor: 23, Patch: 6}}
-	cluster.ControlPlane.Components = map[string]spec.Component{spec.APIServer: {SaidArgs: map[string]string{"profiling": "false"}}}
+	cluster.ControlPlane.Components = map[string]spec.Component{spec.APIServer: {ExplicitArgs: map[string]string{"profiling": "false"}}}
 	if got := AmendShared(stored, cluster, "", nil, nil); got != stored {
 		t.Errorf("it changed for nothing:\n%s", got)
 	}

@@ -34,7 +34,7 @@ func SharedInit(cluster *spec.Cluster, node *spec.Node) []byte {
 // begin a new cluster if it loses them.
 type EtcdStart struct {
 	Members string
-	// New is set for the founders of a cluster.
+	// New is set for the initial members of a cluster.
 	New bool
 }
 
@@ -119,7 +119,7 @@ func withoutAll(checks []string) []string {
 
 // Shared is the ClusterConfiguration that is uploaded to the cluster.
 func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
-	plane, network := cluster.ControlPlane, cluster.Network
+	controlPlane, network := cluster.ControlPlane, cluster.Network
 	masks := map[string]string{"node-cidr-mask-size": strconv.Itoa(network.NodePrefix)}
 	if network.DualStack() {
 		masks = map[string]string{"node-cidr-mask-size-ipv4": strconv.Itoa(network.NodePrefix), "node-cidr-mask-size-ipv6": strconv.Itoa(network.NodePrefix6)}
@@ -130,9 +130,9 @@ func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
 		serverFlags["shutdown-watch-termination-grace-period"] = "2s"
 	}
 	return v1beta4.ClusterConfiguration{
-		EncryptionAlgorithm:         v1beta4.EncryptionAlgorithmType(plane.KeyType),
-		CertificateValidityPeriod:   unlessZero(plane.CertificateLife),
-		CACertificateValidityPeriod: unlessZero(plane.CALife),
+		EncryptionAlgorithm:         v1beta4.EncryptionAlgorithmType(controlPlane.KeyType),
+		CertificateValidityPeriod:   unlessZero(controlPlane.CertificateLife),
+		CACertificateValidityPeriod: unlessZero(controlPlane.CALife),
 
 		TypeMeta:             kind("ClusterConfiguration"),
 		ClusterName:          cluster.Name,
@@ -146,10 +146,10 @@ func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
 		Etcd: etcd(cluster),
 		APIServer: v1beta4.APIServer{
 			CertSANs:              append([]string{"localhost", "127.0.0.1"}, cluster.API.ExtraSANs...),
-			ControlPlaneComponent: component(plane.Components[spec.APIServer], serverFlags),
+			ControlPlaneComponent: component(controlPlane.Components[spec.APIServer], serverFlags),
 		},
-		ControllerManager: component(plane.Components[spec.ControllerManager], masks),
-		Scheduler:         component(plane.Components[spec.Scheduler], map[string]string{}),
+		ControllerManager: component(controlPlane.Components[spec.ControllerManager], masks),
+		Scheduler:         component(controlPlane.Components[spec.Scheduler], map[string]string{}),
 	}
 }
 
@@ -160,9 +160,9 @@ func etcd(cluster *spec.Cluster) v1beta4.Etcd {
 			Endpoints: cluster.Etcd.Endpoints(), CAFile: spec.EtcdCACert, CertFile: spec.EtcdCertDir + "/node.pem", KeyFile: spec.EtcdCertDir + "/node-key.pem",
 		}}
 	}
-	plane := cluster.ControlPlane
+	controlPlane := cluster.ControlPlane
 	return v1beta4.Etcd{Local: &v1beta4.LocalEtcd{
-		ImageMeta: imageMeta(cluster.Images.Etcd), DataDir: plane.EtcdDataDir, ExtraArgs: args(plane.Components[spec.Etcd].Args),
+		ImageMeta: imageMeta(cluster.Images.Etcd), DataDir: controlPlane.EtcdDataDir, ExtraArgs: args(controlPlane.Components[spec.Etcd].Args),
 	}}
 }
 

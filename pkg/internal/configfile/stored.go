@@ -26,7 +26,7 @@ type storedCluster struct {
 // storedComponent has its flags as a map in v1beta3, and as a list in v1beta4.
 type storedComponent struct{ ExtraArgs json.RawMessage }
 
-// AmendShared brings a foreign cluster's ClusterConfiguration into line with what runs. With an empty endpoint it keeps its own.
+// AmendShared brings an adopted cluster's ClusterConfiguration into line with what runs. With an empty endpoint it keeps its own.
 // Future certificates get the names, and lose those that are gone.
 func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names, gone []string) string {
 	var has storedCluster
@@ -60,7 +60,7 @@ func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names, g
 		{spec.Scheduler, "scheduler", has.Scheduler},
 	} {
 		fields := section{}
-		if flags := each.stored.amended(has.APIVersion, cluster.ControlPlane.Components[each.pod].SaidArgs, DroppedFlags(each.pod, cluster.Version)); flags != nil {
+		if flags := each.stored.amended(has.APIVersion, cluster.ControlPlane.Components[each.pod].ExplicitArgs, DroppedFlags(each.pod, cluster.Version)); flags != nil {
 			fields["extraArgs"] = flags
 		}
 		if each.pod == spec.APIServer && !slices.Equal(sans, has.APIServer.CertSANs) {
@@ -72,7 +72,7 @@ func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names, g
 }
 
 // amended gives the flags in the form of that version, or nil if they need no change.
-func (c storedComponent) amended(apiVersion string, said map[string]string, dropped []string) any {
+func (c storedComponent) amended(apiVersion string, explicit map[string]string, dropped []string) any {
 	var list []v1beta4.Arg
 	var table map[string]string
 	if json.Unmarshal(c.ExtraArgs, &list) != nil && json.Unmarshal(c.ExtraArgs, &table) == nil {
@@ -80,7 +80,7 @@ func (c storedComponent) amended(apiVersion string, said map[string]string, drop
 	}
 	before := slices.Clone(list)
 	list = slices.DeleteFunc(list, func(arg v1beta4.Arg) bool { return slices.Contains(dropped, arg.Name) })
-	for _, arg := range args(said) {
+	for _, arg := range args(explicit) {
 		i := slices.IndexFunc(list, func(has v1beta4.Arg) bool { return has.Name == arg.Name })
 		switch {
 		case i >= 0 && !Same(list[i].Value, arg.Value):
@@ -105,7 +105,7 @@ func (c storedComponent) amended(apiVersion string, said map[string]string, drop
 	return patch
 }
 
-// StoredInit is kubeadm's config for storing a foreign cluster's own two documents anew, on the given control plane.
+// StoredInit is kubeadm's config for storing an adopted cluster's own two documents anew, on the given control plane.
 func StoredInit(cluster *spec.Cluster, node *spec.Node, shared, kubelet string) []byte {
 	config := initConfig(cluster, node)
 	own := render.Sparse(config)

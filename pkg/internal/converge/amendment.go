@@ -29,12 +29,12 @@ type Amendment struct {
 	Config *corev1.ConfigMap
 	Amend  func(key, text string) string
 
-	Needs, Gives []step.Mark
+	Requires, Provides []step.Condition
 }
 
 // Plan is the step, or nothing if there is nothing to change. The ConfigMap is stamped first and the pods then, so that a kill between the two shows.
 func (a Amendment) Plan(s Scope) step.Plan {
-	planned := step.Step{Name: a.Name, Title: a.Title, Restarts: a.Restarts, Needs: append(a.Needs, step.APIUp), Gives: a.Gives}
+	planned := step.Step{Name: a.Name, Title: a.Title, Restarts: a.Restarts, Requires: append(a.Requires, step.APIUp), Provides: a.Provides}
 	planned.App = kube.AppOf(a.Pod.Labels)
 	image, data, stamp := a.Pod.Spec.Containers[0].Image, map[string]string{}, ""
 	if a.Image.Tag != "" && !strings.HasSuffix(image, ":"+a.Image.Tag) {
@@ -47,7 +47,7 @@ func (a Amendment) Plan(s Scope) step.Plan {
 		if s.Cluster.Delivery == spec.Pulled {
 			planned.Pulls = []spec.Image{a.Image}
 		} else {
-			planned.Needs = append(planned.Needs, step.ImagesPulled)
+			planned.Requires = append(planned.Requires, step.ImagesPulled)
 		}
 	}
 	if a.Config != nil {

@@ -29,7 +29,7 @@ func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) err
 	if p.inService(t) {
 		job = job.Finishing()
 	}
-	check := spec.CheckOwed
+	check := spec.CheckPending
 	if p.Unchecked {
 		check = ""
 	}
@@ -42,18 +42,18 @@ func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) err
 			return p.undo(ctx, job, t, err)
 		}
 	}
-	return Settle(ctx, job, p.Name)
+	return Commit(ctx, job, p.Name)
 }
 
-// Settle records that nothing is owed under the name any more.
-func Settle(ctx context.Context, job *step.Job, name string) error {
+// Commit records that nothing is pending under the name any more.
+func Commit(ctx context.Context, job *step.Job, name string) error {
 	return job.DoScript(ctx, "settle", nil, name)
 }
 
-// undo puts the old files back when a change has broken what worked. After a kill or a lost connection the change stays owed.
+// undo puts the old files back when a change has broken what worked. After a kill or a lost connection the change stays pending.
 // The next run then finds the part down through that very change, and so undoes it too.
 func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) error {
-	worked := p.Running || t.Seen.Owed[p.Name] && p.Restarts != ""
+	worked := p.Running || t.Seen.Pending[p.Name] && p.Restarts != ""
 	if !worked || !p.inService(t) || !step.Failed(ctx, failure) || remote.IsLost(failure) {
 		return failure
 	}
@@ -66,7 +66,7 @@ func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) 
 		err = reactivate(ctx, job)
 	}
 	if err == nil {
-		err = Settle(ctx, job, p.Name)
+		err = Commit(ctx, job, p.Name)
 	}
 	return rolledBack(cmp.Or(p.Restarts, p.Name), "files", failure, err)
 }

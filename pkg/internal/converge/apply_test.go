@@ -19,7 +19,7 @@ import (
 )
 
 func member(files map[string]string) Target {
-	seen := &facts.Host{Stage: facts.Member, Files: map[string]facts.File{}, Owed: map[string]bool{}, Present: map[string]bool{spec.KubeletConf: true, spec.CACert: true}}
+	seen := &facts.Host{Stage: facts.Member, Files: map[string]facts.File{}, Pending: map[string]bool{}, Present: map[string]bool{spec.KubeletConf: true, spec.CACert: true}}
 	for path, content := range files {
 		seen.Files[path] = facts.File{Content: []byte(content), Mode: 0o644}
 	}
@@ -44,7 +44,7 @@ func TestABadChangeIsPutBack(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			host, target, stopping := fake.NewHost("w1").On("change roll-back settle", fake.Says("")), member(nil), make(chan struct{})
-			if target.Seen.Owed["kubelet"] = test.killed; test.stopped {
+			if target.Seen.Pending["kubelet"] = test.killed; test.stopped {
 				time.AfterFunc(time.Second, func() { close(stopping) })
 			}
 			part := Part{Name: "kubelet", Restarts: "the kubelet", Running: !test.down, Files: []File{{Path: "/etc/flags"}}}

@@ -10,22 +10,22 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// JoinsAsPlane reports whether the node is to be one more control plane of a running cluster.
-func (t Target) JoinsAsPlane() bool {
+// JoinsAsControlPlane reports whether the node is to be one more control plane of a running cluster.
+func (t Target) JoinsAsControlPlane() bool {
 	return t.ControlPlane && t.Fresh() && !t.Site.Founding && t.Seen.Stage != facts.Founding
 }
 
-// JoiningPlanes are the targets that join as control planes.
-func (s Scope) JoiningPlanes() []Target {
-	return slices.DeleteFunc(slices.Clone(s.Targets), func(t Target) bool { return !t.JoinsAsPlane() })
+// JoiningControlPlanes are the targets that join as control planes.
+func (s Scope) JoiningControlPlanes() []Target {
+	return slices.DeleteFunc(slices.Clone(s.Targets), func(t Target) bool { return !t.JoinsAsControlPlane() })
 }
 
-// JoinedPlanes are the marks that the joining control planes serve.
-func (s Scope) JoinedPlanes() (marks []step.Mark) {
-	for _, t := range s.JoiningPlanes() {
-		marks = append(marks, step.APIAtHand.On(t.Name))
+// JoinedControlPlanes are the conditions that the joining control planes serve.
+func (s Scope) JoinedControlPlanes() (conditions []step.Condition) {
+	for _, t := range s.JoiningControlPlanes() {
+		conditions = append(conditions, step.APIAtHand.On(t.Name))
 	}
-	return marks
+	return conditions
 }
 
 // CutOff is the problem of a node that reaches no control plane.
@@ -55,5 +55,5 @@ func (t Target) RemadePods() []string {
 
 // ControlPlanesChange reports whether a control plane joins, or one did whose run was cut off before its check.
 func (s Scope) ControlPlanesChange() bool {
-	return !s.Site.Founding && slices.ContainsFunc(s.Targets, func(t Target) bool { return t.JoinsAsPlane() || t.ControlPlane && t.Unchecked() })
+	return !s.Site.Founding && slices.ContainsFunc(s.Targets, func(t Target) bool { return t.JoinsAsControlPlane() || t.ControlPlane && t.Unchecked() })
 }

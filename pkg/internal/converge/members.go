@@ -31,7 +31,7 @@ func (t Target) EtcdBegun() bool {
 	if t.Cluster.Etcd.OnHost {
 		return t.Seen.Text(spec.EtcdStart) != ""
 	}
-	return t.Fresh() && t.Seen.Founders != ""
+	return t.Fresh() && t.Seen.InitialMembers != ""
 }
 
 // EtcdFresh reports whether the host's member has yet to work.
@@ -70,9 +70,9 @@ func (s Scope) JoiningMembers() []Target {
 	return slices.DeleteFunc(s.TargetHosts(), func(t Target) bool { return !t.JoinsEtcd() })
 }
 
-// Founders is etcd's first member list. All members of a new cluster start with it at the same moment,
+// InitialMembers is etcd's first member list. All members of a new cluster start with it at the same moment,
 // which saves joining them one by one as learners.
-func (s Scope) Founders() string {
+func (s Scope) InitialMembers() string {
 	var members []string
 	for _, t := range s.EtcdHosts() {
 		members = append(members, t.EtcdEntry())

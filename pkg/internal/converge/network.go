@@ -53,7 +53,7 @@ func (p Plugin) objects(s Scope) Objects {
 		images = append(images, image.String())
 	}
 	return Objects{
-		Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name + ", one node at a time", App: network.App(), Gives: []step.Mark{step.NetworkApplied},
+		Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name + ", one node at a time", App: network.App(), Provides: []step.Condition{step.NetworkApplied},
 		Downloads: network.Downloads(), Images: network.Images(),
 		Inputs: struct {
 			Manifest string
@@ -74,7 +74,7 @@ func (p Plugin) objects(s Scope) Objects {
 // Try finds out whether the manifest is the plugin's.
 func (p Plugin) Try(ctx context.Context, job *step.Job, s Scope) error {
 	for _, file := range s.Cluster.Network.Downloads() {
-		if err := job.Store.Fetch(ctx, file, s.Leader().Vantage(job.Env)); err != nil {
+		if err := job.Store.Fetch(ctx, file, s.Leader().Origin(job.Env)); err != nil {
 			return err
 		}
 	}
@@ -162,7 +162,7 @@ func (p Plugin) hostFiles(t Target) Part {
 	if !t.Site.Manages(facts.PodNetwork) {
 		// Another release may name its files otherwise.
 		p.Files = slices.DeleteFunc(slices.Clone(p.Files), func(path string) bool {
-			return t.Peer == nil || t.Peer.Seen.Text(path) == "" && !t.Peer.Seen.Present[path]
+			return t.Reference == nil || t.Reference.Seen.Text(path) == "" && !t.Reference.Seen.Present[path]
 		})
 		if len(p.Files) == 0 {
 			return part
@@ -179,8 +179,8 @@ func (p Plugin) hostFiles(t Target) Part {
 			part.Faults = append(part.Faults, step.Change{Action: step.Create, What: path})
 		}
 	}
-	part.Needs = append(t.Marks(step.KubeletSettled, step.RuntimeUp, step.APIAtHand, step.ImagesPulled, step.HandPlaced), step.NetworkApplied)
-	part.Gives = t.Marks(step.PodNetworkSet, step.CNIInstalled, step.CNIConfigured)
+	part.Requires = append(t.Conditions(step.KubeletSettled, step.RuntimeUp, step.APIAtHand, step.ImagesPulled, step.HandPlaced), step.NetworkApplied)
+	part.Provides = t.Conditions(step.PodNetworkSet, step.CNIInstalled, step.CNIConfigured)
 	part.Activate = func(ctx context.Context, job *step.Job) error {
 		if err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return p.deletePod(ctx, client, t.Name) }); err != nil {
 			return err

@@ -33,7 +33,7 @@ type Objects struct {
 	// Images are looked up on the mirror before they are first used.
 	Images []spec.Image
 
-	Needs, After, Gives []step.Mark
+	Requires, After, Provides []step.Condition
 }
 
 // Plan is the step that brings the objects into line, or nothing if they are or the API cannot be read.
@@ -41,7 +41,7 @@ func (o Objects) Plan(s Scope) step.Plan {
 	inputs := string(render.YAML(o.Inputs))
 	planned := step.Step{
 		Name: o.Name, Title: o.Title, Downloads: o.Downloads, Pulls: o.Images, Restarts: o.Interrupts, Disrupts: o.Disrupts, Try: o.Try,
-		Needs: append(o.Needs, step.APIUp), After: o.After, Gives: o.Gives,
+		Requires: append(o.Requires, step.APIUp), After: o.After, Provides: o.Provides,
 		Changes: []step.Change{{Action: step.Create, What: o.Name, Digest: step.Digest([]byte(inputs))}},
 		Run:     func(ctx context.Context, job *step.Job) error { return o.apply(ctx, job, s, inputs) },
 	}
@@ -50,7 +50,7 @@ func (o Objects) Plan(s Scope) step.Plan {
 		if len(s.Unserved()) > 0 && len(o.newImages(s.Site.API.Parts[o.Name])) > 0 {
 			return nil
 		}
-		planned.Needs, o.Images, planned.Pulls = append(planned.Needs, step.ImagesPulled), nil, nil
+		planned.Requires, o.Images, planned.Pulls = append(planned.Requires, step.ImagesPulled), nil, nil
 	}
 	if s.Site.Founding {
 		return step.Plan{planned}
@@ -156,7 +156,7 @@ func Removal(s Scope, name, title string) step.Plan {
 		return nil
 	}
 	return step.Plan{{
-		Name: name, Title: title, Needs: []step.Mark{step.APIUp}, Changes: []step.Change{{Action: step.Delete, What: name}},
+		Name: name, Title: title, Requires: []step.Condition{step.APIUp}, Changes: []step.Change{{Action: step.Delete, What: name}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			objects, err := recorded(s, name)
 			if err != nil {

@@ -17,7 +17,7 @@ type Part struct {
 	Programs    []Program
 	// Faults are differences that the component found itself, in live state. Activate mends them.
 	Faults []step.Change
-	// FetchEarly gets the programs in a step of its own, which does not wait for Needs.
+	// FetchEarly gets the programs in a step of its own, which does not wait for Requires.
 	FetchEarly bool
 	// Prune deletes the files that the part once wrote and no longer wants.
 	Prune bool
@@ -41,7 +41,7 @@ type Part struct {
 	// Reactivate follows a rollback, where Activate would not do. It may be nil.
 	Reactivate func(context.Context, *step.Job) error
 
-	Needs, After, Gives []step.Mark
+	Requires, After, Provides []step.Condition
 }
 
 // File is a small file that is compared by content.
@@ -107,19 +107,19 @@ type work struct {
 func (p Part) Plan(t Target) step.Plan {
 	todo, changes := p.compare(t)
 	changes = append(changes, p.Faults...)
-	if len(changes) == 0 && t.Seen.Owed[p.Name] {
+	if len(changes) == 0 && t.Seen.Pending[p.Name] {
 		changes = append(changes, Fault("an earlier run changed it, and did not see it work"))
 	}
 	if len(changes) == 0 {
 		return nil
 	}
 	planned := step.Step{
-		Name: p.Name, Host: t.Name, Title: p.Title, Changes: changes, Needs: p.Needs, After: p.After, Gives: p.Gives, Opens: p.Gradual,
-		Resumes:  t.Seen.Owed[p.Name],
+		Name: p.Name, Host: t.Name, Title: p.Title, Changes: changes, Requires: p.Requires, After: p.After, Provides: p.Provides, Opens: p.Gradual,
+		Resumes:  t.Seen.Pending[p.Name],
 		Conflict: errors.Join(p.Conflict, todo.conflicts), Try: p.Try, Run: func(ctx context.Context, job *step.Job) error { return p.apply(ctx, job, t, todo) },
 	}
 	if !p.Unchecked {
-		planned.Gives = slices.Concat(p.Gives, t.Marks(step.Changed))
+		planned.Provides = slices.Concat(p.Provides, t.Conditions(step.Changed))
 	}
 	if p.inService(t) && p.Restarts != "" {
 		planned.Restarts, planned.Disrupts, planned.Opens = p.Restarts, p.Disrupts, true
@@ -134,9 +134,9 @@ func (p Part) Plan(t Target) step.Plan {
 	if !p.FetchEarly || len(todo.programs) == 0 {
 		return step.Plan{planned}
 	}
-	fetched := step.Mark{State: p.Name + " fetched"}
-	planned.Needs = append(t.Marks(fetched), p.Needs...)
-	return step.Plan{{Name: p.Name + "-fetch", Host: t.Name, Title: "fetch " + todo.programs[0].Name, Gives: t.Marks(fetched), Run: todo.fetch}, planned}
+	fetched := step.Condition{State: p.Name + " fetched"}
+	planned.Requires = append(t.Conditions(fetched), p.Requires...)
+	return step.Plan{{Name: p.Name + "-fetch", Host: t.Name, Title: "fetch " + todo.programs[0].Name, Provides: t.Conditions(fetched), Run: todo.fetch}, planned}
 }
 
 // inService reports whether the cluster may rely on the part already. A member of etcd serves also on a host that is no node.

@@ -33,8 +33,8 @@ type Target struct {
 	Seen    *facts.Host
 	Cluster *spec.Cluster
 	Site    *facts.Site
-	// Peer is the member that a host of a foreign cluster is modelled on, or nil.
-	Peer *Target
+	// Reference is the member whose files a host of an adopted cluster takes, or nil.
+	Reference *Target
 }
 
 // Fresh reports whether the node has yet to become a member, so that there is nothing on it to disturb.
@@ -44,7 +44,7 @@ func (t Target) Fresh() bool { return !t.Seen.Joined() }
 func (t Target) Object() *facts.Node { return t.Site.Node(t.Name) }
 
 // Unchecked reports whether the node has changed since its last network check.
-func (t Target) Unchecked() bool { return t.Seen.Owed[spec.CheckOwed] || t.Cluster.Run.CheckAll }
+func (t Target) Unchecked() bool { return t.Seen.Pending[spec.CheckPending] || t.Cluster.Run.CheckAll }
 
 // Working reports whether the node is a member that runs pods now.
 func (t Target) Working() bool {
@@ -72,23 +72,23 @@ func (t Target) Now() time.Time { return time.Now().Add(t.Seen.ClockOffset) }
 // Bin is the path of a program on the node.
 func (t Target) Bin(program string) string { return t.BinDir + "/" + program }
 
-// Marks gives each state for this node.
-func (t Target) Marks(states ...step.Mark) []step.Mark {
-	marks := make([]step.Mark, len(states))
+// Conditions are these conditions for this node alone.
+func (t Target) Conditions(states ...step.Condition) []step.Condition {
+	conditions := make([]step.Condition, len(states))
 	for i, state := range states {
-		marks[i] = state.On(t.Name)
+		conditions[i] = state.On(t.Name)
 	}
-	return marks
+	return conditions
 }
 
-// ReadyToStart are the marks that a fresh host has all that kubeadm needs.
-func (t Target) ReadyToStart() []step.Mark {
-	return t.Marks(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.ContainersRun)
+// ReadyToStart are the conditions that a fresh host has all that kubeadm needs.
+func (t Target) ReadyToStart() []step.Condition {
+	return t.Conditions(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.ContainersRun)
 }
 
-// Vantage is the node's view of the mirror.
-func (t Target) Vantage(env step.Env) artifact.Vantage {
-	return artifact.VantageOf(t.Node, env.Hosts[t.Name])
+// Origin is the node's view of the mirror.
+func (t Target) Origin(env step.Env) artifact.Origin {
+	return artifact.OriginOf(t.Node, env.Hosts[t.Name])
 }
 
 // All are the nodes that were reached.
@@ -129,8 +129,8 @@ func (s Scope) Unserved() (names []string) {
 
 // Leader is a control plane to run cluster-wide commands on: any whose API server answers.
 func (s Scope) Leader() Target {
-	planes := s.ControlPlanes()
-	return planes[max(0, slices.IndexFunc(planes, func(t Target) bool { return t.Seen.Health.API && !t.JoinsAsPlane() }))]
+	controlPlanes := s.ControlPlanes()
+	return controlPlanes[max(0, slices.IndexFunc(controlPlanes, func(t Target) bool { return t.Seen.Health.API && !t.JoinsAsControlPlane() }))]
 }
 
 // TargetsControlPlane reports whether a control plane is among the targets.

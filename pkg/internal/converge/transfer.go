@@ -34,7 +34,7 @@ func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error 
 			}
 		}
 	} else if t.Cluster.Delivery == spec.Pulled || t.HasStaged(program.Artifact) {
-		config, tls := t.Vantage(job.Env).DownloadInput(program.URL)
+		config, tls := t.Origin(job.Env).DownloadInput(program.URL)
 		err := fetch("download", config, tls...)
 		if _, failed := errors.AsType[*remote.ExitError](err); !failed {
 			return err

@@ -154,7 +154,7 @@ func Faults(found []Finding) int {
 }
 
 // Repairs are the conditions to bring about again, by host. Those of the cluster's own objects are under "".
-type Repairs map[string][]step.Mark
+type Repairs map[string][]step.Condition
 
 // RepairsOf leaves a symptom alone while its cause cannot be mended.
 func RepairsOf(found []Finding) Repairs {

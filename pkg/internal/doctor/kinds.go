@@ -18,23 +18,23 @@ type Kind struct {
 	// Explains are the ids that follow from this one, on the same host.
 	Explains []string
 	// MendedBy are the conditions that the fault breaks. A repair runs those of apply's steps that provide one.
-	MendedBy []step.Mark
+	MendedBy []step.Condition
 }
 
 const fix = "Run `kubejet doctor --fix`."
 
 // ofCluster are the conditions that belong to no host.
-var ofCluster = []step.Mark{step.KubeProxySet, step.CoreDNSApplied, step.ClusterInfoSet}
+var ofCluster = []step.Condition{step.KubeProxySet, step.CoreDNSApplied, step.ClusterInfoSet}
 
 var (
-	ofPods      = []string{"node-not-ready", "pods-do-not-start", "system-pod-failing", "dns-down", "dns-unreachable", "pods-untried"}
-	ofNetwork   = slices.Concat([]string{"pods-cut-off", "large-packets-lost"}, ofPods)
-	ofNoAPI     = slices.Concat([]string{"kube-proxy-cut-off", "services-unreachable", "cni-config-missing"}, ofNetwork)
-	ofPlane     = []string{"api-server-down", "controller-down", "api-down", "cluster-info-dead", "pods-untried"}
-	ofNoPods    = slices.Concat([]string{"etcd-member-down", "proxy-dead", "kube-proxy-down"}, ofPlane, ofNoAPI)
-	ofNoDaemons = slices.Concat([]string{"runtime-down", "kubelet-down"}, ofNoPods)
+	ofPods         = []string{"node-not-ready", "pods-do-not-start", "system-pod-failing", "dns-down", "dns-unreachable", "pods-untried"}
+	ofNetwork      = slices.Concat([]string{"pods-cut-off", "large-packets-lost"}, ofPods)
+	ofNoAPI        = slices.Concat([]string{"kube-proxy-cut-off", "services-unreachable", "cni-config-missing"}, ofNetwork)
+	ofControlPlane = []string{"api-server-down", "controller-down", "api-down", "cluster-info-dead", "pods-untried"}
+	ofNoPods       = slices.Concat([]string{"etcd-member-down", "proxy-dead", "kube-proxy-down"}, ofControlPlane, ofNoAPI)
+	ofNoDaemons    = slices.Concat([]string{"runtime-down", "kubelet-down"}, ofNoPods)
 
-	workingProxy = []step.Mark{step.ProxyRunning, step.ImagesPulled}
+	workingProxy = []step.Condition{step.ProxyRunning, step.ImagesPulled}
 )
 
 // Kinds are in the order in which findings are shown. One can explain only those after it.
@@ -42,11 +42,11 @@ var Kinds = []Kind{{
 	ID: "host-unreachable", Severity: Fault, When: "A member cannot be read over SSH. It is a warning while the cluster still sees it work.",
 	Meaning:  "If the host is off, so are its pods, and the cluster has less to spare.",
 	Next:     "Switch it on, or check its network and sshd. If it is gone for good, run `kubejet node remove HOST --dead`.",
-	Explains: slices.Concat([]string{"image-pull-failed"}, ofPlane, ofNetwork),
+	Explains: slices.Concat([]string{"image-pull-failed"}, ofControlPlane, ofNetwork),
 }, {
 	ID: "host-not-a-member", Severity: Fault, When: "The cluster has a Node or a member of etcd of that name, and the host at its address holds nothing of it.",
 	Meaning: "It runs no pods, and no member of etcd.", Next: "Check its address in the inventory. If it was reinstalled, run `kubejet node replace HOST`.",
-	Explains: slices.Concat(ofPlane, ofNetwork),
+	Explains: slices.Concat(ofControlPlane, ofNetwork),
 }, {
 	ID: "disk-full", Severity: Fault, When: "A disk is out of space or inodes, or the kubelet evicts pods for it. It is a warning from 85% in use.",
 	Meaning:  "The kubelet evicts pods and deletes images, and nothing new can start there.",
@@ -63,56 +63,56 @@ var Kinds = []Kind{{
 }, {
 	ID: "swap-on", Severity: Fault, When: "Swap is on, and the kubelet is set to refuse it.",
 	Meaning: "The kubelet does not survive its next restart, and the node's pods then move away.", Next: fix,
-	Explains: []string{"kubelet-down"}, MendedBy: []step.Mark{step.SwapOff},
+	Explains: []string{"kubelet-down"}, MendedBy: []step.Condition{step.SwapOff},
 }, {
 	ID: "forwarding-off", Severity: Fault, When: "The kernel does not forward packets, or hides bridged ones from the firewall.",
 	Meaning: "Pods there reach neither other nodes nor Services, although the node is Ready.", Next: fix,
-	Explains: ofNetwork, MendedBy: []step.Mark{step.Forwarding},
+	Explains: ofNetwork, MendedBy: []step.Condition{step.Forwarding},
 }, {
 	ID: "runtime-down", Severity: Fault, When: "containerd does not run or answer.",
-	Meaning: "No container there can start or be restarted.", Next: fix, Explains: ofNoDaemons[1:], MendedBy: []step.Mark{step.RuntimeInstalled},
+	Meaning: "No container there can start or be restarted.", Next: fix, Explains: ofNoDaemons[1:], MendedBy: []step.Condition{step.RuntimeInstalled},
 }, {
 	ID: "kubelet-down", Severity: Fault, When: "The kubelet does not run or answer.",
-	Meaning: "Nothing looks after the node's pods, and after five minutes they are moved away.", Next: fix, Explains: ofNoPods, MendedBy: []step.Mark{step.KubeletSettled},
+	Meaning: "Nothing looks after the node's pods, and after five minutes they are moved away.", Next: fix, Explains: ofNoPods, MendedBy: []step.Condition{step.KubeletSettled},
 }, {
 	ID: "etcd-replaced", Severity: Fault, When: "etcd's data is empty, older than it was, or another cluster's, as after a disk that was not mounted.",
 	Meaning:  "The cluster has forgotten what it should run. No backup is taken of it, so that the good ones stay.",
 	Next:     "Check that etcd's disk is mounted, and reboot if it was not. If the data is gone, run `kubejet etcd restore FILE` with your newest backup.",
-	Explains: slices.Concat([]string{"node-deleted", "timer-failed"}, ofPlane, ofNoAPI),
+	Explains: slices.Concat([]string{"node-deleted", "timer-failed"}, ofControlPlane, ofNoAPI),
 }, {
 	ID: "node-deleted", Severity: Fault, When: "A host has joined, and its Node is gone.",
 	Meaning: "It runs no pods.", Next: fix + " If it was meant to go, run `kubejet node remove HOST`.",
-	Explains: append([]string{"kube-proxy-down"}, ofNoAPI...), MendedBy: []step.Mark{step.KubeletSettled, step.Registered, step.CNIConfigured, step.RoutesSet},
+	Explains: append([]string{"kube-proxy-down"}, ofNoAPI...), MendedBy: []step.Condition{step.KubeletSettled, step.Registered, step.CNIConfigured, step.RoutesSet},
 }, {
 	ID: "etcd-full", Severity: Fault, When: "etcd has reached its quota.",
 	Meaning: "Running pods go on, and nothing can be created, changed or moved.",
-	Next:    "Run `kubejet etcd backup FILE`, then follow \"A full database\" in the runbook on a lost quorum.", Explains: slices.Concat(ofPlane, ofNoAPI),
+	Next:    "Run `kubejet etcd backup FILE`, then follow \"A full database\" in the runbook on a lost quorum.", Explains: slices.Concat(ofControlPlane, ofNoAPI),
 }, {
 	ID: "etcd-corrupt", Severity: Fault, When: "etcd has found its data damaged.",
-	Meaning: "Running pods go on, and nothing can change.", Next: "Run `kubejet etcd restore FILE` with your newest backup.", Explains: slices.Concat(ofPlane, ofNoAPI),
+	Meaning: "Running pods go on, and nothing can change.", Next: "Run `kubejet etcd restore FILE` with your newest backup.", Explains: slices.Concat(ofControlPlane, ofNoAPI),
 }, {
 	ID: "etcd-member-down", Severity: Fault, When: "A member of etcd does not run, or is cut off from the others.",
 	Meaning: "The cluster stops once half of its members are down.", Next: fix + " If it stays, correct what its log names.",
 	OpenFirewall: "Allow TCP 2379 and 2380 between etcd's hosts.",
-	Explains:     ofPlane, MendedBy: []step.Mark{step.EtcdUp, step.PodUp(spec.Etcd), step.APIServerBack},
+	Explains:     ofControlPlane, MendedBy: []step.Condition{step.EtcdUp, step.PodUp(spec.Etcd), step.APIServerBack},
 }, {
 	ID: "etcd-no-quorum", Severity: Fault, When: "Too few members of etcd reach each other.",
 	Meaning:  "Running pods go on. Nothing can change, and a pod that fails is not replaced.",
 	Next:     "Bring the other members back, and reset nothing. If they are gone for good, run `kubejet etcd backup FILE`, then `kubejet etcd restore FILE`.",
-	Explains: slices.Concat(ofPlane, ofNoAPI),
+	Explains: slices.Concat(ofControlPlane, ofNoAPI),
 }, {
 	ID: "etcd-ghost-member", Severity: Fault, When: "etcd counts a member that no host runs.",
 	Meaning: "The cluster survives fewer failures than its size suggests, and takes no new control plane.", Next: "Run `kubejet node remove HOST --dead`.",
 }, {
 	ID: "api-server-down", Severity: Fault, When: "A control plane's API server is not ready.",
 	Meaning: "The other control planes carry on. With none left, nothing can change.", Next: fix,
-	Explains: slices.Concat(ofPlane[1:], ofNoAPI), MendedBy: []step.Mark{step.PodUp(spec.APIServer)},
+	Explains: slices.Concat(ofControlPlane[1:], ofNoAPI), MendedBy: []step.Condition{step.PodUp(spec.APIServer)},
 }, {
 	ID: "api-down", Severity: Fault, When: "The API cannot be read, so the cluster's side was not examined.",
 	Meaning: "Running pods go on, and nothing can change.", Next: "Run `kubejet apply`, which repairs the control planes.", Explains: append([]string{"controller-down"}, ofNoAPI...),
 }, {
 	ID: "controller-down", Severity: Fault, When: "A control plane's scheduler or controller manager does not run.",
-	Meaning: "The other control planes carry on. With none left, no new pod starts.", Next: fix, MendedBy: []step.Mark{step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)},
+	Meaning: "The other control planes carry on. With none left, no new pod starts.", Next: fix, MendedBy: []step.Condition{step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)},
 }, {
 	ID: "api-unreachable", Severity: Fault, When: "A node reaches no control plane, or not the balancer, although the API is up.",
 	Meaning:      "Its Services go stale, and its pods are soon moved away.",
@@ -138,25 +138,25 @@ var Kinds = []Kind{{
 }, {
 	ID: "kube-proxy-down", Severity: Fault, When: "kube-proxy does not run on a node.",
 	Meaning: "Pods there do not reach new or changed Services.", Next: fix + " If it stays, correct what its log names.",
-	Explains: ofNoAPI, MendedBy: []step.Mark{step.KubeProxySet},
+	Explains: ofNoAPI, MendedBy: []step.Condition{step.KubeProxySet},
 }, {
 	ID: "kube-proxy-cut-off", Severity: Fault, When: "kube-proxy runs, and has no connection to the API.",
 	Meaning:  "It shows as Running, but pods there do not reach new or changed Services.",
 	Next:     fix + " If it stays, run `kubectl -n kube-system delete pod -l k8s-app=kube-proxy --field-selector spec.nodeName=HOST`.",
-	Explains: slices.Concat([]string{"services-unreachable"}, ofPods), MendedBy: []step.Mark{step.KubeProxySet},
+	Explains: slices.Concat([]string{"services-unreachable"}, ofPods), MendedBy: []step.Condition{step.KubeProxySet},
 }, {
 	ID: "services-unreachable", Severity: Fault, When: "The API's own Service does not answer on a node.",
 	Meaning: "Pods there reach no Service and no DNS.", Next: "Read the log of kube-proxy on HOST, and check that the host has a route for the Service range.",
 	OpenFirewall: "On HOST, allow traffic to the Service range in the firewall.", Explains: ofPods,
 }, {
 	ID: "cni-config-missing", Severity: Fault, When: "A node has no usable config in `/etc/cni/net.d`.",
-	Meaning: "No new pod can start there.", Next: fix, Explains: ofNetwork, MendedBy: []step.Mark{step.CNIConfigured, step.HandPlaced},
+	Meaning: "No new pod can start there.", Next: fix, Explains: ofNetwork, MendedBy: []step.Condition{step.CNIConfigured, step.HandPlaced},
 }, {
 	ID: "cni-program-missing", Severity: Fault, When: "A program that the CNI config names is not in `/opt/cni/bin`.",
-	Meaning: "The node stays Ready and gets pods, and they hang in ContainerCreating.", Next: fix, Explains: ofNetwork, MendedBy: []step.Mark{step.CNIInstalled, step.HandPlaced},
+	Meaning: "The node stays Ready and gets pods, and they hang in ContainerCreating.", Next: fix, Explains: ofNetwork, MendedBy: []step.Condition{step.CNIInstalled, step.HandPlaced},
 }, {
 	ID: "routes-missing", Severity: Fault, When: "With the `bridge` network, a node has no route to another's pods.",
-	Meaning: "Pods on the two nodes do not reach each other.", Next: fix, Explains: ofNetwork, MendedBy: []step.Mark{step.RoutingUp, step.RoutesSet},
+	Meaning: "Pods on the two nodes do not reach each other.", Next: fix, Explains: ofNetwork, MendedBy: []step.Condition{step.RoutingUp, step.RoutesSet},
 }, {
 	ID: "mtu-wrong", Severity: Fault, When: "The pod network's packets are too large for the node's own link.",
 	Meaning: "Small requests work, and large ones or TLS handshakes hang.",
@@ -174,7 +174,7 @@ var Kinds = []Kind{{
 	ID: "dns-loop", Severity: Fault, When: "CoreDNS forwards to itself, and exits. It is a warning for a host on which it would.",
 	Meaning:  "With no DNS pod left, no application can look a name up.",
 	Next:     fix + " If it stays, set upstream_dns_servers in the inventory to the site's name servers, and run `kubejet apply`.",
-	Explains: []string{"dns-down"}, MendedBy: []step.Mark{step.CoreDNSApplied},
+	Explains: []string{"dns-down"}, MendedBy: []step.Condition{step.CoreDNSApplied},
 }, {
 	ID: "node-not-ready", Severity: Fault, When: "A node is NotReady for none of the reasons above.",
 	Meaning: "It gets no new pods, and its own are moved away.", Next: "On HOST, read `journalctl -u kubelet -n 50`.", Explains: ofPods[1:],
@@ -191,14 +191,14 @@ var Kinds = []Kind{{
 	Explains: []string{"dns-down"},
 }, {
 	ID: "dns-down", Severity: Fault, When: "No CoreDNS pod is ready.",
-	Meaning: "No application can look a name up.", Next: fix + " If it stays, see `kubectl -n kube-system describe deployment coredns`.", MendedBy: []step.Mark{step.CoreDNSApplied},
+	Meaning: "No application can look a name up.", Next: fix + " If it stays, see `kubectl -n kube-system describe deployment coredns`.", MendedBy: []step.Condition{step.CoreDNSApplied},
 }, {
 	ID: "dns-unreachable", Severity: Fault, When: "CoreDNS works, and the name server that a node's pods ask does not answer.",
 	Meaning: "Pods there cannot look names up.", Next: "Run `kubejet apply`. If it has nothing to do, read the logs of the DNS cache and of kube-proxy on HOST.",
 	OpenFirewall: "Allow port 53 to that address in HOST's firewall.",
 }, {
 	ID: "cluster-info-dead", Severity: Fault, When: "The server in the `cluster-info` ConfigMap does not answer.",
-	Meaning: "Applications are not affected, but `kubeadm join` hangs.", Next: fix, MendedBy: []step.Mark{step.ClusterInfoSet},
+	Meaning: "Applications are not affected, but `kubeadm join` hangs.", Next: fix, MendedBy: []step.Condition{step.ClusterInfoSet},
 }, {
 	ID: "stray-manifest", Severity: Fault, When: "A second file in `/etc/kubernetes/manifests`, such as a `.bak`, defines a static pod again.",
 	Meaning: "The kubelet may run the copy, so that changes and upgrades do not reach the pod.", Next: "On HOST, move the copy out of that folder.",

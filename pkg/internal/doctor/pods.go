@@ -152,8 +152,8 @@ func nodeStates(c Case) (found []Finding) {
 		if node.Unschedulable {
 			found = append(found, cordon(c, node)...)
 		}
-		if seen != nil && len(seen.Owed) > 0 {
-			found = append(found, finding("change-unfinished", name, "a run has not finished its work there", "it has yet to see this work: "+some(slices.Collect(maps.Keys(seen.Owed)))))
+		if seen != nil && len(seen.Pending) > 0 {
+			found = append(found, finding("change-unfinished", name, "a run has not finished its work there", "it has yet to see this work: "+some(slices.Collect(maps.Keys(seen.Pending)))))
 		}
 	}
 	return found

@@ -42,7 +42,7 @@ func newLockGuard(holder string) *lockGuard {
 // The lock counts only with a majority of the control planes.
 func (g *lockGuard) cover(ctx context.Context, proposal *Proposal) error {
 	seen := proposal.Seen
-	planes := seen.ControlPlanes()
+	controlPlanes := seen.ControlPlanes()
 	counted, all := Majority(seen)
 	if len(counted) <= all/2 && !proposal.Minority {
 		return &fail.Problem{
@@ -53,11 +53,11 @@ func (g *lockGuard) cover(ctx context.Context, proposal *Proposal) error {
 	g.mutex.Lock()
 	g.counted, g.all = counted, all
 	g.mutex.Unlock()
-	slices.SortFunc(planes, func(a, b string) int { return cmp.Compare(seen.Hosts[a].MachineID, seen.Hosts[b].MachineID) })
+	slices.SortFunc(controlPlanes, func(a, b string) int { return cmp.Compare(seen.Hosts[a].MachineID, seen.Hosts[b].MachineID) })
 	required := lists.Reject(proposal.steps, func(each step.Step) bool { return each.Optional })
-	others := lists.Except(lists.Filter(hostsOf(required), seen.Reached), planes)
+	others := lists.Except(lists.Filter(hostsOf(required), seen.Reached), controlPlanes)
 	runnerOf := func(name string) remote.Runner { return seen.Runners[name] }
-	return g.Extend(ctx, lists.Map(planes, runnerOf), lists.Map(others, runnerOf))
+	return g.Extend(ctx, lists.Map(controlPlanes, runnerOf), lists.Map(others, runnerOf))
 }
 
 // lost counts only the majority, which is what keeps other runs out. A lost worker fails by its own steps.
@@ -103,7 +103,7 @@ func Majority(seen *observe.Snapshot) (counted []string, all int) {
 		return seen.ControlPlanes(), len(seen.Inventory.ControlPlanes())
 	}
 	// etcd's member list is the better witness, where it also lists the control planes.
-	members, inEtcd := map[string]bool{}, seen.PlaneMembers()
+	members, inEtcd := map[string]bool{}, seen.ControlPlaneMembers()
 	for _, member := range inEtcd.Voters() {
 		members[member.Name] = true
 	}
@@ -113,7 +113,7 @@ func Majority(seen *observe.Snapshot) (counted []string, all int) {
 		}
 	}
 	for _, name := range seen.ControlPlanes() {
-		if members[name] || inEtcd == nil && seen.Hosts[name].Founders != "" {
+		if members[name] || inEtcd == nil && seen.Hosts[name].InitialMembers != "" {
 			members[name] = true
 			counted = append(counted, name)
 		}

@@ -33,7 +33,7 @@ type loop struct {
 	Command
 	hosts    map[string]remote.Runner
 	proposal Proposal
-	conduct  Options
+	options  Options
 	stop     context.CancelCauseFunc
 
 	mutex sync.Mutex
@@ -62,8 +62,8 @@ func inLoop(t *testing.T, test func(*testing.T, *loop)) {
 			l.proposal.Seen.Hosts[name] = &facts.Host{}
 			l.proposal.Seen.Machines[name], _ = inventory.Machine(name)
 		}
-		l.conduct = Options{Show: func(*Proposal) {}, ShowStage: func(*Proposal) {}}
-		l.conduct.Stop, l.stop = context.WithCancelCause(t.Context())
+		l.options = Options{Show: func(*Proposal) {}, ShowStage: func(*Proposal) {}}
+		l.options.Stop, l.stop = context.WithCancelCause(t.Context())
 		test(t, l)
 		same(t, "locks at the end", l.held(), 0)
 	})
@@ -113,7 +113,7 @@ func (l *loop) note(what string) {
 
 // step is one on w1, which does that and then fails with the first of the errors that it has not used.
 func (l *loop) step(name string, do func(), failures ...error) step.Step {
-	return step.Step{Name: name, Host: "w1", Gives: []step.Mark{{State: name}}, Run: func(context.Context, *step.Job) (err error) {
+	return step.Step{Name: name, Host: "w1", Provides: []step.Condition{{State: name}}, Run: func(context.Context, *step.Job) (err error) {
 		if l.note(name); do != nil {
 			do()
 		}
@@ -139,7 +139,7 @@ func (l *loop) looks(during func(look int, proposal *Proposal), plan ...step.Ste
 
 func (l *loop) expect(t *testing.T, operation Operation, code int, id string, events ...string) {
 	t.Helper()
-	_, err := Change(t.Context(), l.Command, operation, l.conduct)
+	_, err := Change(t.Context(), l.Command, operation, l.options)
 	if fail.ExitCode(err) != code || id != "" && !fail.Is(err, id) {
 		t.Errorf("want exit code %d with %q, got %d: %v", code, id, fail.ExitCode(err), err)
 	}
@@ -156,7 +156,7 @@ func TestAChangeIsPlannedAgainUnderTheLock(t *testing.T) {
 
 func TestAnAgreedPlanThatHasChangedDoesNotRun(t *testing.T) {
 	inLoop(t, func(t *testing.T, l *loop) {
-		l.conduct.Confirm = func(*Proposal) error { return nil }
+		l.options.Confirm = func(*Proposal) error { return nil }
 		renames := func(look int, proposal *Proposal) { proposal.steps[0].Title = fmt.Sprint(look) }
 		l.expect(t, l.looks(renames, l.step("work", nil)), 3, "plan-stale", firstLook, lockedLook)
 	})
@@ -187,7 +187,7 @@ func TestALockThatEndsDuringTheSecondLookIsTakenAgain(t *testing.T) {
 func TestNoStepStartsOnceTheLockIsLost(t *testing.T) {
 	inLoop(t, func(t *testing.T, l *loop) {
 		first, second := l.step("first", sync.OnceFunc(l.endLocks)), l.step("second", nil)
-		second.Needs = first.Gives
+		second.Requires = first.Provides
 		l.expect(t, l.looks(nil, first, second), 0, "",
 			firstLook, lockedLook, "first with 4 locks", firstLook, lockedLook, "first with 4 locks", "second with 4 locks")
 	})

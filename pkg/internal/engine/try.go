@@ -36,7 +36,9 @@ func try(ctx context.Context, c Command, proposal *Proposal, ports bool) error {
 	if ports {
 		portsTried.Go(func() { findings, locked = tryPorts(ctx, c, proposal) })
 	}
-	donors := sync.OnceValue(func() []preflight.Peer { return c.Donors(ctx, proposal.Seen, cmp.Or(converge.Names(scope.Targets)...)) })
+	donors := sync.OnceValue(func() []preflight.Donor {
+		return c.Donors(ctx, proposal.Seen, cmp.Or(converge.Names(scope.Targets)...))
+	})
 	err := preflight.Sources(ctx, scope, plan, c.Env(proposal.Seen), donors)
 	portsTried.Wait()
 	if locked != nil {

@@ -16,7 +16,7 @@ const AddonPart = "addon-"
 type Addon struct {
 	spec.AddonID
 	Release string `json:"release,omitempty"`
-	// Switch and Version are those of a built-in one. A version that the inventory leaves unsaid comes from here.
+	// Switch and Version are those of a built-in one. A version that the inventory does not set comes from here.
 	Switch  string `json:"switch,omitempty"`
 	Version string `json:"version,omitempty"`
 	// Images are for a new node that cannot pull.

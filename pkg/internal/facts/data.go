@@ -73,7 +73,7 @@ func (s *Site) Misfit(data EtcdData) string {
 		return data.Behind(recorded)
 	}
 	for _, host := range s.Hosts {
-		if host.Founders != "" && host.Owed[spec.CheckOwed] {
+		if host.InitialMembers != "" && host.Pending[spec.CheckPending] {
 			return ""
 		}
 	}

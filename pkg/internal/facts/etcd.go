@@ -42,8 +42,8 @@ func (list EtcdMembers) Voters() EtcdMembers {
 	return slices.DeleteFunc(slices.Clone(list), func(m EtcdMember) bool { return m.Learner })
 }
 
-// PlaneMembers is the member list where it also says who is a control plane, and nil where it does not.
-func (s *Site) PlaneMembers() EtcdMembers {
+// ControlPlaneMembers is the member list where it also says who is a control plane, and nil where it does not.
+func (s *Site) ControlPlaneMembers() EtcdMembers {
 	if s.HostEtcd {
 		return nil
 	}

@@ -54,10 +54,10 @@ type Host struct {
 	Stage Stage
 	// Format is the version of kubejet's records on the host, or 0 where there are none.
 	Format int
-	// Founders are the etcd members that this control plane started with, as kubeadm was told.
-	Founders string
-	// Owed names the parts whose restart or check has yet to succeed.
-	Owed map[string]bool
+	// InitialMembers are the etcd members that this control plane started with, as kubeadm was told.
+	InitialMembers string
+	// Pending names the parts whose restart or check has yet to succeed.
+	Pending map[string]bool
 	// Owned lists the paths that each part has written.
 	Owned map[string][]string
 	// Files holds those of the managed paths that exist. Present also has the ones whose content is not read.
@@ -81,9 +81,9 @@ type Host struct {
 	FailedTimers []string
 	// LockHolder describes the run that holds the lock, if one does.
 	LockHolder string
-	// Builder is set on a host of a foreign cluster that kubejet has worked on.
+	// Builder is set on a host of an adopted cluster that kubejet has worked on.
 	Builder Builder
-	// Runtime is read on the hosts of a foreign cluster, and nil on others.
+	// Runtime is read on the hosts of an adopted cluster, and nil on others.
 	Runtime *Runtime
 }
 
@@ -231,7 +231,7 @@ type Program struct {
 	Version  string
 	// Damaged lists its files that are missing or no longer as installed.
 	Damaged []string
-	// Dir is set for a program that was found on a host of a foreign cluster. It has no Checksum, and may have no Version.
+	// Dir is set for a program that was found on a host of an adopted cluster. It has no Checksum, and may have no Version.
 	Dir string
 }
 

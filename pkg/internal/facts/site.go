@@ -16,9 +16,9 @@ type Site struct {
 	Unreachable map[string]error
 	// Founding is set while no control plane has finished installing.
 	Founding bool
-	// Builder is set for a foreign cluster, and Peers then names for each host the member that it is modelled on.
-	Builder Builder
-	Peers   map[string]string
+	// Builder is set for an adopted cluster, and References then names for each host the member whose files it takes.
+	Builder    Builder
+	References map[string]string
 	// LeftAlone is empty for a cluster that kubejet built.
 	LeftAlone []Subject
 	// CA is the cluster's root certificate as the control planes hold it.
@@ -52,7 +52,7 @@ type Record struct {
 	Defaults int `json:"defaults,omitempty"`
 	// Checksums are the rows of the site's catalogue for the cluster's versions.
 	Checksums []string `json:"checksums,omitempty"`
-	// The rest is for a foreign cluster. Settings are what was seen of it, by variable.
+	// The rest is for an adopted cluster. Settings are what was seen of it, by variable.
 	Builder  Builder           `json:"builder,omitempty"`
 	Settings map[string]string `json:"settings,omitempty"`
 	SiteKeys string            `json:"site_keys,omitempty"`
@@ -79,8 +79,8 @@ type API struct {
 	ClusterInfo string
 	// AwaitApproval are the nodes whose kubelet has asked for a serving certificate.
 	AwaitApproval map[string]bool
-	// Foreign is nil in a cluster that kubejet built.
-	Foreign *ForeignObjects
+	// Adopted is nil in a cluster that kubejet built.
+	Adopted *AdoptedObjects
 }
 
 // Node is the part of a Node object that matters here.

@@ -15,10 +15,10 @@ import (
 // A cluster that has yet to be installed gets the kind that the inventory asks for.
 func Identify(site *facts.Site, inv *resolve.Inventory) {
 	reached := lists.Filter(inv.ControlPlanes(), func(name string) bool { return site.Hosts[name] != nil })
-	planes := lists.Map(reached, func(name string) *facts.Host { return site.Hosts[name] })
+	controlPlanes := lists.Map(reached, func(name string) *facts.Host { return site.Hosts[name] })
 	// The control planes with another CA are refused later, by name.
-	site.CA = majorityCA(planes)
-	own := lists.Filter(planes, func(host *facts.Host) bool {
+	site.CA = majorityCA(controlPlanes)
+	own := lists.Filter(controlPlanes, func(host *facts.Host) bool {
 		return host.Cluster() == "" || host.Cluster() == facts.Fingerprint(site.CA)
 	})
 	adopt.Identify(site, own)

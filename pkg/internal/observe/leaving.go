@@ -45,10 +45,10 @@ func (s survey) unlistedMachine(name string) (*spec.Machine, error) {
 	member, inEtcd := s.Etcd.Of(name, netip.Addr{})
 	if node := s.Node(name); node != nil {
 		former := spec.Machine{Name: name, ControlPlane: node.ControlPlane, Worker: !node.ControlPlane, Etcd: inEtcd}
-		return s.Inventory.Stranger(former, node.Address.String())
+		return s.Inventory.UnlistedMachine(former, node.Address.String())
 	}
 	if inEtcd && s.HostEtcd {
-		return s.Inventory.Stranger(spec.Machine{Name: name, Etcd: true}, member.Address.String())
+		return s.Inventory.UnlistedMachine(spec.Machine{Name: name, Etcd: true}, member.Address.String())
 	}
 	problem := s.Inventory.Unknown(name)
 	problem.Cause = "no node of this name is in the cluster or the inventory"

@@ -18,8 +18,8 @@ import (
 
 // RequireOwnership refuses control planes that are not those of one cluster, and a cluster that kubejet could not change safely.
 func (s *Snapshot) RequireOwnership() error {
-	planes := s.Inventory.ControlPlanes()
-	if problem := cmp.Or(preflight.Ownership(s.Site, planes), adopt.Unfit(s.Site, planes)); problem != nil {
+	controlPlanes := s.Inventory.ControlPlanes()
+	if problem := cmp.Or(preflight.Ownership(s.Site, controlPlanes), adopt.Unfit(s.Site, controlPlanes)); problem != nil {
 		return problem
 	}
 	return nil
@@ -30,13 +30,13 @@ func (s *Snapshot) RequireInstalled() error {
 	if err := s.RequireOwnership(); err != nil || !s.Founding {
 		return err
 	}
-	planes := s.Inventory.ControlPlanes()
+	controlPlanes := s.Inventory.ControlPlanes()
 	// A control plane that cannot be reached may be the one that has the cluster.
-	if errs := errors.Join(lists.Map(planes, func(name string) error { return s.Unreachable[name] })...); errs != nil {
+	if errs := errors.Join(lists.Map(controlPlanes, func(name string) error { return s.Unreachable[name] })...); errs != nil {
 		return fail.Default(fail.Refused, errs)
 	}
 	return &fail.Problem{
-		Kind: fail.Refused, ID: "no-cluster", Cause: "there is no cluster on " + strings.Join(planes, ", ") + " yet", Next: "Install it with `kubejet apply`.",
+		Kind: fail.Refused, ID: "no-cluster", Cause: "there is no cluster on " + strings.Join(controlPlanes, ", ") + " yet", Next: "Install it with `kubejet apply`.",
 	}
 }
 

@@ -84,7 +84,7 @@ func (s *Snapshot) Joined(names []string) []string {
 	return lists.Filter(names, func(name string) bool {
 		seen, machine := s.Hosts[name], s.Machines[name]
 		switch {
-		case seen == nil || preflight.Stranger(s.Site, name) != nil:
+		case seen == nil || preflight.Untouchable(s.Site, name) != nil:
 			return false
 		case machine.Dedicated():
 			return seen.EtcdStarted(machine.EtcdDir)
@@ -116,7 +116,7 @@ func (s *Snapshot) Locked() *fail.Problem {
 
 // CoreRestarting reports whether a run has changed a control plane or a host of etcd, and has not yet seen it work.
 func (s *Snapshot) CoreRestarting() bool {
-	return slices.ContainsFunc(s.Joined(s.Inventory.Core()), func(name string) bool { return len(s.Hosts[name].Owed) > 0 })
+	return slices.ContainsFunc(s.Joined(s.Inventory.Core()), func(name string) bool { return len(s.Hosts[name].Pending) > 0 })
 }
 
 // EtcdVersions are the lowest and the highest that the members run. Written is the highest as an image's tag or a release has it.

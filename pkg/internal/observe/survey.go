@@ -119,8 +119,8 @@ func (s survey) readAdopted(ctx context.Context) {
 	// The command did not ask for these hosts, so one that cannot be reached is not missed.
 	s.add(lists.Filter(s.fleet.visitListed(ctx, further), func(visit Visit) bool { return visit.Err == nil }))
 	adoption.ReadInstallations(ctx, s.fleet.Forks)
-	if planes := s.ControlPlanes(); len(planes) > 0 {
-		adoption.FindDeadServers(ctx, s.Runners[planes[0]])
+	if controlPlanes := s.ControlPlanes(); len(controlPlanes) > 0 {
+		adoption.FindDeadServers(ctx, s.Runners[controlPlanes[0]])
 	}
 }
 
@@ -140,7 +140,7 @@ func (s survey) etcdMatters() bool {
 func (s survey) readEtcd(ctx context.Context) {
 	var members []remote.Runner
 	for _, name := range append(s.EtcdHosts(), lists.Except(s.Request.Leaving, s.EtcdHosts())...) {
-		if s.Reached(name) && preflight.Stranger(s.Site, name) == nil {
+		if s.Reached(name) && preflight.Untouchable(s.Site, name) == nil {
 			members = append(members, s.Runners[name])
 		}
 	}

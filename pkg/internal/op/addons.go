@@ -41,7 +41,7 @@ func studyAddons(ctx context.Context, c engine.Command, seen *observe.Snapshot, 
 		return nil, err
 	}
 	subject.Kube, subject.Sent = scope.Cluster.Version, scope.Cluster.Delivery != spec.Pulled
-	subject.Fetch = addons.Fetcher(c.Store, targetControlPlanes(scope)[0].Vantage(c.Env(seen)))
+	subject.Fetch = addons.Fetcher(c.Store, targetControlPlanes(scope)[0].Origin(c.Env(seen)))
 	return addons.Study(ctx, subject)
 }
 

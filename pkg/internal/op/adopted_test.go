@@ -71,7 +71,7 @@ func sprayed(t *testing.T, variables string) *world {
 	daemonSet := func(name, image string) appsv1.DaemonSet {
 		return appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DaemonSetSpec{Template: pod(image)}}
 	}
-	adopt.ListAsApplied(w.api, &facts.ForeignObjects{
+	adopt.ListAsApplied(w.api, &facts.AdoptedObjects{
 		ConfigMaps: map[string]*corev1.ConfigMap{"kubeadm-config": configMap("kubeadm-config"), "kube-proxy": configMap("kube-proxy")},
 		DaemonSets: []appsv1.DaemonSet{daemonSet("kube-flannel", "flannel/flannel:v0.28.4"), daemonSet("kube-proxy", "kube-proxy:v1.34.3")},
 		CoreDNS:    &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: pod("coredns/coredns:v1.12.1")}}, DNSService: netip.MustParseAddr("10.233.0.3"),
@@ -152,11 +152,11 @@ func TestNewNodesOfKubesprayClusterAreLikeTheirPeers(t *testing.T) {
 	contains(t, shown(worker, "w3 resolver"), "/etc/resolv.conf")
 	same(t, "other hosts", labels(worker, func(each step.Step) bool { return each.Host != "w3" && changing(each) }), nil)
 
-	plane := w.accepted(w.join("cp4"))
-	contains(t, shown(plane, "cp4 init"), "kubescheduler-config.yaml", "kube-apiserver.yaml", "from cp1")
-	contains(t, shown(plane, "cp1 kube-apiserver"), "192.0.2.13:2379,https://192.0.2.14:2379")
-	contains(t, shown(plane, "w1 api-proxy"), "+    server 192.0.2.14:6443;")
-	contains(t, shown(plane, "kubeadm-config"), "+  - cp4", "+    - https://192.0.2.14:2379")
+	controlPlane := w.accepted(w.join("cp4"))
+	contains(t, shown(controlPlane, "cp4 init"), "kubescheduler-config.yaml", "kube-apiserver.yaml", "from cp1")
+	contains(t, shown(controlPlane, "cp1 kube-apiserver"), "192.0.2.13:2379,https://192.0.2.14:2379")
+	contains(t, shown(controlPlane, "w1 api-proxy"), "+    server 192.0.2.14:6443;")
+	contains(t, shown(controlPlane, "kubeadm-config"), "+  - cp4", "+    - https://192.0.2.14:2379")
 }
 
 func TestOtherRuntimeIsRefused(t *testing.T) {

@@ -129,7 +129,7 @@ func restoreWarnings(ctx context.Context, c engine.Command, seen *observe.Snapsh
 		if !etcd.LacksRestoreTool(t) {
 			continue
 		}
-		if err := c.Store.Fetch(ctx, t.Programs.Etcd, t.Vantage(c.Env(seen))); err != nil {
+		if err := c.Store.Fetch(ctx, t.Programs.Etcd, t.Origin(c.Env(seen))); err != nil {
 			warnings = append(warnings, &fail.Problem{
 				ID: "restore-tool-missing", Host: t.Name, Cause: "a restore would fail there, since it has no etcdutl and etcd's release file cannot be had",
 				Detail: fail.List(err)[0].Cause, Next: "Put that file on the mirror.",

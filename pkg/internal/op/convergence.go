@@ -78,7 +78,7 @@ func (v convergence) plan(proposal *engine.Proposal, scope converge.Scope) {
 	proposal.Add(preflight.Effect(scope, proposal.Steps(), v.Waived))
 	proposal.Add(preflight.Images(scope, proposal.Steps()))
 	warnOfMissedRoutes(scope, proposal)
-	if len(scope.JoiningPlanes()) > 0 {
+	if len(scope.JoiningControlPlanes()) > 0 {
 		warnOfMissedProxies(scope, proposal, nil)
 		if balancer := siteBalancer(scope.Cluster.API); balancer != nil {
 			proposal.Afterword = append(proposal.Afterword,
@@ -115,8 +115,8 @@ func (v convergence) setDrainsAside(proposal *engine.Proposal, scope converge.Sc
 // withAPIDown gives the hosts that can be repaired without the API, which are the control planes and etcd's hosts that have started.
 // Nothing else can be compared or rolled out then. The error says why not even those can.
 func withAPIDown(seen *observe.Snapshot) (repairable []string, err error) {
-	planes := seen.Inventory.ControlPlanes()
-	if len(seen.ControlPlanes()) <= len(planes)/2 || preflight.Expired(seen.Site, planes) != nil {
+	controlPlanes := seen.Inventory.ControlPlanes()
+	if len(seen.ControlPlanes()) <= len(controlPlanes)/2 || preflight.Expired(seen.Site, controlPlanes) != nil {
 		err = seen.APIDown()
 	}
 	return lists.Filter(seen.Inventory.Core(), func(name string) bool {

@@ -80,7 +80,7 @@ func othersCarryOn(scope converge.Scope, departures []etcd.Departure) bool {
 func planHandOvers(ctx context.Context, proposal *engine.Proposal, leaving []string) (plan step.Plan, err error) {
 	scope, seen := proposal.Scope, proposal.Seen
 	for _, name := range lists.Filter(leaving, seen.Reached) {
-		if len(scope.ControlPlanes()) == 0 || preflight.Stranger(seen.Site, name) != nil {
+		if len(scope.ControlPlanes()) == 0 || preflight.Untouchable(seen.Site, name) != nil {
 			continue
 		}
 		t := bareTarget(seen, scope.Cluster, name)
@@ -104,7 +104,7 @@ func siteBalancer(api spec.API) *spec.Balancer {
 
 // addressesOf goes by the cluster's word for a node's own, since the inventory may have moved on.
 func addressesOf(seen *observe.Snapshot, resolver *resolve.Resolver, name string) (own, access netip.Addr) {
-	listed := resolver.Bystander(&spec.Machine{Name: name})
+	listed := resolver.MinimalNode(&spec.Machine{Name: name})
 	if own = listed.Address; seen.Node(name) != nil {
 		own = cmp.Or(seen.Node(name).Address, own)
 	}

@@ -72,8 +72,8 @@ func Discover(ctx context.Context, c engine.Command) (*Discovery, error) {
 
 func undiscoverable(seen *observe.Snapshot, name string) error {
 	problem := &fail.Problem{Kind: fail.Refused, ID: "no-cluster", Host: name}
-	switch adopted := seen.Foreign(); {
-	case !adopted && seen.Hosts[name].Founders != "":
+	switch adopted := seen.Adopted(); {
+	case !adopted && seen.Hosts[name].InitialMembers != "":
 		problem.Cause, problem.Next = "kubejet built its cluster, which has settings that only its inventory holds", "Use that inventory."
 	case !adopted:
 		problem.Cause = "it is no control plane of a cluster"
@@ -90,7 +90,7 @@ func undiscoverable(seen *observe.Snapshot, name string) error {
 // discoverMember asks a host that only runs etcd for the name that its certificates have.
 func discoverMember(ctx context.Context, c engine.Command, address netip.Addr) (*DiscoveredHost, error) {
 	name := address.String()
-	machine, err := c.Inventory.Stranger(spec.Machine{Name: name, Etcd: true}, name)
+	machine, err := c.Inventory.UnlistedMachine(spec.Machine{Name: name, Etcd: true}, name)
 	if err != nil {
 		return nil, err
 	}

@@ -98,7 +98,7 @@ func TestTheLastCheckFollowsTheLastRestart(t *testing.T) {
 
 func TestTheNetworkCheckCanBeWaived(t *testing.T) {
 	w := running(t, 1, 0, "")
-	w.hosts["cp1"].Owed[spec.CheckOwed], w.waived = true, []string{"network-check"}
+	w.hosts["cp1"].Pending[spec.CheckPending], w.waived = true, []string{"network-check"}
 	same(t, "steps", labels(w.plan(), anyStep), []string{"cp1 check-skipped", "cp1 services"})
 }
 
@@ -214,7 +214,7 @@ func TestLookingForDonorsLeavesTheSnapshotAlone(t *testing.T) {
 		dialled = append(dialled, target.Name)
 		return nil, errors.New("it is off")
 	}
-	donors := lists.Map(c.Donors(t.Context(), seen, "w2"), func(donor preflight.Peer) string { return donor.Name })
+	donors := lists.Map(c.Donors(t.Context(), seen, "w2"), func(donor preflight.Donor) string { return donor.Name })
 	same(t, "who was dialled, and the donors", [][]string{dialled, donors}, [][]string{{"w1"}, {"cp1"}})
 	same(t, "the unreachable", len(seen.Unreachable), 0)
 }

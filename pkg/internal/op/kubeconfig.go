@@ -39,8 +39,8 @@ func Kubeconfig(ctx context.Context, c engine.Command) ([]byte, error) {
 	// The address that the operator dials need not be in the server's certificate; this name always is.
 	credentials.ServerName = kube.ServerName
 
-	resolver, planes := c.Inventory.Resolver(seen.Site, true), seen.ControlPlanes()
-	port := strconv.Itoa(seen.Machines[planes[0]].APIPort)
+	resolver, controlPlanes := c.Inventory.Resolver(seen.Site, true), seen.ControlPlanes()
+	port := strconv.Itoa(seen.Machines[controlPlanes[0]].APIPort)
 	var candidates []string
 	// An address that outlives any one control plane comes first. A setting that is broken only costs that.
 	cluster, _ := resolver.Cluster()
@@ -50,8 +50,8 @@ func Kubeconfig(ctx context.Context, c engine.Command) ([]byte, error) {
 	if vip := cluster.API.VIP; vip != nil && vip.APIAddress != "" {
 		candidates = append(candidates, net.JoinHostPort(vip.APIAddress, port))
 	}
-	for _, name := range planes {
-		node := resolver.Bystander(seen.Machines[name])
+	for _, name := range controlPlanes {
+		node := resolver.MinimalNode(seen.Machines[name])
 		candidates = append(candidates, net.JoinHostPort(node.AccessAddress.String(), port), net.JoinHostPort(node.Login.Address, port))
 	}
 	server, err := firstAnswering(ctx, slices.Compact(candidates), credentials)
@@ -59,7 +59,7 @@ func Kubeconfig(ctx context.Context, c engine.Command) ([]byte, error) {
 		server = net.JoinHostPort("127.0.0.1", port)
 		c.Emit.Warn(&fail.Problem{
 			ID: "api-behind-ssh", Cause: "no control plane's API port can be reached from this machine, so the kubeconfig names a tunnel at " + server,
-			Next: fmt.Sprintf("Keep `ssh -N -L %s:%s %s` running while you use it.", port, server, seen.Machines[planes[0]].Login.Address),
+			Next: fmt.Sprintf("Keep `ssh -N -L %s:%s %s` running while you use it.", port, server, seen.Machines[controlPlanes[0]].Login.Address),
 		})
 	}
 	return configfile.Kubeconfig(seen.Identity(),

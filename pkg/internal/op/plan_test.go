@@ -34,7 +34,7 @@ func TestBlankSiteIsInstalledWithNoBarrier(t *testing.T) {
 		same(t, name, labels(plan, named(name)), want)
 	}
 	same(t, "restarts on hosts", labels(plan, func(each step.Step) bool { return restarting(each) && each.Host != "" }), nil)
-	same(t, "who creates the CA", labels(plan, func(each step.Step) bool { return slices.Contains(each.Gives, step.CACreated) }), []string{"cp1 ca"})
+	same(t, "who creates the CA", labels(plan, func(each step.Step) bool { return slices.Contains(each.Provides, step.CACreated) }), []string{"cp1 ca"})
 
 	for _, test := range []struct {
 		failing, name string
@@ -58,7 +58,7 @@ func TestInterruptedInstallKeepsItsCA(t *testing.T) {
 	holder.Stage = facts.Founding
 	w := blank(t, 3, 0, "")
 	w.hosts["cp2"] = holder
-	same(t, "the CA's source", labels(w.plan(), func(each step.Step) bool { return slices.Contains(each.Gives, step.CACreated) }), []string{"cp2 ca"})
+	same(t, "the CA's source", labels(w.plan(), func(each step.Step) bool { return slices.Contains(each.Provides, step.CACreated) }), []string{"cp2 ca"})
 }
 
 func TestEachHostGetsTheFilesOfItsPlatform(t *testing.T) {
@@ -120,7 +120,7 @@ func TestDriftGivesJustItsStep(t *testing.T) {
 		{"a lost route", "w1 routes", "no route to the pods of w2 (10.233.86.0/24)", false, func(_ *world, h *facts.Host) { h.Routes = h.Routes[:2] }},
 		{"a flushed firewall", "w1 bridge", "NAT rule", false, func(_ *world, h *facts.Host) { h.Health.Masquerade = false }},
 		{"a silent proxy", "w1 api-proxy", "does not answer through the proxy", false, func(_ *world, h *facts.Host) { h.Health.API = false }},
-		{"an owed restart", "w1 containerd", "an earlier run changed it", false, func(_ *world, h *facts.Host) { h.Owed["containerd"] = true }},
+		{"an owed restart", "w1 containerd", "an earlier run changed it", false, func(_ *world, h *facts.Host) { h.Pending["containerd"] = true }},
 		{"a mirror no longer wanted", "w1 registries", "delete /etc/containerd/certs.d/old/hosts.toml", false, func(_ *world, h *facts.Host) {
 			h.Owned["registries"] = []string{"/etc/containerd/certs.d/old/hosts.toml"}
 		}},
@@ -151,7 +151,7 @@ func TestDriftGivesJustItsStep(t *testing.T) {
 
 func TestUncheckedNodeIsCheckedAgain(t *testing.T) {
 	w := running(t, 1, 3, withFlannel)
-	w.hosts["w1"].Owed[spec.CheckOwed] = true
+	w.hosts["w1"].Pending[spec.CheckPending] = true
 	w.api.Nodes["w3"].Taints = []corev1.Taint{{Key: spec.UnverifiedTaint, Effect: corev1.TaintEffectNoSchedule}}
 	plan := w.plan()
 	same(t, "checks", labels(plan, named("check")), []string{"w1 check", "w3 check"})
@@ -216,7 +216,7 @@ func TestNodeAddGoesOnWithoutTheFirstControlPlane(t *testing.T) {
 
 func TestInterruptedNodeAddStillWritesTheOthersRoutes(t *testing.T) {
 	w := running(t, 1, 1, "")
-	w.add("w2").Owed[spec.CheckOwed] = true
+	w.add("w2").Pending[spec.CheckPending] = true
 	w.enrol("w2", "")
 	same(t, "routes", labels(w.accepted(w.join("w2")), named("routes")), []string{"cp1 routes", "w1 routes", "w2 routes"})
 }
@@ -325,7 +325,7 @@ var mishaps = []func(w *world, name string){
 	func(w *world, name string) { clear(w.hosts[name].Units) },
 	func(w *world, name string) { clear(w.hosts[name].Images) },
 	func(w *world, name string) {
-		w.hosts[name].Owed = set("check kubelet api-proxy kube-apiserver routes modules sysctls")
+		w.hosts[name].Pending = set("check kubelet api-proxy kube-apiserver routes modules sysctls")
 	},
 	func(w *world, name string) { w.hosts[name].Health.API = false },
 	func(w *world, name string) { w.hosts[name].Health = facts.Health{} },

@@ -38,7 +38,7 @@ func TestALearnerThatWasLeftGoesFirst(t *testing.T) {
 	w := running(t, 1, 0, "")
 	w.add("cp2")
 	host := w.add("cp3")
-	host.Stage, host.Founders = facts.Joining, "cp3=https://192.0.2.13:2380"
+	host.Stage, host.InitialMembers = facts.Joining, "cp3=https://192.0.2.13:2380"
 	w.etcd = append(w.etcd, facts.EtcdMember{ID: 13, Address: addressOf("cp3"), Learner: true})
 	same(t, "etcd's steps", labels(rehearse(t, w.plan(), "cp3 etcd-learner"), onEtcd), []string{"cp1 etcd-snapshot", "cp3 etcd-learner"})
 }

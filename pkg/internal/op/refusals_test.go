@@ -150,7 +150,7 @@ func TestGuardsOfANewCluster(t *testing.T) {
 		{"another etcd's data", "cp1 other-etcd", func(w *world) { w.hosts["cp1"].Present["/var/lib/etcd/member"] = true }},
 		{"other founders", "cp1 founders-changed", func(w *world) {
 			host := w.hosts["cp1"]
-			host.Stage, host.Founders, host.Files[spec.ManifestDir+"/etcd.yaml"] = facts.Founding, "cp1=https://192.0.2.11:2380", facts.File{Content: []byte("kind: Pod")}
+			host.Stage, host.InitialMembers, host.Files[spec.ManifestDir+"/etcd.yaml"] = facts.Founding, "cp1=https://192.0.2.11:2380", facts.File{Content: []byte("kind: Pod")}
 		}},
 	})
 }
@@ -163,7 +163,7 @@ func TestGuardsOfARunningCluster(t *testing.T) {
 		{"a newer kubejet's host", "w1 newer-format", func(w *world) { w.hosts["w1"].Format = facts.Format + 1 }},
 		{"an interrupted removal", "w1 removal-unfinished", func(w *world) { w.hosts["w1"].Stage = facts.Leaving }},
 		{"a reinstalled host", "w1 name-taken", func(w *world) { w.hosts["w1"] = blankHost("w1") }},
-		{"a demoted control plane", "w1 role-changed", func(w *world) { w.hosts["w1"].Founders = w.hosts["cp1"].Founders }},
+		{"a demoted control plane", "w1 role-changed", func(w *world) { w.hosts["w1"].InitialMembers = w.hosts["cp1"].InitialMembers }},
 		{"a new address", "w1 address-changed", func(w *world) { w.write("host_vars/w1.yml", "ip: 192.0.2.99") }},
 		{"an older kubelet", "w1 kubelet-version", func(w *world) { w.api.Nodes["w1"].Version = "v1.33.11" }},
 		{"a new version", "version-changed", func(w *world) { w.configure("kube_version: 1.35.8") }},

@@ -92,10 +92,10 @@ func decodeStrictly(t *testing.T, stream []byte) (documents []any) {
 func TestKubeadmConfig(t *testing.T) {
 	for version, api := range map[string]string{"1.30.14": "v1beta3", "1.31.14": "v1beta4"} {
 		scope := blank(t, 3, 1, siteVariables+"kube_version: "+version).apply().Scope
-		plane, worker := scope.Targets[1].Node, scope.Targets[3].Node
+		controlPlane, worker := scope.Targets[1].Node, scope.Targets[3].Node
 		for name, config := range map[string][]byte{
-			"local":  configfile.LocalInit(scope.Cluster, plane, configfile.EtcdStart{Members: scope.Founders(), New: true}),
-			"shared": configfile.SharedInit(scope.Cluster, plane),
+			"local":  configfile.LocalInit(scope.Cluster, controlPlane, configfile.EtcdStart{Members: scope.InitialMembers(), New: true}),
+			"shared": configfile.SharedInit(scope.Cluster, controlPlane),
 			"join":   configfile.Join(scope.Cluster, worker, worker.Taints, "/run/discovery.conf", "abcdef.0123456789abcdef"),
 		} {
 			golden(t, "kubeadm-"+api+"-"+name+".yaml", string(config))

@@ -43,13 +43,13 @@ func (r ReplaceNode) Propose(ctx context.Context, c engine.Command) (*engine.Pro
 		// An earlier run has cleared it already, or it was never lost.
 		return join.Propose(ctx, c)
 	}
-	if problem := preflight.Stranger(seen.Site, r.Name); problem != nil {
+	if problem := preflight.Untouchable(seen.Site, r.Name); problem != nil {
 		return nil, problem
 	}
 
 	var keepLabels step.Plan
 	if node != nil {
-		keepLabels = step.Plan{nodes.Bequeath(bareTarget(seen, nil, r.Name))}
+		keepLabels = step.Plan{nodes.SaveLabels(bareTarget(seen, nil, r.Name))}
 	}
 	clearName := r.removeAsDead
 	if hasMember {

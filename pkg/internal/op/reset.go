@@ -54,20 +54,20 @@ func (Reset) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, e
 			name+" is not in the inventory, and still holds its part of the cluster. List it and run the same command, or reinstall it.")
 	}
 
-	var workers, planes step.Plan
+	var workers, controlPlanes step.Plan
 	for _, name := range slices.Backward(lists.Filter(targets, seen.Reached)) {
 		proposal.Refuse(mayWipe(seen, name))
 		t := bareTarget(seen, scope.Cluster, name)
 		if t.ControlPlane {
-			planes = append(planes, teardown.Clean(t)...)
+			controlPlanes = append(controlPlanes, teardown.Clean(t)...)
 			proposal.Afterword = append(proposal.Afterword, backupsLeft(ctx, seen.Runners[name], t)...)
 		} else {
 			workers = append(workers, teardown.Clean(t)...)
 		}
 	}
 	// The control planes go last, so that an interrupted reset still finds the cluster's identity.
-	planes.Require(lists.Map(workers, func(each step.Step) step.Mark { return step.Cleaned.On(each.Host) })...)
-	proposal.Plan(scope, planner.Work{Steps: append(workers, planes...), Unchecked: true})
+	controlPlanes.Require(lists.Map(workers, func(each step.Step) step.Condition { return step.Cleaned.On(each.Host) })...)
+	proposal.Plan(scope, planner.Work{Steps: append(workers, controlPlanes...), Unchecked: true})
 	return proposal, nil
 }
 
@@ -84,7 +84,7 @@ func withWorkersCA(seen *observe.Snapshot, targets []string) *observe.Snapshot {
 
 // mayWipe is the refusal for a host that may hold another cluster, or nil.
 func mayWipe(seen *observe.Snapshot, name string) error {
-	if problem := preflight.Stranger(seen.Site, name); problem != nil {
+	if problem := preflight.Untouchable(seen.Site, name); problem != nil {
 		problem.Next = "Check its address in the inventory, or leave it out with --limit '!" + name + "'."
 		return problem
 	}

@@ -139,7 +139,7 @@ func nodeStatus(seen *observe.Snapshot, name string) NodeStatus {
 	case seen.API != nil || host != nil && !host.Joined():
 		status.State = "NotJoined"
 	}
-	if host != nil && (host.Founders != "" && !seen.HostEtcd || host.Text(spec.EtcdEnv) != "") {
+	if host != nil && (host.InitialMembers != "" && !seen.HostEtcd || host.Text(spec.EtcdEnv) != "") {
 		status.Etcd = map[bool]string{true: "healthy", false: "down"}[host.Health.Etcd]
 	}
 	if host != nil {

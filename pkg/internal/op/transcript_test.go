@@ -181,9 +181,11 @@ func changesOf(each step.Step) (text string) {
 
 // waitsOf names the steps that each step needs, and those that it only follows, less any that another already implies.
 func waitsOf(plan step.Plan) []string {
-	givers := func(marks []step.Mark) (found []int) {
+	givers := func(marks []step.Condition) (found []int) {
 		for i, each := range plan {
-			if slices.ContainsFunc(each.Gives, func(mark step.Mark) bool { return slices.Contains(marks, mark) || slices.Contains(marks, mark.On("")) }) {
+			if slices.ContainsFunc(each.Provides, func(mark step.Condition) bool {
+				return slices.Contains(marks, mark) || slices.Contains(marks, mark.On(""))
+			}) {
 				found = append(found, i)
 			}
 		}
@@ -191,7 +193,7 @@ func waitsOf(plan step.Plan) []string {
 	}
 	ancestors, texts := make([][]int, len(plan)), make([]string, len(plan))
 	for _, i := range must(run.Order(plan)) {
-		needed := givers(plan[i].Needs)
+		needed := givers(plan[i].Requires)
 		var implied []int
 		for _, other := range needed {
 			implied = append(implied, ancestors[other]...)

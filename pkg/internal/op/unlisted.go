@@ -27,7 +27,7 @@ func mentioned(seen *observe.Snapshot) (addresses []string) {
 	for name, host := range seen.Hosts {
 		proxy := seen.Machines[name].ProxyDir
 		texts := []string{
-			host.Founders, facts.PodFlags(host.Manifest(spec.APIServer))["etcd-servers"], host.EtcdFlags()["initial-cluster"],
+			host.InitialMembers, facts.PodFlags(host.Manifest(spec.APIServer))["etcd-servers"], host.EtcdFlags()["initial-cluster"],
 			host.Text(proxy + "/nginx.conf"), host.Text(proxy + "/haproxy.cfg"),
 		}
 		for _, match := range serverAddress.FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {

@@ -20,7 +20,7 @@ import (
 // backUp is the step that keeps the way back. The backup holds the cluster's keys, so it leaves the control planes only for a folder that the user has named.
 func (u Upgrade) backUp(c engine.Command, seen *observe.Snapshot, scope converge.Scope) step.Step {
 	planned := step.Step{
-		Name: "backup", Title: "keep a backup of etcd and the keys on the control planes", Needs: []step.Mark{step.FilesStaged, step.ImagesPulled, step.TrialsPassed},
+		Name: "backup", Title: "keep a backup of etcd and the keys on the control planes", Requires: []step.Condition{step.FilesStaged, step.ImagesPulled, step.TrialsPassed},
 		Changes: []step.Change{{Action: step.Create, What: "a file in " + cmp.Or(u.BackupDir, spec.UpgradeBackupDir)}},
 	}
 	if u.BackupDir != "" {

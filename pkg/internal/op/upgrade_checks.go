@@ -43,7 +43,7 @@ func (p *preparation) checkReach() {
 // checkWell refuses to begin beside a node that is down for no reason of ours, since its check could not pass.
 func (p *preparation) checkWell() {
 	for _, t := range p.Scope.Targets {
-		ours := t.Note(spec.UpkeepNote) != "" || slices.ContainsFunc(spec.ControlPlanePods, func(pod string) bool { return t.Seen.Owed[pod] })
+		ours := t.Note(spec.UpkeepNote) != "" || slices.ContainsFunc(spec.ControlPlanePods, func(pod string) bool { return t.Seen.Pending[pod] })
 		if !t.Working() && !ours {
 			p.Refuse(&fail.Problem{
 				ID: "node-unwell", Host: t.Name, Cause: "it is not Ready, or its kubelet or its way to the API is down",

@@ -65,7 +65,7 @@ func (u controlPlaneUpgrade) Propose(ctx context.Context, c engine.Command) (*en
 		if mendsEtcd {
 			steps = append(steps, kubeadm.PlanPods(t, layouts.ControlPlane, spec.Etcd)...)
 		}
-		steps = slices.Concat(steps, containerd.PlanPulls(t, podImages(t)), kubeadm.PlanHop(t, layouts.ControlPlane, u.to.Nodes))
+		steps = slices.Concat(steps, containerd.PlanPulls(t, podImages(t)), kubeadm.PlanUpgrade(t, layouts.ControlPlane, u.to.Nodes))
 	}
 	if mendsEtcd {
 		steps = append(steps, etcd.PlanService(scope, layouts.Etcd)...)

@@ -69,7 +69,7 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 	p.Scope, p.needsAll = scope, p.needsAll || !u.last
 	p.Add(preflight.Cluster(scope, p.Waived))
 	p.Add(preflight.Hosts(scope, p.Waived))
-	p.Add(preflight.Landing(scope, p.Waived))
+	p.Add(preflight.NodeUpgrade(scope, p.Waived))
 	p.Add(preflight.Effect(scope, nil, p.Waived))
 	p.Refuse(notApplied(scope))
 	p.Refuse(applyToTargets(scope).Conflicts())
@@ -89,7 +89,7 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 		p.Warn(append(adopt.UpgradeWarnings(scope), preflight.EndOfLife(scope.Cluster, time.Now())...)...)
 	}
 	batches := planner.Batches(scope, behind)
-	// A later round of drains would only repeat what the first finds.
+	// The drains of a later step would only repeat what the first finds.
 	if !p.drainsForecast {
 		p.drainsForecast = true
 		_, err = drains.forecast(ctx, p.Command, p.Proposal, batches)

@@ -24,8 +24,8 @@ import (
 func betweenVersions(seen *observe.Snapshot) bool {
 	for _, name := range seen.Joined(seen.Inventory.ControlPlanes()) {
 		host := seen.Hosts[name]
-		behind := func(pod string) bool { return host.Owed[pod] || host.PodVersion(pod) != seen.Version }
-		if slices.ContainsFunc(spec.KubePods, behind) || seen.API == nil && host.Owed[spec.Etcd] {
+		behind := func(pod string) bool { return host.Pending[pod] || host.PodVersion(pod) != seen.Version }
+		if slices.ContainsFunc(spec.KubePods, behind) || seen.API == nil && host.Pending[spec.Etcd] {
 			return true
 		}
 	}
@@ -92,7 +92,7 @@ func etcdMoves(seen *observe.Snapshot, kube spec.Version, from observe.EtcdVersi
 	}
 
 	versions := route.Etcd(from.Low, from.High, wanted)
-	interrupted := slices.ContainsFunc(seen.Joined(seen.EtcdHosts()), func(name string) bool { return seen.Hosts[name].Owed[spec.Etcd] })
+	interrupted := slices.ContainsFunc(seen.Joined(seen.EtcdHosts()), func(name string) bool { return seen.Hosts[name].Pending[spec.Etcd] })
 	if len(versions) == 0 && interrupted {
 		versions = []spec.Version{wanted}
 	}

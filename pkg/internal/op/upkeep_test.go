@@ -18,7 +18,7 @@ func (w *world) rebooting(names ...string) converge.Scope {
 	return must(Reboot{}.maintenance(w.command()).scope(w.command(), w.survey(), names))
 }
 
-func (w *world) rebootTurn(names ...string) step.Plan {
+func (w *world) rebootBatch(names ...string) step.Plan {
 	scope, proposal := w.rebooting(names...), &engine.Proposal{}
 	drain := &planner.Drain{Command: upkeep.RebootCommand, Batch: upkeep.Batch{Nodes: names}}
 	proposal.Plan(scope, planner.Work{Steps: Reboot{Run: "patch"}.maintenance(w.command()).work(scope), Drain: drain})
@@ -35,7 +35,7 @@ func TestTurns(t *testing.T) {
 
 func TestAFailureInATurnHoldsBackOnlyItsOwnNode(t *testing.T) {
 	w := running(t, 1, 3, "kubejet_hooks: {before: one, after: [two, {run: three, local: true}]}\n")
-	plan := w.rebootTurn("w2", "w3")
+	plan := w.rebootBatch("w2", "w3")
 	for failing, kept := range map[string]string{"w2 drain": "w2 run", "w2 run": "w2 reboot", "w2 check": "w2 hooks-after", "w2 hooks-after": "w2 uncordon"} {
 		started := labels(rehearse(t, plan, failing), anyStep)
 		same(t, kept+" after a failed "+failing, slices.Contains(started, kept) || slices.Contains(started, "w2 uncordon"), false)

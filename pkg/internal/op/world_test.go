@@ -128,7 +128,7 @@ func blankHost(name string) *facts.Host {
 			DefaultAddress: addressOf(name), Listening: map[int]string{22: "sshd"},
 			ResolvConf: "/etc/resolv.conf", Resolvers: []netip.Addr{netip.MustParseAddr("192.0.2.53")},
 		},
-		Owed: set(""), Present: set(""), Images: set(""), Owned: map[string][]string{},
+		Pending: set(""), Present: set(""), Images: set(""), Owned: map[string][]string{},
 		Files: map[string]facts.File{}, Programs: map[string]facts.Program{}, Units: map[string]facts.Unit{},
 	}
 	for module := range set("overlay br_netfilter nf_conntrack dummy ipip ip_vs ip_vs_rr ip_vs_wrr ip_vs_sh") {
@@ -137,13 +137,13 @@ func blankHost(name string) *facts.Host {
 	return host
 }
 
-func blank(t *testing.T, planes, workers int, variables string) *world {
+func blank(t *testing.T, controlPlanes, workers int, variables string) *world {
 	t.Helper()
 	w := &world{t: t, dir: t.TempDir(), hosts: map[string]*facts.Host{}}
-	for i := range planes + workers {
+	for i := range controlPlanes + workers {
 		name := fmt.Sprintf("cp%d", i+1)
-		if i >= planes {
-			name = fmt.Sprintf("w%d", i+1-planes)
+		if i >= controlPlanes {
+			name = fmt.Sprintf("w%d", i+1-controlPlanes)
 		}
 		w.hosts[name] = blankHost(name)
 	}
@@ -215,10 +215,10 @@ func (w *world) survey() *observe.Snapshot {
 			site.APIError = errors.New("no API server takes connections")
 		}
 	}
-	if site.Foreign() && (w.api == nil || w.api.Foreign != nil) {
+	if site.Adopted() && (w.api == nil || w.api.Adopted != nil) {
 		for _, name := range w.inventory.ControlPlanes() {
 			if host := site.Hosts[name]; host != nil && host.Joined() {
-				host.Founders, host.Builder = name+"=", site.Builder
+				host.InitialMembers, host.Builder = name+"=", site.Builder
 			}
 		}
 		seen.Adoption().Describe()
@@ -266,9 +266,9 @@ func (w *world) plan() step.Plan {
 }
 
 // running is a healthy cluster whose files and objects are those that its plans showed.
-func running(t *testing.T, planes, workers int, variables string) *world {
+func running(t *testing.T, controlPlanes, workers int, variables string) *world {
 	t.Helper()
-	return blank(t, planes, workers, variables).start()
+	return blank(t, controlPlanes, workers, variables).start()
 }
 
 // start makes a blank world a running one.
@@ -282,14 +282,14 @@ func (w *world) start() *world {
 // startAs is start for a cluster that was installed with this revision of the defaults.
 func (w *world) startAs(installed converge.Scope, defaults int) *world {
 	w.t.Helper()
-	cluster, founders := installed.Cluster, installed.Founders()
+	cluster, initialMembers := installed.Cluster, installed.InitialMembers()
 	record := facts.Record{Format: facts.Format, Versions: cluster.Versions, Fixed: cluster.Fixed(), Images: cluster.ImageNames(), Defaults: defaults}
 	for _, name := range w.inventory.ControlPlanes() {
 		w.hosts[name].Files[spec.ClusterRecord] = facts.File{Content: render.JSON(record), Mode: 0o644}
 	}
 	w.api = &facts.API{Nodes: map[string]*facts.Node{}, Parts: map[string]facts.AppliedPart{}}
 	for _, name := range w.names() {
-		w.enrol(name, founders)
+		w.enrol(name, initialMembers)
 	}
 	// The first round creates, and the second shows modes, our own records and the inputs of objects.
 	w.absorb(w.plan())
@@ -298,7 +298,7 @@ func (w *world) startAs(installed converge.Scope, defaults int) *world {
 }
 
 // enrol gives a host the live state that kubeadm and systemd would.
-func (w *world) enrol(name, founders string) {
+func (w *world) enrol(name, initialMembers string) {
 	host := w.hosts[name]
 	host.Stage, host.Format, host.Sysctls = facts.Member, facts.Format, map[string]string{"net/ipv4/ip_forward": "1"}
 	host.Files[spec.CACert], host.Present = ownCA, set(spec.CACert+" "+spec.KubeletConf+" "+spec.KubeletClientPEM)
@@ -325,7 +325,7 @@ func (w *world) enrol(name, founders string) {
 	}
 	node.ControlPlane, node.Labels = true, map[string]string{spec.ControlPlaneRole: "", corev1.LabelNodeExcludeBalancers: ""}
 	node.Taints = []corev1.Taint{{Key: spec.ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
-	host.Founders, host.Health.Etcd = founders, true
+	host.InitialMembers, host.Health.Etcd = initialMembers, true
 	w.etcd = append(w.etcd, facts.EtcdMember{ID: uint64(ordinal(name)), Name: name, Address: addressOf(name)})
 	for file := range set("admin.conf controller-manager.conf scheduler.conf pki/ca.key pki/front-proxy-ca.crt pki/front-proxy-ca.key pki/etcd/ca.crt pki/etcd/ca.key pki/sa.pub pki/sa.key") {
 		host.Present[spec.KubeDir+"/"+file] = true

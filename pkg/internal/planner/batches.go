@@ -72,8 +72,8 @@ func afterDrain(work step.Plan) step.Plan {
 		// The drain has opened the work on the node already, so --stop-after must not stop here.
 		each.Opens = false
 		if each.Host != "" {
-			each.Needs = append(slices.Clone(each.Needs), step.Drained.On(each.Host))
-			each.Gives = append(slices.Clone(each.Gives), step.Changed.On(each.Host))
+			each.Requires = append(slices.Clone(each.Requires), step.Drained.On(each.Host))
+			each.Provides = append(slices.Clone(each.Provides), step.Changed.On(each.Host))
 		}
 		return each
 	})
@@ -88,12 +88,12 @@ func checksAfterDrain(s converge.Scope, before step.Plan, drain Drain) step.Plan
 		check.After = append(slices.Clone(check.After), step.Changed)
 		switch {
 		case check.Cleanup:
-			check.Needs, check.Optional = nil, true
+			check.Requires, check.Optional = nil, true
 		case check.Host != "":
-			check.Needs, check.Finishes = append(slices.Clone(check.Needs), step.Changed.On(check.Host)), true
+			check.Requires, check.Finishes = append(slices.Clone(check.Requires), step.Changed.On(check.Host)), true
 		case len(drain.Nodes) == 1:
 			// After a failed drain there is nothing to check, and the node is reopened sooner.
-			check.Needs = append(slices.Clone(check.Needs), step.Drained)
+			check.Requires = append(slices.Clone(check.Requires), step.Drained)
 		}
 	}
 	return plan

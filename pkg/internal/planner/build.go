@@ -71,7 +71,7 @@ func checks(s converge.Scope, plan step.Plan) step.Plan {
 		everywhere = everywhere || each.Host == "" && each.Restarts != ""
 	}
 	return netcheck.Plan(s, lists.Filter(s.Targets, func(t converge.Target) bool {
-		return everywhere || changed[t.Name] || netcheck.Owed(s, t)
+		return everywhere || changed[t.Name] || netcheck.Pending(s, t)
 	}))
 }
 
@@ -82,16 +82,16 @@ func withLastCheck(s converge.Scope, plan step.Plan) step.Plan {
 	if i < 0 {
 		return plan
 	}
-	restarted := step.Mark{State: "API servers restarted"}
-	plan[i].Needs = append(slices.Clone(plan[i].Needs), step.Verified)
-	plan[i].Gives = append(slices.Clone(plan[i].Gives), restarted)
+	restarted := step.Condition{State: "API servers restarted"}
+	plan[i].Requires = append(slices.Clone(plan[i].Requires), step.Verified)
+	plan[i].Provides = append(slices.Clone(plan[i].Provides), restarted)
 	return append(plan, netcheck.Again(s, s.Leader(), restarted)...)
 }
 
 // tidy deletes the tokens and the check's pods of this run, and of any that was killed.
 func tidy(s converge.Scope, plan step.Plan, wholeCluster bool) step.Plan {
 	last := step.Step{
-		Name: "tidy", Title: "delete temporary tokens and pods", Cleanup: true, Needs: []step.Mark{step.APIUp},
+		Name: "tidy", Title: "delete temporary tokens and pods", Cleanup: true, Requires: []step.Condition{step.APIUp},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.DeleteTemporaries(ctx) })
 		},
@@ -111,7 +111,7 @@ func tidy(s converge.Scope, plan step.Plan, wholeCluster bool) step.Plan {
 func requireBaseTools(plan step.Plan) {
 	for i, each := range plan {
 		if each.Host != "" && !each.Achieves(step.BaseToolsPresent) {
-			plan[i].Needs = append(slices.Clone(each.Needs), step.BaseToolsPresent.On(each.Host))
+			plan[i].Requires = append(slices.Clone(each.Requires), step.BaseToolsPresent.On(each.Host))
 		}
 	}
 }

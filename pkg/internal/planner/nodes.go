@@ -43,7 +43,7 @@ func Everything(s converge.Scope, wholeCluster bool) Work {
 	}
 	plan = append(plan, layouts.NetworkFiles(s, etcdChanges)...)
 	if s.ControlPlanesChange() {
-		plan = append(plan, apiproxy.PlanServers(s, layouts.Proxy, s.JoinedPlanes(), false)...)
+		plan = append(plan, apiproxy.PlanServers(s, layouts.Proxy, s.JoinedControlPlanes(), false)...)
 	}
 	plan = slices.Concat(plan, Network(s, wholeCluster), Etcd(s))
 	return Work{Steps: plan, WholeCluster: wholeCluster, EndsRestore: true}
@@ -51,7 +51,7 @@ func Everything(s converge.Scope, wholeCluster bool) Work {
 
 // Nodes is the steps that bring these nodes themselves into line.
 func Nodes(s converge.Scope, targets []converge.Target) step.Plan {
-	layouts, joined := adopt.For(s.Site), s.JoinedPlanes()
+	layouts, joined := adopt.For(s.Site), s.JoinedControlPlanes()
 	return converge.EachOf(targets, func(t converge.Target) step.Plan {
 		prepare := slices.Concat(
 			hostprep.PlanPackages(t), hostprep.Plan(t), hostprep.PlanInotify(t), hostprep.PlanNFTHint(t),
@@ -70,7 +70,7 @@ func Nodes(s converge.Scope, targets []converge.Target) step.Plan {
 // needsImages is false for a member whose kubelet can pull and that starts no pod in this run. There a missing image is no drift.
 func needsImages(t converge.Target, start step.Plan) bool {
 	startsPod := slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Disrupts != step.Kubelet })
-	return t.Fresh() || t.Cluster.Delivery != spec.Pulled || t.Seen.Owed[containerd.ImagesOwed] || startsPod || containerd.PauseChanges(t)
+	return t.Fresh() || t.Cluster.Delivery != spec.Pulled || t.Seen.Pending[containerd.ImagesPending] || startsPod || containerd.PauseChanges(t)
 }
 
 // Etcd is the steps for etcd as a service of the host, and for the hosts that run nothing else.

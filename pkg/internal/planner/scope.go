@@ -41,7 +41,7 @@ func Resolve(seen *observe.Snapshot, resolver *resolve.Resolver, targets []strin
 		t := converge.Target{Seen: seen.Hosts[name], Cluster: cluster, Site: seen.Site}
 		machine := seen.Machines[name]
 		isTarget := resolvable && slices.Contains(targets, name)
-		if !isTarget && preflight.Stranger(seen.Site, name) != nil {
+		if !isTarget && preflight.Untouchable(seen.Site, name) != nil {
 			continue
 		}
 		// An API server has to be told when the members of etcd change.
@@ -50,7 +50,7 @@ func Resolve(seen *observe.Snapshot, resolver *resolve.Resolver, targets []strin
 			t.Node, err = resolver.Node(cluster, machine)
 			errs = append(errs, err)
 		} else {
-			t.Node = resolver.Bystander(machine)
+			t.Node = resolver.MinimalNode(machine)
 		}
 		nodes = append(nodes, t.Node)
 		if isTarget || seen.Founding || !t.Seen.Blank() {
@@ -86,14 +86,14 @@ func linkReferences(scope converge.Scope, resolver *resolve.Resolver) {
 	}
 	for _, list := range [][]converge.Target{scope.Targets, scope.Others} {
 		for i, t := range list {
-			reference, has := byName[scope.Site.Peers[t.Name]]
+			reference, has := byName[scope.Site.References[t.Name]]
 			if !has {
 				continue
 			}
 			if t.Fresh() && len(scope.Cluster.Versions) > 0 {
 				reference.Node, _ = resolver.Node(scope.Cluster, reference.Machine) // its faults are not this host's
 			}
-			list[i].Peer = &reference
+			list[i].Reference = &reference
 		}
 	}
 }
@@ -101,7 +101,7 @@ func linkReferences(scope converge.Scope, resolver *resolve.Resolver) {
 // addJoiningServers lists the control planes and members of etcd as they will be once the targets have joined.
 func addJoiningServers(scope converge.Scope) {
 	api, etcd := &scope.Cluster.API, &scope.Cluster.Etcd
-	for _, t := range scope.JoiningPlanes() {
+	for _, t := range scope.JoiningControlPlanes() {
 		api.Servers = slices.Compact(slices.SortedFunc(slices.Values(append(api.Servers, api.At(t.AccessAddress))), netip.AddrPort.Compare))
 	}
 	for _, t := range scope.JoiningMembers() {

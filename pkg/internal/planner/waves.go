@@ -31,18 +31,20 @@ func addWaves(s converge.Scope, plan step.Plan) {
 			continue
 		}
 		wave := waveOf[each.Host]
-		each.Gives = append(slices.Clone(each.Gives), waveDone(wave))
+		each.Provides = append(slices.Clone(each.Provides), waveDone(wave))
 		if wave > 0 && each.Opens {
-			each.Needs = append(slices.Clone(each.Needs), waveDone(wave-1))
+			each.Requires = append(slices.Clone(each.Requires), waveDone(wave-1))
 		}
 	}
 }
 
-func waveDone(wave int) step.Mark { return step.Mark{State: "wave " + strconv.Itoa(wave) + " done"} }
+func waveDone(wave int) step.Condition {
+	return step.Condition{State: "wave " + strconv.Itoa(wave) + " done"}
+}
 
 // numberWaves gives each disturbed host its wave. LastSingle is the last wave before those of the healthy workers.
 func numberWaves(s converge.Scope, disturbed map[string]bool) (waveOf map[string]int, lastSingle int) {
-	var ailingWorkers, ailingPlanes, planes, workers []string
+	var ailingWorkers, ailingControlPlanes, controlPlanes, workers []string
 	allWorkers := 0
 	for i, t := range s.All() {
 		if isTarget := i < len(s.Targets); !t.ControlPlane && (isTarget || disturbed[t.Name]) {
@@ -51,10 +53,10 @@ func numberWaves(s converge.Scope, disturbed map[string]bool) (waveOf map[string
 		switch {
 		case !disturbed[t.Name]:
 		case t.Working() && t.ControlPlane:
-			planes = append(planes, t.Name)
+			controlPlanes = append(controlPlanes, t.Name)
 		case t.ControlPlane && (t.Seen.Health.Etcd || t.Seen.Health.API):
 			// Whatever else is wrong with it, its etcd member still counts for the quorum, and its API server has clients.
-			ailingPlanes = append(ailingPlanes, t.Name)
+			ailingControlPlanes = append(ailingControlPlanes, t.Name)
 		case t.Working():
 			workers = append(workers, t.Name)
 		case !t.ControlPlane && t.RunsPods():
@@ -63,7 +65,7 @@ func numberWaves(s converge.Scope, disturbed map[string]bool) (waveOf map[string
 	}
 	waveOf = map[string]int{}
 	// Those that ail go first, since the others' checks may wait for them.
-	for _, name := range slices.Concat(ailingWorkers, ailingPlanes, planes) {
+	for _, name := range slices.Concat(ailingWorkers, ailingControlPlanes, controlPlanes) {
 		waveOf[name] = len(waveOf) + 1
 	}
 	lastSingle = len(waveOf)

@@ -13,7 +13,7 @@ import (
 // Expiring warns of each of the cluster's hosts that has a certificate which has expired or soon will. Every command gives these warnings.
 func Expiring(site *facts.Site) (warnings []*fail.Problem) {
 	for _, name := range slices.Sorted(maps.Keys(site.Hosts)) {
-		if problem := expiringOn(name, site.Hosts[name]); problem != nil && Stranger(site, name) == nil {
+		if problem := expiringOn(name, site.Hosts[name]); problem != nil && Untouchable(site, name) == nil {
 			warnings = append(warnings, problem)
 		}
 	}

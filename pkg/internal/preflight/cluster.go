@@ -51,12 +51,12 @@ func founding(s converge.Scope) (problems []*fail.Problem) {
 		return nil
 	}
 	for _, t := range s.EtcdHosts() {
-		founders := strings.TrimSpace(t.Seen.Text(spec.EtcdFounders))
+		initialMembers := strings.TrimSpace(t.Seen.Text(spec.EtcdInitialMembers))
 		if !s.Cluster.Etcd.OnHost && started(t) {
-			founders = t.Seen.Founders
+			initialMembers = t.Seen.InitialMembers
 		}
-		if founders != "" && founders != s.Founders() {
-			problems = append(problems, refusal("founders-changed", t.Name, "an interrupted install started its etcd with other members: "+founders,
+		if initialMembers != "" && initialMembers != s.InitialMembers() {
+			problems = append(problems, refusal("founders-changed", t.Name, "an interrupted install started its etcd with other members: "+initialMembers,
 				"Put the groups kube_control_plane and etcd back as they were, or start over with `kubejet reset`."))
 		}
 	}
@@ -64,5 +64,5 @@ func founding(s converge.Scope) (problems []*fail.Problem) {
 }
 
 func started(t converge.Target) bool {
-	return t.Seen.StaticPod(spec.Etcd)+t.Seen.StaticPod(spec.APIServer)+t.Seen.Text(spec.EtcdFounders) != ""
+	return t.Seen.StaticPod(spec.Etcd)+t.Seen.StaticPod(spec.APIServer)+t.Seen.Text(spec.EtcdInitialMembers) != ""
 }

@@ -16,8 +16,8 @@ import (
 
 // encryption refuses whatever could leave an API server unable to read the Secrets.
 func encryption(s converge.Scope) *fail.Problem {
-	planes := slices.DeleteFunc(slices.Clone(s.Targets), func(t converge.Target) bool { return !t.ControlPlane })
-	if len(planes) == 0 || !s.Site.Manages(facts.APIFeatures) {
+	controlPlanes := slices.DeleteFunc(slices.Clone(s.Targets), func(t converge.Target) bool { return !t.ControlPlane })
+	if len(controlPlanes) == 0 || !s.Site.Manages(facts.APIFeatures) {
 		return nil
 	}
 	wanted := s.Cluster.ControlPlane.Encryption
@@ -38,7 +38,7 @@ func encryption(s converge.Scope) *fail.Problem {
 		return refusal("setting-fixed", "",
 			fmt.Sprintf("the cluster encrypts %s with %s, and what it has stored could not be read with other settings", strings.Join(held.Groups[0].Resources, ", "), held.Algorithm()),
 			"Set kube_encryption_resources and kube_encryption_algorithm back.")
-	case !done && (held == nil || s.Site.API != nil) && len(planes) < len(s.Cluster.API.Servers):
+	case !done && (held == nil || s.Site.API != nil) && len(controlPlanes) < len(s.Cluster.API.Servers):
 		return refusal("encryption-needs-all", "", "turning encryption on needs every control plane, since one without the key could read no Secret",
 			"Bring all of them up, and leave none out with --limit.")
 	}

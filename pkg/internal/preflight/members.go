@@ -15,7 +15,7 @@ import (
 // memberRole checks that a host's etcd is what the inventory takes it for. It cannot be waived.
 func memberRole(t converge.Target) *fail.Problem {
 	data := t.EtcdDir + "/member"
-	ours := t.Seen.Founders != ""
+	ours := t.Seen.InitialMembers != ""
 	if t.Cluster.Etcd.OnHost {
 		ours = slices.Contains(slices.Concat(t.Seen.Owned["etcd-install"], t.Seen.Owned[spec.Etcd]), spec.EtcdEnv)
 	}
@@ -117,7 +117,7 @@ func Restore(s converge.Scope, record facts.Record, encrypted bool) (findings Fi
 		findings.Refuse(refusal("setting-fixed", "", "kube_encrypt_secret_data is off, and the backup's Secrets are encrypted", "Set it back to true."))
 	}
 	for _, t := range s.TargetHosts() {
-		problem := cmp.Or(Stranger(s.Site, t.Name), impostor(s.Site, t.Name), role(t))
+		problem := cmp.Or(Untouchable(s.Site, t.Name), impostor(s.Site, t.Name), role(t))
 		if foreign := memberRole(t); problem == nil && foreign != nil && foreign.ID == "other-etcd" {
 			problem = foreign
 		}

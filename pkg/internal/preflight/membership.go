@@ -15,7 +15,7 @@ import (
 // The checks of this file guard against harm to a cluster, and cannot be waived.
 
 // Stranger is the refusal for a host that kubejet must not touch: one of another cluster, or one that a newer kubejet wrote to.
-func Stranger(site *facts.Site, name string) *fail.Problem {
+func Untouchable(site *facts.Site, name string) *fail.Problem {
 	host := site.Hosts[name]
 	if host.Format > facts.Format {
 		return refusal("newer-format", name, "a newer kubejet manages this host", "Use that version.")
@@ -50,7 +50,7 @@ func Ownership(site *facts.Site, controlPlanes []string) *fail.Problem {
 		if host == nil || host.Cluster() == "" && !host.Joined() {
 			continue
 		}
-		if host.Founders != "" || host.Stage == facts.Leaving {
+		if host.InitialMembers != "" || host.Stage == facts.Leaving {
 			return nil
 		}
 		member = name
@@ -82,7 +82,7 @@ func split(site *facts.Site, controlPlanes []string) *fail.Problem {
 // Membership checks that each target is what the inventory takes it for.
 func Membership(s converge.Scope) (findings Findings) {
 	for _, t := range s.TargetHosts() {
-		if problem := cmp.Or(Stranger(s.Site, t.Name), impostor(s.Site, t.Name), OtherRuntime(s.Site, t.Name), restoring(s.Site, t.Name), role(t), memberRole(t), identity(t)); problem != nil {
+		if problem := cmp.Or(Untouchable(s.Site, t.Name), impostor(s.Site, t.Name), OtherRuntime(s.Site, t.Name), restoring(s.Site, t.Name), role(t), memberRole(t), identity(t)); problem != nil {
 			findings.Refusals = append(findings.Refusals, problem)
 		}
 	}
@@ -109,11 +109,11 @@ func impostor(site *facts.Site, name string) *fail.Problem {
 }
 
 func role(t converge.Target) *fail.Problem {
-	isControlPlane := t.Seen.Founders != "" || t.Object() != nil && t.Object().ControlPlane
+	isControlPlane := t.Seen.InitialMembers != "" || t.Object() != nil && t.Object().ControlPlane
 	switch {
 	case t.Seen.Stage == facts.Leaving:
 		return refusal("removal-unfinished", t.Name, "its removal was interrupted", "Finish that first: run `kubejet node remove "+t.Name+"` or `kubejet reset` again.")
-	case t.ControlPlane && t.Seen.Founders == "" && (!t.Fresh() || t.Seen.Stage == facts.Joining):
+	case t.ControlPlane && t.Seen.InitialMembers == "" && (!t.Fresh() || t.Seen.Stage == facts.Joining):
 		return refusal("role-changed", t.Name, "it is a worker, and the inventory now lists it as a control plane",
 			fmt.Sprintf("Run `kubejet node remove %s` with the inventory as it was, then add it as a control plane.", t.Name))
 	case !t.ControlPlane && isControlPlane:

@@ -49,25 +49,25 @@ func passages(s converge.Scope) (needed []passage) {
 			}
 		}
 	}
-	planes := s.ControlPlanes()
+	controlPlanes := s.ControlPlanes()
 	for _, t := range s.Targets {
 		if !t.Fresh() {
 			continue
 		}
-		for _, plane := range planes {
-			add(plane, t, spec.KubeletPort)
+		for _, controlPlane := range controlPlanes {
+			add(controlPlane, t, spec.KubeletPort)
 			if t.ControlPlane {
-				add(plane, t, api.Port)
+				add(controlPlane, t, api.Port)
 			}
 			// Also with a balancer: the API's own Service leads straight to the control planes.
-			add(t, plane, api.Port)
+			add(t, controlPlane, api.Port)
 		}
 	}
 	isNew := func(t converge.Target) bool {
 		return t.Seen.Blank() && slices.ContainsFunc(s.TargetHosts(), func(other converge.Target) bool { return other.Name == t.Name })
 	}
 	for _, member := range s.EtcdHosts() {
-		for _, client := range slices.Concat(planes, s.EtcdHosts()) {
+		for _, client := range slices.Concat(controlPlanes, s.EtcdHosts()) {
 			if isNew(member) || isNew(client) {
 				add(client, member, spec.EtcdClientPort)
 			}

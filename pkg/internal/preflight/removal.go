@@ -37,11 +37,11 @@ func wrongHost(site *facts.Site, name string) *fail.Problem {
 	if seen == nil {
 		return nil
 	}
-	if problem := cmp.Or(Stranger(site, name), Unvouched(site, name), impostor(site, name), OtherRuntime(site, name)); problem != nil {
+	if problem := cmp.Or(Untouchable(site, name), Unvouched(site, name), impostor(site, name), OtherRuntime(site, name)); problem != nil {
 		return problem
 	}
 	// A control plane's host names itself in its member list.
-	if (seen.Founders == "" || strings.Contains(","+seen.Founders, ","+name+"=")) && (node == nil || isHostOf(node, seen)) {
+	if (seen.InitialMembers == "" || strings.Contains(","+seen.InitialMembers, ","+name+"=")) && (node == nil || isHostOf(node, seen)) {
 		return nil
 	}
 	return refusal("wrong-host", name, "the host at its address is not the one that this Node runs on",

@@ -60,8 +60,8 @@ type need struct {
 
 // Sources makes sure that all which the plan needs can be had: each file is fetched and verified, each image is
 // looked up once for the hosts that share a way to it, and each host tries each of its registries. Steps with a trial of their own run it.
-// What a new or broken node cannot get is copied from one of the peers, which are looked for only then.
-func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env, peers func() []Peer) error {
+// What a new or broken node cannot get is copied from one of the donors, which are looked for only then.
+func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env, donors func() []Donor) error {
 	q := &inquiry{asked: map[string]bool{}}
 	q.group.SetLimit(parallelRequests)
 	targets := map[string]converge.Target{}
@@ -79,7 +79,7 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 		}
 		for _, image := range each.Pulls {
 			registry, _, _ := artifact.Locate(image.Source())
-			key := image.String() + " " + t.Seen.Arch() + " " + t.Vantage(env).Way(registry)
+			key := image.String() + " " + t.Seen.Arch() + " " + t.Origin(env).Way(registry)
 			needs = append(needs, need{Target: t, onHost: onHost, image: image, key: key, registry: t.Name + " " + registry})
 		}
 		if each.Try != nil {
@@ -97,7 +97,7 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 	}
 	_ = q.group.Wait() // the answers are in the inquiry
 
-	outcomes := copyLacking(ctx, q, needs, env, peers)
+	outcomes := copyLacking(ctx, q, needs, env, donors)
 	problems := reportCopies(q, needs, outcomes, env)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -116,15 +116,15 @@ func (q *inquiry) ask(ctx context.Context, s converge.Scope, n need, env step.En
 	}
 	switch {
 	case n.file.Name != "":
-		q.once(func() error { return env.Store.Fetch(ctx, n.file, via.Vantage(env)) }, n.key)
+		q.once(func() error { return env.Store.Fetch(ctx, n.file, via.Origin(env)) }, n.key)
 	case s.Cluster.Delivery != spec.Pulled:
-		q.once(func() error { return env.Store.FetchImage(ctx, n.image, n.Seen.Arch(), via.Vantage(env)) }, n.key)
-	// A host that has yet to get curl leaves the question to its peers.
+		q.once(func() error { return env.Store.FetchImage(ctx, n.image, n.Seen.Arch(), via.Origin(env)) }, n.key)
+	// A host that has yet to get curl leaves the question to its donors.
 	case !n.Seen.Tools["curl"]:
 	case q.asked[n.key]:
-		q.once(func() error { return n.Vantage(env).Reach(ctx, n.image.Source()) }, n.registry)
+		q.once(func() error { return n.Origin(env).Reach(ctx, n.image.Source()) }, n.registry)
 	default:
-		q.once(func() error { return env.Store.FindImage(ctx, n.image.Source(), n.Seen.Arch(), n.Vantage(env)) }, n.key, n.registry)
+		q.once(func() error { return env.Store.FindImage(ctx, n.image.Source(), n.Seen.Arch(), n.Origin(env)) }, n.key, n.registry)
 	}
 }
 

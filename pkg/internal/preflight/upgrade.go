@@ -51,8 +51,8 @@ func Versions(s converge.Scope) (findings Findings) {
 	return findings
 }
 
-// Landing checks that members can run the cluster's version. It repeats checks that otherwise concern only new hosts.
-func Landing(s converge.Scope, waived []string) (findings Findings) {
+// NodeUpgrade checks that members can run the cluster's version. It repeats checks that otherwise concern only new hosts.
+func NodeUpgrade(s converge.Scope, waived []string) (findings Findings) {
 	for _, t := range s.Targets {
 		findings.report("cgroup-v1", t.Name, cgroups(t), waived)
 		if t.Cluster.Version.AtLeast(1, 26) && !t.Runtime.Version.AtLeast(1, 6) {

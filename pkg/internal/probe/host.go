@@ -27,15 +27,15 @@ import (
 // Limit bounds one look at a host or at the API.
 const Limit = 90 * time.Second
 
-// PeerSysctls are those that kubespray sets beyond ours. With protectKernelDefaults the kubelet does not start without the first six.
-// They are read on every host, since whether it takes them from a peer is known only afterwards.
-var PeerSysctls = strings.Fields(`kernel.panic kernel.panic_on_oops vm.overcommit_memory vm.panic_on_oom kernel.keys.root_maxkeys kernel.keys.root_maxbytes
+// ReferenceSysctls are those that kubespray sets beyond ours. With protectKernelDefaults the kubelet does not start without the first six.
+// They are read on every host, since whether it takes them from a reference node is known only afterwards.
+var ReferenceSysctls = strings.Fields(`kernel.panic kernel.panic_on_oops vm.overcommit_memory vm.panic_on_oom kernel.keys.root_maxkeys kernel.keys.root_maxbytes
 	net.ipv4.ip_local_reserved_ports fs.inotify.max_user_instances`)
 
 // Host learns a host's state in one round trip.
 func Host(ctx context.Context, host remote.Runner, machine *spec.Machine) (*facts.Host, error) {
 	args := []string{machine.BinDir, machine.ProxyDir, machine.EtcdDir, machine.StorageDir, machine.APIEndpoint.String()}
-	for _, key := range slices.AppendSeq(slices.Clone(PeerSysctls), maps.Keys(machine.Sysctls)) {
+	for _, key := range slices.AppendSeq(slices.Clone(ReferenceSysctls), maps.Keys(machine.Sysctls)) {
 		args = append(args, spec.SysctlPath(key))
 	}
 	asked := time.Now()
@@ -88,9 +88,9 @@ func parse(out string, controlPlane bool, asked, answered time.Time) (*facts.Hos
 	system := seen.pairs("system")
 	host := &facts.Host{
 		System: parseSystem(seen, asked, answered), Network: parseNetwork(seen),
-		Format: number(system["format"]), Stage: facts.Stage(system["stage"]), Founders: system["founders"], LockHolder: system["lock"],
+		Format: number(system["format"]), Stage: facts.Stage(system["stage"]), InitialMembers: system["founders"], LockHolder: system["lock"],
 		Builder: facts.Builder(system["builder"]), EtcdRecord: facts.ParseEtcdRecord(system["etcd-record"]), FailedTimers: seen["failed-timers"],
-		Owed: seen.set("owed"), Owned: parseOwned(seen["owned"]), Files: files, Present: seen.set("present"),
+		Pending: seen.set("owed"), Owned: parseOwned(seen["owned"]), Files: files, Present: seen.set("present"),
 		Programs: parsePrograms(seen["programs"]), Images: seen.set("images"), Units: parseUnits(seen["units"]),
 		Health: parseHealth(seen["health"], controlPlane), Staged: seen.set("staged"), Processes: parseProcesses(seen["processes"]),
 		Certificates: parseCertificates(files, seen["certificates"], seen["named-certificates"]),

@@ -82,8 +82,8 @@ func TestParse(t *testing.T) {
 				Listening:  map[int]string{2049: "another program", 6443: "kube-apiserver"},
 				ResolvConf: "/etc/resolv.conf", Resolvers: []netip.Addr{address("192.0.2.53"), address("2001:db8::53")},
 			},
-			Stage: facts.Member, Format: 1, Founders: "cp1=https://192.0.2.11:2380", LockHolder: "`kubejet apply` by ann on desk",
-			Owed: map[string]bool{"check": true}, Owned: map[string][]string{"registries": {"/etc/containerd/certs.d/mirror:5000/hosts.toml"}},
+			Stage: facts.Member, Format: 1, InitialMembers: "cp1=https://192.0.2.11:2380", LockHolder: "`kubejet apply` by ann on desk",
+			Pending: map[string]bool{"check": true}, Owned: map[string][]string{"registries": {"/etc/containerd/certs.d/mirror:5000/hosts.toml"}},
 			Programs: map[string]facts.Program{"runc": {Checksum: "sha256:aa", Version: "1.3.6", Damaged: []string{"/usr/local/bin/runc"}}},
 			Images:   map[string]bool{"registry.k8s.io/pause:3.10": true}, Present: map[string]bool{spec.AdminConf: true},
 			Units: map[string]facts.Unit{

@@ -95,7 +95,7 @@ func (s *Resolver) hasAddonsDir() bool {
 	return s.inv.hasAddons
 }
 
-// addHelm leaves a foreign cluster that has the program to the tool that put it there.
+// addHelm leaves an adopted cluster that has the program to the tool that put it there.
 func (s *Resolver) addHelm(r *reader, programs *spec.Programs) {
 	if !s.inv.turnedOn(r, "helm_enabled") || slices.ContainsFunc(s.inv.ControlPlanes(), func(name string) bool {
 		return s.site.Hosts[name] != nil && s.site.Hosts[name].Programs["helm"].Dir != ""
@@ -105,8 +105,8 @@ func (s *Resolver) addHelm(r *reader, programs *spec.Programs) {
 	programs.Helm = r.artifact(file{"helm", "helm_version", "helm_download_url", "helm_archive_checksum", "helm_archive_checksums"}, r.text("image_arch"))
 }
 
-// AddonCargo gives the add-ons with their images' public names, and a node whose settings say how to get those.
-func (inv *Inventory) AddonCargo(site Site, public bool) (spec.Addons, *spec.Node, error) {
+// AddonArtifacts gives the add-ons with their images' public names, and a node whose settings say how to get those.
+func (inv *Inventory) AddonArtifacts(site Site, public bool) (spec.Addons, *spec.Node, error) {
 	forced := map[string]string{}
 	if public {
 		r := inv.common()

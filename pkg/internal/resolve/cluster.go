@@ -84,7 +84,7 @@ func (r *reader) network() spec.Network {
 		r.addIPv6(&network)
 	}
 	if !r.manages(facts.PodNetwork) {
-		r.foreignNetwork(&network)
+		r.adoptedNetwork(&network)
 	} else {
 		r.addPlugin(&network)
 	}

@@ -38,7 +38,7 @@ func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPla
 		}
 		for pod, component := range plane.Components {
 			maps.DeleteFunc(component.Args, func(flag, value string) bool { return pods[pod].Args[flag] != value })
-			maps.DeleteFunc(component.SaidArgs, func(flag, value string) bool { return pods[pod].SaidArgs[flag] != value })
+			maps.DeleteFunc(component.ExplicitArgs, func(flag, value string) bool { return pods[pod].ExplicitArgs[flag] != value })
 		}
 	}
 	return plane
@@ -65,11 +65,13 @@ func (r *reader) certificateSettings(plane *spec.ControlPlane, version spec.Vers
 
 // pods are the static pods as this host's variables have them.
 func (r *reader) pods(version spec.Version) map[string]spec.Component {
-	plain := func(pod string) spec.Component { return spec.Component{Args: r.flags(pod), SaidArgs: r.saidFlags(pod)} }
+	plain := func(pod string) spec.Component {
+		return spec.Component{Args: r.flags(pod), ExplicitArgs: r.explicitFlags(pod)}
+	}
 	server := r.ifManaged(facts.APIFeatures).apiServer(version)
-	server.SaidArgs = r.saidFlags(spec.APIServer)
+	server.ExplicitArgs = r.explicitFlags(spec.APIServer)
 	pods := map[string]spec.Component{
-		spec.Etcd:      {Args: r.etcdFlags(), SaidArgs: r.etcdFlags()},
+		spec.Etcd:      {Args: r.etcdFlags(), ExplicitArgs: r.etcdFlags()},
 		spec.APIServer: r.component(server, "kube_kubeadm_apiserver_extra_args", "apiserver_extra_volumes", "kube_apiserver_feature_gates"),
 		spec.ControllerManager: r.component(plain(spec.ControllerManager),
 			"kube_kubeadm_controller_extra_args", "controller_manager_extra_volumes", "kube_controller_feature_gates"),
@@ -145,12 +147,12 @@ func (r *reader) component(component spec.Component, argsVariable, volumesVariab
 	for name, on := range r.gates(gatesVariable) {
 		gates = append(gates, fmt.Sprintf("%s=%t", name, on))
 	}
-	set := func(flag, value string) { component.Args[flag], component.SaidArgs[flag] = value, value }
+	set := func(flag, value string) { component.Args[flag], component.ExplicitArgs[flag] = value, value }
 	if slices.Sort(gates); len(gates) > 0 {
 		set("feature-gates", strings.Join(gates, ","))
 	}
 	if set("profiling", strconv.FormatBool(r.flag("kube_profiling"))); !r.defined("kube_profiling") {
-		delete(component.SaidArgs, "profiling")
+		delete(component.ExplicitArgs, "profiling")
 	}
 	for name, value := range r.table(argsVariable) {
 		set(strings.TrimLeft(name, "-"), value)
@@ -174,7 +176,7 @@ func (r *reader) component(component spec.Component, argsVariable, volumesVariab
 			return own.MountPath == volume.MountPath || own.IsFile && !written && strings.HasPrefix(own.MountPath, path.Clean(volume.MountPath)+"/")
 		})
 		mount := spec.Volume{Name: volume.Name, HostPath: volume.HostPath, MountPath: volume.MountPath, ReadOnly: bool(readOnly)}
-		component.Volumes, component.SaidVolumes = append(component.Volumes, mount), append(component.SaidVolumes, mount)
+		component.Volumes, component.ExplicitVolumes = append(component.Volumes, mount), append(component.ExplicitVolumes, mount)
 	}
 	return component
 }

@@ -52,8 +52,8 @@ func (inv *Inventory) Sysctl(name, key string) string {
 	return inv.reader(inv.source.Host(name).WithFacts(assumedFacts())).sysctls()[key]
 }
 
-// Stranger is a Machine for a host that is gone from the inventory, reached as its former peers are. Of former, only the name and roles count.
-func (inv *Inventory) Stranger(former spec.Machine, address string) (*spec.Machine, error) {
+// UnlistedMachine is a Machine for a host that is gone from the inventory, reached as hosts of its former roles are. Of former, only the name and roles count.
+func (inv *Inventory) UnlistedMachine(former spec.Machine, address string) (*spec.Machine, error) {
 	peer := inv.names[len(inv.names)-1]
 	if former.ControlPlane {
 		peer = inv.names[0]

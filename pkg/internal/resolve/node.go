@@ -24,8 +24,8 @@ var clusterWide = []string{
 // clusterWideSwitches are the same among the variables that are true or false.
 var clusterWideSwitches = []string{"ipv6_stack", "enable_nodelocaldns", "loadbalancer_apiserver_localhost", "kubelet_rotate_server_certificates"}
 
-// Bystander is as much of a node as an operation needs that does not set it up.
-func (s *Resolver) Bystander(machine *spec.Machine) *spec.Node {
+// MinimalNode is as much of a node as an operation needs that does not set it up.
+func (s *Resolver) MinimalNode(machine *spec.Machine) *spec.Node {
 	node := &spec.Node{Machine: machine}
 	if view := s.views[machine.Name]; view != nil {
 		node.Address, node.AccessAddress = s.addresses(s.inv.reader(view))

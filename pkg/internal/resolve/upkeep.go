@@ -19,8 +19,8 @@ func (s *Resolver) Upkeep(name string) (spec.Upkeep, error) {
 	upkeep := spec.Upkeep{
 		Drain: r.drain(), SkipDrain: !r.flag("drain_nodes"), AlwaysDrain: r.flag("upgrade_node_always_cordon"),
 		StayCordoned: !r.flag("upgrade_node_uncordon_after_drain_failure"), GoOnUndrained: !r.flag("upgrade_node_fail_if_drain_fails"),
-		Before: spec.Interlude{Confirm: r.flag("upgrade_node_confirm"), Pause: r.duration("upgrade_node_pause_seconds")},
-		After:  spec.Interlude{Confirm: r.flag("upgrade_node_post_upgrade_confirm"), Pause: r.duration("upgrade_node_post_upgrade_pause_seconds")},
+		Before: spec.Hooks{Confirm: r.flag("upgrade_node_confirm"), Pause: r.duration("upgrade_node_pause_seconds")},
+		After:  spec.Hooks{Confirm: r.flag("upgrade_node_post_upgrade_confirm"), Pause: r.duration("upgrade_node_post_upgrade_pause_seconds")},
 	}
 	upkeep.Before.Hooks, upkeep.After.Hooks = r.hooks()
 	upkeep.Drain.Selector = r.text("drain_pod_selector")

@@ -28,9 +28,9 @@ func (inv *Inventory) CheckVariables(names []string, purpose Purpose) (warnings 
 	return inv.CheckVariablesOn(&facts.Site{}, names, purpose)
 }
 
-// CheckVariablesOn passes over what a foreign cluster has already, and its new nodes get from their peers.
+// CheckVariablesOn passes over what an adopted cluster has already, and its new nodes get from their reference nodes.
 func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose Purpose) (warnings []*fail.Problem, err error) {
-	a := &audit{inv: inv, purpose: purpose, foreign: site.Foreign(), settled: map[setting]bool{}, different: map[string]bool{}}
+	a := &audit{inv: inv, purpose: purpose, foreign: site.Adopted(), settled: map[setting]bool{}, different: map[string]bool{}}
 	hosts := names
 	if purpose != Joining {
 		// The cluster's settings come from the control planes, whichever hosts a run is limited to.
@@ -90,7 +90,7 @@ func (a *audit) check(host *inventory.Host, name string) {
 func (a *audit) checkValue(host *inventory.Host, name string, rule *spec.VariableRule) {
 	accepted, class := rule.Accepted(name), rule.Class
 	if a.foreign && class == spec.Refused {
-		if class = rule.Foreign; class == "" {
+		if class = rule.Adopted; class == "" {
 			return
 		}
 	}

@@ -48,7 +48,7 @@ func (a *audit) checkMembers(names []string) {
 	const reflectors = "calico_rr"
 	concerned := func(host *inventory.Host) bool { return a.purpose != Joining || slices.Contains(names, host.Name()) }
 	for _, host := range a.inv.source.Group(reflectors) {
-		// A foreign cluster keeps the reflectors that it has.
+		// An adopted cluster keeps the reflectors that it has.
 		if concerned(host) && (!a.foreign || a.purpose != Applying && slices.Contains(names, host.Name())) {
 			a.refuse(setting{reflectors, host.Position()}, host.Name()+" is in the group calico_rr, but this version sets up no route reflector",
 				"Take it out of the group.")
@@ -75,7 +75,7 @@ func (a *audit) checkMembers(names []string) {
 	}
 }
 
-// checkRouters is for a foreign cluster, whose Calico objects kubejet leaves alone.
+// checkRouters is for an adopted cluster, whose Calico objects kubejet leaves alone.
 func (a *audit) checkRouters(host *inventory.Host, joins bool) {
 	const name = "peer_with_router"
 	if joins && a.inv.reader(host).flag(name) {

@@ -14,7 +14,7 @@ import (
 )
 
 // Resolver gives the wanted state in the light of what was seen: a running cluster keeps the versions that the
-// inventory leaves unsaid, and a host's facts fill its templates.
+// inventory does not set, and a host's facts fill its templates.
 //
 // Its methods return a value even with an error, as far as it could be resolved,
 // so that a broken setting does not stop an operation that has no use for it.
@@ -43,10 +43,10 @@ func (inv *Inventory) Resolver(site *facts.Site, forWorkers bool) *Resolver {
 	return resolver
 }
 
-// ResolverAt takes the versions that the inventory leaves unsaid from unsaid, and those in forced whatever it says.
-func (inv *Inventory) ResolverAt(site *facts.Site, unsaid, forced map[string]string) *Resolver {
+// ResolverAt takes the versions that the inventory does not set from defaults, and those in forced whatever it says.
+func (inv *Inventory) ResolverAt(site *facts.Site, defaults, forced map[string]string) *Resolver {
 	versions := map[string]any{
-		"_kubejet_running": untyped(unsaid), "_kubejet_images": untyped(site.Record.Images),
+		"_kubejet_running": untyped(defaults), "_kubejet_images": untyped(site.Record.Images),
 		"_kubejet_defaults": site.Defaults(), "_kubejet_checksums": strings.Join(site.Record.Checksums, "\n"),
 	}
 	for name, version := range forced {
@@ -66,8 +66,8 @@ func (inv *Inventory) ResolverAt(site *facts.Site, unsaid, forced map[string]str
 			known[name]["_kubejet_static_from"] = staticFrom(site, seen)
 		}
 		maps.Copy(known[name], versions)
-		if site.Foreign() {
-			maps.Copy(known[name], inv.foundSettings(site, name, unsaid))
+		if site.Adopted() {
+			maps.Copy(known[name], inv.foundSettings(site, name, defaults))
 		}
 	}
 	return &Resolver{inv: inv, site: site, views: inv.source.WithFacts(known, slices.Collect(maps.Keys(forced))...)}
@@ -133,8 +133,8 @@ func (s *Resolver) apiServers(api spec.API) []netip.AddrPort {
 	for _, name := range s.inv.ControlPlanes() {
 		seen := s.site.Hosts[name]
 		own, access := s.addresses(s.reader(name))
-		_, isListed := s.site.PlaneMembers().Of(name, own)
-		if s.site.API == nil || addresses[name].IsValid() || seen != nil && seen.Cluster() != "" && (s.site.PlaneMembers() == nil || isListed) {
+		_, isListed := s.site.ControlPlaneMembers().Of(name, own)
+		if s.site.API == nil || addresses[name].IsValid() || seen != nil && seen.Cluster() != "" && (s.site.ControlPlaneMembers() == nil || isListed) {
 			addresses[name] = access
 		}
 	}

@@ -31,7 +31,7 @@ func written(steps []Step) string {
 }
 
 func TestRoute(t *testing.T) {
-	for _, test := range []struct{ planes, oldest, goal, want string }{
+	for _, test := range []struct{ controlPlanes, oldest, goal, want string }{
 		{"1.34.1", "1.34.1", "1.34.1", "1.34.1!"},
 		{"1.34.1", "1.34.1", "1.34.3", "1.34.1 1.34.3!"},
 		{"1.31.4", "1.31.4", "1.34.3", "1.31.4 1.32.3 1.33.11 1.34.3!"},
@@ -39,7 +39,7 @@ func TestRoute(t *testing.T) {
 		{"1.33.4", "1.30.3", "1.34.3", "1.33.4! 1.34.3!"},
 		{"1.22.4", "1.22.4", "1.27.1", "1.22.4 1.23.16 1.24.17! 1.25.16 1.26.15! 1.27.1!"},
 	} {
-		same(t, test.planes+" to "+test.goal, written(Plan(Step{Version: v(test.planes)}, v(test.oldest), v(test.goal), []spec.Version{v("1.32.3")})), test.want)
+		same(t, test.controlPlanes+" to "+test.goal, written(Plan(Step{Version: v(test.controlPlanes)}, v(test.oldest), v(test.goal), []spec.Version{v("1.32.3")})), test.want)
 	}
 }
 

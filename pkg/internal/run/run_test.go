@@ -22,10 +22,10 @@ import (
 
 var errBroken = errors.New("broken")
 
-func marks(list string) (all []step.Mark) {
+func conditions(list string) (all []step.Condition) {
 	for word := range strings.FieldsSeq(list) {
 		state, host, _ := strings.Cut(word, "@")
-		all = append(all, step.Mark{State: state, Host: host})
+		all = append(all, step.Condition{State: state, Host: host})
 	}
 	return all
 }
@@ -69,41 +69,41 @@ func TestExecute(t *testing.T) {
 		code, warnings int
 	}{
 		{name: "a step starts when its own marks are there", want: "done@2 done@1 done@5", plan: step.Plan{
-			{Needs: marks("up@a"), Run: second}, {Gives: marks("up@a"), Run: second}, {Gives: marks("up@b"), Run: takes(5, nil)},
+			{Requires: conditions("up@a"), Run: second}, {Provides: conditions("up@a"), Run: second}, {Provides: conditions("up@b"), Run: takes(5, nil)},
 		}},
 		{name: "a plain mark stands for every host", want: "done@6 done@1 done@5", plan: step.Plan{
-			{Needs: marks("up"), Run: second}, {Gives: marks("up@a"), Run: second}, {Gives: marks("up@b"), Run: takes(5, nil)},
+			{Requires: conditions("up"), Run: second}, {Provides: conditions("up@a"), Run: second}, {Provides: conditions("up@b"), Run: takes(5, nil)},
 		}},
-		{name: "a mark that nothing gives is true", want: "done@1", plan: step.Plan{{Needs: marks("up"), Run: second}}},
+		{name: "a mark that nothing gives is true", want: "done@1", plan: step.Plan{{Requires: conditions("up"), Run: second}}},
 		{name: "a failure skips Needs and not After", want: "failed@1 skipped skipped done@2 done@5", code: 1, plan: step.Plan{
-			{Gives: marks("a"), Run: broken}, {Needs: marks("a"), Gives: marks("b"), Run: second}, {Needs: marks("b"), Run: second},
-			{After: marks("b"), Run: second}, {Run: takes(5, nil)},
+			{Provides: conditions("a"), Run: broken}, {Requires: conditions("a"), Provides: conditions("b"), Run: second}, {Requires: conditions("b"), Run: second},
+			{After: conditions("b"), Run: second}, {Run: takes(5, nil)},
 		}},
 		{name: "an optional failure is a warning", want: "failed@1 done@2", warnings: 1, plan: step.Plan{
-			{Optional: true, Gives: marks("a"), Run: broken}, {After: marks("a"), Run: second},
+			{Optional: true, Provides: conditions("a"), Run: broken}, {After: conditions("a"), Run: second},
 		}},
 		{name: "cleanup comes last, even after a failure", want: "done@4 skipped failed@1 done@3", code: 1, plan: step.Plan{
-			{Cleanup: true, Run: second}, {Cleanup: true, Needs: marks("a"), Run: second}, {Gives: marks("a"), Run: broken}, {Run: takes(3, nil)},
+			{Cleanup: true, Run: second}, {Cleanup: true, Requires: conditions("a"), Run: second}, {Provides: conditions("a"), Run: broken}, {Run: takes(3, nil)},
 		}},
 		{name: "forks count hosts, not steps", forks: 2, want: "done@1 done@1 done@3 done@2 done@1", plan: step.Plan{
 			{Host: "a", Run: second}, {Host: "a", Run: second}, {Host: "b", Run: takes(3, nil)}, {Host: "c", Run: second}, {Run: second},
 		}},
 		{name: "a stop lets commands finish, ends waits and cleans up", stop: true, want: "done@3 skipped skipped done@4", code: 1, plan: step.Plan{
-			{Gives: marks("a"), Run: takes(3, nil)}, {Needs: marks("a"), Run: second}, {Run: waitsInVain}, {Cleanup: true, Run: second},
+			{Provides: conditions("a"), Run: takes(3, nil)}, {Requires: conditions("a"), Run: second}, {Run: waitsInVain}, {Cleanup: true, Run: second},
 		}},
 		{name: "a stop during the last step changes nothing", stop: true, want: "done@3", plan: step.Plan{{Run: takes(3, nil)}}},
 		{name: "cleanup outlives a timeout", deadline: true, want: "failed@1 done@1", code: 1, plan: step.Plan{
 			{Run: waitsInVain}, {Cleanup: true, Run: func(ctx context.Context, _ *step.Job) error { return ctx.Err() }},
 		}},
 		{name: "a pause finishes the open node and opens no other", pause: true, want: "done@3 done@4 skipped skipped", code: 6, plan: step.Plan{
-			{Host: "a", Opens: true, Gives: marks("a"), Run: takes(3, nil)}, {Host: "a", Opens: true, Needs: marks("a"), Run: second},
-			{Host: "b", Opens: true, Needs: marks("a"), Gives: marks("b"), Run: second}, {Host: "b", Needs: marks("b"), Run: second},
+			{Host: "a", Opens: true, Provides: conditions("a"), Run: takes(3, nil)}, {Host: "a", Opens: true, Requires: conditions("a"), Run: second},
+			{Host: "b", Opens: true, Requires: conditions("a"), Provides: conditions("b"), Run: second}, {Host: "b", Requires: conditions("b"), Run: second},
 		}},
 		{name: "a failure outranks a pause", pause: true, want: "failed@3 skipped", code: 1, plan: step.Plan{
-			{Gives: marks("a"), Run: takes(3, errBroken)}, {Host: "b", Opens: true, After: marks("a"), Run: second},
+			{Provides: conditions("a"), Run: takes(3, errBroken)}, {Host: "b", Opens: true, After: conditions("a"), Run: second},
 		}},
 		{name: "a circle runs nothing", code: 1, plan: step.Plan{
-			{Run: second}, {Needs: marks("a"), Gives: marks("b"), Run: second}, {After: marks("b"), Gives: marks("a"), Run: second},
+			{Run: second}, {Requires: conditions("a"), Provides: conditions("b"), Run: second}, {After: conditions("b"), Provides: conditions("a"), Run: second},
 		}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -176,13 +176,13 @@ func randomPlan(random *rand.Rand) (plan step.Plan) {
 	for range 1 + random.IntN(25) {
 		level, host := random.IntN(levels), func() string { return []string{"", "a", "b", "c", "d"}[random.IntN(5)] }
 		each := step.Step{Host: host(), Run: takes(time.Duration(1+random.IntN(4)), nil)}
-		each.Gives = []step.Mark{{State: fmt.Sprint(level), Host: each.Host}}
+		each.Provides = []step.Condition{{State: fmt.Sprint(level), Host: each.Host}}
 		for below := range level {
-			switch mark := (step.Mark{State: fmt.Sprint(below), Host: host()}); random.IntN(3) {
+			switch condition := (step.Condition{State: fmt.Sprint(below), Host: host()}); random.IntN(3) {
 			case 0:
-				each.Needs = append(each.Needs, mark)
+				each.Requires = append(each.Requires, condition)
 			case 1:
-				each.After = append(each.After, mark)
+				each.After = append(each.After, condition)
 			}
 		}
 		if random.IntN(8) == 0 {
@@ -193,8 +193,8 @@ func randomPlan(random *rand.Rand) (plan step.Plan) {
 	return plan
 }
 
-func gives(giver step.Step, wanted []step.Mark) bool {
-	return slices.Contains(wanted, giver.Gives[0]) || slices.Contains(wanted, giver.Gives[0].On(""))
+func provides(giver step.Step, wanted []step.Condition) bool {
+	return slices.Contains(wanted, giver.Provides[0]) || slices.Contains(wanted, giver.Provides[0].On(""))
 }
 
 func TestRandomGraphs(t *testing.T) {
@@ -210,10 +210,10 @@ func TestRandomGraphs(t *testing.T) {
 					want = event.Failed
 				}
 				for j, other := range plan {
-					if gives(other, each.Needs) && outcomes[j].Result != event.Done {
+					if provides(other, each.Requires) && outcomes[j].Result != event.Done {
 						want = event.Skipped
 					}
-					if outcomes[i].Result != event.Skipped && gives(other, slices.Concat(each.Needs, each.After)) && outcomes[j].Ended > began {
+					if outcomes[i].Result != event.Skipped && provides(other, slices.Concat(each.Requires, each.After)) && outcomes[j].Ended > began {
 						t.Errorf("seed %d: step %d began before step %d ended", seed, i, j)
 					}
 					if other.Host != "" && outcomes[j].Ended-outcomes[j].Took <= began && began < outcomes[j].Ended {

@@ -31,7 +31,7 @@ type Artifact struct {
 	URLVariable, ChecksumVariable string
 }
 
-// NoChecksum begins the Checksum of a release that a foreign cluster runs and the catalogue lacks. It can only be copied from a peer.
+// NoChecksum begins the Checksum of a release that an adopted cluster runs and the catalogue lacks. It can only be copied from another node.
 const NoChecksum = "none:"
 
 // Verifiable reports whether the file's checksum is known.

@@ -11,7 +11,7 @@ type Cluster struct {
 	Name    string
 	Version Version
 	// Versions holds the resolved version variables. The control planes keep a copy, so that a version which
-	// the inventory leaves unsaid stays as it is under a kubejet with a newer catalogue.
+	// the inventory does not set stays as it is under a kubejet with a newer catalogue.
 	Versions map[string]string
 	// Defaults is the revision of kubejet's defaults that the cluster has.
 	Defaults int

@@ -34,7 +34,7 @@ type ControlPlane struct {
 	CertificateLife, CALife time.Duration
 	// RenewAt is a systemd calendar at which each control plane renews its certificates, or "".
 	RenewAt string
-	// FoundKeys is where the API servers of a foreign cluster have their encryption config, if that is not the usual place.
+	// FoundKeys is where the API servers of an adopted cluster have their encryption config, if that is not the usual place.
 	FoundKeys string
 }
 
@@ -63,9 +63,9 @@ type Component struct {
 	// Files are written on each control plane before the pod starts.
 	Files   []PodFile
 	Patches []Patch
-	// SaidArgs and SaidVolumes are those that the inventory spells out, without kubejet's defaults and files.
-	SaidArgs    map[string]string
-	SaidVolumes []Volume
+	// ExplicitArgs and ExplicitVolumes are those that the inventory spells out, without kubejet's defaults and files.
+	ExplicitArgs    map[string]string
+	ExplicitVolumes []Volume
 }
 
 // Volume is a host path mounted into a static pod.

@@ -44,8 +44,8 @@ const (
 	EtcdCAKey   = EtcdCertDir + "/ca-key.pem"
 	// EtcdStart holds the member list for a member's first start, and goes once it is up.
 	EtcdStart = StateDir + "/etcd-start.env"
-	// EtcdFounders is the list that a founding member started with.
-	EtcdFounders = StateDir + "/etcd-founders"
+	// EtcdInitialMembers is the list that a founding member started with.
+	EtcdInitialMembers = StateDir + "/etcd-founders"
 )
 
 // The files that a kubelet reads in kubespray's layout, and those in kubeadm's.
@@ -81,8 +81,8 @@ const (
 // KubeletHealthURL answers on a node's loopback.
 const KubeletHealthURL = "http://127.0.0.1:10248/healthz"
 
-// CheckOwed is the name under which a host records that it has changed since its last network check.
-const CheckOwed = "check"
+// CheckPending is the name under which a host records that it has changed since its last network check.
+const CheckPending = "check"
 
 // The units of the timers. The second has kubespray's name, which sites monitor.
 const (

@@ -29,11 +29,11 @@ type Upkeep struct {
 	AlwaysDrain bool
 	// After a failed drain, StayCordoned keeps the cordon and GoOnUndrained goes on.
 	StayCordoned, GoOnUndrained bool
-	Before, After               Interlude
+	Before, After               Hooks
 }
 
-// Interlude is what comes before or after the work on a node.
-type Interlude struct {
+// Hooks are what comes before or after the work on a node.
+type Hooks struct {
 	Confirm bool
 	Pause   time.Duration
 	Hooks   []Hook

@@ -32,7 +32,7 @@ type VariableRule struct {
 	When    string
 	Workers bool
 	Addon   bool
-	Foreign VariableClass
+	Adopted VariableClass
 	Why     string
 	Next    string
 }

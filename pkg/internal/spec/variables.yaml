@@ -8,7 +8,7 @@
 #   when     NAME=VALUE; otherwise the rule's variables have no bearing
 #   workers  true if the rule concerns a joining worker
 #   addon    true if it does not even concern a joining control plane
-#   foreign  the class on a cluster that another tool built. Without it the rule does not apply there, since a new node copies its peers
+#   adopted  the class on a cluster that another tool built. Without it the rule does not apply there, since a new node copies its reference node
 #   why      reads on from "NAME is VALUE, but"
 
 # Honoured
@@ -464,7 +464,7 @@
 
 - topic: Becoming root
   class: refused
-  foreign: refused
+  adopted: refused
   workers: true
   why: kubejet becomes root with plain sudo only
   next: Log in as root, or as a user who may use sudo.
@@ -477,7 +477,7 @@
     ansible_become_flags: ["", -H -S -n]
 - topic: Node name
   class: refused
-  foreign: refused
+  adopted: refused
   workers: true
   why: a Node always has its host's name in the inventory
   next: Rename the host in the inventory; ansible_host keeps its address.
@@ -485,7 +485,7 @@
     kube_override_hostname: ["{{ inventory_hostname }}", ""]
 - topic: Layout
   class: refused
-  foreign: refused
+  adopted: refused
   workers: true
   why: kubejet keeps kubeadm's and containerd's usual paths
   next: Remove it. To put a folder on another disk, mount the disk there.
@@ -506,7 +506,7 @@
       - /var/run/containerd/containerd.sock
 - topic: Other runtimes
   class: refused
-  foreign: refused
+  adopted: refused
   workers: true
   why: kubejet installs containerd with runc and systemd's cgroups only
   next: Remove it, or keep kubespray for these hosts.
@@ -534,7 +534,7 @@
     k8s_image_pull_policy: [IfNotPresent]
 - topic: The time service's settings
   class: refused
-  foreign: warned
+  adopted: warned
   workers: true
   when: ntp_enabled=true
   why: kubejet starts the host's time service and does not configure it
@@ -542,7 +542,7 @@
   names: ntp_manage_config ntp_force_sync_immediately ntp_tinker_panic
 - topic: Host upkeep
   class: refused
-  foreign: warned
+  adopted: warned
   workers: true
   why: kubejet does not manage a host's time zone, packages, updates or trusted certificates
   next: Set that up with your own tools, and remove the variable.
@@ -561,7 +561,7 @@
     disable_swap: [true]
 - topic: IPv6 alone
   class: refused
-  foreign: refused
+  adopted: refused
   workers: true
   why: this version builds IPv4 and dual-stack clusters, with IPv4 first
   next: Remove it, or keep kubespray for this cluster.
@@ -571,7 +571,7 @@
     kube_pods_subnets: ["{{ kube_pods_subnet }}", "{{ kube_pods_subnet }},{{ kube_pods_subnet_ipv6 }}"]
 - topic: The workers' proxy
   class: refused
-  foreign: refused
+  adopted: refused
   workers: true
   why: the proxy's pod has a fixed name
   next: Remove it.
@@ -579,7 +579,7 @@
     loadbalancer_apiserver_pod_name: [nginx-proxy, haproxy]
 - topic: Cloud providers
   class: refused
-  foreign: refused
+  adopted: refused
   workers: true
   why: kubejet sets up no cloud provider
   next: Remove it. To run one yourself, add --cloud-provider=external to kubelet_custom_flags.
@@ -597,7 +597,7 @@
     kubelet_healthz_port: [10248]
 - topic: kubelet's unit
   class: refused
-  foreign: warned
+  adopted: warned
   workers: true
   why: kubejet writes a plain unit for the kubelet
   next: Put the settings in a systemd drop-in of your own.
@@ -634,7 +634,7 @@
   names: podsecuritypolicy_enabled
 - topic: Certificates
   class: refused
-  foreign: warned
+  adopted: warned
   why: the cluster's own CAs sign all certificates, and etcd's name only their host
   next: Remove it.
   names: kube_external_ca_mode etcd_cert_alt_ips
@@ -645,7 +645,7 @@
     etcd_cert_alt_names: ["", ["etcd.kube-system.svc.{{ dns_domain }}", etcd.kube-system.svc, etcd.kube-system, etcd]]
 - topic: API server's address
   class: refused
-  foreign: refused
+  adopted: refused
   why: a control plane's own components find its API server on loopback
   next: Remove it, and limit who reaches the port in the firewall.
   accepts:
@@ -684,7 +684,7 @@
     etcd_experimental_watch_progress_notify_interval: [5s]
 - topic: A second etcd for events
   class: refused
-  foreign: refused
+  adopted: refused
   why: kubejet runs one etcd
   next: Remove it.
   names: etcd_events_cluster_enabled etcd_events_cluster_setup

@@ -30,11 +30,11 @@ type Step struct {
 	// Ordered is set by a component that takes its hosts one at a time by itself. The step is then in no wave.
 	Ordered bool `json:"-"`
 
-	// A step starts when all steps that give a mark in Needs have succeeded, and all that give one in After
-	// have ended. A mark that no step of the plan gives is true already.
-	Needs []Mark `json:"-"`
-	After []Mark `json:"-"`
-	Gives []Mark `json:"-"`
+	// A step starts when all steps that provide a condition in Requires have succeeded, and all that provide one in After
+	// have ended. A condition that no step of the plan provides is true already.
+	Requires []Condition `json:"-"`
+	After    []Condition `json:"-"`
+	Provides []Condition `json:"-"`
 	// Optional turns a failure into a warning.
 	Optional bool `json:"-"`
 	// Cleanup steps start last, and even when the run has failed or was stopped.
@@ -56,9 +56,9 @@ type Step struct {
 }
 
 // Achieves reports whether the step provides any of these conditions, for its own host or for the cluster.
-func (s Step) Achieves(conditions ...Mark) bool {
-	return slices.ContainsFunc(conditions, func(condition Mark) bool {
-		return slices.Contains(s.Gives, condition) || slices.Contains(s.Gives, condition.On(s.Host))
+func (s Step) Achieves(conditions ...Condition) bool {
+	return slices.ContainsFunc(conditions, func(condition Condition) bool {
+		return slices.Contains(s.Provides, condition) || slices.Contains(s.Provides, condition.On(s.Host))
 	})
 }
 
@@ -119,10 +119,10 @@ func Digest(content []byte) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Require has every step of the plan wait for these marks too.
-func (p Plan) Require(marks ...Mark) {
+// Require has every step of the plan wait for these conditions too.
+func (p Plan) Require(conditions ...Condition) {
 	for i := range p {
-		p[i].Needs = slices.Concat(p[i].Needs, marks)
+		p[i].Requires = slices.Concat(p[i].Requires, conditions)
 	}
 }
 
@@ -146,7 +146,7 @@ func (p Plan) On(host string) Plan {
 }
 
 // Achieves reports whether any step provides one of these conditions.
-func (p Plan) Achieves(conditions ...Mark) bool {
+func (p Plan) Achieves(conditions ...Condition) bool {
 	return slices.ContainsFunc(p, func(each Step) bool { return each.Achieves(conditions...) })
 }
 

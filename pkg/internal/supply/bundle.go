@@ -14,7 +14,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-func (c Cargo) names() (names []string) {
+func (c Artifacts) names() (names []string) {
 	files, images := c.parted()
 	for _, item := range files {
 		names = append(names, bundle.File{Name: item.File.Name, Version: item.File.Version, Arch: item.Arch}.String())
@@ -25,23 +25,23 @@ func (c Cargo) names() (names []string) {
 	return names
 }
 
-// Collect downloads what the base lacks of the cargo into the cache, and adds this kubejet.
-func Collect(ctx context.Context, cargo Cargo, store *artifact.Store, base *bundle.Bundle, version string, emit event.Sink) (bundle.Draft, error) {
-	files, images := cargo.parted()
+// Collect downloads what the base lacks of the artifacts into the cache, and adds this kubejet.
+func Collect(ctx context.Context, artifacts Artifacts, store *artifact.Store, base *bundle.Bundle, version string, emit event.Sink) (bundle.Draft, error) {
+	files, images := artifacts.parted()
 	draft := bundle.Draft{Base: base, Source: store.OpenBlob, Contents: bundle.Contents{
-		Kubernetes: cargo.To.String(), Architectures: cargo.Architectures, Files: make([]bundle.File, len(files)), Images: make([]bundle.Image, len(images)),
+		Kubernetes: artifacts.To.String(), Architectures: artifacts.Architectures, Files: make([]bundle.File, len(files)), Images: make([]bundle.Image, len(images)),
 	}}
-	if cargo.From != (spec.Version{}) && cargo.From != cargo.To {
-		draft.From = cargo.From.String()
+	if artifacts.From != (spec.Version{}) && artifacts.From != artifacts.To {
+		draft.From = artifacts.From.String()
 	}
-	charts, err := cargo.chartFiles(ctx, store)
+	charts, err := artifacts.chartFiles(ctx, store)
 	if err != nil {
 		return draft, fail.Default(fail.Midway, err)
 	}
-	err = inParallel(ctx, emit, cargo.names(), func(i int) (err error) {
+	err = inParallel(ctx, emit, artifacts.names(), func(i int) (err error) {
 		if i >= len(files) {
 			item := images[i-len(files)]
-			image, err := store.Pull(ctx, item.Image, item.archs, artifact.VantageOf(item.For, nil), base.Lists)
+			image, err := store.Pull(ctx, item.Image, item.archs, artifact.OriginOf(item.For, nil), base.Lists)
 			image.Path, image.Core = item.Path, item.Image.Role != ""
 			draft.Images[i-len(files)] = image
 			return err
@@ -52,7 +52,7 @@ func Collect(ctx context.Context, cargo Cargo, store *artifact.Store, base *bund
 		if draft.Files[i].Blob, listed = base.BlobOfFile(item.File.Checksum); listed {
 			return nil
 		}
-		if err = store.Fetch(ctx, item.File, artifact.VantageOf(item.For, nil)); err == nil {
+		if err = store.Fetch(ctx, item.File, artifact.OriginOf(item.For, nil)); err == nil {
 			draft.Files[i].Blob, err = store.Blob(ctx, item.File)
 		}
 		return err
@@ -60,9 +60,9 @@ func Collect(ctx context.Context, cargo Cargo, store *artifact.Store, base *bund
 	if err != nil {
 		return draft, fail.Default(fail.Midway, err)
 	}
-	if len(cargo.Checksums) > 0 {
+	if len(artifacts.Checksums) > 0 {
 		file := bundle.File{Name: bundle.CatalogueName, Path: "kubejet/" + catalogue.FileName}
-		if file.Blob, err = store.Keep(ctx, cargo.Checksums.File()); err != nil {
+		if file.Blob, err = store.Keep(ctx, artifacts.Checksums.File()); err != nil {
 			return draft, fail.Default(fail.Midway, err)
 		}
 		file.Checksum = file.Digest.String()

@@ -27,15 +27,15 @@ type unfetched struct {
 }
 
 // AddAddons fetches the add-ons' charts into the store, and adds them and the images that they render.
-func (c *Cargo) AddAddons(ctx context.Context, inv *resolve.Inventory, order Order, store *artifact.Store, emit event.Sink) error {
-	wanted, node, err := inv.AddonCargo(order.Site, order.Public)
+func (c *Artifacts) AddAddons(ctx context.Context, inv *resolve.Inventory, order Order, store *artifact.Store, emit event.Sink) error {
+	wanted, node, err := inv.AddonArtifacts(order.Site, order.Public)
 	if err != nil || wanted.Empty() {
 		return err
 	}
 	emit(event.Event{Kind: event.Phase, Text: "Rendering the add-ons' charts"})
 	var mutex sync.Mutex
-	fetch := addons.Fetcher(store, artifact.VantageOf(node, nil))
-	found, err := addons.ListCargo(ctx, addons.Subject{Wanted: wanted, Kube: c.To, Fetch: func(ctx context.Context, chart spec.Chart) (spec.Artifact, []byte, error) {
+	fetch := addons.Fetcher(store, artifact.OriginOf(node, nil))
+	found, err := addons.ListArtifacts(ctx, addons.Subject{Wanted: wanted, Kube: c.To, Fetch: func(ctx context.Context, chart spec.Chart) (spec.Artifact, []byte, error) {
 		file, content, err := fetch(ctx, chart)
 		if _, fromSource := errors.AsType[*artifact.Failure](err); fromSource {
 			mutex.Lock()
@@ -75,7 +75,7 @@ func (c *Cargo) AddAddons(ctx context.Context, inv *resolve.Inventory, order Ord
 }
 
 // chartFiles are the charts of a bundle, with the index that makes their folder a Helm repository.
-func (c Cargo) chartFiles(ctx context.Context, store *artifact.Store) (files []bundle.File, errs error) {
+func (c Artifacts) chartFiles(ctx context.Context, store *artifact.Store) (files []bundle.File, errs error) {
 	for _, chart := range c.unfetched {
 		errs = errors.Join(errs, chart.err)
 	}
@@ -97,7 +97,7 @@ func (c Cargo) chartFiles(ctx context.Context, store *artifact.Store) (files []b
 }
 
 // chartRows are those of `mirror check`.
-func (c Cargo) chartRows() (rows []MirrorItem) {
+func (c Artifacts) chartRows() (rows []MirrorItem) {
 	row := func(chart spec.Chart) MirrorItem {
 		source := spec.Artifact{URL: cmp.Or(chart.File.URL, chart.Repository.URL)}.Source()
 		return MirrorItem{Kind: "chart", Name: chart.Name + " " + chart.Version, Source: source, State: Present}

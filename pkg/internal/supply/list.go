@@ -34,8 +34,8 @@ type Order struct {
 	Site resolve.Site
 }
 
-// Cargo is all that an order needs.
-type Cargo struct {
+// Artifacts are all that an order needs.
+type Artifacts struct {
 	From, To      spec.Version
 	Architectures []string
 	Items         []resolve.Item
@@ -47,38 +47,38 @@ type Cargo struct {
 }
 
 type loading struct {
-	Cargo
+	Artifacts
 	inv    *resolve.Inventory
 	sorts  []resolve.Sort
 	public bool
 }
 
 // List works an order out from the inventory alone.
-func List(inv *resolve.Inventory, order Order) (Cargo, error) {
+func List(inv *resolve.Inventory, order Order) (Artifacts, error) {
 	site := order.Site
 	waypoints, err := inv.Waypoints()
 	sorts, sortsErr := sortsOf(order)
 	if err = errors.Join(err, sortsErr); err != nil {
-		return Cargo{}, fail.Default(fail.Usage, err)
+		return Artifacts{}, fail.Default(fail.Usage, err)
 	}
 	l := &loading{inv: inv, sorts: sorts, public: order.Public}
 	l.Checksums = inv.Catalogue()
-	cluster, _, err := inv.Cargo(resolve.Shipment{Sort: sorts[0], Unsaid: site.Running, Public: order.Public})
+	cluster, _, err := inv.Artifacts(resolve.Selection{Sort: sorts[0], Defaults: site.Running, Public: order.Public})
 	if err != nil {
-		return Cargo{}, fail.Default(fail.Usage, err)
+		return Artifacts{}, fail.Default(fail.Usage, err)
 	}
 	if l.To, err = route.Release("--to", order.To, cluster.Version, waypoints); err != nil {
-		return Cargo{}, err
+		return Artifacts{}, err
 	}
 	described, _ := spec.ParseVersion(site.Running["kube_version"]) // an ordinary inventory has none
 	if l.From, err = route.Release("--from", order.From, described, waypoints); err != nil {
-		return Cargo{}, err
+		return Artifacts{}, err
 	}
 	if l.From == (spec.Version{}) && order.To != "" && cluster.Version.Compare(l.To) < 0 {
 		l.From = cluster.Version
 	}
 	if l.From.Compare(l.To) > 0 {
-		return Cargo{}, &fail.Problem{
+		return Artifacts{}, &fail.Problem{
 			Kind: fail.Usage, ID: "usage", Cause: fmt.Sprintf("the cluster runs %s, and cannot go back to %s", l.From, l.To), Next: "Set kube_version to the goal, and give the running version with --from.",
 		}
 	}
@@ -86,7 +86,7 @@ func List(inv *resolve.Inventory, order Order) (Cargo, error) {
 		site.Running, site.OldestNode = nil, ""
 	}
 	err = l.along(site, waypoints)
-	return l.Cargo, fail.Default(fail.Usage, fail.Join(fail.Distinct(fail.List(err))))
+	return l.Artifacts, fail.Default(fail.Usage, fail.Join(fail.Distinct(fail.List(err))))
 }
 
 // sortsOf counts on both builds of containerd where nothing is known of the hosts.
@@ -151,11 +151,11 @@ func isOfControlPlanes(item resolve.Item) bool {
 	return item.File.Name == "kubeadm" || item.File.Name == "kubectl" || item.Image.Role == spec.KubeRole && slices.Contains(spec.KubePods, image)
 }
 
-func (l *loading) add(unsaid, forced map[string]string, keep func(resolve.Item) bool) (cluster *spec.Cluster, errs error) {
+func (l *loading) add(defaults, forced map[string]string, keep func(resolve.Item) bool) (cluster *spec.Cluster, errs error) {
 	for _, sort := range l.sorts {
 		var items []resolve.Item
 		var err error
-		cluster, items, err = l.inv.Cargo(resolve.Shipment{Sort: sort, Unsaid: unsaid, Forced: forced, Public: l.public})
+		cluster, items, err = l.inv.Artifacts(resolve.Selection{Sort: sort, Defaults: defaults, Forced: forced, Public: l.public})
 		// A version that has no static build is no fault while the hosts may not need one.
 		if err != nil && sort.Static && slices.Contains(l.sorts, resolve.Sort{Arch: sort.Arch}) {
 			continue
@@ -179,7 +179,7 @@ type wantedImage struct {
 	archs []string
 }
 
-func (c Cargo) parted() (files []resolve.Item, images []wantedImage) {
+func (c Artifacts) parted() (files []resolve.Item, images []wantedImage) {
 	for _, item := range c.Items {
 		i := slices.IndexFunc(images, func(other wantedImage) bool { return other.Image == item.Image })
 		switch {

@@ -25,20 +25,20 @@ type MirrorItem struct {
 // Present is the State of an item that the mirror has.
 const Present = "ok"
 
-// CheckMirror asks the sources for all of the cargo, from this machine.
-func CheckMirror(ctx context.Context, cargo Cargo, emit event.Sink) ([]MirrorItem, error) {
-	files, images := cargo.parted()
-	names := cargo.names()
+// CheckMirror asks the sources for all of the artifacts, from this machine.
+func CheckMirror(ctx context.Context, artifacts Artifacts, emit event.Sink) ([]MirrorItem, error) {
+	files, images := artifacts.parted()
+	names := artifacts.names()
 	rows := make([]MirrorItem, len(names))
-	rows = append(rows, cargo.chartRows()...)
+	rows = append(rows, artifacts.chartRows()...)
 	return rows, inParallel(ctx, emit, names, func(i int) (err error) {
 		if i < len(files) {
 			rows[i] = MirrorItem{Kind: "file", Name: names[i], Source: files[i].File.Source(), State: Present}
-			err = artifact.VantageOf(files[i].For, nil).CheckFile(ctx, files[i].File)
+			err = artifact.OriginOf(files[i].For, nil).CheckFile(ctx, files[i].File)
 		} else {
 			item := images[i-len(files)]
 			rows[i] = MirrorItem{Kind: "image", Name: item.Path + ":" + item.Image.Tag, Source: names[i], State: Present}
-			err = artifact.VantageOf(item.For, nil).CheckImage(ctx, item.Image, item.archs)
+			err = artifact.OriginOf(item.For, nil).CheckImage(ctx, item.Image, item.archs)
 		}
 		if _, fromSource := errors.AsType[*artifact.Failure](err); !fromSource {
 			return err
@@ -49,9 +49,9 @@ func CheckMirror(ctx context.Context, cargo Cargo, emit event.Sink) ([]MirrorIte
 	})
 }
 
-// StaticBuildsBeyond is a cargo of just the static builds of containerd that another cargo lacks.
-func (c Cargo) StaticBuildsBeyond(other Cargo) Cargo {
-	return Cargo{Items: slices.DeleteFunc(slices.Clone(c.Items), func(item resolve.Item) bool {
+// StaticBuildsBeyond is just the static builds of containerd that another list lacks.
+func (c Artifacts) StaticBuildsBeyond(other Artifacts) Artifacts {
+	return Artifacts{Items: slices.DeleteFunc(slices.Clone(c.Items), func(item resolve.Item) bool {
 		return !resolve.IsStatic(item.File) || slices.ContainsFunc(other.Items, item.Same)
 	})}
 }

@@ -74,7 +74,7 @@ func order(plan step.Plan) (lines []string) {
 	for _, each := range plan {
 		line := each.Name
 		for _, other := range plan {
-			if slices.Contains(each.Needs, other.Gives[0]) {
+			if slices.Contains(each.Requires, other.Provides[0]) {
 				line += " <" + other.Name
 			}
 		}

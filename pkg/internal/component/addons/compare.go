@@ -76,7 +76,7 @@ func (f *Findings) leftAlone(ctx context.Context, r *release) (State, error) {
 	}
 	sign := r.Builtin.Sign
 	if object, err := stored(ctx, f.Client, kube.Reference(sign.APIVersion, sign.Kind, sign.Namespace, sign.Name)); err != nil || object != nil {
-		return Foreign, err
+		return Unowned, err
 	}
 	return "", nil
 }

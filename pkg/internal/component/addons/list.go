@@ -44,7 +44,7 @@ func (f *Findings) Rows() (rows []Row, errs error) {
 		rows = append(rows, newRow(r.AddonID, source, r.state, r.Release.Name, r.history.Last))
 	}
 	for _, name := range f.Wanted.Unmanaged {
-		rows = append(rows, Row{Name: strings.TrimSuffix(name, "_enabled"), Source: name, State: Foreign})
+		rows = append(rows, Row{Name: strings.TrimSuffix(name, "_enabled"), Source: name, State: Unowned})
 	}
 	for _, record := range f.unlisted() {
 		history, err := helm.Release{Client: f.Client, Name: record.Release, Storage: record.Namespace}.History()
@@ -53,8 +53,8 @@ func (f *Findings) Rows() (rows []Row, errs error) {
 	return rows, errs
 }
 
-// Cargo is what add-ons need from outside a site.
-type Cargo struct {
+// Artifacts are what add-ons need from outside a site.
+type Artifacts struct {
 	// Charts has a file for each remote one, beside where it was asked for.
 	Charts   []Fetched
 	Images   []string
@@ -67,23 +67,23 @@ type Fetched struct {
 	Found spec.Artifact
 }
 
-// ListCargo fetches and renders the charts with no cluster. With an error it still returns what it has found.
-func ListCargo(ctx context.Context, subject Subject) (cargo Cargo, err error) {
+// ListArtifacts fetches and renders the charts with no cluster. With an error it still returns what it has found.
+func ListArtifacts(ctx context.Context, subject Subject) (artifacts Artifacts, err error) {
 	f, err := begin(ctx, subject)
 	if err != nil {
-		return cargo, err
+		return artifacts, err
 	}
 	f.listing = true
 	err = errors.Join(CheckOrder(subject.Wanted), f.studyReleases(ctx))
 	for _, r := range f.releases {
-		if r.file.Checksum != "" && !slices.ContainsFunc(cargo.Charts, func(other Fetched) bool { return other.Found.Checksum == r.file.Checksum }) {
-			cargo.Charts = append(cargo.Charts, Fetched{r.Chart, r.file})
+		if r.file.Checksum != "" && !slices.ContainsFunc(artifacts.Charts, func(other Fetched) bool { return other.Found.Checksum == r.file.Checksum }) {
+			artifacts.Charts = append(artifacts.Charts, Fetched{r.Chart, r.file})
 		}
 		if r.unrendered != nil {
-			cargo.Warnings = append(cargo.Warnings, r.invalid("addon-images-unknown", "needs its cluster to be rendered in full, so some of its images may be missing here",
+			artifacts.Warnings = append(artifacts.Warnings, r.invalid("addon-images-unknown", "needs its cluster to be rendered in full, so some of its images may be missing here",
 				r.unrendered.Error(), "List them in kubejet_extra_images."))
 		}
 	}
-	cargo.Images = slices.Compact(slices.Sorted(slices.Values(f.Images())))
-	return cargo, err
+	artifacts.Images = slices.Compact(slices.Sorted(slices.Values(f.Images())))
+	return artifacts, err
 }

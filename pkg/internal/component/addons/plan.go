@@ -13,7 +13,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-func (u *unit) mark() step.Mark { return step.Mark{State: u.name} }
+func (u *unit) mark() step.Condition { return step.Condition{State: u.name} }
 
 // Plan is a step for each release and each group of plain objects that differs. They start once the cluster works.
 func (f *Findings) Plan(s converge.Scope) (plan step.Plan) {
@@ -22,12 +22,12 @@ func (f *Findings) Plan(s converge.Scope) (plan step.Plan) {
 			continue
 		}
 		planned := step.Step{
-			Name: u.name, Title: "apply the add-ons' plain manifests", Changes: u.changes, Gives: []step.Mark{u.mark()}, Opens: true,
-			Needs: []step.Mark{step.APIUp, step.KubeProxySet, step.NetworkApplied, step.DNSApplied, step.RuntimeUp, step.ImagesPulled, step.Verified},
-			Run:   func(ctx context.Context, job *step.Job) error { return f.applyPlain(ctx, job, u) },
+			Name: u.name, Title: "apply the add-ons' plain manifests", Changes: u.changes, Provides: []step.Condition{u.mark()}, Opens: true,
+			Requires: []step.Condition{step.APIUp, step.KubeProxySet, step.NetworkApplied, step.DNSApplied, step.RuntimeUp, step.ImagesPulled, step.Verified},
+			Run:      func(ctx context.Context, job *step.Job) error { return f.applyPlain(ctx, job, u) },
 		}
 		for _, other := range u.needs {
-			planned.Needs = append(planned.Needs, other.mark())
+			planned.Requires = append(planned.Requires, other.mark())
 		}
 		if r := u.release; r != nil && r.revises() {
 			planned.Title = r.verb() + " the add-on " + r.String()
@@ -85,7 +85,7 @@ func findImages(ctx context.Context, job *step.Job, from converge.Target, u *uni
 	for i, image := range images {
 		group.Go(func() {
 			// Its pods may have a pull secret of their own.
-			err := job.Store.FindImage(ctx, image, from.Seen.Arch(), from.Vantage(job.Env))
+			err := job.Store.FindImage(ctx, image, from.Seen.Arch(), from.Origin(job.Env))
 			if _, fromSource := errors.AsType[*artifact.Failure](err); !fromSource {
 				errs[i] = err
 			} else if artifact.ReasonOf(err) != artifact.NeedsLogin {
@@ -101,7 +101,7 @@ func findImages(ctx context.Context, job *step.Job, from converge.Target, u *uni
 }
 
 // Fetcher gets charts through the store, with a node's way to their sources.
-func Fetcher(store *artifact.Store, via artifact.Vantage) func(context.Context, spec.Chart) (spec.Artifact, []byte, error) {
+func Fetcher(store *artifact.Store, via artifact.Origin) func(context.Context, spec.Chart) (spec.Artifact, []byte, error) {
 	return func(ctx context.Context, chart spec.Chart) (spec.Artifact, []byte, error) {
 		file, err := store.Chart(ctx, chart, via)
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 // State is how an add-on stands. Its values are a contract with scripts.
 type State string
 
-// Unfinished is for a last revision that failed or was interrupted. Foreign is what kubespray or someone else installed.
+// Unfinished is for a last revision that failed or was interrupted. Unowned is what kubespray or someone else installed.
 const (
 	Current    State = "current"
 	Absent     State = "absent"
@@ -21,7 +21,7 @@ const (
 	Drifted    State = "drifted"
 	Unfinished State = "unfinished"
 	Suspended  State = "suspended"
-	Foreign    State = "foreign"
+	Unowned    State = "foreign"
 	WithFlux   State = "flux"
 	Unlisted   State = "unlisted"
 	Invalid    State = "invalid"

@@ -54,7 +54,7 @@ func PlanRemoval(ctx context.Context, subject Subject, names []string, acceptDat
 }
 
 func (f *Findings) planUninstall(addon facts.Addon, leaving []facts.Addon, acceptDataLoss bool) (step.Step, error) {
-	gone := func(id spec.AddonID) step.Mark { return step.Mark{State: "addon:" + id.String()} }
+	gone := func(id spec.AddonID) step.Condition { return step.Condition{State: "addon:" + id.String()} }
 	at := helm.Release{Client: f.Client, Name: addon.Release, Storage: addon.Namespace}
 	history, errs := at.History()
 	objects, err := kube.Decode(history.Last.Manifest)
@@ -64,7 +64,7 @@ func (f *Findings) planUninstall(addon facts.Addon, leaving []facts.Addon, accep
 		errs = errors.Join(errs, err)
 	}
 	planned := step.Step{
-		Name: gone(addon.AddonID).State, Title: "remove the add-on " + addon.String(), Gives: []step.Mark{gone(addon.AddonID)},
+		Name: gone(addon.AddonID).State, Title: "remove the add-on " + addon.String(), Provides: []step.Condition{gone(addon.AddonID)},
 		Changes: []step.Change{{Action: step.Delete, What: "the release " + addon.Release}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			at.Target, at.Waits = cmp.Or(history.Last.Namespace, addon.Namespace), waits{ctx, job, nil}
@@ -97,7 +97,7 @@ func (f *Findings) planUninstall(addon facts.Addon, leaving []facts.Addon, accep
 		case !slices.ContainsFunc(leaving, func(other facts.Addon) bool { return other.AddonID == r.AddonID }):
 			dependents = append(dependents, r.String())
 		case !slices.Contains(f.before(r), r):
-			planned.Needs = append(planned.Needs, gone(r.AddonID))
+			planned.Requires = append(planned.Requires, gone(r.AddonID))
 		}
 	}
 	if len(dependents) > 0 {

@@ -104,7 +104,7 @@ func readiness(live *kube.Object, jobs bool) (lacks string, failed bool) {
 }
 
 func (w waits) until(what string, objects []*kube.Object, limit time.Duration, judge verdict) error {
-	left, noted, said := slices.Clone(objects), time.Now(), ""
+	left, noted, explicit := slices.Clone(objects), time.Now(), ""
 	var lines []string
 	var troubled *kube.Object
 	err := w.job.WaitKube(w.ctx, what, limit, func(ctx context.Context, client *kube.Client) error {
@@ -132,8 +132,8 @@ func (w waits) until(what string, objects []*kube.Object, limit time.Duration, j
 		}
 		if time.Since(noted) > noteEvery {
 			noted = time.Now()
-			if text := w.report(lines, troubled); text != said {
-				said = text
+			if text := w.report(lines, troubled); text != explicit {
+				explicit = text
 				w.job.Emit(event.Event{Kind: event.Note, Step: w.job.Step.Name, Text: "still waiting for " + strings.ReplaceAll(text, "\n", "\n    ")})
 			}
 		}

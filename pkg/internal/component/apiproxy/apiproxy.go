@@ -54,8 +54,8 @@ func (Own) Relisted(_ converge.Target, config converge.File) []converge.File {
 }
 
 // Plan is the steps for one node. A control plane needs no proxy: its own API server has the port.
-// It hears of a joining control plane only once the marks in joined say that it serves.
-func Plan(t converge.Target, layout Layout, joined []step.Mark) step.Plan {
+// It hears of a joining control plane only once the conditions in joined say that it serves.
+func Plan(t converge.Target, layout Layout, joined []step.Condition) step.Plan {
 	if t.Cluster.API.Proxy == nil {
 		return planBalancer(t)
 	} else if t.ControlPlane {
@@ -67,10 +67,10 @@ func Plan(t converge.Target, layout Layout, joined []step.Mark) step.Plan {
 	part := converge.Part{Name: partName, Title: "set up the local API proxy", Prune: t.Site.Manages(facts.Manifests)}
 	part.Files, manifest.Content = layout.Files(t, proxy.configFile(t), manifest)
 	if t.Fresh() {
-		part.Gives = t.Marks(step.ProxyWritten)
+		part.Provides = t.Conditions(step.ProxyWritten)
 		return append(part.Plan(t), step.Step{
 			Name: "api-proxy-check", Host: t.Name, Title: "reach the API through the local proxy",
-			Needs: t.Marks(step.KubeletStarted), Gives: t.Marks(step.APIAtHand, step.Changed),
+			Requires: t.Conditions(step.KubeletStarted), Provides: t.Conditions(step.APIAtHand, step.Changed),
 			Run: func(ctx context.Context, job *step.Job) error { return await(ctx, job, pod) },
 		})
 	}
@@ -79,7 +79,7 @@ func Plan(t converge.Target, layout Layout, joined []step.Mark) step.Plan {
 	}
 	part.Conflict = converge.StrayManifests(t)
 	part.Restarts, part.Running = "the API proxy", t.Seen.Health.API
-	part.Needs, part.Gives = append(t.Marks(step.KubeletSettled, step.RuntimeUp, step.ImagesPulled), joined...), t.Marks(step.APIAtHand, step.ProxyRunning)
+	part.Requires, part.Provides = append(t.Conditions(step.KubeletSettled, step.RuntimeUp, step.ImagesPulled), joined...), t.Conditions(step.APIAtHand, step.ProxyRunning)
 	var before converge.Container
 	part.Before = func(ctx context.Context, job *step.Job) (err error) {
 		before, err = pod.Look(ctx, job)

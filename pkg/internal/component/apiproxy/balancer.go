@@ -18,7 +18,7 @@ func planBalancer(t converge.Target) step.Plan {
 	}
 	check := step.Step{
 		Name: "balancer-check", Host: t.Name, Title: "reach the API through the balancer",
-		Needs: append(t.Marks(step.ProxyWritten), step.APIUp, step.BalancerUp), Gives: t.Marks(step.BalancerReached),
+		Requires: append(t.Conditions(step.ProxyWritten), step.APIUp, step.BalancerUp), Provides: t.Conditions(step.BalancerReached),
 		Run: func(ctx context.Context, job *step.Job) error {
 			// A balancer notices only at its next health check that a new server is up.
 			err := job.Wait(ctx, "the balancer", 2*time.Minute, func(ctx context.Context) error {
@@ -31,7 +31,7 @@ func planBalancer(t converge.Target) step.Plan {
 		},
 	}
 	if !t.ControlPlane {
-		check.Gives = append(check.Gives, step.APIAtHand.On(t.Name))
+		check.Provides = append(check.Provides, step.APIAtHand.On(t.Name))
 	}
 	if !t.Fresh() && !t.ControlPlane {
 		check.Changes = []step.Change{converge.Fault("the API does not answer through the balancer")}
@@ -45,7 +45,7 @@ func hostsEntry(t converge.Target) converge.Part {
 		line = direct + " " + balancer.Name
 	}
 	part := converge.Part{
-		Name: "hosts-entry", Title: "name the balancer in /etc/hosts", Gives: t.Marks(step.ProxyWritten), Gradual: t.Working(),
+		Name: "hosts-entry", Title: "name the balancer in /etc/hosts", Provides: t.Conditions(step.ProxyWritten), Gradual: t.Working(),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "hosts-entry", nil, line)
 		},

@@ -10,7 +10,7 @@ import (
 
 // PlanServers gives the proxies of workers that are otherwise left alone the control planes as they will be.
 // With required set, a worker that reaches the API now and then does not stops the run. Any other only gets a warning.
-func PlanServers(s converge.Scope, layout Layout, needs []step.Mark, required bool) (plan step.Plan) {
+func PlanServers(s converge.Scope, layout Layout, requires []step.Condition, required bool) (plan step.Plan) {
 	if s.Cluster.API.Proxy == nil {
 		return nil
 	}
@@ -18,11 +18,11 @@ func PlanServers(s converge.Scope, layout Layout, needs []step.Mark, required bo
 		if t.ControlPlane || t.Fresh() {
 			continue
 		}
-		for _, update := range servers(t, layout, needs).Plan(t) {
+		for _, update := range servers(t, layout, requires).Plan(t) {
 			if update.Optional = !required || !t.Seen.Health.API; update.Optional {
-				update.Run, update.Gives = warnOnly(update), t.Marks(step.ProxiesTold)
+				update.Run, update.Provides = warnOnly(update), t.Conditions(step.ProxiesTold)
 			} else {
-				update.Gives = t.Marks(step.Rerouted)
+				update.Provides = t.Conditions(step.Rerouted)
 			}
 			plan = append(plan, update)
 		}
@@ -30,11 +30,11 @@ func PlanServers(s converge.Scope, layout Layout, needs []step.Mark, required bo
 	return plan
 }
 
-func servers(t converge.Target, layout Layout, needs []step.Mark) converge.Part {
+func servers(t converge.Target, layout Layout, requires []step.Condition) converge.Part {
 	proxy := kinds[t.Cluster.API.Proxy.Kind]
 	pod := proxy.on(t)
 	return converge.Part{
-		Name: partName, Title: "tell the API proxy of the control planes", Unchecked: true, Running: t.Seen.Health.API, Needs: needs,
+		Name: partName, Title: "tell the API proxy of the control planes", Unchecked: true, Running: t.Seen.Health.API, Requires: requires,
 		Files: layout.Relisted(t, proxy.configFile(t)),
 		Before: func(context.Context, *step.Job) error {
 			if t.Seen.Text(proxy.manifestPath) != "" {

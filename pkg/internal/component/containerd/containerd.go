@@ -44,7 +44,7 @@ func PauseChanges(t converge.Target) bool {
 
 func tools(t converge.Target) converge.Part {
 	return converge.Part{
-		Name: "runtime-tools", Title: "install runc and crictl", Gives: t.Marks(step.ToolsInstalled, step.RuntimeInstalled, step.RuntimeUp),
+		Name: "runtime-tools", Title: "install runc and crictl", Provides: t.Conditions(step.ToolsInstalled, step.RuntimeInstalled, step.RuntimeUp),
 		Programs: []converge.Program{
 			{Artifact: t.Programs.Runc, Shape: converge.Binary, Target: t.Bin("runc")},
 			{Artifact: t.Programs.Crictl, Shape: converge.FlatArchive, Target: t.BinDir},
@@ -55,13 +55,13 @@ func tools(t converge.Target) converge.Part {
 
 func plugins(t converge.Target) converge.Part {
 	part := converge.Part{
-		Name: "cni-plugins", Title: "install the CNI plugins", Gives: t.Marks(step.PodNetworkSet, step.CNIInstalled),
+		Name: "cni-plugins", Title: "install the CNI plugins", Provides: t.Conditions(step.PodNetworkSet, step.CNIInstalled),
 		Programs: []converge.Program{{Artifact: t.Programs.CNI, Shape: converge.FlatArchive, Target: spec.CNIBinDir}},
 	}
 	// This largest file is the only one that kubeadm does not wait for, so it leaves the processor to the others.
 	// As an upload it rather fills the operator's link while those are unpacked.
 	if t.Fresh() && t.Cluster.Delivery == spec.Pulled {
-		part.After = t.Marks(step.ImagesPulled)
+		part.After = t.Conditions(step.ImagesPulled)
 	}
 	return part
 }
@@ -71,7 +71,7 @@ var Credentials = regexp.MustCompile(`(?m)^(password|auth|identitytoken) =`)
 
 // registries needs no restart: containerd reads these files at every pull.
 func registries(t converge.Target) converge.Part {
-	part := converge.Part{Name: "registries", Title: "point containerd at the mirrors", Prune: true, Gives: t.Marks(step.MirrorsSet, step.RuntimeUp)}
+	part := converge.Part{Name: "registries", Title: "point containerd at the mirrors", Prune: true, Provides: t.Conditions(step.MirrorsSet, step.RuntimeUp)}
 	for _, registry := range t.Runtime.Registries {
 		part.Files = append(part.Files, RegistryFile(registry))
 	}
@@ -98,14 +98,14 @@ func daemon(t converge.Target) converge.Part {
 	if Credentials.Match(config.Content) {
 		config.Mode = 0o600
 	}
-	var after []step.Mark
+	var after []step.Condition
 	if t.SentLive() {
-		after = t.Marks(step.ImagesPulled)
+		after = t.Conditions(step.ImagesPulled)
 	}
 	return converge.Part{
 		Name: "containerd", Title: "set up containerd", Restarts: "containerd", Disrupts: step.Runtime, After: after, FetchEarly: t.Fresh(),
 		Running: t.Seen.Units["containerd.service"].Active, Faults: converge.ServiceFaults(t, "containerd"),
-		Needs: t.Marks(step.KernelReady, step.ToolsInstalled), Gives: t.Marks(step.RuntimeInstalled, step.RuntimeUp),
+		Requires: t.Conditions(step.KernelReady, step.ToolsInstalled), Provides: t.Conditions(step.RuntimeInstalled, step.RuntimeUp),
 		Programs: []converge.Program{{Artifact: t.Programs.Containerd, Shape: converge.BinArchive, Target: t.BinDir}},
 		Files: []converge.File{
 			{Path: UnitFile, Content: render.Template("containerd.service", t.Node)},

@@ -56,8 +56,8 @@ func (c *Config) set(side string, fields any) {
 	c.amend(render.JSON(map[string]any{"plugins": map[string]any{c.plugin(side): fields}}))
 }
 
-func (c *Config) amend(said json.RawMessage) {
-	if patch := configfile.Unmet(c.document, said); patch != nil && c.version >= 2 {
+func (c *Config) amend(explicit json.RawMessage) {
+	if patch := configfile.Unmet(c.document, explicit); patch != nil && c.version >= 2 {
 		c.document, c.changed = render.Overlay(c.document, patch), true
 	}
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// ImagesOwed is the name under which a host records that it has images which are not pinned yet.
-const ImagesOwed = "images"
+// ImagesPending is the name under which a host records that it has images which are not pinned yet.
+const ImagesPending = "images"
 
 // PlanImages brings the node the images that it lacks.
 func PlanImages(t converge.Target) step.Plan { return PlanPulls(t, t.Cluster.ImagesOf(t.Node)) }
@@ -28,7 +28,7 @@ func PlanImages(t converge.Target) step.Plan { return PlanPulls(t, t.Cluster.Ima
 // PlanPulls brings the node those of the images that it lacks, and pins them all: without a registry, one that the kubelet
 // deletes under disk pressure would never come back.
 func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
-	pull := step.Step{Name: "images", Host: t.Name, Title: "pull images", Needs: t.Marks(step.RuntimeUp), Gives: t.Marks(step.ImagesPulled, step.Changed)}
+	pull := step.Step{Name: "images", Host: t.Name, Title: "pull images", Requires: t.Conditions(step.RuntimeUp), Provides: t.Conditions(step.ImagesPulled, step.Changed)}
 	// A member's stopped containerd cannot say what it holds, and repairing it must not depend on the mirror.
 	if len(images) == 0 || !t.Fresh() && !t.Seen.Units["containerd.service"].Active {
 		return nil
@@ -45,7 +45,7 @@ func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 			pull.Changes = append(pull.Changes, step.Change{Action: step.Create, What: image.String()})
 		}
 	}
-	pull.Resumes = t.Seen.Owed[ImagesOwed]
+	pull.Resumes = t.Seen.Pending[ImagesPending]
 	if len(pull.Pulls) == 0 && !pull.Resumes {
 		return nil
 	} else if len(pull.Pulls) == 0 {
@@ -56,7 +56,7 @@ func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	}
 	// The cluster's new pods wait for every node's images, so these must not wait for the node's turn.
 	if t.SentLive() {
-		pull.Needs = nil
+		pull.Requires = nil
 	}
 	if t.Cluster.Delivery == spec.Bundled {
 		pull.Try = func(ctx context.Context, job *step.Job) error { return tryLayers(ctx, job, t, pull.Pulls) }
@@ -73,7 +73,7 @@ func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 // PlanUnpin lets the kubelet delete the images that an upgrade has left behind.
 func PlanUnpin(t converge.Target) step.Plan {
 	return step.Plan{{
-		Name: "unpin", Host: t.Name, Title: "let go of the old images", Needs: t.Marks(step.Changed, step.ImagesPulled), Gives: t.Marks(step.ImagesReleased),
+		Name: "unpin", Host: t.Name, Title: "let go of the old images", Requires: t.Conditions(step.Changed, step.ImagesPulled), Provides: t.Conditions(step.ImagesReleased),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return imagesDo(ctx, job, t, nil, "unpin", fullNames(t.Cluster.AllImages())...)
 		},

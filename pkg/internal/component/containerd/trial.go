@@ -14,7 +14,7 @@ func PlanTrial(t converge.Target) step.Plan {
 		return nil
 	}
 	return step.Plan{{
-		Name: "trial-container", Host: t.Name, Title: "start a trial container", Needs: t.Marks(step.RuntimeUp, step.ImagesPulled), Gives: t.Marks(step.ContainersRun),
+		Name: "trial-container", Host: t.Name, Title: "start a trial container", Requires: t.Conditions(step.RuntimeUp, step.ImagesPulled), Provides: t.Conditions(step.ContainersRun),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "trial-container", nil, t.BinDir, artifact.FullName(t.Cluster.Images.CoreDNS))
 		},

@@ -37,7 +37,7 @@ func autoscaler(s converge.Scope) converge.Objects {
 	})
 	return converge.Objects{
 		Name: autoscalerName, Title: "set up the DNS autoscaler", Images: []spec.Image{settings.Image}, Inputs: wanted,
-		Needs: []step.Mark{step.DNSApplied}, Install: converge.Typed(s, objects...),
+		Requires: []step.Condition{step.DNSApplied}, Install: converge.Typed(s, objects...),
 	}
 }
 

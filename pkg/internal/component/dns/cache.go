@@ -37,7 +37,7 @@ func cache(s converge.Scope) converge.Objects {
 	return converge.Objects{
 		Name: cacheName, Title: "set up the DNS cache", Restarts: "the DNS cache, one node at a time", Images: []spec.Image{settings.Image}, Inputs: wanted,
 		App:   spec.DNSCacheApp,
-		After: []step.Mark{step.KernelReady}, Gives: []step.Mark{step.DNSCacheApplied, step.DNSApplied},
+		After: []step.Condition{step.KernelReady}, Provides: []step.Condition{step.DNSCacheApplied, step.DNSApplied},
 		Install: converge.Typed(s, configMap(cacheName, "Corefile", wanted.Config), &appsv1.DaemonSet{
 			TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"}, ObjectMeta: meta(cacheName),
 			Spec: appsv1.DaemonSetSpec{

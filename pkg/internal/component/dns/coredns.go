@@ -31,7 +31,7 @@ func Plan(s converge.Scope) (plan step.Plan) {
 	} else {
 		removal := converge.Removal(s, autoscalerName, "take the DNS autoscaler out")
 		for i := range removal {
-			removal[i].Gives = []step.Mark{autoscalerGone}
+			removal[i].Provides = []step.Condition{autoscalerGone}
 		}
 		plan = append(plan, removal...)
 	}
@@ -39,7 +39,7 @@ func Plan(s converge.Scope) (plan step.Plan) {
 }
 
 // autoscalerGone keeps the autoscaler from undoing a number of pods that the inventory now gives.
-var autoscalerGone = step.Mark{State: "autoscaler gone"}
+var autoscalerGone = step.Condition{State: "autoscaler gone"}
 
 // inputs are what a workload is made from.
 type inputs struct {
@@ -55,8 +55,8 @@ func coreDNS(s converge.Scope) converge.Objects {
 	args := []string{coreDNSName, "--service-cidr", s.Cluster.Network.ServiceRanges(), "--service-dns-domain", s.Cluster.DNS.Domain}
 	dns := converge.Objects{
 		Name: coreDNSName, Title: "set up CoreDNS", Restarts: "CoreDNS, one pod at a time", Images: []spec.Image{image}, Inputs: wanted,
-		App:   spec.CoreDNSApp,
-		Needs: append(s.Leader().Marks(step.KubeadmReady), step.KubeProxySet, step.NetworkApplied, autoscalerGone), Gives: []step.Mark{step.DNSApplied, step.CoreDNSApplied},
+		App:      spec.CoreDNSApp,
+		Requires: append(s.Leader().Conditions(step.KubeadmReady), step.KubeProxySet, step.NetworkApplied, autoscalerGone), Provides: []step.Condition{step.DNSApplied, step.CoreDNSApplied},
 		Install: converge.KubeadmAddon(s, "Deployment", args, func(objects []*kube.Object) error {
 			return errors.Join(
 				kube.Edit(objects, "ConfigMap", coreDNSName, func(config *corev1.ConfigMap) error {

@@ -48,9 +48,9 @@ func Plan(s converge.Scope, wholeCluster bool) (plan step.Plan) {
 		return config
 	})
 	for _, t := range s.Targets {
-		if t.ControlPlane && (t.Seen.Text(spec.EncryptionConfig) == "" || t.Seen.Owed[keyPart]) {
+		if t.ControlPlane && (t.Seen.Text(spec.EncryptionConfig) == "" || t.Seen.Pending[keyPart]) {
 			plan = append(plan, step.Step{
-				Name: keyPart, Host: t.Name, Title: "write the cluster's encryption key", Gives: t.Marks(step.CAShared), Resumes: t.Seen.Owed[keyPart],
+				Name: keyPart, Host: t.Name, Title: "write the cluster's encryption key", Provides: t.Conditions(step.CAShared), Resumes: t.Seen.Pending[keyPart],
 				Changes: []step.Change{{Action: step.Create, What: spec.EncryptionConfig}},
 				Run:     func(ctx context.Context, job *step.Job) error { return keyFile(shared()).Apply(ctx, job, t) },
 			})
@@ -71,7 +71,7 @@ func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Ob
 	settings := s.Cluster.ControlPlane.Encryption
 	objects := converge.Objects{
 		Name: spec.EncryptionPart, Title: "encrypt what is stored", Inputs: slices.Concat([]string{settings.Algorithm}, settings.Resources),
-		Needs: []step.Mark{step.Joinable},
+		Requires: []step.Condition{step.Joinable},
 		Install: func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
 			if s.Site.Founding {
 				return nil, nil
@@ -88,7 +88,7 @@ func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Ob
 		},
 	}
 	for _, t := range s.ControlPlanes() {
-		objects.Needs = append(objects.Needs, t.Marks(step.CAShared, step.APIAtHand)...)
+		objects.Requires = append(objects.Requires, t.Conditions(step.CAShared, step.APIAtHand)...)
 	}
 	if !s.Site.Founding {
 		objects.Interrupts, objects.Disrupts = "kube-apiserver once more, one control plane at a time", step.APIServers

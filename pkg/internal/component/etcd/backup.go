@@ -121,14 +121,14 @@ func AddKeys(ctx context.Context, env step.Env, s converge.Scope, to *backup.Bac
 	return errs
 }
 
-func addKeysOf(ctx context.Context, env step.Env, s converge.Scope, plane converge.Target, to *backup.Backup) error {
+func addKeysOf(ctx context.Context, env step.Env, s converge.Scope, controlPlane converge.Target, to *backup.Backup) error {
 	siteKeys, served := cmp.Or(s.Cluster.ControlPlane.SiteKeys(), s.Site.Record.SiteKeys), spec.PKIDir+"/apiserver.crt"
-	files, err := probe.Files(ctx, env.Hosts[plane.Name], append(backup.KeyPaths(), siteKeys, served)...)
+	files, err := probe.Files(ctx, env.Hosts[controlPlane.Name], append(backup.KeyPaths(), siteKeys, served)...)
 	if err != nil {
 		return err
 	}
 	// A control plane with no member lacks this key.
-	if holder, held := CAHolder(s); held && !holdsCA(plane) {
+	if holder, held := CAHolder(s); held && !holdsCA(controlPlane) {
 		more, err := probe.Files(ctx, env.Hosts[holder.Name], spec.EtcdCAKey)
 		if err != nil {
 			return err
@@ -141,14 +141,14 @@ func addKeysOf(ctx context.Context, env step.Env, s converge.Scope, plane conver
 			to.Keys[path] = files[path].Content
 		}
 	}
-	to.Kubernetes, to.Etcd = cmp.Or(to.Kubernetes, s.Site.Version.Tag()), versionOf(s, plane)
+	to.Kubernetes, to.Etcd = cmp.Or(to.Kubernetes, s.Site.Version.Tag()), versionOf(s, controlPlane)
 	return to.Check()
 }
 
 // versionOf is etcd's, as its image's tag or its release has it.
-func versionOf(s converge.Scope, plane converge.Target) string {
+func versionOf(s converge.Scope, controlPlane converge.Target) string {
 	if !s.Site.HostEtcd {
-		return plane.Seen.PodTag(spec.Etcd)
+		return controlPlane.Seen.PodTag(spec.Etcd)
 	}
 	for _, t := range s.EtcdHosts() {
 		if version := t.Seen.EtcdVersion(); version != (spec.Version{}) {

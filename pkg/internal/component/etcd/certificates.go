@@ -15,7 +15,7 @@ import (
 // CertificateLife is what kubespray gives these certificates.
 const CertificateLife = 36500 * 24 * time.Hour
 
-var caCreated = step.Mark{State: "etcd's CA created"}
+var caCreated = step.Condition{State: "etcd's CA created"}
 
 // pathOf lacks the ending: ".pem" or "-key.pem".
 func pathOf(role string, t converge.Target) string {
@@ -80,7 +80,7 @@ func sound(t converge.Target, role string) bool {
 
 func createCA(t converge.Target) step.Step {
 	return step.Step{
-		Name: "etcd-ca", Host: t.Name, Title: "create etcd's CA", Gives: []step.Mark{caCreated},
+		Name: "etcd-ca", Host: t.Name, Title: "create etcd's CA", Provides: []step.Condition{caCreated},
 		Changes: []step.Change{{Action: step.Create, What: spec.EtcdCACert}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			pair, err := pki.NewAuthority(pki.Request{CommonName: "etcd-ca", Now: t.Now(), Life: CertificateLife})
@@ -105,7 +105,7 @@ func CAMissing(held bool) error {
 
 func issue(t, holder converge.Target, lacking []string) step.Step {
 	planned := step.Step{
-		Name: "etcd-certificates", Host: t.Name, Title: "issue etcd's certificates", Needs: []step.Mark{caCreated}, Gives: t.Marks(step.EtcdInstalled),
+		Name: "etcd-certificates", Host: t.Name, Title: "issue etcd's certificates", Requires: []step.Condition{caCreated}, Provides: t.Conditions(step.EtcdInstalled),
 		Try: func(context.Context, *step.Job) error { return CAMissing(holder.Node != nil) },
 	}
 	if !t.Seen.Present[spec.EtcdCACert] || t.Etcd && !holdsCA(t) {

@@ -20,7 +20,7 @@ import (
 // changeLimit outlasts the seconds after each change in which etcd refuses the next.
 const changeLimit = 2 * time.Minute
 
-var snapshotTaken = step.Mark{State: "snapshot taken"}
+var snapshotTaken = step.Condition{State: "snapshot taken"}
 
 // steady are the hosts whose members vote and stay.
 func steady(s converge.Scope) []converge.Target {
@@ -29,7 +29,7 @@ func steady(s converge.Scope) []converge.Target {
 
 func snapshot(holder converge.Target) step.Step {
 	return step.Step{
-		Name: "etcd-snapshot", Host: holder.Name, Title: "save a snapshot of etcd", Gives: []step.Mark{snapshotTaken},
+		Name: "etcd-snapshot", Host: holder.Name, Title: "save a snapshot of etcd", Provides: []step.Condition{snapshotTaken},
 		Changes: []step.Change{{Action: step.Create, What: spec.EtcdSnapshot}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "etcd-snapshot", nil, holder.BinDir, holder.EtcdDir, spec.EtcdSnapshot)

@@ -31,16 +31,16 @@ func PlanJoins(s converge.Scope) step.Plan {
 	for _, t := range joiners {
 		ready := append(t.ReadyToStart(), step.CAShared.On(t.Name))
 		if s.Cluster.Etcd.OnHost {
-			ready = t.Marks(step.EtcdInstalled, step.KernelReady)
+			ready = t.Conditions(step.EtcdInstalled, step.KernelReady)
 		}
 		plan = append(plan, step.Step{
 			Name: "etcd-learner", Host: t.Name, Title: "announce its etcd member", Opens: true,
-			Changes: []step.Change{{Action: step.Create, What: "an etcd member at " + t.EtcdPeerURL()}},
-			Needs:   append(ready, before), Gives: t.Marks(step.EtcdListed),
+			Changes:  []step.Change{{Action: step.Create, What: "an etcd member at " + t.EtcdPeerURL()}},
+			Requires: append(ready, before), Provides: t.Conditions(step.EtcdListed),
 			Run: func(ctx context.Context, job *step.Job) error { return announce(ctx, job, t, hosts) },
 		}, step.Step{
 			Name: "etcd-voter", Host: t.Name, Title: "give its etcd member a vote",
-			Needs: t.Marks(step.EtcdStarted), Gives: t.Marks(step.EtcdVoting),
+			Requires: t.Conditions(step.EtcdStarted), Provides: t.Conditions(step.EtcdVoting),
 			Run: func(ctx context.Context, job *step.Job) error { return promote(ctx, job, t, hosts) },
 		})
 		before = step.EtcdVoting.On(t.Name)

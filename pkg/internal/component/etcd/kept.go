@@ -44,10 +44,10 @@ func KeepOnControlPlanes(ctx context.Context, job *step.Job, s converge.Scope, t
 		return "", err
 	}
 	path := fmt.Sprintf("%s/%s-%s.tar.gz", spec.UpgradeBackupDir, taken.Version.Tag(), taken.Taken.Format("20060102-150405"))
-	planes := slices.DeleteFunc(s.ControlPlanes(), converge.Target.Fresh)
-	errs := make([]error, len(planes))
+	controlPlanes := slices.DeleteFunc(s.ControlPlanes(), converge.Target.Fresh)
+	errs := make([]error, len(controlPlanes))
 	var sending sync.WaitGroup
-	for i, t := range planes {
+	for i, t := range controlPlanes {
 		sending.Go(func() {
 			errs[i] = job.On(t.Name).DoScript(ctx, "keep-backup", io.NewSectionReader(file, 0, size), path, strconv.FormatInt(size, 10), hex.EncodeToString(sum.Sum(nil)))
 		})
@@ -58,9 +58,9 @@ func KeepOnControlPlanes(ctx context.Context, job *step.Job, s converge.Scope, t
 		return "", errors.Join(errs...)
 	}
 	if err := errors.Join(errs...); err != nil {
-		job.Emit.Warn(&fail.Problem{ID: "backup-failed", Cause: "not every control plane could keep the backup", Detail: err.Error(), Next: "Going on, since " + planes[first].Name + " has it."})
+		job.Emit.Warn(&fail.Problem{ID: "backup-failed", Cause: "not every control plane could keep the backup", Detail: err.Error(), Next: "Going on, since " + controlPlanes[first].Name + " has it."})
 	}
-	return planes[first].Name + ":" + path, nil
+	return controlPlanes[first].Name + ":" + path, nil
 }
 
 // Kept is a folder of a host that holds backups of kubejet's.
@@ -95,7 +95,7 @@ func FindKept(ctx context.Context, host remote.Runner, t converge.Target) (found
 // PlanHandOver is the step that moves a leaving control plane's backups to one that stays, since they hold the CA's key and the host may be handed on.
 func PlanHandOver(t converge.Target, kept []Kept, heir string) step.Plan {
 	target := spec.BackupDir + "-from-" + t.Name
-	planned := step.Step{Name: "backups", Host: t.Name, Title: "hand over its backups", Needs: t.Marks(step.Drained), Gives: t.Marks(step.Retired)}
+	planned := step.Step{Name: "backups", Host: t.Name, Title: "hand over its backups", Requires: t.Conditions(step.Drained), Provides: t.Conditions(step.Retired)}
 	for _, each := range kept {
 		change := step.Change{Action: step.Update, What: fmt.Sprintf("the backups in %s move to %s:%s", each.Dir, heir, target)}
 		if each.SiteMount {

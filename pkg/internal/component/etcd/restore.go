@@ -18,7 +18,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-var unpacked = step.Mark{State: "snapshot unpacked"}
+var unpacked = step.Condition{State: "snapshot unpacked"}
 
 // Restoration is what a restore puts on the hosts.
 type Restoration struct {
@@ -37,7 +37,7 @@ func restoredRevision(known int64, now time.Time) int64 {
 	return max(known+1_000_000_000, now.UnixMilli()*100)
 }
 
-// PlanRestore is the steps that give the targets a backup's data and keys, and leave them as the founders of a cluster that has yet to start.
+// PlanRestore is the steps that give the targets a backup's data and keys, and leave them as the initial members of a cluster that has yet to start.
 // Nothing stops until every member has unpacked its copy.
 func PlanRestore(s converge.Scope, from Restoration) (plan step.Plan) {
 	advance := sync.OnceValue(func() error {
@@ -45,15 +45,15 @@ func PlanRestore(s converge.Scope, from Restoration) (plan step.Plan) {
 	})
 	for _, t := range s.TargetHosts() {
 		swap := step.Step{
-			Name: "etcd-swap", Host: t.Name, Title: "put the backup in place", Opens: true, Needs: []step.Mark{unpacked, step.KubeadmReady, step.ImagesPulled},
+			Name: "etcd-swap", Host: t.Name, Title: "put the backup in place", Opens: true, Requires: []step.Condition{unpacked, step.KubeadmReady, step.ImagesPulled},
 			Changes: []step.Change{{Action: step.Update, What: "its keys and certificates", Digest: from.Checksum}},
 			Run: func(ctx context.Context, job *step.Job) error {
-				founders := s.Founders()
+				initialMembers := s.InitialMembers()
 				if t.Cluster.Etcd.OnHost {
-					founders = t.EtcdEntry()
+					initialMembers = t.EtcdEntry()
 				}
 				return job.DoScript(ctx, "etcd-swap", converge.Archive(keys(t, from)), t.BinDir, t.EtcdDir, from.Checksum,
-					strconv.FormatBool(t.ControlPlane), strconv.FormatBool(t.RunsEtcd()), t.Cluster.Etcd.Kind(), founders)
+					strconv.FormatBool(t.ControlPlane), strconv.FormatBool(t.RunsEtcd()), t.Cluster.Etcd.Kind(), initialMembers)
 			},
 		}
 		if !t.Fresh() || t.RunsEtcd() && !t.EtcdFresh() {
@@ -74,7 +74,7 @@ func PlanRestoreEnded(s converge.Scope, checksum string) (plan step.Plan) {
 	for _, t := range s.TargetHosts() {
 		if t.Seen.Text(spec.RestoreMark) != "" {
 			plan = append(plan, step.Step{
-				Name: "restored", Host: t.Name, Title: "note that the cluster is up", Needs: []step.Mark{step.Registered, step.Deleted, step.EtcdUp},
+				Name: "restored", Host: t.Name, Title: "note that the cluster is up", Requires: []step.Condition{step.Registered, step.Deleted, step.EtcdUp},
 				Run: func(ctx context.Context, job *step.Job) error { return job.Do(ctx, script, spec.RestoreMark, checksum) },
 			})
 		}
@@ -85,13 +85,13 @@ func PlanRestoreEnded(s converge.Scope, checksum string) (plan step.Plan) {
 // WithRestoreOver ends the plan with taking the mark of a restore off each host that has one. From then on the same command
 // would begin a new restore, so nothing may be left to do, not even the clean-up.
 func WithRestoreOver(s converge.Scope, plan step.Plan) step.Plan {
-	rest, finished := len(plan), step.Mark{State: "all else done"}
+	rest, finished := len(plan), step.Condition{State: "all else done"}
 	for _, t := range s.TargetHosts() {
 		if !strings.HasSuffix(t.Seen.Text(spec.RestoreMark), " ended\n") {
 			continue
 		}
 		plan = append(plan, step.Step{
-			Name: "restore-over", Host: t.Name, Title: "note that the restore is over", Needs: []step.Mark{finished},
+			Name: "restore-over", Host: t.Name, Title: "note that the restore is over", Requires: []step.Condition{finished},
 			Changes: []step.Change{{Action: step.Delete, What: spec.RestoreMark}},
 			Run: func(ctx context.Context, job *step.Job) error {
 				if err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.DeleteTemporaries(ctx) }); err != nil {
@@ -103,7 +103,7 @@ func WithRestoreOver(s converge.Scope, plan step.Plan) step.Plan {
 	}
 	for i, each := range plan[:rest] {
 		if len(plan) > rest && !each.Cleanup && !each.Optional {
-			plan[i].Gives = append(slices.Clone(each.Gives), finished)
+			plan[i].Provides = append(slices.Clone(each.Provides), finished)
 		}
 	}
 	return plan
@@ -118,8 +118,8 @@ func LacksRestoreTool(t converge.Target) bool {
 
 func unpack(s converge.Scope, t converge.Target, from Restoration, advance func() error) step.Step {
 	planned := step.Step{
-		Name: "etcd-unpack", Host: t.Name, Title: "unpack the snapshot", Gives: t.Marks(unpacked),
-		Needs: t.Marks(step.RuntimeUp, step.ImagesPulled, step.EtcdInstalled),
+		Name: "etcd-unpack", Host: t.Name, Title: "unpack the snapshot", Provides: t.Conditions(unpacked),
+		Requires: t.Conditions(step.RuntimeUp, step.ImagesPulled, step.EtcdInstalled),
 	}
 	image, release := "", ""
 	if !t.Cluster.Etcd.OnHost {
@@ -130,7 +130,7 @@ func unpack(s converge.Scope, t converge.Target, from Restoration, advance func(
 	}
 	args := []string{
 		t.BinDir, t.EtcdDir, strconv.FormatInt(from.Data.Size(), 10), image, t.Runtime.Snapshotter, release,
-		"--name", t.Name, "--initial-advertise-peer-urls", t.EtcdPeerURL(), "--initial-cluster", s.Founders(), "--initial-cluster-token", from.Token,
+		"--name", t.Name, "--initial-advertise-peer-urls", t.EtcdPeerURL(), "--initial-cluster", s.InitialMembers(), "--initial-cluster-token", from.Token,
 	}
 	planned.Run = func(ctx context.Context, job *step.Job) error {
 		for _, file := range planned.Downloads {

@@ -35,7 +35,7 @@ func PlanService(s converge.Scope, layout Layout) step.Plan {
 		return nil
 	}
 	plan := planCertificates(s)
-	var before []step.Mark
+	var before []step.Condition
 	var working []converge.Target
 	for _, t := range s.TargetHosts() {
 		switch {
@@ -114,17 +114,17 @@ func Setting(flag, value string) string {
 // PlanInstall is the step that puts etcd on a host without starting it.
 func PlanInstall(t converge.Target) step.Plan {
 	return converge.Part{
-		Name: "etcd-install", Title: "install etcd", Unchecked: true, Programs: Programs(t), Files: files(t), Gives: t.Marks(step.EtcdInstalled),
+		Name: "etcd-install", Title: "install etcd", Unchecked: true, Programs: Programs(t), Files: files(t), Provides: t.Conditions(step.EtcdInstalled),
 	}.Plan(t)
 }
 
 func start(s converge.Scope, t converge.Target) step.Plan {
 	begin := step.Step{
 		Name: "etcd-start", Host: t.Name, Title: "start etcd", Changes: []step.Change{{Action: step.Create, What: "etcd.service"}},
-		Needs: t.Marks(step.EtcdInstalled, step.EtcdListed, step.KernelReady), Gives: t.Marks(step.EtcdStarted),
+		Requires: t.Conditions(step.EtcdInstalled, step.EtcdListed, step.KernelReady), Provides: t.Conditions(step.EtcdStarted),
 		Run: func(ctx context.Context, job *step.Job) error {
 			if s.Site.Founding {
-				if err := job.DoScript(ctx, "etcd-begin", nil, "new", s.Founders()); err != nil {
+				if err := job.DoScript(ctx, "etcd-begin", nil, "new", s.InitialMembers()); err != nil {
 					return err
 				}
 			}
@@ -132,7 +132,7 @@ func start(s converge.Scope, t converge.Target) step.Plan {
 		},
 	}
 	up := step.Step{
-		Name: "etcd-up", Host: t.Name, Title: "wait for etcd", Needs: t.Marks(step.EtcdStarted, step.EtcdVoting), Gives: t.Marks(step.EtcdUp),
+		Name: "etcd-up", Host: t.Name, Title: "wait for etcd", Requires: t.Conditions(step.EtcdStarted, step.EtcdVoting), Provides: t.Conditions(step.EtcdUp),
 		Run: func(ctx context.Context, job *step.Job) error {
 			if err := awaitUp(ctx, job, t); err != nil {
 				return err
@@ -142,16 +142,16 @@ func start(s converge.Scope, t converge.Target) step.Plan {
 	}
 	if s.Site.Founding {
 		// The control planes get their certificates first, so that an etcd with data and no such client is known for an orphan.
-		begin.Needs, up.Needs = append(begin.Needs, step.EtcdInstalled), append(up.Needs, step.EtcdStarted)
+		begin.Requires, up.Requires = append(begin.Requires, step.EtcdInstalled), append(up.Requires, step.EtcdStarted)
 	}
 	return step.Plan{begin, up}
 }
 
-func running(t converge.Target, layout Layout, before []step.Mark) converge.Part {
+func running(t converge.Target, layout Layout, before []step.Condition) converge.Part {
 	own := files(t)
 	part := converge.Part{
 		Name: spec.Etcd, Title: "set up etcd", Restarts: spec.Etcd, Disrupts: step.EtcdMember, Running: t.Seen.Health.Etcd, Unchecked: true,
-		Programs: Programs(t), Files: layout(t, own[0], own[1]), Needs: append(before, step.EtcdInstalled.On(t.Name)), Gives: t.Marks(step.EtcdUp),
+		Programs: Programs(t), Files: layout(t, own[0], own[1]), Requires: append(before, step.EtcdInstalled.On(t.Name)), Provides: t.Conditions(step.EtcdUp),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			if err := restart(ctx, job); err != nil {
 				return err

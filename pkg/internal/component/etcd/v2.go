@@ -29,7 +29,7 @@ func leavingV2(t converge.Target) bool {
 
 // LeftV2 reports whether a member runs with v2Exit.
 func LeftV2(seen *facts.Host) bool {
-	return strings.Contains(seen.Text(spec.EtcdEnv), spec.EtcdOverrides) && !seen.Owed[spec.Etcd]
+	return strings.Contains(seen.Text(spec.EtcdEnv), spec.EtcdOverrides) && !seen.Pending[spec.Etcd]
 }
 
 func awaitSnapshot(ctx context.Context, job *step.Job, t converge.Target) error {

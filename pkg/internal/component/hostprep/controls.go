@@ -13,7 +13,7 @@ import (
 func selinux(t converge.Target) converge.Part {
 	part := converge.Part{Name: "selinux", Title: "set SELinux's mode", Gradual: t.Working()}
 	if t.Fresh() {
-		part.Gives = t.Marks(step.KernelReady)
+		part.Provides = t.Conditions(step.KernelReady)
 	}
 	// A host that has it off needs a relabelling and a reboot, which are its admin's to do.
 	if t.SELinuxMode == "" || t.Seen.SELinux == "" || t.Seen.SELinuxAtBoot == "" {

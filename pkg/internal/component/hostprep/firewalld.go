@@ -38,7 +38,7 @@ func firewalld(t converge.Target) step.Plan {
 	}
 	// A new member cannot wait for its node's wave, which itself waits for etcd.
 	if t.Fresh() || t.JoinsEtcd() {
-		part.Gives, part.Restarts = t.Marks(step.KernelReady), ""
+		part.Provides, part.Restarts = t.Conditions(step.KernelReady), ""
 	}
 	return part.Plan(t)
 }

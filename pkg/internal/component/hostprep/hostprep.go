@@ -19,7 +19,7 @@ func Plan(t converge.Target) step.Plan {
 	var plan step.Plan
 	for _, part := range []converge.Part{modules(t), sysctls(t), swap(t), linkManagers(t)} {
 		// A member of an adopted cluster has files of its own for these, and gets ours only when those fail.
-		if !t.Keeps(facts.HostSetup) || len(part.Faults) > 0 || t.Seen.Owned[part.Name] != nil || t.Seen.Owed[part.Name] {
+		if !t.Keeps(facts.HostSetup) || len(part.Faults) > 0 || t.Seen.Owned[part.Name] != nil || t.Seen.Pending[part.Name] {
 			plan = append(plan, part.Plan(t)...)
 		}
 	}
@@ -37,14 +37,14 @@ func PlanDedicated(t converge.Target) step.Plan {
 }
 
 // modulesLoaded comes before the sysctls, some of which exist only with their module.
-var modulesLoaded = step.Mark{State: "modules loaded"}
+var modulesLoaded = step.Condition{State: "modules loaded"}
 
 func modules(t converge.Target) converge.Part {
 	wanted := t.Cluster.KernelModules()
 	// A module that is missing altogether has been refused, or waived.
 	toLoad := slices.DeleteFunc(slices.Clone(wanted), func(module string) bool { return t.Seen.Modules[module] != facts.Loadable })
 	part := converge.Part{
-		Name: "modules", Title: "load kernel modules", Gives: t.Marks(modulesLoaded, step.Forwarding, step.KernelReady),
+		Name: "modules", Title: "load kernel modules", Provides: t.Conditions(modulesLoaded, step.Forwarding, step.KernelReady),
 		Files: []converge.File{{Path: "/etc/modules-load.d/kubejet.conf", Content: render.Template("modules.conf", wanted)}},
 		Activate: func(ctx context.Context, job *step.Job) error {
 			return job.Do(ctx, `for module; do modprobe "$module"; done`, toLoad...)
@@ -61,11 +61,11 @@ func modules(t converge.Target) converge.Part {
 
 func sysctls(t converge.Target) converge.Part {
 	file := converge.File{Path: spec.SysctlFile, Content: render.Template("sysctl.conf", t.Sysctls)}
-	part := converge.Part{Name: "sysctls", Title: "set sysctls", Files: []converge.File{file}, Needs: t.Marks(modulesLoaded), Gives: t.Marks(step.Forwarding)}
+	part := converge.Part{Name: "sysctls", Title: "set sysctls", Files: []converge.File{file}, Requires: t.Conditions(modulesLoaded), Provides: t.Conditions(step.Forwarding)}
 	// A new value can break a node, so it goes to one at a time. A repair goes everywhere at once.
 	part.Gradual = t.Working() && t.Seen.Text(file.Path) != string(file.Content)
 	if !part.Gradual {
-		part.Gives = t.Marks(step.Forwarding, step.KernelReady)
+		part.Provides = t.Conditions(step.Forwarding, step.KernelReady)
 	}
 	var values []string
 	for _, key := range slices.Sorted(maps.Keys(t.Sysctls)) {
@@ -81,7 +81,7 @@ func sysctls(t converge.Target) converge.Part {
 }
 
 func swap(t converge.Target) converge.Part {
-	part := converge.Part{Name: "swap", Title: "turn swap off for good", Gives: t.Marks(step.SwapOff, step.KernelReady)}
+	part := converge.Part{Name: "swap", Title: "turn swap off for good", Provides: t.Conditions(step.SwapOff, step.KernelReady)}
 	if !t.Kubelet.FailSwapOn {
 		return part
 	}
@@ -101,7 +101,7 @@ func swap(t converge.Target) converge.Part {
 func linkManagers(t converge.Target) converge.Part {
 	part := converge.Part{Name: "network-manager", Title: "keep the network manager off the pod network"}
 	if t.Fresh() {
-		part.Gives = t.Marks(step.KernelReady)
+		part.Provides = t.Conditions(step.KernelReady)
 	} else if t.Seen.Units["systemd-networkd.service"].Active {
 		part.Restarts = "systemd-networkd"
 	}

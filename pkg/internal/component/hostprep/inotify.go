@@ -32,7 +32,7 @@ func PlanInotify(t converge.Target) step.Plan {
 	}
 	part := converge.Part{Name: "inotify", Title: "let the node run many containers", Prune: true, Unchecked: true}
 	if t.Fresh() {
-		part.Gives = t.Marks(step.KernelReady)
+		part.Provides = t.Conditions(step.KernelReady)
 	}
 	for key := range t.Sysctls {
 		if spec.SysctlPath(key) == path {

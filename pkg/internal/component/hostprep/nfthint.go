@@ -30,7 +30,7 @@ func PlanNFTHint(t converge.Target) step.Plan {
 	// A member changes at its next boot. Before that, a Calico that changed sides would leave its old rules in the way.
 	enable := `systemctl -q enable "$1"`
 	if t.Fresh() {
-		enable, part.Gives = `systemctl -q enable --now "$1"`, t.Marks(step.KernelReady)
+		enable, part.Provides = `systemctl -q enable --now "$1"`, t.Conditions(step.KernelReady)
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error { return job.Do(ctx, enable, nftHintUnit) }
 	return part.Plan(t)

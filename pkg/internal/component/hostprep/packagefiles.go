@@ -47,7 +47,7 @@ func fromFiles(t converge.Target, tools converge.Tools, files []spec.Artifact) s
 		defer job.Do(context.WithoutCancel(ctx), `rm -rf "$1"`, folder) //nolint:errcheck // A reboot clears it too.
 		var paths []string
 		for _, file := range files {
-			if err := job.Store.Fetch(ctx, file, t.Vantage(job.Env)); err != nil {
+			if err := job.Store.Fetch(ctx, file, t.Origin(job.Env)); err != nil {
 				return err
 			}
 			content, err := job.Store.Open(file)
@@ -73,7 +73,7 @@ func fromFiles(t converge.Target, tools converge.Tools, files []spec.Artifact) s
 		names = append(names, file.Name)
 	}
 	return step.Plan{{
-		Name: "packages", Host: t.Name, Title: "install the missing base tools", Gives: t.Marks(step.BaseToolsPresent),
+		Name: "packages", Host: t.Name, Title: "install the missing base tools", Provides: t.Conditions(step.BaseToolsPresent),
 		Changes: []step.Change{{Action: step.Create, What: strings.Join(tools.Packages(), ", ") + ", from kubejet_extra_files, with whichever of these it lacks: " + strings.Join(names, ", ")}},
 		Try:     func(ctx context.Context, job *step.Job) error { return do(ctx, job, "try") },
 		Run:     func(ctx context.Context, job *step.Job) error { return do(ctx, job, "install") },

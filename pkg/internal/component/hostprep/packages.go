@@ -24,7 +24,7 @@ func PlanPackages(t converge.Target) step.Plan {
 	}
 	args := slices.Concat([]string{string(t.Seen.Family)}, tools.Packages())
 	return step.Plan{{
-		Name: "packages", Host: t.Name, Title: "install the missing base tools", Gives: t.Marks(step.BaseToolsPresent),
+		Name: "packages", Host: t.Name, Title: "install the missing base tools", Provides: t.Conditions(step.BaseToolsPresent),
 		Changes: []step.Change{{Action: step.Create, What: strings.Join(tools.Packages(), ", ") + ", from the host's package repository"}},
 		Try: func(ctx context.Context, job *step.Job) error {
 			if t.Cluster.Delivery == spec.Bundled {

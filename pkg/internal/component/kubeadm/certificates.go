@@ -87,7 +87,7 @@ func copyCA(ctx context.Context, job *step.Job, source converge.Target) error {
 
 // certificates restores what is missing of a running control plane's credentials.
 func certificates(s converge.Scope, t converge.Target) converge.Part {
-	part := converge.Part{Name: "certificates", Title: "issue certificates", Needs: t.Marks(step.KubeadmReady), Gives: t.Marks(step.CAShared)}
+	part := converge.Part{Name: "certificates", Title: "issue certificates", Requires: t.Conditions(step.KubeadmReady), Provides: t.Conditions(step.CAShared)}
 	source := caHolder(s)
 	if holdsCA(source) {
 		for _, file := range missingShared(t) {
@@ -151,7 +151,7 @@ func withKnownNames(t converge.Target) *spec.Cluster {
 		return t.Cluster
 	}
 	cluster, names := *t.Cluster, slices.Concat(t.Cluster.API.ExtraSANs, noted)
-	for _, model := range []*converge.Target{&t, t.Peer} {
+	for _, model := range []*converge.Target{&t, t.Reference} {
 		if model == nil {
 			break
 		}

@@ -29,7 +29,7 @@ func PlanClusterInfo(s converge.Scope, leaving []string) step.Plan {
 		return nil
 	}
 	// An adopted cluster may have a balancer that the inventory does not name.
-	if !s.Site.Manages(facts.APIEndpoint) && !s.Site.IsAddressOf(address, leaving) && !s.Site.API.Foreign.Dead[host] {
+	if !s.Site.Manages(facts.APIEndpoint) && !s.Site.IsAddressOf(address, leaving) && !s.Site.API.Adopted.Dead[host] {
 		return nil
 	}
 	for name, node := range s.Site.API.Nodes {
@@ -42,7 +42,7 @@ func PlanClusterInfo(s converge.Scope, leaving []string) step.Plan {
 	}
 	wanted := configfile.URL(s.Cluster.API.At(s.Leader().Address))
 	return step.Plan{{
-		Name: "cluster-info", Title: "point cluster-info at a control plane that stays", Needs: []step.Mark{step.APIUp}, Gives: []step.Mark{step.ClusterInfoSet, step.Rerouted},
+		Name: "cluster-info", Title: "point cluster-info at a control plane that stays", Requires: []step.Condition{step.APIUp}, Provides: []step.Condition{step.ClusterInfoSet, step.Rerouted},
 		Changes: []step.Change{{Action: step.Update, What: "its server to " + wanted + ", now " + old}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {

@@ -17,31 +17,31 @@ import (
 
 // found is the steps that make a blank host a control plane of a new cluster.
 func found(s converge.Scope, t converge.Target, layout Layout) step.Plan {
-	founders := s.Founders()
+	initialMembers := s.InitialMembers()
 	if s.Cluster.Etcd.OnHost {
-		founders = t.EtcdEntry()
+		initialMembers = t.EtcdEntry()
 	} else if !s.Site.Founding {
-		founders = cmp.Or(t.Seen.Founders, founders)
+		initialMembers = cmp.Or(t.Seen.InitialMembers, initialMembers)
 	}
-	config := configfile.LocalInit(withKnownNames(t), t.Node, configfile.EtcdStart{Members: founders, New: true})
+	config := configfile.LocalInit(withKnownNames(t), t.Node, configfile.EtcdStart{Members: initialMembers, New: true})
 	wait := awaitAPI(t, layout)
 	if s.Leader().Name == t.Name {
-		wait.Gives = append(wait.Gives, step.APIUp)
+		wait.Provides = append(wait.Provides, step.APIUp)
 	}
 	for _, peer := range s.ControlPlanes() {
-		if !peer.JoinsAsPlane() {
-			wait.Needs = append(wait.Needs, step.KubeletStarted.On(peer.Name))
+		if !peer.JoinsAsControlPlane() {
+			wait.Requires = append(wait.Requires, step.KubeletStarted.On(peer.Name))
 		}
 	}
 	known := func(context.Context, *step.Job) ([]byte, error) { return config, nil }
-	return slices.Concat(step.Plan{shareCA(s, t, founders, config)}, start(t, layout, known), step.Plan{wait})
+	return slices.Concat(step.Plan{shareCA(s, t, initialMembers, config)}, start(t, layout, known), step.Plan{wait})
 }
 
-// joinPlane is the steps that make a blank host one more control plane. It starts as a founder does, once etcd expects it.
-func joinPlane(s converge.Scope, t converge.Target, layout Layout) step.Plan {
+// joinControlPlane is the steps that make a blank host one more control plane. It starts as an initial member does, once etcd expects it.
+func joinControlPlane(s converge.Scope, t converge.Target, layout Layout) step.Plan {
 	source := caHolder(s)
 	share := step.Step{
-		Name: "ca", Host: t.Name, Title: "copy the cluster's CA", Needs: t.Marks(step.KubeadmReady), Gives: t.Marks(step.CAShared),
+		Name: "ca", Host: t.Name, Title: "copy the cluster's CA", Requires: t.Conditions(step.KubeadmReady), Provides: t.Conditions(step.CAShared),
 		Try: func(context.Context, *step.Job) error { return caMissing(source) },
 		Run: func(ctx context.Context, job *step.Job) error {
 			if err := job.DoScript(ctx, "begin-control-plane", nil, string(facts.Joining), t.EtcdEntry()); err != nil {
@@ -51,7 +51,7 @@ func joinPlane(s converge.Scope, t converge.Target, layout Layout) step.Plan {
 		},
 	}
 	wait := awaitAPI(t, layout)
-	wait.Needs = t.Marks(step.KubeletStarted, step.EtcdVoting)
+	wait.Requires = t.Conditions(step.KubeletStarted, step.EtcdVoting)
 	return slices.Concat(step.Plan{share}, start(t, layout, func(ctx context.Context, job *step.Job) ([]byte, error) {
 		members, err := job.Shell(ctx, `cat "$1/founders"`, spec.StateDir)
 		return configfile.LocalInit(withKnownNames(t), t.Node, configfile.EtcdStart{Members: strings.TrimSpace(members)}), err
@@ -61,9 +61,9 @@ func joinPlane(s converge.Scope, t converge.Target, layout Layout) step.Plan {
 func start(t converge.Target, layout Layout, config func(context.Context, *step.Job) ([]byte, error)) step.Plan {
 	part := converge.Part{
 		Name: "init", Title: "start the control plane",
-		Faults: []step.Change{{Action: step.Create, What: strings.Join(ownEtcd(t, slices.Clone(spec.ControlPlanePods)...), ", ")}},
-		Needs:  slices.Concat(t.ReadyToStart(), t.Marks(step.CAShared, step.EtcdListed, step.EtcdInstalled, step.HandPlaced), []step.Mark{step.EtcdUp}),
-		Gives:  t.Marks(step.KubeletStarted),
+		Faults:   []step.Change{{Action: step.Create, What: strings.Join(ownEtcd(t, slices.Clone(spec.ControlPlanePods)...), ", ")}},
+		Requires: slices.Concat(t.ReadyToStart(), t.Conditions(step.CAShared, step.EtcdListed, step.EtcdInstalled, step.HandPlaced), []step.Condition{step.EtcdUp}),
+		Provides: t.Conditions(step.KubeletStarted),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			content, err := config(ctx, job)
 			if err == nil {
@@ -77,7 +77,7 @@ func start(t converge.Target, layout Layout, config func(context.Context, *step.
 	}
 	layout.Supply(t, &part)
 	if !t.Cluster.Etcd.OnHost {
-		part.Gives = append(part.Gives, step.EtcdStarted.On(t.Name))
+		part.Provides = append(part.Provides, step.EtcdStarted.On(t.Name))
 	}
 	return part.Plan(t)
 }
@@ -95,21 +95,21 @@ func sharedPhases(t converge.Target, layout Layout) string {
 }
 
 // shareCA has one control plane create the CAs, and the others copy them.
-func shareCA(s converge.Scope, t converge.Target, founders string, config []byte) step.Step {
+func shareCA(s converge.Scope, t converge.Target, initialMembers string, config []byte) step.Step {
 	source := caHolder(s)
 	share := step.Step{
-		Name: "ca", Host: t.Name, Title: "copy the cluster's CA", Gives: t.Marks(step.CAShared),
-		Needs: append(t.Marks(step.KubeadmReady), step.CACreated),
+		Name: "ca", Host: t.Name, Title: "copy the cluster's CA", Provides: t.Conditions(step.CAShared),
+		Requires: append(t.Conditions(step.KubeadmReady), step.CACreated),
 	}
 	obtain := func(ctx context.Context, job *step.Job) error { return copyCA(ctx, job, source) }
 	if source.Name == t.Name {
-		share.Title, share.Needs, share.Gives = "create the cluster's CA", t.Marks(step.KubeadmReady), append(share.Gives, step.CACreated)
+		share.Title, share.Requires, share.Provides = "create the cluster's CA", t.Conditions(step.KubeadmReady), append(share.Provides, step.CACreated)
 		obtain = func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "kubeadm", bytes.NewReader(config), t.BinDir, "init", "phase", "certs", "all")
 		}
 	}
 	share.Run = func(ctx context.Context, job *step.Job) error {
-		if err := job.DoScript(ctx, "begin-control-plane", nil, string(facts.Founding), founders); err != nil {
+		if err := job.DoScript(ctx, "begin-control-plane", nil, string(facts.Founding), initialMembers); err != nil {
 			return err
 		}
 		if source.Name == t.Name && holdsCA(t) {
@@ -121,7 +121,7 @@ func shareCA(s converge.Scope, t converge.Target, founders string, config []byte
 }
 
 func awaitAPI(t converge.Target, layout Layout) step.Step {
-	wait := step.Step{Name: "api-server", Host: t.Name, Title: "wait for the API server", Gives: t.Marks(step.APIAtHand, step.APIServerBack, step.Changed)}
+	wait := step.Step{Name: "api-server", Host: t.Name, Title: "wait for the API server", Provides: t.Conditions(step.APIAtHand, step.APIServerBack, step.Changed)}
 	pods := controlPlanePods(t, layout)
 	wait.Run = func(ctx context.Context, job *step.Job) error {
 		// etcd comes first, so that a failure is blamed on the right one.

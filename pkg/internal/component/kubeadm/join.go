@@ -33,9 +33,9 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 	}
 	return step.Plan{{
 		Name: "join", Host: t.Name, Title: "join the cluster", Opens: !s.Site.Founding,
-		Changes: []step.Change{{Action: step.Create, What: "a Node, with a token that is made for it and deleted afterwards"}},
-		Needs:   slices.Concat(t.ReadyToStart(), t.Marks(step.ProxyWritten, step.BalancerReached, step.HandPlaced), []step.Mark{step.Joinable, step.KubeProxySet}),
-		Gives:   append(t.Marks(step.KubeletStarted, step.Changed), step.Temporary),
+		Changes:  []step.Change{{Action: step.Create, What: "a Node, with a token that is made for it and deleted afterwards"}},
+		Requires: slices.Concat(t.ReadyToStart(), t.Conditions(step.ProxyWritten, step.BalancerReached, step.HandPlaced), []step.Condition{step.Joinable, step.KubeProxySet}),
+		Provides: append(t.Conditions(step.KubeletStarted, step.Changed), step.Temporary),
 		Try: func(ctx context.Context, job *step.Job) error {
 			if s.Site.Founding {
 				return nil
@@ -146,7 +146,7 @@ func PlanAdoption(t converge.Target) step.Plan {
 		return nil
 	}
 	return step.Plan{{
-		Name: "adopt", Host: t.Name, Title: "take the node on", Needs: t.Marks(step.Changed, step.Verified),
+		Name: "adopt", Host: t.Name, Title: "take the node on", Requires: t.Conditions(step.Changed, step.Verified),
 		Changes: []step.Change{converge.Fault("it was joined without kubejet")},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "become-member", nil)

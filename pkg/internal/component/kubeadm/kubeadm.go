@@ -38,15 +38,15 @@ func Plan(s converge.Scope, t converge.Target, layout Layout) step.Plan {
 	switch {
 	case !t.ControlPlane:
 		return plan
-	case t.JoinsAsPlane():
-		return slices.Concat(plan, record(t).Plan(t), joinPlane(s, t, layout))
+	case t.JoinsAsControlPlane():
+		return slices.Concat(plan, record(t).Plan(t), joinControlPlane(s, t, layout))
 	case t.Fresh():
 		return slices.Concat(plan, record(t).Plan(t), found(s, t, layout))
 	}
 	plan = slices.Concat(plan, record(t).Plan(t), certificates(s, t).Plan(t), PlanPods(t, layout, spec.ControlPlanePods...), restartPods(t, layout).Plan(t))
 	if len(t.RemadePods()) > 0 && !plan.Achieves(step.APIServerBack) {
 		wait := awaitAPI(t, layout)
-		wait.Needs = t.Marks(step.KubeletSettled, step.PodUp(spec.Etcd), step.PodUp(spec.APIServer))
+		wait.Requires = t.Conditions(step.KubeletSettled, step.PodUp(spec.Etcd), step.PodUp(spec.APIServer))
 		plan = append(plan, wait)
 	}
 	return plan
@@ -67,7 +67,7 @@ func memberConfig(t converge.Target) io.Reader {
 
 func programs(t converge.Target) converge.Part {
 	part := converge.Part{
-		Name: "kubeadm", Title: "install kubeadm", Unchecked: true, Gives: t.Marks(step.KubeadmReady),
+		Name: "kubeadm", Title: "install kubeadm", Unchecked: true, Provides: t.Conditions(step.KubeadmReady),
 		Programs: []converge.Program{{Artifact: t.Programs.Kubeadm, Shape: converge.Binary, Target: t.Bin("kubeadm")}},
 	}
 	if t.ControlPlane && (!t.Keeps(facts.HostSetup) || t.Seen.Programs["kubectl"].Dir != "") {
@@ -81,7 +81,7 @@ func programs(t converge.Target) converge.Part {
 func patches(t converge.Target) converge.Part {
 	own := render.MergePatch(configfile.Kubelet(t.Cluster, t.Cluster.Kubelet), configfile.Kubelet(t.Cluster, t.Kubelet))
 	part := converge.Part{
-		Name: "kubeadm-patches", Title: "write kubeadm's patches", Prune: true, Unchecked: true, Gives: t.Marks(step.KubeadmReady),
+		Name: "kubeadm-patches", Title: "write kubeadm's patches", Prune: true, Unchecked: true, Provides: t.Conditions(step.KubeadmReady),
 		Files: []converge.File{{Path: spec.PatchDir + "/kubeletconfiguration-kubejet+merge.yaml", Content: render.YAML(own)}},
 	}
 	for _, pod := range spec.ControlPlanePods {
@@ -103,7 +103,7 @@ func record(t converge.Target) converge.Part {
 		Defaults: t.Cluster.Defaults, Checksums: t.Cluster.Checksums,
 	})
 	return converge.Part{
-		Name: "cluster-record", Title: "record the cluster's versions", Unchecked: true, Gives: t.Marks(step.KubeadmReady),
+		Name: "cluster-record", Title: "record the cluster's versions", Unchecked: true, Provides: t.Conditions(step.KubeadmReady),
 		Files: []converge.File{{Path: spec.ClusterRecord, Content: content}},
 	}
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // adminBound orders the first two phases: each gives admin.conf its rights, and older releases fail when they race.
-var adminBound = step.Mark{State: "admin bound"}
+var adminBound = step.Condition{State: "admin bound"}
 
 // PlanCluster is the steps that put into the cluster what kubeadm itself needs there to join and upgrade nodes.
 func PlanCluster(s converge.Scope) step.Plan {
@@ -59,7 +59,7 @@ func sharedConfig(s converge.Scope) converge.Objects {
 		kubeletConfig += "-" + s.Cluster.Version.Line()
 	}
 	config := converge.Objects{
-		Name: facts.KubeadmConfigPart, Title: "upload kubeadm's configuration", Needs: s.Leader().Marks(step.KubeadmReady), Gives: []step.Mark{step.Joinable, adminBound},
+		Name: facts.KubeadmConfigPart, Title: "upload kubeadm's configuration", Requires: s.Leader().Conditions(step.KubeadmReady), Provides: []step.Condition{step.Joinable, adminBound},
 		Inputs: []any{render.Sparse(configfile.Shared(s.Cluster)), configfile.Kubelet(s.Cluster, s.Cluster.Kubelet)},
 		Install: phase(s, []*kube.Object{
 			kube.Reference("v1", "ConfigMap", metav1.NamespaceSystem, "kubeadm-config"),
@@ -68,9 +68,9 @@ func sharedConfig(s converge.Scope) converge.Objects {
 	}
 	// A changed setting is shared only once every control plane has come up with it.
 	if s.Site.API != nil && s.Site.API.Parts[config.Name].Inputs != "" {
-		config.Gives, config.Needs = nil, append(config.Needs, step.EtcdUp, step.Joinable)
+		config.Provides, config.Requires = nil, append(config.Requires, step.EtcdUp, step.Joinable)
 		for _, t := range s.ControlPlanes() {
-			config.Needs = append(config.Needs, step.APIAtHand.On(t.Name))
+			config.Requires = append(config.Requires, step.APIAtHand.On(t.Name))
 		}
 	}
 	return config
@@ -81,7 +81,7 @@ func bootstrapRules(s converge.Scope) converge.Objects {
 		return kube.Reference("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", name)
 	}
 	rules := converge.Objects{
-		Name: facts.BootstrapPart, Title: "let nodes join", Needs: append(s.Leader().Marks(step.KubeadmReady), adminBound), Gives: []step.Mark{step.Joinable, step.Temporary},
+		Name: facts.BootstrapPart, Title: "let nodes join", Requires: append(s.Leader().Conditions(step.KubeadmReady), adminBound), Provides: []step.Condition{step.Joinable, step.Temporary},
 		Install: phase(s, []*kube.Object{
 			kube.Reference("v1", "ConfigMap", metav1.NamespacePublic, "cluster-info"), binding("kubeadm:kubelet-bootstrap"),
 			binding("kubeadm:node-autoapprove-bootstrap"), binding("kubeadm:node-autoapprove-certificate-rotation"),

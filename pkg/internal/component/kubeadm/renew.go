@@ -9,7 +9,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// renewalPart is owed from the moment that certificates change until the pods have started with them.
+// renewalPart is pending from the moment that certificates change until the pods have started with them.
 const renewalPart = "renewal"
 
 // PlanRenewal is the steps that give a control plane new certificates, and start its pods with them. They need no API.
@@ -17,7 +17,7 @@ func PlanRenewal(t converge.Target, layout Layout) step.Plan {
 	restart := restartPods(t, layout)
 	restart.Faults = []step.Change{converge.Fault("they read their certificates only when they start")}
 	return append(step.Plan{{
-		Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(step.Renewed),
+		Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Provides: t.Conditions(step.Renewed),
 		Changes: []step.Change{{Action: step.Update, What: "those in " + spec.PKIDir + " and in the kubeconfigs, but for the CAs"}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "renew", memberConfig(t), t.BinDir)
@@ -29,8 +29,8 @@ func PlanRenewal(t converge.Target, layout Layout) step.Plan {
 func restartPods(t converge.Target, layout Layout) converge.Part {
 	return converge.Part{
 		Name: renewalPart, Title: "restart the control plane", Restarts: strings.Join(spec.KubePods, ", "),
-		Needs: append(t.Marks(step.KubeletSettled, step.PodUp(spec.APIServer), step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)), step.Renewed, step.EtcdInstalled),
-		Gives: t.Marks(step.APIAtHand),
+		Requires: append(t.Conditions(step.KubeletSettled, step.PodUp(spec.APIServer), step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)), step.Renewed, step.EtcdInstalled),
+		Provides: t.Conditions(step.APIAtHand),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			for _, pod := range controlPlanePods(t, layout) {
 				start := pod.Restart
@@ -46,13 +46,13 @@ func restartPods(t converge.Target, layout Layout) converge.Part {
 	}
 }
 
-// PlanHop is the steps that take a control plane's pods to the cluster's version. With renew it also gets new certificates, as from
+// PlanUpgrade is the steps that take a control plane's pods to the cluster's version. With renew it also gets new certificates, as from
 // `kubeadm upgrade`. The old kubeadm issues them: that of 1.29 would take away admin.conf's rights before their new binding exists.
-func PlanHop(t converge.Target, layout Layout, renew bool) (plan step.Plan) {
+func PlanUpgrade(t converge.Target, layout Layout, renew bool) (plan step.Plan) {
 	tools := PlanTools(t)
 	if installed, err := spec.ParseVersion(t.Seen.Programs["kubeadm"].Version); renew && err == nil && installed.Compare(t.Cluster.Version) < 0 && installed == t.Seen.PodVersion(spec.APIServer) {
 		plan = step.Plan{{
-			Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Gives: t.Marks(step.Renewed),
+			Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Provides: t.Conditions(step.Renewed),
 			Run: func(ctx context.Context, job *step.Job) error {
 				return job.DoScript(ctx, "renew-for-upgrade", nil, t.BinDir)
 			},

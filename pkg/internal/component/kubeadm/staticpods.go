@@ -97,16 +97,16 @@ func manifestPath(pod string) string { return spec.ManifestDir + "/" + pod + ".y
 // PlanPods brings those of a running control plane's pods into line: etcd, then the API server, then the other two together.
 func PlanPods(t converge.Target, layout Layout, names ...string) step.Plan {
 	var plan step.Plan
-	needs := append(t.Marks(step.KubeadmReady, step.CAShared, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.EtcdInstalled), step.EtcdUp)
+	needs := append(t.Conditions(step.KubeadmReady, step.CAShared, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.EtcdInstalled), step.EtcdUp)
 	for _, pod := range controlPlanePods(t, layout) {
 		if !slices.Contains(names, pod.Name) {
 			continue
 		}
 		up := step.PodUp(pod.Name).On(t.Name)
 		part := pod.part()
-		part.Needs, part.Gives = slices.Clone(needs), []step.Mark{up, step.APIAtHand.On(t.Name)}
+		part.Requires, part.Provides = slices.Clone(needs), []step.Condition{up, step.APIAtHand.On(t.Name)}
 		if t.Site.API == nil {
-			part.Gives = append(part.Gives, step.APIUp)
+			part.Provides = append(part.Provides, step.APIUp)
 		}
 		if plan = append(plan, part.Plan(t)...); pod.Name == spec.Etcd && len(plan) > 0 {
 			plan = append(plan, apiAgain(t, layout))
@@ -121,28 +121,28 @@ func PlanPods(t converge.Target, layout Layout, names ...string) step.Plan {
 // apiAgain is a step of its own, since etcd is not to be rolled back for it. Until it is done the next control plane must stay.
 func apiAgain(t converge.Target, layout Layout) step.Step {
 	return step.Step{
-		Name: "api-server", Host: t.Name, Title: "wait for the API server", Needs: t.Marks(step.PodUp(spec.Etcd), step.PodUp(spec.APIServer)), Gives: t.Marks(step.APIAtHand, step.APIServerBack),
+		Name: "api-server", Host: t.Name, Title: "wait for the API server", Requires: t.Conditions(step.PodUp(spec.Etcd), step.PodUp(spec.APIServer)), Provides: t.Conditions(step.APIAtHand, step.APIServerBack),
 		Finishes: true,
 		Run: func(ctx context.Context, job *step.Job) error {
 			if err := apiServerPod(t, layout).Revive(ctx, job); err != nil {
 				return err
 			}
-			return converge.Settle(ctx, job, spec.APIServer)
+			return converge.Commit(ctx, job, spec.APIServer)
 		},
 	}
 }
 
 // PlanEtcdServers gives the API servers of control planes that are otherwise left alone etcd's members as they will be, one at a time.
 func PlanEtcdServers(s converge.Scope, layout Layout) (plan step.Plan) {
-	var before []step.Mark
+	var before []step.Condition
 	for _, t := range s.Others {
 		dialled := facts.PodFlags(t.Seen.StaticPod(spec.APIServer))["etcd-servers"]
-		if !s.Cluster.Etcd.OnHost || t.Pods == nil || t.Fresh() || !t.Seen.Owed[spec.APIServer] && configfile.Same(dialled, strings.Join(s.Cluster.Etcd.Endpoints(), ",")) {
+		if !s.Cluster.Etcd.OnHost || t.Pods == nil || t.Fresh() || !t.Seen.Pending[spec.APIServer] && configfile.Same(dialled, strings.Join(s.Cluster.Etcd.Endpoints(), ",")) {
 			continue
 		}
 		part := apiServerPod(t, layout).part()
 		part.Title, part.Unchecked = "tell the API server of etcd's members", true
-		part.Needs, part.Gives = append(slices.Clone(before), step.EtcdUp), t.Marks(step.APIAtHand, step.EtcdServersTold, step.Rerouted)
+		part.Requires, part.Provides = append(slices.Clone(before), step.EtcdUp), t.Conditions(step.APIAtHand, step.EtcdServersTold, step.Rerouted)
 		plan, before = append(plan, part.Plan(t)...), append(before, step.APIAtHand.On(t.Name))
 	}
 	return plan.InOwnOrder()

@@ -16,7 +16,7 @@ import (
 func Trial(t converge.Target, layout Layout) step.Step {
 	return step.Step{
 		Name: "try-control-plane-" + t.Cluster.Version.Line(), Host: t.Name, Title: "try the settings with " + t.Cluster.Version.String(),
-		Needs: t.Marks(step.FilesStaged, step.ImagesPulled), Gives: t.Marks(step.TrialsPassed),
+		Requires: t.Conditions(step.FilesStaged, step.ImagesPulled), Provides: t.Conditions(step.TrialsPassed),
 		Run: func(ctx context.Context, job *step.Job) error {
 			if err := t.TryProgram(ctx, job, t.Programs.Kubeadm, memberConfig(t)); err != nil {
 				return err

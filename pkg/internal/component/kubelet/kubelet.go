@@ -30,13 +30,13 @@ func Plan(t converge.Target, layout Layout) step.Plan {
 		return slices.Concat(running(t, program, layout.MemberFiles(t)).Plan(t), servingCertificate(t))
 	}
 	install := converge.Part{
-		Name: converge.KubeletInstall, Title: "install the kubelet", Programs: program, Files: layout.StartFiles(t), Gives: t.Marks(step.KubeletInstalled),
+		Name: converge.KubeletInstall, Title: "install the kubelet", Programs: program, Files: layout.StartFiles(t), Provides: t.Conditions(step.KubeletInstalled),
 		Activate: func(ctx context.Context, job *step.Job) error { return enable(ctx, job, t) },
 	}
 	// The restart also ends the back-off of a kubelet that started before its API server.
 	settle := converge.Part{
 		Name: "kubelet", Title: "point the kubelet at the local API endpoint", Files: layout.JoinedFiles(t),
-		Needs: t.Marks(step.KubeletStarted, step.APIAtHand), Gives: t.Marks(step.KubeletSettled),
+		Requires: t.Conditions(step.KubeletStarted, step.APIAtHand), Provides: t.Conditions(step.KubeletSettled),
 		Before: func(ctx context.Context, job *step.Job) error {
 			err := job.Wait(ctx, "the kubelet's certificate", 2*time.Minute, func(ctx context.Context) error {
 				return job.Do(ctx, `ls "$1"`, spec.KubeletClientPEM)
@@ -77,7 +77,7 @@ func running(t converge.Target, program []converge.Program, files []converge.Fil
 	case t.RunsOldKubelet() && !t.Outdated(t.Programs.Kubelet):
 		faults = append(faults, converge.Fault("the kubelet that runs is still "+t.Object().Version))
 	}
-	needs := t.Marks(step.KernelReady, step.RuntimeUp, step.CAShared)
+	needs := t.Conditions(step.KernelReady, step.RuntimeUp, step.CAShared)
 	// Pods must not be sent to a cache that is not there yet.
 	if t.Working() {
 		needs = append(needs, step.DNSCacheApplied)
@@ -85,7 +85,7 @@ func running(t converge.Target, program []converge.Program, files []converge.Fil
 	return converge.Part{
 		Name: "kubelet", Title: "set up the kubelet", Restarts: "the kubelet", Disrupts: step.Kubelet, Running: t.Seen.Health.Kubelet,
 		Programs: program, Files: append(files, caFile(t)...), Faults: faults,
-		Needs: needs, Gives: t.Marks(step.KubeletSettled),
+		Requires: needs, Provides: t.Conditions(step.KubeletSettled),
 		Before: func(ctx context.Context, job *step.Job) error { return leaveRoot(ctx, job, t) },
 		Activate: func(ctx context.Context, job *step.Job) error {
 			if err := enable(ctx, job, t); err != nil {

@@ -36,12 +36,12 @@ func TestANewWorkersRestartWaitsForKubeProxy(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, each := range map[string]struct {
-		plane, removed bool
-		starts, want   time.Duration
+		controlPlane, removed bool
+		starts, want          time.Duration
 	}{
 		"until it runs":            {starts: 2 * time.Second, want: 2 * time.Second},
 		"not for ever":             {starts: time.Hour, want: 10 * time.Second},
-		"not on a control plane":   {plane: true, starts: time.Hour},
+		"not on a control plane":   {controlPlane: true, starts: time.Hour},
 		"not where it is left out": {removed: true, starts: time.Hour},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -54,7 +54,7 @@ func TestANewWorkersRestartWaitsForKubeProxy(t *testing.T) {
 				return true, &corev1.PodList{Items: []corev1.Pod{pod}}, nil
 			})
 			client.Interface = server
-			target := converge.Target{Node: &spec.Node{Machine: &spec.Machine{Name: "w1", ControlPlane: each.plane}}, Cluster: &spec.Cluster{}}
+			target := converge.Target{Node: &spec.Node{Machine: &spec.Machine{Name: "w1", ControlPlane: each.controlPlane}}, Cluster: &spec.Cluster{}}
 			target.Cluster.KubeProxy.Removed = each.removed
 			err := awaitFirstPods(t.Context(), &step.Job{Env: step.Env{API: api, Emit: func(event.Event) {}}, Step: &step.Step{}}, target)
 			if waited := time.Since(began).Truncate(time.Second); err != nil || waited != each.want {

@@ -17,7 +17,7 @@ import (
 func PlanRenewal(t converge.Target, authority func(context.Context, *step.Job) (*pki.Authority, error)) step.Plan {
 	return converge.Part{
 		Name: "kubelet", Title: "renew the kubelet's certificates", Restarts: "the kubelet", Disrupts: step.Kubelet,
-		Needs: t.Marks(step.Renewed), Gives: t.Marks(step.KubeletSettled),
+		Requires: t.Conditions(step.Renewed), Provides: t.Conditions(step.KubeletSettled),
 		Faults: []step.Change{{Action: step.Update, What: "those in " + spec.KubeletDir + "/pki"}},
 		Activate: func(ctx context.Context, job *step.Job) error {
 			ca, err := authority(ctx, job)

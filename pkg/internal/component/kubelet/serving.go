@@ -25,8 +25,8 @@ func servingCertificate(t converge.Target) step.Plan {
 	}
 	return step.Plan{{
 		Name: "serving-certificate", Host: t.Name, Title: "approve the kubelet's serving certificate",
-		Changes: []step.Change{{Action: step.Create, What: spec.KubeletServerPEM}},
-		Needs:   append(t.Marks(step.KubeletSettled, step.Registered), step.APIUp),
+		Changes:  []step.Change{{Action: step.Create, What: spec.KubeletServerPEM}},
+		Requires: append(t.Conditions(step.KubeletSettled, step.Registered), step.APIUp),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.WaitKube(ctx, "the kubelet's serving certificate", 3*time.Minute, func(ctx context.Context, client *kube.Client) error {
 				requests, err := client.ServingRequests(ctx)

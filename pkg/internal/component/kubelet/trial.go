@@ -24,7 +24,7 @@ func Trial(t converge.Target, layout Layout) step.Step {
 	}
 	return step.Step{
 		Name: "try-kubelet-" + t.Cluster.Version.Line(), Host: t.Name, Title: "try the kubelet's settings with " + t.Cluster.Version.String(),
-		Needs: t.Marks(step.FilesStaged), Gives: t.Marks(step.TrialsPassed),
+		Requires: t.Conditions(step.FilesStaged), Provides: t.Conditions(step.TrialsPassed),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return t.TryProgram(ctx, job, t.Programs.Kubelet, nil, args...)
 		},

@@ -31,7 +31,7 @@ func Plan(s converge.Scope) step.Plan {
 	}
 	return converge.Objects{
 		Name: name, Title: "set up kube-proxy", Restarts: "kube-proxy, a tenth of the nodes at a time", App: spec.KubeProxyApp,
-		Needs: s.Leader().Marks(step.KubeadmReady), After: []step.Mark{step.KernelReady}, Gives: []step.Mark{step.KubeProxySet},
+		Requires: s.Leader().Conditions(step.KubeadmReady), After: []step.Condition{step.KernelReady}, Provides: []step.Condition{step.KubeProxySet},
 		Images: []spec.Image{image}, Inputs: []any{image.String(), config},
 		Install: converge.KubeadmAddon(s, "DaemonSet", args, func(objects []*kube.Object) error {
 			return errors.Join(

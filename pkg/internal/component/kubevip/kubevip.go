@@ -40,8 +40,8 @@ func Plan(t converge.Target) step.Plan {
 	wanted := manifest(pod)
 	part.Files = []converge.File{{Path: manifestFile, Content: wanted, Mode: 0o600, Secret: strings.Contains(t.Seen.Text(manifestFile)+string(wanted), "bgp_")}}
 	// It uses admin.conf, which has its rights once kubeadm's config is uploaded.
-	if part.Needs = append(t.Marks(step.APIAtHand, step.ImagesPulled), step.Joinable); t.Site.Founding {
-		part.Gives = t.Marks(step.BalancerUp)
+	if part.Requires = append(t.Conditions(step.APIAtHand, step.ImagesPulled), step.Joinable); t.Site.Founding {
+		part.Provides = t.Conditions(step.BalancerUp)
 	}
 	var before converge.Container
 	part.Before = func(ctx context.Context, job *step.Job) (err error) {

@@ -54,7 +54,7 @@ func (r *rig) check(ctx context.Context, job *step.Job, t converge.Target) error
 
 var errNoServer = errors.New("the server does not start on that node")
 
-// checkAgainst asks through a client pod if the node can run one, and from the host if not. With no peer, only the cluster's DNS answers.
+// checkAgainst asks through a client pod if the node can run one, and from the host if not. With no second node, only the cluster's DNS answers.
 func (r *rig) checkAgainst(ctx context.Context, job *step.Job, t converge.Target, peer *server) error {
 	var client string
 	if peer != nil {

@@ -22,8 +22,8 @@ import (
 // ID is the name under which the check can be waived.
 const ID = "network-check"
 
-// Owed reports whether an earlier run changed the node and did not get to check it.
-func Owed(s converge.Scope, t converge.Target) bool {
+// Pending reports whether an earlier run changed the node and did not get to check it.
+func Pending(s converge.Scope, t converge.Target) bool {
 	tainted := t.Object() != nil && t.Object().Unverified()
 	return (t.Unchecked() || tainted) && !s.NetworkPending()
 }
@@ -51,22 +51,22 @@ func Plan(s converge.Scope, checked []converge.Target) step.Plan {
 	rig := newRig(s, checked)
 	setUp := step.Step{
 		Name: "check-setup", Title: "start the network check's server", Run: rig.setUp,
-		Needs: []step.Mark{step.APIUp}, Gives: []step.Mark{step.CheckPrepared, step.Temporary},
+		Requires: []step.Condition{step.APIUp}, Provides: []step.Condition{step.CheckPrepared, step.Temporary},
 	}
 	if s.Site.API != nil {
 		setUp.Try = rig.tryAdmission
 	}
 	for _, t := range checked {
 		if !t.Working() && slices.ContainsFunc(rig.firstServers(), func(server *server) bool { return server.node == t.Name }) {
-			setUp.Needs = append(setUp.Needs, step.ServicesWorking.On(t.Name))
+			setUp.Requires = append(setUp.Requires, step.ServicesWorking.On(t.Name))
 		}
 	}
 	plan = append(plan, setUp)
 	for _, t := range checked {
 		plan = append(plan, step.Step{
 			Name: "check", Host: t.Name, Title: "check Services, DNS and traffic between pods",
-			Needs: append(t.Marks(step.Changed, step.ServicesWorking), step.CheckPrepared, step.DNSApplied),
-			After: []step.Mark{step.RoutesSet, step.ProxiesTold}, Gives: t.Marks(step.Verified),
+			Requires: append(t.Conditions(step.Changed, step.ServicesWorking), step.CheckPrepared, step.DNSApplied),
+			After:    []step.Condition{step.RoutesSet, step.ProxiesTold}, Provides: t.Conditions(step.Verified),
 			Run: func(ctx context.Context, job *step.Job) error {
 				if err := rig.check(ctx, job, t); err != nil {
 					return err
@@ -79,13 +79,13 @@ func Plan(s converge.Scope, checked []converge.Target) step.Plan {
 }
 
 // Again is the step that checks one node once more, after a step of the whole cluster has restarted the API servers.
-func Again(s converge.Scope, t converge.Target, after step.Mark) step.Plan {
+func Again(s converge.Scope, t converge.Target, after step.Condition) step.Plan {
 	if s.Cluster.Run.SkipNetworkCheck || s.NetworkPending() {
 		return nil
 	}
 	rig := newRig(s, []converge.Target{t})
 	return step.Plan{{
-		Name: "check-again", Title: "check the network once more", Needs: []step.Mark{after}, Gives: []step.Mark{step.Temporary},
+		Name: "check-again", Title: "check the network once more", Requires: []step.Condition{after}, Provides: []step.Condition{step.Temporary},
 		Run: func(ctx context.Context, job *step.Job) error {
 			if err := rig.setUp(ctx, job); err != nil {
 				return err
@@ -97,7 +97,7 @@ func Again(s converge.Scope, t converge.Target, after step.Mark) step.Plan {
 
 func skip(t converge.Target) step.Step {
 	return step.Step{
-		Name: "check-skipped", Host: t.Name, Title: "let pods onto the node unchecked", Needs: t.Marks(step.Changed, step.ServicesWorking),
+		Name: "check-skipped", Host: t.Name, Title: "let pods onto the node unchecked", Requires: t.Conditions(step.Changed, step.ServicesWorking),
 		Run: func(ctx context.Context, job *step.Job) error {
 			job.Emit.Warn(&fail.Problem{ID: "check-skipped", Cause: "the network check did not run on " + t.Name + ", as --ignore-check " + ID + " asks"})
 			return admit(ctx, job, t)
@@ -119,5 +119,5 @@ func admit(ctx context.Context, job *step.Job, t converge.Target) error {
 	if err != nil {
 		return err
 	}
-	return converge.Settle(ctx, job, spec.CheckOwed)
+	return converge.Commit(ctx, job, spec.CheckPending)
 }

@@ -38,7 +38,7 @@ func chooseServers(s converge.Scope, checked []converge.Target) (servers []*serv
 	for _, t := range checked {
 		changing[t.Name] = true
 	}
-	var steady, working, planes, others, unseen, pressed []string
+	var steady, working, controlPlanes, others, unseen, pressed []string
 	for _, t := range s.All() {
 		switch {
 		case t.Working() && t.Object().DiskPressure:
@@ -48,7 +48,7 @@ func chooseServers(s converge.Scope, checked []converge.Target) (servers []*serv
 		case t.Working():
 			working = append(working, t.Name)
 		case changing[t.Name] && t.ControlPlane:
-			planes = append(planes, t.Name)
+			controlPlanes = append(controlPlanes, t.Name)
 		case changing[t.Name]:
 			others = append(others, t.Name)
 		}
@@ -60,7 +60,7 @@ func chooseServers(s converge.Scope, checked []converge.Target) (servers []*serv
 			}
 		}
 	}
-	for _, name := range slices.Concat(steady, working, planes, others, unseen, pressed) {
+	for _, name := range slices.Concat(steady, working, controlPlanes, others, unseen, pressed) {
 		servers = append(servers, &server{node: name, steady: !changing[name]})
 	}
 	return servers

@@ -34,10 +34,10 @@ const (
 func services(t converge.Target, ready bool) step.Step {
 	return step.Step{
 		Name: "services", Host: t.Name, Title: "wait until Services work",
-		Needs: append(t.Marks(step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.APIAtHand, step.BalancerReached, step.Registered,
+		Requires: append(t.Conditions(step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.APIAtHand, step.BalancerReached, step.Registered,
 			step.PodNetworkSet),
 			step.APIUp, step.KubeProxySet, step.NetworkApplied),
-		Gives: t.Marks(step.ServicesWorking),
+		Provides: t.Conditions(step.ServicesWorking),
 		Run: func(ctx context.Context, job *step.Job) error {
 			// Whatever serves Services in kube-proxy's place is for the check itself to try.
 			if !t.Cluster.KubeProxy.Removed {

@@ -29,8 +29,8 @@ func automatic(key string) bool {
 		func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
-// Bequeath is the step that keeps the labels and taints of a Node that is about to be deleted. It gives Cordoned, which the deletion needs.
-func Bequeath(t converge.Target) step.Step {
+// SaveLabels is the step that keeps the labels and taints of a Node that is about to be deleted. It gives Cordoned, which the deletion needs.
+func SaveLabels(t converge.Target) step.Step {
 	old := t.Object()
 	var ours managed
 	_ = json.Unmarshal([]byte(old.Annotations[managedAnnotation]), &ours) // without the list, all are kept
@@ -42,7 +42,7 @@ func Bequeath(t converge.Target) step.Step {
 		return slices.Contains(ours.Taints, taintID(taint)) || automatic(taint.Key)
 	})
 	planned := step.Step{
-		Name: "bequeath", Host: t.Name, Title: "keep its labels and taints", Gives: t.Marks(step.Cordoned),
+		Name: "bequeath", Host: t.Name, Title: "keep its labels and taints", Provides: t.Conditions(step.Cordoned),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "bequeath", bytes.NewReader(render.JSON(kept)))
 		},

@@ -41,14 +41,14 @@ func Plan(t converge.Target) step.Plan {
 	if seen == nil && !t.Fresh() && t.Site.API == nil {
 		return nil
 	}
-	register := step.Step{Name: "node", Host: t.Name, Title: "set labels and taints", Needs: []step.Mark{step.APIUp}}
+	register := step.Step{Name: "node", Host: t.Name, Title: "set labels and taints", Requires: []step.Condition{step.APIUp}}
 	if seen == nil || t.Fresh() {
 		seen = &facts.Node{}
-		register.Title, register.Gives = "register the node", t.Marks(step.Registered, step.Changed)
-		register.Needs = append(register.Needs, step.KubeletSettled.On(t.Name))
+		register.Title, register.Provides = "register the node", t.Conditions(step.Registered, step.Changed)
+		register.Requires = append(register.Requires, step.KubeletSettled.On(t.Name))
 	}
 	_, register.Changes = reconcile(t, inherit(t, seen))
-	if len(register.Changes) == 0 && len(register.Gives) == 0 {
+	if len(register.Changes) == 0 && len(register.Provides) == 0 {
 		return nil
 	}
 	register.Run = func(ctx context.Context, job *step.Job) error {
@@ -84,7 +84,7 @@ func update(ctx context.Context, client *kube.Client, t converge.Target) error {
 func wanted(t converge.Target) (map[string]string, []corev1.Taint) {
 	labels, taints := map[string]string{}, slices.Clone(t.Taints)
 	if t.Keeps(facts.NodeRoles) && t.Object() != nil {
-		// Its marks are those of the release that joined it, or the site's choice.
+		// Its labels and taints are those of the release that joined it, or the site's choice.
 		return t.Labels, taints
 	}
 	if t.ControlPlane {

@@ -21,7 +21,7 @@ func Retire(t converge.Target) step.Plan {
 	}
 	return step.Plan{{
 		Name: "retire", Host: t.Name, Title: "stop its API server and controllers",
-		Needs: append(t.Marks(step.Drained), step.Cordoned, step.Rerouted), Gives: t.Marks(step.Retired),
+		Requires: append(t.Conditions(step.Drained), step.Cordoned, step.Rerouted), Provides: t.Conditions(step.Retired),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "retire", nil, t.BinDir)
 		},
@@ -42,7 +42,7 @@ func Clean(t converge.Target) step.Plan {
 	}
 	return step.Plan{{
 		Name: "clean", Host: t.Name, Title: "take Kubernetes off the host", Changes: changes,
-		Needs: t.Marks(step.Drained, step.Retired, step.EtcdLeft), Gives: t.Marks(step.Cleaned),
+		Requires: t.Conditions(step.Drained, step.Retired, step.EtcdLeft), Provides: t.Conditions(step.Cleaned),
 		Run: func(ctx context.Context, job *step.Job) error {
 			err := job.DoScript(ctx, "clean", nil, t.BinDir)
 			if exit, failed := errors.AsType[*remote.ExitError](err); failed && exit.Code == exitStillMounted {

@@ -18,9 +18,9 @@ import (
 // Prune is the step that deletes the Nodes of all control planes but these, after a restore has brought them back into the API.
 func Prune(keep []string, settings spec.Drain) step.Step {
 	return step.Step{
-		Name: "prune", Title: "delete the Nodes of control planes that are gone", Needs: []step.Mark{step.APIUp, step.Registered}, Gives: []step.Mark{step.Deleted},
+		Name: "prune", Title: "delete the Nodes of control planes that are gone", Requires: []step.Condition{step.APIUp, step.Registered}, Provides: []step.Condition{step.Deleted},
 		Run: func(ctx context.Context, job *step.Job) error {
-			var planes *corev1.NodeList
+			var controlPlanes *corev1.NodeList
 			// A new Node must not get the range of an old one. An agent that was cut off from the API may hear of the two
 			// in the wrong order, and flannel then drops its route for good. With no range to spare there is no choice.
 			err := job.WaitKube(ctx, "the new control planes' pod ranges", time.Minute, func(ctx context.Context, client *kube.Client) error {
@@ -28,18 +28,18 @@ func Prune(keep []string, settings spec.Drain) step.Step {
 				if err != nil {
 					return err
 				}
-				planes = listed
-				if slices.ContainsFunc(planes.Items, func(n corev1.Node) bool { return !slices.Contains(keep, n.Name) && n.Spec.PodCIDR != "" }) &&
-					slices.ContainsFunc(planes.Items, func(n corev1.Node) bool { return slices.Contains(keep, n.Name) && n.Spec.PodCIDR == "" }) {
+				controlPlanes = listed
+				if slices.ContainsFunc(controlPlanes.Items, func(n corev1.Node) bool { return !slices.Contains(keep, n.Name) && n.Spec.PodCIDR != "" }) &&
+					slices.ContainsFunc(controlPlanes.Items, func(n corev1.Node) bool { return slices.Contains(keep, n.Name) && n.Spec.PodCIDR == "" }) {
 					return errors.New("the controller manager has yet to give them out")
 				}
 				return nil
 			})
-			if step.TimedOut(err) && planes != nil {
+			if step.TimedOut(err) && controlPlanes != nil {
 				err = nil
 			}
-			for i := 0; err == nil && i < len(planes.Items); i++ {
-				if name := planes.Items[i].Name; !slices.Contains(keep, name) {
+			for i := 0; err == nil && i < len(controlPlanes.Items); i++ {
+				if name := controlPlanes.Items[i].Name; !slices.Contains(keep, name) {
 					err = Delete(name, settings).Run(ctx, job)
 				}
 			}
@@ -52,8 +52,8 @@ func Prune(keep []string, settings spec.Drain) step.Step {
 func Delete(name string, settings spec.Drain) step.Step {
 	return step.Step{
 		Name: "delete", Host: name, Title: "delete the Node",
-		Needs: []step.Mark{step.Cordoned, step.Drained.On(name), step.EtcdLeft.On(name), step.Cleaned.On(name), step.Rerouted},
-		Gives: []step.Mark{step.Deleted.On(name)},
+		Requires: []step.Condition{step.Cordoned, step.Drained.On(name), step.EtcdLeft.On(name), step.Cleaned.On(name), step.Rerouted},
+		Provides: []step.Condition{step.Deleted.On(name)},
 		Run: func(ctx context.Context, job *step.Job) error {
 			// The taint has the controller manager detach volumes without waiting for a kubelet that is gone.
 			gone := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "removed", Effect: corev1.TaintEffectNoExecute}

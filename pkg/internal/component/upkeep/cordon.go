@@ -24,7 +24,7 @@ import (
 // so that no pod moves to a node that is about to be drained.
 func Cordon(name, command string) step.Step {
 	return step.Step{
-		Name: "cordon", Host: name, Title: "stop new pods from coming", Needs: []step.Mark{begun.On(name)}, Gives: []step.Mark{step.Cordoned.On(name)},
+		Name: "cordon", Host: name, Title: "stop new pods from coming", Requires: []step.Condition{begun.On(name)}, Provides: []step.Condition{step.Cordoned.On(name)},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return converge.EditNode(ctx, job, name, func(node *corev1.Node) bool {
 				if node.Spec.Unschedulable {

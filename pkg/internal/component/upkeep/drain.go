@@ -35,8 +35,8 @@ type Batch struct {
 func Drain(name string, batch Batch, alive bool, settings spec.Drain) step.Step {
 	return step.Step{
 		Name: "drain", Host: name, Title: "move the pods away", Opens: true,
-		Changes: []step.Change{{Action: step.Delete, What: fmt.Sprintf("%d pod(s), with their emptyDir volumes", batch.Evictions[name])}},
-		Needs:   []step.Mark{step.Cordoned}, Gives: []step.Mark{step.Drained.On(name)},
+		Changes:  []step.Change{{Action: step.Delete, What: fmt.Sprintf("%d pod(s), with their emptyDir volumes", batch.Evictions[name])}},
+		Requires: []step.Condition{step.Cordoned}, Provides: []step.Condition{step.Drained.On(name)},
 		Run: func(ctx context.Context, job *step.Job) error {
 			err := eviction{node: name, batch: batch, alive: alive, Drain: settings}.run(ctx, job)
 			if err == nil && alive {

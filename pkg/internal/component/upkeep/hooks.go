@@ -17,9 +17,9 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// interlude is the step for what the site wants at a moment, "before" or "after", or nothing if it wants nothing.
-func interlude(t converge.Target, command, moment string, wanted spec.Interlude, needs, gives []step.Mark) step.Plan {
-	planned := step.Step{Name: "hooks-" + moment, Host: t.Name, Title: "do what the site asks " + moment + " the work", Needs: needs, Gives: gives}
+// hookSteps is the step for what the site wants at a moment, "before" or "after", or nothing if it wants nothing.
+func hookSteps(t converge.Target, command, moment string, wanted spec.Hooks, requires, provides []step.Condition) step.Plan {
+	planned := step.Step{Name: "hooks-" + moment, Host: t.Name, Title: "do what the site asks " + moment + " the work", Requires: requires, Provides: provides}
 	if wanted.Confirm {
 		planned.Changes = append(planned.Changes, converge.Fault("wait for Enter"))
 	} else if wanted.Pause > 0 {
@@ -58,7 +58,7 @@ func hookName(moment string, index int, hook spec.Hook) string {
 	return fmt.Sprintf("command %d of kubejet_hooks.%s, on %s", index+1, moment, where)
 }
 
-func hold(ctx context.Context, job *step.Job, wanted spec.Interlude, question string) error {
+func hold(ctx context.Context, job *step.Job, wanted spec.Hooks, question string) error {
 	ctx, cancel := job.Stoppable(ctx)
 	defer cancel()
 	if wanted.Confirm {

@@ -76,19 +76,19 @@ func MarkForReboot(hosts []converge.Target, request string) step.Step {
 // Reboot is the steps that run the site's command on a drained host and restart it, less what an interrupted run has done.
 func Reboot(t converge.Target, command string) (plan step.Plan) {
 	request, boot := rebootNote(t)
-	ran := step.Mark{State: "command run"}.On(t.Name)
+	ran := step.Condition{State: "command run"}.On(t.Name)
 	if command != "" && boot == "" {
 		plan = append(plan, step.Step{
-			Name: "run", Host: t.Name, Title: "run the command of --run", Needs: t.Marks(step.Drained), Gives: []step.Mark{ran},
+			Name: "run", Host: t.Name, Title: "run the command of --run", Requires: t.Conditions(step.Drained), Provides: []step.Condition{ran},
 			Run: func(ctx context.Context, job *step.Job) error { return runCommand(ctx, job, command) },
 		})
 	}
 	reboot := step.Step{
-		Name: "reboot", Host: t.Name, Title: "reboot", Restarts: "the host", Disrupts: step.Host, Needs: append(t.Marks(step.Drained), ran),
-		Gives: t.Marks(step.Changed, step.KubeletSettled, step.APIAtHand),
+		Name: "reboot", Host: t.Name, Title: "reboot", Restarts: "the host", Disrupts: step.Host, Requires: append(t.Conditions(step.Drained), ran),
+		Provides: t.Conditions(step.Changed, step.KubeletSettled, step.APIAtHand),
 	}
 	if t.ControlPlane || t.RunsEtcd() {
-		reboot.Gives = append(reboot.Gives, step.APIUp)
+		reboot.Provides = append(reboot.Provides, step.APIUp)
 	}
 	reboot.Run = func(ctx context.Context, job *step.Job) error {
 		job = job.Finishing()

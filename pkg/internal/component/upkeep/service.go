@@ -13,11 +13,11 @@ import (
 )
 
 var (
-	begun      = step.Mark{State: "upkeep begun"}
-	approved   = step.Mark{State: "approved for service"}
-	uncordoned = step.Mark{State: "uncordoned"}
+	begun      = step.Condition{State: "upkeep begun"}
+	approved   = step.Condition{State: "approved for service"}
+	uncordoned = step.Condition{State: "uncordoned"}
 	// cleared is the state of a host for which the site's first hooks have run.
-	cleared = step.Mark{State: "cleared for upkeep"}
+	cleared = step.Condition{State: "cleared for upkeep"}
 )
 
 // drained does not trust the note of a node that has been open since.
@@ -37,7 +37,7 @@ func Drains(t converge.Target) bool {
 // Close is the steps that take a host out of service for a command. They end in Drained.
 func Close(t converge.Target, command string, batch Batch) step.Plan {
 	begin := step.Step{
-		Name: "begin", Host: t.Name, Title: "begin its turn", Opens: true, Needs: []step.Mark{earlierReady}, Gives: t.Marks(begun, step.Drained, step.Changed),
+		Name: "begin", Host: t.Name, Title: "begin its turn", Opens: true, Requires: []step.Condition{earlierReady}, Provides: t.Conditions(begun, step.Drained, step.Changed),
 		Run: func(ctx context.Context, job *step.Job) error {
 			if t.Dedicated() {
 				return nil
@@ -47,15 +47,15 @@ func Close(t converge.Target, command string, batch Batch) step.Plan {
 	}
 	plan := step.Plan{begin}
 	if !drained(t) {
-		plan = append(plan, interlude(t, command, "before", t.Upkeep.Before, t.Marks(begun), t.Marks(cleared, step.Drained))...)
+		plan = append(plan, hookSteps(t, command, "before", t.Upkeep.Before, t.Conditions(begun), t.Conditions(cleared, step.Drained))...)
 	}
 	if t.Dedicated() {
 		return plan
 	}
 	cordon := Cordon(t.Name, command)
-	cordon.Needs = append(cordon.Needs, cleared.On(t.Name))
+	cordon.Requires = append(cordon.Requires, cleared.On(t.Name))
 	drain := step.Step{
-		Name: "drain", Host: t.Name, Title: "leave its pods where they are", Needs: []step.Mark{step.Cordoned}, Gives: t.Marks(step.Drained),
+		Name: "drain", Host: t.Name, Title: "leave its pods where they are", Requires: []step.Condition{step.Cordoned}, Provides: t.Conditions(step.Drained),
 		Run: func(ctx context.Context, job *step.Job) error {
 			if Drains(t) {
 				if err := empty(ctx, job, t, batch); err != nil {
@@ -89,10 +89,10 @@ func empty(ctx context.Context, job *step.Job, t converge.Target, batch Batch) e
 
 // Open is the steps that put a host back into service once it has passed its check, and wait for its workloads.
 func Open(t converge.Target, command string) step.Plan {
-	verified := t.Marks(step.Drained, step.Changed, step.ServicesWorking, step.Verified)
-	plan := interlude(t, command, "after", t.Upkeep.After, verified, t.Marks(approved))
+	verified := t.Conditions(step.Drained, step.Changed, step.ServicesWorking, step.Verified)
+	plan := hookSteps(t, command, "after", t.Upkeep.After, verified, t.Conditions(approved))
 	uncordon := step.Step{
-		Name: "uncordon", Host: t.Name, Title: "let pods come again", Needs: append(verified, approved.On(t.Name)), Gives: t.Marks(uncordoned), Finishes: true,
+		Name: "uncordon", Host: t.Name, Title: "let pods come again", Requires: append(verified, approved.On(t.Name)), Provides: t.Conditions(uncordoned), Finishes: true,
 		Run: func(ctx context.Context, job *step.Job) error {
 			return converge.EditNode(ctx, job, t.Name, func(node *corev1.Node) bool {
 				converge.Uncordon(node)
@@ -106,7 +106,7 @@ func Open(t converge.Target, command string) step.Plan {
 		uncordon.Run = func(ctx context.Context, job *step.Job) error { return job.Do(ctx, `rm -f "$1"`, rebootFile) }
 		return append(plan, uncordon)
 	}
-	end := endTurn(t.Name, t.Upkeep.Drain.Limit(), t.Cluster.Run.SkipWorkloads)
-	end.Needs = t.Marks(uncordoned)
+	end := endMaintenance(t.Name, t.Upkeep.Drain.Limit(), t.Cluster.Run.SkipWorkloads)
+	end.Requires = t.Conditions(uncordoned)
 	return append(plan, uncordon, end)
 }

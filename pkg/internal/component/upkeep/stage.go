@@ -11,7 +11,7 @@ import (
 
 // Stage is the step that puts the files of an upgrade on a host, so that it needs no mirror once it has begun.
 func Stage(t converge.Target, files ...spec.Artifact) step.Plan {
-	planned := step.Step{Name: "stage", Host: t.Name, Title: "fetch and verify the files", Gives: t.Marks(step.FilesStaged)}
+	planned := step.Step{Name: "stage", Host: t.Name, Title: "fetch and verify the files", Provides: t.Conditions(step.FilesStaged)}
 	for _, file := range files {
 		same := func(other spec.Artifact) bool { return other.Checksum == file.Checksum }
 		if t.Outdated(file) && !t.HasStaged(file) && !slices.ContainsFunc(planned.Downloads, same) {
@@ -39,7 +39,7 @@ func Unstage(t converge.Target) step.Plan {
 		return nil
 	}
 	return step.Plan{{
-		Name: "unstage", Host: t.Name, Title: "delete the staged files", Needs: t.Marks(step.Changed, step.KubeadmReady, step.ImagesReleased),
+		Name: "unstage", Host: t.Name, Title: "delete the staged files", Requires: t.Conditions(step.Changed, step.KubeadmReady, step.ImagesReleased),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.Do(ctx, `rm -rf "$1/staged"`, spec.StateDir)
 		},

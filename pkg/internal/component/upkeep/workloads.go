@@ -24,7 +24,7 @@ import (
 // WorkloadsUnready is the id of that wait's failure. To waive it is to give up on the workloads.
 const WorkloadsUnready = "workloads-unready"
 
-var earlierReady = step.Mark{State: "earlier nodes' workloads ready"}
+var earlierReady = step.Condition{State: "earlier nodes' workloads ready"}
 
 func noted(node *corev1.Node) (workloads []kube.Workload) {
 	_ = json.Unmarshal([]byte(node.Annotations[spec.EvictedNote]), &workloads) // without the note there is nothing to wait for
@@ -87,8 +87,8 @@ func Serviced(t converge.Target, command string) bool {
 func AwaitEarlier(s converge.Scope, except []string) (plan step.Plan) {
 	for _, name := range slices.Sorted(maps.Keys(s.Site.API.Nodes)) {
 		if s.Site.Node(name).Annotations[spec.ServicedNote] != "" && !slices.Contains(except, name) {
-			wait := endTurn(name, s.Cluster.Drain.Limit(), s.Cluster.Run.SkipWorkloads)
-			wait.Gives = []step.Mark{earlierReady}
+			wait := endMaintenance(name, s.Cluster.Drain.Limit(), s.Cluster.Run.SkipWorkloads)
+			wait.Provides = []step.Condition{earlierReady}
 			plan = append(plan, wait)
 		}
 	}
@@ -103,11 +103,11 @@ func AroundRestarts(s converge.Scope, plan step.Plan) step.Plan {
 		if !t.Working() || t.Note(spec.UpkeepNote) != "" {
 			continue
 		}
-		end := endTurn(t.Name, t.Cluster.Drain.Limit(), t.Cluster.Run.SkipWorkloads)
+		end := endMaintenance(t.Name, t.Cluster.Drain.Limit(), t.Cluster.Run.SkipWorkloads)
 		if slices.ContainsFunc(plan.On(t.Name), DisturbsPods) {
 			plan = aroundRestartsOn(t, plan, end)
 		} else if isTarget := i < len(s.Targets); isTarget && t.Note(spec.EvictedNote) != "" {
-			end.Gives = []step.Mark{earlierReady}
+			end.Provides = []step.Condition{earlierReady}
 			plan = append(plan, end)
 		}
 	}
@@ -115,20 +115,20 @@ func AroundRestarts(s converge.Scope, plan step.Plan) step.Plan {
 }
 
 func aroundRestartsOn(t converge.Target, plan step.Plan, end step.Step) step.Plan {
-	noted, restarted := step.Mark{State: "workloads noted", Host: t.Name}, step.Mark{State: "restarted", Host: t.Name}
+	noted, restarted := step.Condition{State: "workloads noted", Host: t.Name}, step.Condition{State: "restarted", Host: t.Name}
 	for i, each := range plan {
 		// The note comes before any restart, since one may take the API away.
 		if each.Host == t.Name && each.Opens && !each.Ordered {
-			plan[i].Needs = append(slices.Clone(each.Needs), noted)
+			plan[i].Requires = append(slices.Clone(each.Requires), noted)
 		}
 		if each.Host == t.Name && DisturbsPods(each) {
-			plan[i].Gives = append(slices.Clone(each.Gives), restarted)
+			plan[i].Provides = append(slices.Clone(each.Provides), restarted)
 		}
 	}
-	end.Needs, end.After = []step.Mark{restarted}, t.Marks(step.Changed, step.Verified)
+	end.Requires, end.After = []step.Condition{restarted}, t.Conditions(step.Changed, step.Verified)
 	return append(plan, step.Step{
 		Name: "begin", Host: t.Name, Title: "note what is ready on it", Opens: true,
-		Needs: []step.Mark{earlierReady}, Gives: []step.Mark{noted},
+		Requires: []step.Condition{earlierReady}, Provides: []step.Condition{noted},
 		Run: func(ctx context.Context, job *step.Job) error { return noteBegun(ctx, job, t.Name, "") },
 	}, end)
 }
@@ -138,8 +138,8 @@ func DisturbsPods(each step.Step) bool {
 	return each.Disrupts == step.Kubelet || each.Disrupts == step.Runtime
 }
 
-// endTurn leaves the notes on the Node if it fails, so that the next run waits again.
-func endTurn(name string, limit time.Duration, waived bool) step.Step {
+// endMaintenance leaves the notes on the Node if it fails, so that the next run waits again.
+func endMaintenance(name string, limit time.Duration, waived bool) step.Step {
 	return step.Step{
 		Name: "end", Host: name, Title: "wait until its workloads are ready",
 		Run: func(ctx context.Context, job *step.Job) error {

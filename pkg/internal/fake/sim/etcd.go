@@ -31,7 +31,7 @@ func (h *Host) beginEtcd(call Call) {
 	h.claim()
 	h.Write(spec.EtcdStart, call.Args[1])
 	if call.Args[0] == "new" {
-		h.Write(spec.EtcdFounders, call.Args[1]+"\n")
+		h.Write(spec.EtcdInitialMembers, call.Args[1]+"\n")
 	}
 }
 

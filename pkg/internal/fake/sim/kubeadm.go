@@ -59,8 +59,8 @@ func (s *Site) putConfigMap(namespace, name, key, content string) {
 	})))
 }
 
-func (s *Site) putClusterInfo(plane string) {
-	s.putConfigMap(metav1.NamespacePublic, "cluster-info", "kubeconfig", string(s.kubeconfig(Address(plane).String())))
+func (s *Site) putClusterInfo(controlPlane string) {
+	s.putConfigMap(metav1.NamespacePublic, "cluster-info", "kubeconfig", string(s.kubeconfig(Address(controlPlane).String())))
 }
 
 func (h *Host) uploadConfig(call Call) {

@@ -24,7 +24,7 @@ const (
 )
 
 // rangeGiven is the state of a node that the controller manager has given a pod range.
-var rangeGiven = step.Mark{State: "pod range given"}
+var rangeGiven = step.Condition{State: "pod range given"}
 
 func awaitsRange(t converge.Target) bool { return t.Object() == nil || !t.Object().PodCIDR.IsValid() }
 
@@ -74,7 +74,7 @@ func service(t converge.Target) converge.Part {
 	}
 	return converge.Part{
 		Name: "bridge", Title: "set up the bridge network", Faults: faults,
-		Needs: t.Marks(step.KernelReady), Gives: t.Marks(step.PodNetworkSet, step.RoutingUp),
+		Requires: t.Conditions(step.KernelReady), Provides: t.Conditions(step.PodNetworkSet, step.RoutingUp),
 		Files: []converge.File{
 			{Path: scriptFile, Content: render.Template("bridge.sh", script)},
 			{Path: spec.UnitDir + "/kubejet-bridge.service", Content: render.Template("bridge.service", nil)},
@@ -94,7 +94,7 @@ func config(t converge.Target) step.Plan {
 			MTU int
 		}{node, link.MTU})
 		return converge.Part{
-			Name: "cni-config", Title: "give pods their addresses", Gives: t.Marks(step.PodNetworkSet, step.CNIConfigured),
+			Name: "cni-config", Title: "give pods their addresses", Provides: t.Conditions(step.PodNetworkSet, step.CNIConfigured),
 			Files: []converge.File{{Path: spec.CNIConfDir + "/10-kubejet-bridge.conflist", Content: content}},
 		}
 	}
@@ -104,8 +104,8 @@ func config(t converge.Target) step.Plan {
 	late := part(&facts.Node{})
 	return step.Plan{{
 		Name: late.Name, Host: t.Name, Title: late.Title,
-		Changes: []step.Change{{Action: step.Create, What: late.Files[0].Path + ", known once the node has its pod range"}},
-		Needs:   t.Marks(step.Registered), Gives: t.Marks(step.PodNetworkSet, step.CNIConfigured, rangeGiven, step.Changed),
+		Changes:  []step.Change{{Action: step.Create, What: late.Files[0].Path + ", known once the node has its pod range"}},
+		Requires: t.Conditions(step.Registered), Provides: t.Conditions(step.PodNetworkSet, step.CNIConfigured, rangeGiven, step.Changed),
 		Run: func(ctx context.Context, job *step.Job) error {
 			node, err := awaitRange(ctx, job, t)
 			if err != nil {

@@ -35,7 +35,7 @@ func routes(t converge.Target, nodes map[string]*facts.Node) converge.Part {
 		}
 	}
 	part := converge.Part{
-		Name: "routes", Title: "write the routes", Needs: t.Marks(step.RoutingUp), Gives: t.Marks(step.RoutesSet),
+		Name: "routes", Title: "write the routes", Requires: t.Conditions(step.RoutingUp), Provides: t.Conditions(step.RoutesSet),
 		Files:    []converge.File{{Path: routesFile, Content: render.Template("bridge-routes", peers)}},
 		Activate: func(ctx context.Context, job *step.Job) error { return job.Do(ctx, `sh "$1"`, scriptFile) },
 	}
@@ -75,10 +75,10 @@ func lateRoutes(t converge.Target, list *nodeList, what string) step.Step {
 	shape := routes(t, nil)
 	late := step.Step{
 		Name: shape.Name, Host: t.Name, Title: shape.Title, Changes: []step.Change{{Action: step.Create, What: what}},
-		Needs: append(shape.Needs, step.APIUp), After: []step.Mark{rangeGiven}, Gives: shape.Gives,
+		Requires: append(shape.Requires, step.APIUp), After: []step.Condition{rangeGiven}, Provides: shape.Provides,
 	}
 	if t.Fresh() {
-		late.Gives = append(late.Gives, step.Changed.On(t.Name))
+		late.Provides = append(late.Provides, step.Changed.On(t.Name))
 	}
 	late.Run = func(ctx context.Context, job *step.Job) error {
 		nodes, err := list.get(ctx, job)
@@ -93,10 +93,10 @@ func lateRoutes(t converge.Target, list *nodeList, what string) step.Step {
 	return late
 }
 
-func lateOthers(s converge.Scope, list *nodeList, after step.Mark, what string) step.Plan {
+func lateOthers(s converge.Scope, list *nodeList, after step.Condition, what string) step.Plan {
 	return planOthers(s, func(t converge.Target) step.Plan {
 		update := lateRoutes(t, list, what)
-		update.Changes[0].Action, update.After = step.Update, []step.Mark{after}
+		update.Changes[0].Action, update.After = step.Update, []step.Condition{after}
 		return step.Plan{update}
 	})
 }

@@ -18,8 +18,8 @@ type Runner interface {
 	Run(context.Context, remote.Command) (string, error)
 }
 
-// Vantage makes requests from a host, with its resolver, its trusted CAs and its web proxy. With no Host, it does so from this machine.
-type Vantage struct {
+// Origin makes requests from a host, with its resolver, its trusted CAs and its web proxy. With no Host, it does so from this machine.
+type Origin struct {
 	Host       Runner
 	Proxy      spec.HTTPProxy
 	Registries []spec.Registry
@@ -28,21 +28,21 @@ type Vantage struct {
 	TLS    map[string]spec.MirrorTLS
 }
 
-// VantageOf has a node's settings. The host may be nil.
-func VantageOf(node *spec.Node, host Runner) Vantage {
-	return Vantage{Host: host, Proxy: node.HTTPProxy, Registries: node.Runtime.Registries, Logins: node.Runtime.Logins, TLS: node.Runtime.TLS}
+// OriginOf has a node's settings. The host may be nil.
+func OriginOf(node *spec.Node, host Runner) Origin {
+	return Origin{Host: host, Proxy: node.HTTPProxy, Registries: node.Runtime.Registries, Logins: node.Runtime.Logins, TLS: node.Runtime.TLS}
 }
 
-func (v Vantage) here() Vantage {
-	v.Host = nil
-	return v
+func (o Origin) here() Origin {
+	o.Host = nil
+	return o
 }
 
-func (v Vantage) hostName() string {
-	if v.Host == nil {
+func (o Origin) hostName() string {
+	if o.Host == nil {
 		return ""
 	}
-	return v.Host.Name()
+	return o.Host.Name()
 }
 
 // request is a GET, or with head a HEAD. The mirror is the zero value for a file.
@@ -70,10 +70,10 @@ func dialled(location string) string {
 }
 
 // withLogin adds the inventory's login for the URL's host, unless the URL or the mirror has one of its own.
-func (v Vantage) withLogin(location string, mirror spec.Mirror) request {
+func (o Origin) withLogin(location string, mirror spec.Mirror) request {
 	header := http.Header{}
-	if parsed, err := url.Parse(location); err == nil && parsed.User == nil && v.Logins[spec.Dialled(parsed)] != (spec.RegistryLogin{}) {
-		header.Set("Authorization", "Basic "+v.Logins[spec.Dialled(parsed)].Encoded())
+	if parsed, err := url.Parse(location); err == nil && parsed.User == nil && o.Logins[spec.Dialled(parsed)] != (spec.RegistryLogin{}) {
+		header.Set("Authorization", "Basic "+o.Logins[spec.Dialled(parsed)].Encoded())
 	}
 	for name, values := range mirror.Header {
 		header[http.CanonicalHeaderKey(name)] = values
@@ -98,11 +98,11 @@ func readAnswer(response *http.Response) (answer, error) {
 }
 
 // get is for small things. Its error is a Failure, or the loss of the host.
-func (v Vantage) get(ctx context.Context, r request) (answer, error) {
-	if v.Host != nil {
-		return v.curlGet(ctx, r)
+func (o Origin) get(ctx context.Context, r request) (answer, error) {
+	if o.Host != nil {
+		return o.curlGet(ctx, r)
 	}
-	response, err := v.directGet(ctx, r)
+	response, err := o.directGet(ctx, r)
 	if err != nil {
 		return answer{}, err
 	}
@@ -110,28 +110,28 @@ func (v Vantage) get(ctx context.Context, r request) (answer, error) {
 }
 
 // stream gives the content from the offset on or, where resumed is false, from its start.
-func (v Vantage) stream(ctx context.Context, r request, offset int64) (content io.ReadCloser, resumed bool, err error) {
-	if v.Host != nil {
-		return v.curlStream(ctx, r), false, nil
+func (o Origin) stream(ctx context.Context, r request, offset int64) (content io.ReadCloser, resumed bool, err error) {
+	if o.Host != nil {
+		return o.curlStream(ctx, r), false, nil
 	}
-	return v.directStream(ctx, r, offset)
+	return o.directStream(ctx, r, offset)
 }
 
 // with adds what a source says of itself to what the inventory says of mirrors.
-func (v Vantage) with(repository spec.Repository) Vantage {
+func (o Origin) with(repository spec.Repository) Origin {
 	host := dialled(repository.URL)
 	if repository.Login.User != "" {
 		logins := map[string]spec.RegistryLogin{}
-		maps.Copy(logins, v.Logins)
-		v.Logins, logins[host] = logins, repository.Login
+		maps.Copy(logins, o.Logins)
+		o.Logins, logins[host] = logins, repository.Login
 	}
 	if repository.TLS != (spec.MirrorTLS{}) {
 		known := map[string]spec.MirrorTLS{}
-		maps.Copy(known, v.TLS)
-		v.TLS, known[host] = known, repository.TLS
+		maps.Copy(known, o.TLS)
+		o.TLS, known[host] = known, repository.TLS
 	}
 	if repository.PlainHTTP {
-		v.Registries = append(slices.Clone(v.Registries), spec.Registry{Prefix: host, Server: "http://" + host})
+		o.Registries = append(slices.Clone(o.Registries), spec.Registry{Prefix: host, Server: "http://" + host})
 	}
-	return v
+	return o
 }

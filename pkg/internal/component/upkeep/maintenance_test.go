@@ -97,7 +97,7 @@ func TestEachRunWaitsForTheWorkloadsAgain(t *testing.T) {
 			t.Fatal(err)
 		}
 		api.Put(fake.Replica("web", 3, "w1", true, ""), fake.Replica("web", 4, "w1", false, ""))
-		end := endTurn("w1", time.Minute, false)
+		end := endMaintenance("w1", time.Minute, false)
 		for range 2 {
 			expectProblem(t, end.Run(t.Context(), job), WorkloadsUnready, "ReplicaSet shop/web has 1 ready pod(s), and had 2")
 			// A second turn must not take the present state for the one to reach.

@@ -13,10 +13,10 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// This file resolves a foreign cluster, where what runs counts for more than the inventory and our defaults.
+// This file resolves an adopted cluster, where what runs counts for more than the inventory and our defaults.
 
-// foundSettings are facts for one host: the cluster's settings, and the versions and tuning of the host or its peer.
-func (inv *Inventory) foundSettings(site *facts.Site, name string, unsaid map[string]string) map[string]any {
+// foundSettings are facts for one host: the cluster's settings, and the versions and tuning of the host or its reference node.
+func (inv *Inventory) foundSettings(site *facts.Site, name string, defaults map[string]string) map[string]any {
 	found := untyped(site.Record.Settings)
 	for _, subject := range site.LeftAlone {
 		found[leftAlonePrefix+string(subject)] = true
@@ -32,8 +32,8 @@ func (inv *Inventory) foundSettings(site *facts.Site, name string, unsaid map[st
 	}
 
 	own, running := site.Hosts[name], map[string]string{}
-	maps.Copy(running, unsaid)
-	for _, host := range []*facts.Host{site.Hosts[site.Peers[name]], own} {
+	maps.Copy(running, defaults)
+	for _, host := range []*facts.Host{site.Hosts[site.References[name]], own} {
 		if host != nil {
 			maps.Copy(running, host.RuntimeVersions())
 		}
@@ -79,8 +79,8 @@ func (r *reader) ifManaged(subject facts.Subject) *reader {
 	return r
 }
 
-// foreignNetwork keeps of the plugin's settings what a host has to know, and takes its images as they run.
-func (r *reader) foreignNetwork(network *spec.Network) {
+// adoptedNetwork keeps of the plugin's settings what a host has to know, and takes its images as they run.
+func (r *reader) adoptedNetwork(network *spec.Network) {
 	r.ifManaged(facts.PodNetwork).addPlugin(network)
 	network.Manifest, network.Custom, network.Agents, network.Controllers = spec.Artifact{}, spec.CustomOptions{}, nil, nil
 	network.DNSAddress, _ = netip.ParseAddr(r.text(facts.DNSSetting)) // without one, kubeadm's
@@ -129,8 +129,8 @@ func (r *reader) asRunning(image spec.Image, name string) spec.Image {
 	return image
 }
 
-// saidFlags are a pod's plain flags. Those that name a file of ours have no place in another tool's layout.
-func (r *reader) saidFlags(pod string) map[string]string {
+// explicitFlags are a pod's plain flags. Those that name a file of ours have no place in another tool's layout.
+func (r *reader) explicitFlags(pod string) map[string]string {
 	flags := r.flags(pod)
 	switch plugins := r.list("kube_apiserver_enable_admission_plugins"); {
 	case pod == spec.APIServer && len(plugins) > 0:
@@ -145,9 +145,9 @@ func (r *reader) saidFlags(pod string) map[string]string {
 // uncompared are the settings whose spelling in the inventory says nothing.
 var uncompared = []string{"enable_dns_autoscaler", "loadbalancer_apiserver", "kube_proxy_remove", "dns_mode"}
 
-// Disagreements warns of each setting that the inventory gives another value than a foreign cluster has, and that kubejet does not change there.
+// Disagreements warns of each setting that the inventory gives another value than an adopted cluster has, and that kubejet does not change there.
 func (inv *Inventory) Disagreements(site *facts.Site) (warnings []*fail.Problem) {
-	if !site.Foreign() {
+	if !site.Adopted() {
 		return nil
 	}
 	running := maps.Clone(site.Record.Settings)

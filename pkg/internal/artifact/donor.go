@@ -16,7 +16,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/identity"
-	"github.com/opencontainers/image-spec/specs-go"
+	specs "github.com/opencontainers/image-spec/specs-go"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
@@ -27,24 +27,24 @@ import (
 
 // This file fills the cache from a node that runs what the mirror lacks.
 
-// Peer is a member to copy from.
-type Peer struct {
+// Donor is a member to copy from.
+type Donor struct {
 	Host                Runner
 	BinDir, Snapshotter string
 }
 
-// Copy is a file that came from a peer. A Repacked one is not the release file, and so could not be verified.
+// Copy is a file that came from a donor. A Repacked one is not the release file, and so could not be verified.
 type Copy struct {
 	bundle.Blob
 	Repacked bool
 }
 
-func (p Peer) give(ctx context.Context, to io.Writer, args ...string) (string, error) {
+func (p Donor) give(ctx context.Context, to io.Writer, args ...string) (string, error) {
 	return p.Host.Run(ctx, remote.Command{Name: "give " + args[0], Script: render.Script("give"), Args: append([]string{p.BinDir}, args...), Stdout: to, Secret: true})
 }
 
-// take puts what a peer gives into the cache. With a checksum, nothing else is kept.
-func (s *Store) take(ctx context.Context, from Peer, sum digest.Digest, args ...string) (bundle.Blob, error) {
+// take puts what a donor gives into the cache. With a checksum, nothing else is kept.
+func (s *Store) take(ctx context.Context, from Donor, sum digest.Digest, args ...string) (bundle.Blob, error) {
 	partials := filepath.Join(s.dir, "partial")
 	if err := os.MkdirAll(partials, 0o700); err != nil {
 		return bundle.Blob{}, cacheProblem(err)
@@ -68,8 +68,8 @@ func (s *Store) take(ctx context.Context, from Peer, sum digest.Digest, args ...
 	return blob, err
 }
 
-// CopyFile takes a program from the peer's folder dir. A lone binary has to match its checksum, where that is known.
-func (s *Store) CopyFile(ctx context.Context, file spec.Artifact, from Peer, dir string) (copied Copy, err error) {
+// CopyFile takes a program from the donor's folder dir. A lone binary has to match its checksum, where that is known.
+func (s *Store) CopyFile(ctx context.Context, file spec.Artifact, from Donor, dir string) (copied Copy, err error) {
 	sum := digest.Digest(file.Checksum)
 	if !file.Verifiable() {
 		sum, copied.Repacked = "", true
@@ -101,14 +101,14 @@ func (s *Store) CopiedFile(file spec.Artifact) (Copy, bool) {
 	return copied.(Copy), true
 }
 
-// CopiedImage reports whether Image gives one that came from a peer.
+// CopiedImage reports whether Image gives one that came from a donor.
 func (s *Store) CopiedImage(image spec.Image, arch string) bool {
 	_, has := s.copiedImages.Load(pulledKey{image.String(), arch})
 	return has
 }
 
-// CopyImage takes an image from a peer as it is. If containerd has discarded its layers there, it is rebuilt with one layer and another digest.
-func (s *Store) CopyImage(ctx context.Context, image spec.Image, arch string, from Peer) (rebuilt bool, err error) {
+// CopyImage takes an image from a donor as it is. If containerd has discarded its layers there, it is rebuilt with one layer and another digest.
+func (s *Store) CopyImage(ctx context.Context, image spec.Image, arch string, from Donor) (rebuilt bool, err error) {
 	platform, config, err := s.outlineOn(ctx, from, image, arch)
 	if err != nil {
 		return false, err
@@ -137,7 +137,7 @@ func (s *Store) CopyImage(ctx context.Context, image spec.Image, arch string, fr
 }
 
 // outlineOn reads an image's manifest and config, which containerd keeps even without the layers.
-func (s *Store) outlineOn(ctx context.Context, from Peer, image spec.Image, arch string) (platform bundle.Platform, config []byte, err error) {
+func (s *Store) outlineOn(ctx context.Context, from Donor, image spec.Image, arch string) (platform bundle.Platform, config []byte, err error) {
 	read := func(sum digest.Digest) ([]byte, error) {
 		if err := sum.Validate(); err != nil {
 			return nil, err
@@ -172,8 +172,8 @@ func (s *Store) keepCopied(ctx context.Context, sum digest.Digest, content []byt
 	return s.save(ctx, sum, inMemory(content))
 }
 
-// rebuild makes an image with the same files and settings from the snapshot that the peer's containers start from.
-func (s *Store) rebuild(ctx context.Context, from Peer, arch string, config []byte) (platform bundle.Platform, err error) {
+// rebuild makes an image with the same files and settings from the snapshot that the donor's containers start from.
+func (s *Store) rebuild(ctx context.Context, from Donor, arch string, config []byte) (platform bundle.Platform, err error) {
 	var settings oci.Image
 	if err := json.Unmarshal(config, &settings); err != nil {
 		return platform, err

@@ -48,11 +48,11 @@ func SortOf(node *spec.Node, seen *facts.Host) Sort {
 	return sort
 }
 
-// Shipment says which items are wanted.
-type Shipment struct {
+// Selection says which items are wanted.
+type Selection struct {
 	Sort
-	// Unsaid and Forced are versions, as for ResolverAt.
-	Unsaid, Forced map[string]string
+	// Defaults and Forced are versions, as for ResolverAt.
+	Defaults, Forced map[string]string
 	// Public takes each item from its project's own servers, whatever mirror the inventory names.
 	Public bool
 }
@@ -78,13 +78,13 @@ func addPublicDefaults(values map[string]any) {
 }
 
 var (
-	sourceVariable = regexp.MustCompile(`_(url|image_repo)$|^(kubejet_mirrors|containerd_(registries_mirrors|registries|insecure_registries))$`)
-	cargoVariable  = regexp.MustCompile(`_(version|image_tag|checksums?)$|^(kubejet_extra_|custom_cni_|(kube_network_plugin|enable_nodelocaldns|enable_dns_autoscaler|` +
+	sourceVariable   = regexp.MustCompile(`_(url|image_repo)$|^(kubejet_mirrors|containerd_(registries_mirrors|registries|insecure_registries))$`)
+	artifactVariable = regexp.MustCompile(`_(version|image_tag|checksums?)$|^(kubejet_extra_|custom_cni_|(kube_network_plugin|enable_nodelocaldns|enable_dns_autoscaler|` +
 		`kube_vip_enabled|loadbalancer_apiserver_type|loadbalancer_apiserver_localhost|dns_mode|helm_enabled|image_arch)$)`)
 )
 
-// Cargo lists the items, some more than once, and gives the cluster that they make. It passes over problems with other settings, such as vaulted ones.
-func (inv *Inventory) Cargo(wanted Shipment) (*spec.Cluster, []Item, error) {
+// Artifacts lists the selected items, some more than once, and gives the cluster that they make. It passes over problems with other settings, such as vaulted ones.
+func (inv *Inventory) Artifacts(wanted Selection) (*spec.Cluster, []Item, error) {
 	host := &facts.Host{System: facts.System{Machine: map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[wanted.Arch]}}
 	forced := map[string]string{"_kubejet_static_from": ""}
 	if wanted.Static {
@@ -95,7 +95,7 @@ func (inv *Inventory) Cargo(wanted Shipment) (*spec.Cluster, []Item, error) {
 	for _, name := range inv.names {
 		site.Hosts[name] = host
 	}
-	resolver := inv.ResolverAt(site, wanted.Unsaid, forced)
+	resolver := inv.ResolverAt(site, wanted.Defaults, forced)
 	cluster, errs := resolver.Cluster()
 	var items []Item
 	for i := 0; i < len(inv.names) && len(cluster.Versions) > 0; i++ {
@@ -105,7 +105,7 @@ func (inv *Inventory) Cargo(wanted Shipment) (*spec.Cluster, []Item, error) {
 		items = resolver.addItems(items, cluster, node, wanted.Public)
 	}
 	return cluster, items, fail.Join(fail.Distinct(slices.DeleteFunc(fail.List(errs), func(p *fail.Problem) bool {
-		return !cargoVariable.MatchString(p.Variable) && (wanted.Public || !sourceVariable.MatchString(p.Variable))
+		return !artifactVariable.MatchString(p.Variable) && (wanted.Public || !sourceVariable.MatchString(p.Variable))
 	})))
 }
 

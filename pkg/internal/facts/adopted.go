@@ -15,9 +15,9 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// This file holds what is seen of a foreign cluster: one that kubespray or plain kubeadm built.
+// This file holds what is seen of an adopted cluster: one that kubespray or plain kubeadm built.
 
-// Builder is the tool that built a foreign cluster, and empty for kubejet.
+// Builder is the tool that built an adopted cluster, and empty for kubejet.
 type Builder string
 
 // A cluster is kubespray's if its kubelets have kubespray's files.
@@ -26,14 +26,14 @@ const (
 	Kubeadm   Builder = "kubeadm"
 )
 
-// Foreign reports whether another tool built the cluster.
-func (s *Site) Foreign() bool { return s.Builder != "" }
+// Adopted reports whether another tool built the cluster.
+func (s *Site) Adopted() bool { return s.Builder != "" }
 
 // Runtime is containerd's settings in effect, its defaults included.
 type Runtime struct{ Pause, Snapshotter string }
 
-// ForeignObjects are the objects in the API that say how a foreign cluster is set up.
-type ForeignObjects struct {
+// AdoptedObjects are the objects in the API that say how an adopted cluster is set up.
+type AdoptedObjects struct {
 	// ConfigMaps are those of kube-system that kubejet knows, by name.
 	ConfigMaps map[string]*corev1.ConfigMap
 	// DaemonSets are the cluster's own that run on some node.
@@ -56,7 +56,7 @@ type CalicoPool struct {
 }
 
 // Data is one key of a ConfigMap, or "".
-func (o *ForeignObjects) Data(configMap, key string) string {
+func (o *AdoptedObjects) Data(configMap, key string) string {
 	if found := o.ConfigMaps[configMap]; found != nil {
 		return found.Data[key]
 	}
@@ -64,7 +64,7 @@ func (o *ForeignObjects) Data(configMap, key string) string {
 }
 
 // DaemonSet is nil if none of that name runs.
-func (o *ForeignObjects) DaemonSet(name string) *appsv1.DaemonSet {
+func (o *AdoptedObjects) DaemonSet(name string) *appsv1.DaemonSet {
 	if i := slices.IndexFunc(o.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
 		return &o.DaemonSets[i]
 	}
@@ -72,7 +72,7 @@ func (o *ForeignObjects) DaemonSet(name string) *appsv1.DaemonSet {
 }
 
 // SharedConfig is kubeadm's ClusterConfiguration.
-func (o *ForeignObjects) SharedConfig() string {
+func (o *AdoptedObjects) SharedConfig() string {
 	return o.Data("kubeadm-config", "ClusterConfiguration")
 }
 

@@ -21,8 +21,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Peer is a working member that a node's programs and images can be copied from.
-type Peer struct {
+// Donor is a working member that a node's programs and images can be copied from.
+type Donor struct {
 	*spec.Machine
 	Seen *facts.Host
 	Host artifact.Runner
@@ -40,8 +40,8 @@ func (n need) String() string {
 	return n.image.String()
 }
 
-// holds reports whether the peer has the very release or image.
-func (p Peer) holds(n need) bool {
+// holds reports whether the donor has the very release or image.
+func (p Donor) holds(n need) bool {
 	if p.Name == n.Name || p.Seen.Arch() != n.Seen.Arch() {
 		return false
 	} else if n.file.Name == "" {
@@ -56,21 +56,21 @@ func mayCopy(n need, lack error) bool {
 	return n.onHost && !n.Site.Founding && !fail.Is(lack, "file-checksum") && (n.Fresh() || !n.Working())
 }
 
-// outcome is how the copy from the last peer that was tried has ended.
+// outcome is how the copy from the last donor that was tried has ended.
 type outcome struct {
-	from     Peer
+	from     Donor
 	verified bool
 	err      error
 }
 
-// copyLacking takes from the peers what the mirror lacks. The outcomes are by the keys of the needs.
-func copyLacking(ctx context.Context, q *inquiry, needs []need, env step.Env, peers func() []Peer) map[string]*outcome {
+// copyLacking takes from the donors what the mirror lacks. The outcomes are by the keys of the needs.
+func copyLacking(ctx context.Context, q *inquiry, needs []need, env step.Env, donors func() []Donor) map[string]*outcome {
 	outcomes := map[string]*outcome{}
 	var group errgroup.Group
 	group.SetLimit(3)
 	for _, n := range needs {
 		if lack := q.lack(n); lack != nil && mayCopy(n, lack) && outcomes[n.key] == nil {
-			holders := slices.DeleteFunc(slices.Clone(peers()), func(peer Peer) bool { return !peer.holds(n) })
+			holders := slices.DeleteFunc(slices.Clone(donors()), func(donor Donor) bool { return !donor.holds(n) })
 			if len(holders) == 0 {
 				continue
 			}
@@ -93,7 +93,7 @@ func copyLacking(ctx context.Context, q *inquiry, needs []need, env step.Env, pe
 	return outcomes
 }
 
-// reportCopies gives the problems that are left once the peers have helped. It warns of all that came from them.
+// reportCopies gives the problems that are left once the donors have helped. It warns of all that came from them.
 func reportCopies(q *inquiry, needs []need, outcomes map[string]*outcome, env step.Env) (problems []*fail.Problem) {
 	const advice = "Put it on the mirror, or into a bundle."
 	copied, why := map[string][]string{}, map[string]error{}
@@ -132,8 +132,8 @@ func reportCopies(q *inquiry, needs []need, outcomes map[string]*outcome, env st
 }
 
 // copyOne reports whether a checksum vouches for the copy.
-func copyOne(ctx context.Context, n need, from Peer, store *artifact.Store) (verified bool, err error) {
-	source := artifact.Peer{Host: from.Host, BinDir: from.BinDir, Snapshotter: cmp.Or(n.Runtime.Snapshotter, "overlayfs")}
+func copyOne(ctx context.Context, n need, from Donor, store *artifact.Store) (verified bool, err error) {
+	source := artifact.Donor{Host: from.Host, BinDir: from.BinDir, Snapshotter: cmp.Or(n.Runtime.Snapshotter, "overlayfs")}
 	if n.file.Name != "" {
 		usual := from.BinDir
 		if n.file.Name == "cni-plugins" {
@@ -153,7 +153,7 @@ func alwaysPulled(n need) bool {
 	if n.Site.API == nil || n.Site.Manages(facts.PodNetwork) {
 		return false
 	}
-	return slices.ContainsFunc(n.Site.API.Foreign.DaemonSets, func(set appsv1.DaemonSet) bool {
+	return slices.ContainsFunc(n.Site.API.Adopted.DaemonSets, func(set appsv1.DaemonSet) bool {
 		return slices.ContainsFunc(slices.Concat(set.Spec.Template.Spec.InitContainers, set.Spec.Template.Spec.Containers), func(container corev1.Container) bool {
 			return container.ImagePullPolicy == corev1.PullAlways && strings.HasSuffix(n.image.String(), container.Image)
 		})
