@@ -26,7 +26,8 @@ func TakeOver(ctx context.Context, s Survey, forks int, names, targets []string)
 	}
 	return errors.Join(lists.InParallel(forks, lists.Unique(names), func(name string) error {
 		seen := s.Hosts[name]
-		if seen == nil || preflight.Untouchable(s.Site, name) != nil || seen.Blank() && !slices.Contains(targets, name) {
+		ours := seen != nil && preflight.Untouchable(s.Site, name) == nil
+		if !ours || seen.Blank() && !slices.Contains(targets, name) {
 			return nil
 		}
 		_, err := s.Runners[name].Run(ctx, remote.Command{
