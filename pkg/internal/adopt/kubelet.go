@@ -3,12 +3,14 @@ package adopt
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
@@ -102,8 +104,10 @@ func configLike(t converge.Target, reference *converge.Target) string {
 		explicit = render.Overlay(render.JSON(own), explicit)
 	}
 	// For some years kubespray wrote these only when it was asked to, whatever their variables said.
+	var fields map[string]json.RawMessage
+	_ = yaml.Unmarshal([]byte(config), &fields) // a file that cannot be read stays as it is
 	for _, section := range []string{"kubeReserved", "systemReserved"} {
-		if !strings.Contains(config, section+":") {
+		if fields[section] == nil {
 			explicit = render.Overlay(explicit, render.JSON(map[string]any{section: nil}))
 		}
 	}

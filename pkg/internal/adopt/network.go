@@ -2,11 +2,12 @@ package adopt
 
 import (
 	"regexp"
-	"strings"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
-	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -53,7 +54,10 @@ var templatesWritten = step.Condition{State: "CNI templates written"}
 func template(t converge.Target, etcdChanges bool) converge.Part {
 	part := converge.Part{Name: "cni-template", Title: "write Calico's template", Unchecked: true, Provides: append(t.Conditions(step.HandPlaced), templatesWritten)}
 	reference, agent := referenceOf(t, calicoTemplate), t.Site.API.Adopted.DaemonSet("calico-node")
-	if reference == nil || agent == nil || !strings.Contains(string(render.JSON(agent.Spec.Template)), "CNI_NETWORK_CONFIG_FILE") {
+	readsTemplate := func(container corev1.Container) bool {
+		return slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool { return variable.Name == "CNI_NETWORK_CONFIG_FILE" })
+	}
+	if reference == nil || agent == nil || !slices.ContainsFunc(slices.Concat(agent.Spec.Template.Spec.InitContainers, agent.Spec.Template.Spec.Containers), readsTemplate) {
 		return part
 	}
 	text := reference.Seen.Text(calicoTemplate)

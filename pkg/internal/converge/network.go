@@ -19,6 +19,26 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
+// Network is a pod network that kubejet installs.
+type Network interface {
+	// Plan is the steps on the targets and, with wholeCluster, those for the network's objects.
+	Plan(s Scope, wholeCluster bool) step.Plan
+	// PlanRemoval is the steps that make the hosts which stay forget the nodes that leave.
+	// Deleting is false when an earlier run has deleted the Nodes already.
+	PlanRemoval(s Scope, deleting bool) step.Plan
+}
+
+// PluginNetwork is the Network of a Plugin.
+type PluginNetwork func(*spec.Cluster) Plugin
+
+// Plan is that of the plugin with the cluster's settings.
+func (n PluginNetwork) Plan(s Scope, wholeCluster bool) step.Plan {
+	return n(s.Cluster).Plan(s, wholeCluster)
+}
+
+// PlanRemoval is empty, since a plugin's own pods watch the Nodes.
+func (PluginNetwork) PlanRemoval(Scope, bool) step.Plan { return nil }
+
 // Plugin is a pod network that comes from another project's manifest or chart.
 type Plugin struct {
 	Name string

@@ -72,10 +72,7 @@ func (c Case) apiUp() bool {
 	return c.Site.API != nil && slices.ContainsFunc(c.nodes(), func(p patient) bool { return p.ControlPlane && p.Seen.Health.API })
 }
 
-var (
-	upstream      = regexp.MustCompile(`(?m)^\s*server\s+(?:\S+\s+)?([\d.]+:\d+)`)
-	kubeletServer = regexp.MustCompile(`server: https://(\S+)`)
-)
+var upstream = regexp.MustCompile(`(?m)^\s*server\s+(?:\S+\s+)?([\d.]+:\d+)`)
 
 func wayToAPI(c Case, p patient) (found []Finding) {
 	if p.ControlPlane {
@@ -83,10 +80,10 @@ func wayToAPI(c Case, p patient) (found []Finding) {
 	}
 	settings := p.Cluster.API
 	silent, port := !p.Seen.Health.API && c.apiUp(), strconv.Itoa(settings.Port)
-	if match := kubeletServer.FindStringSubmatch(p.Seen.Text(spec.KubeletConf)); match != nil && len(settings.Servers) > 1 && match[1] != settings.Endpoint().String() {
-		if server, _ := netip.ParseAddrPort(match[1]); slices.Contains(settings.Servers, server) {
-			found = p.found("endpoint-single", "its kubelet depends on one control plane", spec.KubeletConf+" names "+match[1])
-		}
+	dialled := facts.ServerIn(p.Seen.Text(spec.KubeletConf))
+	server, _ := netip.ParseAddrPort(dialled) // a name is no single control plane
+	if len(settings.Servers) > 1 && dialled != settings.Endpoint().String() && slices.Contains(settings.Servers, server) {
+		found = p.found("endpoint-single", "its kubelet depends on one control plane", spec.KubeletConf+" names "+dialled)
 	}
 	switch {
 	case silent && p.Reach.Servers != nil && (settings.Proxy != nil || settings.Balancer == nil):

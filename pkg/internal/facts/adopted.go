@@ -84,11 +84,6 @@ func Submatch(pattern, text string) string {
 	return ""
 }
 
-// ServerIn is the host and port that a kubeconfig names, or "".
-func ServerIn(kubeconfig string) string {
-	return Submatch(`server: ['"]?https://([^\s'"/]+)`, kubeconfig)
-}
-
 // Kubesprayed reports whether the host's kubelet has kubespray's layout, even with one of its files gone.
 func (h *Host) Kubesprayed() bool {
 	return h.Text(spec.KubesprayKubeletEnv)+h.Text(spec.KubesprayKubeletConfig) != ""

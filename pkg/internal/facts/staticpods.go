@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,17 +24,20 @@ func (h *Host) Rendered(pod string) string {
 // Manifest is a static pod's file or, if that is gone, kubejet's copy of it.
 func (h *Host) Manifest(pod string) string { return cmp.Or(h.StaticPod(pod), h.Rendered(pod)) }
 
-var podImage = regexp.MustCompile(`(?m)^[\s-]*image: \S+:([^\s/]+)$`)
+// PodTag is the image tag in a static pod's manifest or, if that is gone or damaged, in the one that kubeadm last wrote.
+func (h *Host) PodTag(pod string) string {
+	return cmp.Or(ImageTag(h.StaticPod(pod)), ImageTag(h.Rendered(pod)))
+}
 
-// PodTag is the image tag in a static pod's manifest or, if that is gone, in the one that kubeadm last wrote.
-func (h *Host) PodTag(pod string) string { return ImageTag(h.StaticPod(pod) + h.Rendered(pod)) }
-
-// ImageTag is that of a manifest's first image.
+// ImageTag is that of a manifest's first container, or "".
 func ImageTag(manifest string) string {
-	if match := podImage.FindStringSubmatch(manifest); match != nil {
-		return match[1]
+	pod := ParsePod(manifest)
+	if pod == nil {
+		return ""
 	}
-	return ""
+	name, _, _ := strings.Cut(pod.Spec.Containers[0].Image, "@")
+	_, tag, _ := strings.Cut(path.Base(name), ":")
+	return tag
 }
 
 // PodVersion is PodTag as a version, or the zero value.

@@ -82,7 +82,7 @@ func sprayed(t *testing.T, variables string) *world {
 // spray gives a host what the second probe would find there.
 func (w *world) spray(name string) {
 	host := w.hosts[name]
-	host.Stage, host.Files[spec.KubeletConf] = facts.Member, facts.File{Content: []byte("server: https://localhost:6443\n")}
+	host.Stage, host.Files[spec.KubeletConf] = facts.Member, facts.File{Content: []byte("clusters:\n- name: default-cluster\n  cluster:\n    server: https://localhost:6443\n")}
 	for program, version := range map[string]string{"kubelet": "1.34.3", "kubeadm": "1.34.3", "containerd": "2.2.1", "runc": "1.3.99", "crictl": "1.34.0", "cni-plugins": ""} {
 		host.Programs[program] = facts.Program{Dir: "/usr/local/bin", Version: version}
 	}

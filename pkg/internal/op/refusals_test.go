@@ -171,7 +171,8 @@ func TestGuardsOfARunningCluster(t *testing.T) {
 		{"a new etcd folder", "setting-fixed", func(w *world) { w.configure("etcd_data_dir: /data/etcd") }},
 		{"a new CPU policy", "w1 setting-fixed", func(w *world) { w.write("host_vars/w1.yml", "kubelet_cpu_manager_policy: static") }},
 		{"a moved DNS cache", "setting-fixed", func(w *world) {
-			w.api.Parts["nodelocaldns"] = facts.AppliedPart{Objects: []facts.AppliedObject{{Applied: "- -localip=169.254.20.10\n", Live: "x"}}}
+			set := "{kind: DaemonSet, spec: {template: {spec: {containers: [{name: node-cache, args: [-localip=169.254.20.10]}]}}}}"
+			w.api.Parts["nodelocaldns"] = facts.AppliedPart{Objects: []facts.AppliedObject{{Applied: set, Live: set}}}
 		}},
 		{"a worker ahead of its DNS cache", "install-unfinished", func(w *world) { w.limit = "w1"; delete(w.api.Parts, "nodelocaldns") }},
 		{"a new network", "setting-fixed", func(w *world) { w.configure(withFlannel) }},

@@ -6,11 +6,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
-	"github.com/kubejet/kubejet/pkg/internal/component/cni/bridge"
-	"github.com/kubejet/kubejet/pkg/internal/component/cni/calico"
-	"github.com/kubejet/kubejet/pkg/internal/component/cni/cilium"
-	"github.com/kubejet/kubejet/pkg/internal/component/cni/custom"
-	"github.com/kubejet/kubejet/pkg/internal/component/cni/flannel"
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/encryption"
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
@@ -76,27 +71,4 @@ func needsImages(t converge.Target, start step.Plan) bool {
 // Etcd is the steps for etcd as a service of the host, and for the hosts that run nothing else.
 func Etcd(s converge.Scope) step.Plan {
 	return append(converge.EachOf(s.Dedicated, hostprep.PlanDedicated), etcd.PlanService(s, adopt.For(s.Site).Etcd)...)
-}
-
-// Network is the pod network's steps on the targets and, with wholeCluster, those for its objects.
-func Network(s converge.Scope, wholeCluster bool) step.Plan {
-	if s.Cluster.Network.Plugin == spec.Bridge {
-		return bridge.Plan(s)
-	} else if plugin := plugins[s.Cluster.Network.Plugin]; plugin != nil {
-		return plugin(s.Cluster).Plan(s, wholeCluster)
-	}
-	return nil
-}
-
-var plugins = map[string]func(*spec.Cluster) converge.Plugin{
-	spec.Flannel: flannel.Plugin, spec.Calico: calico.Plugin, spec.Cilium: cilium.Plugin, spec.CustomCNI: custom.Plugin,
-}
-
-// NetworkAfterRemoval is the steps that make the hosts which stay forget the nodes that leave.
-// Deleting is false when an earlier run has deleted the Nodes already.
-func NetworkAfterRemoval(s converge.Scope, deleting bool) step.Plan {
-	if s.Site.Record.Fixed["kube_network_plugin"] != spec.Bridge {
-		return nil
-	}
-	return bridge.PlanRemoval(s, deleting)
 }

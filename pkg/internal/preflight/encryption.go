@@ -3,7 +3,6 @@ package preflight
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -65,7 +64,7 @@ func heldKeys(s converge.Scope) (held *configfile.Encryption, encrypts bool, pro
 // inUse reports whether an API server has been started with the key.
 func inUse(s converge.Scope) bool {
 	return slices.ContainsFunc(s.ControlPlanes(), func(t converge.Target) bool {
-		return strings.Contains(t.Seen.Rendered(spec.APIServer), "="+spec.EncryptionConfig)
+		return facts.PodFlags(t.Seen.Rendered(spec.APIServer))[spec.EncryptionFlag] == spec.EncryptionConfig
 	})
 }
 
@@ -74,17 +73,20 @@ func namesKeyFile(s converge.Scope) bool {
 	return s.Cluster.ControlPlane.Components[spec.APIServer].Args[spec.EncryptionFlag] != ""
 }
 
-var keyFileFlag = regexp.MustCompile(`--` + spec.EncryptionFlag + `=(\S+)`)
-
 // ownKeysDropped is for a site that has encrypted with a file of its own.
 func ownKeysDropped(t converge.Target) *finding {
-	running := keyFileFlag.FindStringSubmatch(t.Seen.StaticPod(spec.APIServer))
+	running := keyFileOf(t.Seen)
 	wanted := t.Pods[spec.APIServer].Args[spec.EncryptionFlag]
-	if running == nil || running[1] == spec.EncryptionConfig || wanted != "" && wanted != spec.EncryptionConfig {
+	if running == "" || running == spec.EncryptionConfig || wanted != "" && wanted != spec.EncryptionConfig {
 		return nil
 	}
 	return &finding{
-		"its API server encrypts with the keys in " + running[1] + ", and without them could read no Secret",
+		"its API server encrypts with the keys in " + running + ", and without them could read no Secret",
 		"Keep " + spec.EncryptionFlag + " in kube_kubeadm_apiserver_extra_args. Waive this only once all Secrets are stored in the clear again.",
 	}
+}
+
+// keyFileOf is the encryption config that a host's API server is started with, or "".
+func keyFileOf(seen *facts.Host) string {
+	return facts.PodFlags(seen.Manifest(spec.APIServer))[spec.EncryptionFlag]
 }

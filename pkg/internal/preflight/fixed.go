@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
@@ -78,16 +78,22 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 	return problems
 }
 
-var cacheFlag = regexp.MustCompile(`-localip=(\S+)`)
-
 // cacheAddress is where the DNS cache answers, or "" if none runs.
 func cacheAddress(site *facts.Site) string {
 	if site.API == nil {
 		return ""
 	}
 	for _, object := range site.API.Parts["nodelocaldns"].Objects {
-		if match := cacheFlag.FindStringSubmatch(object.Applied); match != nil && object.Live != "" {
-			return match[1]
+		var set appsv1.DaemonSet
+		if object.Live == "" || yaml.Unmarshal([]byte(object.Applied), &set) != nil {
+			continue
+		}
+		for _, container := range set.Spec.Template.Spec.Containers {
+			for _, word := range container.Args {
+				if address, found := strings.CutPrefix(word, "-localip="); found {
+					return address
+				}
+			}
 		}
 	}
 	return ""

@@ -233,7 +233,9 @@ func vipInUse(t converge.Target) *finding {
 		return nil
 	}
 	address := api.Balancer.Direct().Host
-	if !strings.Contains(t.Seen.Text(spec.ManifestDir+"/kube-vip.yml"), "name: address\n      value: "+address+"\n") || t.VIP != nil && t.VIP.APIAddress == address {
+	pod := facts.ParsePod(t.Seen.Text(spec.ManifestDir + "/kube-vip.yml"))
+	holds := pod != nil && slices.Contains(pod.Spec.Containers[0].Env, corev1.EnvVar{Name: "address", Value: address})
+	if !holds || t.VIP != nil && t.VIP.APIAddress == address {
 		return nil
 	}
 	return &finding{

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
-	"regexp"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -18,8 +17,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
-
-var serverURL = regexp.MustCompile(`https://\S+`)
 
 // API reads the cluster, all requests at once.
 func API(ctx context.Context, client *kube.Client) (*facts.API, error) {
@@ -45,7 +42,9 @@ func API(ctx context.Context, client *kube.Client) (*facts.API, error) {
 	group.Go(func() error {
 		info, err := client.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, bootstrap.ConfigMapClusterInfo, metav1.GetOptions{})
 		if err == nil {
-			api.ClusterInfo = serverURL.FindString(info.Data[bootstrap.KubeConfigKey])
+			if server := facts.ServerIn(info.Data[bootstrap.KubeConfigKey]); server != "" {
+				api.ClusterInfo = "https://" + server
+			}
 		}
 		return kube.IgnoreNotFound(err)
 	})

@@ -28,8 +28,11 @@ var rangeGiven = step.Condition{State: "pod range given"}
 
 func awaitsRange(t converge.Target) bool { return t.Object() == nil || !t.Object().PodCIDR.IsValid() }
 
+// Network has no objects in the API.
+type Network struct{}
+
 // Plan is the steps for the targets, and for the other hosts' routes when a target is new.
-func Plan(s converge.Scope) step.Plan {
+func (Network) Plan(s converge.Scope, _ bool) step.Plan {
 	if !s.Site.Founding && s.Site.API == nil {
 		return nil
 	}
@@ -55,8 +58,7 @@ func Plan(s converge.Scope) step.Plan {
 }
 
 // PlanRemoval is the steps that take the routes to deleted nodes off the hosts that stay.
-// Deleting is false when an earlier run has deleted the Nodes already.
-func PlanRemoval(s converge.Scope, deleting bool) step.Plan {
+func (Network) PlanRemoval(s converge.Scope, deleting bool) step.Plan {
 	if !deleting {
 		return mendOthers(s)
 	}
