@@ -76,13 +76,33 @@ func unmet(has, wanted map[string]any) map[string]any {
 			}
 			continue
 		}
-		// Templates leave out what is off. That is not so for a feature gate, nor for the kubelet's failSwapOn and its like.
-		off := slices.Contains([]string{"", "false", "0"}, normal(flat(value))) && key != "" && !unicode.IsUpper(rune(key[0])) && !strings.HasPrefix(key, "fail")
-		if !Same(flat(has[key]), flat(value)) && (has[key] != nil || !off) {
+		// Templates leave out what is off, so a missing field mostly counts as that.
+		off := slices.Contains([]string{"", "false", "0"}, normal(flat(value)))
+		metByAbsence := has[key] == nil && off && !onByDefault(key)
+		if !Same(flat(has[key]), flat(value)) && !metByAbsence {
 			patch[key] = value
 		}
 	}
 	return patch
+}
+
+// nonZeroDefaults are the fields that take false or 0, and are neither when they are left out.
+var nonZeroDefaults = []string{
+	// The kubelet's.
+	"cgroupsPerQOS", "cpuCFSQuota", "enableControllerAttachDetach", "enableDebugFlagsHandler", "enableDebuggingHandlers", "enableProfilingHandler",
+	"enableServer", "enableSystemLogHandler", "eventRecordQPS", "failCgroupV1", "failSwapOn", "healthzPort", "imageGCHighThresholdPercent",
+	"imageGCLowThresholdPercent", "iptablesDropBit", "iptablesMasqueradeBit", "kubeAPIQPS", "localStorageCapacityIsolation", "makeIPTablesUtilChains",
+	"nodeStatusMaxImages", "oomScoreAdj", "registerNode", "registryPullQPS", "serializeImagePulls",
+	// kube-proxy's.
+	"localhostNodePorts", "masqueradeBit", "maxPerCore", "min", "tcpCloseWaitTimeout", "tcpEstablishedTimeout",
+	// containerd's.
+	"disable_hugetlb_controller", "disable_snapshot_annotations", "enable_cdi", "enable_unprivileged_icmp", "enable_unprivileged_ports",
+	"max_container_log_line_size", "tolerate_missing_hugetlb_controller",
+}
+
+// onByDefault is also true for a feature gate, whose name begins with a capital and whose default changes with the version.
+func onByDefault(field string) bool {
+	return slices.Contains(nonZeroDefaults, field) || strings.IndexFunc(field, unicode.IsUpper) == 0
 }
 
 // AmendYAML gives a document the explicit fields. One that cannot be read stays as it is.

@@ -15,6 +15,9 @@ func TestAmendYAMLKeepsWhatMeansTheSame(t *testing.T) {
 		`{"seccompDefault": false, "readOnlyPort": 0, "nodePortAddresses": [], "providerID": null}`:                                 "",
 		`{"maxPods": 50}`:                   "maxPods: 50\n",
 		`{"failCgroupV1": false}`:           "failCgroupV1: false\n",
+		`{"serializeImagePulls": false}`:    "serializeImagePulls: false\n",
+		`{"registryPullQPS": 0}`:            "registryPullQPS: 0\n",
+		`{"conntrack": {"maxPerCore": 0}}`:  "  maxPerCore: 0\n",
 		`{"featureGates": {"Some": false}}`: "  Some: false\n",
 	} {
 		got := AmendYAML(document, []byte(explicit))

@@ -112,8 +112,14 @@ func (c *cluster) expectIdle() {
 	})
 }
 
-// run carries an operation out one step at a time, and compares all that it planned and did with the golden file.
+// run compares all that an operation planned and did with the golden file.
 func (c *cluster) run(name string, start engine.Operation) {
+	c.t.Helper()
+	golden(c.t, "plans/"+c.layout+"/"+name, steady(strings.ReplaceAll(c.carryOut(name, start), c.dir, "")))
+}
+
+// carryOut runs an operation one step at a time, and gives its transcript.
+func (c *cluster) carryOut(name string, start engine.Operation) string {
 	c.t.Helper()
 	var out strings.Builder
 	// Most steps are the same on several hosts.
@@ -145,7 +151,7 @@ func (c *cluster) run(name string, start engine.Operation) {
 			out.WriteString(headline(each) + once(each, "changes", changesOf(each)) + waits + once(each, "runs", did[i]))
 		}
 	})
-	golden(c.t, "plans/"+c.layout+"/"+name, steady(strings.ReplaceAll(out.String(), c.dir, "")))
+	return out.String()
 }
 
 type noLock struct{}
