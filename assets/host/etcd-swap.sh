@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # etcd-swap BIN_DIR DATA_DIR CHECKSUM IS_PLANE IS_MEMBER KIND FOUNDERS: stop this host's etcd and control plane, and put the unpacked data and
-# the tar of keys on standard input in place. The host is then a founder that has yet to start. No data or key is deleted.
+# the tar of keys on standard input in place. The host is then an initial member that has yet to start. No data or key is deleted.
 . ./lib.sh
 claim
 PATH=$1:$PATH data=$2 is_plane=$4 is_member=$5 kind=$6

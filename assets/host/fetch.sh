@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # fetch HOW NAME CHECKSUM VERSION SHAPE TARGET [CA CLIENT]: verify a release file and lay it out for change.sh.
 # HOW is "download", with a curl config on standard input, or "uploaded". A file that was staged is not downloaded again.
-# A peer's copy of an archive has a checksum of its own, which HOW then is.
+# Another node's copy of an archive has a checksum of its own, which HOW then is.
 # SHAPE is "binary", with TARGET its path, or "flat" or "bin", archives whose files go into the folder TARGET.
 # With the SHAPE "staged" the file is only kept, for an upgrade.
 . ./lib.sh

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# take-over BUILDER NAME ROLES SHARED_CERT SHARED_KEY: begin or refresh kubejet's records on a host of a foreign cluster.
+# take-over BUILDER NAME ROLES SHARED_CERT SHARED_KEY: begin or refresh kubejet's records on a host of an adopted cluster.
 # ROLES holds any of the words node, plane and etcd. The cluster's record comes on standard input. Nothing that runs is touched.
 . ./lib.sh
 builder=$1 name=$2 roles=" $3 "

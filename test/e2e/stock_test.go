@@ -58,7 +58,8 @@ func (w *world) expectStockStack() {
 func (w *world) expectHealthy() {
 	w.Helper()
 	w.equal("steps of a second apply", w.json(0, "apply", "--yes").Steps, "[]")
-	w.equal("the doctor's findings", w.json(0, "doctor").Findings, "[]")
+	// On emulated cores a controller may lose its lease and restart, which the doctor rightly reports until it is back.
+	w.diagnosed("")
 }
 
 const guardedServer = `

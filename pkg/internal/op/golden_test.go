@@ -1,3 +1,5 @@
+//go:build !race
+
 package op
 
 import (
@@ -22,7 +24,7 @@ const calicoKinds = `
  spec: {group: crd.projectcalico.org, scope: Cluster, names: {kind: IPPool}}}
 `
 
-func TestPlansOfOurLayout(t *testing.T) {
+func TestSimulatedPlansOfOurLayout(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, "own", "kube_version: 1.33.4\nkube_network_plugin: bridge\nkube_proxy_mode: iptables\n")
@@ -31,7 +33,7 @@ func TestPlansOfOurLayout(t *testing.T) {
 	})
 }
 
-func TestPlansOfOurLayoutWithKubespraysSettings(t *testing.T) {
+func TestSimulatedPlansOfOurLayoutWithKubespraysSettings(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, "stock", "kube_version: 1.33.4\netcd_deployment_type: host\nenable_nodelocaldns: true\nkubejet_etcd_backup_schedule: daily\n")
@@ -44,7 +46,7 @@ func TestPlansOfOurLayoutWithKubespraysSettings(t *testing.T) {
 	})
 }
 
-func TestPlansOfAdoptedLayouts(t *testing.T) {
+func TestSimulatedPlansOfAdoptedLayouts(t *testing.T) {
 	for builder, variables := range map[facts.Builder]string{facts.Kubespray: "etcd_deployment_type: host\nevent_ttl_duration: 1h\n", facts.Kubeadm: ""} {
 		t.Run(string(builder), func(t *testing.T) {
 			t.Parallel()

@@ -1,3 +1,5 @@
+//go:build !race
+
 package op
 
 import (
@@ -25,7 +27,7 @@ func (c *cluster) kubeProxyConfig() (config string) {
 	return config
 }
 
-func TestAVariableWorksOnEveryLayout(t *testing.T) {
+func TestSimulatedVariablesWorkOnEveryLayout(t *testing.T) {
 	for layout, kubeletConfig := range map[string]string{"own": spec.KubeletConfig, "kubeadm": spec.KubeletConfig, "kubespray": spec.KubesprayKubeletConfig} {
 		t.Run(layout, func(t *testing.T) {
 			t.Parallel()
@@ -57,7 +59,7 @@ func TestAVariableWorksOnEveryLayout(t *testing.T) {
 }
 
 // Each component's files are on record under its parts, so this runs the action of every part that has one.
-func TestEveryPartPutsItsFilesBack(t *testing.T) {
+func TestSimulatedPartsPutTheirFilesBack(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, "own", `{kube_network_plugin: bridge, etcd_deployment_type: host, auto_renew_certificates: true, kubejet_etcd_backup_schedule: daily,

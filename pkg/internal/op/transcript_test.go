@@ -1,3 +1,5 @@
+//go:build !race
+
 package op
 
 import (
@@ -24,6 +26,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
+
+// The race detector of Go 1.26 crashes in the timers of a simulated site on the false clock, so these tests are built without it.
 
 // cluster is a simulated site with its inventory.
 type cluster struct {
