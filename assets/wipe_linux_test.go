@@ -61,7 +61,7 @@ func TestTheWipeTakesWhatIsOursAndNoMore(t *testing.T) {
 			"/srv/etcd/member/snap/db": "data", "/srv/etcd/member.before-restore-1/snap/db": "data", "/srv/etcd/beside": "the site's",
 			"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--root-dir=/srv/kubelet\n", "/srv/kubelet/pods/secret/.keep": "", "/srv/kubelet/beside": "the site's",
 		})
-		if out, err := s.onHost(mountVolume+"; mount -t tmpfs none /srv/kubelet/pods/secret", "clean", nil, "/stubs"); err != nil {
+		if out, err := s.onHost(mountVolume+"; mount -t tmpfs none /srv/kubelet/pods/secret", "clean", nil, "/stubs", "cni0", "cali-", "/opt/cni/bin/calico", "/var/lib/calico"); err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}
 		s.expect(s.root+"/srv", files{"data/file": "precious", "etcd/beside": "the site's", "kubelet/beside": "the site's"})
@@ -76,7 +76,7 @@ func TestNothingIsWipedUnderAMountThatStays(t *testing.T) {
 			t.Parallel()
 			withVolume(s)
 			s.has(files{"/stubs/umount": "#!/bin/sh\n" + umount})
-			if out, err := s.onHost("chmod +x /stubs/umount; "+mountVolume, "clean", nil, "/stubs"); err == nil || !strings.Contains(out, want) {
+			if out, err := s.onHost("chmod +x /stubs/umount; "+mountVolume, "clean", nil, "/stubs", "cni0", "cali-", "/opt/cni/bin/calico", "/var/lib/calico"); err == nil || !strings.Contains(out, want) {
 				t.Errorf("want a failure with %q, got %v: %s", want, err, out)
 			}
 			s.expect(s.root+"/srv", files{"data/file": "precious"})

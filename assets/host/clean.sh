@@ -1,8 +1,9 @@
 # shellcheck shell=sh
-# clean BIN_DIR: take Kubernetes off this host. What to delete is read from the host, not from an inventory that may have changed.
+# clean BIN_DIR LINKS CHAINS FILES DIRS: take Kubernetes off this host. What to delete is read from the host, not from an inventory that may have changed.
 # It can be run again from any point, never deletes across a mount, and leaves the site's own firewall rules.
+# The last four arguments list, with blanks between, what pod networks leave behind.
 . ./lib.sh
-PATH=$1:$PATH
+PATH=$1:$PATH network_links=$2 network_chains=$3 network_files=$4 network_dirs=$5
 has() { command -v "$1" >/dev/null; }
 
 # Podman and nerdctl use the same CNI plugins, under the same names.
@@ -63,7 +64,9 @@ drop_etcd() {
 
 # our_chains prints a pattern for the start of our chains' names.
 our_chains() {
-  if shares_cni; then echo '(KUBE-|KUBEJET-|FLANNEL-|cali-|CILIUM_)'; else echo '(KUBE-|KUBEJET-|FLANNEL-|cali-|CILIUM_|CNI-)'; fi
+  pattern=KUBE-
+  for start in $network_chains; do pattern="$pattern|$start"; done
+  if shares_cni; then echo "($pattern)"; else echo "($pattern|CNI-)"; fi
 }
 
 # drop_chains TOOL deletes our chains and the jumps to them, and leaves every other rule as it is.
@@ -136,11 +139,14 @@ drop_network() {
   if [ -d /var/lib/calico ]; then drop_calico_routes; fi
   if [ -d /run/cilium ]; then drop_cilium_routes; fi
   shares_cni || ip netns list | cut -d' ' -f1 | grep '^cni-' | xargs -r -n 1 ip netns delete
-  for link in /sys/class/net/cni0 /sys/class/net/flannel[.-]* /sys/class/net/kube-ipvs0 /sys/class/net/nodelocaldns \
-    /sys/class/net/*.calico /sys/class/net/*.cali /sys/class/net/cali??????????? /sys/class/net/cilium_* /sys/class/net/lxc_health; do
-    # A pod's link goes by itself, a moment after its namespace.
-    [ ! -e "$link" ] || ip link delete "${link##*/}" || [ ! -e "$link" ]
-  done
+  (
+    # The patterns expand to the names in this folder.
+    cd /sys/class/net 2>/dev/null || exit 0
+    for link in kube-ipvs0 nodelocaldns $network_links; do
+      # A pod's link goes by itself, a moment after its namespace.
+      [ ! -e "$link" ] || ip link delete "$link" || [ ! -e "$link" ]
+    done
+  )
   for tool in iptables-nft iptables-legacy iptables ip6tables-nft ip6tables-legacy ip6tables; do drop_chains $tool; done
   if has ipset; then ipset list -n | grep '^cali[46]' | xargs -r -n 1 ipset destroy || true; fi
   has nft || return 0
@@ -172,10 +178,9 @@ drop_files() {
   rm -f /var/backups/kubejet-etcd-before-change.db
   ! grep -qsxF "$own_mark" /etc/kubernetes/kubeadm-config.yaml || rm /etc/kubernetes/kubeadm-config.yaml
   [ "$(readlink /root/.kube/config)" != /etc/kubernetes/admin.conf ] || rm /root/.kube/config
-  for name in 10-flannel.conflist 10-calico.conflist calico-kubeconfig 05-cilium.conflist; do rm -f "/etc/cni/net.d/$name"; done
-  for name in flannel calico calico-ipam cilium-cni; do rm -f "/opt/cni/bin/$name"; done
-  # Cilium writes the first, and the kubelet the second, for its pods' time to end at a shutdown.
-  rm -f /etc/sysctl.d/99-zzz-override_cilium.conf /etc/systemd/logind.conf.d/99-kubelet.conf
+  for path in $network_files; do rm -f "$path"; done
+  # The kubelet writes this, to give its pods time to end at a shutdown.
+  rm -f /etc/systemd/logind.conf.d/99-kubelet.conf
   for aside in /etc/cni/net.d/*.cilium_bak; do [ ! -e "$aside" ] || mv -n "$aside" "${aside%.*}"; done
   for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$name.yaml"; done
   for name in admin super-admin controller-manager scheduler kubelet bootstrap-kubelet; do rm -f "/etc/kubernetes/$name.conf"; done
@@ -243,8 +248,7 @@ if [ -n "$ca" ] && [ "$(grep -s certificate-authority-data /root/.kube/config)" 
 [ ! -e "$state/kubespray-host" ] || drop_kubespray "$1"
 drop_files
 shares_cni || wipe /var/lib/cni
-for dir in /var/lib/kubelet /run/cni-ipam /run/flannel /var/log/pods /var/log/containers /etc/kubernetes/tmp \
-  /var/lib/calico /run/calico /run/nodeagent /var/log/calico /run/cilium; do wipe $dir; done
+for dir in /var/lib/kubelet /run/cni-ipam /var/log/pods /var/log/containers /etc/kubernetes/tmp $network_dirs; do wipe "$dir"; done
 # Cilium's programs stay attached for as long as these name them, and would go on rewriting the host's connections.
 rm -rf /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_*
 wipe /etc/kubernetes/pki

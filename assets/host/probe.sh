@@ -184,7 +184,7 @@ fi
 echo @present
 for path in /etc/kubernetes/*.conf /etc/kubernetes/pki/*.* /etc/kubernetes/pki/etcd/*.* /var/lib/kubelet/pki/kubelet-client-current.pem \
   /var/lib/kubelet/pki/kubelet-server-current.pem "$etcd_dir/member" /etc/ssl/etcd/ssl/* \
-  /opt/cni/bin/flannel /opt/cni/bin/calico* /opt/cni/bin/cilium-cni /etc/cni/net.d/calico-kubeconfig; do
+  /opt/cni/bin/* /etc/cni/net.d/*kubeconfig; do
   [ ! -s "$path" ] || printf '%s\n' "$path"
 done
 

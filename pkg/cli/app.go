@@ -17,6 +17,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
@@ -119,7 +120,7 @@ func (a *app) readInventory(ctx context.Context, options resolve.Options) (*reso
 	options.User, options.KeyFile = a.user, a.keyFile
 	options.VaultPasswords = func() ([][]byte, error) { return a.vaultPasswords(ctx) }
 	if len(options.Sources) == 0 {
-		options.Sources = slices.DeleteFunc(strings.Split(os.Getenv("ANSIBLE_INVENTORY"), ","), func(source string) bool { return source == "" })
+		options.Sources = lists.NonZero(strings.Split(os.Getenv("ANSIBLE_INVENTORY"), ","))
 	}
 	if len(options.Sources) == 0 {
 		return nil, &fail.Problem{

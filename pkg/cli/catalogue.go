@@ -21,6 +21,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/catalogue/upstream"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
@@ -145,7 +146,7 @@ func (a *app) bundledChecksums(ctx context.Context, known catalogue.Checksums) (
 			return nil, err
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(row catalogue.Row) bool { return slices.Contains(known, row) }), nil
+	return lists.Reject(all, func(row catalogue.Row) bool { return slices.Contains(known, row) }), nil
 }
 
 // addCatalogues has the inventory know the releases that its bundles were made with.

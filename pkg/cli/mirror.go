@@ -12,6 +12,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/op"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/supply"
@@ -75,7 +76,7 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 		}
 		rows = append(rows, static...)
 	}
-	missing := slices.DeleteFunc(slices.Clone(rows), func(row supply.MirrorItem) bool { return row.State == supply.Present })
+	missing := lists.Reject(rows, func(row supply.MirrorItem) bool { return row.State == supply.Present })
 	if a.report.Mirror, a.report.pending = rows, len(missing) > 0; len(missing) == 0 {
 		a.say("The mirror has all %d files and images for Kubernetes %s.\n", len(rows), artifacts.To)
 		return nil

@@ -36,7 +36,7 @@ func setBuilder(site *facts.Site, builder facts.Builder) {
 
 // Layouts are all that differs between kinds of cluster in how their steps are made.
 type Layouts struct {
-	Runtime      containerd.Layout
+	Runtime      converge.Runtime
 	Kubelet      kubelet.Layout
 	ControlPlane kubeadm.Layout
 	Etcd         etcd.Layout
@@ -63,7 +63,7 @@ func For(site *facts.Site) Layouts {
 }
 
 var own = Layouts{
-	Runtime: containerd.Own, Kubelet: kubelet.Own{}, ControlPlane: kubeadm.Own{}, Etcd: etcd.Own, Proxy: apiproxy.Own{},
+	Runtime: containerd.Runtime{Layout: containerd.Own}, Kubelet: kubelet.Own{}, ControlPlane: kubeadm.Own{}, Etcd: etcd.Own, Proxy: apiproxy.Own{},
 
 	KubeadmObjects: kubeadm.PlanCluster, KubeProxy: kubeproxy.Plan, DNS: dns.Plan,
 	AfterJoins: func(s converge.Scope) step.Plan {
@@ -78,7 +78,7 @@ var own = Layouts{
 }
 
 var adopted = Layouts{
-	Runtime: runtimeParts, Kubelet: kubeletLayout{}, ControlPlane: podLayout{}, Etcd: memberFiles, Proxy: proxyLayout{},
+	Runtime: containerd.Runtime{Layout: runtimeParts}, Kubelet: kubeletLayout{}, ControlPlane: podLayout{}, Etcd: memberFiles, Proxy: proxyLayout{},
 
 	KubeadmObjects: func(s converge.Scope) step.Plan { return planStoredConfig(s, nil) },
 	KubeProxy:      amendKubeProxy,

@@ -3,12 +3,12 @@ package adopt
 import (
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -72,16 +72,12 @@ func runtimeParts(t converge.Target, own containerd.Parts) []converge.Part {
 	return []converge.Part{programs, own.Plugins, mirrors, anchors, service}
 }
 
-var certificateSetting = regexp.MustCompile(`(?m)^\s*(?:ca|client|ca_file|cert_file|key_file)\s*=.*`)
-
 // filesBesideConfig are those beside the reference node's config, and the certificates that they name elsewhere.
 func filesBesideConfig(t converge.Target, replaced []converge.File) []converge.File {
 	prefixes := []string{path.Dir(spec.ContainerdConfig) + "/"}
 	for name, file := range t.Reference.Seen.Files {
 		if strings.HasPrefix(name, prefixes[0]) {
-			for _, line := range certificateSetting.FindAllString(string(file.Content), -1) {
-				prefixes = append(prefixes, regexp.MustCompile(`/[^'"]+`).FindAllString(line, -1)...)
-			}
+			prefixes = append(prefixes, lists.Filter(containerd.CertificatesIn(string(file.Content)), path.IsAbs)...)
 		}
 	}
 	return slices.DeleteFunc(referenceFiles(t, prefixes...), func(file converge.File) bool {

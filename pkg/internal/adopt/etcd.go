@@ -62,7 +62,7 @@ var clientDirs = []string{"/etc/calico/certs", "/etc/cilium/certs"}
 
 // planNetworkClient is the step that gives a node the certificate for etcd which its reference node's pod network has.
 func planNetworkClient(s converge.Scope, t converge.Target) step.Plan {
-	dirs := slices.DeleteFunc(slices.Clone(clientDirs), func(dir string) bool {
+	dirs := lists.Reject(clientDirs, func(dir string) bool {
 		return t.Reference == nil || !t.Reference.Seen.Present[dir+"/cert.crt"] || t.Seen.Present[dir+"/cert.crt"] && t.Seen.Present[dir+"/key.pem"] && !t.Seen.Pending["cni-certificates"]
 	})
 	if len(dirs) == 0 {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -138,7 +140,7 @@ func flagsLike(t converge.Target, reference *converge.Target, taints []corev1.Ta
 	}
 	// kubeadm's layout may have them in /etc/default/kubelet or in the unit, and a new node has them in ours.
 	if !reference.Seen.Kubesprayed() {
-		wanted = slices.DeleteFunc(slices.Clone(wanted), func(flag string) bool {
+		wanted = lists.Reject(wanted, func(flag string) bool {
 			return slices.Contains(t.Kubelet.Flags, flag) && (t.Fresh() || t.Added())
 		})
 	}

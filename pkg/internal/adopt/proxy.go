@@ -1,13 +1,11 @@
 package adopt
 
 import (
-	"net/netip"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -17,7 +15,7 @@ type proxyLayout struct{ apiproxy.Own }
 // Relisted leaves a worker that has no proxy to the doctor. It was joined by hand.
 func (proxyLayout) Relisted(t converge.Target, config converge.File) []converge.File {
 	if seen := t.Seen.Text(config.Path); spec.IsProxyConfig(seen) {
-		return fileLike(t, &t, config.Path, relist(seen, t.Cluster.API.Servers))
+		return fileLike(t, &t, config.Path, facts.WithProxyServers(seen, t.Cluster.API.Servers))
 	}
 	return nil
 }
@@ -34,40 +32,11 @@ func (l proxyLayout) Files(t converge.Target, config, manifest converge.File) (f
 			break
 		}
 		if text := source.Seen.Text(source.ProxyDir + "/" + t.Cluster.API.Proxy.ConfigName()); spec.IsProxyConfig(text) {
-			if text = relist(text, t.Cluster.API.Servers); text != t.Seen.Text(config.Path) {
+			if text = facts.WithProxyServers(text, t.Cluster.API.Servers); text != t.Seen.Text(config.Path) {
 				files = append(files, converge.File{Path: config.Path, Content: []byte(text)})
 			}
 			return files, []byte(pod)
 		}
 	}
 	return append(files, config), []byte(pod)
-}
-
-// serverLine is one upstream. HAProxy's has a name before the address.
-var serverLine = regexp.MustCompile(`(?m)^([ \t]*server[ \t]+)(\S+[ \t]+)?([\d.]+:\d+)(.*\n)`)
-
-// relist keeps the lines of the servers that stay, and gives each new one the form of the first.
-func relist(config string, servers []netip.AddrPort) string {
-	first := serverLine.FindStringSubmatchIndex(config)
-	if first == nil {
-		return config
-	}
-	form, lacking := serverLine.FindStringSubmatch(config), slices.Clone(servers)
-	kept := serverLine.ReplaceAllStringFunc(config[first[0]:], func(line string) string {
-		server, _ := netip.ParseAddrPort(serverLine.FindStringSubmatch(line)[3]) // one that is wrong goes
-		lacking = slices.DeleteFunc(lacking, func(other netip.AddrPort) bool { return other == server })
-		if !slices.Contains(servers, server) {
-			return ""
-		}
-		return line
-	})
-	var added strings.Builder
-	for _, server := range lacking {
-		name := ""
-		if form[2] != "" {
-			name = server.Addr().String() + " "
-		}
-		added.WriteString(form[1] + name + server.String() + form[4])
-	}
-	return config[:first[0]] + added.String() + kept
 }

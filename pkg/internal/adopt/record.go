@@ -195,7 +195,7 @@ func (r reading) readMembers() {
 		// Calico's pool is not in the API where etcd is its datastore.
 		if slices.ContainsFunc(host.Addresses, func(address facts.Address) bool { return address.Link == "tunl0" }) && r.Settings["calico_ipip_mode"] == "" {
 			r.set("calico_ipip_mode", "Always")
-			r.set("calico_vxlan_mode", spec.Never)
+			r.set("calico_vxlan_mode", "Never")
 		}
 	}
 }
@@ -272,8 +272,8 @@ func (r reading) readNetwork(objects *facts.AdoptedObjects) {
 		if pool := objects.CalicoPool; pool != nil {
 			r.set("calico_pool_cidr", pool.CIDR)
 			r.set("calico_pool_blocksize", strconv.Itoa(cmp.Or(pool.BlockSize, 26)))
-			r.set("calico_ipip_mode", cmp.Or(pool.IPIP, spec.Never))
-			r.set("calico_vxlan_mode", cmp.Or(pool.VXLAN, spec.Never))
+			r.set("calico_ipip_mode", cmp.Or(pool.IPIP, "Never"))
+			r.set("calico_vxlan_mode", cmp.Or(pool.VXLAN, "Never"))
 		}
 	case spec.Flannel:
 		var config struct {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/distribution/reference"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -43,7 +44,7 @@ func Places(registry string, registries []spec.Registry) []spec.Mirror {
 			entry = registries[i]
 		}
 	}
-	mirrors := slices.DeleteFunc(slices.Clone(entry.Mirrors), func(m spec.Mirror) bool {
+	mirrors := lists.Reject(entry.Mirrors, func(m spec.Mirror) bool {
 		return !slices.Contains(m.Capabilities, "resolve")
 	})
 	upstream := "https://" + spec.ServedBy(registry)

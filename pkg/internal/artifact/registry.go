@@ -6,11 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -18,18 +17,15 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// This file speaks to registries. A library would not follow containerd's rules for mirrors, nor go through a host's curl.
-
-const manifestTypes = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, " +
-	"application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json"
+// This file asks the places that containerd would ask for an image.
 
 // repository is an image's folder at one place.
 type repository struct {
 	Origin
 	mirror         spec.Mirror
 	registry, path string
-	// challenge is how the place has asked for a token, if it has.
-	challenge string
+	// challenge is how the place has asked for a token, or nil.
+	challenge *transport.Challenge
 }
 
 func (r *repository) url(kind, reference string) string {
@@ -39,30 +35,6 @@ func (r *repository) url(kind, reference string) string {
 		location += "?ns=" + r.registry
 	}
 	return location
-}
-
-var challengeField = regexp.MustCompile(`(\w+)="([^"]*)"`)
-
-// request gets a new token each time, since one lasts only minutes. Even public registries ask that of anonymous clients.
-func (r *repository) request(ctx context.Context, location string) (request, error) {
-	asked := r.withLogin(location, r.mirror)
-	fields := map[string]string{"scope": "repository:" + r.path + ":pull"}
-	for _, match := range challengeField.FindAllStringSubmatch(r.challenge, -1) {
-		fields[match[1]] = match[2]
-	}
-	if !strings.HasPrefix(fields["realm"], "http") {
-		return asked, nil
-	}
-	query := url.Values{"service": {fields["service"]}, "scope": {fields["scope"]}}
-	grant, err := r.get(ctx, request{url: fields["realm"] + "?" + query.Encode(), mirror: r.mirror, header: asked.header.Clone()})
-	var token struct {
-		Token       string `json:"token"`
-		AccessToken string `json:"access_token"`
-	}
-	if err == nil && json.Unmarshal(grant.body, &token) == nil {
-		asked.header.Set("Authorization", "Bearer "+cmp.Or(token.Token, token.AccessToken))
-	}
-	return asked, err
 }
 
 // document is an index or a manifest.
@@ -82,47 +54,12 @@ func describe(mediaType string, content []byte) oci.Descriptor {
 	return oci.Descriptor{MediaType: mediaType, Digest: digest.FromBytes(content), Size: int64(len(content))}
 }
 
-const maxRedirects = 5
-
 func (r *repository) manifest(ctx context.Context, reference string) (document, error) {
 	got, err := r.ask(ctx, http.MethodGet, r.url("manifests", reference))
 	if err != nil {
 		return document{}, err
 	}
 	return parseManifest(got, reference)
-}
-
-// ask follows a demand for a token, and redirects.
-func (r *repository) ask(ctx context.Context, method, location string) (answer, error) {
-	for range maxRedirects {
-		asked, err := r.request(ctx, location)
-		if err != nil {
-			return answer{}, err
-		}
-		if dialled(location) != dialled(APIRoot(r.mirror)) {
-			asked = request{url: location, header: http.Header{}}
-		}
-		asked.header.Set("Accept", manifestTypes)
-		asked.head = method == http.MethodHead
-		got, err := r.get(ctx, asked)
-		challenge, bearer := strings.CutPrefix(got.header.Get("WWW-Authenticate"), "Bearer ")
-		base, _ := url.Parse(location) // it has just been fetched, or there is no answer
-		switch moved := got.header.Get("Location"); {
-		case err != nil:
-			return answer{}, err
-		case got.code == http.StatusUnauthorized && bearer && r.challenge == "":
-			r.challenge = challenge
-		case got.code/100 == 3 && moved != "":
-			// registry.k8s.io sends each client on to a store near it.
-			if base, err = base.Parse(moved); err != nil {
-				return answer{}, err
-			}
-			location = base.String()
-		default:
-			return got, nil
-		}
-	}
-	return answer{}, &Failure{ServerError, "the server redirects without end"}
 }
 
 func parseManifest(got answer, reference string) (document, error) {
@@ -212,32 +149,4 @@ func (o Origin) tags(ctx context.Context, image spec.Image) (tags []string, fail
 		failure = mostTelling(failure, err)
 	}
 	return nil, failure
-}
-
-var nextPage = regexp.MustCompile(`<([^>]+)>;\s*rel="?next`)
-
-func (r *repository) tags(ctx context.Context) (tags []string, err error) {
-	const maxPages = 1000
-	location, err := url.Parse(r.url("tags", "list"))
-	for page := 0; err == nil && page < maxPages; page++ {
-		var got answer
-		if got, err = r.ask(ctx, http.MethodGet, location.String()); err != nil {
-			return nil, err
-		} else if got.code != http.StatusOK {
-			return nil, StatusFailure(got.code)
-		}
-		var list struct{ Tags []string }
-		if json.Unmarshal(got.body, &list) != nil {
-			return nil, &Failure{WebPage, "a web page came back in place of a list of tags"}
-		}
-		for _, tag := range list.Tags {
-			tags = append(tags, strings.ReplaceAll(tag, "_", "+"))
-		}
-		next := nextPage.FindStringSubmatch(got.header.Get("Link"))
-		if next == nil {
-			break
-		}
-		location, err = location.Parse(next[1])
-	}
-	return tags, err
 }

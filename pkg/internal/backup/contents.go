@@ -10,7 +10,10 @@ import (
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"sigs.k8s.io/yaml"
+
 	coordinationv1 "k8s.io/api/coordination/v1"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -79,7 +82,9 @@ func (c *Contents) describe(latest map[string][]byte, lastLease []byte) {
 	c.Cluster = facts.UIDIn(latest[facts.SystemNamespaceKey])
 	c.Installed = latest[facts.KubeadmConfigKey] != nil || latest[facts.ClusterInfoKey] != nil
 	c.CA = facts.Fingerprint([]byte(decode[corev1.ConfigMap](latest[rootCAKey]).Data["ca.crt"]))
-	c.Kubernetes = facts.Submatch(`kubernetesVersion: (\S+)`, decode[corev1.ConfigMap](latest[facts.KubeadmConfigKey]).Data["ClusterConfiguration"])
+	var config struct{ KubernetesVersion string }
+	_ = yaml.Unmarshal([]byte(decode[corev1.ConfigMap](latest[facts.KubeadmConfigKey]).Data["ClusterConfiguration"]), &config) // the version is then unknown
+	c.Kubernetes = config.KubernetesVersion
 	if renewed := decode[coordinationv1.Lease](lastLease).Spec.RenewTime; renewed != nil {
 		c.LastWrite = renewed.UTC().Truncate(time.Second)
 	}

@@ -2,7 +2,8 @@ package configfile
 
 import (
 	"errors"
-	"slices"
+
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -72,7 +73,7 @@ func (e Encryption) Encrypts() bool { return e.Algorithm() != inTheClear }
 // Writing is the same keys with the clear last, for reading only.
 func (e Encryption) Writing() Encryption {
 	group := e.Groups[0]
-	group.Providers = append(slices.DeleteFunc(slices.Clone(group.Providers), func(provider map[string]Keys) bool {
+	group.Providers = append(lists.Reject(group.Providers, func(provider map[string]Keys) bool {
 		_, isClear := provider[inTheClear]
 		return isClear
 	}), map[string]Keys{inTheClear: {}})

@@ -8,6 +8,7 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -49,7 +50,7 @@ func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names, g
 	} else if local := has.Etcd.Local; local != nil && local.ImageTag != "" && local.ImageTag != cluster.Images.Etcd.Tag {
 		wanted["etcd"] = section{"local": imageMeta(cluster.Images.Etcd)}
 	}
-	lacking := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(has.APIServer.CertSANs, name) })
+	lacking := lists.Reject(names, func(name string) bool { return slices.Contains(has.APIServer.CertSANs, name) })
 	sans := slices.DeleteFunc(slices.Concat(has.APIServer.CertSANs, lacking), func(name string) bool { return slices.Contains(gone, name) })
 	for _, each := range []struct {
 		pod, key string
@@ -113,5 +114,5 @@ func StoredInit(cluster *spec.Cluster, node *spec.Node, shared, kubelet string) 
 		own = render.Sparse(olderInit(config))
 	}
 	documents := []string{string(render.YAML(own)), shared, kubelet}
-	return []byte(strings.Join(slices.DeleteFunc(documents, func(document string) bool { return document == "" }), "\n---\n"))
+	return []byte(strings.Join(lists.NonZero(documents), "\n---\n"))
 }

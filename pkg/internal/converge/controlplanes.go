@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -17,7 +18,7 @@ func (t Target) JoinsAsControlPlane() bool {
 
 // JoiningControlPlanes are the targets that join as control planes.
 func (s Scope) JoiningControlPlanes() []Target {
-	return slices.DeleteFunc(slices.Clone(s.Targets), func(t Target) bool { return !t.JoinsAsControlPlane() })
+	return lists.Filter(s.Targets, func(t Target) bool { return t.JoinsAsControlPlane() })
 }
 
 // JoinedControlPlanes are the conditions that the joining control planes serve.

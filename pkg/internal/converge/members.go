@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -109,7 +110,7 @@ func (s Scope) Only(keep func(Target) bool) Scope {
 // Without is the scope with no trace of the hosts that drop accepts.
 func (s Scope) Without(drop func(Target) bool) Scope {
 	for _, list := range []*[]Target{&s.Targets, &s.Others, &s.Dedicated, &s.DedicatedOthers} {
-		*list = slices.DeleteFunc(slices.Clone(*list), drop)
+		*list = lists.Reject(*list, drop)
 	}
 	return s
 }

@@ -8,8 +8,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
+
 	corev1 "k8s.io/api/core/v1"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -19,25 +24,22 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Network is a pod network that kubejet installs.
-type Network interface {
+// Network is a pod network that kubejet installs. Package networks lists them.
+type Network struct {
+	// Read fills in the network's options, traits, manifest and images from its variables. The ranges are filled in already.
+	Read func(r *vars.Reader, network *spec.Network)
 	// Plan is the steps on the targets and, with wholeCluster, those for the network's objects.
-	Plan(s Scope, wholeCluster bool) step.Plan
-	// PlanRemoval is the steps that make the hosts which stay forget the nodes that leave.
+	Plan func(s Scope, wholeCluster bool) step.Plan
+	// PlanRemoval is the steps that make the hosts which stay forget the nodes that leave. It is nil where the network's pods watch the Nodes.
 	// Deleting is false when an earlier run has deleted the Nodes already.
-	PlanRemoval(s Scope, deleting bool) step.Plan
+	PlanRemoval func(s Scope, deleting bool) step.Plan
+	Traces      spec.NetworkTraces
 }
 
 // PluginNetwork is the Network of a Plugin.
-type PluginNetwork func(*spec.Cluster) Plugin
-
-// Plan is that of the plugin with the cluster's settings.
-func (n PluginNetwork) Plan(s Scope, wholeCluster bool) step.Plan {
-	return n(s.Cluster).Plan(s, wholeCluster)
+func PluginNetwork(read func(*vars.Reader, *spec.Network), plugin func(*spec.Cluster) Plugin, traces spec.NetworkTraces) Network {
+	return Network{Read: read, Traces: traces, Plan: func(s Scope, wholeCluster bool) step.Plan { return plugin(s.Cluster).Plan(s, wholeCluster) }}
 }
-
-// PlanRemoval is empty, since a plugin's own pods watch the Nodes.
-func (PluginNetwork) PlanRemoval(Scope, bool) step.Plan { return nil }
 
 // Plugin is a pod network that comes from another project's manifest or chart.
 type Plugin struct {
@@ -73,7 +75,7 @@ func (p Plugin) objects(s Scope) Objects {
 		images = append(images, image.String())
 	}
 	return Objects{
-		Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name + ", one node at a time", App: network.App(), Provides: []step.Condition{step.NetworkApplied},
+		Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name + ", one node at a time", App: network.App, Provides: []step.Condition{step.NetworkApplied},
 		Downloads: network.Downloads(), Images: network.Images(),
 		Inputs: struct {
 			Manifest string
@@ -126,7 +128,7 @@ func (p Plugin) install(ctx context.Context, job *step.Job, s Scope, objects []*
 	later := func(object *kube.Object) bool {
 		return object.GetKind() != kube.DefinitionKind && object.GetKind() != "Namespace"
 	}
-	stored, err := applyAll(ctx, job, s, slices.DeleteFunc(slices.Clone(objects), later))
+	stored, err := applyAll(ctx, job, s, lists.Reject(objects, later))
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +136,7 @@ func (p Plugin) install(ctx context.Context, job *step.Job, s Scope, objects []*
 	// A kind that the manifest does not define may be one that its pods do.
 	own := func(object *kube.Object) bool { return kube.BuiltIn(object) || kube.Defines(stored, object) }
 	for _, first := range []bool{true, false} {
-		batch := slices.DeleteFunc(slices.Clone(rest), func(object *kube.Object) bool { return own(object) != first })
+		batch := lists.Reject(rest, func(object *kube.Object) bool { return own(object) != first })
 		for _, object := range batch {
 			if err := p.place(ctx, job, object); err != nil {
 				return nil, err
@@ -181,7 +183,7 @@ func (p Plugin) hostFiles(t Target) Part {
 	}
 	if !t.Site.Manages(facts.PodNetwork) {
 		// Another release may name its files otherwise.
-		p.Files = slices.DeleteFunc(slices.Clone(p.Files), func(path string) bool {
+		p.Files = lists.Reject(p.Files, func(path string) bool {
 			return t.Reference == nil || t.Reference.Seen.Text(path) == "" && !t.Reference.Seen.Present[path]
 		})
 		if len(p.Files) == 0 {

@@ -5,9 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -82,7 +85,10 @@ func (o Objects) Plan(s Scope) step.Plan {
 }
 
 func (o Objects) newImages(applied facts.AppliedPart) []spec.Image {
-	return slices.DeleteFunc(slices.Clone(o.Images), func(image spec.Image) bool { return strings.Contains(applied.Inputs, image.String()+"\n") })
+	var inputs any
+	_ = yaml.Unmarshal([]byte(applied.Inputs), &inputs) // with a damaged record, all images count as new
+	named := render.Texts(inputs, func(string) bool { return true })
+	return lists.Reject(o.Images, func(image spec.Image) bool { return slices.Contains(named, image.String()) })
 }
 
 // apply writes the record last, so that an interrupted step still shows as a difference.
@@ -140,7 +146,7 @@ func (o Objects) undo(ctx context.Context, job *step.Job, s Scope, failure error
 	if err != nil || len(objects) == 0 {
 		return failure
 	}
-	outlines := slices.DeleteFunc(slices.Clone(objects), func(object *kube.Object) bool { return !kube.KeptAsOutline(object) })
+	outlines := lists.Filter(objects, func(object *kube.Object) bool { return kube.KeptAsOutline(object) })
 	if objects, err = applyAll(ctx, job, s, slices.DeleteFunc(objects, kube.KeptAsOutline)); err == nil {
 		objects = append(outlines, objects...)
 		err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {

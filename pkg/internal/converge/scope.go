@@ -33,6 +33,8 @@ type Target struct {
 	Seen    *facts.Host
 	Cluster *spec.Cluster
 	Site    *facts.Site
+	// CRI is the node's container runtime, in the cluster's layout.
+	CRI Runtime
 	// Reference is the member whose files a host of an adopted cluster takes, or nil.
 	Reference *Target
 }
@@ -173,7 +175,7 @@ func (t Target) Added() bool { return t.Seen.Owned[KubeletInstall] != nil }
 // JoinTaints are those that a worker registers with.
 func (t Target) JoinTaints() []corev1.Taint {
 	// A new cluster has no workloads to protect, and a network of the user's own may not tolerate the taint.
-	if t.Site.Founding || t.ControlPlane || !t.Cluster.Network.Managed() || t.Cluster.Network.Plugin == spec.CustomCNI {
+	if t.Site.Founding || t.ControlPlane || !t.Cluster.Network.Managed() || t.Cluster.Network.SitesOwn {
 		return t.Taints
 	}
 	return append(slices.Clone(t.Taints), corev1.Taint{Key: spec.UnverifiedTaint, Effect: corev1.TaintEffectNoSchedule})

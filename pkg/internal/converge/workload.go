@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
 	appsv1 "k8s.io/api/apps/v1"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -38,10 +41,10 @@ func isWorkload(object *kube.Object) bool {
 // It returns each object as stored, cut down to the fields that were applied.
 // A Deployment that names no number of pods keeps the one that it has.
 func applyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Object) ([]*kube.Object, error) {
-	workloads := slices.DeleteFunc(slices.Clone(objects), func(o *kube.Object) bool { return !isWorkload(o) })
+	workloads := lists.Filter(objects, func(o *kube.Object) bool { return isWorkload(o) })
 	var stored []*kube.Object
 	versions, stamps := "", map[*kube.Object]string{}
-	for _, object := range append(slices.DeleteFunc(slices.Clone(objects), isWorkload), workloads...) {
+	for _, object := range append(lists.Reject(objects, isWorkload), workloads...) {
 		object.SetResourceVersion("")
 		edit, err := handEdit(ctx, job, s, object)
 		if err = errors.Join(err, edit.Redo(object)); err != nil {

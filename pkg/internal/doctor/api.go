@@ -3,7 +3,6 @@ package doctor
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,8 +71,6 @@ func (c Case) apiUp() bool {
 	return c.Site.API != nil && slices.ContainsFunc(c.nodes(), func(p patient) bool { return p.ControlPlane && p.Seen.Health.API })
 }
 
-var upstream = regexp.MustCompile(`(?m)^\s*server\s+(?:\S+\s+)?([\d.]+:\d+)`)
-
 func wayToAPI(c Case, p patient) (found []Finding) {
 	if p.ControlPlane {
 		return nil
@@ -109,12 +106,7 @@ func proxy(p patient, silent bool) (found []Finding) {
 				"kube-proxy and the pod network dial the API at "+settings.Endpoint().String()+", where the proxy should be")
 		}
 	}
-	var listed []netip.AddrPort
-	for _, match := range upstream.FindAllStringSubmatch(p.Seen.Text(config), -1) {
-		server, _ := netip.ParseAddrPort(match[1])
-		listed = append(listed, server)
-	}
-	if slices.SortFunc(listed, netip.AddrPort.Compare); !slices.Equal(listed, settings.Servers) {
+	if listed := facts.ProxyServers(p.Seen.Text(config)); !slices.Equal(listed, settings.Servers) {
 		found = p.found("proxy-stale", "its API proxy has an old list of control planes", fmt.Sprintf("%s lists %v, and the cluster has %v", config, listed, settings.Servers))
 	}
 	switch {

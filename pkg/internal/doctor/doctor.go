@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -65,7 +66,7 @@ func finding(id, host, cause string, evidence ...string) Finding {
 	}
 	return Finding{
 		ID: id, Severity: kind.Severity, Host: host, Cause: cause, Meaning: kind.Meaning, Next: strings.ReplaceAll(kind.Next, "HOST", host),
-		Evidence: Scrub(strings.Join(slices.DeleteFunc(slices.Clone(evidence), func(line string) bool { return line == "" }), "\n")),
+		Evidence: Scrub(strings.Join(lists.NonZero(slices.Clone(evidence)), "\n")),
 		Fixable:  len(kind.MendedBy) > 0,
 	}
 }
@@ -150,7 +151,7 @@ func StopsPods(found []Finding, node string) bool {
 
 // Faults counts the findings that are more than a weak spot.
 func Faults(found []Finding) int {
-	return len(slices.DeleteFunc(slices.Clone(found), func(f Finding) bool { return f.Severity != Fault }))
+	return len(lists.Reject(found, func(f Finding) bool { return f.Severity != Fault }))
 }
 
 // Repairs are the conditions to bring about again, by host. Those of the cluster's own objects are under "".

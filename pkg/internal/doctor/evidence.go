@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -14,7 +15,7 @@ var errorLine = regexp.MustCompile(`^[EF]\d{4} |(?i)\b(error|fatal|emerg|alert|p
 // log is the end of a log, or of its errors if it has any.
 func (p patient) log(name string) string {
 	const shown, width = 3, 300
-	lines := slices.DeleteFunc(slices.Clone(p.Logs[name]), func(line string) bool { return !errorLine.MatchString(line) })
+	lines := lists.Filter(p.Logs[name], func(line string) bool { return errorLine.MatchString(line) })
 	if len(lines) == 0 {
 		lines = slices.Clone(p.Logs[name])
 	}
@@ -33,7 +34,7 @@ const firewallSeen = "the firewall of "
 
 // drops are the firewall's rules that hold one of the words, and have dropped something.
 func (p patient) drops(words ...string) string {
-	rules := slices.DeleteFunc(slices.Clone(p.Drops), func(rule string) bool {
+	rules := lists.Reject(p.Drops, func(rule string) bool {
 		return !slices.ContainsFunc(strings.Fields(rule), func(word string) bool { return slices.Contains(words, word) })
 	})
 	if len(rules) == 0 {
@@ -52,7 +53,7 @@ func (p patient) whyDown(pod string) string {
 // some names a few of many.
 func some(names []string) string {
 	const most = 5
-	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > most {
+	if names = lists.Unique(names); len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
 	return strings.Join(names, ", ")

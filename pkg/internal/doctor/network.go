@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/networks"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -28,7 +30,7 @@ func (c cniConfig) programs() []string {
 	for _, plugin := range c.Plugins {
 		programs = append(programs, plugin.programs()...)
 	}
-	return slices.DeleteFunc(programs, func(name string) bool { return name == "" })
+	return lists.NonZero(programs)
 }
 
 // cni reads the first config by name, as containerd does.
@@ -55,7 +57,7 @@ func cni(p patient) []Finding {
 }
 
 func routes(p patient) []Finding {
-	if p.Cluster.Network.Plugin != spec.Bridge || p.Site.API == nil {
+	if !p.Cluster.Network.HostRoutes || p.Site.API == nil {
 		return nil
 	}
 	has := map[facts.Route]bool{}
@@ -76,13 +78,10 @@ func routes(p patient) []Finding {
 	return found
 }
 
-// overhead is what each of the pod network's links adds to a packet.
-var overhead = map[string]int{"cni0": 0, "flannel.1": 50, "vxlan.calico": 50, "tunl0": 20}
-
 func linkMTU(p patient) []Finding {
 	own, has := p.Seen.LinkOf(p.Address)
 	for _, link := range p.Seen.Addresses {
-		if added, isPods := overhead[link.Link]; has && isPods && link.MTU+added > own.MTU {
+		if added, isPods := networks.Traces().Tunnels[link.Link]; has && isPods && link.MTU+added > own.MTU {
 			return p.found("mtu-wrong", "the pod network's MTU is too large for its link",
 				fmt.Sprintf("%s has the MTU %d, and %s leaves room for %d", link.Link, link.MTU, own.Link, own.MTU-added))
 		}
@@ -93,14 +92,13 @@ func linkMTU(p patient) []Finding {
 func podPaths(c Case) []Finding {
 	network := c.Cluster.Network
 	words := []string{network.Pods.String(), "FORWARD"}
-	for _, port := range network.Ports() {
+	for _, port := range network.Ports {
 		words = append(words, cmp.Or(port.Number, "ipencap"))
 	}
 	cutOff := blame(c, "pods-cut-off", "packets do not pass between it and pods on other nodes", words, func(path facts.PodPath) error { return path.Small })
 	for i := range cutOff {
 		cutOff[i].Next = strings.ReplaceAll(cutOff[i].Next, "the pod network's traffic", c.Cluster.Traffic())
-		// Neither of these enforces policies.
-		if c.Policed && network.Plugin != spec.Bridge && network.Plugin != spec.Flannel && !strings.Contains(cutOff[i].Evidence, firewallSeen) {
+		if c.Policed && !network.NoPolicies && !strings.Contains(cutOff[i].Evidence, firewallSeen) {
 			cutOff[i].Severity, cutOff[i].Evidence = Warning, cutOff[i].Evidence+"\nkube-system has a NetworkPolicy, which may forbid just this"
 		}
 	}
@@ -138,7 +136,7 @@ func blame(c Case, id, cause string, ruleWords []string, failure func(facts.PodP
 	}
 	for _, name := range slices.Sorted(maps.Keys(others)) {
 		evidence := []string{"it fails with " + some(others[name]) + ", tried from each host to the DNS pods"}
-		for _, end := range slices.Compact(slices.Sorted(slices.Values(append(others[name], name)))) {
+		for _, end := range lists.Unique(append(others[name], name)) {
 			if p, examined := patients[end]; examined && len(evidence) < 4 && p.drops(ruleWords...) != "" {
 				evidence = append(evidence, p.drops(ruleWords...))
 			}

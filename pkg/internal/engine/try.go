@@ -89,7 +89,7 @@ func TryNewPods(ctx context.Context, c Command, proposal *Proposal) error {
 func (p *Proposal) newPods() []string {
 	apps := lists.Map(slices.Concat(p.steps, p.Later), func(each step.Step) string { return each.App })
 	if p.steps.Achieves(step.KubeletStarted) {
-		apps = append(apps, spec.KubeProxyApp, spec.DNSCacheApp, p.Scope.Cluster.Network.App())
+		apps = append(apps, spec.KubeProxyApp, spec.DNSCacheApp, p.Scope.Cluster.Network.App)
 	}
 	return lists.Except(apps, []string{""})
 }

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -53,7 +54,7 @@ func (c Certificate) Lapsing(now time.Time) bool {
 
 // Certificate finds one by its path.
 func (h *Host) Certificate(path string) (Certificate, bool) {
-	return find(h.Certificates, func(c Certificate) bool { return c.Path == path })
+	return lists.Find(h.Certificates, func(c Certificate) bool { return c.Path == path })
 }
 
 // FirstToExpire is the host's certificate with the least time left.

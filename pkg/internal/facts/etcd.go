@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"net/netip"
 	"path"
-	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -27,19 +27,19 @@ type EtcdMembers []EtcdMember
 
 // Of finds a node's member, which goes by its address until it has a name.
 func (list EtcdMembers) Of(name string, address netip.Addr) (EtcdMember, bool) {
-	return find(list, func(m EtcdMember) bool {
+	return lists.Find(list, func(m EtcdMember) bool {
 		return m.Name == name || m.Name == "" && address.IsValid() && m.Address == address
 	})
 }
 
 // At finds the member at an address, whatever its name.
 func (list EtcdMembers) At(address netip.Addr) (EtcdMember, bool) {
-	return find(list, func(m EtcdMember) bool { return m.Address == address })
+	return lists.Find(list, func(m EtcdMember) bool { return m.Address == address })
 }
 
 // Voters are the members that count for the quorum.
 func (list EtcdMembers) Voters() EtcdMembers {
-	return slices.DeleteFunc(slices.Clone(list), func(m EtcdMember) bool { return m.Learner })
+	return lists.Reject(list, func(m EtcdMember) bool { return m.Learner })
 }
 
 // ControlPlaneMembers is the member list where it also says who is a control plane, and nil where it does not.

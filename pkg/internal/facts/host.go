@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -216,7 +217,7 @@ type Route struct {
 
 // LinkOf finds the link that has the address.
 func (n Network) LinkOf(address netip.Addr) (Address, bool) {
-	return find(n.Addresses, func(a Address) bool { return a.Prefix.Addr() == address })
+	return lists.Find(n.Addresses, func(a Address) bool { return a.Prefix.Addr() == address })
 }
 
 // File is a small file, read whole.
@@ -265,11 +266,4 @@ func (h *Host) JoinedByHand() bool { return h.Joined() && h.Stage != Member }
 // Blank reports whether the host has nothing of a cluster and nothing of kubejet.
 func (h *Host) Blank() bool {
 	return h.Stage == Untouched && !h.Present[spec.CACert] && !h.Present[spec.KubeletConf] && !h.Present[spec.KubeletClientPEM]
-}
-
-func find[T any](list []T, matches func(T) bool) (first T, found bool) {
-	if i := slices.IndexFunc(list, matches); i >= 0 {
-		return list[i], true
-	}
-	return first, false
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -108,7 +110,7 @@ func Unapplied(manifest, program string, processes map[string][][]string) string
 			return ""
 		}
 	}
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(differing))), ", ")
+	return strings.Join(lists.Unique(differing), ", ")
 }
 
 // StrayManifests are the files that define a static pod a second time, each with the file that should count.

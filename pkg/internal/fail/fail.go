@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
 // Kind is the class of a problem. Its value is the exit code.
@@ -119,7 +121,7 @@ func Is(err error, id string) bool {
 // Distinct drops problems that repeat an earlier one, as one mistake in group_vars does for every host.
 func Distinct(problems []*Problem) []*Problem {
 	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(problems), func(p *Problem) bool {
+	return lists.Reject(problems, func(p *Problem) bool {
 		repeated := seen[p.Error()]
 		seen[p.Error()] = true
 		return repeated

@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
 // This file handles the manifests of other projects, whose kinds kubejet does not know.
@@ -34,7 +36,7 @@ func ImagesIn(objects []*Object) (images []string) {
 			}
 		})
 	}
-	return slices.Compact(slices.Sorted(slices.Values(images)))
+	return lists.Unique(images)
 }
 
 // PullOnlyIfMissing keeps pods from asking a registry for an image that their node has.

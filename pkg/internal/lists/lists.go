@@ -59,3 +59,6 @@ func InParallel[T, R any](limit int, items []T, do func(T) R) []R {
 	_ = group.Wait() // no call returns an error
 	return results
 }
+
+// NonZero gives the items that are not the zero value, such as the texts that are not empty.
+func NonZero[T comparable](items []T) []T { return Except(items, make([]T, 1)) }

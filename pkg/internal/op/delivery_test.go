@@ -93,7 +93,7 @@ func TestCalicoSettingsThatCannotWork(t *testing.T) {
 
 func TestCalicoPatch(t *testing.T) {
 	cluster := blank(t, 1, 0, "kube_network_plugin: calico\nquay_image_repo: mirror.example\n").apply().Scope.Cluster
-	same(t, "ports", cluster.Network.Ports(), []spec.Port{{Number: "4789", Protocol: "udp"}})
+	same(t, "ports", cluster.Network.Ports, []spec.Port{{Number: "4789", Protocol: "udp"}})
 	if _, err := calico.Plugin(cluster).Build(must(os.ReadFile("../../../test/lab/files/kube-flannel.yml"))); err == nil {
 		t.Error("flannel's manifest passes as Calico's")
 	}

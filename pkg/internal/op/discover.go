@@ -108,7 +108,7 @@ func discoveredVariables(seen *observe.Snapshot) map[string]string {
 		delete(variables, name)
 	}
 	variables["kube_version"] = seen.Version.String()
-	if repo := facts.Submatch(`^(.+):[^/]+$`, seen.Record.Images[spec.KubeRole]); repo != "" && repo != "k8s.gcr.io" {
+	if repo := spec.SplitImage(seen.Record.Images[spec.KubeRole]).Repo; repo != "" && repo != "k8s.gcr.io" {
 		variables["kube_image_repo"] = repo
 	}
 	return variables

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/doctor"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
@@ -114,7 +113,7 @@ func tryPods(ctx context.Context, seen *observe.Snapshot, scope converge.Scope, 
 	images := map[string]string{}
 	for _, t := range scope.Targets {
 		if t.Working() && !doctor.StopsPods(found, t.Name) {
-			images[t.Name] = cmp.Or(containerd.Found(t.Seen).Pause, t.Cluster.Images.Pause.String())
+			images[t.Name] = cmp.Or(t.CRI.Found(t.Seen).Pause, t.Cluster.Images.Pause.String())
 		}
 	}
 	return probe.TryPods(ctx, client, images)

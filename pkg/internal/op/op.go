@@ -5,6 +5,7 @@
 package op
 
 import (
+	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -40,7 +41,7 @@ func membersAsRunning(c engine.Command, seen *observe.Snapshot, names []string) 
 
 // bareTarget is a host with none of its settings, for the steps that only take things off it.
 func bareTarget(seen *observe.Snapshot, cluster *spec.Cluster, name string) converge.Target {
-	return converge.Target{Node: &spec.Node{Machine: seen.Machines[name]}, Seen: seen.Hosts[name], Cluster: cluster, Site: seen.Site}
+	return converge.Target{Node: &spec.Node{Machine: seen.Machines[name]}, Seen: seen.Hosts[name], Cluster: cluster, Site: seen.Site, CRI: adopt.For(seen.Site).Runtime}
 }
 
 // coreHosts are the control planes, and the hosts of etcd if the cluster has it as a service of theirs.

@@ -12,6 +12,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/networks"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/planner"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -76,7 +77,7 @@ func (r RemoveNodes) plan(ctx context.Context, c engine.Command, seen *observe.S
 	if len(core) > 0 {
 		steps = append(steps, planDepartures(proposal, resolver, core)...)
 	}
-	steps = append(steps, planner.NetworkAfterRemoval(scope, len(batch.Nodes) > 0)...)
+	steps = append(steps, networks.PlanRemoval(scope, len(batch.Nodes) > 0)...)
 	if len(batch.Nodes) > 0 {
 		steps = append(steps, upkeep.Reopen(batch.Nodes, nil))
 	}
@@ -116,7 +117,7 @@ func (r RemoveNodes) planLeaving(seen *observe.Snapshot, cluster *spec.Cluster, 
 		plan = append(plan, upkeep.Drain(name, batch, batch.Alive[name] || t.Seen.Health.Kubelet && node.Ready, cluster.Drain))
 	}
 	if cleans {
-		plan = slices.Concat(plan, teardown.Retire(t), teardown.Clean(t))
+		plan = slices.Concat(plan, teardown.Retire(t), teardown.Clean(t, networks.Traces()))
 	}
 	// A kubelet whose Node is gone may register it again at any moment until it is stopped.
 	if node != nil || joined {

@@ -13,6 +13,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/networks"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/planner"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -59,10 +60,10 @@ func (Reset) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, e
 		proposal.Refuse(mayWipe(seen, name))
 		t := bareTarget(seen, scope.Cluster, name)
 		if t.ControlPlane {
-			controlPlanes = append(controlPlanes, teardown.Clean(t)...)
+			controlPlanes = append(controlPlanes, teardown.Clean(t, networks.Traces())...)
 			proposal.Afterword = append(proposal.Afterword, backupsLeft(ctx, seen.Runners[name], t)...)
 		} else {
-			workers = append(workers, teardown.Clean(t)...)
+			workers = append(workers, teardown.Clean(t, networks.Traces())...)
 		}
 	}
 	// The control planes go last, so that an interrupted reset still finds the cluster's identity.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/backup"
-	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
@@ -202,10 +201,10 @@ func prepareForRestore(t converge.Target) (plan step.Plan) {
 	if t.Dedicated() {
 		plan = hostprep.PlanDedicated(t)
 	} else if t.Seen.Stage.BeforeKubeadm() || !t.Seen.Units["containerd.service"].Active {
-		plan = slices.Concat(hostprep.PlanPackages(t), hostprep.Plan(t), containerd.Plan(t, adopt.For(t.Site).Runtime))
+		plan = slices.Concat(hostprep.PlanPackages(t), hostprep.Plan(t), t.CRI.Plan(t))
 	}
 	if !t.Dedicated() {
-		plan = slices.Concat(plan, containerd.PlanImages(t), upkeep.Stage(t, t.Programs.Kubelet), kubeadm.PlanTools(t))
+		plan = slices.Concat(plan, t.CRI.PlanPulls(t, t.Cluster.ImagesOf(t.Node)), upkeep.Stage(t, t.Programs.Kubelet), kubeadm.PlanTools(t))
 	}
 	if t.Cluster.Etcd.OnHost && t.RunsEtcd() {
 		plan = append(plan, etcd.PlanInstall(t)...)

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/adopt"
-	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -65,7 +64,7 @@ func (u controlPlaneUpgrade) Propose(ctx context.Context, c engine.Command) (*en
 		if mendsEtcd {
 			steps = append(steps, kubeadm.PlanPods(t, layouts.ControlPlane, spec.Etcd)...)
 		}
-		steps = slices.Concat(steps, containerd.PlanPulls(t, podImages(t)), kubeadm.PlanUpgrade(t, layouts.ControlPlane, u.to.Nodes))
+		steps = slices.Concat(steps, t.CRI.PlanPulls(t, podImages(t)), kubeadm.PlanUpgrade(t, layouts.ControlPlane, u.to.Nodes))
 	}
 	if mendsEtcd {
 		steps = append(steps, etcd.PlanService(scope, layouts.Etcd)...)
@@ -101,7 +100,7 @@ func (u etcdUpgrade) Propose(ctx context.Context, c engine.Command) (*engine.Pro
 	}
 	scope, layouts := proposal.Scope, adopt.For(proposal.Seen.Site)
 	steps := converge.EachOf(targetControlPlanes(scope), func(t converge.Target) step.Plan {
-		return append(containerd.PlanPulls(t, etcdImages(t)), kubeadm.PlanPods(t, layouts.ControlPlane, spec.Etcd)...)
+		return append(t.CRI.PlanPulls(t, etcdImages(t)), kubeadm.PlanPods(t, layouts.ControlPlane, spec.Etcd)...)
 	})
 	proposal.Title = "etcd to " + u.to
 	proposal.Plan(scope, planner.Work{Steps: append(steps, etcd.PlanService(scope, layouts.Etcd)...), Unchecked: true})

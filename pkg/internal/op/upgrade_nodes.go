@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/adopt"
-	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
@@ -17,6 +16,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/networks"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/planner"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -73,7 +73,7 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 	p.Add(preflight.Effect(scope, nil, p.Waived))
 	p.Refuse(notApplied(scope))
 	p.Refuse(applyToTargets(scope).Conflicts())
-	p.Later = append(p.Later, planner.Network(scope, true).On("")...)
+	p.Later = append(p.Later, networks.Plan(scope, true).On("")...)
 
 	behind, layouts := lists.Filter(scope.Targets, isBehind), adopt.For(scope.Site)
 	if len(behind) == 0 {
@@ -159,7 +159,7 @@ func dropOldFiles(t converge.Target) step.Plan {
 	if len(t.Seen.Staged) == 0 || t.Dedicated() {
 		return upkeep.Unstage(t)
 	}
-	return append(upkeep.Unstage(t), containerd.PlanUnpin(t)...)
+	return append(upkeep.Unstage(t), t.CRI.PlanUnpin(t)...)
 }
 
 func (u upgradeFinish) reportNodesBehind(c engine.Command, proposal *engine.Proposal) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
@@ -93,7 +92,7 @@ func (u Upgrade) prepare(ctx context.Context, c engine.Command, seen *observe.Sn
 func (p *preparation) staging() (plan step.Plan) {
 	for _, t := range p.Scope.Hosts() {
 		if own := p.needs[t.Name]; own != nil {
-			steps := append(upkeep.Stage(t, own.files...), containerd.PlanPulls(t, own.images)...)
+			steps := append(upkeep.Stage(t, own.files...), t.CRI.PlanPulls(t, own.images)...)
 			p.Add(preflight.Room(t, steps, p.Waived))
 			plan = append(plan, steps...)
 		}

@@ -45,7 +45,7 @@ func keptNames(cluster *spec.Cluster) []*fail.Problem {
 
 // warnOfMissedRoutes names each node that will lack the routes to one that joins.
 func warnOfMissedRoutes(scope converge.Scope, proposal *engine.Proposal) {
-	if scope.Cluster.Network.Plugin != spec.Bridge || scope.Site.API == nil || !slices.ContainsFunc(scope.Targets, converge.Target.Fresh) {
+	if !scope.Cluster.Network.HostRoutes || scope.Site.API == nil || !slices.ContainsFunc(scope.Targets, converge.Target.Fresh) {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(scope.Site.API.Nodes)) {

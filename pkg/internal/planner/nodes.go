@@ -6,7 +6,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/component/apiproxy"
-	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/component/encryption"
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
@@ -16,6 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
 	"github.com/kubejet/kubejet/pkg/internal/component/timers"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/networks"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -40,7 +40,7 @@ func Everything(s converge.Scope, wholeCluster bool) Work {
 	if s.ControlPlanesChange() {
 		plan = append(plan, apiproxy.PlanServers(s, layouts.Proxy, s.JoinedControlPlanes(), false)...)
 	}
-	plan = slices.Concat(plan, Network(s, wholeCluster), Etcd(s))
+	plan = slices.Concat(plan, networks.Plan(s, wholeCluster), Etcd(s))
 	return Work{Steps: plan, WholeCluster: wholeCluster, EndsRestore: true}
 }
 
@@ -50,22 +50,22 @@ func Nodes(s converge.Scope, targets []converge.Target) step.Plan {
 	return converge.EachOf(targets, func(t converge.Target) step.Plan {
 		prepare := slices.Concat(
 			hostprep.PlanPackages(t), hostprep.Plan(t), hostprep.PlanInotify(t), hostprep.PlanNFTHint(t),
-			containerd.Plan(t, layouts.Runtime), layouts.LikeReference(s, t))
+			t.CRI.Plan(t), layouts.LikeReference(s, t))
 		start := slices.Concat(
 			apiproxy.Plan(t, layouts.Proxy, joined), kubelet.Plan(t, layouts.Kubelet),
 			kubeadm.Plan(s, t, layouts.ControlPlane), kubeadm.PlanJoin(s, t), kubeadm.PlanAdoption(t),
 			kubevip.Plan(t), nodes.Plan(t), timers.Plan(t), addons.PlanHelm(t))
 		if needsImages(t, start) {
-			prepare = append(prepare, containerd.PlanImages(t)...)
+			prepare = append(prepare, t.CRI.PlanPulls(t, t.Cluster.ImagesOf(t.Node))...)
 		}
-		return slices.Concat(prepare, containerd.PlanTrial(t), start)
+		return slices.Concat(prepare, t.CRI.PlanTrial(t), start)
 	})
 }
 
 // needsImages is false for a member whose kubelet can pull and that starts no pod in this run. There a missing image is no drift.
 func needsImages(t converge.Target, start step.Plan) bool {
 	startsPod := slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Disrupts != step.Kubelet })
-	return t.Fresh() || t.Cluster.Delivery != spec.Pulled || t.Seen.Pending[containerd.ImagesPending] || startsPod || containerd.PauseChanges(t)
+	return t.Fresh() || t.Cluster.Delivery != spec.Pulled || startsPod || t.CRI.AwaitsImages(t)
 }
 
 // Etcd is the steps for etcd as a service of the host, and for the hosts that run nothing else.

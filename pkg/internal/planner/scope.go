@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -38,7 +39,7 @@ func Resolve(seen *observe.Snapshot, resolver *resolve.Resolver, targets []strin
 	scope := converge.Scope{Cluster: cluster, Site: seen.Site}
 	var nodes []*spec.Node
 	for _, name := range lists.Filter(seen.Inventory.Names(), seen.Reached) {
-		t := converge.Target{Seen: seen.Hosts[name], Cluster: cluster, Site: seen.Site}
+		t := converge.Target{Seen: seen.Hosts[name], Cluster: cluster, Site: seen.Site, CRI: adopt.For(seen.Site).Runtime}
 		machine := seen.Machines[name]
 		isTarget := resolvable && slices.Contains(targets, name)
 		if !isTarget && preflight.Untouchable(seen.Site, name) != nil {

@@ -10,7 +10,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // rangeUse is how many nodes the pod range has to serve, and can.
@@ -67,12 +66,12 @@ func podRangeLow(s converge.Scope) *finding {
 func impossibleLimits(s converge.Scope) (problems []*fail.Problem) {
 	_, hasRanges := useOfRange(s)
 	network := s.Cluster.Network
-	// The first address and the last are no pod's. Calico's blocks do not depend on the node's range.
+	// No pod gets the first address or the last.
 	addresses := 1<<(32-network.NodePrefix) - 2
 	for _, t := range s.Targets {
 		_, file := t.Seen.KubeletFiles()
 		wanted, running := limitsIn(t.KubeletSettings()), limitsIn(t.Seen.Files[file].Content)
-		if hasRanges && network.Plugin != spec.Calico && wanted.MaxPods > addresses && wanted.MaxPods != running.MaxPods {
+		if hasRanges && !network.OwnBlocks && wanted.MaxPods > addresses && wanted.MaxPods != running.MaxPods {
 			problems = append(problems, refusal("limit-impossible", t.Name,
 				fmt.Sprintf("kubelet_max_pods is %d, and a node's range of /%d has addresses for %d pods", wanted.MaxPods, network.NodePrefix, addresses),
 				"Lower it. For a new cluster, kube_network_node_prefix can be lowered instead."))

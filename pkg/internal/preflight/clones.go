@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
 const cloneID = "cloned-host"
@@ -49,7 +50,7 @@ func (w twins) of(t converge.Target) *finding {
 		return nil
 	}
 	for _, id := range identifiers(t) {
-		others := slices.DeleteFunc(slices.Clone(w[id]), func(name string) bool { return name == t.Name })
+		others := lists.Reject(w[id], func(name string) bool { return name == t.Name })
 		if len(others) > 0 {
 			return &finding{
 				"it has the same " + id + " as " + slices.Min(others) + ", so one is a clone of the other, or they are one host",

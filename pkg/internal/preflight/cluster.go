@@ -24,7 +24,7 @@ func Cluster(s converge.Scope, waived []string) (findings Findings) {
 		findings.Refuse(refusal("always-pull", "", "the admission plugin AlwaysPullImages has every pod ask a registry, and the hosts get their images with none",
 			"Take it out of kube_apiserver_enable_admission_plugins, or fill a registry with `kubejet bundle push` and use that."))
 	}
-	for _, problem := range []*fail.Problem{encryption(s), ciliumStep(s)} {
+	for _, problem := range []*fail.Problem{encryption(s), networkStep(s)} {
 		if problem != nil {
 			findings.Refuse(problem)
 		}

@@ -10,7 +10,11 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
 	appsv1 "k8s.io/api/apps/v1"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
@@ -70,7 +74,7 @@ func copyLacking(ctx context.Context, q *inquiry, needs []need, env step.Env, do
 	group.SetLimit(3)
 	for _, n := range needs {
 		if lack := q.lack(n); lack != nil && mayCopy(n, lack) && outcomes[n.key] == nil {
-			holders := slices.DeleteFunc(slices.Clone(donors()), func(donor Donor) bool { return !donor.holds(n) })
+			holders := lists.Filter(donors(), func(donor Donor) bool { return donor.holds(n) })
 			if len(holders) == 0 {
 				continue
 			}

@@ -10,12 +10,13 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // encryption refuses whatever could leave an API server unable to read the Secrets.
 func encryption(s converge.Scope) *fail.Problem {
-	controlPlanes := slices.DeleteFunc(slices.Clone(s.Targets), func(t converge.Target) bool { return !t.ControlPlane })
+	controlPlanes := lists.Filter(s.Targets, func(t converge.Target) bool { return t.ControlPlane })
 	if len(controlPlanes) == 0 || !s.Site.Manages(facts.APIFeatures) {
 		return nil
 	}

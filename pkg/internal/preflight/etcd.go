@@ -91,7 +91,7 @@ func Departures(site *facts.Site, leaving facts.EtcdMembers) (findings Findings)
 	voters := site.Etcd.Voters()
 	for _, member := range leaving.Voters() {
 		voters = slices.DeleteFunc(voters, func(other facts.EtcdMember) bool { return other.ID == member.ID })
-		down := slices.DeleteFunc(slices.Clone(voters), site.EtcdHealthy)
+		down := lists.Reject(voters, site.EtcdHealthy)
 		switch {
 		case len(voters) == 0:
 			findings.Refuse(LastControlPlane(member.Name))

@@ -11,7 +11,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubejet/kubejet/pkg/internal/component/containerd"
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -66,7 +65,7 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 		if !t.Site.Manages(facts.HostSetup) {
 			continue
 		}
-		if root := containerd.Found(t.Seen).Root; t.Seen.Stage == facts.Member && root != "" && path.Clean(root) != path.Clean(t.StorageDir) {
+		if root := t.CRI.Found(t.Seen).Root; t.Seen.Stage == facts.Member && root != "" && path.Clean(root) != path.Clean(t.StorageDir) {
 			problems = append(problems, refusal("setting-fixed", t.Name, "containerd_storage_dir has changed, and containerd would lose track of the running pods",
 				"Set it back. To move the folder, remove the node and add it again."))
 		}

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/networks"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -151,10 +154,17 @@ func rangeOverlap(t converge.Target) *finding {
 	return nil
 }
 
+// clusterLink reports whether a link is one that kube-proxy or a pod network makes.
+func clusterLink(link string) bool {
+	traces := networks.Traces()
+	_, isTunnel := traces.Tunnels[link]
+	return isTunnel || slices.ContainsFunc(strings.Fields("kube-ipvs0"+traces.Links), func(pattern string) bool {
+		matches, _ := path.Match(pattern, link) // the patterns are constants
+		return matches
+	})
+}
+
 func overlap(t converge.Target, own netip.Prefix) string {
-	clusterLink := func(link string) bool {
-		return slices.ContainsFunc(strings.Fields("cni0 kube-ipvs0 flannel cali vxlan.calico tunl0 cilium_"), func(own string) bool { return strings.HasPrefix(link, own) })
-	}
 	for _, address := range t.Seen.Addresses {
 		if !clusterLink(address.Link) && own.Overlaps(address.Prefix) {
 			return fmt.Sprintf("the network %s of its link %s", address.Prefix.Masked(), address.Link)
@@ -199,7 +209,7 @@ func serversOf(t converge.Target) (servers []server) {
 
 func bridgeSegment(t converge.Target) *finding {
 	link, has := t.Seen.LinkOf(t.Address)
-	if t.Cluster.Network.Plugin != spec.Bridge || !has || t.ControlPlane && len(t.Cluster.API.Servers) == 1 {
+	if !t.Cluster.Network.HostRoutes || !has || t.ControlPlane && len(t.Cluster.API.Servers) == 1 {
 		return nil
 	}
 	for _, server := range t.Cluster.API.Servers {

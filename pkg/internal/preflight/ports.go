@@ -16,6 +16,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -145,7 +146,7 @@ func tryPassages(ctx context.Context, env step.Env, incoming []passage) *finding
 		})
 	}
 	_ = dials.Wait() // the dials report through failures
-	if failures = slices.DeleteFunc(failures, func(text string) bool { return text == "" }); len(failures) == 0 {
+	if failures = lists.NonZero(failures); len(failures) == 0 {
 		return nil
 	}
 	next := "Allow these connections in the firewalls of both hosts and of the network between them."

@@ -10,7 +10,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // size holds control planes to kubeadm's own minimum, unless the inventory waives that.
@@ -93,12 +92,6 @@ func needsOf(t converge.Target) (needs nodeNeeds) {
 	if cluster.DNS.Cache != nil {
 		needs.add(cluster.DNS.Cache.Resources.Requests)
 	}
-	switch cluster.Network.Plugin {
-	case spec.Calico:
-		needs.add(cluster.Network.Calico.Node.Resources.Requests)
-	case spec.Flannel:
-		// Those of its release manifest.
-		needs.add(requests("100m", "50Mi"))
-	}
+	needs.add(cluster.Network.Requests)
 	return needs
 }

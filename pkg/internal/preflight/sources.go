@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -26,7 +27,7 @@ type inquiry struct {
 
 // once asks unless all the keys have been. The answer goes to those that are new.
 func (q *inquiry) once(check func() error, keys ...string) {
-	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return q.asked[key] })
+	keys = lists.Reject(keys, func(key string) bool { return q.asked[key] })
 	if len(keys) == 0 {
 		return
 	}

@@ -66,15 +66,16 @@ func NodeUpgrade(s converge.Scope, waived []string) (findings Findings) {
 	return findings
 }
 
-// ciliumStep refuses more than the one minor that Cilium can take at a time.
-func ciliumStep(s converge.Scope) *fail.Problem {
-	running, _ := spec.ParseVersion(s.Site.Record.Versions["cilium_version"]) // zero where none is on record
-	wanted, _ := spec.ParseVersion(s.Cluster.Network.Manifest.Version)        // resolve has read it
-	if s.Cluster.Network.Plugin != spec.Cilium || s.Site.Founding || !s.Site.Manages(facts.PodNetwork) || running == (spec.Version{}) || wanted.Minor <= running.Minor+1 {
+// networkStep refuses to take a pod network up by more minors than it can go at a time.
+func networkStep(s converge.Scope) *fail.Problem {
+	network := s.Cluster.Network
+	running, _ := spec.ParseVersion(s.Site.Record.Versions[network.SingleSteps]) // zero where none is on record
+	wanted, _ := spec.ParseVersion(network.Manifest.Version)                     // resolve has read it
+	if s.Site.Founding || !s.Site.Manages(facts.PodNetwork) || running == (spec.Version{}) || wanted.Minor <= running.Minor+1 {
 		return nil
 	}
-	return refusal("cilium-step", "", fmt.Sprintf("the cluster runs Cilium %s, which cannot go to %s in one step", running, wanted),
-		fmt.Sprintf("Set cilium_version to a release of %d.%d and run `kubejet apply`, and so on for each minor.", running.Major, running.Minor+1))
+	return refusal(network.Plugin+"-step", "", fmt.Sprintf("the cluster runs %s %s, which cannot go to %s in one step", network.Plugin, running, wanted),
+		fmt.Sprintf("Set %s to a release of %d.%d and run `kubejet apply`, and so on for each minor.", network.SingleSteps, running.Major, running.Minor+1))
 }
 
 // Room checks that a host can take the files and images that a plan stages on it, by a generous guess at their size.

@@ -11,6 +11,9 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -59,7 +62,7 @@ func (c *hostKeyCheck) algorithms() []string {
 		}
 		return 2
 	}
-	algorithms := slices.DeleteFunc(slices.Clone(c.route.HostKeyAlgorithms), func(algorithm string) bool { return rank(algorithm) == 0 && !hasAuthority })
+	algorithms := lists.Reject(c.route.HostKeyAlgorithms, func(algorithm string) bool { return rank(algorithm) == 0 && !hasAuthority })
 	slices.SortStableFunc(algorithms, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
 	return algorithms
 }

@@ -92,3 +92,24 @@ func Documents(values ...any) []byte {
 func UnitWord(value string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "$", "$$", "\n", `\n`).Replace(value) + `"`
 }
+
+// Texts gives the strings anywhere in decoded JSON, YAML or TOML whose nearest key is a wanted one. Outside any map, the key is "".
+func Texts(tree any, wanted func(key string) bool) []string { return textsUnder("", tree, wanted) }
+
+func textsUnder(key string, tree any, wanted func(string) bool) (texts []string) {
+	switch tree := tree.(type) {
+	case map[string]any:
+		for inner, value := range tree {
+			texts = append(texts, textsUnder(inner, value, wanted)...)
+		}
+	case []any:
+		for _, value := range tree {
+			texts = append(texts, textsUnder(key, value, wanted)...)
+		}
+	case string:
+		if wanted(key) {
+			return []string{tree}
+		}
+	}
+	return texts
+}

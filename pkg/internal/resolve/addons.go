@@ -10,6 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/flux"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 const (
@@ -29,21 +30,21 @@ func (s *Resolver) addons(public bool) (addons spec.Addons, err error) {
 	r := s.inv.reader(s.views[s.inv.names[0]].WithFacts(map[string]any{"_kubejet_addons": running}))
 	if dir, exists := r.addonsDir(); exists {
 		addons, err = flux.Read(dir)
-	} else if dir != "" && r.defined(addonsDir) {
-		r.invalid(addonsDir, "is "+dir+", which is no folder", `Give its path from the inventory's folder, or "" for none.`)
+	} else if dir != "" && r.Defined(addonsDir) {
+		r.Invalid(addonsDir, "is "+dir+", which is no folder", `Give its path from the inventory's folder, or "" for none.`)
 	}
 	for _, each := range builtins {
 		if !s.inv.turnedOn(r, each.name) {
 			continue
 		}
-		own := s.inv.reader(r.host)
+		own := s.inv.reader(r.Host)
 		if public {
-			own = s.inv.reader(r.host.WithFacts(r.publicImageRoots()))
+			own = s.inv.reader(r.Host.WithFacts(r.publicImageRoots()))
 		}
 		releases := each.releases(own)
 		for _, addon := range releases {
-			addon.Where, addon.Install, addon.Upgrade = r.where(each.name), spec.DefaultAction, spec.DefaultAction
-			addon.Builtin.Switch, addon.Builtin.Problem, addon.Upgrade.UndoLast = each.name, own.err(), true
+			addon.Where, addon.Install, addon.Upgrade = r.Where(each.name), spec.DefaultAction, spec.DefaultAction
+			addon.Builtin.Switch, addon.Builtin.Problem, addon.Upgrade.UndoLast = each.name, own.Err(), true
 			addons.Releases = append(addons.Releases, addon)
 		}
 	}
@@ -53,33 +54,33 @@ func (s *Resolver) addons(public bool) (addons spec.Addons, err error) {
 	}
 	for _, rule := range spec.Variables().Rules {
 		for _, name := range rule.Members() {
-			if !s.site.Manages(facts.KubesprayAddons) && rule.Addon && rule.When == "" && s.inv.reader(r.host).flag(name) {
+			if !s.site.Manages(facts.KubesprayAddons) && rule.Addon && rule.When == "" && s.inv.reader(r.Host).Flag(name) {
 				addons.Unmanaged = append(addons.Unmanaged, name)
 			}
 		}
 	}
-	return addons, errors.Join(err, r.err())
+	return addons, errors.Join(err, r.Err())
 }
 
 // turnedOn lets --ignore-var turn a switch off.
 func (inv *Inventory) turnedOn(r *reader, name string) bool {
-	return r.flag(name) && !slices.Contains(inv.options.IgnoredVariables, name)
+	return r.Flag(name) && !slices.Contains(inv.options.IgnoredVariables, name)
 }
 
 func (r *reader) addonsDir() (dir string, exists bool) {
-	if dir = r.text(addonsDir); dir == "" {
+	if dir = r.Text(addonsDir); dir == "" {
 		return "", false
 	}
-	info, err := os.Stat(r.localPath(dir))
-	return r.localPath(dir), err == nil && info.IsDir()
+	info, err := os.Stat(r.LocalPath(dir))
+	return r.LocalPath(dir), err == nil && info.IsDir()
 }
 
 // useChartMirror has every chart come from the site's one repository, if it names one.
 func (r *reader) useChartMirror(releases []spec.Addon) {
-	mirror := spec.Repository{URL: r.text(chartsURL)}
+	mirror := spec.Repository{URL: r.Text(chartsURL)}
 	if folder, inRegistry := mirror.OCI(); inRegistry {
-		r.asURL(chartsURL, "https://"+folder)
-	} else if r.asURL(chartsURL, mirror.URL) == "" {
+		r.AsURL(chartsURL, "https://"+folder)
+	} else if r.AsURL(chartsURL, mirror.URL) == "" {
 		return
 	}
 	for i, addon := range releases {
@@ -102,7 +103,7 @@ func (s *Resolver) addHelm(r *reader, programs *spec.Programs) {
 	}) {
 		return
 	}
-	programs.Helm = r.artifact(file{"helm", "helm_version", "helm_download_url", "helm_archive_checksum", "helm_archive_checksums"}, r.text("image_arch"))
+	programs.Helm = r.Artifact(vars.File{Name: "helm", Version: "helm_version", URL: "helm_download_url", Checksum: "helm_archive_checksum", Table: "helm_archive_checksums"}, r.Text("image_arch"))
 }
 
 // AddonArtifacts gives the add-ons with their images' public names, and a node whose settings say how to get those.
@@ -110,7 +111,7 @@ func (inv *Inventory) AddonArtifacts(site Site, public bool) (spec.Addons, *spec
 	forced := map[string]string{}
 	if public {
 		r := inv.common()
-		forced[chartsURL], forced["github_url"] = "", r.text(publicPrefix+"github_url")
+		forced[chartsURL], forced["github_url"] = "", r.Text(publicPrefix+"github_url")
 	}
 	resolver := inv.ResolverAt(&facts.Site{Founding: true}, site.Running, forced)
 	addons, err := resolver.addons(true)
@@ -128,7 +129,7 @@ func (inv *Inventory) AddonArtifacts(site Site, public bool) (spec.Addons, *spec
 func (s *Resolver) describeAddons(variables map[string]any) {
 	first := s.common()
 	if s.inv.turnedOn(first, "helm_enabled") {
-		variables["helm_enabled"], variables["helm_version"] = true, first.text("helm_version")
+		variables["helm_enabled"], variables["helm_version"] = true, first.Text("helm_version")
 	}
 	addons, _ := s.Addons() // `apply` reports it
 	for _, addon := range addons.Releases {
@@ -137,6 +138,6 @@ func (s *Resolver) describeAddons(variables map[string]any) {
 		}
 	}
 	if variables["gateway_api_enabled"] != nil {
-		variables["gateway_api_channel"] = first.text("gateway_api_channel")
+		variables["gateway_api_channel"] = first.Text("gateway_api_channel")
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 // admissionPlugin is an entry of the API server's AdmissionConfiguration.
@@ -18,21 +19,21 @@ type admissionPlugin struct {
 
 func (s *apiServer) admission() {
 	const listed = "kube_apiserver_enable_admission_plugins"
-	plugins := s.list(listed)
+	plugins := s.List(listed)
 	// The flag replaces kubeadm's, which turns this one on.
-	if len(plugins) > 0 && !slices.Contains(slices.Concat(plugins, s.list("kube_apiserver_disable_admission_plugins")), "NodeRestriction") {
+	if len(plugins) > 0 && !slices.Contains(slices.Concat(plugins, s.List("kube_apiserver_disable_admission_plugins")), "NodeRestriction") {
 		plugins = append([]string{"NodeRestriction"}, plugins...)
 	}
 	if len(plugins) > 0 {
 		s.Args["enable-admission-plugins"] = strings.Join(plugins, ",")
 	}
 	var configured []admissionPlugin
-	if s.flag("kube_apiserver_admission_control_config_file") {
+	if s.Flag("kube_apiserver_admission_control_config_file") {
 		// As in kubespray, only a plugin that is listed is configured, also one that is on by default.
 		configured = slices.DeleteFunc(s.admissionSettings(), func(p admissionPlugin) bool { return p.Configuration == nil || !slices.Contains(plugins, p.Name) })
 	}
 	if slices.Contains(plugins, "EventRateLimit") && (len(configured) == 0 || configured[0].Name != "EventRateLimit") {
-		s.invalid(listed, "has EventRateLimit, which keeps the API server from starting without limits",
+		s.Invalid(listed, "has EventRateLimit, which keeps the API server from starting without limits",
 			"Set kube_apiserver_admission_event_rate_limits and kube_apiserver_admission_control_config_file.")
 	}
 	if len(configured) > 0 {
@@ -45,13 +46,13 @@ func (s *apiServer) admission() {
 
 func (s *apiServer) admissionSettings() []admissionPlugin {
 	plugins := []admissionPlugin{{"EventRateLimit", s.eventLimits()}, {"PodSecurity", s.podSecurity()}}
-	if selector := s.text("kube_apiserver_admission_plugins_podnodeselector_default_node_selector"); selector != "" {
+	if selector := s.Text("kube_apiserver_admission_plugins_podnodeselector_default_node_selector"); selector != "" {
 		plugins = append(plugins, admissionPlugin{"PodNodeSelector", map[string]any{
 			"podNodeSelectorPluginConfig": map[string]string{"clusterDefaultNodeSelector": selector},
 		}})
 	}
 	var limited []json.RawMessage
-	if s.decode("kube_resource_quota_limited_resources", "a list", &limited); len(limited) > 0 {
+	if s.Decode("kube_resource_quota_limited_resources", "a list", &limited); len(limited) > 0 {
 		plugins = append(plugins, admissionPlugin{"ResourceQuota", map[string]any{
 			"apiVersion": "apiserver.config.k8s.io/v1", "kind": "ResourceQuotaConfiguration", "limitedResources": limited,
 		}})
@@ -62,10 +63,10 @@ func (s *apiServer) admissionSettings() []admissionPlugin {
 func (s *apiServer) eventLimits() map[string]any {
 	var written map[string]struct {
 		Type       string
-		QPS, Burst number
-		CacheSize  number `json:"cache_size"`
+		QPS, Burst vars.Number
+		CacheSize  vars.Number `json:"cache_size"`
 	}
-	if s.decode("kube_apiserver_admission_event_rate_limits", "a map of names to type, qps and burst", &written); len(written) == 0 {
+	if s.Decode("kube_apiserver_admission_event_rate_limits", "a map of names to type, qps and burst", &written); len(written) == 0 {
 		return nil
 	}
 	var limits []map[string]any
@@ -77,23 +78,23 @@ func (s *apiServer) eventLimits() map[string]any {
 }
 
 func (s *apiServer) podSecurity() map[string]any {
-	if !s.flag("kube_pod_security_use_default") {
+	if !s.Flag("kube_pod_security_use_default") {
 		return nil
 	}
 	defaults := map[string]string{}
 	for _, mode := range []string{"enforce", "audit", "warn"} {
 		name := "kube_pod_security_default_" + mode
-		defaults[mode], defaults[mode+"-version"] = s.choice(name, "privileged", "baseline", "restricted"), s.text(name+"_version")
+		defaults[mode], defaults[mode+"-version"] = s.Choice(name, "privileged", "baseline", "restricted"), s.Text(name+"_version")
 	}
 	const exempt = "kube_pod_security_exemptions_namespaces"
-	if defaults["enforce"] != "privileged" && !slices.Contains(s.list(exempt), "kube-system") {
-		s.invalid(exempt, "lacks kube-system, where kube-proxy has to run privileged", "Add it to the list.")
+	if defaults["enforce"] != "privileged" && !slices.Contains(s.List(exempt), "kube-system") {
+		s.Invalid(exempt, "lacks kube-system, where kube-proxy has to run privileged", "Add it to the list.")
 	}
 	return map[string]any{
 		"apiVersion": "pod-security.admission.config.k8s.io/v1", "kind": "PodSecurityConfiguration", "defaults": defaults,
 		"exemptions": map[string][]string{
-			"namespaces": s.list(exempt), "usernames": s.list("kube_pod_security_exemptions_usernames"),
-			"runtimeClasses": s.list("kube_pod_security_exemptions_runtime_class_names"),
+			"namespaces": s.List(exempt), "usernames": s.List("kube_pod_security_exemptions_usernames"),
+			"runtimeClasses": s.List("kube_pod_security_exemptions_runtime_class_names"),
 		},
 	}
 }

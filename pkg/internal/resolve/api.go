@@ -13,16 +13,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 // apiPath is the part of spec.API that says where nodes dial.
 func (r *reader) apiPath() spec.API {
-	api := spec.API{Port: r.port("kube_apiserver_port"), Balancer: r.balancer()}
+	api := spec.API{Port: r.Port("kube_apiserver_port"), Balancer: r.balancer()}
 	switch {
-	case r.flag("loadbalancer_apiserver_localhost"):
+	case r.Flag("loadbalancer_apiserver_localhost"):
 		api.Proxy = &spec.Proxy{}
-	case api.Balancer == nil && !r.broken["loadbalancer_apiserver"]:
-		r.invalid("loadbalancer_apiserver_localhost", "is false and there is no loadbalancer_apiserver, so every worker would depend on one control plane",
+	case api.Balancer == nil && !r.Broken["loadbalancer_apiserver"]:
+		r.Invalid("loadbalancer_apiserver_localhost", "is false and there is no loadbalancer_apiserver, so every worker would depend on one control plane",
 			"Remove it, or name the balancer in loadbalancer_apiserver.")
 	}
 	return api
@@ -30,7 +31,7 @@ func (r *reader) apiPath() spec.API {
 
 func (r *reader) api() spec.API {
 	api := r.apiPath()
-	for _, name := range r.list("supplementary_addresses_in_ssl_keys") {
+	for _, name := range r.List("supplementary_addresses_in_ssl_keys") {
 		domain := strings.TrimPrefix(name, "*.")
 		api.ExtraSANs = append(api.ExtraSANs, name[:len(name)-len(domain)]+r.hostName("supplementary_addresses_in_ssl_keys", domain))
 	}
@@ -39,8 +40,8 @@ func (r *reader) api() spec.API {
 	}
 	if api.Balancer != nil {
 		api.ExtraSANs = append(api.ExtraSANs, api.Balancer.Name, api.Balancer.Direct().Host)
-	} else if r.defined(balancerName) {
-		api.ExtraSANs = append(api.ExtraSANs, r.hostName(balancerName, r.text(balancerName)))
+	} else if r.Defined(balancerName) {
+		api.ExtraSANs = append(api.ExtraSANs, r.hostName(balancerName, r.Text(balancerName)))
 	}
 	return api
 }
@@ -49,16 +50,16 @@ const balancerName = "apiserver_loadbalancer_domain_name"
 
 func (r *reader) balancer() *spec.Balancer {
 	const name = "loadbalancer_apiserver"
-	var written *struct{ Address, Port text }
-	if r.decode(name, "a map of address and port", &written); written == nil {
+	var written *struct{ Address, Port vars.Text }
+	if r.Decode(name, "a map of address and port", &written); written == nil {
 		return nil
 	}
 	address := strings.TrimSpace(string(written.Address))
-	port, err := strconv.ParseUint(cmp.Or(string(written.Port), r.text("kube_apiserver_port")), 10, 16)
+	port, err := strconv.ParseUint(cmp.Or(string(written.Port), r.Text("kube_apiserver_port")), 10, 16)
 	if err != nil || port == 0 {
-		r.invalid(name, fmt.Sprintf("has the port %q", written.Port), "Write a whole number from 1 to 65535.")
+		r.Invalid(name, fmt.Sprintf("has the port %q", written.Port), "Write a whole number from 1 to 65535.")
 	}
-	balancer := &spec.Balancer{Name: r.text(balancerName), Port: int(port)}
+	balancer := &spec.Balancer{Name: r.Text(balancerName), Port: int(port)}
 	if balancer.Name == "" || balancer.Name == "localhost" {
 		balancer.Name = r.hostName(name, address)
 	} else {
@@ -75,21 +76,21 @@ func (r *reader) balancer() *spec.Balancer {
 func (r *reader) hostName(name, value string) string {
 	value = strings.ToLower(value)
 	if net.ParseIP(value) == nil && len(validation.IsDNS1123Subdomain(value)) > 0 {
-		r.invalid(name, fmt.Sprintf("names the host %q", value), "Write an address or a DNS name, with no port and no https:// before it.")
+		r.Invalid(name, fmt.Sprintf("names the host %q", value), "Write an address or a DNS name, with no port and no https:// before it.")
 	}
 	return value
 }
 
 func (r *reader) proxy(apiPort int) *spec.Proxy {
 	proxy := &spec.Proxy{
-		Kind: r.choice("loadbalancer_apiserver_type", spec.Nginx, spec.HAProxy), HealthPort: r.port("loadbalancer_apiserver_healthcheck_port"),
-		Requests: r.resources("loadbalancer_apiserver_cpu_requests", "loadbalancer_apiserver_memory_requests"), Image: r.image(spec.Nginx),
+		Kind: r.Choice("loadbalancer_apiserver_type", spec.Nginx, spec.HAProxy), HealthPort: r.Port("loadbalancer_apiserver_healthcheck_port"),
+		Requests: r.Resources("loadbalancer_apiserver_cpu_requests", "loadbalancer_apiserver_memory_requests"), Image: r.Image(spec.Nginx),
 	}
 	if proxy.Kind == spec.HAProxy {
-		proxy.Image, proxy.IdleTimeout = r.image(spec.HAProxy), r.duration("loadbalancer_apiserver_keepalive_timeout")
+		proxy.Image, proxy.IdleTimeout = r.Image(spec.HAProxy), r.Duration("loadbalancer_apiserver_keepalive_timeout")
 	}
-	if port := r.port("loadbalancer_apiserver_port"); port != 0 && port != apiPort {
-		r.invalid("loadbalancer_apiserver_port", "differs from kube_apiserver_port",
+	if port := r.Port("loadbalancer_apiserver_port"); port != 0 && port != apiPort {
+		r.Invalid("loadbalancer_apiserver_port", "differs from kube_apiserver_port",
 			"Make them equal: every node finds the API on the same loopback port, be it a worker's proxy or a control plane's server.")
 	}
 	return proxy
@@ -97,31 +98,31 @@ func (r *reader) proxy(apiPort int) *spec.Proxy {
 
 // vip is nil unless kube-vip is on.
 func (r *reader) vip() *spec.VIP {
-	if !r.flag("kube_vip_enabled") {
+	if !r.Flag("kube_vip_enabled") {
 		return nil
 	}
-	vip := &spec.VIP{Image: r.image("kube_vip"), Settings: r.flags("kube-vip"), Privileged: r.text("kube_vip_lb_fwdmethod") == "masquerade"}
-	if r.flag("kube_vip_bgp_enabled") {
-		r.secret("kube_vip_bgp_peerpass")
-		for _, peer := range r.list("kube_vip_bgppeers") {
+	vip := &spec.VIP{Image: r.Image("kube_vip"), Settings: r.Flags("kube-vip"), Privileged: r.Text("kube_vip_lb_fwdmethod") == "masquerade"}
+	if r.Flag("kube_vip_bgp_enabled") {
+		r.Secret("kube_vip_bgp_peerpass")
+		for _, peer := range r.List("kube_vip_bgppeers") {
 			// A peer is address:AS:password:multihop.
 			if parts := strings.Split(peer, ":"); len(parts) == 4 {
-				r.inv.hide(parts[2])
+				r.Hide(parts[2])
 			}
 		}
-		maps.Copy(vip.Settings, r.flags("kube-vip-bgp"))
-	} else if !r.flag("kube_vip_arp_enabled") {
-		r.invalid("kube_vip_enabled", "is true, and nothing would announce its address", "Set kube_vip_arp_enabled or kube_vip_bgp_enabled.")
+		maps.Copy(vip.Settings, r.Flags("kube-vip-bgp"))
+	} else if !r.Flag("kube_vip_arp_enabled") {
+		r.Invalid("kube_vip_enabled", "is true, and nothing would announce its address", "Set kube_vip_arp_enabled or kube_vip_bgp_enabled.")
 	}
-	maps.Copy(vip.Settings, vipEnvironment(r.version("kube_vip_version"), r.text("kube_vip_cidr"), r.text("kube_apiserver_port")))
-	if r.flag("kube_vip_metrics_enabled") {
-		vip.Settings["prometheus_server"] = ":" + strconv.Itoa(r.port("kube_vip_metrics_port"))
+	maps.Copy(vip.Settings, vipEnvironment(r.Version("kube_vip_version"), r.Text("kube_vip_cidr"), r.Text("kube_apiserver_port")))
+	if r.Flag("kube_vip_metrics_enabled") {
+		vip.Settings["prometheus_server"] = ":" + strconv.Itoa(r.Port("kube_vip_metrics_port"))
 	}
-	if r.flag("kube_vip_controlplane_enabled") {
-		vip.APIAddress = r.hostName("kube_vip_address", r.text("kube_vip_address"))
+	if r.Flag("kube_vip_controlplane_enabled") {
+		vip.APIAddress = r.hostName("kube_vip_address", r.Text("kube_vip_address"))
 	}
-	if r.flag("kube_vip_arp_enabled") && r.text("kube_proxy_mode") == spec.IPVS && !r.flag("kube_proxy_strict_arp") {
-		r.invalid("kube_vip_arp_enabled", "is true, and with IPVS every node would answer for a Service's address", "Set kube_proxy_strict_arp: true.")
+	if r.Flag("kube_vip_arp_enabled") && r.Text("kube_proxy_mode") == spec.IPVS && !r.Flag("kube_proxy_strict_arp") {
+		r.Invalid("kube_vip_arp_enabled", "is true, and with IPVS every node would answer for a Service's address", "Set kube_proxy_strict_arp: true.")
 	}
 	return vip
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/vars"
+
 	clientv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/yaml"
@@ -24,16 +26,16 @@ type apiServer struct {
 }
 
 func (r *reader) apiServer(version spec.Version) spec.Component {
-	server := apiServer{r, spec.Component{Args: r.flags(spec.APIServer)}}
+	server := apiServer{r, spec.Component{Args: r.Flags(spec.APIServer)}}
 	server.admission()
 	server.audit()
 	server.oidc()
 	server.webhooks()
 	server.anonymous(version)
-	if r.flag("kube_encrypt_secret_data") {
+	if r.Flag("kube_encrypt_secret_data") {
 		server.Args[spec.EncryptionFlag] = spec.EncryptionConfig
 	}
-	if r.flag("kubelet_rotate_server_certificates") {
+	if r.Flag("kubelet_rotate_server_certificates") {
 		server.Args["kubelet-certificate-authority"] = spec.CACert
 	}
 	return server.Component
@@ -52,49 +54,49 @@ func (s *apiServer) write(flag string, file spec.PodFile) {
 }
 
 func (s *apiServer) audit() {
-	toFile, toWebhook := s.flag("kubernetes_audit"), s.flag("kubernetes_audit_webhook")
+	toFile, toWebhook := s.Flag("kubernetes_audit"), s.Flag("kubernetes_audit_webhook")
 	if toFile || toWebhook {
-		s.write("audit-policy-file", spec.PodFile{Path: s.path("audit_policy_file"), Content: s.auditPolicy()})
+		s.write("audit-policy-file", spec.PodFile{Path: s.Path("audit_policy_file"), Content: s.auditPolicy()})
 	}
 	if toFile {
-		maps.Copy(s.Args, s.flags("audit-log"))
-		if s.Args["audit-log-path"] = s.text("audit_log_path"); s.Args["audit-log-path"] != "-" {
-			s.Volumes = append(s.Volumes, spec.Volume{Name: "audit-logs", HostPath: s.path("audit_log_hostpath"), MountPath: path.Dir(s.path("audit_log_path"))})
+		maps.Copy(s.Args, s.Flags("audit-log"))
+		if s.Args["audit-log-path"] = s.Text("audit_log_path"); s.Args["audit-log-path"] != "-" {
+			s.Volumes = append(s.Volumes, spec.Volume{Name: "audit-logs", HostPath: s.Path("audit_log_hostpath"), MountPath: path.Dir(s.Path("audit_log_path"))})
 		}
 	}
 	if !toWebhook {
 		return
 	}
-	s.write("audit-webhook-config-file", s.webhook(s.path("audit_webhook_config_file"), "audit_webhook_server_url", s.object("audit_webhook_server_extra_args")))
-	if s.Args["audit-webhook-mode"] = s.choice("audit_webhook_mode", "batch", "blocking", "blocking-strict"); s.Args["audit-webhook-mode"] == "batch" {
-		maps.Copy(s.Args, s.flags("audit-batch"))
+	s.write("audit-webhook-config-file", s.webhook(s.Path("audit_webhook_config_file"), "audit_webhook_server_url", s.Object("audit_webhook_server_extra_args")))
+	if s.Args["audit-webhook-mode"] = s.Choice("audit_webhook_mode", "batch", "blocking", "blocking-strict"); s.Args["audit-webhook-mode"] == "batch" {
+		maps.Copy(s.Args, s.Flags("audit-batch"))
 	}
 }
 
 func (s *apiServer) auditPolicy() []byte {
 	const name = "audit_policy_custom_rules"
 	var rules []map[string]json.RawMessage
-	if s.decode(name, "a list of audit rules, each with a level", &rules); len(rules) == 0 {
+	if s.Decode(name, "a list of audit rules, each with a level", &rules); len(rules) == 0 {
 		return render.Template("audit-policy.yaml", nil)
 	}
 	if slices.ContainsFunc(rules, func(rule map[string]json.RawMessage) bool { return rule["level"] == nil }) {
-		s.invalid(name, "has a rule without a level", "Give each the level None, Metadata, Request or RequestResponse.")
+		s.Invalid(name, "has a rule without a level", "Give each the level None, Metadata, Request or RequestResponse.")
 	}
 	return render.YAML(map[string]any{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules})
 }
 
 // webhook is a kubeconfig for the server in a variable. Extra holds more fields of its cluster.
 func (s *apiServer) webhook(file, urlVariable string, extra json.RawMessage) spec.PodFile {
-	server := clientv1.Cluster{Server: s.url(urlVariable)}
+	server := clientv1.Cluster{Server: s.URL(urlVariable)}
 	if server.Server == "" {
-		s.invalid(urlVariable, "is needed, since its webhook is on", "Give the webhook's URL.")
+		s.Invalid(urlVariable, "is needed, since its webhook is on", "Give the webhook's URL.")
 	}
 	var fields struct {
 		clientv1.Cluster
-		Insecure flag `json:"insecure-skip-tls-verify"`
+		Insecure vars.Flag `json:"insecure-skip-tls-verify"`
 	}
 	if err := yaml.UnmarshalStrict(render.Overlay(render.JSON(server), extra), &fields); err != nil {
-		s.invalid(urlVariable, "comes with settings that a kubeconfig does not take: "+err.Error(), "Use the fields of a kubeconfig's cluster.")
+		s.Invalid(urlVariable, "comes with settings that a kubeconfig does not take: "+err.Error(), "Use the fields of a kubeconfig's cluster.")
 	}
 	fields.InsecureSkipTLSVerify = bool(fields.Insecure)
 	return spec.PodFile{Path: file, Secret: true, Content: render.YAML(render.Sparse(clientv1.Config{
@@ -105,20 +107,20 @@ func (s *apiServer) webhook(file, urlVariable string, extra json.RawMessage) spe
 
 func (s *apiServer) webhooks() {
 	const insecure = "insecure-skip-tls-verify"
-	if s.flag("kube_webhook_token_auth") {
-		extra := map[string]any{insecure: s.flag("kube_webhook_token_auth_url_skip_tls_verify"), "certificate-authority-data": s.certificate("kube_webhook_token_auth_ca_data")}
+	if s.Flag("kube_webhook_token_auth") {
+		extra := map[string]any{insecure: s.Flag("kube_webhook_token_auth_url_skip_tls_verify"), "certificate-authority-data": s.certificate("kube_webhook_token_auth_ca_data")}
 		s.write("authentication-token-webhook-config-file", s.webhook(spec.KubeDir+"/webhook-token-auth-config.yaml", "kube_webhook_token_auth_url", render.JSON(extra)))
 	}
-	modes := s.list("authorization_modes")
-	if s.flag("kube_webhook_authorization") {
-		extra := map[string]any{insecure: s.flag("kube_webhook_authorization_url_skip_tls_verify")}
+	modes := s.List("authorization_modes")
+	if s.Flag("kube_webhook_authorization") {
+		extra := map[string]any{insecure: s.Flag("kube_webhook_authorization_url_skip_tls_verify")}
 		s.write("authorization-webhook-config-file", s.webhook(spec.KubeDir+"/webhook-authorization-config.yaml", "kube_webhook_authorization_url", render.JSON(extra)))
 	}
-	if slices.Contains(modes, "Webhook") != s.flag("kube_webhook_authorization") {
-		s.invalid("authorization_modes", "and kube_webhook_authorization disagree", "List Webhook in the one exactly when the other is true.")
+	if slices.Contains(modes, "Webhook") != s.Flag("kube_webhook_authorization") {
+		s.Invalid("authorization_modes", "and kube_webhook_authorization disagree", "List Webhook in the one exactly when the other is true.")
 	}
 	if !slices.Contains(modes, "Node") || !slices.Contains(modes, "RBAC") {
-		s.invalid("authorization_modes", "lacks Node or RBAC, which kubeadm's nodes need", "List both.")
+		s.Invalid("authorization_modes", "lacks Node or RBAC, which kubeadm's nodes need", "List both.")
 	}
 	if slices.Equal(modes, []string{"Node", "RBAC"}) {
 		delete(s.Args, "authorization-mode")
@@ -127,7 +129,7 @@ func (s *apiServer) webhooks() {
 
 // certificate is PEM text, given as it is or in base64.
 func (r *reader) certificate(name string) []byte {
-	written := []byte(strings.Join(r.lines(name), "\n"))
+	written := []byte(strings.Join(r.Lines(name), "\n"))
 	if len(written) == 0 {
 		return nil
 	}
@@ -135,29 +137,29 @@ func (r *reader) certificate(name string) []byte {
 		written = decoded
 	}
 	if _, err := cert.ParseCertsPEM(written); err != nil {
-		r.invalid(name, "is not a certificate", "Give it as `base64 -w0 ca.pem` prints it.")
+		r.Invalid(name, "is not a certificate", "Give it as `base64 -w0 ca.pem` prints it.")
 	}
 	return written
 }
 
 func (s *apiServer) oidc() {
-	if !s.flag("kube_oidc_auth") {
+	if !s.Flag("kube_oidc_auth") {
 		return
 	}
-	maps.Copy(s.Args, s.flags("oidc"))
+	maps.Copy(s.Args, s.Flags("oidc"))
 	if !strings.HasPrefix(s.Args["oidc-issuer-url"], "https://") || s.Args["oidc-client-id"] == "" {
-		s.invalid("kube_oidc_auth", "is true, and needs an https URL in kube_oidc_url and a kube_oidc_client_id", "Set both, or turn it off.")
+		s.Invalid("kube_oidc_auth", "is true, and needs an https URL in kube_oidc_url and a kube_oidc_client_id", "Set both, or turn it off.")
 	}
 	file := spec.PKIDir + "/oidc-ca.pem"
-	if s.text("kube_oidc_ca_file") != "" {
-		file = s.path("kube_oidc_ca_file")
+	if s.Text("kube_oidc_ca_file") != "" {
+		file = s.Path("kube_oidc_ca_file")
 	}
 	switch ca := s.certificate("kube_oidc_ca_cert"); {
 	case ca != nil && path.Dir(file) == spec.PKIDir && path.Ext(file) != ".pem":
-		s.invalid("kube_oidc_ca_file", "could replace one of the cluster's own certificates", "Give it a name that ends in .pem.")
+		s.Invalid("kube_oidc_ca_file", "could replace one of the cluster's own certificates", "Give it a name that ends in .pem.")
 	case ca != nil:
 		s.write("oidc-ca-file", spec.PodFile{Path: file, Content: ca})
-	case s.text("kube_oidc_ca_file") != "":
+	case s.Text("kube_oidc_ca_file") != "":
 		s.mount("oidc-ca-file", file)
 	}
 }
@@ -166,30 +168,30 @@ func (s *apiServer) oidc() {
 func (s *apiServer) anonymous(version spec.Version) {
 	const name = "kube_api_anonymous_auth"
 	switch {
-	case s.flag(name):
+	case s.Flag(name):
 	case !version.AtLeast(1, 32):
-		s.invalid(name, "is false, which before Kubernetes 1.32 fails the API server's own health checks", "Use remove_anonymous_access: true instead.")
-	case s.flag("kube_oidc_auth"):
-		s.invalid(name, "is false, which the API server cannot combine with the kube_oidc_* settings", "Use remove_anonymous_access: true instead.")
+		s.Invalid(name, "is false, which before Kubernetes 1.32 fails the API server's own health checks", "Use remove_anonymous_access: true instead.")
+	case s.Flag("kube_oidc_auth"):
+		s.Invalid(name, "is false, which the API server cannot combine with the kube_oidc_* settings", "Use remove_anonymous_access: true instead.")
 	default:
 		s.write("authentication-config", spec.PodFile{Path: spec.KubeDir + "/apiserver-authentication.yaml", Content: render.Template("authentication.yaml", nil)})
 	}
 }
 
 func (r *reader) encryption() *spec.Encryption {
-	if !r.flag("kube_encrypt_secret_data") {
+	if !r.Flag("kube_encrypt_secret_data") {
 		return nil
 	}
 	encryption := &spec.Encryption{
-		Algorithm: r.choice("kube_encryption_algorithm", "secretbox", "aescbc", "aesgcm"),
-		Resources: r.list("kube_encryption_resources"), Key: r.secret("kube_encrypt_token"),
+		Algorithm: r.Choice("kube_encryption_algorithm", "secretbox", "aescbc", "aesgcm"),
+		Resources: r.List("kube_encryption_resources"), Key: r.Secret("kube_encrypt_token"),
 	}
 	if size := len(encryption.Key); size != 0 && size != 32 {
-		r.invalid("kube_encrypt_token", fmt.Sprintf("has %d characters", size), "Give 32, or remove it to have a key made.")
+		r.Invalid("kube_encrypt_token", fmt.Sprintf("has %d characters", size), "Give 32, or remove it to have a key made.")
 	}
-	r.inv.hide(base64.StdEncoding.EncodeToString([]byte(encryption.Key)))
+	r.Hide(base64.StdEncoding.EncodeToString([]byte(encryption.Key)))
 	if len(encryption.Resources) == 0 {
-		r.invalid("kube_encryption_resources", "is empty", "List secrets, at least.")
+		r.Invalid("kube_encryption_resources", "is empty", "List secrets, at least.")
 	}
 	return encryption
 }

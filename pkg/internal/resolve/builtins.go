@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/vars"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/render"
@@ -51,89 +53,89 @@ func withoutUnset(values tree) tree {
 
 // releasedChart is one that its project attaches to a release on GitHub, whose tag starts with the prefix.
 func (r *reader) releasedChart(name, variable, project, prefix string) (spec.Version, spec.Chart) {
-	version := r.version(variable)
-	chartVersion, checksum := r.checksums().Chart(name, version.String())
+	version := r.Version(variable)
+	chartVersion, checksum := r.Checksums().Chart(name, version.String())
 	if chartVersion == "" {
-		r.invalid(variable, fmt.Sprintf("is %s, and kubejet knows no chart of %s for it", version, name),
-			catalogueAdvice+" Or remove the variable, or turn the switch off and write a HelmRelease.")
+		r.Invalid(variable, fmt.Sprintf("is %s, and kubejet knows no chart of %s for it", version, name),
+			vars.CatalogueAdvice+" Or remove the variable, or turn the switch off and write a HelmRelease.")
 	}
 	return version, spec.Chart{Name: name, Version: chartVersion, File: spec.Artifact{
 		Name: "chart " + name, Version: chartVersion, Checksum: r.chartChecksum(name, checksum), URLVariable: "github_url or " + chartsURL, ChecksumVariable: chartChecksums,
-		URL: fmt.Sprintf("%s/%s/releases/download/%s%s/%s-%[4]s.tgz", r.url("github_url"), project, prefix, chartVersion, name),
+		URL: fmt.Sprintf("%s/%s/releases/download/%s%s/%s-%[4]s.tgz", r.URL("github_url"), project, prefix, chartVersion, name),
 	}}
 }
 
 const chartChecksums = "kubejet_chart_checksums"
 
 func (r *reader) chartChecksum(name, known string) string {
-	own := r.table(chartChecksums)[name]
+	own := r.Table(chartChecksums)[name]
 	if own == "" {
 		return known
-	} else if !checksumForm.MatchString(withAlgorithm(own)) {
-		r.invalid(chartChecksums, "has no checksum for "+name, checksumAdvice)
+	} else if !vars.ChecksumForm.MatchString(vars.WithAlgorithm(own)) {
+		r.Invalid(chartChecksums, "has no checksum for "+name, vars.ChecksumAdvice)
 	}
-	return withAlgorithm(own)
+	return vars.WithAlgorithm(own)
 }
 
 // registryChart is one that has its application's version, and that its project keeps in a registry from the oldest one on.
 func (r *reader) registryChart(name, variable, folder, prefix string, oldest spec.Version) (spec.Version, spec.Chart) {
-	version := r.version(variable)
+	version := r.Version(variable)
 	if version.Compare(oldest) < 0 {
-		r.invalid(variable, fmt.Sprintf("is %s, and kubejet installs %s from %s on", version, name, oldest), "Remove it, or turn the switch off and write a HelmRelease.")
+		r.Invalid(variable, fmt.Sprintf("is %s, and kubejet installs %s from %s on", version, name, oldest), "Remove it, or turn the switch off and write a HelmRelease.")
 	}
 	return version, spec.Chart{Name: name, Version: prefix + version.String(), Repository: spec.Repository{URL: "oci://" + folder}, Checksum: r.chartChecksum(name, "")}
 }
 
 func (r *reader) chartImage(role string) tree {
-	return tree{"repository": r.text(role + "_image_repo"), "tag": r.text(role + "_image_tag")}
+	return tree{"repository": r.Text(role + "_image_repo"), "tag": r.Text(role + "_image_tag")}
 }
 
 func (r *reader) metricsServer() []spec.Addon {
 	version, chart := r.releasedChart("metrics-server", "metrics_server_version", "kubernetes-sigs/metrics-server", "metrics-server-helm-chart-")
 	args := []string{
-		"--cert-dir=/tmp", "--kubelet-use-node-status-port", "--kubelet-preferred-address-types=" + r.text("metrics_server_kubelet_preferred_address_types"),
-		"--metric-resolution=" + r.duration("metrics_server_metric_resolution").String(),
+		"--cert-dir=/tmp", "--kubelet-use-node-status-port", "--kubelet-preferred-address-types=" + r.Text("metrics_server_kubelet_preferred_address_types"),
+		"--metric-resolution=" + r.Duration("metrics_server_metric_resolution").String(),
 	}
-	if r.flag("metrics_server_kubelet_insecure_tls") {
+	if r.Flag("metrics_server_kubelet_insecure_tls") {
 		args = append(args, "--kubelet-insecure-tls")
 	}
-	port, onHost := r.port("metrics_server_container_port"), r.flag("metrics_server_host_network")
+	port, onHost := r.Port("metrics_server_container_port"), r.Flag("metrics_server_host_network")
 	if onHost && port == spec.KubeletPort {
-		r.invalid("metrics_server_host_network", "is true, and the kubelet has the port 10250 of each host", "Set metrics_server_container_port to another, such as 4443.")
+		r.Invalid("metrics_server_host_network", "is true, and the kubelet has the port 10250 of each host", "Set metrics_server_container_port to another, such as 4443.")
 	}
 	return []spec.Addon{builtin("kube-system", "metrics-server", "metrics-server", version, chart, tree{
-		"image": r.chartImage("metrics_server"), "replicas": r.number("metrics_server_replicas", 1, 100), "containerPort": port,
-		"hostNetwork": tree{"enabled": onHost}, "defaultArgs": args, "nodeSelector": r.table("metrics_server_nodeselector"), "affinity": r.object("metrics_server_extra_affinity"),
-		"tolerations": append(r.tolerations("metrics_server_extra_tolerations"), corev1.Toleration{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}),
+		"image": r.chartImage("metrics_server"), "replicas": r.Number("metrics_server_replicas", 1, 100), "containerPort": port,
+		"hostNetwork": tree{"enabled": onHost}, "defaultArgs": args, "nodeSelector": r.Table("metrics_server_nodeselector"), "affinity": r.Object("metrics_server_extra_affinity"),
+		"tolerations": append(r.Tolerations("metrics_server_extra_tolerations"), corev1.Toleration{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}),
 		"resources": tree{
-			"requests": tree{"cpu": r.text("metrics_server_requests_cpu"), "memory": r.text("metrics_server_requests_memory")},
-			"limits":   tree{"cpu": r.text("metrics_server_limits_cpu"), "memory": r.text("metrics_server_limits_memory")},
+			"requests": tree{"cpu": r.Text("metrics_server_requests_cpu"), "memory": r.Text("metrics_server_requests_memory")},
+			"limits":   tree{"cpu": r.Text("metrics_server_limits_cpu"), "memory": r.Text("metrics_server_limits_memory")},
 		},
 	})}
 }
 
 func (r *reader) certManager() []spec.Addon {
-	version, chart := r.registryChart("cert-manager", "cert_manager_version", r.text("quay_image_repo")+"/jetstack/charts", "v", spec.Version{Major: 1, Minor: 15})
+	version, chart := r.registryChart("cert-manager", "cert_manager_version", r.Text("quay_image_repo")+"/jetstack/charts", "v", spec.Version{Major: 1, Minor: 15})
 	part := func(role string) tree {
 		values := tree{
-			"image": r.chartImage(role), "tolerations": r.tolerations("cert_manager_tolerations"), "affinity": r.object("cert_manager_affinity"), "nodeSelector": r.table("cert_manager_nodeselector"),
+			"image": r.chartImage(role), "tolerations": r.Tolerations("cert_manager_tolerations"), "affinity": r.Object("cert_manager_affinity"), "nodeSelector": r.Table("cert_manager_nodeselector"),
 		}
-		if user := r.number("cert_manager_user", 1, 1<<31-1); user > 0 {
+		if user := r.Number("cert_manager_user", 1, 1<<31-1); user > 0 {
 			values["securityContext"] = tree{"runAsUser": user}
 		}
 		return values
 	}
 	values := part("cert_manager_controller")
 	maps.Copy(values, tree{
-		"crds": tree{"enabled": true}, "global": tree{"leaderElection": tree{"namespace": r.text("cert_manager_leader_election_namespace")}},
-		"webhook": part("cert_manager_webhook"), "cainjector": part("cert_manager_cainjector"), "extraArgs": r.list("cert_manager_controller_extra_args"),
-		"podDnsPolicy": r.text("cert_manager_dns_policy"), "podDnsConfig": r.object("cert_manager_dns_config"),
-		"http_proxy": r.text("cert_manager_http_proxy"), "https_proxy": r.text("cert_manager_https_proxy"), "no_proxy": r.text("cert_manager_no_proxy"),
+		"crds": tree{"enabled": true}, "global": tree{"leaderElection": tree{"namespace": r.Text("cert_manager_leader_election_namespace")}},
+		"webhook": part("cert_manager_webhook"), "cainjector": part("cert_manager_cainjector"), "extraArgs": r.List("cert_manager_controller_extra_args"),
+		"podDnsPolicy": r.Text("cert_manager_dns_policy"), "podDnsConfig": r.Object("cert_manager_dns_config"),
+		"http_proxy": r.Text("cert_manager_http_proxy"), "https_proxy": r.Text("cert_manager_https_proxy"), "no_proxy": r.Text("cert_manager_no_proxy"),
 		// A mirror that was filled for kubespray lacks the image of this check. kubejet waits for the webhook itself.
-		"startupapicheck": tree{"enabled": false}, "acmesolver": tree{"image": tree{"repository": r.text("quay_image_repo") + "/jetstack/cert-manager-acmesolver"}},
+		"startupapicheck": tree{"enabled": false}, "acmesolver": tree{"image": tree{"repository": r.Text("quay_image_repo") + "/jetstack/cert-manager-acmesolver"}},
 	})
-	namespace := r.matching("cert_manager_namespace", label, "cert-manager")
-	if ca := strings.Join(r.lines("cert_manager_trusted_internal_ca"), "\n"); ca != "" {
+	namespace := r.Matching("cert_manager_namespace", label, "cert-manager")
+	if ca := strings.Join(r.Lines("cert_manager_trusted_internal_ca"), "\n"); ca != "" {
 		const name, file = "ca-internal-truststore", "internal-ca.pem"
 		values["extraObjects"] = []string{string(render.YAML(tree{
 			"apiVersion": "v1", "kind": "ConfigMap", "metadata": tree{"name": name, "namespace": namespace}, "data": tree{file: ca + "\n"},
@@ -146,42 +148,42 @@ func (r *reader) certManager() []spec.Addon {
 
 func (r *reader) argoCD() []spec.Addon {
 	version, chart := r.releasedChart("argo-cd", "argocd_version", "argoproj/argo-helm", "argo-cd-")
-	from := func(root, path string) tree { return tree{"image": tree{"repository": r.text(root) + path}} }
-	return []spec.Addon{builtin(r.matching("argocd_namespace", label, "argocd"), "argocd", "argocd-server", version, chart, tree{
+	from := func(root, path string) tree { return tree{"image": tree{"repository": r.Text(root) + path}} }
+	return []spec.Addon{builtin(r.Matching("argocd_namespace", label, "argocd"), "argocd", "argocd-server", version, chart, tree{
 		"global": from("quay_image_repo", "/argoproj/argocd"), "dex": from("github_image_repo", "/dexidp/dex"), "redis": from("docker_image_repo", "/library/redis"),
 	})}
 }
 
 func (r *reader) localPathProvisioner() []spec.Addon {
 	const name = "local-path-provisioner"
-	version, chart := r.registryChart(name, "local_path_provisioner_version", r.text("github_image_repo")+"/rancher/"+name+"/charts", "", spec.Version{Patch: 32})
+	version, chart := r.registryChart(name, "local_path_provisioner_version", r.Text("github_image_repo")+"/rancher/"+name+"/charts", "", spec.Version{Patch: 32})
 	helper := r.chartImage("local_path_provisioner_helper")
 	values := tree{
 		"image": r.chartImage("local_path_provisioner"), "helperImage": helper,
-		"nodePathMap": []tree{{"node": "DEFAULT_PATH_FOR_NON_LISTED_NODES", "paths": []string{r.path("local_path_provisioner_claim_root")}}},
+		"nodePathMap": []tree{{"node": "DEFAULT_PATH_FOR_NON_LISTED_NODES", "paths": []string{r.Path("local_path_provisioner_claim_root")}}},
 		// Volumes carry the provisioner's name, and this is the one that kubespray's have.
 		"storageClass": tree{
-			"name": r.matching("local_path_provisioner_storage_class", dnsName, "local-path"), "provisionerName": "rancher.io/local-path",
-			"defaultClass": r.flag("local_path_provisioner_is_default_storageclass"), "reclaimPolicy": r.choice("local_path_provisioner_reclaim_policy", "Delete", "Retain"),
+			"name": r.Matching("local_path_provisioner_storage_class", vars.DNSName, "local-path"), "provisionerName": "rancher.io/local-path",
+			"defaultClass": r.Flag("local_path_provisioner_is_default_storageclass"), "reclaimPolicy": r.Choice("local_path_provisioner_reclaim_policy", "Delete", "Retain"),
 		},
 	}
-	addon := builtin(r.matching("local_path_provisioner_namespace", label, "local-path-storage"), name, name, version, chart, values)
+	addon := builtin(r.Matching("local_path_provisioner_namespace", label, "local-path-storage"), name, name, version, chart, values)
 	addon.Builtin.Images = []string{fmt.Sprint(helper["repository"], ":", helper["tag"])}
 	return []spec.Addon{addon}
 }
 
 // gatewayAPI has no chart upstream, so its manifest is made into one.
 func (r *reader) gatewayAPI() []spec.Addon {
-	version, channel := r.version("gateway_api_version"), r.choice("gateway_api_channel", "standard", "experimental")
+	version, channel := r.Version("gateway_api_version"), r.Choice("gateway_api_channel", "standard", "experimental")
 	name := "gateway-api-" + channel
 	chart := spec.Chart{Name: name, Version: version.String(), Plain: true, File: spec.Artifact{
-		Name: name, Version: version.String(), URL: r.url("gateway_api_crds_download_url"), URLVariable: "gateway_api_crds_download_url",
-		Checksum: r.chartChecksum(name, r.checksums().Of(name, version.String(), "any")), ChecksumVariable: chartChecksums,
+		Name: name, Version: version.String(), URL: r.URL("gateway_api_crds_download_url"), URLVariable: "gateway_api_crds_download_url",
+		Checksum: r.chartChecksum(name, r.Checksums().Of(name, version.String(), "any")), ChecksumVariable: chartChecksums,
 	}}
-	chart.Tree = spec.Artifact{URL: r.text(publicPrefix + chart.File.URLVariable)}.TreePath()
+	chart.Tree = spec.Artifact{URL: r.Text(publicPrefix + chart.File.URLVariable)}.TreePath()
 	if chart.File.Checksum == "" {
-		r.invalid("gateway_api_version", fmt.Sprintf("is %s, and kubejet knows no checksum of its manifest", version),
-			fmt.Sprintf("%s Or give it as `%s: {%s: sha256:HEX}`.", catalogueAdvice, chartChecksums, name))
+		r.Invalid("gateway_api_version", fmt.Sprintf("is %s, and kubejet knows no checksum of its manifest", version),
+			fmt.Sprintf("%s Or give it as `%s: {%s: sha256:HEX}`.", vars.CatalogueAdvice, chartChecksums, name))
 	}
 	addon := builtin("kube-system", "gateway-api", "", version, chart, nil)
 	addon.Builtin.Sign = spec.ObjectName{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "gateways.gateway.networking.k8s.io"}

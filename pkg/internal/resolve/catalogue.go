@@ -15,7 +15,7 @@ import (
 // This file gathers the checksums that a site has beyond the built-in ones: beside its inventory, in its bundles and in its cluster's record.
 
 // CataloguePath is where the site's catalogue lies, if it has one.
-func (inv *Inventory) CataloguePath() string { return inv.common().localPath(catalogue.FileName) }
+func (inv *Inventory) CataloguePath() string { return inv.common().LocalPath(catalogue.FileName) }
 
 // LoadCatalogue reads the file beside the inventory. Most sites have none.
 func (inv *Inventory) LoadCatalogue() error {
@@ -38,24 +38,10 @@ func (inv *Inventory) AddCatalogue(source string, content io.Reader) (err error)
 // Catalogue is all rows that were added.
 func (inv *Inventory) Catalogue() catalogue.Checksums { return inv.checksums }
 
-// checksums are those of the catalogues, and those that the cluster was set up with. So a cluster that was upgraded from a bundle needs none later.
-func (r *reader) checksums() catalogue.Checksums {
-	recorded, _ := r.value("_kubejet_checksums").(string)
-	if recorded == "" {
-		return r.inv.checksums
-	}
-	// The record is kubejet's own, and a row of it that a newer kubejet contradicts is not needed.
-	rows, _ := catalogue.Checksums{}.Read("", strings.NewReader(recorded))
-	return slices.Concat(r.inv.checksums, rows)
-}
-
 // checksumsInUse are the rows for the cluster's record.
 func (r *reader) checksumsInUse() []string {
 	// A variable that cannot be evaluated is reported where it counts.
-	quiet := r.inv.reader(r.host)
-	inUse := r.checksums().InUse(func(variable string) string { return strings.TrimPrefix(quiet.text(variable), "v") })
+	quiet := r.inv.reader(r.Host)
+	inUse := r.Checksums().InUse(func(variable string) string { return strings.TrimPrefix(quiet.Text(variable), "v") })
 	return slices.Compact(inUse.Lines())
 }
-
-// catalogueAdvice is the way to a release whose checksum is not known.
-const catalogueAdvice = "On a machine with internet, run `kubejet catalogue update`, and put the file that it writes beside the inventory."

@@ -101,11 +101,11 @@ func (inv *Inventory) overlaps(network spec.Network, nodes []*spec.Node) []*fail
 	for _, node := range nodes {
 		for name, prefix := range map[string]netip.Prefix{"kube_pods_subnet": network.Pods, "kube_service_addresses": network.Services} {
 			if prefix.Contains(node.Address) {
-				r.invalid(name, fmt.Sprintf("is %s, which holds the address %s of %s", prefix, node.Address, node.Name), "Choose a range that the site does not use.")
+				r.Invalid(name, fmt.Sprintf("is %s, which holds the address %s of %s", prefix, node.Address, node.Name), "Choose a range that the site does not use.")
 			}
 		}
 	}
-	return r.problems
+	return r.Problems
 }
 
 // CheckAddresses finds nodes that share an address.

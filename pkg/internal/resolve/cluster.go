@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/networks"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
+
 	kubeproxyv1 "k8s.io/kube-proxy/config/v1alpha1"
 
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
@@ -13,36 +16,32 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-var (
-	dnsName   = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$`)
-	portRange = regexp.MustCompile(`^\d+-\d+$`)
-	word      = regexp.MustCompile(`^[\w.-]+$`)
-)
+var portRange = regexp.MustCompile(`^\d+-\d+$`)
 
 // Cluster is the settings of the whole cluster, which are read from the first control plane's variables.
 func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	r := s.common()
-	cluster := &spec.Cluster{Version: r.version("kube_version"), Versions: map[string]string{}}
+	cluster := &spec.Cluster{Version: r.Version("kube_version"), Versions: map[string]string{}}
 	release := catalogue.Release(cluster.Version.Line())
 	if release == nil {
 		// Every other version's default hangs on this one.
-		r.invalid("kube_version", fmt.Sprintf("is %s, and this kubejet knows Kubernetes %s", cluster.Version, catalogue.Range()),
+		r.Invalid("kube_version", fmt.Sprintf("is %s, and this kubejet knows Kubernetes %s", cluster.Version, catalogue.Range()),
 			"Set a version in that range, or get a newer kubejet.")
-		return cluster, r.err()
+		return cluster, r.Err()
 	}
 	for name := range release {
-		cluster.Versions[name] = strings.TrimPrefix(r.text(name), "v")
+		cluster.Versions[name] = strings.TrimPrefix(r.Text(name), "v")
 	}
 	cluster.Defaults, cluster.Checksums = r.revision(), r.checksumsInUse()
-	cluster.Name = r.matching("cluster_name", word, "cluster.local")
+	cluster.Name = r.Matching("cluster_name", vars.Word, "cluster.local")
 	cluster.Network = r.network()
 	cluster.DNS, cluster.API, cluster.KubeProxy = r.podDNS(), r.api(), r.proxyMode(cluster)
 	cluster.API.Servers = s.apiServers(cluster.API)
 	cluster.Images, cluster.ExtraFiles = r.images(cluster.Version), r.extraFiles()
-	if r.flag("download_run_once") || r.flag("download_localhost") {
+	if r.Flag("download_run_once") || r.Flag("download_localhost") {
 		cluster.Delivery = spec.Sent
 	}
-	cluster.IgnoredKubeadmChecks = r.list("kubeadm_ignore_preflight_errors")
+	cluster.IgnoredKubeadmChecks = r.List("kubeadm_ignore_preflight_errors")
 	cluster.Exposed = r.exposed(cluster.Network)
 	cluster.Serial = r.serial()
 	cluster.Drain = r.drain()
@@ -50,7 +49,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	// A worker can join whatever is wrong with the rest.
 	rest := r
 	if s.forWorkers {
-		rest = s.inv.reader(r.host)
+		rest = s.inv.reader(r.Host)
 	}
 	cluster.ControlPlane, cluster.Kubelet = s.controlPlane(rest, cluster.Version), rest.kubelet()
 	cluster.Etcd = s.etcd(rest, cluster)
@@ -60,66 +59,66 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 		cluster.API.ExtraSANs = append(cluster.API.ExtraSANs, cluster.API.VIP.APIAddress)
 	}
 	cluster.API.ExtraSANs = distinct(cluster.API.ExtraSANs)
-	return cluster, r.err()
+	return cluster, r.Err()
 }
 
 func (r *reader) network() spec.Network {
 	network := spec.Network{
-		Plugin: r.text("kube_network_plugin"), Pods: r.prefix("kube_pods_subnet"), Services: r.prefix("kube_service_addresses"),
-		NodePrefix: r.number("kube_network_node_prefix", 8, 28), NodePorts: r.matching("kube_apiserver_node_port_range", portRange, "30000-32767"),
+		Plugin: r.Text("kube_network_plugin"), Pods: r.Prefix("kube_pods_subnet"), Services: r.Prefix("kube_service_addresses"),
+		NodePrefix: r.Number("kube_network_node_prefix", 8, 28), NodePorts: r.Matching("kube_apiserver_node_port_range", portRange, "30000-32767"),
 	}
-	if network.Pods.Overlaps(network.Services) && r.manages(facts.PodNetwork) {
-		r.invalid(r.first("kube_pods_subnet", "kube_service_addresses"),
+	if network.Pods.Overlaps(network.Services) && r.Manages(facts.PodNetwork) {
+		r.Invalid(r.First("kube_pods_subnet", "kube_service_addresses"),
 			fmt.Sprintf("overlaps: kube_pods_subnet is %s and kube_service_addresses is %s", network.Pods, network.Services),
 			"Give pods and Services ranges of their own.")
 	}
 	if bits := network.Pods.Bits(); bits >= 0 && network.NodePrefix > 0 && (network.NodePrefix < bits || network.NodePrefix > bits+16) {
-		r.invalid("kube_network_node_prefix", fmt.Sprintf("is %d, which does not fit kube_pods_subnet %s", network.NodePrefix, network.Pods),
+		r.Invalid("kube_network_node_prefix", fmt.Sprintf("is %d, which does not fit kube_pods_subnet %s", network.NodePrefix, network.Pods),
 			fmt.Sprintf("Use a number from %d to %d.", bits, min(bits+16, 28)))
 	}
 	if bits := network.Services.Bits(); bits >= 0 && (bits < 12 || bits > 28) {
-		r.invalid("kube_service_addresses", "is "+network.Services.String(), "Use a range from /12 to /28.")
+		r.Invalid("kube_service_addresses", "is "+network.Services.String(), "Use a range from /12 to /28.")
 	}
-	if r.flag("ipv6_stack") {
+	if r.Flag("ipv6_stack") {
 		r.addIPv6(&network)
 	}
-	if !r.manages(facts.PodNetwork) {
+	if !r.Manages(facts.PodNetwork) {
 		r.adoptedNetwork(&network)
 	} else {
-		r.addPlugin(&network)
+		networks.Read(r.Reader, &network)
 	}
 	return network
 }
 
 func (r *reader) addIPv6(network *spec.Network) {
 	const pods, services, prefix = "kube_pods_subnet_ipv6", "kube_service_addresses_ipv6", "kube_network_node_prefix_ipv6"
-	network.Pods6, network.Services6, network.NodePrefix6 = r.prefix6(pods), r.prefix6(services), r.number(prefix, 32, 124)
+	network.Pods6, network.Services6, network.NodePrefix6 = r.Prefix6(pods), r.Prefix6(services), r.Number(prefix, 32, 124)
 	if network.Pods6.Overlaps(network.Services6) {
-		r.invalid(r.first(pods, services), fmt.Sprintf("overlaps: pods have %s and Services %s", network.Pods6, network.Services6), "Give each a range of its own.")
+		r.Invalid(r.First(pods, services), fmt.Sprintf("overlaps: pods have %s and Services %s", network.Pods6, network.Services6), "Give each a range of its own.")
 	}
 	if bits := network.Pods6.Bits(); bits >= 0 && network.NodePrefix6 > 0 && (network.NodePrefix6 < bits || network.NodePrefix6 > bits+16) {
-		r.invalid(prefix, fmt.Sprintf("is %d, which does not fit %s %s", network.NodePrefix6, pods, network.Pods6),
+		r.Invalid(prefix, fmt.Sprintf("is %d, which does not fit %s %s", network.NodePrefix6, pods, network.Pods6),
 			fmt.Sprintf("Use a number from %d to %d.", bits, min(bits+16, 124)))
 	}
 	if bits := network.Services6.Bits(); bits >= 0 && (bits < 108 || bits > 124) {
-		r.invalid(services, "is "+network.Services6.String(), "Use a range from /108 to /124.")
+		r.Invalid(services, "is "+network.Services6.String(), "Use a range from /108 to /124.")
 	}
 }
 
 // proxyMode is the part of spec.KubeProxy that a node has to know.
 func (r *reader) proxyMode(cluster *spec.Cluster) spec.KubeProxy {
-	if replaced := cluster.Network.Cilium.ReplaceProxy; r.flag("kube_proxy_remove") || replaced {
-		if cluster.Network.Managed() && !replaced && cluster.Network.Plugin != spec.CustomCNI && r.manages(facts.PodNetwork) {
-			r.invalid("kube_proxy_remove", "is true, and "+cluster.Network.Plugin+" does not serve Services by itself", "Remove it, or bring a network that does.")
+	if replaced := cluster.Network.ReplacesProxy; r.Flag("kube_proxy_remove") || replaced {
+		if cluster.Network.Managed() && !replaced && !cluster.Network.SitesOwn && r.Manages(facts.PodNetwork) {
+			r.Invalid("kube_proxy_remove", "is true, and "+cluster.Network.Plugin+" does not serve Services by itself", "Remove it, or bring a network that does.")
 		}
 		return spec.KubeProxy{Removed: true}
 	}
 	proxy := spec.KubeProxy{
-		Mode:      r.choice("kube_proxy_mode", spec.IPTables, spec.IPVS, spec.NFTables),
-		Scheduler: r.choice("kube_proxy_scheduler", "rr", "wrr", "sh", "lc", "wlc"),
+		Mode:      r.Choice("kube_proxy_mode", spec.IPTables, spec.IPVS, spec.NFTables),
+		Scheduler: r.Choice("kube_proxy_scheduler", "rr", "wrr", "sh", "lc", "wlc"),
 	}
 	if proxy.Mode == spec.NFTables && !cluster.Version.AtLeast(1, 31) {
-		r.invalid("kube_proxy_mode", "is nftables, which needs Kubernetes 1.31 or later", "Use iptables or ipvs.")
+		r.Invalid("kube_proxy_mode", "is nftables, which needs Kubernetes 1.31 or later", "Use iptables or ipvs.")
 	}
 	return proxy
 }
@@ -130,41 +129,36 @@ func (r *reader) tuneKubeProxy(proxy *spec.KubeProxy) {
 		masquerading = spec.NFTables
 	}
 	proxy.Settings = spec.Settings{
-		r.switchSetting("kube_proxy_masquerade_all", masquerading+".masqueradeAll", false),
-		field(r, "kube_proxy_conntrack_max_per_core", "conntrack.maxPerCore", r.between(0, 1<<30)),
-		field(r, "kube_proxy_conntrack_min", "conntrack.min", r.between(0, 1<<30)),
-		field(r, "kube_proxy_metrics_bind_address", "metricsBindAddress", r.text),
+		r.SwitchSetting("kube_proxy_masquerade_all", masquerading+".masqueradeAll", false),
+		vars.Field(r.Reader, "kube_proxy_conntrack_max_per_core", "conntrack.maxPerCore", r.Between(0, 1<<30)),
+		vars.Field(r.Reader, "kube_proxy_conntrack_min", "conntrack.min", r.Between(0, 1<<30)),
+		vars.Field(r.Reader, "kube_proxy_metrics_bind_address", "metricsBindAddress", r.Text),
 		// Its default comes from another variable, and is empty without that.
-		explicit(field(r, "kube_proxy_nodeport_addresses", "nodePortAddresses", r.list).Fields),
-		r.gateSetting("kube_proxy_feature_gates"),
-		explicit(fields[kubeproxyv1.KubeProxyConfiguration](r, "kube-proxy")),
+		vars.Explicit(vars.Field(r.Reader, "kube_proxy_nodeport_addresses", "nodePortAddresses", r.List).Fields),
+		r.GateSetting("kube_proxy_feature_gates"),
+		vars.Explicit(vars.Fields[kubeproxyv1.KubeProxyConfiguration](r.Reader, "kube-proxy")),
 	}
 	if proxy.Mode == spec.IPVS {
 		proxy.Settings = append(proxy.Settings,
-			field(r, "kube_proxy_scheduler", "ipvs.scheduler", r.text), r.switchSetting("kube_proxy_strict_arp", "ipvs.strictARP", false))
+			vars.Field(r.Reader, "kube_proxy_scheduler", "ipvs.scheduler", r.Text), r.SwitchSetting("kube_proxy_strict_arp", "ipvs.strictARP", false))
 	}
 	// A change to the section of another mode would restart a running kube-proxy for nothing.
 	for _, mode := range []string{spec.IPVS, spec.NFTables} {
-		if proxy.Mode != mode && !r.manages(facts.UnsetSettings) {
-			proxy.Settings = append(proxy.Settings, explicit(nested(mode, nil)))
+		if proxy.Mode != mode && !r.Manages(facts.UnsetSettings) {
+			proxy.Settings = append(proxy.Settings, vars.Explicit(vars.Nested(mode, nil)))
 		}
 	}
 }
 
 func (r *reader) serial() spec.Serial {
-	written := r.text("serial")
+	written := r.Text("serial")
 	digits, percent := strings.CutSuffix(written, "%")
 	size, err := strconv.Atoi(digits)
 	if err != nil || size < 1 {
-		r.invalid("serial", fmt.Sprintf("is %q", written), "Write a number of workers, or a share such as 20%.")
+		r.Invalid("serial", fmt.Sprintf("is %q", written), "Write a number of workers, or a share such as 20%.")
 	}
 	if percent {
 		return spec.Serial{Percent: size}
 	}
 	return spec.Serial{Count: size}
-}
-
-// Plugin is kube_network_plugin, which decides which hosts have to be looked at.
-func (inv *Inventory) Plugin() string {
-	return inv.common().text("kube_network_plugin")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 const kubeletTarget = "kubeletconfiguration"
@@ -22,18 +23,18 @@ const kubeletTarget = "kubeletconfiguration"
 // controlPlane holds the flags that all control planes agree on, since kubeadm shares them. The rest are each host's patches.
 func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPlane {
 	plane := spec.ControlPlane{
-		Components: r.pods(version), EtcdDataDir: r.path("etcd_data_dir"), Encryption: r.encryption(), HideClusterInfo: r.flag("remove_anonymous_access"),
+		Components: r.pods(version), EtcdDataDir: r.Path("etcd_data_dir"), Encryption: r.encryption(), HideClusterInfo: r.Flag("remove_anonymous_access"),
 	}
 	plane.FoundKeys = s.site.Record.SiteKeys
 	r.certificateSettings(&plane, version)
-	if r.flag("auto_renew_certificates") {
-		plane.RenewAt = r.text("auto_renew_certificates_systemd_calendar")
+	if r.Flag("auto_renew_certificates") {
+		plane.RenewAt = r.Text("auto_renew_certificates_systemd_calendar")
 	}
 	for _, name := range s.inv.ControlPlanes()[1:] {
 		other := s.reader(name)
 		pods := other.pods(version)
 		// The problems of a control plane that is worked on are reported with its node.
-		if other.err() != nil {
+		if other.Err() != nil {
 			continue
 		}
 		for pod, component := range plane.Components {
@@ -48,17 +49,17 @@ func (r *reader) certificateSettings(plane *spec.ControlPlane, version spec.Vers
 	const keyType, life, caLife = "kube_asymmetric_encryption_algorithm", "kube_cert_validity_period", "kube_ca_cert_validity_period"
 	note := func(name string, isDefault bool) bool {
 		if !isDefault && !version.AtLeast(1, 31) {
-			r.invalid(name, "is not kubeadm's default, which before Kubernetes 1.31 cannot be changed", "Remove it.")
+			r.Invalid(name, "is not kubeadm's default, which before Kubernetes 1.31 cannot be changed", "Remove it.")
 		}
 		return !isDefault
 	}
-	if value := r.choice(keyType, "RSA-2048", "RSA-3072", "RSA-4096", "ECDSA-P256", "ECDSA-P384"); note(keyType, value == "RSA-2048") {
+	if value := r.Choice(keyType, "RSA-2048", "RSA-3072", "RSA-4096", "ECDSA-P256", "ECDSA-P384"); note(keyType, value == "RSA-2048") {
 		plane.KeyType = value
 	}
-	if value := r.duration(life); note(life, value == 8760*time.Hour) {
+	if value := r.Duration(life); note(life, value == 8760*time.Hour) {
 		plane.CertificateLife = value
 	}
-	if value := r.duration(caLife); note(caLife, value == 87600*time.Hour) {
+	if value := r.Duration(caLife); note(caLife, value == 87600*time.Hour) {
 		plane.CALife = value
 	}
 }
@@ -66,7 +67,7 @@ func (r *reader) certificateSettings(plane *spec.ControlPlane, version spec.Vers
 // pods are the static pods as this host's variables have them.
 func (r *reader) pods(version spec.Version) map[string]spec.Component {
 	plain := func(pod string) spec.Component {
-		return spec.Component{Args: r.flags(pod), ExplicitArgs: r.explicitFlags(pod)}
+		return spec.Component{Args: r.Flags(pod), ExplicitArgs: r.explicitFlags(pod)}
 	}
 	server := r.ifManaged(facts.APIFeatures).apiServer(version)
 	server.ExplicitArgs = r.explicitFlags(spec.APIServer)
@@ -90,16 +91,16 @@ func (r *reader) pods(version spec.Version) map[string]spec.Component {
 func (r *reader) ownPods(cluster *spec.Cluster, node *spec.Node) map[string]spec.Component {
 	pods := r.pods(cluster.Version)
 	const encrypts = "kube_encrypt_secret_data"
-	if r.flag(encrypts) != (cluster.ControlPlane.Encryption != nil) {
-		r.invalid(encrypts, "differs between the control planes, so some could not read what others write", "Set it once for all, in group_vars/k8s_cluster.")
-	} else if r.flag(encrypts) && pods[spec.APIServer].Args[spec.EncryptionFlag] != spec.EncryptionConfig {
-		r.invalid(encrypts, "is true, and the API server's extra args name another "+spec.EncryptionFlag, "Keep one of the two.")
+	if r.Flag(encrypts) != (cluster.ControlPlane.Encryption != nil) {
+		r.Invalid(encrypts, "differs between the control planes, so some could not read what others write", "Set it once for all, in group_vars/k8s_cluster.")
+	} else if r.Flag(encrypts) && pods[spec.APIServer].Args[spec.EncryptionFlag] != spec.EncryptionConfig {
+		r.Invalid(encrypts, "is true, and the API server's extra args name another "+spec.EncryptionFlag, "Keep one of the two.")
 	}
 	for name, pod := range pods {
 		shared := cluster.ControlPlane.Components[name]
 		if !slices.Equal(pod.Volumes, shared.Volumes) {
-			r.problems = append(r.problems, &fail.Problem{
-				Kind: fail.Usage, ID: "variable-invalid", Where: r.host.Position().String(),
+			r.Problems = append(r.Problems, &fail.Problem{
+				Kind: fail.Usage, ID: "variable-invalid", Where: r.Host.Position().String(),
 				Cause: fmt.Sprintf("%s gives %s other files or volumes than the first control plane does", node.Name, name),
 				Next:  "Set those variables once for all control planes, in group_vars/k8s_cluster.",
 			})
@@ -125,7 +126,7 @@ func ownPatches(name string, pod, shared spec.Component, confined bool) (patches
 	}
 	if confined {
 		// A confined container could not use the host's folders, whose labels the next relabelling would undo.
-		patches = append(patches, spec.Patch{Type: "strategic", YAML: string(nested("spec.securityContext.seLinuxOptions.type", spec.Unconfined))})
+		patches = append(patches, spec.Patch{Type: "strategic", YAML: string(vars.Nested("spec.securityContext.seLinuxOptions.type", spec.Unconfined))})
 	}
 	return patches
 }
@@ -138,33 +139,33 @@ func probesAt(pod, address string) spec.Patch {
 		// Older releases have none, so it is given whole.
 		container["readinessProbe"] = map[string]any{"httpGet": map[string]any{"host": address, "port": 10259, "scheme": "HTTPS", "path": "/healthz"}}
 	}
-	return spec.Patch{Type: "strategic", YAML: string(nested("spec.containers", []any{container}))}
+	return spec.Patch{Type: "strategic", YAML: string(vars.Nested("spec.containers", []any{container}))}
 }
 
 // component adds the variables that each of Kubernetes' three pods has.
 func (r *reader) component(component spec.Component, argsVariable, volumesVariable, gatesVariable string) spec.Component {
 	var gates []string
-	for name, on := range r.gates(gatesVariable) {
+	for name, on := range r.Gates(gatesVariable) {
 		gates = append(gates, fmt.Sprintf("%s=%t", name, on))
 	}
 	set := func(flag, value string) { component.Args[flag], component.ExplicitArgs[flag] = value, value }
 	if slices.Sort(gates); len(gates) > 0 {
 		set("feature-gates", strings.Join(gates, ","))
 	}
-	if set("profiling", strconv.FormatBool(r.flag("kube_profiling"))); !r.defined("kube_profiling") {
+	if set("profiling", strconv.FormatBool(r.Flag("kube_profiling"))); !r.Defined("kube_profiling") {
 		delete(component.ExplicitArgs, "profiling")
 	}
-	for name, value := range r.table(argsVariable) {
+	for name, value := range r.Table(argsVariable) {
 		set(strings.TrimLeft(name, "-"), value)
 	}
 	var volumes []struct {
 		Name, HostPath, MountPath string
-		ReadOnly, Writable        *flag
+		ReadOnly, Writable        *vars.Flag
 	}
-	r.decode(volumesVariable, "a list of name, hostPath, mountPath and readOnly", &volumes)
+	r.Decode(volumesVariable, "a list of name, hostPath, mountPath and readOnly", &volumes)
 	for _, volume := range volumes {
 		if volume.Name == "" || !strings.HasPrefix(volume.HostPath, "/") || !strings.HasPrefix(volume.MountPath, "/") {
-			r.invalid(volumesVariable, "has an entry that is incomplete", "Give each a name, and an absolute hostPath and mountPath.")
+			r.Invalid(volumesVariable, "has an entry that is incomplete", "Give each a name, and an absolute hostPath and mountPath.")
 		}
 		readOnly := volume.Writable == nil || !*volume.Writable
 		if volume.ReadOnly != nil {
@@ -181,47 +182,28 @@ func (r *reader) component(component spec.Component, argsVariable, volumesVariab
 	return component
 }
 
-// gates are a component's own feature gates or, as in kubespray, the common ones if it has none.
-func (r *reader) gates(name string) map[string]bool {
-	list := r.list(name)
-	if len(list) == 0 {
-		name = "kube_feature_gates"
-		list = r.list(name)
-	}
-	gates := map[string]bool{}
-	for _, item := range list {
-		gate, value, _ := strings.Cut(item, "=")
-		on, err := strconv.ParseBool(strings.TrimSpace(value))
-		if err != nil {
-			r.invalid(name, fmt.Sprintf("lists %q", item), "Write each like SomeFeature=true.")
-		}
-		gates[strings.TrimSpace(gate)] = on
-	}
-	return gates
-}
-
 // patches are by their target.
 func (r *reader) patches() map[string][]spec.Patch {
 	const name = "kubeadm_patches"
 	// Before kubespray 2.27 it was a map, which nearly all inventories have with enabled: false.
-	if old, isMap := r.value(name).(map[string]any); isMap && canonical(old["enabled"]) == off {
+	if old, isMap := r.Value(name).(map[string]any); isMap && canonical(old["enabled"]) == off {
 		return nil
 	}
 	var entries []struct {
 		Target, Type string
 		Patch        json.RawMessage
 	}
-	r.decode(name, "a list of target, type and patch", &entries)
+	r.Decode(name, "a list of target, type and patch", &entries)
 	patches, targets := map[string][]spec.Patch{}, append(slices.Clone(spec.ControlPlanePods), kubeletTarget)
 	for _, entry := range entries {
 		kind := cmp.Or(entry.Type, "strategic")
 		switch {
 		case !slices.Contains(targets, entry.Target):
-			r.invalid(name, fmt.Sprintf("has the target %q", entry.Target), "Use one of: "+strings.Join(targets, ", ")+".")
+			r.Invalid(name, fmt.Sprintf("has the target %q", entry.Target), "Use one of: "+strings.Join(targets, ", ")+".")
 		case !slices.Contains([]string{"strategic", "merge", "json"}, kind) || len(entry.Patch) == 0:
-			r.invalid(name, "has an entry without a patch, or with an unknown type", "Use the type strategic, merge or json.")
+			r.Invalid(name, "has an entry without a patch, or with an unknown type", "Use the type strategic, merge or json.")
 		case entry.Target == kubeletTarget && entry.Patch[0] != '{':
-			r.invalid(name, "patches the kubelet with a list of operations", "Write that patch as a map, or use kubelet_config_extra_args.")
+			r.Invalid(name, "patches the kubelet with a list of operations", "Write that patch as a map, or use kubelet_config_extra_args.")
 		default:
 			patches[entry.Target] = append(patches[entry.Target], spec.Patch{Type: kind, YAML: string(render.YAML(entry.Patch))})
 		}

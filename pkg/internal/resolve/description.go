@@ -10,6 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 // A site description is an inventory of two made-up hosts, with just the variables that decide what a bundle holds.
@@ -31,18 +32,16 @@ type Site struct {
 // Site is the zero value for an ordinary inventory.
 func (inv *Inventory) Site() (site Site, err error) {
 	r := inv.common()
-	if r.decode(siteVariable, "what `kubejet status --describe` wrote", &site); site.Format > siteFormat {
-		r.invalid(siteVariable, fmt.Sprintf("has the format %d, and this kubejet reads up to %d", site.Format, siteFormat), "Use a newer kubejet.")
+	if r.Decode(siteVariable, "what `kubejet status --describe` wrote", &site); site.Format > siteFormat {
+		r.Invalid(siteVariable, fmt.Sprintf("has the format %d, and this kubejet reads up to %d", site.Format, siteFormat), "Use a newer kubejet.")
 	}
-	return site, r.err()
+	return site, r.Err()
 }
 
 const descriptionHeading = `# What a closed site needs, written by "kubejet status --describe". It holds no address and no secret.
 # On a machine with internet: kubejet bundle create -i THIS_FILE site.tar
 # For an upgrade, add -e kube_version=VERSION, and set the same in the site's inventory.
 `
-
-var publicRegistries = strings.Fields("docker.io quay.io ghcr.io gcr.io registry.k8s.io public.ecr.aws mcr.microsoft.com nvcr.io registry.gitlab.com")
 
 // Describe writes a description, and warns of what it has to leave out.
 func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byte, warnings []*fail.Problem) {
@@ -60,23 +59,23 @@ func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byt
 		r := s.inv.etcdReader(s.view, name)
 		// A tag that only spells a version has to go on following it.
 		_, isVersion := cluster.Versions[name]
-		if r.defined(name) && (isVersion || !slices.Contains(slices.Collect(maps.Values(cluster.Versions)), strings.TrimPrefix(r.text(name), "v"))) {
-			variables[name] = r.text(name)
+		if r.Defined(name) && (isVersion || !slices.Contains(slices.Collect(maps.Values(cluster.Versions)), strings.TrimPrefix(r.Text(name), "v"))) {
+			variables[name] = r.Text(name)
 		}
 	}
 	s.describeAddons(variables)
 	first := s.common()
-	for _, name := range first.host.Names() {
-		if rule, _ := spec.Variables().Find(name); rule != nil && rule.Class == spec.Honoured && strings.Contains(name, "_checksum") && first.defined(name) {
-			variables[name] = first.value(name)
+	for _, name := range first.Host.Names() {
+		if rule, _ := spec.Variables().Find(name); rule != nil && rule.Class == spec.Honoured && strings.Contains(name, "_checksum") && first.Defined(name) {
+			variables[name] = first.Value(name)
 		}
 	}
-	if waypoints := first.list("kubejet_upgrade_versions"); len(waypoints) > 0 {
+	if waypoints := first.List("kubejet_upgrade_versions"); len(waypoints) > 0 {
 		variables["kubejet_upgrade_versions"] = waypoints
 	}
 	var public, private []string
 	for _, image := range cluster.Images.Extra {
-		if registry, _, _ := artifact.Locate(image); slices.Contains(publicRegistries, registry) {
+		if registry, _, _ := artifact.Locate(image); slices.Contains(vars.PublicRegistries, registry) {
 			public = append(public, image.String())
 		} else {
 			private = append(private, image.String())
@@ -88,8 +87,8 @@ func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byt
 	for _, file := range cluster.ExtraFiles {
 		private = append(private, file.Name)
 	}
-	if cluster.Network.Plugin == spec.CustomCNI {
-		variables["kube_network_plugin"], private = spec.OwnCNI, append(private, "the files of custom_cni")
+	if cluster.Network.SitesOwn {
+		variables["kube_network_plugin"], private = spec.OwnCNI, append(private, "the files of "+cluster.Network.Plugin)
 	}
 	if s.hasAddonsDir() {
 		warnings = append(warnings, &fail.Problem{

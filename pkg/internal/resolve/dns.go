@@ -9,72 +9,73 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 // podDNS is the part of spec.DNS that a node has to know.
 func (r *reader) podDNS() spec.DNS {
-	mode := r.choice("dns_mode", "coredns", "manual", "none")
+	mode := r.Choice("dns_mode", "coredns", "manual", "none")
 	dns := spec.DNS{
-		Domain: r.matching("dns_domain", dnsName, "cluster.local"), Managed: mode == "coredns",
-		Upstreams: r.servers("upstream_dns_servers", r.list("upstream_dns_servers")), Forward: r.flag("kubejet_dns_forward"),
+		Domain: r.Matching("dns_domain", vars.DNSName, "cluster.local"), Managed: mode == "coredns",
+		Upstreams: r.servers("upstream_dns_servers", r.List("upstream_dns_servers")), Forward: r.Flag("kubejet_dns_forward"),
 	}
 	if mode == "manual" {
-		dns.Manual = []string{r.address("manual_dns_server").String()}
-		if r.text("manual_dns_server") == "" {
-			r.invalid("dns_mode", "is manual, and manual_dns_server is not set", "Give the server's address there.")
+		dns.Manual = []string{r.Address("manual_dns_server").String()}
+		if r.Text("manual_dns_server") == "" {
+			r.Invalid("dns_mode", "is manual, and manual_dns_server is not set", "Give the server's address there.")
 		}
 	}
-	if mode != "none" && r.flag("enable_nodelocaldns") {
-		dns.Cache = &spec.DNSCache{Image: r.image("nodelocaldns"), Address: r.address("nodelocaldns_ip")}
+	if mode != "none" && r.Flag("enable_nodelocaldns") {
+		dns.Cache = &spec.DNSCache{Image: r.Image("nodelocaldns"), Address: r.Address("nodelocaldns_ip")}
 	}
 	return dns
 }
 
 // dnsServers adds the settings of what runs in the cluster.
 func (r *reader) dnsServers(dns *spec.DNS) {
-	dns.Hosts, dns.OldDomains = r.hostLines("dns_etchosts"), r.zoneNames("old_dns_domains", r.list("old_dns_domains"))
-	options := r.table("dns_upstream_forward_extra_opts")
+	dns.Hosts, dns.OldDomains = r.hostLines("dns_etchosts"), r.zoneNames("old_dns_domains", r.List("old_dns_domains"))
+	options := r.Table("dns_upstream_forward_extra_opts")
 	for _, option := range slices.Sorted(maps.Keys(options)) {
 		dns.ForwardOptions = append(dns.ForwardOptions, r.corefileLine("dns_upstream_forward_extra_opts", option+" "+options[option]))
 	}
 	if cache := dns.Cache; cache != nil {
-		cache.Placement = r.placement("nodelocaldns_ds_nodeselector", "", "nodelocaldns_cpu_requests", "nodelocaldns_memory_requests")
-		cache.Resources.Limits = r.resources("", "nodelocaldns_memory_limit")
-		cache.HealthPort, cache.MetricsPort = r.port("nodelocaldns_health_port"), r.port("nodelocaldns_prometheus_port")
-		cache.MetricsOnNodeAddress = r.flag("nodelocaldns_bind_metrics_host_ip")
+		cache.Placement = r.Placement("nodelocaldns_ds_nodeselector", "", "nodelocaldns_cpu_requests", "nodelocaldns_memory_requests")
+		cache.Resources.Limits = r.Resources("", "nodelocaldns_memory_limit")
+		cache.HealthPort, cache.MetricsPort = r.Port("nodelocaldns_health_port"), r.Port("nodelocaldns_prometheus_port")
+		cache.MetricsOnNodeAddress = r.Flag("nodelocaldns_bind_metrics_host_ip")
 		cache.Zones, cache.Plugins = r.zones("nodelocaldns_external_zones", 30), r.corefileLines("nodelocaldns_additional_configs")
 	}
 	if !dns.Managed {
 		return
 	}
 	dns.CoreDNS = r.coreDNS()
-	if r.flag("enable_dns_autoscaler") {
+	if r.Flag("enable_dns_autoscaler") {
 		dns.CoreDNS.Replicas, dns.Autoscaler = 0, &spec.DNSAutoscaler{
-			Placement: r.placement("dns_autoscaler_deployment_nodeselector", "dns_autoscaler_extra_tolerations", "dns_autoscaler_cpu_requests", "dns_autoscaler_memory_requests"),
-			Image:     r.image("dnsautoscaler"), Least: r.number("dns_min_replicas", 1, 1<<16), AtLeastTwo: r.flag("dns_prevent_single_point_failure"),
-			NodesPerReplica: r.number("dns_nodes_per_replica", 1, 1<<30), CoresPerReplica: r.number("dns_cores_per_replica", 1, 1<<30),
+			Placement: r.Placement("dns_autoscaler_deployment_nodeselector", "dns_autoscaler_extra_tolerations", "dns_autoscaler_cpu_requests", "dns_autoscaler_memory_requests"),
+			Image:     r.Image("dnsautoscaler"), Least: r.Number("dns_min_replicas", 1, 1<<16), AtLeastTwo: r.Flag("dns_prevent_single_point_failure"),
+			NodesPerReplica: r.Number("dns_nodes_per_replica", 1, 1<<30), CoresPerReplica: r.Number("dns_cores_per_replica", 1, 1<<30),
 		}
 	}
 }
 
 func (r *reader) coreDNS() spec.CoreDNS {
 	server := spec.CoreDNS{
-		Placement: r.placement("coredns_deployment_nodeselector", "dns_extra_tolerations", "dns_cpu_requests", "dns_memory_requests"),
-		Replicas:  r.number("coredns_replicas", 1, 1<<16), Zones: r.zones("coredns_external_zones", 5),
+		Placement: r.Placement("coredns_deployment_nodeselector", "dns_extra_tolerations", "dns_cpu_requests", "dns_memory_requests"),
+		Replicas:  r.Number("coredns_replicas", 1, 1<<16), Zones: r.zones("coredns_external_zones", 5),
 		Plugins:    slices.Concat(r.corefileLines("coredns_additional_configs"), r.corefileLines("coredns_rewrite_block")),
 		CacheBlock: r.corefileLines("coredns_default_zone_cache_block"), ErrorOptions: r.corefileLines("coredns_additional_error_config"),
-		ExtraDomains:   r.zoneNames("coredns_kubernetes_extra_domains", r.list("coredns_kubernetes_extra_domains")),
-		ReverseLookups: r.flag("enable_coredns_reverse_dns_lookups"),
+		ExtraDomains:   r.zoneNames("coredns_kubernetes_extra_domains", r.List("coredns_kubernetes_extra_domains")),
+		ReverseLookups: r.Flag("enable_coredns_reverse_dns_lookups"),
 	}
-	server.Resources.Limits = r.resources("dns_cpu_limit", "dns_memory_limit")
-	for _, option := range r.list("coredns_kubernetes_extra_opts") {
+	server.Resources.Limits = r.Resources("dns_cpu_limit", "dns_memory_limit")
+	for _, option := range r.List("coredns_kubernetes_extra_opts") {
 		server.KubernetesOptions = append(server.KubernetesOptions, r.corefileLine("coredns_kubernetes_extra_opts", option))
 	}
-	if r.flag("enable_coredns_k8s_endpoint_pod_names") {
+	if r.Flag("enable_coredns_k8s_endpoint_pod_names") {
 		server.KubernetesOptions = append(server.KubernetesOptions, "endpoint_pod_names")
 	}
-	if r.flag("enable_coredns_k8s_external") {
-		server.Plugins = append(server.Plugins, "k8s_external "+r.matching("coredns_k8s_external_zone", zoneName, "example.local"))
+	if r.Flag("enable_coredns_k8s_external") {
+		server.Plugins = append(server.Plugins, "k8s_external "+r.Matching("coredns_k8s_external_zone", zoneName, "example.local"))
 	}
 	return server
 }
@@ -83,7 +84,7 @@ func (r *reader) servers(name string, servers []string) []string {
 	for _, server := range servers {
 		_, plainErr := netip.ParseAddr(server)
 		if _, err := netip.ParseAddrPort(server); err != nil && plainErr != nil || strings.Contains(server, "%") {
-			r.invalid(name, fmt.Sprintf("lists %q, which is no address", server), "Write each like 192.0.2.53.")
+			r.Invalid(name, fmt.Sprintf("lists %q, which is no address", server), "Write each like 192.0.2.53.")
 		}
 	}
 	return servers
@@ -96,7 +97,7 @@ func (r *reader) zoneNames(name string, written []string) []string {
 	names := strings.Fields(strings.Join(written, " "))
 	for _, zone := range names {
 		if !zoneName.MatchString(zone) {
-			r.invalid(name, fmt.Sprintf("names %q, which is no domain", zone), "Write each like example.org.")
+			r.Invalid(name, fmt.Sprintf("names %q, which is no domain", zone), "Write each like example.org.")
 		}
 	}
 	return names
@@ -104,14 +105,14 @@ func (r *reader) zoneNames(name string, written []string) []string {
 
 func (r *reader) zones(name string, cacheSeconds int) (zones []spec.Zone) {
 	var entries []struct {
-		Zones, Nameservers, Rewrite texts
-		Cache                       *number
+		Zones, Nameservers, Rewrite vars.Texts
+		Cache                       *vars.Number
 	}
-	r.decode(name, "a list of zones, nameservers and cache", &entries)
+	r.Decode(name, "a list of zones, nameservers and cache", &entries)
 	for _, entry := range entries {
 		zone := spec.Zone{Names: r.zoneNames(name, entry.Zones), Servers: r.servers(name, entry.Nameservers), CacheSeconds: cacheSeconds}
 		if len(zone.Names) == 0 || len(zone.Servers) == 0 {
-			r.invalid(name, "has an entry without zones or without nameservers", "Give each entry both.")
+			r.Invalid(name, "has an entry without zones or without nameservers", "Give each entry both.")
 		}
 		if entry.Cache != nil {
 			zone.CacheSeconds = int(*entry.Cache)
@@ -125,14 +126,14 @@ func (r *reader) zones(name string, cacheSeconds int) (zones []spec.Zone) {
 }
 
 func (r *reader) hostLines(name string) (lines []string) {
-	for _, line := range r.lines(name) {
+	for _, line := range r.Lines(name) {
 		line, _, _ = strings.Cut(line, "#")
 		words := strings.Fields(line)
 		if len(words) == 0 {
 			continue
 		}
 		if address, err := netip.ParseAddr(words[0]); err != nil || address.Zone() != "" || len(words) < 2 {
-			r.invalid(name, fmt.Sprintf("has the line %q", line), "Write each as in /etc/hosts: an address, then its names.")
+			r.Invalid(name, fmt.Sprintf("has the line %q", line), "Write each as in /etc/hosts: an address, then its names.")
 		}
 		lines = append(lines, words[0]+" "+strings.Join(r.zoneNames(name, words[1:]), " "))
 	}
@@ -141,14 +142,14 @@ func (r *reader) hostLines(name string) (lines []string) {
 
 // corefileLines is a variable that holds CoreDNS's own syntax. An unclosed block would swallow the rest of the file.
 func (r *reader) corefileLines(name string) []string {
-	lines := r.lines(name)
+	lines := r.Lines(name)
 	r.corefileLine(name, strings.Join(lines, " "))
 	return lines
 }
 
 func (r *reader) corefileLine(name, line string) string {
 	if strings.Count(line, "{") != strings.Count(line, "}") {
-		r.invalid(name, "has a { or a } without its partner", "Close each block that it opens.")
+		r.Invalid(name, "has a { or a } without its partner", "Close each block that it opens.")
 	}
-	return r.oneLine(name, strings.Join(strings.Fields(line), " "))
+	return r.OneLine(name, strings.Join(strings.Fields(line), " "))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/inventory"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 // findEtcd notes the hosts that run a member if etcd is a service of the host. As in kubespray, they may be no nodes.
@@ -19,7 +20,7 @@ func (inv *Inventory) findEtcd() {
 	}
 	const kind = "etcd_deployment_type"
 	r := inv.etcdReader(inv.source.Host, kind)
-	inv.hostEtcd = r.text(kind) == "host" && !r.flag("etcd_kubeadm_enabled")
+	inv.hostEtcd = r.Text(kind) == "host" && !r.Flag("etcd_kubeadm_enabled")
 	for _, host := range inv.source.Group(Etcd) {
 		switch name := host.Name(); {
 		case inv.Has(name):
@@ -40,7 +41,7 @@ func (inv *Inventory) workersOnly() []string {
 // etcdReader reads a variable of the whole cluster. One of etcd's may be set for its group alone.
 func (inv *Inventory) etcdReader(view func(name string) *inventory.Host, variable string) *reader {
 	if members := inv.source.Group(Etcd); len(members) > 0 && strings.HasPrefix(variable, "etcd_") {
-		if r := inv.reader(view(members[0].Name())); r.defined(variable) {
+		if r := inv.reader(view(members[0].Name())); r.Defined(variable) {
 			return r
 		}
 	}
@@ -60,7 +61,7 @@ func (inv *Inventory) EtcdHosts(onHost bool) []string {
 
 // etcdVersion is as the inventory writes it.
 func (s *Resolver) etcdVersion() string {
-	return s.inv.etcdReader(s.view, "etcd_version").text("etcd_version")
+	return s.inv.etcdReader(s.view, "etcd_version").Text("etcd_version")
 }
 
 func (s *Resolver) etcd(r *reader, cluster *spec.Cluster) spec.EtcdCluster {
@@ -105,35 +106,35 @@ func (s *Resolver) addEtcd(r *reader, node *spec.Node) {
 		return
 	}
 	// A dedicated host does not see the kube_version that the default hangs on.
-	versioned := s.inv.reader(r.host.WithFacts(map[string]any{"etcd_version": s.etcdVersion()}))
-	node.Programs.Etcd = versioned.artifact(file{spec.Etcd, "etcd_version", "etcd_download_url", "etcd_binary_checksum", "etcd_binary_checksums"}, r.text("image_arch"))
-	r.problems = append(r.problems, versioned.problems...)
+	versioned := s.inv.reader(r.Host.WithFacts(map[string]any{"etcd_version": s.etcdVersion()}))
+	node.Programs.Etcd = versioned.Artifact(vars.File{Name: spec.Etcd, Version: "etcd_version", URL: "etcd_download_url", Checksum: "etcd_binary_checksum", Table: "etcd_binary_checksums"}, r.Text("image_arch"))
+	r.Problems = append(r.Problems, versioned.Problems...)
 	if node.Etcd {
 		node.EtcdFlags = r.etcdFlags()
 	}
 }
 
 func (r *reader) backups() *spec.BackupSchedule {
-	calendar := r.text("kubejet_etcd_backup_schedule")
+	calendar := r.Text("kubejet_etcd_backup_schedule")
 	if calendar == "" {
 		return nil
 	}
-	return &spec.BackupSchedule{Calendar: calendar, Dir: r.path("kubejet_etcd_backup_dir"), Keep: r.number("kubejet_etcd_backup_keep", 1, 10000)}
+	return &spec.BackupSchedule{Calendar: calendar, Dir: r.Path("kubejet_etcd_backup_dir"), Keep: r.Number("kubejet_etcd_backup_keep", 1, 10000)}
 }
 
 // memberFlags make an etcd member what it is.
 var memberFlags = regexp.MustCompile(`^(name|data-dir|wal-dir|force-new-cluster|initial-(cluster|advertise).*|(listen|advertise)-(client|peer)-urls)$`)
 
 func (r *reader) etcdFlags() map[string]string {
-	flags := r.flags(spec.Etcd)
-	for name, value := range r.table("etcd_extra_vars") {
+	flags := r.Flags(spec.Etcd)
+	for name, value := range r.Table("etcd_extra_vars") {
 		flag := strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, "ETCD_")), "_", "-")
 		if flags[flag] = value; memberFlags.MatchString(flag) {
-			r.invalid("etcd_extra_vars", "sets "+name+", with which etcd could start empty or as another cluster", "Remove it. etcd_data_dir and ip say where etcd is.")
+			r.Invalid("etcd_extra_vars", "sets "+name+", with which etcd could start empty or as another cluster", "Remove it. etcd_data_dir and ip say where etcd is.")
 		}
 	}
 	r.addEtcdTimings(flags)
-	urls := strings.Join(r.list("etcd_listen_metrics_urls"), ",")
+	urls := strings.Join(r.List("etcd_listen_metrics_urls"), ",")
 	if urls = cmp.Or(flags["listen-metrics-urls"], urls); urls == "" {
 		return flags
 	}

@@ -15,24 +15,23 @@ import (
 func (r *reader) exposed(network spec.Network) (exposed spec.Exposed) {
 	const name = "kubejet_external_ranges"
 	var addresses netipx.IPSetBuilder
-	for _, written := range r.list(name) {
+	for _, written := range r.List(name) {
 		if span := parseRange(written); span.IsValid() {
 			addresses.AddRange(span)
 		} else {
-			r.invalid(name, fmt.Sprintf("lists %q", written), "Write each like 192.0.2.10, 192.0.2.0/28 or 192.0.2.10-192.0.2.19.")
+			r.Invalid(name, fmt.Sprintf("lists %q", written), "Write each like 192.0.2.10, 192.0.2.0/28 or 192.0.2.10-192.0.2.19.")
 		}
 	}
 	// A fault in these is the add-on's or the network's to report, and does not keep a node from joining.
-	quiet, routing := r.inv.reader(r.host), network.Calico.Routing
-	others := slices.Concat(routing.ClusterIPs, routing.ExternalIPs, routing.BalancerIPs)
-	if quiet.flag("metallb_enabled") {
+	quiet, others := r.Quiet(), slices.Clone(network.Advertised)
+	if quiet.Flag("metallb_enabled") {
 		var config metalLBConfig
-		quiet.decode("metallb_config", "a map", &config)
+		quiet.Decode("metallb_config", "a map", &config)
 		for _, pool := range config.Pools {
 			others = append(others, pool.Ranges...)
 		}
-		if quiet.flag("metallb_speaker_enabled") {
-			exposed.SpeakerPort = quiet.port("metallb_memberlist_port")
+		if quiet.Flag("metallb_speaker_enabled") {
+			exposed.SpeakerPort = quiet.Port("metallb_memberlist_port")
 		}
 	}
 	for _, written := range others {

@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 const (
@@ -85,7 +86,7 @@ func expectOne(t *testing.T, problems []*fail.Problem, id, where string, words .
 	}
 	for _, word := range words {
 		if !strings.Contains(p.Error(), word) {
-			t.Errorf("%q is missing from: %v", word, p)
+			t.Errorf("%q is missing from: %v", vars.Word, p)
 		}
 	}
 }

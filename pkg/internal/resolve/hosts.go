@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/lists"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // This file chooses hosts by their roles.
@@ -30,7 +29,7 @@ func (inv *Inventory) IncludesCore(names []string) bool {
 // Affected are the hosts that a change to the named ones affects.
 // Every worker's proxy lists the control planes, and with some networks every host has routes to every other.
 func (inv *Inventory) Affected(names []string) []string {
-	if inv.Plugin() == spec.Bridge || inv.IncludesCore(names) {
+	if inv.common().network().HostRoutes || inv.IncludesCore(names) {
 		return inv.Names()
 	}
 	return names

@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"github.com/google/shlex"
+
+	"github.com/kubejet/kubejet/pkg/internal/vars"
+
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
@@ -21,32 +24,32 @@ import (
 
 func (r *reader) kubelet() spec.Kubelet {
 	kubelet := spec.Kubelet{
-		FailSwapOn: r.flag("kubelet_fail_swap_on"), AllowCgroupV1: !r.flag("kubelet_fail_cgroup_v1"), ResolvConf: r.text("kube_resolv_conf"),
-		SignedByCluster: r.flag("kubelet_rotate_server_certificates"),
+		FailSwapOn: r.Flag("kubelet_fail_swap_on"), AllowCgroupV1: !r.Flag("kubelet_fail_cgroup_v1"), ResolvConf: r.Text("kube_resolv_conf"),
+		SignedByCluster: r.Flag("kubelet_rotate_server_certificates"),
 	}
-	if r.text("kube_log_level") != "" {
-		kubelet.Flags = []string{"--v=" + strconv.Itoa(r.number("kube_log_level", 0, 10))}
+	if r.Text("kube_log_level") != "" {
+		kubelet.Flags = []string{"--v=" + strconv.Itoa(r.Number("kube_log_level", 0, 10))}
 	}
 	flagVariables, configVariables := []string{"kubelet_custom_flags"}, []string{"kubelet_config_extra_args"}
 	// Up to kubespray 2.26 workers had a second pair.
-	if r.inv.workers[r.host.Name()] {
+	if r.inv.workers[r.Host.Name()] {
 		flagVariables, configVariables = append(flagVariables, "kubelet_node_custom_flags"), append(configVariables, "kubelet_node_config_extra_args")
 	}
 	for _, name := range flagVariables {
-		for _, flags := range r.list(name) {
+		for _, flags := range r.List(name) {
 			words, err := shlex.Split(flags)
 			if err != nil {
-				r.invalid(name, "has a quote that is not closed", "Write each flag like --name=value.")
+				r.Invalid(name, "has a quote that is not closed", "Write each flag like --name=value.")
 			}
 			kubelet.Flags = append(kubelet.Flags, words...)
 		}
 	}
-	if r.flag("kube_reserved") {
-		kubelet.Slice = r.matching("kube_reserved_cgroups_for_service_slice", sliceName, "kube.slice")
+	if r.Flag("kube_reserved") {
+		kubelet.Slice = r.Matching("kube_reserved_cgroups_for_service_slice", sliceName, "kube.slice")
 	}
 	kubelet.Settings = append(r.kubeletSettings(), r.reservations()...)
 	for _, name := range configVariables {
-		kubelet.Settings = append(kubelet.Settings, r.kubeletOverlay(name, r.object(name)))
+		kubelet.Settings = append(kubelet.Settings, r.kubeletOverlay(name, r.Object(name)))
 	}
 	for _, patch := range r.kubeletPatches() {
 		overlay, _ := yaml.YAMLToJSON([]byte(patch.YAML)) // it was JSON a moment ago
@@ -60,46 +63,46 @@ var sliceName = regexp.MustCompile(`^\w+\.slice$`)
 // kubeletSettings are the variables that have a default of ours or bear on each other. The plain ones are in passed.yaml.
 func (r *reader) kubeletSettings() spec.Settings {
 	settings := spec.Settings{
-		field(r, "kubelet_max_pods", "maxPods", r.between(1, 1<<16)),
-		field(r, "kubelet_fail_swap_on", "failSwapOn", r.flag),
-		field(r, "kubelet_logfiles_max_nr", "containerLogMaxFiles", r.between(2, 1<<16)),
-		field(r, "kubelet_logfiles_max_size", "containerLogMaxSize", r.quantity),
-		field(r, "kube_resolv_conf", "resolvConf", r.text),
-		r.gateSetting("kubelet_feature_gates"),
-		explicit(fields[kubeletv1.KubeletConfiguration](r, "kubelet")),
+		vars.Field(r.Reader, "kubelet_max_pods", "maxPods", r.Between(1, 1<<16)),
+		vars.Field(r.Reader, "kubelet_fail_swap_on", "failSwapOn", r.Flag),
+		vars.Field(r.Reader, "kubelet_logfiles_max_nr", "containerLogMaxFiles", r.Between(2, 1<<16)),
+		vars.Field(r.Reader, "kubelet_logfiles_max_size", "containerLogMaxSize", r.Quantity),
+		vars.Field(r.Reader, "kube_resolv_conf", "resolvConf", r.Text),
+		r.GateSetting("kubelet_feature_gates"),
+		vars.Explicit(vars.Fields[kubeletv1.KubeletConfiguration](r.Reader, "kubelet")),
 	}
-	if r.version("kube_version").AtLeast(1, 35) {
-		settings = append(settings, r.switchSetting("kubelet_fail_cgroup_v1", "failCgroupV1", true))
+	if r.Version("kube_version").AtLeast(1, 35) {
+		settings = append(settings, r.SwitchSetting("kubelet_fail_cgroup_v1", "failCgroupV1", true))
 	}
-	if !r.flag("kubelet_fail_swap_on") {
-		settings = append(settings, explicit(fields[kubeletv1.KubeletConfiguration](r, "kubelet-with-swap")))
+	if !r.Flag("kubelet_fail_swap_on") {
+		settings = append(settings, vars.Explicit(vars.Fields[kubeletv1.KubeletConfiguration](r.Reader, "kubelet-with-swap")))
 	}
 	// The kubelet refuses a share for critical pods with no whole, which kubespray's default gives.
-	if r.text("kubelet_shutdown_grace_period") == "" && r.text("kubelet_shutdown_grace_period_critical_pods") != "" {
-		settings = append(settings, explicit(nested("shutdownGracePeriod", "60s")))
+	if r.Text("kubelet_shutdown_grace_period") == "" && r.Text("kubelet_shutdown_grace_period_critical_pods") != "" {
+		settings = append(settings, vars.Explicit(vars.Nested("shutdownGracePeriod", "60s")))
 	}
 	// kubeadm's config queues the pulls, and the kubelet then refuses several at once. Where the field is unset, it works this out by itself.
-	if r.number("kubelet_max_parallel_image_pulls", 1, 1<<16) > 1 {
-		settings = append(settings, spec.Setting{Fields: nested("serializeImagePulls", false)})
+	if r.Number("kubelet_max_parallel_image_pulls", 1, 1<<16) > 1 {
+		settings = append(settings, spec.Setting{Fields: vars.Nested("serializeImagePulls", false)})
 	}
 	return settings
 }
 
 // reservations are what the kubelet keeps from pods.
 func (r *reader) reservations() spec.Settings {
-	amounts, cgroups := spec.Settings{field(r, "eviction_hard", "evictionHard", r.table)}, spec.Settings{}
+	amounts, cgroups := spec.Settings{vars.Field(r.Reader, "eviction_hard", "evictionHard", r.Table)}, spec.Settings{}
 	for _, owner := range []string{"kube", "system"} {
 		for _, resource := range []string{"cpu", "memory", "ephemeral-storage", "pid"} {
 			variable := owner + "_" + strings.ReplaceAll(resource, "-", "_") + "_reserved"
-			amounts = append(amounts, field(r, variable, owner+"Reserved."+resource, r.quantity))
+			amounts = append(amounts, vars.Field(r.Reader, variable, owner+"Reserved."+resource, r.Quantity))
 		}
-		if r.flag(owner + "_reserved") {
-			cgroups = append(cgroups, explicit(nested(owner+"ReservedCgroup", r.path(owner+"_reserved_cgroups"))))
+		if r.Flag(owner + "_reserved") {
+			cgroups = append(cgroups, vars.Explicit(vars.Nested(owner+"ReservedCgroup", r.Path(owner+"_reserved_cgroups"))))
 		}
 	}
 	// Kubespray has had other variables for control planes, so these say nothing about a file that it wrote there.
 	for i := range amounts {
-		amounts[i].Explicit = amounts[i].Explicit && !r.inv.planes[r.host.Name()]
+		amounts[i].Explicit = amounts[i].Explicit && !r.inv.planes[r.Host.Name()]
 	}
 	return append(amounts, cgroups...)
 }
@@ -108,16 +111,16 @@ func (r *reader) reservations() spec.Settings {
 func (r *reader) kubeletOverlay(name string, overlay json.RawMessage) spec.Setting {
 	if err := yaml.UnmarshalStrict(overlay, &kubeletv1.KubeletConfiguration{}); err != nil {
 		_, why, _ := strings.Cut(err.Error(), "json: ")
-		r.invalid(name, "does not fit the kubelet's configuration: "+cmp.Or(why, err.Error()), "Use the field names and types of KubeletConfiguration.")
+		r.Invalid(name, "does not fit the kubelet's configuration: "+cmp.Or(why, err.Error()), "Use the field names and types of KubeletConfiguration.")
 		return spec.Setting{}
 	}
 	// This drops its null values, which would take away kubejet's defaults.
-	return explicit(render.Overlay([]byte("{}"), overlay))
+	return vars.Explicit(render.Overlay([]byte("{}"), overlay))
 }
 
 // kubeletPatches have no effect in kubespray's layout, whose kubelet does not read what kubeadm writes.
 func (r *reader) kubeletPatches() []spec.Patch {
-	if !r.manages(facts.UnsetSettings) {
+	if !r.Manages(facts.UnsetSettings) {
 		return nil
 	}
 	return r.patches()[kubeletTarget]
@@ -134,7 +137,7 @@ func (r *reader) addKubeletSysctls(node *spec.Node) {
 	var config struct{ ProtectKernelDefaults bool }
 	_ = json.Unmarshal(configfile.All(node.Kubelet.Settings), &config) // it has been checked against the kubelet's own type
 	// An older cluster has them only where its inventory has the variable.
-	if !config.ProtectKernelDefaults || r.revision() < 1 && !r.flag("kubelet_protect_kernel_defaults") {
+	if !config.ProtectKernelDefaults || r.revision() < 1 && !r.Flag("kubelet_protect_kernel_defaults") {
 		return
 	}
 	machine := *node.Machine
@@ -143,7 +146,7 @@ func (r *reader) addKubeletSysctls(node *spec.Node) {
 	node.Machine = &machine
 	for key, value := range r.sysctls() {
 		if needed, insists := kubeletSysctls[key]; insists && value != needed {
-			r.invalid("additional_sysctl", fmt.Sprintf("sets %s to %s, and the kubelet does not start unless it is %s", key, value, needed),
+			r.Invalid("additional_sysctl", fmt.Sprintf("sets %s to %s, and the kubelet does not start unless it is %s", key, value, needed),
 				"Remove that entry. With kubelet_protect_kernel_defaults: false the kubelet starts, and overwrites the value.")
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 const bastionName = "bastion"
@@ -19,8 +20,8 @@ func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	r := inv.reader(inv.source.Host(name).WithFacts(assumedFacts()))
 	machine := &spec.Machine{
 		Name: name, ControlPlane: inv.planes[name], Worker: inv.workers[name], Etcd: inv.etcd[name], Login: r.login(),
-		BinDir: r.path("bin_dir"), ProxyDir: r.path("nginx_config_dir"), APIPort: r.port("kube_apiserver_port"), EtcdDir: r.path("etcd_data_dir"),
-		StorageDir: r.path("containerd_storage_dir"),
+		BinDir: r.Path("bin_dir"), ProxyDir: r.Path("nginx_config_dir"), APIPort: r.Port("kube_apiserver_port"), EtcdDir: r.Path("etcd_data_dir"),
+		StorageDir: r.Path("containerd_storage_dir"),
 		Sysctls: map[string]string{
 			"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1", "net.bridge.bridge-nf-call-ip6tables": "1",
 		},
@@ -29,19 +30,19 @@ func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	if machine.APIEndpoint = api.Endpoint(); machine.ControlPlane {
 		machine.APIEndpoint = api.Loopback()
 	}
-	if r.text("loadbalancer_apiserver_type") == spec.HAProxy {
-		machine.ProxyDir = r.path("haproxy_config_dir")
+	if r.Text("loadbalancer_apiserver_type") == spec.HAProxy {
+		machine.ProxyDir = r.Path("haproxy_config_dir")
 	}
-	if r.flag("ipv6_stack") {
+	if r.Flag("ipv6_stack") {
 		machine.Sysctls["net.ipv6.conf.all.forwarding"] = "1"
 	}
 	maps.Copy(machine.Sysctls, r.sysctls())
 	if bastion := inv.source.Host(bastionName); bastion != nil && name != bastionName {
 		through := inv.reader(bastion)
 		machine.Login.Bastion = new(through.login())
-		r.problems = append(r.problems, through.problems...)
+		r.Problems = append(r.Problems, through.Problems...)
 	}
-	return machine, r.err()
+	return machine, r.Err()
 }
 
 // Sysctl is the value that additional_sysctl gives a host, or "".
@@ -69,33 +70,33 @@ func (inv *Inventory) UnlistedMachine(former spec.Machine, address string) (*spe
 func (r *reader) login() spec.Login {
 	flags := r.inv.options
 	login := spec.Login{
-		Name:           r.host.Name(),
-		Address:        cmp.Or(r.text(r.first("ansible_ssh_host", "ansible_host")), r.host.Name()),
-		Port:           r.port(r.first("ansible_ssh_port", "ansible_port")),
-		User:           cmp.Or(r.text(r.first("ansible_ssh_user", "ansible_user")), flags.User),
-		KeyFile:        cmp.Or(r.text(r.first("ansible_ssh_private_key_file", "ansible_private_key_file")), flags.KeyFile),
-		Password:       cmp.Or(r.secret(r.first("ansible_ssh_password", "ansible_ssh_pass", "ansible_password")), flags.Password),
-		BecomePassword: cmp.Or(r.secret(r.first("ansible_sudo_pass", "ansible_become_pass", "ansible_become_password")), flags.BecomePassword),
-		SSHArgs:        strings.TrimSpace(r.words("ansible_ssh_common_args") + " " + r.words("ansible_ssh_extra_args")),
+		Name:           r.Host.Name(),
+		Address:        cmp.Or(r.Text(r.First("ansible_ssh_host", "ansible_host")), r.Host.Name()),
+		Port:           r.Port(r.First("ansible_ssh_port", "ansible_port")),
+		User:           cmp.Or(r.Text(r.First("ansible_ssh_user", "ansible_user")), flags.User),
+		KeyFile:        cmp.Or(r.Text(r.First("ansible_ssh_private_key_file", "ansible_private_key_file")), flags.KeyFile),
+		Password:       cmp.Or(r.Secret(r.First("ansible_ssh_password", "ansible_ssh_pass", "ansible_password")), flags.Password),
+		BecomePassword: cmp.Or(r.Secret(r.First("ansible_sudo_pass", "ansible_become_pass", "ansible_become_password")), flags.BecomePassword),
+		SSHArgs:        strings.TrimSpace(r.Words("ansible_ssh_common_args") + " " + r.Words("ansible_ssh_extra_args")),
 	}
-	switch connection := r.text("ansible_connection"); strings.TrimPrefix(connection, "ansible.builtin.") {
+	switch connection := r.Text("ansible_connection"); strings.TrimPrefix(connection, "ansible.builtin.") {
 	case "local":
 		login.Local = true
 	case "", "ssh", "smart", "paramiko", "paramiko_ssh":
 	default:
-		r.invalid("ansible_connection", fmt.Sprintf("is %q", connection), "Use ssh or local.")
+		r.Invalid("ansible_connection", fmt.Sprintf("is %q", connection), "Use ssh or local.")
 	}
 	return login
 }
 
 func (r *reader) sysctls() map[string]string {
 	const name = "additional_sysctl"
-	var entries []struct{ Name, Value text }
-	r.decode(name, "a list of name and value", &entries)
+	var entries []struct{ Name, Value vars.Text }
+	r.Decode(name, "a list of name and value", &entries)
 	sysctls := map[string]string{}
 	for _, entry := range entries {
 		if !sysctlName.MatchString(string(entry.Name)) {
-			r.invalid(name, fmt.Sprintf("names %q, which is no sysctl", entry.Name), "Write the name like vm.max_map_count.")
+			r.Invalid(name, fmt.Sprintf("names %q, which is no sysctl", entry.Name), "Write the name like vm.max_map_count.")
 			continue
 		}
 		sysctls[string(entry.Name)] = strings.Join(strings.Fields(string(entry.Value)), " ")

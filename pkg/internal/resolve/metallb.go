@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubejet/kubejet/pkg/internal/vars"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/render"
@@ -15,64 +17,64 @@ import (
 // metalLBConfig is kubespray's metallb_config.
 type metalLBConfig struct {
 	Controller, Speaker struct {
-		NodeSelector map[string]text
+		NodeSelector map[string]vars.Text
 		Tolerations  []corev1.Toleration
 	}
 	Pools map[string]struct {
-		Ranges     texts `json:"ip_range"`
-		AutoAssign *flag `json:"auto_assign"`
-		AvoidBuggy flag  `json:"avoid_buggy_ips"`
+		Ranges     vars.Texts `json:"ip_range"`
+		AutoAssign *vars.Flag `json:"auto_assign"`
+		AvoidBuggy vars.Flag  `json:"avoid_buggy_ips"`
 	} `json:"address_pools"`
-	Layer2 texts
+	Layer2 vars.Texts
 	Layer3 struct {
 		Defaults    metalLBPeer
-		Communities map[string]text
+		Communities map[string]vars.Text
 		Peers       map[string]metalLBPeer `json:"metallb_peers"`
 	}
 }
 
 type metalLBPeer struct {
-	Address     text   `json:"peer_address"`
-	ASN         number `json:"peer_asn"`
-	OwnASN      number `json:"my_asn"`
-	Port        number `json:"peer_port"`
-	HoldTime    text   `json:"hold_time"`
-	RouterID    text   `json:"router_id"`
-	Pools       texts  `json:"address_pool"`
-	Aggregation number `json:"aggregation_length"`
-	LocalPref   number
-	Communities texts
-	Password    text
-	Multihop    flag
+	Address     vars.Text   `json:"peer_address"`
+	ASN         vars.Number `json:"peer_asn"`
+	OwnASN      vars.Number `json:"my_asn"`
+	Port        vars.Number `json:"peer_port"`
+	HoldTime    vars.Text   `json:"hold_time"`
+	RouterID    vars.Text   `json:"router_id"`
+	Pools       vars.Texts  `json:"address_pool"`
+	Aggregation vars.Number `json:"aggregation_length"`
+	LocalPref   vars.Number
+	Communities vars.Texts
+	Password    vars.Text
+	Multihop    vars.Flag
 }
 
 // metalLB is two releases, since the pools need the first one's webhook.
 func (r *reader) metalLB() []spec.Addon {
 	version, chart := r.releasedChart("metallb", "metallb_version", "metallb/metallb", "metallb-chart-")
 	var config metalLBConfig
-	r.decode("metallb_config", "a map of address_pools, layer2 and layer3", &config)
-	part := func(role string, selector map[string]text, tolerations []corev1.Toleration) tree {
-		nodes := r.table(role + "_nodeselector")
+	r.Decode("metallb_config", "a map of address_pools, layer2 and layer3", &config)
+	part := func(role string, selector map[string]vars.Text, tolerations []corev1.Toleration) tree {
+		nodes := r.Table(role + "_nodeselector")
 		for key, value := range selector {
 			nodes[key] = string(value)
 		}
 		return tree{
-			"image": tree{"repository": r.text(role + "_image_repo"), "tag": r.text("metallb_image_tag")}, "logLevel": r.text("metallb_log_level"),
-			"nodeSelector": nodes, "tolerations": append(r.tolerations(role+"_tolerations"), tolerations...),
+			"image": tree{"repository": r.Text(role + "_image_repo"), "tag": r.Text("metallb_image_tag")}, "logLevel": r.Text("metallb_log_level"),
+			"nodeSelector": nodes, "tolerations": append(r.Tolerations(role+"_tolerations"), tolerations...),
 		}
 	}
 	// Kubespray runs MetalLB's own BGP, not FRR.
 	speaker := part("metallb_speaker", config.Speaker.NodeSelector, config.Speaker.Tolerations)
-	maps.Copy(speaker, tree{"enabled": r.flag("metallb_speaker_enabled"), "frr": tree{"enabled": false}, "memberlist": tree{"mlBindPort": r.port("metallb_memberlist_port")}})
-	namespace := r.matching("metallb_namespace", label, "metallb-system")
+	maps.Copy(speaker, tree{"enabled": r.Flag("metallb_speaker_enabled"), "frr": tree{"enabled": false}, "memberlist": tree{"mlBindPort": r.Port("metallb_memberlist_port")}})
+	namespace := r.Matching("metallb_namespace", label, "metallb-system")
 	program := builtin(namespace, "metallb", "controller", version, chart, tree{
 		"controller": part("metallb_controller", config.Controller.NodeSelector, config.Controller.Tolerations), "speaker": speaker, "frrk8s": tree{"enabled": false},
-		"loadBalancerClass": r.text("metallb_loadbalancer_class"), "prometheus": tree{"metricsPort": r.port("metallb_port")},
+		"loadBalancerClass": r.Text("metallb_loadbalancer_class"), "prometheus": tree{"metricsPort": r.Port("metallb_port")},
 	})
 	// The speaker uses the host's network and raw sockets.
 	program.Builtin.Privileged = true
-	if r.text("kube_proxy_mode") == spec.IPVS && !r.flag("kube_proxy_strict_arp") && len(config.Layer2) > 0 {
-		r.invalid("kube_proxy_strict_arp", "is false, and MetalLB's layer2 does not work so with kube_proxy_mode ipvs", "Set it to true.")
+	if r.Text("kube_proxy_mode") == spec.IPVS && !r.Flag("kube_proxy_strict_arp") && len(config.Layer2) > 0 {
+		r.Invalid("kube_proxy_strict_arp", "is false, and MetalLB's layer2 does not work so with kube_proxy_mode ipvs", "Set it to true.")
 	}
 	objects := r.metalLBObjects(config)
 	if len(objects) == 0 {
@@ -88,10 +90,10 @@ func (r *reader) metalLBObjects(config metalLBConfig) (objects []any) {
 	add := func(version, kind, name string, settings tree) {
 		objects = append(objects, tree{"apiVersion": "metallb.io/" + version, "kind": kind, "metadata": tree{"name": name}, "spec": withoutUnset(settings)})
 	}
-	known := func(pools texts) texts {
+	known := func(pools vars.Texts) vars.Texts {
 		for _, pool := range pools {
 			if _, has := config.Pools[pool]; !has {
-				r.invalid("metallb_config", "names the pool "+pool+", which is not among its address_pools", "Add it there, or correct the name.")
+				r.Invalid("metallb_config", "names the pool "+pool+", which is not among its address_pools", "Add it there, or correct the name.")
 			}
 		}
 		return pools
@@ -123,7 +125,7 @@ func (r *reader) metalLBObjects(config metalLBConfig) (objects []any) {
 			add("v1beta1", "BGPAdvertisement", name+"-local", tree{"ipAddressPools": peer.Pools, "communities": []string{"no-advertise"}, "localPref": cmp.Or(peer.LocalPref, 100)})
 		}
 		add("v1beta1", "BGPAdvertisement", name+"-external", outward)
-		r.inv.hide(string(peer.Password))
+		r.Hide(string(peer.Password))
 		add("v1beta2", "BGPPeer", name, tree{
 			"myASN": peer.OwnASN, "peerASN": peer.ASN, "peerAddress": peer.Address, "peerPort": cmp.Or(peer.Port, routed.Defaults.Port, 179),
 			"holdTime": cmp.Or(peer.HoldTime, routed.Defaults.HoldTime), "password": peer.Password, "routerID": peer.RouterID, "ebgpMultiHop": peer.Multihop,

@@ -1,14 +1,12 @@
 package resolve
 
 import (
-	"cmp"
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"
 	"maps"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,32 +14,33 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 const mirrorsVariable = "kubejet_mirrors"
 
 // addMirrors gives each host of kubejet_mirrors its CA, client certificate and login, for images and files alike.
 func (r *reader) addMirrors(runtime *spec.Runtime) {
-	var entries []map[string]text
-	r.decode(mirrorsVariable, "a list of host, ca, client_cert, client_key, username and password", &entries)
+	var entries []map[string]vars.Text
+	r.Decode(mirrorsVariable, "a list of host, ca, client_cert, client_key, username and password", &entries)
 	for _, entry := range entries {
 		for _, key := range slices.Sorted(maps.Keys(entry)) {
 			if !slices.Contains(strings.Fields("host ca client_cert client_key username password"), key) {
-				r.invalid(mirrorsVariable, "has the key "+key, "Use host, ca, client_cert, client_key, username and password.")
+				r.Invalid(mirrorsVariable, "has the key "+key, "Use host, ca, client_cert, client_key, username and password.")
 			}
 		}
-		r.inv.hide(string(entry["password"]))
+		r.Hide(string(entry["password"]))
 		root, valid := mirrorRoot(string(entry["host"]))
 		if !valid {
-			r.invalid(mirrorsVariable, "has a host that is empty, or more than a name and a port",
+			r.Invalid(mirrorsVariable, "has a host that is empty, or more than a name and a port",
 				"Write it like harbor.example:8443, or with http:// before it. A path prefix goes into the *_image_repo and *_url variables.")
 			continue
 		}
 		host := spec.ServedBy(spec.Dialled(root))
 		if login := (spec.RegistryLogin{User: string(entry["username"]), Password: string(entry["password"])}); (login.User == "") != (login.Password == "") {
-			r.invalid(mirrorsVariable, "has only half of a login for "+host, "Give username and password, or neither.")
+			r.Invalid(mirrorsVariable, "has only half of a login for "+host, "Give username and password, or neither.")
 		} else if login.User != "" {
-			r.inv.hide(login.Encoded())
+			r.Hide(login.Encoded())
 			runtime.Logins[host] = login
 		}
 		runtime.TLS[host] = r.mirrorTLS(host, entry)
@@ -88,30 +87,30 @@ func withTLS(mirror *spec.Mirror, known map[string]spec.MirrorTLS) {
 	}
 }
 
-func (r *reader) mirrorTLS(host string, entry map[string]text) spec.MirrorTLS {
+func (r *reader) mirrorTLS(host string, entry map[string]vars.Text) spec.MirrorTLS {
 	own := spec.MirrorTLS{CA: r.pem(host, "ca", entry), Client: r.pem(host, "client_cert", entry) + r.pem(host, "client_key", entry)}
 	if _, err := tls.X509KeyPair([]byte(own.Client), []byte(own.Client)); own.Client != "" && err != nil {
-		r.invalid(mirrorsVariable, "has a client_cert and client_key for "+host+" that are no pair", "Give both, the key with no password.")
+		r.Invalid(mirrorsVariable, "has a client_cert and client_key for "+host+" that are no pair", "Give both, the key with no password.")
 	}
 	return own
 }
 
 // pem takes the text itself, or a file of this machine.
-func (r *reader) pem(host, key string, entry map[string]text) string {
+func (r *reader) pem(host, key string, entry map[string]vars.Text) string {
 	content := []byte(strings.TrimSpace(string(entry[key])))
 	if len(content) == 0 {
 		return ""
 	}
 	if !strings.Contains(string(content), "-----BEGIN") {
 		var err error
-		if content, err = os.ReadFile(r.localPath(string(content))); err != nil {
-			r.invalid(mirrorsVariable, fmt.Sprintf("has a %s for %s that cannot be read: %v", key, host, err), "Name a file of this machine, by its path from the inventory's folder.")
+		if content, err = os.ReadFile(r.LocalPath(string(content))); err != nil {
+			r.Invalid(mirrorsVariable, fmt.Sprintf("has a %s for %s that cannot be read: %v", key, host, err), "Name a file of this machine, by its path from the inventory's folder.")
 			return ""
 		}
 	}
 	cleaned := CleanPEM(content)
 	if cleaned == "" {
-		r.invalid(mirrorsVariable, fmt.Sprintf("has a %s for %s that is not PEM text", key, host), "Convert a binary one with `openssl x509 -inform der -in FILE`.")
+		r.Invalid(mirrorsVariable, fmt.Sprintf("has a %s for %s that is not PEM text", key, host), "Convert a binary one with `openssl x509 -inform der -in FILE`.")
 	}
 	return cleaned
 }
@@ -126,17 +125,9 @@ func CleanPEM(content []byte) string {
 	return cleaned.String()
 }
 
-// localPath is a file of the operator's machine, from the inventory's folder.
-func (r *reader) localPath(written string) string {
-	if filepath.IsAbs(written) {
-		return written
-	}
-	return filepath.Join(cmp.Or(r.text("inventory_dir"), "."), written)
-}
-
 // Mirror is what the inventory has for reaching one.
 func (inv *Inventory) Mirror(root *url.URL) (spec.MirrorTLS, spec.RegistryLogin, error) {
 	r := inv.common()
 	sources := r.sources()
-	return sources.TLS[spec.Dialled(root)], sources.Logins[spec.Dialled(root)], r.err()
+	return sources.TLS[spec.Dialled(root)], sources.Logins[spec.Dialled(root)], r.Err()
 }

@@ -35,12 +35,12 @@ func (s *Resolver) MinimalNode(machine *spec.Machine) *spec.Node {
 
 // host is what concerns a host whether or not it is a node.
 func (s *Resolver) host(r *reader, machine *spec.Machine) *spec.Node {
-	node := &spec.Node{Machine: machine, AddressGuessed: r.text("ip") == ""}
+	node := &spec.Node{Machine: machine, AddressGuessed: r.Text("ip") == ""}
 	node.Address, node.AccessAddress = s.addresses(r)
-	node.ManageFirewalld, node.ManageUFW = r.flag("kubejet_manage_firewalld"), r.flag("kubejet_manage_ufw")
-	node.KeepTime = r.flag("ntp_enabled")
-	if r.text("preinstall_selinux_state") != "" {
-		node.SELinuxMode = r.choice("preinstall_selinux_state", "enforcing", "permissive", "disabled")
+	node.ManageFirewalld, node.ManageUFW = r.Flag("kubejet_manage_firewalld"), r.Flag("kubejet_manage_ufw")
+	node.KeepTime = r.Flag("ntp_enabled")
+	if r.Text("preinstall_selinux_state") != "" {
+		node.SELinuxMode = r.Choice("preinstall_selinux_state", "enforcing", "permissive", "disabled")
 	}
 	s.addEtcd(r, node)
 	return node
@@ -53,7 +53,7 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 	if machine.Dedicated() {
 		node.Runtime = r.sources()
 		node.HTTPProxy = r.httpProxy(cluster, node)
-		return node, r.err()
+		return node, r.Err()
 	}
 	node.Labels, node.Taints, node.Kubelet, node.Runtime = r.labels(), r.taints(), r.kubelet(), r.runtime()
 	node.Kubelet.Settings = slices.Insert(node.Kubelet.Settings, 0, spec.Setting{Fields: r.kubeletDefaults(node)})
@@ -75,38 +75,40 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 		node.Kubelet.ResolvConf = seen.ResolvConf
 	}
 	if len(validation.IsDNS1123Subdomain(machine.Name)) > 0 {
-		r.problems = append(r.problems, &fail.Problem{
-			Kind: fail.Usage, ID: "node-name", Where: r.host.Position().String(), Cause: machine.Name + " cannot be the name of a node",
+		r.Problems = append(r.Problems, &fail.Problem{
+			Kind: fail.Usage, ID: "node-name", Where: r.Host.Position().String(), Cause: machine.Name + " cannot be the name of a node",
 			Next: "Rename the host in the inventory with lower-case letters, digits, - and . only; ansible_host keeps its address.",
 		})
 	}
 	differs := func(name string, own, common any) {
-		r.invalid(name, fmt.Sprintf("is %v for some hosts and %v for %s", own, common, first.host.Name()), "Set it once for all nodes, in group_vars/k8s_cluster.")
+		r.Invalid(name, fmt.Sprintf("is %v for some hosts and %v for %s", own, common, first.Host.Name()), "Set it once for all nodes, in group_vars/k8s_cluster.")
 	}
 	for _, name := range clusterWide {
-		if own, common := r.text(name), first.text(name); strings.TrimPrefix(own, "v") != strings.TrimPrefix(common, "v") {
+		if own, common := r.Text(name), first.Text(name); strings.TrimPrefix(own, "v") != strings.TrimPrefix(common, "v") {
 			differs(name, own, common)
 		}
 	}
-	if len(cluster.Network.Calico.Routing.Peers) > 0 && r.manages(facts.PodNetwork) && !reflect.DeepEqual(r.value("peers"), first.value("peers")) {
-		differs("peers", r.value("peers"), first.value("peers"))
+	for _, name := range cluster.Network.ClusterWide {
+		if own, common := r.Value(name), first.Value(name); r.Manages(facts.PodNetwork) && !reflect.DeepEqual(own, common) {
+			differs(name, own, common)
+		}
 	}
 	for _, name := range clusterWideSwitches {
-		if own, common := r.flag(name), first.flag(name); own != common {
+		if own, common := r.Flag(name), first.Flag(name); own != common {
 			differs(name, own, common)
 		}
 	}
 	if common := cluster.API.Endpoint(); !machine.ControlPlane && machine.APIEndpoint != common && machine.APIPort == cluster.API.Port {
 		differs("loadbalancer_apiserver", machine.APIEndpoint, common)
 	}
-	return node, r.err()
+	return node, r.Err()
 }
 
 func (r *reader) labels() map[string]string {
-	labels := r.table("node_labels")
+	labels := r.Table("node_labels")
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if faults := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])); len(faults) > 0 {
-			r.invalid("node_labels", fmt.Sprintf("has %s=%s, which Kubernetes refuses", key, labels[key]),
+			r.Invalid("node_labels", fmt.Sprintf("has %s=%s, which Kubernetes refuses", key, labels[key]),
 				"Use at most 63 letters, digits, -, _ and . in a value, and the same after an optional domain/ in a key.")
 		}
 	}
@@ -115,14 +117,14 @@ func (r *reader) labels() map[string]string {
 
 func (r *reader) taints() (taints []corev1.Taint) {
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
-	for _, written := range r.list("node_taints") {
+	for _, written := range r.List("node_taints") {
 		pair, effect, _ := strings.Cut(written, ":")
 		key, value, _ := strings.Cut(pair, "=")
 		taint := corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)}
 		if len(slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(value))) > 0 || !slices.Contains(effects, taint.Effect) {
-			r.invalid("node_taints", fmt.Sprintf("lists %q", written), "Write each like key=value:NoSchedule, or with PreferNoSchedule or NoExecute.")
+			r.Invalid("node_taints", fmt.Sprintf("lists %q", written), "Write each like key=value:NoSchedule, or with PreferNoSchedule or NoExecute.")
 		} else if slices.ContainsFunc(taints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) }) {
-			r.invalid("node_taints", fmt.Sprintf("lists %s twice with the same effect", key), "Keep one of them.")
+			r.Invalid("node_taints", fmt.Sprintf("lists %s twice with the same effect", key), "Keep one of them.")
 		}
 		taints = append(taints, taint)
 	}

@@ -51,7 +51,7 @@ func (r *reader) publicImageRoots() map[string]any {
 func (r *reader) redirectPublic(runtime *spec.Runtime) {
 	var moved []spec.Image
 	for _, root := range imageRoots {
-		mirror := strings.TrimRight(r.text(root[0]), "/")
+		mirror := strings.TrimRight(r.Text(root[0]), "/")
 		if mirror != root[1] && !slices.ContainsFunc(runtime.Registries, func(registry spec.Registry) bool {
 			return registry.Prefix == root[1] && slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return m.Host != artifact.Places(root[1], nil)[0].Host })
 		}) {

@@ -18,7 +18,7 @@ import (
 //
 // Revision 1 took kubespray's defaults where they are safer than kubeadm's, and containerd's usual build wherever that runs.
 
-func (r *reader) revision() int { return r.number("_kubejet_defaults", 0, 1<<16) }
+func (r *reader) revision() int { return r.Number("_kubejet_defaults", 0, 1<<16) }
 
 // addEtcdTimings lets etcd outlast a slow disk or a busy network without an election.
 // etcd refuses an election timeout of under five heartbeats, so where the inventory gives one of the two, the other follows it.

@@ -11,23 +11,24 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 func (r *reader) runtime() spec.Runtime {
 	sources := r.sources()
-	version := r.version("containerd_version")
+	version := r.Version("containerd_version")
 	// containerd's RELEASES.md gives this release for the end of registry.configs, the only place for a login that can also get a token.
 	if len(sources.Logins) > 0 && version.AtLeast(2, 7) {
-		r.invalid("containerd_version", "is "+version.String()+", and from 2.7 on containerd is to keep no logins of registries",
+		r.Invalid("containerd_version", "is "+version.String()+", and from 2.7 on containerd is to keep no logins of registries",
 			"Choose an earlier version, or give each login as an Authorization header in containerd_registries_mirrors.")
 	}
 	return spec.Runtime{
-		Version: version, NoAppArmor: r.flag("containerd_disable_apparmor"),
-		Snapshotter: r.matching("containerd_snapshotter", word, "overlayfs"), SELinux: r.flag("containerd_enable_selinux"),
-		OpenFiles:        r.number("containerd_base_runtime_spec_rlimit_nofile", 1, 1<<30),
-		ExtraRuntimeArgs: render.Overlay(fields[containerdFields](r, "containerd-runtime"), r.object("containerd_extra_runtime_args")),
-		ExtraImageArgs:   fields[containerdFields](r, "containerd-images"),
-		ExtraConfig:      render.Overlay(fields[containerdFields](r, "containerd"), r.toml("containerd_extra_args")),
+		Version: version, NoAppArmor: r.Flag("containerd_disable_apparmor"),
+		Snapshotter: r.Matching("containerd_snapshotter", vars.Word, "overlayfs"), SELinux: r.Flag("containerd_enable_selinux"),
+		OpenFiles:        r.Number("containerd_base_runtime_spec_rlimit_nofile", 1, 1<<30),
+		ExtraRuntimeArgs: render.Overlay(vars.Fields[containerdFields](r.Reader, "containerd-runtime"), r.Object("containerd_extra_runtime_args")),
+		ExtraImageArgs:   vars.Fields[containerdFields](r.Reader, "containerd-images"),
+		ExtraConfig:      render.Overlay(vars.Fields[containerdFields](r.Reader, "containerd"), r.toml("containerd_extra_args")),
 		Limits:           r.serviceLimits(), Registries: sources.Registries, Logins: sources.Logins, TLS: sources.TLS,
 	}
 }
@@ -59,15 +60,15 @@ type containerdFields struct {
 
 // toml is a variable that holds a TOML document, as JSON.
 func (r *reader) toml(name string) json.RawMessage {
-	var written text
-	r.decode(name, "text", &written)
+	var written vars.Text
+	r.Decode(name, "text", &written)
 	document := map[string]any{}
 	if err := toml.Unmarshal([]byte(written), &document); err != nil {
-		r.invalid(name, "is not TOML: "+err.Error(), "Write it as it would stand in containerd's config.toml.")
+		r.Invalid(name, "is not TOML: "+err.Error(), "Write it as it would stand in containerd's config.toml.")
 	}
 	encoded, err := json.Marshal(document)
 	if err != nil {
-		r.invalid(name, "holds a number that containerd does not take", "Remove the inf or nan.")
+		r.Invalid(name, "holds a number that containerd does not take", "Remove the inf or nan.")
 	}
 	return encoded
 }
@@ -76,19 +77,19 @@ var serviceLimit = regexp.MustCompile(`^(infinity|\d+[KMGT]?)(:(infinity|\d+[KMG
 
 func (r *reader) serviceLimits() map[string]string {
 	limits := map[string]string{}
-	for name, setting := range passed()["containerd-service"] {
-		limits[setting] = r.matching(name, serviceLimit, "1048576 or infinity")
+	for name, setting := range vars.Passed()["containerd-service"] {
+		limits[setting] = r.Matching(name, serviceLimit, "1048576 or infinity")
 	}
 	return limits
 }
 
 // httpProxy leaves the workers out of no_proxy: containerd never dials one, and adding a node would restart it everywhere.
 func (r *reader) httpProxy(cluster *spec.Cluster, node *spec.Node) spec.HTTPProxy {
-	proxy := spec.HTTPProxy{HTTP: r.url("http_proxy"), HTTPS: r.url("https_proxy")}
+	proxy := spec.HTTPProxy{HTTP: r.URL("http_proxy"), HTTPS: r.URL("https_proxy")}
 	if proxy == (spec.HTTPProxy{}) {
 		return proxy
 	}
-	direct := r.list("no_proxy")
+	direct := r.List("no_proxy")
 	if len(direct) == 0 {
 		direct = slices.Concat([]string{"localhost", "127.0.0.1", node.NodeIP()}, cluster.Network.Ranges(), []string{".svc", "." + cluster.DNS.Domain})
 		if balancer := cluster.API.Balancer; balancer != nil {
@@ -100,7 +101,7 @@ func (r *reader) httpProxy(cluster *spec.Cluster, node *spec.Node) spec.HTTPProx
 				direct = append(direct, host)
 			}
 		}
-		direct = append(direct, r.list("additional_no_proxy")...)
+		direct = append(direct, r.List("additional_no_proxy")...)
 	}
 	proxy.NoProxy = strings.Join(direct, ",")
 	return proxy

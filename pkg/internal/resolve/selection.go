@@ -13,6 +13,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 // This file finds what an inventory needs from outside the site, with no host to look at.
@@ -110,7 +111,7 @@ func (inv *Inventory) Artifacts(wanted Selection) (*spec.Cluster, []Item, error)
 }
 
 func (s *Resolver) addItems(items []Item, cluster *spec.Cluster, node *spec.Node, public bool) []Item {
-	arch := s.reader(node.Name).text("image_arch")
+	arch := s.reader(node.Name).Text("image_arch")
 	r := s.inv.reader(s.views[node.Name].WithFacts(map[string]any{"etcd_version": s.etcdVersion(), "containerd_static_binary": IsStatic(node.Programs.Containerd)}))
 	if public {
 		node = &spec.Node{Machine: node.Machine, Programs: node.Programs}
@@ -152,19 +153,19 @@ func IsStatic(containerd spec.Artifact) bool {
 func (r *reader) publicRepo(role string) string {
 	roots := map[string]any{}
 	for _, name := range publicRoots {
-		roots[name] = r.text(publicPrefix + name)
+		roots[name] = r.Text(publicPrefix + name)
 	}
-	if own := r.inv.reader(r.host.WithFacts(roots)).text(role + "_image_repo"); slices.Contains(publicRegistries, hostOf(own)) {
+	if own := r.inv.reader(r.Host.WithFacts(roots)).Text(role + "_image_repo"); slices.Contains(vars.PublicRegistries, hostOf(own)) {
 		return own
 	}
-	return r.text(publicPrefix + role + "_image_repo")
+	return r.Text(publicPrefix + role + "_image_repo")
 }
 
 // place gives an item its Path and, with public, its public source. The site's own items have only the one.
 func (r *reader) place(item Item, public bool) Item {
 	if item.File.Checksum != "" {
 		upstream := item.File
-		if url := r.text(publicPrefix + item.File.URLVariable); url != "" && item.File.Name != "cni-chart" {
+		if url := r.Text(publicPrefix + item.File.URLVariable); url != "" && item.File.Name != "cni-chart" {
 			upstream.URL = url
 		}
 		if item.Path = upstream.TreePath(); public {
@@ -175,10 +176,8 @@ func (r *reader) place(item Item, public bool) Item {
 	upstream := item.Image
 	if repo := r.publicRepo(item.Image.Role); item.Image.Role == spec.KubeRole {
 		upstream.Repo = repo + "/" + path.Base(item.Image.Repo)
-	} else if item.Image.Role == ciliumOperator {
-		upstream.Repo = strings.TrimSuffix(repo, "-generic") + "-generic"
 	} else if repo != "" {
-		upstream.Repo = repo
+		upstream.Repo = vars.FullRepo(item.Image.Role, repo)
 	}
 	if _, item.Path, _ = artifact.Locate(upstream); public {
 		item.Image = upstream

@@ -11,38 +11,39 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 // Upkeep is how a node is taken out of service for an upgrade or a reboot.
 func (s *Resolver) Upkeep(name string) (spec.Upkeep, error) {
 	r := s.reader(name)
 	upkeep := spec.Upkeep{
-		Drain: r.drain(), SkipDrain: !r.flag("drain_nodes"), AlwaysDrain: r.flag("upgrade_node_always_cordon"),
-		StayCordoned: !r.flag("upgrade_node_uncordon_after_drain_failure"), GoOnUndrained: !r.flag("upgrade_node_fail_if_drain_fails"),
-		Before: spec.Hooks{Confirm: r.flag("upgrade_node_confirm"), Pause: r.duration("upgrade_node_pause_seconds")},
-		After:  spec.Hooks{Confirm: r.flag("upgrade_node_post_upgrade_confirm"), Pause: r.duration("upgrade_node_post_upgrade_pause_seconds")},
+		Drain: r.drain(), SkipDrain: !r.Flag("drain_nodes"), AlwaysDrain: r.Flag("upgrade_node_always_cordon"),
+		StayCordoned: !r.Flag("upgrade_node_uncordon_after_drain_failure"), GoOnUndrained: !r.Flag("upgrade_node_fail_if_drain_fails"),
+		Before: spec.Hooks{Confirm: r.Flag("upgrade_node_confirm"), Pause: r.Duration("upgrade_node_pause_seconds")},
+		After:  spec.Hooks{Confirm: r.Flag("upgrade_node_post_upgrade_confirm"), Pause: r.Duration("upgrade_node_post_upgrade_pause_seconds")},
 	}
 	upkeep.Before.Hooks, upkeep.After.Hooks = r.hooks()
-	upkeep.Drain.Selector = r.text("drain_pod_selector")
+	upkeep.Drain.Selector = r.Text("drain_pod_selector")
 	if _, err := labels.Parse(upkeep.Drain.Selector); err != nil {
-		r.invalid("drain_pod_selector", "is no label selector: "+err.Error(), "Write it like app!=database.")
+		r.Invalid("drain_pod_selector", "is no label selector: "+err.Error(), "Write it like app!=database.")
 	}
-	if r.flag("drain_fallback_enabled") {
+	if r.Flag("drain_fallback_enabled") {
 		upkeep.Drain.Fallback = &spec.Drain{
-			GracePeriod: r.duration("drain_fallback_grace_period"), Selector: upkeep.Drain.Selector,
+			GracePeriod: r.Duration("drain_fallback_grace_period"), Selector: upkeep.Drain.Selector,
 			Timeout: r.retried("drain_fallback_timeout", "drain_fallback_retries", "drain_fallback_retry_delay_seconds"),
 		}
 	}
-	return upkeep, r.err()
+	return upkeep, r.Err()
 }
 
 func (r *reader) drain() spec.Drain {
-	return spec.Drain{GracePeriod: r.duration("drain_grace_period"), Timeout: r.retried("drain_timeout", "drain_retries", "drain_retry_delay_seconds")}
+	return spec.Drain{GracePeriod: r.Duration("drain_grace_period"), Timeout: r.retried("drain_timeout", "drain_retries", "drain_retry_delay_seconds")}
 }
 
 // retried is the time of all tries together, since a drain keeps trying by itself.
 func (r *reader) retried(timeout, retries, delay string) time.Duration {
-	return r.duration(timeout) + time.Duration(r.number(retries, 0, 1000))*(r.duration(timeout)+r.duration(delay))
+	return r.Duration(timeout) + time.Duration(r.Number(retries, 0, 1000))*(r.Duration(timeout)+r.Duration(delay))
 }
 
 // hookList is one hook or a list of them, each a command or a map of run and local.
@@ -57,8 +58,8 @@ func (list *hookList) UnmarshalJSON(data []byte) error {
 	}
 	for _, item := range items {
 		var hook struct {
-			Run   text
-			Local flag
+			Run   vars.Text
+			Local vars.Flag
 		}
 		into := any(&hook.Run)
 		if bytes.HasPrefix(item, []byte("{")) {
@@ -77,12 +78,12 @@ func (list *hookList) UnmarshalJSON(data []byte) error {
 func (r *reader) hooks() (before, after []spec.Hook) {
 	const name = "kubejet_hooks"
 	var moments map[string]hookList
-	r.decode(name, "a map of before and after, each a command or a list of commands or of run and local", &moments)
+	r.Decode(name, "a map of before and after, each a command or a list of commands or of run and local", &moments)
 	for moment, hooks := range moments {
 		if moment != "before" && moment != "after" {
-			r.invalid(name, fmt.Sprintf("has the key %q", moment), "Use before and after.")
+			r.Invalid(name, fmt.Sprintf("has the key %q", moment), "Use before and after.")
 		} else if slices.ContainsFunc(hooks, func(hook spec.Hook) bool { return hook.Command == "" }) {
-			r.invalid(name, "has an empty command", "Give each entry a command, alone or under run.")
+			r.Invalid(name, "has an empty command", "Give each entry a command, alone or under run.")
 		}
 	}
 	return moments["before"], moments["after"]
@@ -92,12 +93,12 @@ func (r *reader) hooks() (before, after []spec.Hook) {
 func (inv *Inventory) Waypoints() (versions []spec.Version, err error) {
 	const name = "kubejet_upgrade_versions"
 	r := inv.common()
-	for _, written := range r.list(name) {
+	for _, written := range r.List(name) {
 		version, err := spec.ParseVersion(written)
 		if err != nil {
-			r.invalid(name, "is wrong: "+err.Error(), "Write all three numbers of each.")
+			r.Invalid(name, "is wrong: "+err.Error(), "Write all three numbers of each.")
 		}
 		versions = append(versions, version)
 	}
-	return versions, r.err()
+	return versions, r.Err()
 }

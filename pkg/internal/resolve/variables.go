@@ -9,6 +9,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/inventory"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -34,7 +35,7 @@ func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose
 	hosts := names
 	if purpose != Joining {
 		// The cluster's settings come from the control planes, whichever hosts a run is limited to.
-		hosts = append(inv.ControlPlanes(), slices.DeleteFunc(slices.Clone(names), func(name string) bool { return inv.planes[name] })...)
+		hosts = append(inv.ControlPlanes(), lists.Reject(names, func(name string) bool { return inv.planes[name] })...)
 	}
 	for _, name := range hosts {
 		host := inv.source.Host(name)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/inventory"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -31,7 +32,7 @@ func (a *audit) checkSpelling(host *inventory.Host, name, family string) {
 	case near != "":
 		a.warn("variable-misspelt", settingOf(host, name), name+" means nothing to kubejet", fmt.Sprintf("Did you mean %s?", near))
 	case strings.HasPrefix(name, ownPrefix):
-		own := slices.DeleteFunc(slices.Clone(spec.Variables().Names), func(known string) bool { return !strings.HasPrefix(known, ownPrefix) })
+		own := lists.Filter(spec.Variables().Names, func(known string) bool { return strings.HasPrefix(known, ownPrefix) })
 		a.warn("variable-unknown", settingOf(host, name), name+" is not a setting of this kubejet", "Its own are "+strings.Join(own, ", ")+".")
 	}
 }

@@ -4,26 +4,28 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/inventory"
+	"github.com/kubejet/kubejet/pkg/internal/networks"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // This file refuses the shapes of cluster that kubejet cannot build.
 
-var installablePlugins = []string{spec.Calico, spec.Cilium, spec.Flannel, spec.Bridge, spec.CustomCNI, spec.OwnCNI, spec.NoNetwork}
+var installablePlugins = append(networks.Names(), spec.OwnCNI, spec.NoNetwork)
 
 func (a *audit) checkPlugin(host *inventory.Host) {
 	const name = "kube_network_plugin"
 	r := a.inv.reader(host)
-	plugin, s := r.text(name), settingOf(host, name)
-	if a.problems = append(a.problems, r.problems...); r.broken[name] || slices.Contains(installablePlugins, plugin) || a.settled[s] {
+	plugin, s := r.Text(name), settingOf(host, name)
+	if a.problems = append(a.problems, r.Problems...); r.Broken[name] || slices.Contains(installablePlugins, plugin) || a.settled[s] {
 		return
 	}
 	a.settled[s] = true
 	cause := fmt.Sprintf("%s is %s, which this version cannot install", name, cmp.Or(plugin, "empty"))
-	next := "Set it to calico, cilium, flannel, bridge or custom_cni, or to cni and install the network yourself. --ignore-var cannot waive this."
+	next := "Set it to one of " + strings.Join(networks.Names(), ", ") + ", or to cni and install the network yourself. --ignore-var cannot waive this."
 	if near := fail.Nearest(plugin, installablePlugins); near != "" {
 		next = fmt.Sprintf("Did you mean %s? %s", near, next)
 	}
@@ -36,8 +38,8 @@ func (a *audit) checkEtcdKind(host *inventory.Host) {
 		return
 	}
 	r := a.inv.reader(host)
-	kind, byKubeadm := r.text(name), r.flag("etcd_kubeadm_enabled")
-	if a.problems = append(a.problems, r.problems...); kind == "" || kind == "kubeadm" || kind == "host" || byKubeadm {
+	kind, byKubeadm := r.Text(name), r.Flag("etcd_kubeadm_enabled")
+	if a.problems = append(a.problems, r.Problems...); kind == "" || kind == "kubeadm" || kind == "host" || byKubeadm {
 		return
 	}
 	a.refuse(settingOf(host, name), fmt.Sprintf("%s is %s, but etcd runs only as a service of the host or as kubeadm's static pod", name, kind), "Set it to host or kubeadm.")
@@ -78,7 +80,7 @@ func (a *audit) checkMembers(names []string) {
 // checkRouters is for an adopted cluster, whose Calico objects kubejet leaves alone.
 func (a *audit) checkRouters(host *inventory.Host, joins bool) {
 	const name = "peer_with_router"
-	if joins && a.inv.reader(host).flag(name) {
+	if joins && a.inv.reader(host).Flag(name) {
 		a.warn("variable-unsupported", settingOf(host, name), name+" is true, but kubejet makes no BGPPeer for "+host.Name()+" in a cluster that it did not build",
 			"Peers with the scope global need nothing. Create any other with calicoctl.")
 	}

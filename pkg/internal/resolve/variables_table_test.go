@@ -116,8 +116,8 @@ func TestNoOtherVariableIsRead(t *testing.T) {
 func TestEveryVariableInTheSourceIsHonoured(t *testing.T) {
 	variable := regexp.MustCompile(`^[a-z][a-z0-9]*(_[a-z0-9]+)+$`)
 	otherWords := append([]string{"paramiko_ssh", "endpoint_pod_names", "prometheus_server", "vip_subnet", "vip_cidr", "cp_namespace", "x86_64",
-		"client_cert", "client_key", "inventory_dir", "router_id"}, knownGroups...)
-	for _, path := range must(filepath.Glob("*.go")) {
+		"client_cert", "client_key", "inventory_dir", "router_id", "calico_backend", "veth_mtu", "cni_network_config", "etcd_endpoints"}, knownGroups...)
+	for _, path := range slices.Concat(must(filepath.Glob("*.go")), must(filepath.Glob("../vars/*.go")), must(filepath.Glob("../component/cni/*/*.go"))) {
 		if strings.HasSuffix(path, "_test.go") {
 			continue
 		}

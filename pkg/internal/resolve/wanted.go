@@ -51,7 +51,7 @@ func (inv *Inventory) ResolverAt(site *facts.Site, defaults, forced map[string]s
 	}
 	for name, version := range forced {
 		// The inventory's URLs may rely on the "v".
-		if versions[name] = version; strings.HasSuffix(name, "_version") && strings.HasPrefix(inv.etcdReader(inv.source.Host, name).text(name), "v") {
+		if versions[name] = version; strings.HasSuffix(name, "_version") && strings.HasPrefix(inv.etcdReader(inv.source.Host, name).Text(name), "v") {
 			versions[name] = "v" + version
 		}
 	}
@@ -88,7 +88,7 @@ func (s *Resolver) WithControlPlanes() *Resolver { return &Resolver{s.inv, s.sit
 // addresses are a host's node address and the one that others dial. Unless the inventory says otherwise,
 // a node keeps the address that it has, and a new one takes that of its default route.
 func (s *Resolver) addresses(r *reader) (own, access netip.Addr) {
-	name := r.host.Name()
+	name := r.Host.Name()
 	var registered, routed netip.Addr
 	if node := s.site.Node(name); node != nil {
 		registered = node.Address
@@ -96,25 +96,25 @@ func (s *Resolver) addresses(r *reader) (own, access netip.Addr) {
 	if seen := s.site.Hosts[name]; seen != nil {
 		routed = seen.DefaultAddress
 	}
-	dialled, _ := netip.ParseAddr(r.text(r.first("ansible_ssh_host", "ansible_host")))
-	own = cmp.Or(r.address("ip"), registered, routed, dialled)
-	return own, cmp.Or(r.address("access_ip"), own)
+	dialled, _ := netip.ParseAddr(r.Text(r.First("ansible_ssh_host", "ansible_host")))
+	own = cmp.Or(r.Address("ip"), registered, routed, dialled)
+	return own, cmp.Or(r.Address("access_ip"), own)
 }
 
 // address6 is chosen as the IPv4 address is.
 func (s *Resolver) address6(r *reader) netip.Addr {
 	const name = "ip6"
-	if written := r.text(name); written != "" {
+	if written := r.Text(name); written != "" {
 		address, err := netip.ParseAddr(written)
 		if err != nil || !address.Is6() || address.Zone() != "" {
-			r.invalid(name, fmt.Sprintf("is %q, which is not an IPv6 address", written), "Write it like 2001:db8::10.")
+			r.Invalid(name, fmt.Sprintf("is %q, which is not an IPv6 address", written), "Write it like 2001:db8::10.")
 		}
 		return address
 	}
-	if node := s.site.Node(r.host.Name()); node != nil && node.Address6.IsValid() {
+	if node := s.site.Node(r.Host.Name()); node != nil && node.Address6.IsValid() {
 		return node.Address6
 	}
-	if seen := s.site.Hosts[r.host.Name()]; seen != nil {
+	if seen := s.site.Hosts[r.Host.Name()]; seen != nil {
 		return seen.DefaultAddress6
 	}
 	return netip.Addr{}

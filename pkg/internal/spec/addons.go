@@ -168,3 +168,10 @@ type Action struct {
 
 // DefaultAction is Flux's.
 var DefaultAction = Action{Timeout: 5 * time.Minute, Wait: true, WaitForJobs: true, CRDs: CreateCRDs}
+
+// Release is a chart's name in the cluster, and its values as a JSON object. Its tags are part of what is on record for a custom network.
+type Release struct {
+	Name      string          `json:"Name"`
+	Namespace string          `json:"Namespace"`
+	Values    json.RawMessage `json:"Values"`
+}

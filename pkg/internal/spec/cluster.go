@@ -3,6 +3,7 @@ package spec
 
 import (
 	"cmp"
+	"maps"
 	"strconv"
 )
 
@@ -84,16 +85,7 @@ func (c *Cluster) Fixed() map[string]string {
 		"etcd_data_dir":                        c.ControlPlane.EtcdDataDir,
 		"etcd_deployment_type":                 c.Etcd.Kind(),
 	}
-	// Calico cannot change these of a pool that has handed out addresses, nor can Cilium.
-	for i, pool := range c.Network.Calico.Pools {
-		family := []string{"", "_ipv6"}[i]
-		fixed["calico_pool_cidr"+family], fixed["calico_pool_blocksize"+family] = pool.Range.String(), strconv.Itoa(pool.BlockSize)
-		// Nodes that have BIRD and nodes that have not share no routes, so a rolling change would cut them apart.
-		fixed["calico_pool_name"], fixed["calico_network_backend"] = c.Network.Calico.Pools[0].Name, c.Network.Calico.Backend()
-	}
-	if c.Network.Plugin == Cilium {
-		fixed["cilium_pool_cidr"], fixed["cilium_pool_mask_size"] = c.Network.Cilium.Pool.String(), strconv.Itoa(c.Network.Cilium.Mask)
-	}
+	maps.Copy(fixed, c.Network.Fixed)
 	if c.API.Proxy == nil {
 		fixed["loadbalancer_apiserver"] = c.API.Endpoint().String()
 	}

@@ -25,9 +25,7 @@ func (c *Cluster) KernelModules() []string {
 			modules = append(modules, scheduler)
 		}
 	}
-	if c.Network.UsesIPIP() {
-		modules = append(modules, "ipip")
-	}
+	modules = append(modules, c.Network.Modules...)
 	if c.DNS.Cache != nil && !slices.Contains(modules, "dummy") {
 		modules = append(modules, "dummy")
 	}

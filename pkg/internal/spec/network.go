@@ -4,15 +4,16 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
-// The network plugins that kubejet installs or leaves room for.
+// These values of kube_network_plugin have a meaning outside the network's own package. With the last two, kubejet installs none.
 const (
 	Bridge    = "bridge"
 	Flannel   = "flannel"
 	Calico    = "calico"
 	Cilium    = "cilium"
-	CustomCNI = "custom_cni"
 	OwnCNI    = "cni"
 	NoNetwork = "none"
 )
@@ -32,12 +33,49 @@ type Network struct {
 	Manifest Artifact
 	// Agents are the plugin's images that run on every node, and Controllers those that run on any.
 	Agents, Controllers []Image
-	Flannel             FlannelOptions
-	Calico              CalicoOptions
-	Cilium              CiliumOptions
-	Custom              CustomOptions
+	// Options are the plugin's settings. Only its own package knows their type.
+	Options any
+	NetworkTraits
 	// DNSAddress is that of the DNS Service, where it is not kubeadm's.
 	DNSAddress netip.Addr
+}
+
+// NetworkTraits are what the other components have to know of a pod network. The zero value suits one that kubejet knows nothing about.
+type NetworkTraits struct {
+	// App is the label of the agent's pods, and AgentFile a file that the agent writes on its node once it has started.
+	App, AgentFile string
+	// Requests are the agent's, on every node.
+	Requests corev1.ResourceList
+	// Ports are those by which the network talks between nodes, and Modules the kernel modules that it needs.
+	Ports   []Port
+	Modules []string
+	// Advertised are the addresses of Services that it announces to routers.
+	Advertised []string
+	// Fixed has, by variable, the settings that a running cluster cannot change.
+	Fixed map[string]string
+	// ClusterWide names further variables that must be the same on every node.
+	ClusterWide []string
+	// SingleSteps names the variable of its version, if that may only go up by one minor at a time.
+	SingleSteps string
+	// ReplacesProxy is set if it serves Services itself, in the place of kube-proxy.
+	ReplacesProxy bool
+	// NoPolicies is set if it enforces no NetworkPolicy.
+	NoPolicies bool
+	// OwnBlocks is set if the addresses of a node's pods are not limited to the Node's range.
+	OwnBlocks bool
+	// HostRoutes is set if kubejet gives every host a plain route to each other node's pods. All nodes then have to be on one segment.
+	HostRoutes bool
+	// SitesOwn is set if it comes from the site's own files, so that kubejet cannot tell what it tolerates or serves.
+	SitesOwn bool
+}
+
+// NetworkTraces are what a pod network leaves on a host. Each text is a list with blanks between, as the clean-up script takes it.
+type NetworkTraces struct {
+	// Links are shell patterns for the names of its links, and Chains the beginnings of the names of its firewall chains.
+	Links, Chains string
+	Files, Dirs   string
+	// Tunnels gives, for each link that carries pods' packets between nodes, how many bytes it adds to each.
+	Tunnels map[string]int
 }
 
 // Managed reports whether kubejet installs the network, as opposed to the user.
@@ -103,9 +141,4 @@ func (n Network) DNSService() netip.Addr {
 		address = address.Next()
 	}
 	return address
-}
-
-// App is the label of the pods of the network's agent, or "".
-func (n Network) App() string {
-	return map[string]string{Calico: "calico-node", Cilium: Cilium, Flannel: Flannel}[n.Plugin]
 }

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,39 +16,20 @@ const (
 // Port is a port, or a range of them. With no Number it is all of an IP protocol.
 type Port struct{ Number, Protocol string }
 
+// TCP is that port.
+func TCP(number int) Port { return Port{strconv.Itoa(number), "tcp"} }
+
+// UDP is that port.
+func UDP(number int) Port { return Port{strconv.Itoa(number), "udp"} }
+
+// WireGuardPorts are WireGuard's usual ones, for IPv4 and IPv6.
+var WireGuardPorts = Port{"51820-51821", "udp"}
+
 func (p Port) String() string {
 	if p.Number == "" {
 		return "the IP protocol " + p.Protocol
 	}
 	return p.Number + "/" + p.Protocol
-}
-
-// Ports are those by which the network's plugin talks between nodes.
-func (n Network) Ports() (ports []Port) {
-	udp := func(number int) Port { return Port{strconv.Itoa(number), "udp"} }
-	wireGuard := Port{"51820-51821", "udp"}
-	switch n.Plugin {
-	case Flannel:
-		return map[string][]Port{"vxlan": {udp(n.Flannel.Port)}, "wireguard": {wireGuard}}[n.Flannel.Backend]
-	case Cilium:
-		if ports = map[string][]Port{"vxlan": {udp(8472)}, "geneve": {udp(6081)}}[n.Cilium.Tunnel]; n.Cilium.WireGuard {
-			ports = append(ports, udp(51871))
-		}
-		return append(ports, Port{"4240", "tcp"})
-	}
-	if slices.ContainsFunc(n.Calico.Pools, func(pool CalicoPool) bool { return pool.VXLAN != Never }) {
-		ports = append(ports, udp(n.Calico.VXLANPort))
-	}
-	if n.UsesIPIP() {
-		ports = append(ports, Port{Protocol: "4"})
-	}
-	if n.Calico.BGP {
-		ports = append(ports, Port{strconv.Itoa(n.Calico.Routing.Port), "tcp"})
-	}
-	if n.Calico.WireGuard {
-		ports = append(ports, wireGuard)
-	}
-	return ports
 }
 
 // Exposed is how Services are reached from outside the cluster, beside NodePorts.
@@ -67,7 +47,7 @@ func (c *Cluster) ServicesAreLocal() bool { return c.KubeProxy.Mode == IPVS }
 // Traffic says in words what a firewall has to let through for the pods.
 func (c *Cluster) Traffic() string {
 	var names []string
-	for _, port := range c.Network.Ports() {
+	for _, port := range c.Network.Ports {
 		if port.Number == "" {
 			names = append(names, port.String())
 		} else {
@@ -81,23 +61,19 @@ func (c *Cluster) Traffic() string {
 	return strings.Join(names, " and ")
 }
 
-// UsesIPIP reports whether pods' packets travel inside IP packets.
-func (n Network) UsesIPIP() bool { return len(n.Calico.Pools) > 0 && n.Calico.Pools[0].IPIP != Never }
-
 // PortsOf are those on which a node takes traffic from other hosts.
 func (c *Cluster) PortsOf(node *Node) []Port {
-	tcp := func(number int) Port { return Port{strconv.Itoa(number), "tcp"} }
-	etcd, ports := []Port{tcp(EtcdClientPort), tcp(EtcdPeerPort)}, []Port{tcp(KubeletPort)}
+	etcd, ports := []Port{TCP(EtcdClientPort), TCP(EtcdPeerPort)}, []Port{TCP(KubeletPort)}
 	if node.Dedicated() {
 		return etcd
 	}
 	if node.ControlPlane {
-		ports = append(ports, tcp(c.API.Port))
+		ports = append(ports, TCP(c.API.Port))
 	}
 	if c.RunsEtcd(node.Machine) {
 		ports = append(ports, etcd...)
 	}
-	ports = append(ports, c.Network.Ports()...)
+	ports = append(ports, c.Network.Ports...)
 	for _, protocol := range []string{"tcp", "udp"} {
 		if c.ServicesAreLocal() {
 			ports = append(ports, Port{c.Network.NodePorts, protocol})

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -103,7 +104,7 @@ type Plan []Step
 func (p Plan) Hash() string {
 	var content []byte
 	for _, each := range p {
-		each.Changes = slices.DeleteFunc(slices.Clone(each.Changes), func(change Change) bool { return change.Shown })
+		each.Changes = lists.Reject(each.Changes, func(change Change) bool { return change.Shown })
 		shown, _ := json.Marshal(each) // plain strings cannot fail
 		content = append(content, shown...)
 		for _, change := range each.Changes {

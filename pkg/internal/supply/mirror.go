@@ -8,6 +8,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 )
 
@@ -51,7 +52,7 @@ func CheckMirror(ctx context.Context, artifacts Artifacts, emit event.Sink) ([]M
 
 // StaticBuildsBeyond is just the static builds of containerd that another list lacks.
 func (c Artifacts) StaticBuildsBeyond(other Artifacts) Artifacts {
-	return Artifacts{Items: slices.DeleteFunc(slices.Clone(c.Items), func(item resolve.Item) bool {
+	return Artifacts{Items: lists.Reject(c.Items, func(item resolve.Item) bool {
 		return !resolve.IsStatic(item.File) || slices.ContainsFunc(other.Items, item.Same)
 	})}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/doctor"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
 // Findings renders each of the doctor's findings once, with all the hosts that have it, and a count.
@@ -14,7 +15,7 @@ func Findings(found []doctor.Finding, width int) string {
 	for _, each := range gather(found, func(f doctor.Finding) (string, string) { return f.Host, findingText(f, width) }) {
 		label, rest, _ := strings.Cut(each.text, ": ")
 		headline, rest, _ := strings.Cut(rest, "\n")
-		head := slices.DeleteFunc([]string{label, hostList(each.hosts), headline}, func(part string) bool { return part == "" })
+		head := lists.NonZero([]string{label, hostList(each.hosts), headline})
 		fmt.Fprintf(&out, "%s\n%s\n", Wrap(strings.Join(head, ": "), width), rest)
 	}
 	faults := doctor.Faults(found)

@@ -3,12 +3,12 @@ package ui
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -69,7 +69,7 @@ func Problems(label string, problems []*fail.Problem, width int) string {
 	}) {
 		parts := strings.SplitN(each.text, separator, 5)
 		where, cause, id, detail, next := parts[0], parts[1], parts[2], parts[3], parts[4]
-		head := slices.DeleteFunc([]string{label, strings.Join(each.hosts, ", "), where, cause}, func(part string) bool { return part == "" })
+		head := lists.NonZero([]string{label, strings.Join(each.hosts, ", "), where, cause})
 		if id != "" {
 			head[0] += " [" + id + "]"
 		}

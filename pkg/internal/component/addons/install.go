@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/helm"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -106,7 +107,7 @@ func (f *Findings) revise(ctx context.Context, job *step.Job, planned *release) 
 	// Until the new revision works, pods of either may start.
 	meanwhile := r.record()
 	if before, has := f.recorded(r.AddonID); has {
-		meanwhile.Version, meanwhile.Images = before.Version, slices.Compact(slices.Sorted(slices.Values(slices.Concat(before.Images, meanwhile.Images))))
+		meanwhile.Version, meanwhile.Images = before.Version, lists.Unique(slices.Concat(before.Images, meanwhile.Images))
 	}
 	if err := errors.Join(saveRecord(ctx, job, meanwhile), r.prepare(ctx, job, client)); err != nil {
 		return r.failure("could not be prepared", err)
@@ -147,7 +148,7 @@ func (r *release) prepare(ctx context.Context, job *step.Job, client *kube.Clien
 		return err
 	}
 	how := r.action(r.history)
-	definitions := slices.DeleteFunc(slices.Clone(r.extras), func(object *kube.Object) bool {
+	definitions := lists.Reject(r.extras, func(object *kube.Object) bool {
 		return object.GetKind() != kube.DefinitionKind || helm.Hook(object) != ""
 	})
 	for _, definition := range definitions {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
 // This file finds what each unit has to come after.
@@ -55,7 +56,7 @@ func (f *Findings) link() (errs error) {
 		if r != nil && (r.CreateNamespace || r.unrendered != nil) {
 			namespaces = append(namespaces, r.Release.Namespace)
 		}
-		for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
+		for _, namespace := range lists.Unique(namespaces) {
 			errs = errors.Join(errs, f.linkNamespace(u, namespace))
 		}
 	}

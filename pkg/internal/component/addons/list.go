@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/helm"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -84,6 +85,6 @@ func ListArtifacts(ctx context.Context, subject Subject) (artifacts Artifacts, e
 				r.unrendered.Error(), "List them in kubejet_extra_images."))
 		}
 	}
-	artifacts.Images = slices.Compact(slices.Sorted(slices.Values(f.Images())))
+	artifacts.Images = lists.Unique(f.Images())
 	return artifacts, err
 }

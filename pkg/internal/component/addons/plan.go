@@ -9,6 +9,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -55,7 +56,7 @@ func (f *Findings) newImages(u *unit) []spec.Image {
 
 // Images reads the names that pods give. One that is no image is the kubelet's to explain.
 func Images(names []string) (images []spec.Image) {
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range lists.Unique(names) {
 		if image, valid := artifact.PodImage(name); valid {
 			image.Role = spec.AddonRole
 			images = append(images, image)

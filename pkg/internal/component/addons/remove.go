@@ -12,6 +12,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/helm"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -31,7 +32,7 @@ func PlanRemoval(ctx context.Context, subject Subject, names []string, acceptDat
 	}
 	var leaving []facts.Addon
 	for _, name := range names {
-		found := slices.DeleteFunc(slices.Clone(f.Recorded), func(addon facts.Addon) bool {
+		found := lists.Reject(f.Recorded, func(addon facts.Addon) bool {
 			return addon.Release == "" || addon.Name != name && addon.String() != name
 		})
 		switch {

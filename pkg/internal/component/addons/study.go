@@ -10,6 +10,9 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -206,7 +209,7 @@ func (f *Findings) recorded(id spec.AddonID) (facts.Addon, bool) {
 }
 
 func (f *Findings) unlisted() []facts.Addon {
-	return slices.DeleteFunc(slices.Clone(f.Recorded), func(addon facts.Addon) bool { return addon.Release == "" || f.find(addon.AddonID) != nil })
+	return lists.Reject(f.Recorded, func(addon facts.Addon) bool { return addon.Release == "" || f.find(addon.AddonID) != nil })
 }
 
 func (f *Findings) warnOfUnlisted() {

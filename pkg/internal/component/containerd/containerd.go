@@ -28,18 +28,21 @@ func Own(_ converge.Target, own Parts) []converge.Part {
 	return []converge.Part{own.Tools, own.Plugins, own.Mirrors, own.Daemon}
 }
 
+// Runtime is containerd in one layout. It is a converge.Runtime.
+type Runtime struct{ Layout Layout }
+
 // Plan is the steps for one node, but for its images.
-func Plan(t converge.Target, layout Layout) (plan step.Plan) {
-	for _, part := range layout(t, Parts{tools(t), plugins(t), registries(t), daemon(t)}) {
+func (r Runtime) Plan(t converge.Target) (plan step.Plan) {
+	for _, part := range r.Layout(t, Parts{tools(t), plugins(t), registries(t), daemon(t)}) {
 		plan = append(plan, part.Plan(t)...)
 	}
 	return plan
 }
 
-// PauseChanges reports whether the node is to get another pause image.
-func PauseChanges(t converge.Target) bool {
-	pause := Found(t.Seen).Pause
-	return pause != "" && t.Site.Manages(facts.ImageNames) && pause != t.Cluster.Images.Pause.String()
+// AwaitsImages reports whether the node is to get another pause image, or has images that an earlier run did not pin.
+func (r Runtime) AwaitsImages(t converge.Target) bool {
+	pause := r.Found(t.Seen).Pause
+	return t.Seen.Pending[imagesPending] || pause != "" && t.Site.Manages(facts.ImageNames) && pause != t.Cluster.Images.Pause.String()
 }
 
 func tools(t converge.Target) converge.Part {

@@ -147,3 +147,12 @@ func namesAll(hosts []string, registry spec.Registry) bool {
 		return !usual && !slices.Contains(hosts, artifact.APIRoot(spec.Mirror{Host: mirror.Host}))
 	})
 }
+
+// CertificatesIn gives the paths of the certificates and keys that a config.toml or a hosts.toml names.
+func CertificatesIn(written string) []string {
+	var tree any
+	_ = toml.Unmarshal([]byte(written), &tree) // a file that is no TOML names none
+	return render.Texts(tree, func(key string) bool {
+		return slices.Contains([]string{"ca", "client", "ca_file", "cert_file", "key_file"}, key)
+	})
+}

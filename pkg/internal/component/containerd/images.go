@@ -14,20 +14,18 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// ImagesPending is the name under which a host records that it has images which are not pinned yet.
-const ImagesPending = "images"
-
-// PlanImages brings the node the images that it lacks.
-func PlanImages(t converge.Target) step.Plan { return PlanPulls(t, t.Cluster.ImagesOf(t.Node)) }
+// imagesPending is the name under which a host records that it has images which are not pinned yet.
+const imagesPending = "images"
 
 // PlanPulls brings the node those of the images that it lacks, and pins them all: without a registry, one that the kubelet
 // deletes under disk pressure would never come back.
-func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
+func (Runtime) PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	pull := step.Step{Name: "images", Host: t.Name, Title: "pull images", Requires: t.Conditions(step.RuntimeUp), Provides: t.Conditions(step.ImagesPulled, step.Changed)}
 	// A member's stopped containerd cannot say what it holds, and repairing it must not depend on the mirror.
 	if len(images) == 0 || !t.Fresh() && !t.Seen.Units["containerd.service"].Active {
@@ -45,7 +43,7 @@ func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 			pull.Changes = append(pull.Changes, step.Change{Action: step.Create, What: image.String()})
 		}
 	}
-	pull.Resumes = t.Seen.Pending[ImagesPending]
+	pull.Resumes = t.Seen.Pending[imagesPending]
 	if len(pull.Pulls) == 0 && !pull.Resumes {
 		return nil
 	} else if len(pull.Pulls) == 0 {
@@ -71,7 +69,7 @@ func PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 }
 
 // PlanUnpin lets the kubelet delete the images that an upgrade has left behind.
-func PlanUnpin(t converge.Target) step.Plan {
+func (Runtime) PlanUnpin(t converge.Target) step.Plan {
 	return step.Plan{{
 		Name: "unpin", Host: t.Name, Title: "let go of the old images", Requires: t.Conditions(step.Changed, step.ImagesPulled), Provides: t.Conditions(step.ImagesReleased),
 		Run: func(ctx context.Context, job *step.Job) error {
@@ -84,7 +82,7 @@ func fullNames(images []spec.Image) (names []string) {
 	for _, image := range images {
 		names = append(names, artifact.FullName(image))
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return lists.Unique(names)
 }
 
 func imagesDo(ctx context.Context, job *step.Job, t converge.Target, stdin io.Reader, verb string, args ...string) error {

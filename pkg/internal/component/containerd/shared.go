@@ -16,18 +16,15 @@ import (
 
 // This file shares config.toml with the other tools that write to it, such as NVIDIA's. They rewrite it in a style of their own, so it is compared as data.
 
-// Settings are those of a config.toml that others depend on. Each is "" if the file does not say.
-type Settings struct{ Root, Pause string }
-
-// Found reads them from a host's file.
-func Found(seen *facts.Host) Settings {
+// Found reads a host's config.toml.
+func (Runtime) Found(seen *facts.Host) converge.RuntimeSettings {
 	config := ReadConfig(seen.Text(spec.ContainerdConfig))
 	if config.document == nil {
-		return Settings{}
+		return converge.RuntimeSettings{}
 	}
 	tree := treeOf(config.document)
 	images := []string{"plugins", config.plugin("images")}
-	return Settings{
+	return converge.RuntimeSettings{
 		Root:  kube.Text(tree, "root"),
 		Pause: cmp.Or(kube.Text(tree, append(images, "sandbox_image")...), kube.Text(tree, append(images, "pinned_images", "sandbox")...)),
 	}

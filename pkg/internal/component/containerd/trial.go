@@ -9,7 +9,7 @@ import (
 )
 
 // PlanTrial runs one real container before a host with mandatory controls joins: what they deny shows only then.
-func PlanTrial(t converge.Target) step.Plan {
+func (Runtime) PlanTrial(t converge.Target) step.Plan {
 	if !t.Fresh() || len(t.Seen.Controls()) == 0 {
 		return nil
 	}

@@ -13,8 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/shlex"
-
 	"github.com/kubejet/kubejet/pkg/internal/backup"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -78,8 +76,7 @@ func FindKept(ctx context.Context, host remote.Runner, t converge.Target) (found
 		dirs = append(dirs, schedule.Dir)
 	}
 	// The timer's command ends with the folder and the number to keep.
-	command := facts.Submatch(`(?m)^ExecStart=(.*)`, t.Seen.Text(spec.UnitDir+"/"+spec.BackupTimer+".service"))
-	if words, _ := shlex.Split(command); len(words) > 2 {
+	if words := facts.CommandIn(t.Seen.Text(spec.UnitDir + "/" + spec.BackupTimer + ".service")); len(words) > 2 {
 		dirs = append(dirs, words[len(words)-2])
 	}
 	out, err := host.Run(ctx, remote.Command{Name: "backups", Script: render.Script("backups"), Args: append([]string{"list"}, dirs...), Patience: time.Minute})

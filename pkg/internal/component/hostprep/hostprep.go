@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -42,7 +43,7 @@ var modulesLoaded = step.Condition{State: "modules loaded"}
 func modules(t converge.Target) converge.Part {
 	wanted := t.Cluster.KernelModules()
 	// A module that is missing altogether has been refused, or waived.
-	toLoad := slices.DeleteFunc(slices.Clone(wanted), func(module string) bool { return t.Seen.Modules[module] != facts.Loadable })
+	toLoad := lists.Reject(wanted, func(module string) bool { return t.Seen.Modules[module] != facts.Loadable })
 	part := converge.Part{
 		Name: "modules", Title: "load kernel modules", Provides: t.Conditions(modulesLoaded, step.Forwarding, step.KernelReady),
 		Files: []converge.File{{Path: "/etc/modules-load.d/kubejet.conf", Content: render.Template("modules.conf", wanted)}},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -22,7 +23,7 @@ func packageFiles(t converge.Target) []spec.Artifact {
 	if t.Seen.Family == facts.Debian {
 		endings = []string{"_" + t.Seen.Arch() + ".deb", "_all.deb"}
 	}
-	return slices.DeleteFunc(slices.Clone(t.Cluster.ExtraFiles), func(file spec.Artifact) bool {
+	return lists.Reject(t.Cluster.ExtraFiles, func(file spec.Artifact) bool {
 		major, _, _ := strings.Cut(t.Seen.OSVersion, ".")
 		if release := enterpriseRelease.FindStringSubmatch(file.Name); release != nil && release[1] != major {
 			return true

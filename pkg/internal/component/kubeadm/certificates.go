@@ -15,6 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/pki"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -156,10 +157,10 @@ func withKnownNames(t converge.Target) *spec.Cluster {
 			break
 		}
 		certificate, _ := model.Seen.Certificate(spec.PKIDir + "/apiserver.crt")
-		names = append(names, slices.DeleteFunc(slices.Clone(certificate.Names), func(name string) bool {
+		names = append(names, lists.Reject(certificate.Names, func(name string) bool {
 			return t.Site.Node(name) != nil || slices.ContainsFunc(cluster.API.Servers, func(server netip.AddrPort) bool { return server.Addr().String() == name })
 		})...)
 	}
-	cluster.API.ExtraSANs = slices.Compact(slices.Sorted(slices.Values(names)))
+	cluster.API.ExtraSANs = lists.Unique(names)
 	return &cluster
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/pki"
 	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -37,7 +38,7 @@ func issuerOf(s converge.Scope, certificate facts.Certificate) (host, ca string)
 // PlanRenewalElsewhere is the step that renews a host's certificates in unusual places, such as one that an old kubeadm left inside kubelet.conf.
 func PlanRenewalElsewhere(s converge.Scope, t converge.Target) step.Plan {
 	planned := step.Step{Name: "renew-elsewhere", Host: t.Name, Title: "renew the certificates that are kept in other places", Provides: t.Conditions(step.Renewed)}
-	own := slices.DeleteFunc(slices.Clone(t.Seen.Certificates), func(certificate facts.Certificate) bool {
+	own := lists.Reject(t.Seen.Certificates, func(certificate facts.Certificate) bool {
 		if !certificate.Elsewhere {
 			return true
 		}

@@ -1,11 +1,13 @@
 package netcheck
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
-	"slices"
 	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -113,10 +115,10 @@ func (r *rig) run(ctx context.Context, job *step.Job, trial trial) error {
 	if !step.TimedOut(err) {
 		return err
 	}
-	evidence := []string{err.Error(), explainPods(ctx, job, "", "k8s-app in (kube-dns, "+spec.DNSCacheApp+", calico-node, cilium)", false)}
+	evidence := []string{err.Error(), explainPods(ctx, job, "", "k8s-app in (kube-dns, "+spec.DNSCacheApp+", "+cmp.Or(r.cluster.Network.App, "kube-dns")+")", false)}
 	if len(r.policies) > 0 {
 		evidence = append(evidence, namespace+" has the NetworkPolicies "+strings.Join(r.policies, ", "))
 	}
-	trial.problem.Detail = strings.Join(slices.DeleteFunc(evidence, func(line string) bool { return line == "" }), "\n")
+	trial.problem.Detail = strings.Join(lists.NonZero(evidence), "\n")
 	return &trial.problem
 }

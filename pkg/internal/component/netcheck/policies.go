@@ -9,14 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubejet/kubejet/pkg/internal/kube"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // openPolicies lets the check's traffic through a default of deny. Its policies only ever add to what is allowed.
 func (r *rig) openPolicies(ctx context.Context, job *step.Job) error {
-	// Neither of these enforces policies.
-	if plugin := r.cluster.Network.Plugin; plugin == spec.Bridge || plugin == spec.Flannel {
+	if r.cluster.Network.NoPolicies {
 		return nil
 	}
 	var sites []networkingv1.NetworkPolicy

@@ -6,7 +6,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
 	corev1 "k8s.io/api/core/v1"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -76,8 +79,8 @@ func (r *rig) firstServers() []*server {
 
 // serversFor ends with the node's own, which tries the Service and not the way to another node.
 func (r *rig) serversFor(node string) []*server {
-	others := slices.DeleteFunc(slices.Clone(r.servers), func(each *server) bool { return each.node == node })
-	own := slices.DeleteFunc(slices.Clone(r.servers), func(each *server) bool { return each.node != node })
+	others := lists.Reject(r.servers, func(each *server) bool { return each.node == node })
+	own := lists.Reject(r.servers, func(each *server) bool { return each.node != node })
 	return slices.Concat(others[:min(mostServers, len(others))], own)
 }
 

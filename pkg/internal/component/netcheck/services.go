@@ -14,7 +14,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -56,13 +55,10 @@ func services(t converge.Target, ready bool) step.Step {
 	}
 }
 
-// agentFiles are written by a network's agent when it starts, which is after its node has become Ready.
-var agentFiles = map[string]string{spec.Flannel: "/run/flannel/subnet.env", spec.Calico: "/var/lib/calico/nodename"}
-
 // awaitAgent spares the first pods a failed start, after which the kubelet would leave them for 10 to 15 seconds.
 // An agent that does not come is for the check to explain.
 func awaitAgent(ctx context.Context, job *step.Job, t converge.Target) error {
-	file := agentFiles[t.Cluster.Network.Plugin]
+	file := t.Cluster.Network.AgentFile
 	if file == "" {
 		return nil
 	}

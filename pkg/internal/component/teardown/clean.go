@@ -9,6 +9,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -29,7 +30,7 @@ func Retire(t converge.Target) step.Plan {
 }
 
 // Clean is the step that takes Kubernetes off a host, or nothing for a host that has none of it.
-func Clean(t converge.Target) step.Plan {
+func Clean(t converge.Target, network spec.NetworkTraces) step.Plan {
 	if t.Seen.Blank() {
 		return nil
 	}
@@ -44,7 +45,7 @@ func Clean(t converge.Target) step.Plan {
 		Name: "clean", Host: t.Name, Title: "take Kubernetes off the host", Changes: changes,
 		Requires: t.Conditions(step.Drained, step.Retired, step.EtcdLeft), Provides: t.Conditions(step.Cleaned),
 		Run: func(ctx context.Context, job *step.Job) error {
-			err := job.DoScript(ctx, "clean", nil, t.BinDir)
+			err := job.DoScript(ctx, "clean", nil, t.BinDir, network.Links, network.Chains, network.Files, network.Dirs)
 			if exit, failed := errors.AsType[*remote.ExitError](err); failed && exit.Code == exitStillMounted {
 				return &fail.Problem{
 					ID: "still-mounted", Cause: "a volume cannot be unmounted, and kubejet never deletes across a mount", Detail: strings.TrimSpace(exit.Stderr),

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -102,7 +103,7 @@ func (h *Host) change(call Call) {
 	h.remove(call.Args[3:]...)
 	owned = slices.DeleteFunc(owned, func(file string) bool { return slices.Contains(call.Args[3:], file) })
 	if len(owned) > 0 || h.has(state+"/owned/"+part) {
-		h.Write(state+"/owned/"+part, strings.Join(slices.Compact(slices.Sorted(slices.Values(owned))), "\n")+"\n")
+		h.Write(state+"/owned/"+part, strings.Join(lists.Unique(owned), "\n")+"\n")
 	}
 }
 

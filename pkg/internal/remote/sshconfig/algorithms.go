@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
 func (w *walk) setAlgorithms(settings *Settings) error {
@@ -42,7 +44,7 @@ func choose(list string, defaults, legacy []string) []string {
 			}
 		}
 	}
-	rest := slices.DeleteFunc(slices.Clone(defaults), func(name string) bool { return slices.Contains(named, name) })
+	rest := lists.Reject(defaults, func(name string) bool { return slices.Contains(named, name) })
 	switch list[0] {
 	case '+':
 		return slices.Concat(defaults, named)

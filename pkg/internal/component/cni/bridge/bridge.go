@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/vars"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -28,11 +30,15 @@ var rangeGiven = step.Condition{State: "pod range given"}
 
 func awaitsRange(t converge.Target) bool { return t.Object() == nil || !t.Object().PodCIDR.IsValid() }
 
-// Network has no objects in the API.
-type Network struct{}
+// Network has no variables, and no objects in the API.
+var Network = converge.Network{
+	Read: func(_ *vars.Reader, network *spec.Network) { network.NoPolicies, network.HostRoutes = true, true },
+	Plan: plan, PlanRemoval: planRemoval,
+	Traces: spec.NetworkTraces{Links: "cni0", Chains: "KUBEJET-", Tunnels: map[string]int{"cni0": 0}},
+}
 
-// Plan is the steps for the targets, and for the other hosts' routes when a target is new.
-func (Network) Plan(s converge.Scope, _ bool) step.Plan {
+// plan is the steps for the targets, and for the other hosts' routes when a target is new.
+func plan(s converge.Scope, _ bool) step.Plan {
 	if !s.Site.Founding && s.Site.API == nil {
 		return nil
 	}
@@ -57,8 +63,8 @@ func (Network) Plan(s converge.Scope, _ bool) step.Plan {
 	return plan
 }
 
-// PlanRemoval is the steps that take the routes to deleted nodes off the hosts that stay.
-func (Network) PlanRemoval(s converge.Scope, deleting bool) step.Plan {
+// planRemoval is the steps that take the routes to deleted nodes off the hosts that stay.
+func planRemoval(s converge.Scope, deleting bool) step.Plan {
 	if !deleting {
 		return mendOthers(s)
 	}

@@ -27,30 +27,38 @@ const (
 	referencePlugins = "bandwidth,flannel,host-local,install,loopback,portmap,tuning"
 )
 
+// Network is Calico.
+var Network = converge.PluginNetwork(read, Plugin, spec.NetworkTraces{
+	Links: "*.calico *.cali cali???????????", Chains: "cali-", Tunnels: map[string]int{"vxlan.calico": 50, "tunl0": 20},
+	Files: strings.Join(files, " "), Dirs: "/var/lib/calico /run/calico /run/nodeagent /var/log/calico",
+})
+
+var files = []string{spec.CNIConfDir + "/10-calico.conflist", spec.CNIConfDir + "/calico-kubeconfig", spec.CNIBinDir + "/calico", spec.CNIBinDir + "/calico-ipam"}
+
 // Plugin is Calico as the cluster wants it.
 func Plugin(cluster *spec.Cluster) converge.Plugin {
 	return converge.Plugin{
-		Name: spec.Calico, Agent: agent, Settings: cluster.Network.Calico,
-		Files: []string{spec.CNIConfDir + "/10-calico.conflist", spec.CNIConfDir + "/calico-kubeconfig", spec.CNIBinDir + "/calico", spec.CNIBinDir + "/calico-ipam"},
+		Name: spec.Calico, Agent: agent, Settings: cluster.Network.Options,
+		Files: files,
 		Build: func(manifest []byte) ([]*kube.Object, error) { return patch(cluster, manifest) },
 	}
 }
 
 func patch(cluster *spec.Cluster, manifest []byte) ([]*kube.Object, error) {
-	options := cluster.Network.Calico
+	o := cluster.Network.Options.(options)
 	objects, err := kube.Decode(manifest)
 	if err != nil {
 		return nil, err
 	}
-	own, err := kube.Objects(resources(options)...)
+	own, err := kube.Objects(resources(o)...)
 	return append(objects, own...), errors.Join(err,
 		kube.Edit(objects, "ConfigMap", "calico-config", func(config *corev1.ConfigMap) error {
 			if _, onEtcd := config.Data["etcd_endpoints"]; onEtcd || config.Data == nil {
 				return errors.New("it is not the manifest for Kubernetes as the datastore, calico.yaml")
 			}
-			config.Data["calico_backend"], config.Data["veth_mtu"] = options.Backend(), strconv.Itoa(options.MTU)
+			config.Data["calico_backend"], config.Data["veth_mtu"] = o.Backend(), strconv.Itoa(o.MTU)
 			// The template is ours, so that it stays as it is through Calico's upgrades.
-			config.Data["cni_network_config"] = string(render.Template("calico.conflist", options))
+			config.Data["cni_network_config"] = string(render.Template("calico.conflist", o))
 			return nil
 		}),
 		kube.Edit(objects, "DaemonSet", agent, func(set *appsv1.DaemonSet) error { return patchAgent(cluster, &set.Spec.Template.Spec) }),
@@ -60,17 +68,17 @@ func patch(cluster *spec.Cluster, manifest []byte) ([]*kube.Object, error) {
 				if err := setImage(cluster, &pod.Containers[i]); err != nil {
 					return err
 				}
-				pod.Containers[i].Resources = options.Controller.Resources
+				pod.Containers[i].Resources = o.Controller.Resources
 				pod.Containers[i].Env = withEnv(pod.Containers[i].Env, kube.QuickPings)
 			}
-			pod.NodeSelector, pod.Tolerations = options.Controller.NodeSelector, append(pod.Tolerations, options.Controller.Tolerations...)
+			pod.NodeSelector, pod.Tolerations = o.Controller.NodeSelector, append(pod.Tolerations, o.Controller.Tolerations...)
 			return nil
 		}))
 }
 
 func patchAgent(cluster *spec.Cluster, pod *corev1.PodSpec) error {
-	options := cluster.Network.Calico
-	pod.NodeSelector, pod.Tolerations = options.Node.NodeSelector, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	o := cluster.Network.Options.(options)
+	pod.NodeSelector, pod.Tolerations = o.Node.NodeSelector, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	// It moves addresses over from another plugin, which no cluster of ours has had.
 	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, func(c corev1.Container) bool { return c.Name == "upgrade-ipam" })
 	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
@@ -91,9 +99,9 @@ func patchAgent(cluster *spec.Cluster, pod *corev1.PodSpec) error {
 	}
 	node := &pod.Containers[i]
 	node.Env = slices.DeleteFunc(node.Env, func(variable corev1.EnvVar) bool { return strings.Contains(variable.Name, "POOL_") })
-	node.Env, node.Resources = withEnv(node.Env, environment(options)), options.Node.Resources
-	askBIRD(node.LivenessProbe, "live", options.BGP)
-	askBIRD(node.ReadinessProbe, "ready", options.BGP)
+	node.Env, node.Resources = withEnv(node.Env, environment(o)), o.Node.Resources
+	askBIRD(node.LivenessProbe, "live", o.BGP)
+	askBIRD(node.ReadinessProbe, "ready", o.BGP)
 	return nil
 }
 
@@ -131,17 +139,17 @@ func askBIRD(probe *corev1.Probe, state string, runs bool) {
 	}
 }
 
-func environment(options spec.CalicoOptions) (variables []corev1.EnvVar) {
+func environment(o options) (variables []corev1.EnvVar) {
 	// The node's own address is right also on a host with several links.
 	const nodeAddress = "kubernetes-internal-ip"
 	values := map[string]string{
-		"NO_DEFAULT_POOLS": "true", "IP_AUTODETECTION_METHOD": cmp.Or(options.Detection, nodeAddress), "FELIX_USAGEREPORTINGENABLED": "false",
-		"FELIX_VXLANPORT": strconv.Itoa(options.VXLANPort), "FELIX_WIREGUARDENABLED": strconv.FormatBool(options.WireGuard),
+		"NO_DEFAULT_POOLS": "true", "IP_AUTODETECTION_METHOD": cmp.Or(o.Detection, nodeAddress), "FELIX_USAGEREPORTINGENABLED": "false",
+		"FELIX_VXLANPORT": strconv.Itoa(o.VXLANPort), "FELIX_WIREGUARDENABLED": strconv.FormatBool(o.WireGuard),
 	}
-	if len(options.Pools) > 1 {
-		values["IP6"], values["IP6_AUTODETECTION_METHOD"], values["FELIX_IPV6SUPPORT"] = "autodetect", cmp.Or(options.Detection6, nodeAddress), "true"
+	if len(o.Pools) > 1 {
+		values["IP6"], values["IP6_AUTODETECTION_METHOD"], values["FELIX_IPV6SUPPORT"] = "autodetect", cmp.Or(o.Detection6, nodeAddress), "true"
 	}
-	maps.Copy(values, options.Environment)
+	maps.Copy(values, o.Environment)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		variables = append(variables, corev1.EnvVar{Name: name, Value: values[name]})
 	}

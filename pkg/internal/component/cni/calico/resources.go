@@ -4,8 +4,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // These are Calico's own kinds as its datastore keeps them. calicoctl would fill in defaults, so every field that has one is given.
@@ -20,7 +18,7 @@ func newResource[Spec any](kind, name string, settings Spec) *resource[Spec] {
 	return &resource[Spec]{metav1.TypeMeta{APIVersion: "crd.projectcalico.org/v1", Kind: kind}, metav1.ObjectMeta{Name: name}, settings}
 }
 
-type pool struct {
+type ipPool struct {
 	CIDR         string   `json:"cidr"`
 	BlockSize    int      `json:"blockSize"`
 	IPIPMode     string   `json:"ipipMode"`
@@ -60,21 +58,21 @@ func ranges(written []string) (all []addressRange) {
 	return all
 }
 
-func resources(options spec.CalicoOptions) (all []any) {
-	for _, each := range options.Pools {
+func resources(o options) (all []any) {
+	for _, each := range o.Pools {
 		all = append(all, newResource("IPPool", each.Name,
-			pool{each.Range.String(), each.BlockSize, each.IPIP, each.VXLAN, each.Masquerade, "all()", []string{"Workload", "Tunnel"}}))
+			ipPool{each.Range.String(), each.BlockSize, each.IPIP, each.VXLAN, each.Masquerade, "all()", []string{"Workload", "Tunnel"}}))
 	}
-	if options.StrictAffinity {
+	if o.StrictAffinity {
 		all = append(all, newResource("IPAMConfig", "default", ipam{true, true}))
 	}
-	if !options.BGP {
+	if !o.BGP {
 		return all
 	}
-	routing := options.Routing
-	for _, router := range routing.Peers {
-		all = append(all, newResource("BGPPeer", "global-"+strings.ReplaceAll(router.Address.StringExpanded(), ":", "-"), peer{router.Address.String(), router.AS}))
+	routes := o.Routing
+	for _, each := range routes.Peers {
+		all = append(all, newResource("BGPPeer", "global-"+strings.ReplaceAll(each.Address.StringExpanded(), ":", "-"), peer{each.Address.String(), each.AS}))
 	}
 	return append(all, newResource("BGPConfiguration", "default",
-		bgp{routing.AS, len(routing.Peers) == 0, routing.Port, ranges(routing.ClusterIPs), ranges(routing.ExternalIPs), ranges(routing.BalancerIPs)}))
+		bgp{routes.AS, len(routes.Peers) == 0, routes.Port, ranges(routes.ClusterIPs), ranges(routes.ExternalIPs), ranges(routes.BalancerIPs)}))
 }

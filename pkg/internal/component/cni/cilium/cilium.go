@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/netip"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,15 +18,23 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
+// Network is Cilium.
+var Network = converge.PluginNetwork(read, Plugin, spec.NetworkTraces{
+	Links: "cilium_* lxc_health", Chains: "CILIUM_", Dirs: "/run/cilium",
+	Files: strings.Join(files, " ") + " /etc/sysctl.d/99-zzz-override_cilium.conf",
+})
+
+var files = []string{spec.CNIConfDir + "/05-cilium.conflist", spec.CNIBinDir + "/cilium-cni"}
+
 // Plugin is Cilium as the cluster wants it.
 func Plugin(cluster *spec.Cluster) converge.Plugin {
-	known, extra := values(cluster), cluster.Network.Cilium.Extra
+	known, extra := values(cluster), cluster.Network.Options.(options).extra
 	release := spec.Release{Name: spec.Cilium, Namespace: metav1.NamespaceSystem, Values: render.Overlay(known, extra)}
 	return converge.Plugin{
 		Name: spec.Cilium, Agent: spec.Cilium, Namespace: release.Namespace,
 		// The extra values may hold keys.
 		Settings: []any{known, "cilium_extra_values " + step.Digest(extra)},
-		Files:    []string{spec.CNIConfDir + "/05-cilium.conflist", spec.CNIBinDir + "/cilium-cni"},
+		Files:    files,
 		Build: func(archive []byte) ([]*kube.Object, error) {
 			manifest, err := chart.Render(archive, release, cluster.Version)
 			if err != nil {
@@ -88,22 +97,22 @@ type settings struct {
 
 func values(cluster *spec.Cluster) json.RawMessage {
 	network, endpoint := cluster.Network, cluster.API.Endpoint()
-	options := network.Cilium
+	o := network.Options.(options)
 	own := settings{
-		Image: image{network.Image("cilium").String()}, APIHost: endpoint.Host, APIPort: strconv.Itoa(endpoint.Port), ReplaceProxy: options.ReplaceProxy,
+		Image: image{network.Image("cilium").String()}, APIHost: endpoint.Host, APIPort: strconv.Itoa(endpoint.Port), ReplaceProxy: network.ReplacesProxy,
 		// One pod fits any size of cluster.
 		Operator:    operator{image{network.Image("cilium_operator").String()}, 1, tolerations()},
-		RoutingMode: "tunnel", Tunnel: options.Tunnel, IPv6: enabled{network.DualStack()},
+		RoutingMode: "tunnel", Tunnel: o.tunnel, IPv6: enabled{network.DualStack()},
 		Update: json.RawMessage(`{"rollingUpdate": {"maxUnavailable": 1}}`),
 	}
-	own.IPAM.Operator = pools{Ranges: []netip.Prefix{options.Pool}, Mask: options.Mask}
+	own.IPAM.Operator = pools{Ranges: []netip.Prefix{o.pool}, Mask: o.mask}
 	if network.DualStack() {
-		own.IPAM.Operator.Ranges6, own.IPAM.Operator.Mask6 = []netip.Prefix{options.Pool6}, options.Mask6
+		own.IPAM.Operator.Ranges6, own.IPAM.Operator.Mask6 = []netip.Prefix{o.pool6}, o.mask6
 	}
-	if options.Tunnel == "disabled" {
+	if o.tunnel == "disabled" {
 		if own.RoutingMode, own.Tunnel, own.NativeRange = "native", "", network.Pods.String(); network.DualStack() {
 			own.NativeRange6 = network.Pods6.String()
 		}
 	}
-	return render.Overlay(render.JSON(own), options.Values)
+	return render.Overlay(render.JSON(own), o.values)
 }

@@ -18,17 +18,20 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Plugin is that network. Only a digest of its settings is recorded, since they may hold secrets.
+// Network is that network. kubejet does not know what it leaves on a host.
+var Network = converge.PluginNetwork(read, Plugin, spec.NetworkTraces{})
+
+// Plugin records only a digest of the settings, since they may hold secrets.
 func Plugin(cluster *spec.Cluster) converge.Plugin {
-	options := cluster.Network.Custom
-	plugin := converge.Plugin{Name: "custom-cni", Namespace: metav1.NamespaceSystem, Settings: step.Digest(render.JSON(options))}
-	if options.Release == nil {
-		plugin.Build = func([]byte) ([]*kube.Object, error) { return kube.Decode([]byte(options.Manifests)) }
+	o := cluster.Network.Options.(options)
+	plugin := converge.Plugin{Name: "custom-cni", Namespace: metav1.NamespaceSystem, Settings: step.Digest(render.JSON(o))}
+	if o.Release == nil {
+		plugin.Build = func([]byte) ([]*kube.Object, error) { return kube.Decode([]byte(o.Manifests)) }
 		return plugin
 	}
-	plugin.Namespace = options.Release.Namespace
+	plugin.Namespace = o.Release.Namespace
 	plugin.Build = func(archive []byte) ([]*kube.Object, error) {
-		manifest, err := chart.Render(archive, *options.Release, cluster.Version)
+		manifest, err := chart.Render(archive, *o.Release, cluster.Version)
 		objects, decodeErr := kube.Decode(manifest)
 		for _, object := range objects {
 			if strings.Contains(helm.Hook(object), "-install") {

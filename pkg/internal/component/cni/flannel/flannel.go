@@ -6,8 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/vars"
+
 	appsv1 "k8s.io/api/apps/v1"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -23,10 +27,42 @@ const (
 	configFile = spec.CNIConfDir + "/10-flannel.conflist"
 )
 
+// Network is flannel.
+var Network = converge.PluginNetwork(read, Plugin, spec.NetworkTraces{
+	Links: "cni0 flannel[.-]*", Chains: "FLANNEL-", Tunnels: map[string]int{"flannel.1": 50}, Files: strings.Join(files, " "), Dirs: "/run/flannel",
+})
+
+var files = []string{configFile, spec.CNIBinDir + "/flannel"}
+
+// options are kubespray's flannel_* variables.
+type options struct {
+	backend              backend
+	link, linkExpression string
+}
+
+func read(r *vars.Reader, network *spec.Network) {
+	network.Manifest = r.Manifest("flannel-manifest", "flannel_version")
+	network.Agents = []spec.Image{r.Image("flannel"), r.Image("flannel_init")}
+	chosen := backend{
+		Type: r.Choice("flannel_backend_type", "vxlan", "host-gw", "wireguard"), VNI: r.Number("flannel_vxlan_vni", 1, 1<<24-1),
+		Port: r.Port("flannel_vxlan_port"), DirectRouting: r.Flag("flannel_vxlan_direct_routing"),
+	}
+	if chosen.Type != "vxlan" {
+		chosen = backend{Type: chosen.Type}
+	}
+	network.Options = options{chosen, r.Text("flannel_interface"), r.Text("flannel_interface_regexp")}
+	network.NetworkTraits = spec.NetworkTraits{
+		App: spec.Flannel, AgentFile: "/run/flannel/subnet.env", NoPolicies: true,
+		Ports: map[string][]spec.Port{"vxlan": {spec.UDP(chosen.Port)}, "wireguard": {spec.WireGuardPorts}}[chosen.Type],
+		// These are the requests in its release manifest.
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("50Mi")},
+	}
+}
+
 // Plugin is flannel as the cluster wants it.
 func Plugin(cluster *spec.Cluster) converge.Plugin {
 	return converge.Plugin{
-		Name: partName, Agent: daemonSet, Files: []string{configFile, spec.CNIBinDir + "/flannel"},
+		Name: partName, Agent: daemonSet, Files: files,
 		Settings: struct {
 			Network netConf
 			Args    []string
@@ -52,24 +88,20 @@ type backend struct {
 }
 
 func network(cluster *spec.Cluster) netConf {
-	options := cluster.Network.Flannel
-	conf := netConf{Network: cluster.Network.Pods.String(), EnableNFTables: cluster.KubeProxy.Mode == spec.NFTables, Backend: backend{Type: options.Backend}}
+	conf := netConf{Network: cluster.Network.Pods.String(), EnableNFTables: cluster.KubeProxy.Mode == spec.NFTables, Backend: cluster.Network.Options.(options).backend}
 	if cluster.Network.DualStack() {
 		conf.EnableIPv6, conf.IPv6Network = true, cluster.Network.Pods6.String()
-	}
-	if options.Backend == "vxlan" {
-		conf.Backend = backend{options.Backend, options.VNI, options.Port, options.DirectRouting}
 	}
 	return conf
 }
 
 // args pins flannel to the node's address, which on a host with several links need not be the default route's.
 func args(cluster *spec.Cluster) []string {
-	switch options := cluster.Network.Flannel; {
-	case options.Interface != "":
-		return []string{"--iface=" + options.Interface}
-	case options.InterfaceRegex != "":
-		return []string{"--iface-regex=" + options.InterfaceRegex}
+	switch o := cluster.Network.Options.(options); {
+	case o.link != "":
+		return []string{"--iface=" + o.link}
+	case o.linkExpression != "":
+		return []string{"--iface-regex=" + o.linkExpression}
 	}
 	return []string{"--iface=$(NODE_IP)"}
 }

@@ -1,4 +1,4 @@
-package resolve
+package vars
 
 import (
 	"encoding/json"
@@ -9,10 +9,10 @@ import (
 
 // These types take a value in any of the forms that an inventory gives it.
 
-// text is any scalar, since YAML turns 8080 and true into other types.
-type text string
+// Text is any scalar, since YAML turns 8080 and true into other types.
+type Text string
 
-func (t *text) UnmarshalJSON(data []byte) error {
+func (t *Text) UnmarshalJSON(data []byte) error {
 	switch data[0] {
 	case '"':
 		return json.Unmarshal(data, (*string)(t))
@@ -21,14 +21,14 @@ func (t *text) UnmarshalJSON(data []byte) error {
 	case 'n':
 		return nil
 	}
-	*t = text(data)
+	*t = Text(data)
 	return nil
 }
 
-// flag is a boolean in any of Ansible's spellings.
-type flag bool
+// Flag is a boolean in any of Ansible's spellings.
+type Flag bool
 
-func (f *flag) UnmarshalJSON(data []byte) error {
+func (f *Flag) UnmarshalJSON(data []byte) error {
 	switch word := strings.ToLower(strings.Trim(string(data), `" `)); word {
 	case "true", "yes", "on", "y", "1":
 		*f = true
@@ -40,22 +40,22 @@ func (f *flag) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// number is a whole number, with or without quotes.
-type number int
+// Number is a whole number, with or without quotes.
+type Number int
 
-func (n *number) UnmarshalJSON(data []byte) error {
+func (n *Number) UnmarshalJSON(data []byte) error {
 	value, err := strconv.Atoi(strings.Trim(string(data), `" `))
-	*n = number(value)
+	*n = Number(value)
 	return err
 }
 
-// texts is a list, or one value that stands for a list of one.
-type texts []string
+// Texts is a list, or one value that stands for a list of one.
+type Texts []string
 
-func (t *texts) UnmarshalJSON(data []byte) error {
-	var items []text
+func (t *Texts) UnmarshalJSON(data []byte) error {
+	var items []Text
 	if data[0] != '[' {
-		items = make([]text, 1)
+		items = make([]Text, 1)
 		if err := json.Unmarshal(data, &items[0]); err != nil || strings.HasPrefix(string(items[0]), "[") {
 			return fmt.Errorf("%s is not a list", data)
 		}

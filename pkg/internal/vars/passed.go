@@ -1,4 +1,4 @@
-package resolve
+package vars
 
 import (
 	_ "embed"
@@ -17,17 +17,17 @@ import (
 //go:embed passed.yaml
 var passedFile []byte
 
-// passed maps, for each component, variables to what the component calls them.
-var passed = sync.OnceValue(func() (table map[string]map[string]string) {
+// Passed maps, for each component, variables to what the component calls them.
+var Passed = sync.OnceValue(func() (table map[string]map[string]string) {
 	render.Check(yaml.UnmarshalStrict(passedFile, &table))
 	return table
 })
 
-// flags are the variables of a section of passed.yaml that have a value, under the component's names.
-func (r *reader) flags(section string) map[string]string {
+// Flags are the variables of a section of passed.yaml that have a value, under the component's names.
+func (r *Reader) Flags(section string) map[string]string {
 	flags := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(passed()[section])) {
-		value := strings.Join(r.list(name), ",")
+	for _, name := range slices.Sorted(maps.Keys(Passed()[section])) {
+		value := strings.Join(r.List(name), ",")
 		// An INI file or -e gives a boolean as text, in spellings that Go's flags do not take.
 		switch strings.ToLower(value) {
 		case "":
@@ -37,14 +37,14 @@ func (r *reader) flags(section string) map[string]string {
 		case "false", "no", "off":
 			value = "false"
 		}
-		flags[passed()[section][name]] = value
+		flags[Passed()[section][name]] = value
 	}
 	return flags
 }
 
-// fields are the variables of a section of passed.yaml that have a value, as a JSON object that fits the type Config.
-func fields[Config any](r *reader, section string) json.RawMessage {
-	paths := passed()[section]
+// Fields are the variables of a section of passed.yaml that have a value, as a JSON object that fits the type Config.
+func Fields[Config any](r *Reader, section string) json.RawMessage {
+	paths := Passed()[section]
 	object := json.RawMessage("{}")
 	for _, name := range slices.Sorted(maps.Keys(paths)) {
 		readings := r.readings(name)
@@ -52,26 +52,26 @@ func fields[Config any](r *reader, section string) json.RawMessage {
 			continue
 		}
 		for path := range strings.FieldsSeq(paths[name]) {
-			fitting := slices.IndexFunc(readings, func(value any) bool { return json.Unmarshal(nested(path, value), new(Config)) == nil })
+			fitting := slices.IndexFunc(readings, func(value any) bool { return json.Unmarshal(Nested(path, value), new(Config)) == nil })
 			if fitting < 0 {
-				r.invalid(name, "has a value that does not fit "+path, "Write it as kubespray's documentation of the variable shows it.")
+				r.Invalid(name, "has a value that does not fit "+path, "Write it as kubespray's documentation of the variable shows it.")
 				break
 			}
-			object = render.Overlay(object, nested(path, readings[fitting]))
+			object = render.Overlay(object, Nested(path, readings[fitting]))
 		}
 	}
 	return object
 }
 
 // readings are what a value may stand for, since an inventory's types are loose: "10" may be a number, and "a,b" a list.
-func (r *reader) readings(name string) []any {
-	if _, isMap := r.value(name).(map[string]any); isMap {
-		if table := r.table(name); len(table) > 0 {
+func (r *Reader) readings(name string) []any {
+	if _, isMap := r.Value(name).(map[string]any); isMap {
+		if table := r.Table(name); len(table) > 0 {
 			return []any{table}
 		}
 		return nil
 	}
-	items := r.list(name)
+	items := r.List(name)
 	// Kubespray writes "none of them" as two quotes.
 	if len(items) == 0 || items[0] == `""` {
 		return nil
@@ -83,7 +83,7 @@ func (r *reader) readings(name string) []any {
 	if _, err := strconv.ParseFloat(items[0], 64); err == nil && json.Valid([]byte(items[0])) {
 		readings = append(readings, json.Number(items[0]))
 	}
-	if on := new(flag); on.UnmarshalJSON([]byte(items[0])) == nil {
+	if on := new(Flag); on.UnmarshalJSON([]byte(items[0])) == nil {
 		readings = append(readings, *on)
 	}
 	return readings

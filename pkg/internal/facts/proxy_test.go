@@ -1,4 +1,4 @@
-package adopt
+package facts
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ func TestRelist(t *testing.T) {
 		"{\n  server 10.0.0.1:6443;\n  server 10.0.0.2:6443;\n}\n  server {\n    listen 127.0.0.1:6443;\n": "{\n  server 10.0.0.3:6443;\n  server 10.0.0.1:6443;\n}\n  server {\n    listen 127.0.0.1:6443;\n",
 		"backend\n  server cp1 10.0.0.1:6443 check\n":                                                      "backend\n  server 10.0.0.3 10.0.0.3:6443 check\n  server cp1 10.0.0.1:6443 check\n",
 	} {
-		if got := relist(config, servers); got != cmp.Or(want, config) {
+		if got := WithProxyServers(config, servers); got != cmp.Or(want, config) {
 			t.Errorf("%q became %q", config, got)
 		}
 	}

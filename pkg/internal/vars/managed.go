@@ -1,0 +1,18 @@
+package vars
+
+import "github.com/kubejet/kubejet/pkg/internal/facts"
+
+// LeftAlonePrefix begins the facts that carry the site's LeftAlone to each reader.
+const LeftAlonePrefix = "_kubejet_left_alone_"
+
+func (r *Reader) Manages(subject facts.Subject) bool {
+	return r.Value(LeftAlonePrefix+string(subject)) != true
+}
+
+// IfManaged is the reader for a subject's settings. Where kubejet does not put them into effect, their faults do not count.
+func (r *Reader) IfManaged(subject facts.Subject) *Reader {
+	if !r.Manages(subject) {
+		return r.Quiet()
+	}
+	return r
+}
