@@ -77,7 +77,7 @@ quick:
 unit:
 	test/lab/apt-install gcc libc6-dev
 	CGO_ENABLED=1 go test -race -vet=off ./...
-	go test -vet=off -run '^TestSimulated' ./pkg/internal/op
+	go test -vet=off -run '^TestSimulated' ./pkg/internal/op ./pkg/internal/component/...
 
 scenarios: build
 	test/lab/prepare 1.33 addons calico

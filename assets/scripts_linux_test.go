@@ -132,7 +132,7 @@ func TestRollbackGoesToTheLastStateThatWorked(t *testing.T) {
 		s.expect(s.root, files{"old file": "second", "dir/new": "first"})
 		s.run("roll-back", nil, "part")
 		s.expect(s.root, files{"old file": "the site's"})
-		s.run("settle", nil, "part")
+		s.run("commit", nil, "part")
 		s.expect(s.state+"/owed", files{"check": ""})
 		s.expect(s.state+"/previous", files{})
 	})
@@ -143,7 +143,7 @@ func TestPruningPutsBackWhatTheSiteHad(t *testing.T) {
 		s.write(s.root+"/theirs", "the site's")
 		for _, version := range []string{"first", "second"} {
 			s.run("change", archive("."+s.root, files{"theirs": version, "ours": version, "kept": version}), "part", "", "")
-			s.run("settle", nil, "part")
+			s.run("commit", nil, "part")
 		}
 		s.run("change", archive("", nil), "part", "", "", s.root+"/theirs", s.root+"/ours")
 		s.expect(s.root, files{"theirs": "the site's", "kept": "second"})

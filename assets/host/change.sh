@@ -26,14 +26,14 @@ for name in $programs; do
   find "$state/incoming/$name" -type f -perm -u+x | while IFS= read -r new; do try "$new" "${new#"$state/incoming/$name"}"; done
 done
 
-# These are the copies of kubejet's own content, which settle.sh puts on record.
+# These are the copies of kubejet's own content, which commit.sh puts on record.
 if [ -d "$state/incoming/$files/.written" ]; then
   mkdir -p "$state/previous/$part/files"
   rm -rf "$state/previous/$part/.written"
   mv "$state/incoming/$files/.written" "$state/previous/$part/"
 fi
 
-owe "$part" ${check:+"$check"}
+set_pending "$part" ${check:+"$check"}
 for name in $programs "$files"; do
   tree=$state/incoming/$name
   [ "$name" = "$files" ] || take_turn "$name"

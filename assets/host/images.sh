@@ -13,13 +13,13 @@ images() { ctr -n k8s.io images "$@" >/dev/null; }
 case $verb in
   held) ctr -n k8s.io content ls -q ;;
   pull)
-    owe images
+    set_pending images
     # A busy mirror gets a second chance.
     crictl pull "$1" 2>/dev/null || crictl pull "$1"
     [ "$1" = "$2" ] || images tag --force "$1" "$2"
     ;;
   import)
-    owe images
+    set_pending images
     # Since 2.0 ctr would leave it to a service that unpacks for overlayfs only.
     ! ctr images import --help | grep -qe --local || set -- "$1" --local
     images import --snapshotter "$@" -

@@ -2,7 +2,7 @@
 # kubelet-leave BIN_DIR ROOT_DIR: on a drained node, stop the kubelet and the pods that are left, and take their volumes out of its folder.
 . ./lib.sh
 PATH=$1:$PATH
-owe kubelet
+set_pending kubelet
 systemctl stop kubelet
 remove_pods 120
 wipe_kubelet_root "$2"

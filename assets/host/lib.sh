@@ -26,9 +26,9 @@ take_turn() {
   flock 8
 }
 
-# owe NAME...: record, before a change, what has to succeed after it.
-owe() {
-  for owed; do : >"$state/owed/$owed"; done
+# set_pending NAME...: record, before a change, what has to succeed after it.
+set_pending() {
+  for pending; do : >"$state/owed/$pending"; done
   sync "$state/owed"
 }
 

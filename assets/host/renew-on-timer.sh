@@ -6,7 +6,7 @@ begin_timer k8s-certs-renew
 exec 9<>/run/kubejet.lock
 flock 9
 printf '%s\n%s\n' "$$" "the timer k8s-certs-renew, since $(date -u '+%F %T UTC')" >/run/kubejet.lock
-owe renewal
+set_pending renewal
 renew_all kubeadm
 crictl ps -q --name '^kube-(apiserver|controller-manager|scheduler)$' --label io.kubernetes.pod.namespace=kube-system | xargs -r crictl stop -t 30
 # The wait is short, since it keeps every other run out.

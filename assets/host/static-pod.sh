@@ -12,7 +12,7 @@ case $3 in
       {{index .status.annotations "io.kubernetes.container.hash"}}' "$id"
     ;;
   # An API server whose etcd is going finishes no request, and would hold its clients for all the time that it is given.
-  suspend) owe "$2" && "$crictl" stop -t 1 "$id" >/dev/null ;;
+  suspend) set_pending "$2" && "$crictl" stop -t 1 "$id" >/dev/null ;;
   stop) "$crictl" stop -t 30 "$id" >/dev/null ;;
   kick) "$crictl" ps -q --state exited --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system | xargs -r "$crictl" rm >/dev/null || true ;;
   # Older programs print every goroutine's stack after the line that says why they exit.

@@ -96,7 +96,7 @@ func (b *Bundle) unsafe(name string) *fail.Problem {
 	}
 }
 
-func (b *Bundle) foreign() *fail.Problem {
+func (b *Bundle) notOurs() *fail.Problem {
 	return &fail.Problem{
 		ID: "not-a-bundle", Cause: b.Path + " is not a kubejet bundle, or its start is damaged",
 		Next: "Name a file that `kubejet bundle create` wrote. If it was compressed since, uncompress it first.",
@@ -113,7 +113,7 @@ func (b *Bundle) scan() (spans map[string]span, cut bool, err error) {
 		next := (end + blockSize - 1) / blockSize * blockSize
 		switch {
 		case header == nil && last == "":
-			return nil, false, b.foreign()
+			return nil, false, b.notOurs()
 		case header == nil && next+2*blockSize > b.Size:
 			return spans, true, nil
 		case errors.Is(err, io.EOF) && b.zeros(span{end, b.Size - end}):
@@ -166,7 +166,7 @@ func (b *Bundle) readIndex(spans map[string]span, cut bool, key *minisign.Public
 	if _, has := spans[sumsName]; !has && cut {
 		return b.cutShort("before its index is whole")
 	} else if _, has := spans[contentsName]; !has {
-		return b.foreign()
+		return b.notOurs()
 	}
 	index, sums, signature := b.small(spans[contentsName]), string(b.small(spans[sumsName])), b.small(spans[signatureName])
 	indexSum := sumLine(inline(contentsName, index).Entry)

@@ -47,7 +47,7 @@ func (p Part) apply(ctx context.Context, job *step.Job, t Target, todo work) err
 
 // Commit records that nothing is pending under the name any more.
 func Commit(ctx context.Context, job *step.Job, name string) error {
-	return job.DoScript(ctx, "settle", nil, name)
+	return job.DoScript(ctx, "commit", nil, name)
 }
 
 // undo puts the old files back when a change has broken what worked. After a kill or a lost connection the change stays pending.

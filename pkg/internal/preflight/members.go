@@ -118,8 +118,8 @@ func Restore(s converge.Scope, record facts.Record, encrypted bool) (findings Fi
 	}
 	for _, t := range s.TargetHosts() {
 		problem := cmp.Or(Untouchable(s.Site, t.Name), impostor(s.Site, t.Name), role(t))
-		if foreign := memberRole(t); problem == nil && foreign != nil && foreign.ID == "other-etcd" {
-			problem = foreign
+		if other := memberRole(t); problem == nil && other != nil && other.ID == "other-etcd" {
+			problem = other
 		}
 		if problem != nil {
 			findings.Refuse(problem)

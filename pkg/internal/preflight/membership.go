@@ -14,7 +14,7 @@ import (
 
 // The checks of this file guard against harm to a cluster, and cannot be waived.
 
-// Stranger is the refusal for a host that kubejet must not touch: one of another cluster, or one that a newer kubejet wrote to.
+// Untouchable is the refusal for a host that kubejet must not touch: one of another cluster, or one that a newer kubejet wrote to.
 func Untouchable(site *facts.Site, name string) *fail.Problem {
 	host := site.Hosts[name]
 	if host.Format > facts.Format {

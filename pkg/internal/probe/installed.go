@@ -21,7 +21,7 @@ type Installed struct {
 
 // Installation takes that look.
 func Installation(ctx context.Context, host remote.Runner, machine *spec.Machine) (Installed, error) {
-	out, err := runScript(ctx, host, "probe-foreign", machine.BinDir, machine.APIEndpoint.String())
+	out, err := runScript(ctx, host, "probe-adopted", machine.BinDir, machine.APIEndpoint.String())
 	if err != nil {
 		return Installed{}, unreadable(machine.Name, err)
 	}

@@ -41,7 +41,7 @@ func (inv *Inventory) CheckGroups() (warnings []*fail.Problem, err error) {
 			warnings = append(warnings, problem)
 		}
 	}
-	if len(inv.planes) == 0 && len(problems) == 0 {
+	if len(inv.controlPlanes) == 0 && len(problems) == 0 {
 		problems = append(problems, &fail.Problem{
 			Kind: fail.Usage, ID: "no-control-plane", Where: strings.Join(inv.source.Files(), ", "),
 			Cause: "no host is in the group " + ControlPlanes, Next: "List one or three hosts under it.",

@@ -22,13 +22,13 @@ const kubeletTarget = "kubeletconfiguration"
 
 // controlPlane holds the flags that all control planes agree on, since kubeadm shares them. The rest are each host's patches.
 func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPlane {
-	plane := spec.ControlPlane{
+	settings := spec.ControlPlane{
 		Components: r.pods(version), EtcdDataDir: r.Path("etcd_data_dir"), Encryption: r.encryption(), HideClusterInfo: r.Flag("remove_anonymous_access"),
 	}
-	plane.FoundKeys = s.site.Record.SiteKeys
-	r.certificateSettings(&plane, version)
+	settings.FoundKeys = s.site.Record.SiteKeys
+	r.certificateSettings(&settings, version)
 	if r.Flag("auto_renew_certificates") {
-		plane.RenewAt = r.Text("auto_renew_certificates_systemd_calendar")
+		settings.RenewAt = r.Text("auto_renew_certificates_systemd_calendar")
 	}
 	for _, name := range s.inv.ControlPlanes()[1:] {
 		other := s.reader(name)
@@ -37,15 +37,15 @@ func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPla
 		if other.Err() != nil {
 			continue
 		}
-		for pod, component := range plane.Components {
+		for pod, component := range settings.Components {
 			maps.DeleteFunc(component.Args, func(flag, value string) bool { return pods[pod].Args[flag] != value })
 			maps.DeleteFunc(component.ExplicitArgs, func(flag, value string) bool { return pods[pod].ExplicitArgs[flag] != value })
 		}
 	}
-	return plane
+	return settings
 }
 
-func (r *reader) certificateSettings(plane *spec.ControlPlane, version spec.Version) {
+func (r *reader) certificateSettings(settings *spec.ControlPlane, version spec.Version) {
 	const keyType, life, caLife = "kube_asymmetric_encryption_algorithm", "kube_cert_validity_period", "kube_ca_cert_validity_period"
 	note := func(name string, isDefault bool) bool {
 		if !isDefault && !version.AtLeast(1, 31) {
@@ -54,13 +54,13 @@ func (r *reader) certificateSettings(plane *spec.ControlPlane, version spec.Vers
 		return !isDefault
 	}
 	if value := r.Choice(keyType, "RSA-2048", "RSA-3072", "RSA-4096", "ECDSA-P256", "ECDSA-P384"); note(keyType, value == "RSA-2048") {
-		plane.KeyType = value
+		settings.KeyType = value
 	}
 	if value := r.Duration(life); note(life, value == 8760*time.Hour) {
-		plane.CertificateLife = value
+		settings.CertificateLife = value
 	}
 	if value := r.Duration(caLife); note(caLife, value == 87600*time.Hour) {
-		plane.CALife = value
+		settings.CALife = value
 	}
 }
 

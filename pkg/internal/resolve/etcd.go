@@ -15,7 +15,7 @@ import (
 
 // findEtcd notes the hosts that run a member if etcd is a service of the host. As in kubespray, they may be no nodes.
 func (inv *Inventory) findEtcd() {
-	if len(inv.planes) == 0 {
+	if len(inv.controlPlanes) == 0 {
 		return
 	}
 	const kind = "etcd_deployment_type"
@@ -30,12 +30,12 @@ func (inv *Inventory) findEtcd() {
 		}
 	}
 	if len(inv.etcd) == 0 {
-		inv.etcd = inv.planes
+		inv.etcd = inv.controlPlanes
 	}
 }
 
 func (inv *Inventory) workersOnly() []string {
-	return slices.DeleteFunc(inv.Names(), func(name string) bool { return inv.planes[name] || !inv.workers[name] })
+	return slices.DeleteFunc(inv.Names(), func(name string) bool { return inv.controlPlanes[name] || !inv.workers[name] })
 }
 
 // etcdReader reads a variable of the whole cluster. One of etcd's may be set for its group alone.

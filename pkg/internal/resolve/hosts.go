@@ -11,8 +11,8 @@ import (
 
 // Core are the control planes and the hosts of etcd, whichever kind of etcd the cluster turns out to have.
 func (inv *Inventory) Core() []string {
-	planes := inv.ControlPlanes()
-	return append(planes, lists.Except(inv.EtcdHosts(true), planes)...)
+	controlPlanes := inv.ControlPlanes()
+	return append(controlPlanes, lists.Except(inv.EtcdHosts(true), controlPlanes)...)
 }
 
 // WithCore is the core and then the named hosts, each once.

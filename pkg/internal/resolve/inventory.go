@@ -77,9 +77,9 @@ type Inventory struct {
 	source  *inventory.Inventory
 	options Options
 	// names are the cluster's hosts: control planes, then hosts that only run etcd, then workers.
-	names                 []string
-	planes, workers, etcd map[string]bool
-	hostEtcd              bool
+	names                        []string
+	controlPlanes, workers, etcd map[string]bool
+	hostEtcd                     bool
 	// checksums are the site's own catalogue.
 	checksums catalogue.Checksums
 
@@ -99,12 +99,12 @@ func Read(ctx context.Context, options Options) (*Inventory, error) {
 	if err != nil {
 		return nil, fail.Default(fail.Usage, err)
 	}
-	inv := &Inventory{source: source, options: options, planes: map[string]bool{}, workers: map[string]bool{}, etcd: map[string]bool{}}
+	inv := &Inventory{source: source, options: options, controlPlanes: map[string]bool{}, workers: map[string]bool{}, etcd: map[string]bool{}}
 	for _, host := range source.Group(ControlPlanes) {
-		inv.names, inv.planes[host.Name()] = append(inv.names, host.Name()), true
+		inv.names, inv.controlPlanes[host.Name()] = append(inv.names, host.Name()), true
 	}
 	for _, host := range source.Group(Workers) {
-		if inv.workers[host.Name()] = true; !inv.planes[host.Name()] {
+		if inv.workers[host.Name()] = true; !inv.controlPlanes[host.Name()] {
 			inv.names = append(inv.names, host.Name())
 		}
 	}
@@ -120,11 +120,13 @@ func (inv *Inventory) Sums() []string { return inv.source.Sums() }
 func (inv *Inventory) Names() []string { return slices.Clone(inv.names) }
 
 // ControlPlanes are the names in kube_control_plane.
-func (inv *Inventory) ControlPlanes() []string { return slices.Clone(inv.names[:len(inv.planes)]) }
+func (inv *Inventory) ControlPlanes() []string {
+	return slices.Clone(inv.names[:len(inv.controlPlanes)])
+}
 
 // Has reports whether the name is one of the cluster's hosts.
 func (inv *Inventory) Has(name string) bool {
-	return inv.planes[name] || inv.workers[name] || inv.etcd[name]
+	return inv.controlPlanes[name] || inv.workers[name] || inv.etcd[name]
 }
 
 // Limit gives the cluster's hosts that a --limit pattern selects.

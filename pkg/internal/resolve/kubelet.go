@@ -102,7 +102,7 @@ func (r *reader) reservations() spec.Settings {
 	}
 	// Kubespray has had other variables for control planes, so these say nothing about a file that it wrote there.
 	for i := range amounts {
-		amounts[i].Explicit = amounts[i].Explicit && !r.inv.planes[r.Host.Name()]
+		amounts[i].Explicit = amounts[i].Explicit && !r.inv.controlPlanes[r.Host.Name()]
 	}
 	return append(amounts, cgroups...)
 }

@@ -19,7 +19,7 @@ var sysctlName = regexp.MustCompile(`^[a-z][\w-]*([./][\w-]+)+$`)
 func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	r := inv.reader(inv.source.Host(name).WithFacts(assumedFacts()))
 	machine := &spec.Machine{
-		Name: name, ControlPlane: inv.planes[name], Worker: inv.workers[name], Etcd: inv.etcd[name], Login: r.login(),
+		Name: name, ControlPlane: inv.controlPlanes[name], Worker: inv.workers[name], Etcd: inv.etcd[name], Login: r.login(),
 		BinDir: r.Path("bin_dir"), ProxyDir: r.Path("nginx_config_dir"), APIPort: r.Port("kube_apiserver_port"), EtcdDir: r.Path("etcd_data_dir"),
 		StorageDir: r.Path("containerd_storage_dir"),
 		Sysctls: map[string]string{

@@ -31,17 +31,17 @@ func (inv *Inventory) CheckVariables(names []string, purpose Purpose) (warnings 
 
 // CheckVariablesOn passes over what an adopted cluster has already, and its new nodes get from their reference nodes.
 func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose Purpose) (warnings []*fail.Problem, err error) {
-	a := &audit{inv: inv, purpose: purpose, foreign: site.Adopted(), settled: map[setting]bool{}, different: map[string]bool{}}
+	a := &audit{inv: inv, purpose: purpose, adopted: site.Adopted(), settled: map[setting]bool{}, different: map[string]bool{}}
 	hosts := names
 	if purpose != Joining {
 		// The cluster's settings come from the control planes, whichever hosts a run is limited to.
-		hosts = append(inv.ControlPlanes(), lists.Reject(names, func(name string) bool { return inv.planes[name] })...)
+		hosts = append(inv.ControlPlanes(), lists.Reject(names, func(name string) bool { return inv.controlPlanes[name] })...)
 	}
 	for _, name := range hosts {
 		host := inv.source.Host(name)
-		if a.foreign {
+		if a.adopted {
 			a.checkRouters(host, site.Node(name) == nil && slices.Contains(names, name))
-		} else if a.checkEtcdKind(host); inv.planes[name] || inv.workers[name] {
+		} else if a.checkEtcdKind(host); inv.controlPlanes[name] || inv.workers[name] {
 			a.checkPlugin(host)
 		}
 		for _, variable := range host.Names() {
@@ -57,7 +57,7 @@ func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose
 type audit struct {
 	inv                *Inventory
 	purpose            Purpose
-	foreign            bool
+	adopted            bool
 	problems, warnings []*fail.Problem
 	// settled holds the settings that need no look for a further host.
 	settled   map[setting]bool
@@ -90,7 +90,7 @@ func (a *audit) check(host *inventory.Host, name string) {
 
 func (a *audit) checkValue(host *inventory.Host, name string, rule *spec.VariableRule) {
 	accepted, class := rule.Accepted(name), rule.Class
-	if a.foreign && class == spec.Refused {
+	if a.adopted && class == spec.Refused {
 		if class = rule.Adopted; class == "" {
 			return
 		}

@@ -34,7 +34,7 @@ func (a *audit) checkPlugin(host *inventory.Host) {
 
 func (a *audit) checkEtcdKind(host *inventory.Host) {
 	const name = "etcd_deployment_type"
-	if a.purpose == Joining || !a.inv.planes[host.Name()] && !a.inv.etcd[host.Name()] {
+	if a.purpose == Joining || !a.inv.controlPlanes[host.Name()] && !a.inv.etcd[host.Name()] {
 		return
 	}
 	r := a.inv.reader(host)
@@ -51,7 +51,7 @@ func (a *audit) checkMembers(names []string) {
 	concerned := func(host *inventory.Host) bool { return a.purpose != Joining || slices.Contains(names, host.Name()) }
 	for _, host := range a.inv.source.Group(reflectors) {
 		// An adopted cluster keeps the reflectors that it has.
-		if concerned(host) && (!a.foreign || a.purpose != Applying && slices.Contains(names, host.Name())) {
+		if concerned(host) && (!a.adopted || a.purpose != Applying && slices.Contains(names, host.Name())) {
 			a.refuse(setting{reflectors, host.Position()}, host.Name()+" is in the group calico_rr, but this version sets up no route reflector",
 				"Take it out of the group.")
 		}
@@ -61,7 +61,7 @@ func (a *audit) checkMembers(names []string) {
 	}
 	members := a.inv.source.Group(Etcd)
 	for _, host := range members {
-		if concerned(host) && !a.inv.planes[host.Name()] {
+		if concerned(host) && !a.inv.controlPlanes[host.Name()] {
 			a.refuse(setting{Etcd, host.Position()}, host.Name()+" is in the group etcd and is no control plane, but kubeadm runs etcd on the control planes only",
 				"Set etcd_deployment_type: host, or list the same hosts under etcd as under kube_control_plane.")
 		}

@@ -57,7 +57,7 @@ func (inv *Inventory) ResolverAt(site *facts.Site, defaults, forced map[string]s
 	}
 	known := map[string]map[string]any{}
 	for _, name := range inv.names {
-		if _, seen := site.Hosts[name]; !seen && !inv.planes[name] && !inv.etcd[name] && len(site.Hosts) > 0 {
+		if _, seen := site.Hosts[name]; !seen && !inv.controlPlanes[name] && !inv.etcd[name] && len(site.Hosts) > 0 {
 			continue
 		}
 		known[name] = assumedFacts()

@@ -90,11 +90,11 @@ func FindKept(ctx context.Context, host remote.Runner, t converge.Target) (found
 }
 
 // PlanHandOver is the step that moves a leaving control plane's backups to one that stays, since they hold the CA's key and the host may be handed on.
-func PlanHandOver(t converge.Target, kept []Kept, heir string) step.Plan {
+func PlanHandOver(t converge.Target, kept []Kept, successor string) step.Plan {
 	target := spec.BackupDir + "-from-" + t.Name
 	planned := step.Step{Name: "backups", Host: t.Name, Title: "hand over its backups", Requires: t.Conditions(step.Drained), Provides: t.Conditions(step.Retired)}
 	for _, each := range kept {
-		change := step.Change{Action: step.Update, What: fmt.Sprintf("the backups in %s move to %s:%s", each.Dir, heir, target)}
+		change := step.Change{Action: step.Update, What: fmt.Sprintf("the backups in %s move to %s:%s", each.Dir, successor, target)}
 		if each.SiteMount {
 			change.What = fmt.Sprintf("the backups in %s stay, since that is a mount of the site's; they hold the cluster's keys, so unmount it before the host is handed on", each.Dir)
 		}
@@ -108,7 +108,7 @@ func PlanHandOver(t converge.Target, kept []Kept, heir string) step.Plan {
 			if each.SiteMount {
 				continue
 			}
-			if err := move(ctx, job, each.Dir, heir, target); err != nil {
+			if err := move(ctx, job, each.Dir, successor, target); err != nil {
 				return err
 			}
 		}
@@ -117,8 +117,8 @@ func PlanHandOver(t converge.Target, kept []Kept, heir string) step.Plan {
 	return step.Plan{planned}
 }
 
-// move deletes the files only once the heir has shown that it holds the same.
-func move(ctx context.Context, job *step.Job, dir, heir, target string) error {
+// move deletes the files only once the successor has shown that it holds the same.
+func move(ctx context.Context, job *step.Job, dir, successor, target string) error {
 	list, err := job.Script(ctx, "backups", nil, "sums", dir)
 	if err != nil {
 		return err
@@ -129,7 +129,7 @@ func move(ctx context.Context, job *step.Job, dir, heir, target string) error {
 			return err
 		}
 		content := remote.Open(ctx, job.Host, dir+"/"+name)
-		err := job.On(heir).DoScript(ctx, "keep-backup", content, target+"/"+name, size, sum)
+		err := job.On(successor).DoScript(ctx, "keep-backup", content, target+"/"+name, size, sum)
 		if content.Close(); err == nil {
 			err = job.Do(ctx, `rm "$1/$2"; rmdir "$1" 2>/dev/null || true`, dir, name)
 		}

@@ -40,9 +40,9 @@ func PlanDepartures(s converge.Scope, departures []Departure) step.Plan {
 }
 
 func leave(ctx context.Context, job *step.Job, s converge.Scope, departure Departure, hosts []converge.Target) error {
-	if heir, known := s.Site.Etcd.Of(hosts[0].Name, hosts[0].Address); known && !departure.Member.Learner && s.Site.EtcdHealthy(departure.Member) {
+	if successor, known := s.Site.Etcd.Of(hosts[0].Name, hosts[0].Address); known && !departure.Member.Learner && s.Site.EtcdHealthy(departure.Member) {
 		// If this fails, the others hold an election.
-		_ = etcdclient.On(ctx, job.Host, func(client etcdclient.Client) error { return client.Yield(ctx, heir.ID) })
+		_ = etcdclient.On(ctx, job.Host, func(client etcdclient.Client) error { return client.Yield(ctx, successor.ID) })
 	}
 	return change(ctx, job, hosts, "etcd to let the member go", changeLimit, func(client etcdclient.Client, members facts.EtcdMembers) error {
 		if !slices.ContainsFunc(members, func(member facts.EtcdMember) bool { return member.ID == departure.Member.ID }) {

@@ -152,11 +152,11 @@ func withKnownNames(t converge.Target) *spec.Cluster {
 		return t.Cluster
 	}
 	cluster, names := *t.Cluster, slices.Concat(t.Cluster.API.ExtraSANs, noted)
-	for _, model := range []*converge.Target{&t, t.Reference} {
-		if model == nil {
+	for _, source := range []*converge.Target{&t, t.Reference} {
+		if source == nil {
 			break
 		}
-		certificate, _ := model.Seen.Certificate(spec.PKIDir + "/apiserver.crt")
+		certificate, _ := source.Seen.Certificate(spec.PKIDir + "/apiserver.crt")
 		names = append(names, lists.Reject(certificate.Names, func(name string) bool {
 			return t.Site.Node(name) != nil || slices.ContainsFunc(cluster.API.Servers, func(server netip.AddrPort) bool { return server.Addr().String() == name })
 		})...)

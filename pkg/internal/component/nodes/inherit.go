@@ -44,7 +44,7 @@ func SaveLabels(t converge.Target) step.Step {
 	planned := step.Step{
 		Name: "bequeath", Host: t.Name, Title: "keep its labels and taints", Provides: t.Conditions(step.Cordoned),
 		Run: func(ctx context.Context, job *step.Job) error {
-			return job.DoScript(ctx, "bequeath", bytes.NewReader(render.JSON(kept)))
+			return job.DoScript(ctx, "keep-labels", bytes.NewReader(render.JSON(kept)))
 		},
 	}
 	for _, key := range slices.Sorted(maps.Keys(kept.Labels)) {

@@ -11,7 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// This file answers the two probes in the form of probe.sh and probe-foreign.sh, and gives no file that those would not.
+// This file answers the two probes in the form of probe.sh and probe-adopted.sh, and gives no file that those would not.
 
 var probedFiles = strings.Fields(`/var/lib/kubejet/written/ /etc/kubernetes/admin.conf /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/*
 	/etc/kubernetes/pki/*.crt /etc/kubernetes/pki/etcd/*.crt /etc/kubernetes/pki/secrets_encryption.yaml /etc/cni/net.d/*.conf* /etc/containerd/config.toml

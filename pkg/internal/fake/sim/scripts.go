@@ -25,11 +25,11 @@ func silent(do func(*Host, Call)) script {
 }
 
 var scripts = map[string]script{
-	"probe": (*Host).probe, "probe-foreign": (*Host).probeAdopted, "static-pod": (*Host).staticPod, "render-pod": (*Host).renderPod,
+	"probe": (*Host).probe, "probe-adopted": (*Host).probeAdopted, "static-pod": (*Host).staticPod, "render-pod": (*Host).renderPod,
 	"files": func(h *Host, call Call) string { return h.pack(h.matching(call.Args...)) },
 	"give":  func(h *Host, call Call) string { return h.pack(h.matching(call.Args[2:]...)) },
 
-	"fetch": silent((*Host).fetch), "change": silent((*Host).change), "settle": silent((*Host).settle), "roll-back": silent((*Host).rollBack),
+	"fetch": silent((*Host).fetch), "change": silent((*Host).change), "commit": silent((*Host).commit), "roll-back": silent((*Host).rollBack),
 	"images": silent((*Host).pullImages), "clean": silent((*Host).clean), "take-over": silent((*Host).takeOver),
 	"kubeadm": silent((*Host).kubeadm), "init": silent((*Host).initPlane), "join": silent((*Host).join),
 	"take-ca": silent((*Host).takeCA), "upload-config": silent((*Host).uploadConfig), "restart-kubelet": silent(func(h *Host, _ Call) { h.StartKubelet() }),
@@ -44,7 +44,7 @@ var scripts = map[string]script{
 		h.Write(state+"/stage", string(facts.Member))
 		h.remove(spec.Inherited)
 	}),
-	"bequeath": silent(func(h *Host, call Call) {
+	"keep-labels": silent(func(h *Host, call Call) {
 		h.claim()
 		h.Write(spec.Inherited, string(call.Input))
 	}),
@@ -81,8 +81,8 @@ func (h *Host) change(call Call) {
 	h.claim()
 	part := call.Args[0]
 	owned := strings.Fields(h.Text(state + "/owned/" + part))
-	for _, debt := range strings.Fields(part + " " + call.Args[1]) {
-		h.Write(state+"/owed/"+debt, "")
+	for _, pending := range strings.Fields(part + " " + call.Args[1]) {
+		h.Write(state+"/owed/"+pending, "")
 	}
 	for name := range strings.FieldsSeq(call.Args[2]) {
 		fetched := strings.Fields(h.Text(state + "/incoming/" + name))
@@ -103,7 +103,7 @@ func (h *Host) change(call Call) {
 	h.remove(call.Args[3:]...)
 	owned = slices.DeleteFunc(owned, func(file string) bool { return slices.Contains(call.Args[3:], file) })
 	if len(owned) > 0 || h.has(state+"/owned/"+part) {
-		h.Write(state+"/owned/"+part, strings.Join(lists.Unique(owned), "\n")+"\n")
+		h.Write(state+"/owned/"+part, strings.Join(append(lists.Unique(owned), ""), "\n"))
 	}
 }
 
@@ -115,7 +115,7 @@ func (h *Host) moveTree(from, to string) {
 	}
 }
 
-func (h *Host) settle(call Call) {
+func (h *Host) commit(call Call) {
 	previous := state + "/previous/" + call.Args[0]
 	h.moveTree(previous+"/.written", state+"/written")
 	h.remove(previous+"/", state+"/owed/"+call.Args[0])

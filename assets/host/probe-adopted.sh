@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# probe-foreign BIN_DIR API_ENDPOINT: print what a plan needs to know of a host that another tool set up, in the probe's form.
+# probe-adopted BIN_DIR API_ENDPOINT: print what a plan needs to know of a host that another tool set up, in the probe's form.
 . ./lib.sh
 set +e
 PATH=$1:$PATH api=$2

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# bequeath: keep the labels and taints on standard input until this host has registered.
+# keep-labels: keep the labels and taints on standard input until this host has registered.
 . ./lib.sh
 claim
 take_config
