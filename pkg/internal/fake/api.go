@@ -30,6 +30,8 @@ type API struct {
 	*kube.Client
 	// Admit sees each object that is created, also in a dry run, and each Eviction. It may change the object, or refuse it.
 	Admit func(*kube.Object) error
+	// Refuse, if set, sees each request, and may fail it with one of the API's own errors.
+	Refuse func(*http.Request) error
 	// Reconcile sees each object that a client stores, and may give it a status.
 	Reconcile func(*kube.Object)
 
@@ -130,6 +132,11 @@ func (a *API) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (a *API) serve(request *http.Request) (any, error) {
+	if a.Refuse != nil {
+		if err := a.Refuse(request); err != nil {
+			return nil, err
+		}
+	}
 	match := resourcePath.FindStringSubmatch(request.URL.Path)
 	if request.URL.Path == "/api" || request.URL.Path == "/apis" {
 		return map[string]any{"versions": []string{"v1"}}, nil

@@ -44,7 +44,9 @@ func examine(ctx context.Context, c engine.Command) (*Diagnosis, error) {
 	}
 	trials := tryPods(ctx, seen, found.Scope, doctor.Diagnose(found))
 	// A pod that does not start is awaited for minutes. What stopped it may have come after the first look, and be no fault of its node.
-	if len(trials.Failures) > 0 {
+	// Likewise, an API that fails after its servers have said that they are ready went down after the hosts were read.
+	wasReady := slices.ContainsFunc(seen.ControlPlanes(), func(name string) bool { return seen.Hosts[name].Health.API })
+	if len(trials.Failures) > 0 || seen.API == nil && wasReady {
 		if found, seen, err = gatherCase(ctx, c); err != nil {
 			return nil, err
 		}

@@ -3,12 +3,18 @@
 package op
 
 import (
+	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 
+	"github.com/kubejet/kubejet/pkg/internal/fake/sim"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -92,5 +98,23 @@ func TestSimulatedPartsPutTheirFilesBack(t *testing.T) {
 			}
 		}
 		contains(t, strings.Join(tried, " "), "api-proxy", "bridge", "containerd", "etcd", "k8s-certs-renew", "kubelet", "sysctls")
+	})
+}
+
+func TestSimulatedDoctorReadsTheHostsAgainIfTheAPIFailsMeanwhile(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, "own", "kube_network_plugin: bridge")
+		c.carryOut("apply", Apply{})
+		c.site.API.Refuse = func(request *http.Request) error {
+			if strings.HasSuffix(request.URL.Path, "/pods") {
+				return apierrors.NewInternalError(errors.New("etcdserver: request timed out"))
+			}
+			return nil
+		}
+		c.site.Calls()
+		must(Examine(t.Context(), c.command()))
+		probes := lists.Filter(c.site.Calls(), func(call sim.Call) bool { return call.Host == "cp1" && call.Name == "probe" })
+		same(t, "probes of cp1", len(probes), 2)
 	})
 }
