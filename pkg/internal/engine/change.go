@@ -13,7 +13,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Options say how a change is agreed on and bounded.
+// Options say how the user reviews and confirms a change, and when the run must stop.
 type Options struct {
 	DryRun     bool
 	ExpectPlan string
@@ -21,7 +21,7 @@ type Options struct {
 	Show, ShowStage func(*Proposal)
 	// Confirm returns an error unless the user agrees. It is nil with --yes.
 	Confirm func(*Proposal) error
-	// Stop ends with the first signal.
+	// Stop is cancelled by the first interrupt or termination signal.
 	Stop    context.Context
 	PauseAt time.Time
 }
@@ -42,7 +42,7 @@ type change struct {
 	result Result
 }
 
-// Look has an operation propose its plan, reports the warnings, and turns the refusals into the error.
+// Look asks an operation for its proposal and reports the warnings. It returns the proposal's refusals as the error.
 func Look(ctx context.Context, c Command, operation Operation) (*Proposal, error) {
 	c.Announce("Reading the hosts")
 	proposal, err := operation.Propose(ctx, c)
@@ -91,8 +91,8 @@ func Change(ctx context.Context, c Command, operation Operation, options Options
 	return ch.result, err
 }
 
-// unlessLocked is an operation that is refused while another run holds the lock.
-// What that run has half done would only give misleading refusals.
+// unlessLocked wraps an operation so that it fails with "locked" while another run holds the lock.
+// The other run's half-finished work would otherwise cause misleading refusals.
 type unlessLocked struct{ Operation }
 
 func (u unlessLocked) Propose(ctx context.Context, c Command) (*Proposal, error) {
@@ -125,7 +125,7 @@ func (ch *change) agree(ctx context.Context, operation Operation) (*Proposal, er
 	return proposal, err
 }
 
-// lockAndLookAgain plans under the lock. The first look is as old as the question on the screen, and another run may have come between.
+// lockAndLookAgain takes the lock and plans again. Another run may have changed the cluster while the user was reading the first plan.
 func (ch *change) lockAndLookAgain(ctx context.Context, operation Operation, agreed *Proposal) (*Proposal, error) {
 	ch.Emit(event.Event{Kind: event.Aside, Text: "Locking, and reading the hosts again"})
 	if err := ch.lock.cover(ctx, agreed); err != nil {
@@ -146,7 +146,7 @@ func (ch *change) lockAndLookAgain(ctx context.Context, operation Operation, agr
 	return proposal, try(ctx, ch.Command, proposal, false)
 }
 
-// lockedLook gives a proposal that was planned with the lock held throughout, and locks the hosts that it changes.
+// lockedLook plans the operation and locks the hosts that the plan changes. If the lock was lost in the meantime, it plans again.
 func (ch *change) lockedLook(ctx context.Context, operation Operation) (*Proposal, error) {
 	for range maxRedials + 1 {
 		proposal, err := operation.Propose(ctx, ch.Command)

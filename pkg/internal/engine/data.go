@@ -12,9 +12,10 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/render"
 )
 
-// This file keeps the control planes' record of which etcd is the cluster's.
+// This file maintains a record on each control plane that identifies the cluster's etcd data, so that wrong data can be detected.
 
-// RecordData notes on the control planes how far etcd has come. The record is a safeguard, so a host that cannot take it stops nothing.
+// RecordData writes the current state of etcd's data to the record on each control plane that stays.
+// The record is only a safeguard, so failures to write it are ignored.
 func RecordData(ctx context.Context, c Command, seen *observe.Snapshot, data facts.EtcdData) {
 	lists.InParallel(c.Forks, lists.Except(seen.ControlPlanes(), seen.Request.Leaving), func(name string) error {
 		_, err := seen.Runners[name].Run(ctx, remote.Command{
@@ -24,7 +25,7 @@ func RecordData(ctx context.Context, c Command, seen *observe.Snapshot, data fac
 	})
 }
 
-// recordLiveData does that after the last stage, if the API answers and its data is the cluster's.
+// recordLiveData calls RecordData after the last stage, if the API answers and serves this cluster's data.
 func recordLiveData(ctx context.Context, c Command, last *Proposal) {
 	if last.Destroys {
 		return

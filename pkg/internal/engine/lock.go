@@ -23,10 +23,10 @@ type lockGuard struct {
 	*lock.Lock
 
 	mutex sync.Mutex
-	// counted are the control planes that make up the majority of all.
+	// counted are the reached control planes that count towards a majority, and all is the number of control planes in the cluster.
 	counted []string
 	all     int
-	// lapse is set once the majority has been lost. Another run may then have changed the cluster, so no earlier look counts.
+	// lapse is set once the lock is no longer held on a majority. Another run may then have changed the cluster, so earlier snapshots are stale.
 	lapse error
 	// halt stops the stage that runs now.
 	halt context.CancelCauseFunc
@@ -60,7 +60,8 @@ func (g *lockGuard) cover(ctx context.Context, proposal *Proposal) error {
 	return g.Extend(ctx, lists.Map(controlPlanes, runnerOf), lists.Map(others, runnerOf))
 }
 
-// lost counts only the majority, which is what keeps other runs out. A lost worker fails by its own steps.
+// lost is called when a host's lock ends unexpectedly. It halts the running stage only if a majority of the control planes is no longer locked,
+// since that majority keeps other runs out. A lost worker just makes its own steps fail.
 func (g *lockGuard) lost(host string) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
@@ -76,7 +77,7 @@ func (g *lockGuard) lost(host string) {
 	}
 }
 
-// lapsed reports whether the majority was lost since it was last asked.
+// lapsed reports whether the lock on the majority was lost since the previous call.
 func (g *lockGuard) lapsed() bool {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
@@ -85,7 +86,7 @@ func (g *lockGuard) lapsed() bool {
 	return lapse != nil
 }
 
-// watching is a context that also ends when the majority is lost, or has been since the last look.
+// watching derives a context that is cancelled when the lock on the majority is lost, or at once if it was lost since the last look.
 func (g *lockGuard) watching(parent context.Context) (context.Context, context.CancelCauseFunc) {
 	stop, halt := context.WithCancelCause(parent)
 	g.mutex.Lock()
@@ -97,12 +98,13 @@ func (g *lockGuard) watching(parent context.Context) (context.Context, context.C
 	return stop, halt
 }
 
-// Majority gives the reached control planes that count towards one, and how many there are in all. A host that has yet to join does not count.
+// Majority returns the reached control planes that count towards a majority, and the total number of control planes.
+// A host that has yet to join does not count.
 func Majority(seen *observe.Snapshot) (counted []string, all int) {
 	if seen.API == nil {
 		return seen.ControlPlanes(), len(seen.Inventory.ControlPlanes())
 	}
-	// etcd's member list is the better witness, where it also lists the control planes.
+	// etcd's member list is more reliable than the Node objects, so it is used if etcd's members are the control planes.
 	members, inEtcd := map[string]bool{}, seen.ControlPlaneMembers()
 	for _, member := range inEtcd.Voters() {
 		members[member.Name] = true

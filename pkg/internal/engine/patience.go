@@ -11,13 +11,14 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
-// restartLimit is for a control plane that a killed run had just told to restart.
+// restartLimit is how long to wait for a control plane that a killed run had just restarted.
 const restartLimit = 2 * time.Minute
 
-// causedByRestart are the refusals that such a restart causes, and that pass by themselves.
+// causedByRestart are the ids of the refusals that a restarting control plane causes. They clear once it is back.
 var causedByRestart = []string{"api-down", "quorum-lost", "etcd-down", "etcd-quorum", "etcd-unhealthy", "last-control-plane", "node-unwell"}
 
-// patient is an operation that looks again while one of those may pass, so that the same command works straight after a kill.
+// patient wraps an operation and plans it again while it is refused only until a restarting control plane is back (see causedByRestart).
+// This lets the same command work straight after a run was killed.
 type patient struct{ Operation }
 
 func (p patient) Propose(ctx context.Context, c Command) (*Proposal, error) {

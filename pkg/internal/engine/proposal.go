@@ -24,13 +24,13 @@ type Command struct {
 	Emit  event.Sink
 	// Limit is the pattern of --limit.
 	Limit string
-	// Holder tells another run who has the lock.
+	// Holder describes this run. Another run shows it when it finds the lock taken.
 	Holder string
 	// Ask returns once the user has pressed Enter. It is nil with no terminal.
 	Ask func(ctx context.Context, question string) error
 }
 
-// Env holds the clients that steps work with, as a snapshot has them.
+// Env returns the clients that steps work with, using the snapshot's connections to the hosts and the API.
 func (c Command) Env(seen *observe.Snapshot) step.Env {
 	return step.Env{Hosts: seen.Runners, API: seen.Access, Store: c.Store, Emit: c.Emit, Ask: c.Ask}
 }
@@ -51,11 +51,11 @@ type Operation interface {
 // Stage is a part of an operation that is planned only when those before it have run.
 type Stage struct {
 	Operation
-	// Outlook says in words what the stage will do. It is "" if the line of the stage before covers it.
+	// Outlook says in words what the stage will do. It is "" if the previous stage's Outlook already covers this stage.
 	Outlook string
 }
 
-// Proposal is what one stage would do, and what speaks against it.
+// Proposal is the plan of one stage, with its warnings and refusals.
 type Proposal struct {
 	preflight.Findings
 	Seen  *observe.Snapshot
@@ -71,34 +71,35 @@ type Proposal struct {
 
 	// Minority lets the stage go on with fewer than a majority of the control planes.
 	Minority bool
-	// Harmless is set for a stage that changes nothing which runs, so that its failure is a refusal.
+	// Harmless is set for a stage that changes nothing that is running. Its failure is reported as a refusal, not as a run that failed midway.
 	Harmless bool
-	// Destroys is set for the stage that leaves no cluster.
+	// Destroys is set for the stage that removes the whole cluster.
 	Destroys bool
-	// LeavesDown is set for a stage after which the cluster is down until the next has run. A request to stop waits for that one too.
+	// LeavesDown is set if the cluster is down after this stage until the next stage has run.
+	// A request to stop is then held back until the next stage has finished too.
 	LeavesDown bool
 
-	// Later are steps of later stages whose files, images and pods are tried before this stage runs.
+	// Later are steps of later stages. Their files, images and pods are checked before this stage runs.
 	Later step.Plan
-	// Rehearsal, if set, is a later stage as it would be planned now. It is tried in this stage's place.
+	// Rehearsal, if set, is a later stage as it would be planned now. The checks of files, images, pods and ports use it instead of this stage.
 	Rehearsal *Proposal
 
 	steps step.Plan
 }
 
-// NewProposal begins one with no steps.
+// NewProposal returns a proposal with no steps.
 func NewProposal(seen *observe.Snapshot, scope converge.Scope) *Proposal {
 	return &Proposal{Seen: seen, Scope: scope, Identity: seen.Identity()}
 }
 
-// Plan gives the proposal its steps. There is no other way to, so that every plan gets the planner's guards.
+// Plan builds the proposal's steps. It is the only way to set them, so that every plan gets the planner's guards.
 func (p *Proposal) Plan(scope converge.Scope, work planner.Work) {
 	var findings preflight.Findings
 	p.steps, findings = planner.Build(scope, work)
 	p.Add(findings)
 }
 
-// Steps are those of this stage.
+// Steps returns the steps of this stage, without those of the stages that follow.
 func (p *Proposal) Steps() step.Plan { return p.steps }
 
 // Outlook says in words what the following stages will do.

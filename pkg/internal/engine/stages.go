@@ -19,13 +19,13 @@ import (
 
 const (
 	maxRedials = 3
-	// redialLimit is for a host to come back after its connection has dropped.
+	// redialLimit is how long to wait for a host to come back after its connection has dropped.
 	redialLimit = 2 * time.Minute
-	// settleLimit is for what one stage has restarted to look healthy to the next.
+	// settleLimit is how long a refused stage is planned again, so that what the previous stage restarted can become healthy.
 	settleLimit = time.Minute
 )
 
-// runStages runs an agreed proposal and the stages that follow it. It looks under a context that the first signal ends.
+// runStages runs an agreed proposal and the stages that follow it. Planning uses the context looking, which the first signal cancels.
 // After a dropped connection it reads the hosts again and plans the stage anew, so that no step is repeated blindly.
 func (ch *change) runStages(ctx, looking context.Context, operation Operation, proposal *Proposal) error {
 	stoppable, stop := looking, ch.Stop
@@ -65,7 +65,7 @@ func (ch *change) runStages(ctx, looking context.Context, operation Operation, p
 	}
 }
 
-// execute runs one stage, and names the hosts whose dropped connection ended it.
+// execute runs one stage. If dropped connections made it fail, it also returns the names of those hosts.
 func (ch *change) execute(ctx, stop context.Context, proposal *Proposal) (lost []string, err error) {
 	if len(proposal.steps) == 0 {
 		return nil, nil
@@ -104,7 +104,7 @@ func hostsOf(plan step.Plan) []string {
 	return lists.Unique(lists.Map(plan, func(each step.Step) string { return each.Host }))
 }
 
-// redial reports whether all the hosts have come back.
+// redial reconnects to the named hosts, and reports whether all came back within redialLimit.
 func (ch *change) redial(ctx context.Context, seen *observe.Snapshot, names []string) bool {
 	ctx, cancel := context.WithTimeout(ctx, redialLimit)
 	defer cancel()
@@ -118,7 +118,7 @@ func (ch *change) redial(ctx context.Context, seen *observe.Snapshot, names []st
 	return true
 }
 
-// planStage looks again and again while the stage is refused, since what the last stage restarted may need a moment to look healthy.
+// planStage plans a stage, and retries for up to settleLimit while it is refused: what the previous stage restarted may not be healthy yet.
 func (ch *change) planStage(ctx context.Context, operation Operation) (*Proposal, error) {
 	ch.Emit(event.Event{Kind: event.Aside, Text: "Planning the next stage"})
 	for began := time.Now(); ; {
@@ -136,7 +136,7 @@ func (ch *change) planStage(ctx context.Context, operation Operation) (*Proposal
 	}
 }
 
-// reclass gives problems the exit code that fits how far the run has come.
+// reclass sets the kind, and so the exit code, of each problem in err. Problems that say paused, locked or interrupted keep their kind.
 func reclass(kind fail.Kind, err error) error {
 	var problems []*fail.Problem
 	for _, found := range fail.List(err) {

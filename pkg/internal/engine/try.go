@@ -19,7 +19,8 @@ import (
 
 // This file runs the checks that have to ask the hosts, the mirror or the API. They change nothing.
 
-// try finds out whether a proposal's files, images and pods can be had and, with ports, whether its hosts reach each other.
+// try checks that a proposal's files and images are available and that the cluster admits its new pods.
+// If ports is set, it also checks that the hosts reach each other.
 func try(ctx context.Context, c Command, proposal *Proposal, ports bool) error {
 	proposal = cmp.Or(proposal.Rehearsal, proposal)
 	scope, plan := proposal.Scope, slices.Concat(proposal.steps, proposal.Later)
@@ -49,7 +50,8 @@ func try(ctx context.Context, c Command, proposal *Proposal, ports bool) error {
 	return findings.Err()
 }
 
-// tryPorts holds the lock, since it takes the ports for a moment, and another run may need them or be trying them too.
+// tryPorts checks that the hosts reach each other's ports.
+// It takes the lock because it listens on those ports for a moment, and another run may need them or be checking them too.
 func tryPorts(ctx context.Context, c Command, proposal *Proposal) (findings preflight.Findings, locked error) {
 	if !preflight.NeedsPorts(proposal.Scope) {
 		return findings, nil
@@ -62,11 +64,11 @@ func tryPorts(ctx context.Context, c Command, proposal *Proposal) (findings pref
 	return preflight.Ports(ctx, proposal.Scope, c.Env(proposal.Seen), c.Waived), nil
 }
 
-// TryNewPods asks admission about those of the cluster's own pods that the proposal has made.
-// A DaemonSet ends each old pod before it learns that the new one is refused.
+// TryNewPods checks that admission control would accept the system pods that the proposal creates or replaces.
+// This must be known in advance, because a DaemonSet deletes each old pod before it learns that the new one is refused.
 func TryNewPods(ctx context.Context, c Command, proposal *Proposal) error {
 	seen, apps := proposal.Seen, proposal.newPods()
-	// A restore has to go on whatever its data forbids.
+	// A restore skips the check: it must go on even if the policies in the restored data forbid the pods.
 	if len(apps) == 0 || seen.API == nil || seen.Request.Restoring != nil || c.Waives(preflight.RemakeID) {
 		return nil
 	}

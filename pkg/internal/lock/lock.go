@@ -20,7 +20,7 @@ import (
 
 const (
 	heartbeat = 5 * time.Second
-	// lapse outlasts the time for which a host keeps the lock of a connection that has gone silent.
+	// lapse is how long Take waits for a host to free this run's own stale lock. It is longer than a host keeps the lock of a silent connection.
 	lapse     = 45 * time.Second
 	exitTaken = 75
 )
@@ -32,20 +32,20 @@ type Lock struct {
 
 	mutex sync.Mutex
 	held  map[string]*hold
-	// former are the hosts that have been held, and so may still keep the lock for a connection that is gone.
+	// former are the hosts that this run has locked before. They may still hold the lock for a connection that has dropped.
 	former map[string]bool
 }
 
 // hold is the lock on one host.
 type hold struct{ release, ended chan struct{} }
 
-// New holds nothing yet. It calls lost for each host whose lock ends unasked.
+// New returns a Lock that holds no host yet. The Lock calls lost for each host whose lock ends without having been released.
 func New(holder string, lost func(host string)) *Lock {
 	return &Lock{holder: holder, lost: lost, held: map[string]*hold{}, former: map[string]bool{}}
 }
 
-// Extend takes those of the hosts that are not held now: the ordered ones one by one, so that of two runs exactly one gets through,
-// and then the others at once.
+// Extend locks each of the hosts that is not locked yet.
+// It takes the ordered hosts one by one, so that exactly one of two competing runs succeeds, and then the others in parallel.
 func (l *Lock) Extend(ctx context.Context, ordered, others []remote.Runner) error {
 	for _, host := range ordered {
 		if err := l.Take(ctx, host); err != nil {
@@ -104,7 +104,7 @@ func (l *Lock) Take(ctx context.Context, host remote.Runner) error {
 	return nil
 }
 
-// signal closes on the first write.
+// signal is a writer that closes seen on the first write.
 type signal struct {
 	once sync.Once
 	seen chan struct{}
@@ -177,7 +177,7 @@ func (l *Lock) watch(host string, h *hold) {
 // Drop lets go of one host, which is about to reboot.
 func (l *Lock) Drop(host string) { l.release(func(name string) bool { return name == host }) }
 
-// Release returns when the hosts have let go, so that a script's next command finds the lock free.
+// Release unlocks all hosts and waits until they have done so, so that a script's next kubejet command finds the lock free.
 func (l *Lock) Release() { l.release(func(string) bool { return true }) }
 
 func (l *Lock) release(which func(host string) bool) {

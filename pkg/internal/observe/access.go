@@ -13,9 +13,9 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// access reaches the API through whichever control plane takes the connection, so that none is special.
+// access reaches the API through the first control plane that accepts the connection, so that it depends on no particular one.
 func (s *Snapshot) access() *kube.Access {
-	// The client dials from goroutines of its own, while the survey still adds to its maps.
+	// Copy what the client needs: it dials from its own goroutines while the survey is still writing to the snapshot's maps.
 	var servers []apiServer
 	for _, name := range s.ControlPlanes() {
 		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(s.Machines[name].APIPort))
@@ -43,7 +43,7 @@ type apiServer struct {
 	address, adminConf string
 }
 
-// adminConf reads the file again where the survey did not find it, since this run may have made it.
+// adminConf returns a usable admin.conf. If the survey found none, it reads the file from the hosts again, since this run may have created it.
 func adminConf(ctx context.Context, servers []apiServer) ([]byte, error) {
 	usable := func(content string) bool {
 		_, err := kube.Credentials([]byte(content))

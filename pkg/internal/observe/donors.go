@@ -11,7 +11,7 @@ import (
 )
 
 // Donors are the working members from which a new node can copy the programs and images that the mirror lacks, control planes first.
-// If the snapshot has no working worker, it reads two that are like the named host.
+// If the snapshot has no working worker, it also reads two members that resemble the host named by like.
 func (f *Fleet) Donors(ctx context.Context, seen *Snapshot, like string) (donors []preflight.Donor) {
 	isWorkingNode := func(host *facts.Host) bool {
 		return host.Cluster() == facts.Fingerprint(seen.CA) && host.Joined() && host.Health.Kubelet

@@ -33,7 +33,7 @@ type Fleet struct {
 	latest      *Snapshot
 }
 
-// NewFleet connects to nothing yet.
+// NewFleet returns a fleet with no open connections. Each host is dialled when it is first read.
 func NewFleet(inv *resolve.Inventory, connect func(context.Context, remote.Target) (remote.Runner, error), forks int, waived []string) *Fleet {
 	return &Fleet{
 		Inventory: inv, Connect: connect, Forks: forks, Waived: waived,

@@ -43,7 +43,7 @@ func Identify(site *facts.Site, inv *resolve.Inventory) {
 	}
 }
 
-// majorityCA is the one that most of the hosts hold, or nil if none holds any.
+// majorityCA returns the CA certificate that the most hosts hold, or nil if no host has one.
 func majorityCA(hosts []*facts.Host) (ca []byte) {
 	votes := map[string]int{}
 	for _, host := range hosts {

@@ -10,8 +10,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// readLeaving also reaches the hosts that are gone from the inventory, at the address that the cluster has for them.
-// If a control plane or a member of etcd leaves, it reads every host, since any of them may rely on that one.
+// readLeaving reads the hosts that are being removed. For a host that is no longer in the inventory, it uses the address that the cluster has.
+// If a control plane or an etcd member leaves, it reads every host, since any of them may rely on the one that leaves.
 func (s survey) readLeaving(ctx context.Context) error {
 	if s.HostEtcd {
 		s.readMore(ctx, s.Inventory.Core(), nil)

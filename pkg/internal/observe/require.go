@@ -16,7 +16,7 @@ import (
 
 // This file says whether a snapshot shows enough of a cluster for an operation to go on.
 
-// RequireOwnership refuses control planes that are not those of one cluster, and a cluster that kubejet could not change safely.
+// RequireOwnership refuses control planes that do not all belong to the same cluster, and a cluster that kubejet could not change safely.
 func (s *Snapshot) RequireOwnership() error {
 	controlPlanes := s.Inventory.ControlPlanes()
 	if problem := cmp.Or(preflight.Ownership(s.Site, controlPlanes), adopt.Unfit(s.Site, controlPlanes)); problem != nil {
@@ -25,7 +25,7 @@ func (s *Snapshot) RequireOwnership() error {
 	return nil
 }
 
-// RequireInstalled refuses an operation that needs a cluster, running or not, where there is none.
+// RequireInstalled returns a refusal unless a cluster is installed. The cluster need not be running.
 func (s *Snapshot) RequireInstalled() error {
 	if err := s.RequireOwnership(); err != nil || !s.Founding {
 		return err
@@ -40,7 +40,7 @@ func (s *Snapshot) RequireInstalled() error {
 	}
 }
 
-// RequireRunning refuses an operation that needs the API and a sound etcd, where either is missing.
+// RequireRunning returns a refusal unless a cluster is installed, its API answers and its etcd is sound.
 func (s *Snapshot) RequireRunning() error {
 	if err := s.RequireInstalled(); err != nil {
 		return err
@@ -106,7 +106,7 @@ func (s *Snapshot) RequireReached(needed func(name string) bool, advice ...strin
 	return findings
 }
 
-// LeftOut warns of each host that could not be read, for an operation that needs none in particular.
+// LeftOut returns a warning for each host that could not be read. It is for operations that can do without any given host.
 func (s *Snapshot) LeftOut() []*fail.Problem {
 	return s.RequireReached(func(string) bool { return false }).Warnings
 }

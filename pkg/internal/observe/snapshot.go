@@ -22,14 +22,14 @@ type Snapshot struct {
 	*facts.Site
 	Request   Request
 	Inventory *resolve.Inventory
-	// Machines are the hosts that were asked, with their folders and ports as they really are.
+	// Machines are the hosts that the survey tried to read, with the folders and ports that they really use.
 	Machines map[string]*spec.Machine
 	Runners  map[string]remote.Runner
 	Access   *kube.Access
 }
 
-// Assuming gives a copy whose site edit has changed, for planning a stage that starts from other facts than today's.
-// The copy shares the site's maps, so edit has to replace a map and not write into it.
+// Assuming returns a copy of the snapshot with edit applied to its site, for planning a stage that will start from different facts.
+// The copy shares the site's maps, so edit must replace a map rather than write into it.
 func (s *Snapshot) Assuming(edit func(*facts.Site)) *Snapshot {
 	copied, site := *s, *s.Site
 	edit(&site)
@@ -45,7 +45,7 @@ func (s *Snapshot) Adoption() adopt.Survey {
 // Reached reports whether the host was read.
 func (s *Snapshot) Reached(name string) bool { return s.Hosts[name] != nil }
 
-// EtcdHosts are those that the inventory gives a member of the cluster's kind of etcd.
+// EtcdHosts are the inventory's hosts that should run an etcd member, given whether the cluster runs etcd as a host service or as static pods.
 func (s *Snapshot) EtcdHosts() []string { return s.Inventory.EtcdHosts(s.HostEtcd) }
 
 // Unlisted are the Nodes that the inventory lacks.
@@ -56,7 +56,7 @@ func (s *Snapshot) Unlisted() []string {
 	return lists.Reject(slices.Sorted(maps.Keys(s.API.Nodes)), s.Inventory.Has)
 }
 
-// IsControlPlane reports whether the inventory or the cluster takes the host for one.
+// IsControlPlane reports whether the host is a control plane, according to the inventory or to its Node.
 func (s *Snapshot) IsControlPlane(name string) bool {
 	return slices.Contains(s.Inventory.ControlPlanes(), name) || s.Node(name) != nil && s.Node(name).ControlPlane
 }
@@ -67,7 +67,8 @@ func (s *Snapshot) IsCore(name string) bool {
 	return inEtcd || s.IsControlPlane(name) || s.HostEtcd && slices.Contains(s.Inventory.Core(), name)
 }
 
-// ControlPlanes are those that were reached and belong to no other cluster. The ones that stay and whose API server answers come first.
+// ControlPlanes returns the control planes that were reached and belong to no other cluster.
+// Those that are not leaving and whose API server answers come first.
 func (s *Snapshot) ControlPlanes() []string {
 	leaving := s.Request.Leaving
 	unlisted := lists.Filter(lists.Reject(leaving, s.Inventory.Has), s.IsControlPlane)
@@ -104,7 +105,7 @@ func (s *Snapshot) LockHolders() map[string]string {
 	return holders
 }
 
-// Locked is the problem that a run holds the lock, or nil.
+// Locked returns the "locked" problem if a run holds the lock on any host, and otherwise nil.
 func (s *Snapshot) Locked() *fail.Problem {
 	holders := s.LockHolders()
 	if len(holders) == 0 {
@@ -119,13 +120,13 @@ func (s *Snapshot) CoreRestarting() bool {
 	return slices.ContainsFunc(s.Joined(s.Inventory.Core()), func(name string) bool { return len(s.Hosts[name].Pending) > 0 })
 }
 
-// EtcdVersions are the lowest and the highest that the members run. Written is the highest as an image's tag or a release has it.
+// EtcdVersions are the lowest and the highest version that etcd's members run. Written is the highest, spelled as in its image tag or release.
 type EtcdVersions struct {
 	Low, High spec.Version
 	Written   string
 }
 
-// EtcdVersions goes by the cluster's record where no member's host was read.
+// EtcdVersions returns the versions that the members run. If no member's host was read, it uses the version in the cluster's record.
 func (s *Snapshot) EtcdVersions() (versions EtcdVersions) {
 	for i, name := range s.Joined(s.EtcdHosts()) {
 		version := s.Hosts[name].EtcdVersion()

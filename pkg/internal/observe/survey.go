@@ -21,13 +21,13 @@ type Request struct {
 	Hosts []string
 	// Leaving are the hosts that the command removes. They are read even if the inventory lacks them, and the API is reached through others.
 	Leaving []string
-	// Etcd has etcd's members asked even where nothing puts them in doubt.
+	// Etcd makes the survey query etcd's members even if there is no sign of trouble.
 	Etcd bool
 	// Restoring is the record in the backup that the command restores, or nil.
 	Restoring *facts.Record
 }
 
-// survey is a snapshot in the making.
+// survey is a Snapshot that is still being filled in.
 type survey struct {
 	*Snapshot
 	fleet *Fleet
@@ -96,7 +96,7 @@ func (s survey) readAPI(ctx context.Context) (*facts.API, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Servers that have said that they are not ready get little time: without a quorum they take a request and never answer.
+	// If no API server reported ready, use a short timeout: without etcd's quorum a server accepts a request and never answers.
 	if !slices.ContainsFunc(s.ControlPlanes(), func(name string) bool { return s.Hosts[name].Health.API }) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, 5*time.Second)
@@ -112,11 +112,11 @@ func (s survey) readAPI(ctx context.Context) (*facts.API, error) {
 	return api, nil
 }
 
-// readAdopted reads what only a cluster that another tool built needs.
+// readAdopted reads the extra hosts and facts that are needed only for an adopted cluster.
 func (s survey) readAdopted(ctx context.Context) {
 	adoption := s.Adoption()
 	further := lists.Filter(adoption.FurtherHosts(s.Request.Hosts), func(name string) bool { return s.Machines[name] == nil })
-	// The command did not ask for these hosts, so one that cannot be reached is not missed.
+	// The command did not ask for these hosts, so one that cannot be reached is dropped, not reported as unreachable.
 	s.add(lists.Filter(s.fleet.visitListed(ctx, further), func(visit Visit) bool { return visit.Err == nil }))
 	adoption.ReadInstallations(ctx, s.fleet.Forks)
 	if controlPlanes := s.ControlPlanes(); len(controlPlanes) > 0 {
@@ -146,7 +146,7 @@ func (s survey) readEtcd(ctx context.Context) {
 	}
 	if !s.fleet.Waives(preflight.WrongDataID) {
 		probe.MemberData(ctx, s.Site, members)
-		// With no member's host in reach, what the API serves has to do.
+		// If no etcd member's host was reached, judge the data by what the API serves.
 		if len(members) == 0 && s.API != nil && s.Misfit(s.API.Data) != "" {
 			s.WrongData[""] = s.Misfit(s.API.Data)
 		}

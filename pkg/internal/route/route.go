@@ -20,10 +20,10 @@ import (
 // Step is one version of Kubernetes on the way.
 type Step struct {
 	Version spec.Version
-	// ControlPlanes is set if their pods have yet to get to the version.
+	// ControlPlanes is set if the control planes' static pods still have to be upgraded to this version.
 	ControlPlanes bool
-	// Nodes is set if the kubelets and all else are brought there too.
-	// That is so at the end, and where the kubelets would otherwise fall too far behind.
+	// Nodes is set if the kubelets and all other components are upgraded to this version too.
+	// That happens at the last step, and wherever the kubelets would otherwise fall too far behind the API servers.
 	Nodes bool
 }
 
@@ -35,7 +35,8 @@ func NewestServer(node spec.Version) uint {
 	return node.Minor + 2
 }
 
-// Plan leads from the control planes' version to the goal, through every minor. Oldest is that of the oldest kubelet or kube-proxy.
+// Plan returns the steps from the control planes' version to the goal, through every minor.
+// oldest is the version of the oldest kubelet or kube-proxy.
 func Plan(start Step, oldest, goal spec.Version, waypoints []spec.Version) []Step {
 	steps := []Step{start}
 	for at := start.Version; at != goal; {
@@ -52,7 +53,7 @@ func Plan(start Step, oldest, goal spec.Version, waypoints []spec.Version) []Ste
 	return steps
 }
 
-// Waypoint is the release that stands for a minor: the one that is named, or else the catalogue's.
+// Waypoint returns the patch release to use for a minor such as "1.33": the one in named if there is one, or else the catalogue's.
 func Waypoint(line string, named []spec.Version) spec.Version {
 	if version, found := lists.Find(named, func(v spec.Version) bool { return v.Line() == line }); found {
 		return version
@@ -61,7 +62,7 @@ func Waypoint(line string, named []spec.Version) spec.Version {
 	return known
 }
 
-// Release reads a flag that names a version or a minor. Unset is the version for an empty flag, and for its own minor.
+// Release parses the value of a flag that names a version or a minor. It returns unset if the value is empty or names the minor of unset.
 func Release(flag, written string, unset spec.Version, waypoints []spec.Version) (spec.Version, error) {
 	line := strings.TrimPrefix(written, "v")
 	if written == "" || line == unset.Line() {
@@ -97,8 +98,8 @@ func Goal(running, wanted spec.Version, to string, waypoints []spec.Version) (sp
 	return goal, nil
 }
 
-// Versions are those of all components once the nodes are at this version of Kubernetes, for the ones that the inventory does not name.
-// They are the catalogue's, unless the cluster has newer ones. A cluster whose nodes are there already keeps what it has.
+// Versions returns the default versions of all components for nodes at this Kubernetes version; versions in the inventory override them.
+// They are the catalogue's, unless the cluster runs newer ones. A cluster that is already at this Kubernetes version keeps its versions.
 func Versions(site *facts.Site, kube, etcd spec.Version) map[string]string {
 	versions := map[string]string{}
 	maps.Copy(versions, site.Record.Versions)
@@ -109,7 +110,7 @@ func Versions(site *facts.Site, kube, etcd spec.Version) map[string]string {
 		return versions
 	}
 	for name, known := range catalogue.Release(kube.Line()) {
-		// A new version of anything else might not take the settings that another tool wrote for it.
+		// In an adopted cluster only Kubernetes and etcd get a newer default: other components might reject the settings that another tool wrote.
 		if !site.Manages(facts.UnsetSettings) && name != "kube_version" && name != "etcd_version" {
 			continue
 		}
@@ -123,7 +124,7 @@ func Versions(site *facts.Site, kube, etcd spec.Version) map[string]string {
 // etcdGates are the patch releases that every member needs before any goes to the next minor.
 var etcdGates = map[string]uint{"3.5": 32, "3.6": 11}
 
-// Etcd leads from the members' lowest version to the wanted one. It is empty if all are there.
+// Etcd returns the versions that etcd passes through, from the members' lowest version to the wanted one. It is empty if all members run that.
 func Etcd(low, high, wanted spec.Version) (moves []spec.Version) {
 	for at := low; at.Minor < wanted.Minor; at = (spec.Version{Major: at.Major, Minor: at.Minor + 1}) {
 		if at.Patch < etcdGates[at.Line()] && high.Minor <= at.Minor {
@@ -137,7 +138,7 @@ func Etcd(low, high, wanted spec.Version) (moves []spec.Version) {
 }
 
 // Pin gives the variables that hold Kubernetes and etcd at these versions, whatever the inventory says.
-// etcd is written as its image's tag or its release, and may be "".
+// The etcd argument is an image tag or a release version, and may be "".
 func Pin(kube spec.Version, etcd string, hostEtcd bool) map[string]string {
 	pinned := map[string]string{"kube_version": kube.String()}
 	if parsed, err := spec.ParseVersion(etcd); err == nil {

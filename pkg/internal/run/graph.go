@@ -10,7 +10,7 @@ import (
 // graph links steps through conditions, not pair by pair, so that it grows only as fast as the plan.
 type graph struct {
 	plan step.Plan
-	// givers counts, for each mark, the steps that have yet to end.
+	// givers counts, for each condition, the steps that provide it and have yet to end.
 	givers  map[step.Condition]int
 	waiters map[step.Condition][]int
 	// open counts, for each step, the conditions that it still waits for.

@@ -1,4 +1,4 @@
-// Package run executes a plan: each step starts the moment that what it waits for is there.
+// Package run executes a plan. Each step starts as soon as the conditions that it waits for hold.
 package run
 
 import (
@@ -30,7 +30,7 @@ type Options struct {
 type Outcome struct {
 	Result event.Kind
 	Took   time.Duration
-	// Ended counts from the start of the run.
+	// Ended is the time from the start of the run to the end of the step.
 	Ended time.Duration
 }
 
@@ -198,7 +198,7 @@ func (e *executor) verdict(ctx context.Context) error {
 
 const again = "Run the same command again to go on from here."
 
-// Paused is the error of a run whose time is up.
+// Paused returns the error of a run that has reached the time given by --stop-after.
 func Paused() error {
 	return &fail.Problem{Kind: fail.Paused, ID: "paused", Cause: "the time given by --stop-after is up, and no further node was started", Next: again}
 }

@@ -6,7 +6,8 @@ type Condition struct {
 	Host  string
 }
 
-// On is the condition for one host. A step that provides it also provides the plain condition, which so stands for every host.
+// On returns the condition for one host.
+// A step that provides it also provides the condition with no host, so requiring that one waits for all hosts.
 func (c Condition) On(host string) Condition { return Condition{c.State, host} }
 
 // The states of a node, roughly in the order in which it reaches them.
@@ -26,7 +27,7 @@ var (
 	KubeletInstalled = Condition{State: "kubelet installed"}
 	Renewed          = Condition{State: "certificates renewed"}
 	CAShared         = Condition{State: "CA shared"}
-	// HandPlaced is for the files that an adopted cluster's network expects on a host before its pod starts.
+	// HandPlaced means that the files which an adopted cluster's pod network expects on a host before its pod starts are in place.
 	HandPlaced      = Condition{State: "network's files placed"}
 	ProxyWritten    = Condition{State: "proxy written"}
 	BalancerUp      = Condition{State: "balancer up"}
@@ -43,7 +44,8 @@ var (
 	KubeletSettled = Condition{State: "kubelet settled"}
 	Registered     = Condition{State: "registered"}
 	PodNetworkSet  = Condition{State: "pod network set"}
-	// ProxiesTold comes before the checks, so that a run which is cut off earlier leaves the check pending.
+	// ProxiesTold means that a worker's API proxy has the new list of control planes.
+	// The network check runs after it, so that a run which is interrupted earlier leaves the check pending.
 	ProxiesTold     = Condition{State: "proxies told"}
 	RoutingUp       = Condition{State: "routing service up"}
 	RoutesSet       = Condition{State: "routes set"}
@@ -54,7 +56,7 @@ var (
 	Drained  = Condition{State: "drained"}
 	// EtcdServersTold means that an API server is back from its restart with a new list of etcd's members.
 	EtcdServersTold = Condition{State: "etcd servers told"}
-	// Rerouted is provided by each step after which something no longer relies on the control planes that leave.
+	// Rerouted is provided by each step that points a client, such as a worker's API proxy, away from the control planes that are being removed.
 	Rerouted = Condition{State: "rerouted"}
 	Retired  = Condition{State: "retired"}
 	EtcdLeft = Condition{State: "etcd member gone"}

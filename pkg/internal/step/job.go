@@ -32,7 +32,7 @@ type Env struct {
 	Ask func(ctx context.Context, question string) error
 }
 
-// Locker is the run's lock, which a host gives up for its reboot.
+// Locker is the run's lock. A step drops it on a host before a reboot, and takes it again afterwards.
 type Locker interface {
 	Drop(host string)
 	Take(context.Context, remote.Runner) error
@@ -50,21 +50,22 @@ type Job struct {
 	patience time.Duration
 }
 
-// On is the same job, acting on another host.
+// On returns a copy of the job that runs its commands on another host.
 func (j *Job) On(host string) *Job {
 	other := *j
 	other.Host = j.Hosts[host]
 	return &other
 }
 
-// Finishing is the same job for a change that has begun. A request to stop no longer ends its waits, so the change ends working or is put back.
+// Finishing returns a copy of the job whose waits ignore a request to stop.
+// Use it once a change has begun, so that the change either completes or is rolled back.
 func (j *Job) Finishing() *Job {
 	other := *j
 	other.Stopping = nil
 	return &other
 }
 
-// Patient is the same job for commands that may be silent for longer than most, such as a download.
+// Patient returns a copy of the job whose scripts may print nothing for the given time, as a download does.
 func (j *Job) Patient(patience time.Duration) *Job {
 	other := *j
 	other.patience = patience
@@ -76,7 +77,7 @@ func (j *Job) Script(ctx context.Context, name string, stdin io.Reader, args ...
 	return j.Host.Run(ctx, remote.Command{Name: name, Script: render.Script(name), Args: args, Stdin: stdin, Patience: j.patience})
 }
 
-// DoScript is Script for one whose output does not matter.
+// DoScript is like Script, but discards the output.
 func (j *Job) DoScript(ctx context.Context, name string, stdin io.Reader, args ...string) error {
 	_, err := j.Script(ctx, name, stdin, args...)
 	return err
@@ -100,7 +101,7 @@ func (j *Job) Journal(ctx context.Context, unit string) string {
 	return strings.TrimSpace(out)
 }
 
-// Warn reports a problem that does not stop the step, with what happens in place of its advice.
+// Warn reports err as a warning that does not stop the step. next replaces the problem's advice, and says what happens instead.
 func (j *Job) Warn(err error, next string) {
 	problem := *fail.List(err)[0]
 	problem.Host, problem.Next = j.Step.Host, next
@@ -123,7 +124,7 @@ func (j *Job) Healthy(ctx context.Context, url string) error {
 	return err
 }
 
-// Answers is Healthy for a way that leads to any of several servers. One of them may be unwell, so any answer will do.
+// Answers is like Healthy, but accepts any HTTP status. Use it for a proxy, balancer or Service, where one of the servers behind may be unhealthy.
 func (j *Job) Answers(ctx context.Context, url string) error {
 	_, err := j.status(ctx, url)
 	return err
@@ -137,7 +138,8 @@ func (j *Job) status(ctx context.Context, url string) (int, error) {
 		DialContext: func(_ context.Context, network, address string) (net.Conn, error) {
 			return j.Host.Dial(ctx, network, address)
 		},
-		// Nothing secret is sent or believed, and the scheduler and controller manager sign their own certificates.
+		// Skipping verification is safe: the request holds no secret and only the status is read.
+		// The scheduler and the controller manager have self-signed certificates.
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
@@ -154,7 +156,7 @@ func (j *Job) status(ctx context.Context, url string) (int, error) {
 	return response.StatusCode, nil
 }
 
-// Kube calls the API, and again for as long as an API server may take to restart. The call must be safe to repeat.
+// Kube calls the API, and retries transient errors for a minute, in case an API server is restarting. The call must be safe to repeat.
 func (j *Job) Kube(ctx context.Context, call func(context.Context, *kube.Client) error) error {
 	return j.WaitKube(ctx, "the API server", time.Minute, func(ctx context.Context, client *kube.Client) error {
 		err := call(ctx, client)

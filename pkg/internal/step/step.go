@@ -22,7 +22,7 @@ type Step struct {
 	Changes []Change `json:"changes,omitempty"`
 	// Restarts names what the step interrupts on a running node.
 	Restarts string `json:"restarts,omitempty"`
-	// Disrupts is set where that restart needs one of the planner's guards.
+	// Disrupts is the kind of restart that the step causes. It is set only if the restart needs one of the planner's guards.
 	Disrupts Disruption `json:"-"`
 	// App is the label of the cluster's own pods that the step replaces, or "".
 	App string `json:"-"`
@@ -89,7 +89,7 @@ type Change struct {
 // Action is the kind of a change.
 type Action string
 
-// Repair is for live state, such as a stopped service.
+// The actions. Repair corrects live state, such as a stopped service.
 const (
 	Create Action = "create"
 	Update Action = "update"
@@ -127,7 +127,7 @@ func (p Plan) Require(conditions ...Condition) {
 	}
 }
 
-// Conflicts are those of all steps.
+// Conflicts joins the Conflict errors of all steps.
 func (p Plan) Conflicts() (errs error) {
 	for _, each := range p {
 		errs = errors.Join(errs, each.Conflict)

@@ -44,8 +44,8 @@ func Hopeless(err error) error { return hopeless{err} }
 // waitBegan is the key of the time at which the innermost Wait began.
 type waitBegan struct{}
 
-// Attempt bounds one try of a Wait. The first ones get only the least time, since a packet that is sent too early is lost and not refused.
-// Later ones get more, or a host that needs ten seconds for a TLS handshake would never be seen to work.
+// Attempt returns the context for one try inside a Wait. Early tries time out after least, because a packet that is sent too early is dropped, not
+// refused. Later tries get more time, so that a host that needs ten seconds for a TLS handshake can still pass.
 func Attempt(ctx context.Context, least time.Duration) (context.Context, context.CancelFunc) {
 	if began, waiting := ctx.Value(waitBegan{}).(time.Time); waiting {
 		least += min(time.Since(began)/4, 30*time.Second)
@@ -53,8 +53,8 @@ func Attempt(ctx context.Context, least time.Duration) (context.Context, context
 	return context.WithTimeout(ctx, least)
 }
 
-// Wait calls check until it returns nil. Its error says what is still missing.
-// Checks come quickly at first, when most waits end, and then ease off.
+// Wait calls check until it returns nil or the limit has passed. The error from check should say what is still missing.
+// Polling is fast at first, when most waits end, and then slows down.
 func (j *Job) Wait(ctx context.Context, what string, limit time.Duration, check func(context.Context) error) error {
 	began := time.Now()
 	ctx = context.WithValue(ctx, waitBegan{}, began)
