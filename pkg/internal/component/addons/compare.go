@@ -22,7 +22,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// This file finds how one release stands.
+// This file compares one release with the cluster, to find its State.
 
 func (f *Findings) study(ctx context.Context, r *release) (err error) {
 	if f.Client != nil {
@@ -45,7 +45,7 @@ func (f *Findings) study(ctx context.Context, r *release) (err error) {
 	} else if err != nil {
 		return r.valuesProblem(err)
 	}
-	// A release that is as it should be does not need its chart, so that `apply` can mend a node with the repository down.
+	// An unchanged release is recognised without fetching its chart, so that `apply` can repair a node while the chart repository is down.
 	if r.Chart.Remote() && (r.Chart.File.URL != "" || artifact.ExactVersion(r.Chart.Version)) && !f.listing {
 		r.digest = r.digestOf(r.Chart.Version)
 	} else if err := f.load(ctx, r); err != nil {
@@ -62,7 +62,7 @@ func (f *Findings) study(ctx context.Context, r *release) (err error) {
 	return f.preview(ctx, r, values)
 }
 
-// leftAlone gives the reason, if there is one.
+// leftAlone returns the state that keeps kubejet from touching the release (Suspended, WithFlux or Unowned), or "" if there is none.
 func (f *Findings) leftAlone(ctx context.Context, r *release) (State, error) {
 	if r.Suspend {
 		return Suspended, nil
@@ -108,12 +108,14 @@ func (f *Findings) checkHistory(r *release) error {
 	return nil
 }
 
-// awaitsOthers reports whether the cluster will hold more by the release's turn than it does now.
+// awaitsOthers reports whether objects that the release needs may be missing only for now: a release that it depends on has yet to be applied or is
+// invalid, or there is no cluster to read.
 func (f *Findings) awaitsOthers(r *release) bool {
 	return f.listing || slices.ContainsFunc(f.before(r), func(other *release) bool { return other.revises() || other.state == Invalid })
 }
 
-// upcoming is an object as it will be by the release's turn, or nil.
+// upcoming returns an object as it will be when the release is installed: from the plain manifests, from a release that it depends on, or else from
+// the cluster. It returns nil if there is no such object.
 func (f *Findings) upcoming(ctx context.Context, r *release, wanted *kube.Object) (*kube.Object, error) {
 	coming := slices.Clone(f.plain)
 	for _, other := range f.before(r) {
@@ -159,7 +161,7 @@ func (r *release) digestOf(content string) string {
 	return step.Digest(render.JSON([]any{r.Chart.Name, strings.TrimPrefix(content, "v"), r.PostRenderers}))
 }
 
-// sameChart notices a `helm upgrade` by hand, which keeps the digest.
+// sameChart reports whether the last revision used the wanted chart. It detects a manual `helm upgrade`, which leaves kubejet's digest unchanged.
 func (r *release) sameChart(last helm.Stored) bool {
 	if r.chart != nil {
 		return r.chart.Name == last.Chart && r.chart.Version == last.ChartVersion
@@ -193,7 +195,7 @@ func (f *Findings) preview(ctx context.Context, r *release, values json.RawMessa
 		kinds = kinds.With(other.kinds)
 	}
 	if r.unrendered == nil || f.listing {
-		// Where there is no cluster yet, or not all of it, a chart that asks it may fail now and work then.
+		// A chart that looks up objects in the cluster may fail to render now and succeed later, once the cluster and its dependencies exist.
 		if err := r.render(f.Subject, kinds, r.history, values); err != nil && (r.unrendered != nil || r.mayRenderLater(err) && (f.Client == nil || f.awaitsOthers(r) || len(f.plain) > 0)) {
 			r.unrendered = cmp.Or(r.unrendered, err)
 		} else if err != nil {

@@ -12,11 +12,11 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 )
 
-// This file finds the waits that can never end, where the rendered objects plainly show them.
+// This file detects add-ons that would wait for each other forever, as far as the rendered objects show it.
 
 const certManager = "cert-manager.io"
 
-// moment is a unit's start or end or, with an object, the moment that this object of the unit is ready.
+// moment is a node of the wait graph: a unit's start, its end or, if object is set, the time when that object of the unit is ready.
 type moment struct {
 	*unit
 	end    bool
@@ -33,7 +33,7 @@ func prerequisites(object *kube.Object) (needed []ref) {
 			issuer.namespace = ""
 		}
 		return []ref{issuer}
-	// A ClusterIssuer's Secret is in cert-manager's own namespace, which is this one unless the site has moved it.
+	// A ClusterIssuer's Secret is in cert-manager's own namespace. That is assumed to be "cert-manager", though a site may have changed it.
 	case own.group == certManager && strings.HasSuffix(own.kind, "Issuer"):
 		return []ref{{"", "Secret", cmp.Or(own.namespace, "cert-manager"), kube.Text(fields, "spec", "ca", "secretName")}}
 	case own.kind == "PersistentVolumeClaim":
@@ -55,7 +55,7 @@ func prerequisites(object *kube.Object) (needed []ref) {
 	return needed
 }
 
-// origins has, for each object that this run is the first to bring, the moment at which it is there.
+// origins maps each object that this run creates to the moment from which it exists. A Certificate's Secret exists once the Certificate is ready.
 func (f *Findings) origins() map[ref]moment {
 	origins := map[ref]moment{}
 	for _, u := range f.units() {
@@ -112,7 +112,7 @@ func (f *Findings) findDeadlock() error {
 func explainDeadlock(cycle []edge[moment]) error {
 	problem := &fail.Problem{Kind: fail.Usage, ID: "addon-deadlock", Cause: "the add-ons would wait for each other forever", Next: "Change their order with dependsOn, or move one of these objects."}
 	for i := range cycle {
-		// It is told from the release that waits.
+		// Rotate the cycle so that the explanation starts at a release that waits for one of its objects.
 		if from := cycle[(i+len(cycle)-1)%len(cycle)].to; from.end && cycle[i].to.object != nil {
 			r := from.release
 			cycle, problem.Where = slices.Concat(cycle[i:], cycle[:i]), r.Where

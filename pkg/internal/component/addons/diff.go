@@ -19,7 +19,7 @@ import (
 
 const (
 	hidden = "********"
-	// shortestSecret spares values such as a port, which would blot out unrelated text.
+	// shortestSecret is the least length of a value that is masked. Masking a shorter one, such as a port, would also hide unrelated text.
 	shortestSecret = 5
 	longestDiff    = 60
 )
@@ -49,10 +49,10 @@ func (s *secrets) learn(text string, isYAML bool) {
 	}
 	var values any = strings.Trim(text, `"'`)
 	if isYAML {
-		_ = yaml.Unmarshal([]byte(text), &values) // the merge reports it
+		_ = yaml.Unmarshal([]byte(text), &values) // invalid YAML is reported when the values are merged
 	}
 	walk(values)
-	// One may hold another.
+	// Mask the longest first, since one secret may contain another.
 	slices.SortFunc(*s, func(a, b string) int { return len(b) - len(a) })
 }
 
@@ -63,7 +63,7 @@ func (s secrets) mask(text string) string {
 	return text
 }
 
-// diff shows of a Secret only which keys change. The old object may be nil.
+// diff returns the difference between two versions of an object; old may be nil. For a Secret it shows which keys change, but no values.
 func (s secrets) diff(old, wanted *kube.Object) (diff string, differs bool) {
 	if old != nil && reflect.DeepEqual(old.Object, wanted.Object) {
 		return "", false
@@ -101,7 +101,8 @@ func masked(object, old *kube.Object) *kube.Object {
 	return shown
 }
 
-// compare lists how the objects of two revisions differ. A chart may render at random, so these changes only illustrate that of its values.
+// compare lists how the objects of two revisions differ.
+// A chart may render random values, so these changes are marked Shown and do not count in the plan's hash.
 func (s secrets) compare(old, wanted []*kube.Object, showNew bool) (changes []step.Change) {
 	for _, object := range wanted {
 		change, before := step.Change{Action: step.Update, What: kube.Describe(object), Shown: true}, lookUp(old, refOf(object))

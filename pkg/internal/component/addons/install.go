@@ -36,7 +36,8 @@ func (r *release) record() facts.Addon {
 func (u *unit) makeNamespaces(ctx context.Context, job *step.Job) error {
 	for _, name := range u.namespaces {
 		namespace := kube.Reference("v1", "Namespace", "", name)
-		// Helm keeps the history in it before it makes the chart's objects.
+		// A namespace that the chart itself renders must exist first, since Helm stores the release's history there.
+		// Mark it as owned by the release.
 		if u.release != nil && lookUp(u.objects, refOf(namespace)) != nil {
 			u.release.at(nil).Claim(namespace)
 		}
@@ -104,7 +105,7 @@ func (f *Findings) revise(ctx context.Context, job *step.Job, planned *release) 
 	if err := r.checkOwners(ctx, client, kinds); err != nil {
 		return err
 	}
-	// Until the new revision works, pods of either may start.
+	// Until the new revision works, pods of the old or the new one may start, so the record lists the images of both.
 	meanwhile := r.record()
 	if before, has := f.recorded(r.AddonID); has {
 		meanwhile.Version, meanwhile.Images = before.Version, lists.Unique(slices.Concat(before.Images, meanwhile.Images))
@@ -119,14 +120,14 @@ func (f *Findings) revise(ctx context.Context, job *step.Job, planned *release) 
 	return saveRecord(ctx, job, r.record())
 }
 
-// working is a copy for one run to change.
+// working returns a copy of the release that a running step can modify without changing the planned one.
 func (r *release) working() *release {
 	own := *r
 	own.release, own.absent, own.secrets = &own, map[ref]bool{}, slices.Clone(r.secrets)
 	return &own
 }
 
-// resume clears up after a run that was killed.
+// resume cleans up after a killed run: it abandons an unfinished revision, or completes an interrupted uninstall. It returns the release's history.
 func resume(at helm.Release, how spec.Action) (helm.History, error) {
 	history, err := at.History()
 	switch {
@@ -139,7 +140,7 @@ func resume(at helm.Release, how spec.Action) (helm.History, error) {
 	return history, err
 }
 
-// prepare does what Flux does before it calls Helm.
+// prepare does what Flux does before it calls Helm: it creates the namespaces and the CRDs, and waits for the new kinds and their webhooks.
 func (r *release) prepare(ctx context.Context, job *step.Job, client *kube.Client) error {
 	if err := r.makeNamespaces(ctx, job); err != nil {
 		return err
@@ -181,7 +182,8 @@ func (r *release) prepare(ctx context.Context, job *step.Job, client *kube.Clien
 	return awaitWebhooks(ctx, job, r.objects, how.Timeout)
 }
 
-// attempt follows Flux's remediation: each failure that has a retry left is undone first, and the last one if that is asked for.
+// attempt installs or upgrades the release, with retries as in Flux's remediation. A failed try is rolled back or uninstalled before the next.
+// The last failure is undone only if the release asks for that.
 func (r *release) attempt(ctx context.Context, job *step.Job, at helm.Release, revision helm.Revision) error {
 	good, how := r.history.Good, r.action(r.history)
 	for retries := how.Retries; ; retries-- {

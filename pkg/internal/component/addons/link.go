@@ -10,9 +10,9 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
-// This file finds what each unit has to come after.
+// This file works out which other units each unit must wait for.
 
-// definer is the release that brings an object's kind, and maker the one that renders a namespace. Each may be nil.
+// definer returns the release of this run that defines an object's kind, and maker the one that renders a namespace. Either may return nil.
 func (f *Findings) definer(object *kube.Object) *release {
 	return f.first(func(r *release) bool { return r.revises() && r.kinds.Has(object) })
 }
@@ -23,7 +23,8 @@ func (f *Findings) maker(namespace string) *release {
 	})
 }
 
-// link gives each pending unit its needs and its namespaces. Beside dependsOn, it has to follow what brings its kinds and namespaces.
+// link sets the needs and the namespaces of each pending unit.
+// A unit waits for its dependsOn, and for the units that create its kinds and namespaces.
 func (f *Findings) link() (errs error) {
 	for _, u := range f.units() {
 		if !u.pending() {
@@ -76,7 +77,7 @@ func (f *Findings) linkKind(u *unit, object *kube.Object) error {
 		u.follow(&definer.unit, "has a "+object.GetKind()+", a kind that comes with")
 	case f.served.Has(object) || f.plainKinds.Has(object) || f.Client == nil && kube.BuiltIn(object):
 	case u.release != nil && f.awaitsOthers(u.release):
-	// An operator may define it once it runs.
+	// An operator that this release depends on may define the kind once it runs.
 	case u.release == nil && slices.ContainsFunc(f.releases, (*release).revises):
 		for _, r := range f.releases {
 			u.follow(&r.unit, "has a kind that no chart shows, so it comes after")

@@ -56,7 +56,7 @@ func (f *Findings) Rows() (rows []Row, errs error) {
 
 // Artifacts are what add-ons need from outside a site.
 type Artifacts struct {
-	// Charts has a file for each remote one, beside where it was asked for.
+	// Charts has each remote chart, with the file that was fetched for it.
 	Charts   []Fetched
 	Images   []string
 	Warnings []*fail.Problem

@@ -81,7 +81,7 @@ func CheckOrder(wanted spec.Addons) (errs error) {
 	})
 }
 
-// checkDependencies makes sure that each which the run does not install is in the cluster.
+// checkDependencies checks that each dependency of the release is either installed by this run or already in the cluster.
 func (f *Findings) checkDependencies(ctx context.Context, r *release) (errs error) {
 	for _, id := range r.DependsOn {
 		if f.listing || r.Suspend {
@@ -103,7 +103,7 @@ func (f *Findings) checkDependencies(ctx context.Context, r *release) (errs erro
 	return errs
 }
 
-// chainTo is one line of add-ons that end up waiting for this one.
+// chainTo returns one chain of add-ons that depend on r, directly or not, in the form "a -> b -> r".
 func (f *Findings) chainTo(r *release) string {
 	chain := []string{r.String()}
 	for {

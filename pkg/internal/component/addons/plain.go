@@ -17,7 +17,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// groupPlain puts the plain objects first, but for those whose kind or namespace a release of this run brings.
+// groupPlain sorts the plain objects into units.
+// They go into the first unit, which runs before the releases, unless their kind or namespace is created by a release of this run.
 func (f *Findings) groupPlain() {
 	f.groups = []*unit{{name: "manifests", absent: map[ref]bool{}}}
 	for _, object := range f.plain {
@@ -39,7 +40,7 @@ func (f *Findings) groupPlain() {
 	}
 }
 
-// comparePlain leaves in each group the objects that differ.
+// comparePlain compares the plain objects with the cluster, and keeps in each group only those that differ.
 func (f *Findings) comparePlain(ctx context.Context) (errs error) {
 	for _, group := range f.groups {
 		changes, problems := make([]step.Change, len(group.objects)), make([]error, len(group.objects))
@@ -75,7 +76,7 @@ func (f *Findings) compareObject(ctx context.Context, object, live *kube.Object)
 	}
 	next, err := f.Client.ApplyAs(ctx, object, kube.Manager, true)
 	switch {
-	// A definition or a webhook that this run changes may judge otherwise.
+	// Only an error for a built-in kind is final. A custom object may be accepted once this run has changed its CRD or webhook.
 	case err != nil && kube.BuiltIn(object) && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || strings.Contains(err.Error(), "typed patch object")):
 		problem := &fail.Problem{Kind: fail.Usage, ID: "addon-invalid", Where: f.where[object], Cause: "the cluster refuses " + change.What, Detail: err.Error(), Next: "Correct it."}
 		if object.GetKind() == "Secret" {

@@ -54,7 +54,7 @@ func (f *Findings) newImages(u *unit) []spec.Image {
 	return Images(slices.DeleteFunc(u.images(), func(image string) bool { return slices.Contains(known, image) }))
 }
 
-// Images reads the names that pods give. One that is no image is the kubelet's to explain.
+// Images parses the image names from pod specs. It skips an invalid name, which the kubelet will report.
 func Images(names []string) (images []spec.Image) {
 	for _, name := range lists.Unique(names) {
 		if image, valid := artifact.PodImage(name); valid {
@@ -65,7 +65,7 @@ func Images(names []string) (images []spec.Image) {
 	return images
 }
 
-// Images are those of all that the study has rendered or found.
+// Images returns the images of all plain manifests and releases.
 func (f *Findings) Images() []string {
 	images := (&unit{objects: f.plain}).images()
 	for _, r := range f.releases {
@@ -85,7 +85,7 @@ func findImages(ctx context.Context, job *step.Job, from converge.Target, u *uni
 	var group sync.WaitGroup
 	for i, image := range images {
 		group.Go(func() {
-			// Its pods may have a pull secret of their own.
+			// A registry that asks for a login is no error, since the add-on's pods may have a pull secret of their own.
 			err := job.Store.FindImage(ctx, image, from.Seen.Arch(), from.Origin(job.Env))
 			if _, fromSource := errors.AsType[*artifact.Failure](err); !fromSource {
 				errs[i] = err
@@ -101,7 +101,7 @@ func findImages(ctx context.Context, job *step.Job, from converge.Target, u *uni
 	return errors.Join(errs...)
 }
 
-// Fetcher gets charts through the store, with a node's way to their sources.
+// Fetcher returns a function that downloads a chart through the store. It reaches the chart's source as the node behind via would.
 func Fetcher(store *artifact.Store, via artifact.Origin) func(context.Context, spec.Chart) (spec.Artifact, []byte, error) {
 	return func(ctx context.Context, chart spec.Chart) (spec.Artifact, []byte, error) {
 		file, err := store.Chart(ctx, chart, via)

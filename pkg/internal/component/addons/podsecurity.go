@@ -9,13 +9,14 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// This file lets the pods of a built-in add-on that needs the host past Pod Security. A level that the site has given their namespace stays.
+// This file labels the namespace of a built-in add-on that needs host access as privileged for Pod Security. A level set by the site is kept.
 
 const enforceLabel = "pod-security.kubernetes.io/enforce"
 
 func (r *release) privileged() bool { return r.Builtin != nil && r.Builtin.Privileged }
 
-// compareLabels finds the installed releases whose namespace lacks the label. Their pods may run, and could not be made again.
+// compareLabels marks an installed privileged release as drifted if its namespace lacks the label.
+// Its pods may be running, but Pod Security could refuse their replacements.
 func (f *Findings) compareLabels() {
 	for _, r := range f.releases {
 		if r.privileged() && f.unlabelled[r.Release.Namespace] && (r.state == Current || r.state == Drifted) {

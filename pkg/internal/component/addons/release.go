@@ -10,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// State is how an add-on stands. Its values are a contract with scripts.
+// State is the status of an add-on in the cluster, compared with the inventory. Scripts rely on its values, so they must not change.
 type State string
 
 // Unfinished is for a last revision that failed or was interrupted. Unowned is what kubespray or someone else installed.
@@ -27,7 +27,7 @@ const (
 	Invalid    State = "invalid"
 )
 
-// release is one add-on, wanted and seen. The objects of its unit leave the hooks out.
+// release is one add-on, with its wanted and its observed state. The objects of its unit do not include Helm hooks.
 type release struct {
 	spec.Addon
 	unit
@@ -35,15 +35,15 @@ type release struct {
 	state   State
 	history helm.History
 
-	// chart is nil for a release that has not changed. file is where it was fetched from, if it was.
+	// chart may be nil for a release that has not changed. file is the downloaded file of a remote chart.
 	chart  *chart.Chart
 	file   spec.Artifact
 	digest string
 	// extras are its hooks and the objects of its crds folder.
 	extras []*kube.Object
-	// kinds are those that it defines.
+	// kinds are the kinds that the release's CRDs define.
 	kinds kube.Kinds
-	// unrendered says why its objects are known only when its turn comes.
+	// unrendered is why the chart cannot be rendered at planning time, or nil. It is then rendered when its step runs.
 	unrendered error
 	// drifted are the objects to put back.
 	drifted []*kube.Object
@@ -75,7 +75,7 @@ func (r *release) action(history helm.History) spec.Action {
 	return r.Upgrade
 }
 
-// invalid is a fault in what the inventory asks for. The cause reads on from the add-on's name.
+// invalid returns a usage error about the add-on. cause continues the sentence "the add-on NAME ...".
 func (r *release) invalid(id, cause, detail, next string) *fail.Problem {
 	return &fail.Problem{Kind: fail.Usage, ID: id, Where: r.Where, Cause: fmt.Sprintf("the add-on %s %s", r, cause), Detail: r.secrets.mask(detail), Next: next}
 }

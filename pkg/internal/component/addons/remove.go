@@ -24,7 +24,7 @@ type Removal struct {
 	Warnings  []*fail.Problem
 }
 
-// PlanRemoval takes names with or without their namespace. It needs no chart.
+// PlanRemoval plans the removal of the named add-ons. A name may be given with or without its namespace. No chart is needed.
 func PlanRemoval(ctx context.Context, subject Subject, names []string, acceptDataLoss bool) (removal Removal, errs error) {
 	f, err := begin(ctx, subject)
 	if err != nil {
@@ -39,7 +39,7 @@ func PlanRemoval(ctx context.Context, subject Subject, names []string, acceptDat
 		case len(found) > 1:
 			errs = errors.Join(errs, &fail.Problem{Kind: fail.Usage, ID: "usage", Cause: "several add-ons are called " + name, Next: fmt.Sprintf("Name it as %s or %s.", found[0].AddonID, found[1].AddonID)})
 		case len(found) == 0:
-			// It may be gone by an earlier run of the same command.
+			// This is only a warning, because an earlier run of the same command may have removed the add-on.
 			removal.Warnings = append(removal.Warnings, &fail.Problem{ID: "addon-unknown", Cause: "kubejet has installed no add-on called " + name, Next: "`kubejet addon list` shows their names."})
 		case !slices.ContainsFunc(leaving, func(addon facts.Addon) bool { return addon.AddonID == found[0].AddonID }):
 			leaving = append(leaving, found[0])

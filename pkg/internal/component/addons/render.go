@@ -85,7 +85,8 @@ func (r *release) renderProblem(err error) *fail.Problem {
 	return problem
 }
 
-// checkOwners notes which objects are new. Unlike Flux it refuses to take over one of someone else's, which a removal would then delete.
+// checkOwners records which of the release's objects are new, and refuses any that exists with another owner.
+// Flux would take such an object over, and removing the add-on would then delete it.
 func (r *release) checkOwners(ctx context.Context, client *kube.Client, served kube.Kinds) error {
 	live := make([]*kube.Object, len(r.objects))
 	err := each(r.objects, func(i int, object *kube.Object) (err error) {
@@ -118,7 +119,7 @@ func some(lines []string) string {
 	return strings.Join(lines, "\n")
 }
 
-// images leaves out Istio's placeholder, which its webhook replaces.
+// images returns the images that the unit's objects use. It leaves out "auto", a placeholder that Istio's webhook replaces.
 func (u *unit) images() []string {
 	images := kube.ImagesIn(u.objects)
 	if r := u.release; r != nil {

@@ -1,5 +1,5 @@
 // Package addons installs Helm releases and plain manifests, in their order.
-// What a chart renders is known only once it is fetched, so unlike other components it reads for itself, in Study. Planning from that is pure.
+// A chart's objects are known only once it is fetched, so unlike other components this one does its own I/O, in Study. Planning does none.
 package addons
 
 import (
@@ -22,7 +22,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Subject is what a study looks at.
+// Subject is the input of Study: the wanted add-ons and the cluster to compare them with.
 type Subject struct {
 	Wanted spec.Addons
 	Kube   spec.Version
@@ -31,7 +31,7 @@ type Subject struct {
 	Recorded []facts.Addon
 	// Fetch gives the bytes of a remote chart.
 	Fetch func(context.Context, spec.Chart) (spec.Artifact, []byte, error)
-	// Sent is set where nodes cannot pull images.
+	// Sent is set if nodes cannot pull images, so that kubejet has to send them. Pods are then made to pull only images that are missing.
 	Sent bool
 }
 
@@ -63,20 +63,20 @@ func (u *unit) String() string {
 	return "the step " + u.name
 }
 
-// Findings are the add-ons as they are, beside what is wanted.
+// Findings are the result of Study: the state of each add-on, compared with what is wanted.
 type Findings struct {
 	Subject
 	Warnings []*fail.Problem
 
 	releases []*release
 	plain    []*kube.Object
-	// where has the file of each plain object, and groups their units.
+	// where maps each plain object to its file. groups are the units into which the plain objects are sorted.
 	where              map[*kube.Object]string
 	groups             []*unit
 	served, plainKinds kube.Kinds
 	// namespaces are those that exist, and unlabelled those of them that have no level of Pod Security.
 	namespaces, unlabelled map[string]bool
-	// listing is set where only the charts and images matter, for any cluster.
+	// listing is set when the study only lists charts and images (ListArtifacts), with no cluster to compare with.
 	listing bool
 	mutex   sync.Mutex
 }
@@ -129,7 +129,7 @@ func begin(ctx context.Context, subject Subject) (*Findings, error) {
 		if err := object.UnmarshalJSON(manifest.JSON); err != nil {
 			return nil, fmt.Errorf("%s: %w", manifest.Where, err)
 		}
-		// It may have been saved from another cluster.
+		// Strip the fields that a server sets, since the manifest may have been exported from another cluster.
 		object = kube.Bare(object)
 		f.plain, f.where[object] = append(f.plain, object), manifest.Where
 	}
@@ -169,7 +169,7 @@ func (f *Findings) before(r *release) (found []*release) {
 	return found
 }
 
-// studyReleases takes each after those that it depends on, whose objects it may read.
+// studyReleases studies the releases in parallel. Each waits for those that it depends on, since it may read their objects.
 func (f *Findings) studyReleases(ctx context.Context) error {
 	errs := make([]error, len(f.releases))
 	var group sync.WaitGroup
@@ -178,7 +178,7 @@ func (f *Findings) studyReleases(ctx context.Context) error {
 			defer close(r.studied)
 			before := f.before(r)
 			if slices.Contains(before, r) {
-				r.state = Invalid // CheckOrder explains it
+				r.state = Invalid // a dependency cycle, which CheckOrder reports
 				return
 			}
 			for _, other := range before {

@@ -15,10 +15,10 @@ import (
 // missingValues is an entry of valuesFrom whose object is not there.
 type missingValues struct{ error }
 
-// wrongValues is one that cannot be used.
+// wrongValues is an entry of valuesFrom that cannot be used: its key is missing, or its content cannot be merged.
 type wrongValues struct{ error }
 
-// values are the release's, with those of valuesFrom. With missingValues it still gives the rest.
+// values returns the release's values, merged with those of valuesFrom. With a missingValues error, it still returns the values that it found.
 func (r *release) values(get func(*kube.Object) (*kube.Object, error)) (json.RawMessage, error) {
 	var layers []chart.Layer
 	var missing error

@@ -33,7 +33,7 @@ type waits struct {
 	secrets secrets
 }
 
-// verdict is what a live object, which may be nil, still lacks, or "". With failed it will never get there.
+// verdict judges a live object, which may be nil. lacks says what it still lacks, or is "" if nothing. failed means that waiting will not help.
 type verdict func(live *kube.Object) (lacks string, failed bool)
 
 func (w waits) Ready(objects []*kube.Object, jobs bool, limit time.Duration) error {
@@ -62,7 +62,7 @@ func (w waits) Gone(objects []*kube.Object, limit time.Duration) error {
 	})
 }
 
-// condition is the message of one, and whether it is true.
+// condition returns the message of the object's named status condition, and whether the condition is true.
 func condition(live *kube.Object, name string) (message string, holds bool) {
 	conditions, _, _ := unstructured.NestedFieldNoCopy(live.Object, "status", "conditions")
 	for _, each := range kube.Maps(conditions) {
@@ -73,7 +73,7 @@ func condition(live *kube.Object, name string) (message string, holds bool) {
 	return "it has no condition " + name + " yet", false
 }
 
-// awaited names the condition of the kinds that the common rules would take for ready before their controller has seen them.
+// awaited names the status condition to wait for, for kinds that kstatus would call ready before their controller has seen them.
 var awaited = map[schema.GroupKind]string{{Group: certManager, Kind: "Certificate"}: "Ready", {Group: "apiregistration.k8s.io", Kind: "APIService"}: "Available"}
 
 // readiness follows kstatus, as Helm and Flux do.
@@ -154,7 +154,7 @@ func selector(workload *kube.Object) labels.Set {
 	return matched
 }
 
-// report adds what keeps a pod of the workload, which may be nil, from working.
+// report joins the lines and, if workload is not nil, adds why one of its pods is not ready.
 func (w waits) report(lines []string, workload *kube.Object) string {
 	text := some(lines)
 	ctx, cancel := context.WithTimeout(w.ctx, noteEvery)
@@ -169,7 +169,7 @@ func (w waits) report(lines []string, workload *kube.Object) string {
 	return w.secrets.mask(text)
 }
 
-// apply waits for the object's kind to be served, and for a webhook that has only just started.
+// apply applies an object. It retries while the object's kind is not served yet, or a webhook that has just started does not answer.
 func apply(ctx context.Context, job *step.Job, object *kube.Object, manager string, limit time.Duration) error {
 	return job.WaitKube(ctx, "the cluster to take "+kube.Describe(object), limit, func(ctx context.Context, client *kube.Client) error {
 		kind, err := client.Learn(ctx, object.GroupVersionKind())
@@ -188,7 +188,8 @@ func webhookDown(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "failed calling webhook")
 }
 
-// awaitWebhooks spares a release the failed revision that it would get from a dependency whose pods are ready and whose Service is not.
+// awaitWebhooks waits until the webhooks for the objects' custom kinds answer a dry run.
+// A dependency's pods may be ready before its Service works, and the release would then get a failed revision.
 func awaitWebhooks(ctx context.Context, job *step.Job, objects []*kube.Object, limit time.Duration) error {
 	tried := map[schema.GroupVersionKind]bool{}
 	for _, object := range objects {

@@ -34,7 +34,7 @@ func newKind(name, app, mountPath string) kind {
 
 // Layout turns the proxy's files as kubejet would write them into those that a worker is to have.
 type Layout interface {
-	// Files are all that may have to change, with the manifest as it will then be.
+	// Files returns all files that may have to change, and the content that the manifest will have afterwards.
 	Files(t converge.Target, config, manifest converge.File) (files []converge.File, wanted []byte)
 	// Relisted is only what has to change for the proxy to list the cluster's control planes.
 	Relisted(t converge.Target, config converge.File) []converge.File
@@ -43,18 +43,18 @@ type Layout interface {
 // Own is the layout of a cluster that kubejet built.
 type Own struct{}
 
-// Files are the two as they are.
+// Files returns the config and the manifest unchanged.
 func (Own) Files(_ converge.Target, config, manifest converge.File) ([]converge.File, []byte) {
 	return []converge.File{config, manifest}, manifest.Content
 }
 
-// Relisted is the whole config.
+// Relisted returns the whole config file, which holds the list of control planes.
 func (Own) Relisted(_ converge.Target, config converge.File) []converge.File {
 	return []converge.File{config}
 }
 
 // Plan is the steps for one node. A control plane needs no proxy: its own API server has the port.
-// It hears of a joining control plane only once the conditions in joined say that it serves.
+// A worker's proxy is given a joining control plane only after the conditions in joined hold, which mean that its API server serves.
 func Plan(t converge.Target, layout Layout, joined []step.Condition) step.Plan {
 	if t.Cluster.API.Proxy == nil {
 		return planBalancer(t)
@@ -85,7 +85,7 @@ func Plan(t converge.Target, layout Layout, joined []step.Condition) step.Plan {
 		before, err = pod.Look(ctx, job)
 		return err
 	}
-	// A rollback may bring the other kind back.
+	// If the kind of proxy changes (nginx or HAProxy), a rollback brings the former kind back, so that is the pod to reload.
 	former := pod
 	for _, other := range kinds {
 		if slices.Contains(t.Seen.Owned[part.Name], other.manifestPath) && other != proxy {
@@ -125,7 +125,7 @@ func reload(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 	return await(ctx, job, pod)
 }
 
-// ended reports whether the container was on its way out, as when its manifest had been deleted. The next one reads the new config.
+// ended reports whether the container has stopped or been replaced, as happens after its manifest was deleted. The next one reads the new config.
 func ended(ctx context.Context, job *step.Job, pod converge.StaticPod, container converge.Container) bool {
 	now, err := pod.Look(ctx, job)
 	return err == nil && (now.ID != container.ID || !now.Running)

@@ -18,12 +18,13 @@ import (
 
 const (
 	startLimit = 4 * time.Minute
-	// blockedAfter outlasts the ten seconds for which nginx avoids a server that has failed.
+	// blockedAfter is how long a proxy may listen without answering before it counts as blocked.
+	// It is longer than the ten seconds for which nginx avoids a server that has failed.
 	blockedAfter = 15 * time.Second
 )
 
-// await waits for an answer through the proxy. A proxy that listens and does not answer will not get better,
-// so that case is explained early.
+// await waits until the API answers through the proxy.
+// If the proxy listens but stays silent for blockedAfter, waiting longer will not help, so await fails early with a diagnosis.
 func await(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
 	port := strconv.Itoa(pod.Target.Cluster.API.Port)
 	began, silentSince := time.Now(), time.Now()

@@ -50,7 +50,7 @@ func hostsEntry(t converge.Target) converge.Part {
 			return job.DoScript(ctx, "hosts-entry", nil, line)
 		},
 	}
-	// Open connections would hide a wrong address until the next restart.
+	// Test the new address before writing it. Open connections would otherwise hide a wrong address until the next restart.
 	if !t.Fresh() && line != "" {
 		part.Before = func(ctx context.Context, job *step.Job) error {
 			if err := job.Healthy(ctx, configfile.ReadyURL(balancer.Direct())); err != nil && t.Seen.HostsEntry != "" {
@@ -59,7 +59,8 @@ func hostsEntry(t converge.Target) converge.Part {
 			return nil
 		}
 	}
-	// A member of an adopted cluster knows the name in its own way.
+	// A member of an adopted cluster already resolves the name without kubejet.
+	// It gets the entry only if it has one of ours, or is a worker that cannot reach the API.
 	if t.Seen.HostsEntry != line && (!t.Keeps(facts.APIEndpoint) || t.Seen.HostsEntry != "" || !t.ControlPlane && !t.Seen.Health.API) {
 		part.Faults = []step.Change{{Action: step.Update, What: "/etc/hosts", Diff: converge.Diff(t.Seen.HostsEntry+"\n", line+"\n")}}
 	}

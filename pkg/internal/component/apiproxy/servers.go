@@ -8,8 +8,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// PlanServers gives the proxies of workers that are otherwise left alone the control planes as they will be.
-// With required set, a worker that reaches the API now and then does not stops the run. Any other only gets a warning.
+// PlanServers updates the list of control planes in the proxies of workers that the run otherwise leaves alone.
+// If required is set, a failure on a worker that reaches the API now fails the run. Any other failure is only a warning.
 func PlanServers(s converge.Scope, layout Layout, requires []step.Condition, required bool) (plan step.Plan) {
 	if s.Cluster.API.Proxy == nil {
 		return nil

@@ -21,8 +21,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Take makes a backup in this machine's memory and in a file with no name in dir. It writes nothing on any host, whose disks may be full.
-// With no quorum it is a salvage: the database of the member that had come furthest.
+// Take makes a backup on this machine, in memory and in an unnamed file in dir. It writes nothing on the hosts, whose disks may be full.
+// If etcd has no quorum, it salvages the database file of the member with the highest revision.
 func Take(ctx context.Context, env step.Env, s converge.Scope, dir string) (taken *backup.Backup, err error) {
 	taken = &backup.Backup{}
 	taken.Taken, taken.Salvaged = time.Now().UTC().Truncate(time.Second), !HasQuorum(s)
@@ -44,7 +44,7 @@ func Take(ctx context.Context, env step.Env, s converge.Scope, dir string) (take
 	return taken, nil
 }
 
-// HasQuorum reports whether a member that was reached is healthy or says that only its quota is wrong, or the API works without one.
+// HasQuorum reports whether etcd has a quorum: a reached member is healthy or reports only NOSPACE, or etcd is a host service and the API works.
 func HasQuorum(s converge.Scope) bool {
 	return s.Cluster.Etcd.OnHost && s.Site.API != nil || slices.ContainsFunc(s.EtcdHosts(), hasQuorum)
 }
@@ -53,7 +53,8 @@ func hasQuorum(t converge.Target) bool {
 	return t.Seen.Health.Etcd || strings.Contains(t.Seen.Health.EtcdReason, "NOSPACE")
 }
 
-// stream tries each member from its own host, and then from the control planes, which reach those whose SSH is down.
+// stream downloads a snapshot from the first member that gives one.
+// It dials each member from its own host, and then from a control plane, which can reach members whose SSH is down.
 func stream(ctx context.Context, env step.Env, s converge.Scope, dir string) (snapshot *backup.Snapshot, errs error) {
 	type source struct{ host, address string }
 	var sources []source
@@ -80,8 +81,8 @@ func stream(ctx context.Context, env step.Env, s converge.Scope, dir string) (sn
 	return nil, errs
 }
 
-// salvage goes by the revision. A file's time says only when its host last ran. A member that has restarted with no quorum
-// answers no client, and takes no write either, so its file is at rest.
+// salvage copies each member's database file and keeps the one with the highest revision; a file's time only says when its host last ran.
+// Copying is safe: a member that has restarted without a quorum answers no client and accepts no write, so its file does not change.
 func salvage(ctx context.Context, env step.Env, s converge.Scope, dir string) (furthest *backup.Snapshot, errs error) {
 	for _, t := range s.EtcdHosts() {
 		found, err := readDatabase(ctx, env.Hosts[t.Name], t.EtcdDir+"/member/snap/db", dir)
@@ -108,7 +109,7 @@ func readDatabase(ctx context.Context, host remote.Runner, path, dir string) (*b
 	return backup.ReadSnapshot(content, dir)
 }
 
-// AddKeys gives a snapshot the keys and the record of the first control plane that has all which belong to it.
+// AddKeys adds the cluster's keys and record to a backup. It takes them from the first control plane that has a complete set of keys for it.
 func AddKeys(ctx context.Context, env step.Env, s converge.Scope, to *backup.Backup) error {
 	errs := errors.New("no control plane that was reached has all of the cluster's keys")
 	for _, t := range s.ControlPlanes() {
@@ -127,7 +128,7 @@ func addKeysOf(ctx context.Context, env step.Env, s converge.Scope, controlPlane
 	if err != nil {
 		return err
 	}
-	// A control plane with no member lacks this key.
+	// A control plane that runs no etcd member lacks the key of etcd's CA, so read it from a host that has it.
 	if holder, held := CAHolder(s); held && !holdsCA(controlPlane) {
 		more, err := probe.Files(ctx, env.Hosts[holder.Name], spec.EtcdCAKey)
 		if err != nil {
@@ -145,7 +146,7 @@ func addKeysOf(ctx context.Context, env step.Env, s converge.Scope, controlPlane
 	return to.Check()
 }
 
-// versionOf is etcd's, as its image's tag or its release has it.
+// versionOf returns etcd's version: the image tag for a static pod, or the release version for a host service.
 func versionOf(s converge.Scope, controlPlane converge.Target) string {
 	if !s.Site.HostEtcd {
 		return controlPlane.Seen.PodTag(spec.Etcd)

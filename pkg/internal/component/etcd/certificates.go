@@ -12,17 +12,17 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// CertificateLife is what kubespray gives these certificates.
+// CertificateLife is the lifetime of etcd's CA and certificates. It is the same as in kubespray.
 const CertificateLife = 36500 * 24 * time.Hour
 
 var caCreated = step.Condition{State: "etcd's CA created"}
 
-// pathOf lacks the ending: ".pem" or "-key.pem".
+// pathOf returns the path of a host's key pair for a role, without the suffix ".pem" or "-key.pem".
 func pathOf(role string, t converge.Target) string {
 	return spec.EtcdCertDir + "/" + role + "-" + t.Name
 }
 
-// roles are the pairs that a host has: a member's own and one for etcdctl, and one for an API server.
+// roles names the key pairs that a host needs: "member" for its etcd member, "admin" for etcdctl, and "node" for its API server.
 func roles(t converge.Target) (own []string) {
 	if t.Etcd {
 		own = append(own, "member", "admin")
@@ -92,7 +92,7 @@ func createCA(t converge.Target) step.Step {
 	}
 }
 
-// CAMissing is the refusal to issue a certificate if no host holds that key, and otherwise nil.
+// CAMissing returns the refusal to issue certificates when no host holds the key of etcd's CA. It returns nil if held is set.
 func CAMissing(held bool) error {
 	if held {
 		return nil

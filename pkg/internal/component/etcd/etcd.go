@@ -17,12 +17,12 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// changeLimit outlasts the seconds after each change in which etcd refuses the next.
+// changeLimit is how long a membership change is retried. After each change, etcd refuses the next one for some seconds.
 const changeLimit = 2 * time.Minute
 
 var snapshotTaken = step.Condition{State: "snapshot taken"}
 
-// steady are the hosts whose members vote and stay.
+// steady returns the scope's etcd hosts whose members have already joined and are healthy.
 func steady(s converge.Scope) []converge.Target {
 	return slices.DeleteFunc(s.EtcdHosts(), func(t converge.Target) bool { return t.EtcdFresh() || !t.Seen.Health.Etcd })
 }
@@ -37,7 +37,7 @@ func snapshot(holder converge.Target) step.Step {
 	}
 }
 
-// change repeats a look at the members and an act on them, through any of the hosts, until the act returns nil.
+// change reads the member list and calls act with it, until act returns nil or the limit has passed. Each try goes through the next of the hosts.
 func change(ctx context.Context, job *step.Job, hosts []converge.Target, what string, limit time.Duration, act func(etcdclient.Client, facts.EtcdMembers) error) error {
 	turn := 0
 	return job.Wait(ctx, what, limit, func(ctx context.Context) error {
@@ -52,7 +52,7 @@ func change(ctx context.Context, job *step.Job, hosts []converge.Target, what st
 	})
 }
 
-// errUnconfirmed has the list read once more after a change, which is believed only when it shows there.
+// errUnconfirmed makes change read the member list again after a successful call. A change counts as done only once the list shows it.
 var errUnconfirmed = errors.New("the change has yet to show in the member list")
 
 func unconfirmed(err error) error {

@@ -16,7 +16,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// catchUpLimit is for a learner to start and to receive a large database.
+// catchUpLimit is how long a learner may take to start and to receive a large database.
 const catchUpLimit = 10 * time.Minute
 
 // PlanJoins is the steps that give each joining host a member: as a learner first, and a voter once it has caught up.
@@ -55,7 +55,7 @@ func listed(t converge.Target) int {
 	return 0
 }
 
-// announce leaves on the host the member list that its etcd has to start with.
+// announce adds the host to etcd as a learner, and writes to the host the member list that its etcd must start with.
 func announce(ctx context.Context, job *step.Job, t converge.Target, hosts []converge.Target) error {
 	var entries []string
 	err := change(ctx, job, hosts, "etcd to take a learner", changeLimit, func(client etcdclient.Client, members facts.EtcdMembers) error {
@@ -76,7 +76,7 @@ func announce(ctx context.Context, job *step.Job, t converge.Target, hosts []con
 			if member.ID == own.ID {
 				name = t.Name
 			} else if name == t.Name {
-				// Only its own name matters, and kubespray may have given that to another.
+				// etcd only looks up its own name in this list, so the name must be unique. Kubespray may have given it to another member.
 				name += "-other"
 			}
 			entries = append(entries, name+"="+member.PeerURL)

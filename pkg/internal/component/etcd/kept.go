@@ -23,10 +23,10 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// This file is about the backups that lie on control planes.
+// This file handles the backups that are stored on control planes.
 
-// KeepOnControlPlanes stores an upgrade's backup where the cluster's keys are already, and gives its path there.
-// It succeeds if one of them has it, and warns of the others.
+// KeepOnControlPlanes stores an upgrade's backup on the control planes, which hold the cluster's keys anyway, and returns its place as host:path.
+// It succeeds if at least one control plane has stored it, and warns of the others.
 func KeepOnControlPlanes(ctx context.Context, job *step.Job, s converge.Scope, taken *backup.Backup) (where string, err error) {
 	file, err := backup.Scratch("")
 	if err != nil {
@@ -65,11 +65,11 @@ func KeepOnControlPlanes(ctx context.Context, job *step.Job, s converge.Scope, t
 type Kept struct {
 	Dir   string
 	Count int
-	// SiteMount is set if the site has mounted the folder there, as from its backup server.
+	// SiteMount is set if the folder is on a mount that the site has set up, such as a share of its backup server.
 	SiteMount bool
 }
 
-// FindKept looks in the usual folders, and in those that the inventory and the host's timer name.
+// FindKept lists a host's folders that hold backups. It looks in the default folders, and in those that the inventory and the backup timer name.
 func FindKept(ctx context.Context, host remote.Runner, t converge.Target) (found []Kept, err error) {
 	dirs := []string{spec.BackupDir, spec.UpgradeBackupDir}
 	if schedule := t.Cluster.Etcd.Backups; schedule != nil {
@@ -117,7 +117,7 @@ func PlanHandOver(t converge.Target, kept []Kept, successor string) step.Plan {
 	return step.Plan{planned}
 }
 
-// move deletes the files only once the successor has shown that it holds the same.
+// move copies the backups in dir to the successor host, and deletes each file only after the successor has verified its size and checksum.
 func move(ctx context.Context, job *step.Job, dir, successor, target string) error {
 	list, err := job.Script(ctx, "backups", nil, "sums", dir)
 	if err != nil {

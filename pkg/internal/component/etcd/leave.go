@@ -11,7 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Departure is a node's member that is to go.
+// Departure is an etcd member that is to be removed, with the name of its node.
 type Departure struct {
 	Node   string
 	Member facts.EtcdMember
@@ -41,7 +41,7 @@ func PlanDepartures(s converge.Scope, departures []Departure) step.Plan {
 
 func leave(ctx context.Context, job *step.Job, s converge.Scope, departure Departure, hosts []converge.Target) error {
 	if successor, known := s.Site.Etcd.Of(hosts[0].Name, hosts[0].Address); known && !departure.Member.Learner && s.Site.EtcdHealthy(departure.Member) {
-		// If this fails, the others hold an election.
+		// Hand the leadership to a member that stays. A failure is harmless: the others then hold an election.
 		_ = etcdclient.On(ctx, job.Host, func(client etcdclient.Client) error { return client.Yield(ctx, successor.ID) })
 	}
 	return change(ctx, job, hosts, "etcd to let the member go", changeLimit, func(client etcdclient.Client, members facts.EtcdMembers) error {

@@ -23,7 +23,7 @@ var unpacked = step.Condition{State: "snapshot unpacked"}
 // Restoration is what a restore puts on the hosts.
 type Restoration struct {
 	*backup.Backup
-	// Token must be new, so that no former member can take this etcd for its own.
+	// Token is etcd's initial cluster token. It must be new, so that no former member mistakes the restored cluster for its own.
 	Token string
 	// APINames are those that clients know the API by, beyond the nodes' own.
 	APINames []string
@@ -31,8 +31,8 @@ type Restoration struct {
 	Served int64
 }
 
-// restoredRevision is above any that was ever served. The clock sees to that where no host remembers:
-// it gains a hundred thousand a second, which no etcd does.
+// restoredRevision returns a revision above any that etcd ever served. Hosts may not remember the last one, so it is also at least a value derived
+// from the clock. That value grows by 100,000 a second, faster than any etcd's revision.
 func restoredRevision(known int64, now time.Time) int64 {
 	return max(known+1_000_000_000, now.UnixMilli()*100)
 }
@@ -82,8 +82,8 @@ func PlanRestoreEnded(s converge.Scope, checksum string) (plan step.Plan) {
 	return plan
 }
 
-// WithRestoreOver ends the plan with taking the mark of a restore off each host that has one. From then on the same command
-// would begin a new restore, so nothing may be left to do, not even the clean-up.
+// WithRestoreOver appends steps that delete the restore marker from each host where the restore has ended.
+// Without the marker the same command would begin a new restore, so these steps run last and do the clean-up themselves.
 func WithRestoreOver(s converge.Scope, plan step.Plan) step.Plan {
 	rest, finished := len(plan), step.Condition{State: "all else done"}
 	for _, t := range s.TargetHosts() {
@@ -146,7 +146,7 @@ func unpack(s converge.Scope, t converge.Target, from Restoration, advance func(
 	return planned
 }
 
-// keys are those of the backup that belong on the host. Etcd's CA is of no use without its key, and is then made anew.
+// keys returns the backup's key files that belong on the host. etcd's CA is left out if the backup lacks its key, and is then created anew.
 func keys(t converge.Target, from Restoration) (files []converge.File) {
 	for _, path := range slices.Sorted(maps.Keys(from.Keys)) {
 		if strings.HasPrefix(path, spec.PKIDir) && t.ControlPlane || strings.HasPrefix(path, spec.EtcdCertDir) && t.RunsEtcd() && from.Keys[spec.EtcdCAKey] != nil {

@@ -70,8 +70,8 @@ func files(t converge.Target) []converge.File {
 
 var plainValue = regexp.MustCompile(`^[\w.,:/=@+\[\]-]*$`)
 
-// environment names no other member, and so stays true as they come and go. With it, a member that has lost its data
-// does not start, where it would otherwise begin a new and empty cluster.
+// environment renders etcd's environment file. It names no other member, so it stays valid as members come and go.
+// It sets the cluster state to "existing", so a member that has lost its data fails to start instead of founding a new, empty cluster.
 func environment(t converge.Target) []byte {
 	client, member, admin := "https://"+spec.Endpoint{Host: t.Address.String(), Port: spec.EtcdClientPort}.String(), pathOf("member", t), pathOf("admin", t)
 	flags := map[string]string{
@@ -141,7 +141,8 @@ func start(s converge.Scope, t converge.Target) step.Plan {
 		},
 	}
 	if s.Site.Founding {
-		// The control planes get their certificates first, so that an etcd with data and no such client is known for an orphan.
+		// Issue the control planes' client certificates before etcd starts.
+		// An etcd that has data while no control plane has such a certificate is then known to belong to another cluster.
 		begin.Requires, up.Requires = append(begin.Requires, step.EtcdInstalled), append(up.Requires, step.EtcdStarted)
 	}
 	return step.Plan{begin, up}
@@ -171,7 +172,7 @@ func running(t converge.Target, layout Layout, before []step.Condition) converge
 	return part
 }
 
-// restart does not wait, since a member is ready only when enough of the others run.
+// restart restarts etcd without waiting for it, since a member becomes ready only when enough of the others run.
 func restart(ctx context.Context, job *step.Job) error {
 	return job.Do(ctx, "systemctl -q enable etcd; systemctl stop etcd; systemctl reset-failed etcd 2>/dev/null || true; systemctl start --no-block etcd")
 }

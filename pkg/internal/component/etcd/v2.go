@@ -11,11 +11,12 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// v2Exit gets a member past its v2 requests. 3.6 replays the log from the last snapshot on, and stops at one, such as each health check
-// of kubespray's members has made. A member that joined later has them in its log too.
+// v2Exit are settings that turn the v2 API off and force a snapshot, so that no v2 request follows the last snapshot in a member's log. etcd 3.6
+// replays the log from that snapshot and stops at a v2 request, which each health check of a kubespray member has made. Members that joined later
+// have those requests in their logs too.
 var v2Exit = spec.EtcdOverrides + Setting("enable-v2", "false") + Setting("snapshot-count", "1")
 
-// V2Exit is the lines that a member's environment has to end with, which is none but for that one restart.
+// V2Exit returns the lines to append to a member's environment file: v2Exit for the one restart that leaves the v2 API, and otherwise "".
 func V2Exit(t converge.Target) string {
 	if leavingV2(t) {
 		return v2Exit

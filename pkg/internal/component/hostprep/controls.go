@@ -15,7 +15,7 @@ func selinux(t converge.Target) converge.Part {
 	if t.Fresh() {
 		part.Provides = t.Conditions(step.KernelReady)
 	}
-	// A host that has it off needs a relabelling and a reboot, which are its admin's to do.
+	// Leave a host with SELinux disabled alone: enabling it needs a relabelling and a reboot, which are up to the host's admin.
 	if t.SELinuxMode == "" || t.Seen.SELinux == "" || t.Seen.SELinuxAtBoot == "" {
 		return part
 	}

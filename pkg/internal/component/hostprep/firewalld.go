@@ -13,7 +13,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// firewalld gets a zone and two policies of our own, so that the site's zones stay as they are.
+// firewalld plans a zone and two policies of kubejet's own in firewalld, so that the site's zones stay as they are.
 func firewalld(t converge.Target) step.Plan {
 	if !t.ManagesFirewalld() {
 		return nil
@@ -36,7 +36,7 @@ func firewalld(t converge.Target) step.Plan {
 			return job.DoScript(ctx, "firewalld", nil, "load")
 		},
 	}
-	// A new member cannot wait for its node's wave, which itself waits for etcd.
+	// A host that joins etcd needs its ports open at once. It cannot wait for its node's wave, because that wave waits for etcd.
 	if t.Fresh() || t.JoinsEtcd() {
 		part.Provides, part.Restarts = t.Conditions(step.KernelReady), ""
 	}

@@ -19,7 +19,8 @@ import (
 func Plan(t converge.Target) step.Plan {
 	var plan step.Plan
 	for _, part := range []converge.Part{modules(t), sysctls(t), swap(t), linkManagers(t)} {
-		// A member of an adopted cluster has files of its own for these, and gets ours only when those fail.
+		// A member of an adopted cluster has its own files for these settings.
+		// It gets kubejet's files only if a setting is wrong, and keeps them from then on.
 		if !t.Keeps(facts.HostSetup) || len(part.Faults) > 0 || t.Seen.Owned[part.Name] != nil || t.Seen.Pending[part.Name] {
 			plan = append(plan, part.Plan(t)...)
 		}
@@ -42,7 +43,7 @@ var modulesLoaded = step.Condition{State: "modules loaded"}
 
 func modules(t converge.Target) converge.Part {
 	wanted := t.Cluster.KernelModules()
-	// A module that is missing altogether has been refused, or waived.
+	// Load only the modules that are loadable. For one that the host lacks, preflight has refused already, unless that check was waived.
 	toLoad := lists.Reject(wanted, func(module string) bool { return t.Seen.Modules[module] != facts.Loadable })
 	part := converge.Part{
 		Name: "modules", Title: "load kernel modules", Provides: t.Conditions(modulesLoaded, step.Forwarding, step.KernelReady),
@@ -52,7 +53,7 @@ func modules(t converge.Target) converge.Part {
 		},
 	}
 	for _, module := range toLoad {
-		// The kernel loads the others when they are first used.
+		// On a member of an adopted cluster only br_netfilter must be loaded already. The kernel loads the other modules on first use.
 		if !t.Keeps(facts.HostSetup) || module == "br_netfilter" {
 			part.Faults = append(part.Faults, converge.Fault("the module "+module+" is not loaded"))
 		}
@@ -63,7 +64,7 @@ func modules(t converge.Target) converge.Part {
 func sysctls(t converge.Target) converge.Part {
 	file := converge.File{Path: spec.SysctlFile, Content: render.Template("sysctl.conf", t.Sysctls)}
 	part := converge.Part{Name: "sysctls", Title: "set sysctls", Files: []converge.File{file}, Requires: t.Conditions(modulesLoaded), Provides: t.Conditions(step.Forwarding)}
-	// A new value can break a node, so it goes to one at a time. A repair goes everywhere at once.
+	// A changed value can break a node, so it goes to one node first. Values that have only drifted are restored on all nodes at once.
 	part.Gradual = t.Working() && t.Seen.Text(file.Path) != string(file.Content)
 	if !part.Gradual {
 		part.Provides = t.Conditions(step.Forwarding, step.KernelReady)
@@ -98,7 +99,7 @@ func swap(t converge.Target) converge.Part {
 	return part
 }
 
-// linkManagers tells whichever manages the host's network to leave the cluster's links and routes alone.
+// linkManagers tells NetworkManager and systemd-networkd, where they run, to leave the cluster's links and routes alone.
 func linkManagers(t converge.Target) converge.Part {
 	part := converge.Part{Name: "network-manager", Title: "keep the network manager off the pod network"}
 	if t.Fresh() {

@@ -18,7 +18,8 @@ const (
 	inotifyKey   = "fs.inotify.max_user_instances"
 	leastInotify = 8192
 
-	// At boot the last file wins. Ours comes first, so that a higher value of the site's counts, unless the site has a lower one.
+	// At boot the last sysctl file wins. kubejet normally writes the file that sorts first, so that a higher value from the site overrides it.
+	// If the site sets a value that is too low, kubejet writes the file that sorts last.
 	inotifyFirst = "/etc/sysctl.d/00-kubejet-inotify.conf"
 	inotifyLast  = "/etc/sysctl.d/99-zz-kubejet-inotify.conf"
 )
@@ -39,7 +40,7 @@ func PlanInotify(t converge.Target) step.Plan {
 			return part.Plan(t)
 		}
 	}
-	// A higher limit that no file gives would be gone after a boot, so ours keeps it.
+	// If the live limit is higher but no file sets it, a reboot would lose it, so kubejet's file takes the higher value.
 	file := converge.File{Path: inotifyFirst, Content: render.Template("sysctl.conf", map[string]int{inotifyKey: max(leastInotify, now)})}
 	atBoot, setBySite := inotifyAtBoot(t)
 	if setBySite {
@@ -68,7 +69,8 @@ func inotifyAtBoot(t converge.Target) (value int, set bool) {
 	return 0, false
 }
 
-// GivenAnyway reports whether a setting is a limit of inotify instances that PlanInotify gives or raises, so that it is not one to copy from another node.
+// GivenAnyway reports whether a setting is an inotify instance limit no higher than the one PlanInotify sets on every node.
+// Such a setting need not be copied from another node.
 func GivenAnyway(setting facts.BootSysctl) bool {
 	value, _ := strconv.Atoi(setting.Value)
 	return setting.Key == spec.SysctlPath(inotifyKey) && value <= leastInotify

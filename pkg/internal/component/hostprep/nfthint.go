@@ -11,12 +11,12 @@ import (
 
 const nftHintUnit = "kubejet-nft-hint.service"
 
-// PlanNFTHint has all pods of a host with nft and no iptables use the kernel's nftables backend.
+// PlanNFTHint makes all pods use the kernel's nftables backend on a host that has nft but no iptables.
 //
-// kube-proxy and Calico each bring both kinds of iptables, and choose by a chain that the kubelet makes with the host's own.
-// With no such chain kube-proxy takes nftables and Calico may take the legacy tables, whose rules then miss each other.
+// kube-proxy and Calico each ship both the legacy and the nft iptables, and choose by a hint chain that the kubelet creates with the host's
+// iptables. Without that chain kube-proxy picks nftables while Calico may pick legacy, and neither then sees the other's rules.
 func PlanNFTHint(t converge.Target) step.Plan {
-	// A missing iptables that the cluster's kubeadm insists on is about to be installed.
+	// Before 1.32 kubeadm requires iptables, so a host that lacks it is about to get it and needs no hint.
 	if t.Seen.Tools["iptables"] || !t.Seen.Tools["nft"] || !t.Cluster.Version.AtLeast(1, 32) {
 		return nil
 	}
@@ -27,7 +27,7 @@ func PlanNFTHint(t converge.Target) step.Plan {
 	if unit := t.Seen.Units[nftHintUnit]; unit.Installed && !unit.Enabled {
 		part.Faults = []step.Change{converge.Fault(nftHintUnit + " would not run at the next boot")}
 	}
-	// A member changes at its next boot. Before that, a Calico that changed sides would leave its old rules in the way.
+	// On a node that has joined, the hint takes effect at the next boot. If Calico switched backends earlier, its old rules would stay in the way.
 	enable := `systemctl -q enable "$1"`
 	if t.Fresh() {
 		enable, part.Provides = `systemctl -q enable --now "$1"`, t.Conditions(step.KernelReady)

@@ -32,7 +32,7 @@ func packageFiles(t converge.Target) []spec.Artifact {
 	})
 }
 
-// lacking are the missing tools' packages that are not among the files.
+// lacking returns the packages of the missing tools for which files has no package file.
 func lacking(tools converge.Tools, files []spec.Artifact) []string {
 	return slices.DeleteFunc(tools.Packages(), func(name string) bool {
 		// On RHEL 9 it is iptables-nft that provides iptables.
@@ -43,7 +43,7 @@ func lacking(tools converge.Tools, files []spec.Artifact) []string {
 
 func fromFiles(t converge.Target, tools converge.Tools, files []spec.Artifact) step.Plan {
 	do := func(ctx context.Context, job *step.Job, verb string) error {
-		// Trying is part of preflight, which leaves nothing on a disk.
+		// The folder is under /run, because the "try" verb runs during preflight, which must leave nothing on a disk.
 		const folder = "/run/kubejet-packages"
 		defer job.Do(context.WithoutCancel(ctx), `rm -rf "$1"`, folder) //nolint:errcheck // A reboot clears it too.
 		var paths []string

@@ -11,7 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// ufw adds the rules that the cluster needs, and deletes those of ours that it no longer does. ufw reloads nothing for that.
+// ufw adds the rules that the cluster needs, and deletes kubejet's rules that it no longer needs. Neither makes ufw reload.
 func ufw(t converge.Target) step.Plan {
 	if !t.ManagesUFW() {
 		return nil
@@ -20,7 +20,7 @@ func ufw(t converge.Target) step.Plan {
 	wanted, seen := ufwRules(t), t.Seen.Firewall.UFWRules
 	var commands strings.Builder
 	for _, match := range wanted {
-		// ufw would replace a rule of the site's for the same traffic, so that one stays, whatever it says.
+		// Adding a rule would replace the site's rule for the same traffic, so an existing rule is left alone, even one that denies.
 		if !slices.ContainsFunc(seen, func(rule facts.UFWRule) bool { return rule.UFWMatch == match }) {
 			part.Faults = append(part.Faults, step.Change{Action: step.Create, What: "ufw " + ufwCommand("allow", match)})
 			commands.WriteString(ufwCommand("allow", match) + "\n")
@@ -64,7 +64,7 @@ func allBetween(from, to netip.Prefix, routed bool) facts.UFWMatch {
 	return facts.UFWMatch{Routed: routed, Protocol: ufwAny, Port: ufwAny, From: from, To: to}
 }
 
-// familyOf is all addresses of a range's family.
+// familyOf returns the prefix that covers the whole address family of prefix: 0.0.0.0/0 or ::/0.
 func familyOf(prefix netip.Prefix) netip.Prefix { return netip.PrefixFrom(prefix.Addr(), 0).Masked() }
 
 // ufwCommand is what follows "ufw" on a command line.

@@ -18,7 +18,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// check tries one server after the other, until one of them tells whether the node works.
+// check tests the node's network against one server pod after another, until a result shows whether the node itself works.
 func (r *rig) check(ctx context.Context, job *step.Job, t converge.Target) error {
 	defer r.release(ctx, job)
 	refusal, cutOff := r.refusal, error(nil)
@@ -56,7 +56,8 @@ func (r *rig) check(ctx context.Context, job *step.Job, t converge.Target) error
 
 var errNoServer = errors.New("the server does not start on that node")
 
-// checkAgainst asks through a client pod if the node can run one, and from the host if not. With no second node, only the cluster's DNS answers.
+// checkAgainst sends the test queries through a client pod if the node can run one, and otherwise from the host.
+// If peer is nil, it tests only the cluster's DNS.
 func (r *rig) checkAgainst(ctx context.Context, job *step.Job, t converge.Target, peer *server) error {
 	var client string
 	if peer != nil {
@@ -82,7 +83,8 @@ func (r *rig) checkAgainst(ctx context.Context, job *step.Job, t converge.Target
 	return nil
 }
 
-// excused reports whether the client pod failed for a reason that is no fault of the node, or none of this run's making.
+// excused reports whether the client pod failed for a reason that does not count against the node: admission refused it, the node is full, or the
+// node was under disk pressure before this run.
 func excused(job *step.Job, t converge.Target, err error) bool {
 	switch {
 	case isRefusal(err):

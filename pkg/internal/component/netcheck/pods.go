@@ -14,12 +14,12 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// This file makes the check's pods, in a cluster that may not want them.
+// This file creates the check's pods, and handles admission control refusing them.
 
 // webhookLimit is for a webhook to be reachable again after a restart.
 const webhookLimit = 20 * time.Second
 
-// refused is admission's answer to one of the check's objects.
+// refused wraps the error with which admission control rejected one of the check's objects.
 type refused struct{ error }
 
 func isRefusal(err error) bool {
@@ -27,7 +27,7 @@ func isRefusal(err error) bool {
 	return is
 }
 
-// admitted is job.Kube for a call that creates something.
+// admitted is job.Kube for a call that creates an object. It wraps a lasting rejection by admission control in refused.
 func admitted(ctx context.Context, job *step.Job, create func(context.Context, *kube.Client) error) error {
 	began := time.Now()
 	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
@@ -61,7 +61,7 @@ func deletePod(ctx context.Context, job *step.Job, name string) {
 	}
 }
 
-// tryAdmission says before any change that the check will have to do without its pods. That stops nothing.
+// tryAdmission creates a check pod as a dry run before any change, and warns if admission control refuses it. A refusal does not stop the run.
 func (r *rig) tryAdmission(ctx context.Context, job *step.Job) error {
 	client, err := job.API.Client(ctx)
 	if err != nil || len(r.servers) == 0 {

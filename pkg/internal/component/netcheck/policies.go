@@ -37,15 +37,15 @@ func (r *rig) openPolicies(ctx context.Context, job *step.Job) error {
 			return err
 		})
 	}
-	// The site's own may well allow the check as they are.
+	// A refused policy is no error: the site's own policies may already allow the check's traffic.
 	if isRefusal(err) {
 		return nil
 	}
 	return err
 }
 
-// openings allow all to and from the check's pods. They also let those reach CoreDNS, but select only pods that a policy of the site's
-// has closed already: to select any other would close it to everyone else.
+// openings returns NetworkPolicies that allow all traffic to and from the check's pods, and let those pods reach CoreDNS.
+// The CoreDNS policy selects only pods that a policy of the site already isolates: selecting any other pod would cut it off from all other clients.
 func openings(sites []networkingv1.NetworkPolicy) []networkingv1.NetworkPolicySpec {
 	ours := metav1.LabelSelector{MatchLabels: temporary("").Labels}
 	policies := []networkingv1.NetworkPolicySpec{{

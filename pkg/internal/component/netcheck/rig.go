@@ -22,7 +22,7 @@ const (
 	zone        = "kubejet-check"
 	port        = 5353
 	serverLabel = "kubejet.io/check-server"
-	// largeAnswer records make 24 kB: several frames, even jumbo ones.
+	// largeAnswer is the number of records in the large DNS answer. They make 24 kB, which needs several frames, even jumbo ones.
 	largeAnswer = 1500
 )
 
@@ -31,7 +31,7 @@ type rig struct {
 	cluster   *spec.Cluster
 	servers   []*server
 	configMap string
-	// refusal is admission's, if it has not let the ConfigMap in.
+	// refusal is the error from creating the ConfigMap, if admission control rejected it.
 	refusal error
 	// policies are the site's NetworkPolicies in the check's namespace.
 	policies []string
@@ -83,14 +83,14 @@ func (r *rig) setUp(ctx context.Context, job *step.Job) error {
 			err = server.create(ctx, job, r)
 		}
 	}
-	// The checks do without what admission refuses.
+	// A refusal by admission control is no error: the checks then run without the refused objects.
 	if isRefusal(err) {
 		return nil
 	}
 	return err
 }
 
-// release gives the servers' places back once the last check is over. On a full node an evicted pod may be waiting for one.
+// release deletes the server pods once the last check has ended. On a full node, an evicted pod may be waiting for the room that one takes.
 func (r *rig) release(ctx context.Context, job *step.Job) {
 	if r.pending.Add(-1) > 0 {
 		return

@@ -24,14 +24,14 @@ const mostServers = 5
 // server is the check's server on one node. It is made when it is first needed.
 type server struct {
 	node string
-	// steady is set for a node that works and that this run leaves alone. A pod has no excuse for starting slowly there.
+	// steady is set for a node that works and that this run leaves alone. The pod gets less time to start there (steadyLimit).
 	steady bool
 
 	creating, starting sync.Once
 	pod                string
-	// service has an address of each family.
+	// service holds the cluster IPs of the server's Service, one for each address family.
 	service []string
-	// refusal is why it could not be made, and failure why it did not start.
+	// refusal is the error from creating the pod or its Service, and failure is why the pod did not start.
 	refusal, failure error
 }
 
@@ -69,7 +69,7 @@ func chooseServers(s converge.Scope, checked []converge.Target) (servers []*serv
 	return servers
 }
 
-// firstServers are those that serve if all goes well: one, and a second if the first is on a node that is checked too.
+// firstServers returns the servers that suffice if nothing fails: the first, and also the second if the first is on a node that is itself checked.
 func (r *rig) firstServers() []*server {
 	if len(r.servers) > 1 && !r.servers[0].steady {
 		return r.servers[:2]
@@ -77,14 +77,15 @@ func (r *rig) firstServers() []*server {
 	return r.servers[:min(1, len(r.servers))]
 }
 
-// serversFor ends with the node's own, which tries the Service and not the way to another node.
+// serversFor returns the servers to check a node against, in order.
+// The node's own server comes last, since it tests the Service but not the path to another node.
 func (r *rig) serversFor(node string) []*server {
 	others := lists.Reject(r.servers, func(each *server) bool { return each.node == node })
 	own := lists.Reject(r.servers, func(each *server) bool { return each.node != node })
 	return slices.Concat(others[:min(mostServers, len(others))], own)
 }
 
-// create returns admission's refusal, or the API's failure.
+// create creates the server's pod and Service, once. The error is a refusal by admission control or a failure of the API.
 func (s *server) create(ctx context.Context, job *step.Job, r *rig) error {
 	s.creating.Do(func() {
 		pod := r.pod("server", s.node)

@@ -20,10 +20,10 @@ import (
 const (
 	// startLimit is for pods to start, which takes minutes on a slow host.
 	startLimit = 5 * time.Minute
-	// steadyLimit is the same on a node that has not been touched, before another is tried.
+	// steadyLimit replaces startLimit on a node that this run leaves alone. After it, the check tries a server on another node.
 	steadyLimit = 90 * time.Second
-	// answerLimit is for what should answer once its pods run. It outlasts the minute for which a Service
-	// still sends to the pods of a node that has lost power.
+	// answerLimit is how long to wait for an answer once the pods run.
+	// It is longer than the minute for which a Service still sends traffic to the pods of a node that has lost power.
 	answerLimit = 90 * time.Second
 	// firstAttempt is short, since a packet that is sent before the rules are there is lost.
 	firstAttempt = 400 * time.Millisecond
@@ -38,7 +38,7 @@ func services(t converge.Target, ready bool) step.Step {
 			step.APIUp, step.KubeProxySet, step.NetworkApplied),
 		Provides: t.Conditions(step.ServicesWorking),
 		Run: func(ctx context.Context, job *step.Job) error {
-			// Whatever serves Services in kube-proxy's place is for the check itself to try.
+			// If something else replaces kube-proxy, skip this wait. The network check itself then tests Services.
 			if !t.Cluster.KubeProxy.Removed {
 				if err := awaitService(ctx, job, t); err != nil {
 					return err
@@ -55,8 +55,8 @@ func services(t converge.Target, ready bool) step.Step {
 	}
 }
 
-// awaitAgent spares the first pods a failed start, after which the kubelet would leave them for 10 to 15 seconds.
-// An agent that does not come is for the check to explain.
+// awaitAgent waits briefly for the pod network's agent. A pod that starts before the agent fails, and the kubelet retries only after 10 to 15
+// seconds. A timeout is no error here, since the network check diagnoses a missing agent.
 func awaitAgent(ctx context.Context, job *step.Job, t converge.Target) error {
 	file := t.Cluster.Network.AgentFile
 	if file == "" {
@@ -121,7 +121,7 @@ func awaitReady(ctx context.Context, job *step.Job, t converge.Target) error {
 	}
 }
 
-// explainPods describes a node's pods that are not Ready, or all that the selector matches. An empty node means any.
+// explainPods describes up to three of a node's pods that match the selector and, unless readyToo is set, are not Ready. An empty node means any.
 func explainPods(ctx context.Context, job *step.Job, node, selector string, readyToo bool) string {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()

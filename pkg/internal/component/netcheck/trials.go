@@ -13,7 +13,7 @@ import (
 
 const cutOffID = "pods-cut-off"
 
-// trial is one question, and what a wrong answer means.
+// trial is one DNS query of the check, with the problem to report if it gets no correct answer.
 type trial struct {
 	what     string
 	server   string
@@ -25,7 +25,7 @@ type trial struct {
 
 const again = ", then run the same command again."
 
-// trials go through the client pod at that address or, if it is "", straight to each Service.
+// trials returns the queries for one node. They go through the client pod at the address client or, if that is "", straight to each Service.
 func (r *rig) trials(t converge.Target, peer *server, client string) (trials []trial) {
 	asker := "a pod on this node"
 	via := func(string) string { return net.JoinHostPort(client, strconv.Itoa(port)) }
@@ -35,7 +35,8 @@ func (r *rig) trials(t converge.Target, peer *server, client string) (trials []t
 	if peer != nil {
 		trials = r.peerTrials(t, peer, asker, via)
 	}
-	// Another name server than ours need not know the cluster's names, and a policy may keep hosts away from ours on purpose.
+	// Skip the DNS query if kubejet does not manage DNS, since another name server need not know the cluster's names.
+	// Also skip it from a host if there are NetworkPolicies, which may keep hosts away from CoreDNS on purpose.
 	if !r.cluster.DNS.Managed || client == "" && len(r.policies) > 0 {
 		return trials
 	}

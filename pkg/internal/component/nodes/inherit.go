@@ -17,7 +17,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// legacy is what people have put on a Node by hand. It waits on the reinstalled host until that registers.
+// legacy is the labels and taints that people have put on a Node by hand. It is stored on the reinstalled host until the host registers again.
 type legacy struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Taints []corev1.Taint    `json:"taints,omitempty"`
@@ -29,7 +29,7 @@ func automatic(key string) bool {
 		func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
-// SaveLabels is the step that keeps the labels and taints of a Node that is about to be deleted. It gives Cordoned, which the deletion needs.
+// SaveLabels is the step that saves the labels and taints of a Node that is about to be deleted. It provides Cordoned, which the deletion requires.
 func SaveLabels(t converge.Target) step.Step {
 	old := t.Object()
 	var ours managed
@@ -61,7 +61,7 @@ func inherited(t converge.Target) (kept legacy) {
 	return kept
 }
 
-// inherit is the Node with its predecessor's labels and taints.
+// inherit returns a copy of the Node with the labels and taints added that SaveLabels saved from the host's previous Node.
 func inherit(t converge.Target, seen *facts.Node) *facts.Node {
 	kept, node := inherited(t), *seen
 	if kept.Labels != nil {

@@ -80,11 +80,11 @@ func update(ctx context.Context, client *kube.Client, t converge.Target) error {
 	return err
 }
 
-// wanted adds what `kubeadm init` would mark a control plane with.
+// wanted returns the node's labels and taints: those from the inventory, plus those that `kubeadm init` puts on a control plane.
 func wanted(t converge.Target) (map[string]string, []corev1.Taint) {
 	labels, taints := map[string]string{}, slices.Clone(t.Taints)
 	if t.Keeps(facts.NodeRoles) && t.Object() != nil {
-		// Its labels and taints are those of the release that joined it, or the site's choice.
+		// An adopted node keeps its role labels and taints, which come from the release that joined it or from the site.
 		return t.Labels, taints
 	}
 	if t.ControlPlane {

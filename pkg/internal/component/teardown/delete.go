@@ -15,14 +15,15 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Prune is the step that deletes the Nodes of all control planes but these, after a restore has brought them back into the API.
+// Prune is the step that deletes the Nodes of all control planes not named in keep, after a restore has brought them back into the API.
 func Prune(keep []string, settings spec.Drain) step.Step {
 	return step.Step{
 		Name: "prune", Title: "delete the Nodes of control planes that are gone", Requires: []step.Condition{step.APIUp, step.Registered}, Provides: []step.Condition{step.Deleted},
 		Run: func(ctx context.Context, job *step.Job) error {
 			var controlPlanes *corev1.NodeList
-			// A new Node must not get the range of an old one. An agent that was cut off from the API may hear of the two
-			// in the wrong order, and flannel then drops its route for good. With no range to spare there is no choice.
+			// Wait until the new Nodes have pod ranges before deleting the old ones, so that no range is reused. An agent that was cut off from the
+			// API may see the deletion and the reuse in the wrong order, and flannel then drops the route for good. If no range is free, the wait
+			// times out and the old Nodes are deleted anyway.
 			err := job.WaitKube(ctx, "the new control planes' pod ranges", time.Minute, func(ctx context.Context, client *kube.Client) error {
 				listed, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: spec.ControlPlaneRole})
 				if err != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// timer runs one of assets/host. It is off when it has no Calendar.
+// timer is a systemd timer that runs a script from assets/host. It is turned off if Calendar is empty.
 type timer struct {
 	Description, Calendar string
 	// Spread keeps the control planes from all starting at once.
@@ -58,7 +58,7 @@ func (m timer) plan(t converge.Target) step.Plan {
 		}
 		return part.Plan(t)
 	}
-	// Kubespray's own timer of that name does the same.
+	// If kubespray's timer of the same name is active on an adopted node, leave it: it does the same job.
 	if t.Keeps(facts.HostSetup) && t.Seen.Owned[m.unit] == nil && t.Seen.Units[unit].Active {
 		return nil
 	}

@@ -39,16 +39,16 @@ func Cordon(name, command string) step.Step {
 	}
 }
 
-// reopenLimit is for a node whose kubelet has just been put back to be Ready.
+// reopenLimit is how long to wait for a node to be Ready after its kubelet has been rolled back.
 const reopenLimit = 30 * time.Second
 
 // Suspects are the nodes that this run has seen not to work.
 type Suspects struct{ nodes sync.Map }
 
-// harmless are the failures after which a node is as it was.
+// harmless are the ids of the failures that leave a node as it was before.
 var harmless = []string{"rolled-back", "command-failed", "hook-failed"}
 
-// Watch notes the host of each of these steps that fails in any other way.
+// Watch wraps each step of the plan, so that its host becomes a suspect if the step fails with an error that is not in harmless.
 func (s *Suspects) Watch(plan step.Plan) {
 	for i, each := range plan {
 		plan[i].Run = func(ctx context.Context, job *step.Job) error {
@@ -69,7 +69,7 @@ func (s *Suspects) has(node string) bool {
 	return found
 }
 
-// Reopen is the step that, whatever became of the run, lifts our cordon from each of the nodes that works. Suspects may be nil.
+// Reopen is the clean-up step that lifts kubejet's cordon from each named node that works, even if the run failed. suspects may be nil.
 func Reopen(names []string, suspects *Suspects) step.Step {
 	return step.Step{
 		Name: "reopen", Title: "reopen any node that is left cordoned and works", Cleanup: true,
@@ -98,7 +98,8 @@ func reopen(ctx context.Context, job *step.Job, name string, suspect bool) error
 	return converge.EditNode(ctx, job, name, converge.Uncordon)
 }
 
-// works does not go by the Node alone, which stays Ready for most of a minute after its kubelet has gone.
+// works reports whether the node is healthy.
+// It also checks the kubelet on the host, because a Node stays Ready for most of a minute after its kubelet has stopped.
 func works(ctx context.Context, job *step.Job, name string) bool {
 	if job.Do(ctx, `! grep -qsx leaving "$1/stage" && systemctl -q is-active kubelet`, spec.StateDir) != nil {
 		return false

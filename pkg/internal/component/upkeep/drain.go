@@ -24,14 +24,14 @@ import (
 
 const drainStuck = "drain-stuck"
 
-// Batch is the nodes that are drained together, and what that is foreseen to do.
+// Batch is the nodes that are drained together, with the predicted effect on their workloads.
 type Batch struct {
 	Nodes []string
 	*facts.Workloads
 }
 
 // Drain is the step that empties a node which is to leave the cluster, and waits for its volumes to detach.
-// Without a live kubelet no pod can end, so there it only evicts.
+// If the kubelet is down (alive is false), no pod can terminate, so the step evicts the pods and waits for neither them nor their volumes.
 func Drain(name string, batch Batch, alive bool, settings spec.Drain) step.Step {
 	return step.Step{
 		Name: "drain", Host: name, Title: "move the pods away", Opens: true,
@@ -79,7 +79,7 @@ func (e eviction) run(ctx context.Context, job *step.Job) error {
 		GracePeriodSeconds: int(e.GracePeriod.Seconds()), EvictErrorRetryDelay: time.Second, Out: io.Discard, ErrOut: io.Discard,
 	}
 	if !e.alive {
-		// Its containers may well run on, so the pods must stay in the API until the host is cleaned or rebooted.
+		// The kubelet is down but its containers may still run, so the pods must stay in the API until the host is cleaned or rebooted.
 		helper.GracePeriodSeconds, helper.SkipWaitForDeleteTimeoutSeconds = 1, 1
 	}
 	var kept []corev1.Pod
@@ -98,7 +98,7 @@ func (e eviction) run(ctx context.Context, job *step.Job) error {
 	return e.stuck(slices.DeleteFunc(left, func(each kube.Holdout) bool { return e.leaves(each.Pod) }), kept, err)
 }
 
-// round evicts all that can go now, and gives the pods that it keeps.
+// round evicts every pod that can go now, and returns the pods that it holds back as the last ready replicas of their workloads.
 func (e eviction) round(ctx context.Context, client *kube.Client, helper *drain.Helper) (kept []corev1.Pod, err error) {
 	list, errs := helper.GetPodsForDeletion(e.node)
 	if len(errs) > 0 {
@@ -127,7 +127,8 @@ func (e eviction) round(ctx context.Context, client *kube.Client, helper *drain.
 	return kept, fmt.Errorf("pod %s/%s is the last ready replica of its workload", kept[0].Namespace, kept[0].Name)
 }
 
-// keeps a workload's last ready replica, budget or none, unless the plan has said that the workload stops.
+// keeps reports whether the pod must stay because it is its workload's last ready replica, with or without a disruption budget.
+// It is false for a workload that the plan has said will stop.
 func (e eviction) keeps(ctx context.Context, census *kube.Census, pod *corev1.Pod) (bool, error) {
 	workload, _ := kube.WorkloadOf(pod)
 	if !e.alive || e.forced || !e.batch.Movable[workload.String()] {
@@ -137,7 +138,7 @@ func (e eviction) keeps(ctx context.Context, census *kube.Census, pod *corev1.Po
 	return kube.LastReplica(pod, replicas, e.batch.Nodes), err
 }
 
-// stuck says of each pod why it is still there, and advises only on those causes.
+// stuck returns the error of a drain that timed out. It says why each pod is still there, and gives advice for just those causes.
 func (e eviction) stuck(left []kube.Holdout, kept []corev1.Pod, last error) error {
 	var lines, advice []string
 	for _, each := range left {

@@ -17,7 +17,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// hookSteps is the step for what the site wants at a moment, "before" or "after", or nothing if it wants nothing.
+// hookSteps returns the step that runs the site's prompt, pause and hooks for a moment, "before" or "after". It returns nil if there are none.
 func hookSteps(t converge.Target, command, moment string, wanted spec.Hooks, requires, provides []step.Condition) step.Plan {
 	planned := step.Step{Name: "hooks-" + moment, Host: t.Name, Title: "do what the site asks " + moment + " the work", Requires: requires, Provides: provides}
 	if wanted.Confirm {

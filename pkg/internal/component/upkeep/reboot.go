@@ -17,13 +17,13 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// RebootCommand is how the notes on a Node name that command.
+// RebootCommand is the name of `kubejet node reboot` in a Node's annotations.
 const RebootCommand = "node reboot"
 
 const (
-	// rebootFile stands in for spec.RebootNote on a host that is no node.
+	// rebootFile replaces the annotation spec.RebootNote on a dedicated etcd host, which has no Node.
 	rebootFile = spec.StateDir + "/reboot"
-	// marking is the note of one host until all of a request have theirs.
+	// marking is the first host's reboot note while MarkForReboot writes the other hosts' notes. It shows that the marking is incomplete.
 	marking = "marking"
 	// bootLimit allows for a server's firmware and a disk check.
 	bootLimit  = 30 * time.Minute
@@ -32,7 +32,7 @@ const (
 	commandPatience = 6 * time.Hour
 )
 
-// rebootNote gives the request that the host has yet to serve and, once its command has run, the id of the boot in which it did.
+// rebootNote returns the host's pending reboot request and, once the request's command has run, the id of the boot in which it ran.
 func rebootNote(t converge.Target) (request, boot string) {
 	request, boot, _ = strings.Cut(strings.TrimSpace(t.Note(spec.RebootNote)+t.Seen.Text(rebootFile)), " ")
 	return request, boot
@@ -45,7 +45,7 @@ func setRebootNote(ctx context.Context, job *step.Job, t converge.Target, note s
 	return converge.Annotate(ctx, job, t.Name, spec.RebootNote, note)
 }
 
-// AwaitReboot names the hosts that an earlier run of the same request has left. It is empty if the request is new.
+// AwaitReboot returns the hosts that an earlier run of the same request marked and did not finish. It is empty if the request is new.
 func AwaitReboot(hosts []converge.Target, request string) map[string]bool {
 	left := map[string]bool{}
 	for _, t := range hosts {
@@ -73,7 +73,7 @@ func MarkForReboot(hosts []converge.Target, request string) step.Step {
 	}
 }
 
-// Reboot is the steps that run the site's command on a drained host and restart it, less what an interrupted run has done.
+// Reboot is the steps that run the site's command on a drained host and restart the host. It skips what an interrupted run has already done.
 func Reboot(t converge.Target, command string) (plan step.Plan) {
 	request, boot := rebootNote(t)
 	ran := step.Condition{State: "command run"}.On(t.Name)
@@ -145,7 +145,7 @@ func restart(ctx context.Context, job *step.Job, before string) (now string, err
 	return now, job.Lock.Take(ctx, job.Host)
 }
 
-// awaitServices does not take the Node's word until it is about this boot.
+// awaitServices waits for the host's etcd, API access and kubelet after a reboot. It trusts the Node's status only once that shows the new boot id.
 func awaitServices(ctx context.Context, job *step.Job, t converge.Target, boot string) error {
 	err := job.Wait(ctx, "its services to start", startLimit, func(ctx context.Context) (errs error) {
 		if t.RunsEtcd() {

@@ -16,16 +16,18 @@ var (
 	begun      = step.Condition{State: "upkeep begun"}
 	approved   = step.Condition{State: "approved for service"}
 	uncordoned = step.Condition{State: "uncordoned"}
-	// cleared is the state of a host for which the site's first hooks have run.
+	// cleared means that the site's "before" hooks have run for the host.
 	cleared = step.Condition{State: "cleared for upkeep"}
 )
 
-// drained does not trust the note of a node that has been open since.
+// drained reports whether the node is annotated as drained and is still cordoned.
+// An uncordoned node may have new pods, whatever the annotation says.
 func drained(t converge.Target) bool {
 	return t.Note(spec.DrainedNote) != "" && t.Object().Unschedulable
 }
 
-// Drains reports whether the node's pods are to be moved, whoever has cordoned it. Those of a node that is down serve no one, and are left.
+// Drains reports whether the node's pods are to be evicted, no matter who cordoned it.
+// The pods of a node that is not Ready serve nobody, so they stay unless AlwaysDrain is set.
 func Drains(t converge.Target) bool {
 	node := t.Object()
 	if node == nil || t.Upkeep.SkipDrain || len(t.Site.API.Nodes) == 1 || drained(t) {

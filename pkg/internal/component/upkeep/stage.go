@@ -33,7 +33,7 @@ func Stage(t converge.Target, files ...spec.Artifact) step.Plan {
 	return step.Plan{planned}
 }
 
-// Unstage is the step that deletes them again.
+// Unstage is the step that deletes the files that Stage put on the host.
 func Unstage(t converge.Target) step.Plan {
 	if len(t.Seen.Staged) == 0 {
 		return nil

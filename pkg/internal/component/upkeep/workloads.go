@@ -19,9 +19,9 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// This file has the next node wait until all that was ready on the last is ready again.
+// This file makes each node wait until the workloads that were ready on the previous node are ready again.
 
-// WorkloadsUnready is the id of that wait's failure. To waive it is to give up on the workloads.
+// WorkloadsUnready is the id of the problem that workloads did not become ready again. Waiving it with --ignore-check skips the wait.
 const WorkloadsUnready = "workloads-unready"
 
 var earlierReady = step.Condition{State: "earlier nodes' workloads ready"}
@@ -31,8 +31,8 @@ func noted(node *corev1.Node) (workloads []kube.Workload) {
 	return workloads
 }
 
-// noteBegun keeps what an interrupted run has noted, since that was before any pod had gone.
-// With no command it is for a restart in place, which is no turn, and which has waits of its own for the static pods.
+// noteBegun records on the Node which workloads are ready there. It keeps an interrupted run's entries, which were made before any pod was evicted.
+// An empty command means a restart in place: the node is not marked as under maintenance, and static pods, which have their own waits, are left out.
 func noteBegun(ctx context.Context, job *step.Job, name, command string) error {
 	var found []kube.Workload
 	err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) (err error) {
@@ -59,7 +59,7 @@ func noteBegun(ctx context.Context, job *step.Job, name, command string) error {
 	})
 }
 
-// readyOn are the workloads that have a ready pod on the node, each with the number that it has in all.
+// readyOn returns the workloads that have a ready pod on the node, each with its number of ready pods in the whole cluster.
 func readyOn(ctx context.Context, client *kube.Client, node string) (found []kube.Workload, err error) {
 	pods, err := client.PodsOn(ctx, node, "")
 	census := client.Census()
@@ -79,11 +79,12 @@ func lists(workloads []kube.Workload, wanted kube.Workload) bool {
 // Serviced reports whether a command has done its work on the node, and was cut off or gave up while it waited for the workloads.
 func Serviced(t converge.Target, command string) bool {
 	_, boot := rebootNote(t)
-	// A note with no boot is that of a new request.
+	// A reboot note without a boot id belongs to a new request, for which the node has not been rebooted yet.
 	return t.Note(spec.ServicedNote) == command && (command != RebootCommand || boot != "")
 }
 
-// AwaitEarlier is the steps that wait for the workloads of every such node, but for those that are about to have another turn.
+// AwaitEarlier is the steps that wait for the workloads of each node that an earlier run serviced but did not finish waiting for.
+// It skips the nodes in except, which are about to be serviced again.
 func AwaitEarlier(s converge.Scope, except []string) (plan step.Plan) {
 	for _, name := range slices.Sorted(maps.Keys(s.Site.API.Nodes)) {
 		if s.Site.Node(name).Annotations[spec.ServicedNote] != "" && !slices.Contains(except, name) {
@@ -95,8 +96,8 @@ func AwaitEarlier(s converge.Scope, except []string) (plan step.Plan) {
 	return plan
 }
 
-// AroundRestarts has the same wait follow each restart of a kubelet or of containerd. No pod is moved for that,
-// but a kubelet takes its pods for unready until it has probed them anew, and with new limits it may turn some away.
+// AroundRestarts adds a wait for the node's workloads after each restart of a kubelet or of containerd.
+// Such a restart moves no pod, but a kubelet reports its pods as unready until it has probed them again, and with new limits it may reject some.
 func AroundRestarts(s converge.Scope, plan step.Plan) step.Plan {
 	for i, t := range s.All() {
 		// Maintenance that was interrupted has its own notes on the Node, and its own command to end it.
@@ -117,7 +118,7 @@ func AroundRestarts(s converge.Scope, plan step.Plan) step.Plan {
 func aroundRestartsOn(t converge.Target, plan step.Plan, end step.Step) step.Plan {
 	noted, restarted := step.Condition{State: "workloads noted", Host: t.Name}, step.Condition{State: "restarted", Host: t.Name}
 	for i, each := range plan {
-		// The note comes before any restart, since one may take the API away.
+		// Record the ready workloads before any restart, since a restart may make the API unavailable.
 		if each.Host == t.Name && each.Opens && !each.Ordered {
 			plan[i].Requires = append(slices.Clone(each.Requires), noted)
 		}
@@ -133,12 +134,13 @@ func aroundRestartsOn(t converge.Target, plan step.Plan, end step.Step) step.Pla
 	}, end)
 }
 
-// DisturbsPods reports whether the step restarts what looks after a node's pods.
+// DisturbsPods reports whether the step restarts the kubelet or the container runtime.
 func DisturbsPods(each step.Step) bool {
 	return each.Disrupts == step.Kubelet || each.Disrupts == step.Runtime
 }
 
-// endMaintenance leaves the notes on the Node if it fails, so that the next run waits again.
+// endMaintenance is the step that waits for the node's workloads and then removes the maintenance annotations.
+// If the wait fails they stay, so that the next run waits again.
 func endMaintenance(name string, limit time.Duration, waived bool) step.Step {
 	return step.Step{
 		Name: "end", Host: name, Title: "wait until its workloads are ready",
