@@ -9,10 +9,11 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
-// advised finds the commands in advice that need an inventory. It leaves out reset, which should not be one paste away.
+// advised matches the kubejet commands in advice that need an inventory. It leaves out reset, which is too destructive to offer ready to paste.
 var advised = regexp.MustCompile("`kubejet (addon|apply|certs|doctor|etcd|inventory|kubeconfig|mirror|node|plan|preflight|status|upgrade)\\b[^`]*`")
 
-// typeable gives each command in the advice this run's -i, for a person to paste. Off a terminal, where the width is 0, it stays as the manual has it.
+// typeable adds this run's -i flags to each command in the advice, so that a person can paste it.
+// Off a terminal, where width is 0, the advice stays as the manual has it.
 func typeable(advice string, sources []string, width int) string {
 	if width == 0 {
 		return advice

@@ -30,9 +30,9 @@ type app struct {
 	flags
 	streams Streams
 	writes  writes
-	// stop ends with the first signal.
+	// stop is cancelled by the first interrupt or termination signal.
 	stop context.Context
-	// started tells a command's own errors from cobra's, which are about usage.
+	// started is set once a command's action begins. An error before that comes from cobra, and is a usage error.
 	started bool
 	began   time.Time
 	console *ui.Console
@@ -42,7 +42,7 @@ type app struct {
 	dir      string
 	log      *os.File
 
-	// asking keeps the nodes of a batch from asking at once.
+	// asking keeps the nodes of a batch from prompting the user at the same time.
 	asking sync.Mutex
 
 	mutex  sync.Mutex
@@ -77,7 +77,7 @@ func (a *app) command(do action) func(*cobra.Command, []string) error {
 	}
 }
 
-// interruptible is for work with no steps to bring to a safe point, which the first signal ends.
+// interruptible returns a context that the first signal cancels. It is for work that has no steps to bring to a safe point.
 func (a *app) interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	release := context.AfterFunc(a.stop, func() { cancel(context.Cause(a.stop)) })
@@ -100,7 +100,7 @@ func (a *app) emit(e event.Event) {
 	a.console.Emit(e)
 }
 
-// noteWarning adds a warning to the report. It is false for one that is there already, since each look at the hosts finds the same.
+// noteWarning adds a warning to the report, and reports whether it is new. Each look at the hosts finds the same warnings again.
 func (a *app) noteWarning(problem *fail.Problem) (isNew bool) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
@@ -114,7 +114,7 @@ func (a *app) noteWarning(problem *fail.Problem) (isNew bool) {
 
 func (a *app) warn(problems []*fail.Problem) { event.Sink(a.emit).Warn(fail.Join(problems)) }
 
-// readInventory loads the files and judges nothing.
+// readInventory loads the inventory's files without checking the groups.
 func (a *app) readInventory(ctx context.Context, options resolve.Options) (*resolve.Inventory, error) {
 	options.Sources, options.ExtraVars, options.IgnoredVariables = a.sources, a.extraVars, a.ignoredVariables
 	options.User, options.KeyFile = a.user, a.keyFile
@@ -135,7 +135,7 @@ func (a *app) readInventory(ctx context.Context, options resolve.Options) (*reso
 	return inventory, err
 }
 
-// groupedInventory also makes sure of the groups, and reads the catalogue beside the inventory.
+// groupedInventory is readInventory, and also checks the groups and reads the catalogue beside the inventory.
 func (a *app) groupedInventory(ctx context.Context, options resolve.Options) (*resolve.Inventory, error) {
 	inventory, err := a.readInventory(ctx, options)
 	if err != nil {
@@ -149,7 +149,7 @@ func (a *app) groupedInventory(ctx context.Context, options resolve.Options) (*r
 	return inventory, inventory.LoadCatalogue()
 }
 
-// offlineInventory is for a command that needs no login to any host.
+// offlineInventory loads the inventory for a command that logs in to no host. It skips encrypted files for which there is no password.
 func (a *app) offlineInventory(ctx context.Context) (*resolve.Inventory, error) {
 	return a.groupedInventory(ctx, resolve.Options{SkipVaults: true})
 }

@@ -37,7 +37,7 @@ type bundleEntry struct {
 	Path    string `json:"path"`
 	Digest  string `json:"digest"`
 	Bytes   int64  `json:"bytes"`
-	// InBase is set where some or all of it is left to a base.
+	// InBase is set if some or all of the item's content is in a base bundle and not in this one.
 	InBase bool `json:"in_base"`
 }
 
@@ -71,7 +71,7 @@ func summary(b *bundle.Bundle) string {
 	return text
 }
 
-// openBundles verifies the named ones and those of --bundle, in that order.
+// openBundles opens and verifies the bundles at paths, and then those of --bundle.
 func (a *app) openBundles(ctx context.Context, paths ...string) (set bundle.Set, err error) {
 	var key *minisign.PublicKey
 	if paths = append(paths, a.bundles...); a.verifyKey != "" && len(paths) == 0 {

@@ -76,7 +76,8 @@ func (a *app) serve(ctx context.Context, set bundle.Set, f serveFlags) error {
 	return nil
 }
 
-// servingPair is the given one, or one from kubejet's own CA, whose certificate is then in caFile.
+// servingPair returns the TLS key pair from --tls-cert and --tls-key.
+// Without those it issues one from kubejet's own CA, and caFile is the path of that CA's certificate.
 func (a *app) servingPair(host string, f serveFlags) (pair tls.Certificate, caFile string, err error) {
 	if f.certificate != "" {
 		text, err := readPEM(f.certificate, f.key)

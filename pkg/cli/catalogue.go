@@ -69,7 +69,7 @@ func (a *app) cataloguePath(ctx context.Context, args []string) (string, error) 
 	return inventory.CataloguePath(), nil
 }
 
-// updateCatalogue keeps what the projects that answered have published, even if another did not.
+// updateCatalogue adds newly published checksums to the catalogue at path. If some projects do not answer, it still saves those of the others.
 func (a *app) updateCatalogue(ctx context.Context, path string) error {
 	content, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -120,7 +120,7 @@ func (a *app) publishedChecksums(ctx context.Context, known catalogue.Checksums)
 	if err != nil {
 		return nil, err
 	}
-	// The indexes of charts shrink to a tenth.
+	// Allow compression here: it shrinks chart indexes to a tenth.
 	transport.DisableCompression = false
 	defer transport.CloseIdleConnections()
 	a.emit(event.Event{Kind: event.Phase, Text: "Asking the projects' servers"})
@@ -149,7 +149,7 @@ func (a *app) bundledChecksums(ctx context.Context, known catalogue.Checksums) (
 	return lists.Reject(all, func(row catalogue.Row) bool { return slices.Contains(known, row) }), nil
 }
 
-// addCatalogues has the inventory know the releases that its bundles were made with.
+// addCatalogues adds each bundle's catalogue to the inventory, so that it knows the releases that the bundles were made with.
 func addCatalogues(inventory *resolve.Inventory, set bundle.Set) error {
 	for path, content := range set.Catalogues() {
 		if err := inventory.AddCatalogue(path, content); err != nil {

@@ -62,7 +62,7 @@ func (a *app) change(ctx context.Context, c engine.Command, operation engine.Ope
 		return err
 	}
 	a.report.planReport = newPlanReport(result)
-	// What is pending leaves the rest done, and the notes on that still hold.
+	// A Pending error means that the rest of the work was done, so the summary and the notes are still printed.
 	if result.Outcomes == nil || err != nil && fail.ExitCode(err) != int(fail.Pending) {
 		return err
 	}
@@ -118,12 +118,12 @@ func lateness(each step.Step) int {
 	return 0
 }
 
-// holder is what another run is told while this one has the lock.
+// holder describes this run. Another run shows the text when it finds the lock taken.
 func (a *app) holder() string {
 	name := "someone"
 	if current, err := user.Current(); err == nil {
 		name = cmp.Or(os.Getenv("SUDO_USER"), current.Username)
 	}
-	machine, _ := os.Hostname() // the rest still helps
+	machine, _ := os.Hostname() // the text is still useful without the host name
 	return fmt.Sprintf("`kubejet %s` by %s on %s (process %d), since %s", a.report.Command, name, machine, os.Getpid(), a.began.UTC().Format(time.DateTime+" UTC"))
 }

@@ -24,8 +24,8 @@ var quietClient sync.Once
 
 // Run executes a command line, given without the program's name, and returns its exit code.
 //
-// While it runs it handles SIGINT, SIGTERM and SIGHUP: the first has each change that has begun finished or put back,
-// and a second SIGINT or SIGTERM ends the run at once. Cancelling ctx is like the second, and a failed write to Out or Err like the first.
+// While it runs it handles SIGINT, SIGTERM and SIGHUP. After the first signal, each change that has begun is finished or rolled back.
+// A second SIGINT or SIGTERM ends the run at once. Cancelling ctx acts like the second signal, and a failed write to Out or Err like the first.
 func Run(ctx context.Context, args []string, streams Streams) int {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
@@ -83,7 +83,7 @@ Exit codes:
 	return root
 }
 
-// group is a command that only holds others. Cobra would answer a misspelt one with help and exit code 0.
+// group returns a command that only holds subcommands. It rejects a misspelt subcommand, which cobra would answer with help and exit code 0.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	parent := &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,

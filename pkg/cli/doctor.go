@@ -66,7 +66,7 @@ func (a *app) showFindings(diagnosis *op.Diagnosis) {
 	a.say("%s", ui.Findings(shown, columns))
 }
 
-// repair goes round again while a repair brings other faults to light, as when the API comes back.
+// repair runs the doctor's repairs, and repeats while a repair reveals further faults, as happens when the API comes back.
 func (a *app) repair(ctx, looking context.Context, c engine.Command, diagnosis *op.Diagnosis, options changeFlags) error {
 	var tried []doctor.Repairs
 	for {

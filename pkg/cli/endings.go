@@ -13,11 +13,12 @@ import (
 
 // This file has the two ways in which a run is ended from outside: a signal, and output that can no longer be written.
 
-// handleSignals returns the function that ends its work.
+// handleSignals calls stopSoon at the first signal, and abort at a later SIGINT or SIGTERM. It returns a function that stops the handling.
 func handleSignals(ctx context.Context, stopSoon, abort context.CancelCauseFunc) (release func()) {
 	signals, pipes := make(chan os.Signal, 2), make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// With this, a write to a closed pipe fails, and no longer kills the process. Sockets raise the signal too, so it means nothing itself.
+	// Catch SIGPIPE, so that a write to a closed pipe fails instead of killing the process.
+	// The signal itself is ignored, since sockets raise it too.
 	signal.Notify(pipes, syscall.SIGPIPE)
 	go func() {
 		interrupted := &fail.Problem{ID: "interrupted", Cause: "the run was interrupted"}

@@ -64,7 +64,7 @@ func (a *app) showEntries(entries []manual.Entry) {
 	}
 }
 
-// manCommand is for the packages' build, and no part of the contract.
+// manCommand is a hidden command that writes the man pages when the packages are built. It is not part of the stable command line.
 func manCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "__man DIR", Args: cobra.ExactArgs(1), Hidden: true,

@@ -10,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
-// helpWidth is that of a server's console.
+// helpWidth is the width to which help is wrapped: that of a server's console.
 const helpWidth = 80
 
 // tidyHelp gives cobra's own commands examples, and makes all help fit a console.

@@ -125,7 +125,7 @@ func hostVariables(host, keyFile string) (string, error) {
 	return strings.Join(variables, ", "), nil
 }
 
-// writeNew writes nothing if it would replace a file with other content.
+// writeNew writes the files into dir and returns their paths. It writes none of them if any exists already with different content.
 func writeNew(dir string, files map[string]string) ([]string, error) {
 	names := slices.Sorted(maps.Keys(files))
 	paths := make([]string, len(names))

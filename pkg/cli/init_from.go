@@ -15,7 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 )
 
-// discovered gives, by path, the inventory of the cluster that has this control plane.
+// discovered reads the cluster of the control plane named by from, and returns an inventory for it as file contents by path.
 func (a *app) discovered(ctx context.Context, from string) (files map[string]string, err error) {
 	login, err := hostVariables(from, a.keyFile)
 	if err != nil {
@@ -42,7 +42,7 @@ func (a *app) discovered(ctx context.Context, from string) (files map[string]str
 	return files, err
 }
 
-// inventoryOf has every host reached at its node's address, with the login that worked for the first.
+// inventoryOf renders the inventory files of a discovered cluster. Each host gets its node's address, and the login that worked for the first host.
 func inventoryOf(found *op.Discovery, login string) map[string]string {
 	var hosts strings.Builder
 	fmt.Fprintf(&hosts, "# The hosts of a cluster that %s built. Correct ansible_host where SSH goes to another address than the node's.\nall:\n", found.Builder)

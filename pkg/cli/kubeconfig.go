@@ -19,7 +19,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// It bypasses say, which would put the key into the log.
+			// Write the kubeconfig directly. say would also copy its private key into the log.
 			a.report.Kubeconfig, a.report.revealing = string(kubeconfig), true
 			if a.format != jsonFormat {
 				_, err = a.streams.Out.Write(kubeconfig)

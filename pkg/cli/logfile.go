@@ -15,7 +15,8 @@ import (
 // keptLogs bounds the log folder, which a monitoring script that calls status would otherwise fill.
 const keptLogs = 200
 
-// cacheDir holds downloads and logs. Nothing in it is needed: any workstation gives the same result.
+// cacheDir returns the folder for downloads and logs, or "" if it cannot be written.
+// It holds no cluster state, so any workstation gives the same result.
 func cacheDir() string {
 	if base, err := os.UserCacheDir(); err == nil {
 		if dir := filepath.Join(base, "kubejet"); os.MkdirAll(dir, 0o700) == nil && unix.Access(dir, unix.W_OK) == nil {

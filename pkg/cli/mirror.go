@@ -56,7 +56,7 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 	if err != nil {
 		return err
 	}
-	// The cache would hide a chart that the mirror lacks.
+	// Use an empty store, since a cached chart would hide that the mirror lacks it.
 	scratch, err := os.MkdirTemp("", "kubejet-charts-")
 	if err != nil {
 		return err
@@ -94,8 +94,8 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 	return nil
 }
 
-// checkStaticBuild gives the rows of containerd's static build, if the mirror lacks it and a host needs it.
-// Few hosts do, and a mirror that was filled for kubespray never has it, so the hosts are asked only then.
+// checkStaticBuild returns the rows for containerd's static build, if the mirror lacks it and a host needs it.
+// Few hosts need it, and a mirror filled for kubespray never has it, so the hosts are contacted only if the mirror lacks it.
 func (a *app) checkStaticBuild(ctx context.Context, inventory *resolve.Inventory, order supply.Order, usual supply.Artifacts) ([]supply.MirrorItem, error) {
 	lacking := func(order supply.Order) ([]supply.MirrorItem, error) {
 		artifacts, err := supply.List(inventory, order)

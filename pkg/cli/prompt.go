@@ -13,7 +13,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
-// terminal is the descriptor of a stream that is one.
+// terminal returns a stream's file descriptor, and whether the stream is a terminal.
 func terminal(stream any) (int, bool) {
 	if watched, is := stream.(watchedStream); is {
 		stream = watched.Writer
@@ -25,7 +25,7 @@ func terminal(stream any) (int, bool) {
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
-// width is 0 off a terminal.
+// width returns the terminal's width in columns, or 0 if the stream is not a terminal.
 func width(stream any) int {
 	descriptor, is := terminal(stream)
 	if !is || os.Getenv("TERM") == "dumb" {

@@ -41,7 +41,7 @@ type report struct {
 	Errors       []*fail.Problem     `json:"errors"`
 	Log          string              `json:"log,omitempty"`
 
-	// own replaces the document, for a command whose shape another tool has set.
+	// own, if set, is printed instead of this report, for a command whose JSON must match another tool's.
 	own any
 	// pending gives exit code 4 without an error.
 	pending bool

@@ -10,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
-// startTiming tries the trace's file now, so that a long run does not end with nowhere to put it.
+// startTiming starts the timeline if one was asked for. It creates the trace file now, so that an unwritable path fails before a long run.
 func (a *app) startTiming() error {
 	if a.traceFile != "" {
 		if old, err := os.ReadFile(a.traceFile); err == nil && len(old) > 0 && !bytes.Contains(old, []byte(`"traceEvents"`)) {

@@ -27,7 +27,7 @@ type kubernetesRange struct {
 	Default       string `json:"default"`
 }
 
-// archived is filled in by `git archive`, whose trees have nothing else that tells their commit.
+// archived is the commit, filled in by `git archive`. A tree from such an archive has no other record of its commit.
 //
 //go:embed commit.txt
 var archived string
@@ -43,7 +43,7 @@ func buildVersion() *versionReport {
 	return report
 }
 
-// origin reads what the toolchain has stamped. For `go install` of a tag that is no commit, so the tag stands for it.
+// origin returns the version and the commit from the build info. `go install` of a tag records no commit, so the tag is used in its place.
 func origin(build *debug.BuildInfo, archived string) (version, commit string) {
 	const untold = "(devel)"
 	main := build.Main

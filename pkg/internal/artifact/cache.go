@@ -38,7 +38,7 @@ func (s *Store) path(sum digest.Digest) string {
 	return filepath.Join(s.dir, strings.ReplaceAll(sum.String(), ":", "-"))
 }
 
-// open verifies content again. What has gone bad is dropped from the cache.
+// open opens cached content after verifying its checksum again. Damaged content is deleted from the cache.
 func (s *Store) open(sum digest.Digest) (*os.File, error) {
 	cached, err := os.Open(s.path(sum))
 	if err != nil {
@@ -58,7 +58,8 @@ func (s *Store) open(sum digest.Digest) (*os.File, error) {
 	return cached, nil
 }
 
-// save gives content its name in the cache only once it is whole and verified. An interrupted download goes on where it stopped.
+// save downloads content into the cache, unless it is there. The file gets its final name only once it is complete and verified.
+// An interrupted download is resumed.
 func (s *Store) save(ctx context.Context, sum digest.Digest, from source) error {
 	held := func() bool {
 		cached, err := s.open(sum)
@@ -71,7 +72,7 @@ func (s *Store) save(ctx context.Context, sum digest.Digest, from source) error 
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return cacheProblem(err)
 	}
-	// Another image or another kubejet may want the same.
+	// Lock the partial file: another image of this run, or another kubejet process, may be downloading the same content.
 	lock := flock.New(path + ".lock")
 	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return cacheProblem(err)
@@ -95,7 +96,7 @@ func (s *Store) save(ctx context.Context, sum digest.Digest, from source) error 
 	return cacheProblem(os.Rename(path, s.path(sum)))
 }
 
-// cacheProblem tells a full disk here from a fault of the source.
+// cacheProblem turns a local file error, such as a full disk, into a problem about the cache. Other errors are returned unchanged.
 func cacheProblem(err error) error {
 	if _, local := errors.AsType[*fs.PathError](err); !local {
 		return err
@@ -103,7 +104,7 @@ func cacheProblem(err error) error {
 	return &fail.Problem{ID: "cache-unwritable", Cause: "cannot keep a download: " + err.Error(), Next: "Make room, or set XDG_CACHE_HOME to another folder."}
 }
 
-// complete asks again for as long as each try gets further.
+// complete downloads the rest of a partial file and verifies it. After a broken connection it resumes, as long as each try gets further.
 func complete(ctx context.Context, partial *os.File, sum digest.Digest, from source) error {
 	for furthest := int64(0); ; {
 		offset, err := partial.Seek(0, io.SeekEnd)
@@ -112,7 +113,7 @@ func complete(ctx context.Context, partial *os.File, sum digest.Digest, from sou
 		}
 		resumed, err := extend(ctx, partial, offset, from)
 		if err != nil {
-			reached, _ := partial.Seek(0, io.SeekEnd) // no size is no progress
+			reached, _ := partial.Seek(0, io.SeekEnd) // on error reached is 0, which counts as no progress
 			if ctx.Err() != nil || ReasonOf(err) != Unreachable || !resumed && offset > 0 || reached <= max(furthest, offset) {
 				return err
 			}
@@ -125,7 +126,7 @@ func complete(ctx context.Context, partial *os.File, sum digest.Digest, from sou
 		if err = matches(partial, sum); err == nil {
 			return partial.Sync()
 		}
-		// What was there before may have been the wrong part.
+		// The checksum is wrong. If the download was resumed, the older part may be at fault, so start again from the beginning.
 		if truncated := partial.Truncate(0); truncated != nil || !resumed {
 			return errors.Join(err, truncated)
 		}
@@ -149,7 +150,7 @@ func extend(ctx context.Context, partial *os.File, offset int64, from source) (r
 	return resumed, asFailure(err)
 }
 
-// matches reads content to its end.
+// matches reads content to its end, and returns a Failure unless it has the checksum sum.
 func matches(content io.Reader, sum digest.Digest) error {
 	var head bytes.Buffer
 	if _, err := io.CopyN(&head, content, 512); err != nil && !errors.Is(err, io.EOF) {

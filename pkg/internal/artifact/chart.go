@@ -46,7 +46,7 @@ func ExactVersion(version string) bool {
 	return err == nil || strings.HasPrefix(version, "sha256:")
 }
 
-// choose is the wanted version itself, or the newest in that range.
+// choose returns the wanted version if it is known, and otherwise treats it as a range and returns the newest known version in that range.
 func choose(wanted string, known []string) (string, error) {
 	if slices.Contains(known, wanted) {
 		return wanted, nil
@@ -125,7 +125,7 @@ func (s *Store) bundledChart(chart spec.Chart) (spec.Artifact, error) {
 // maxIndex is several times the size of the largest public repositories' index.
 const maxIndex = 128 << 20
 
-// index is read once a command, and once more from a host if this machine cannot.
+// index fetches a Helm repository's index.yaml. The result is cached for the command, separately for this machine and for each host that asks.
 func (s *Store) index(ctx context.Context, root *url.URL, o Origin) (Index, error) {
 	read, _ := s.indexes.LoadOrStore([2]string{root.String(), o.hostName()}, sync.OnceValues(func() (index Index, err error) {
 		content, _, err := o.stream(ctx, o.withLogin(root.JoinPath("index.yaml").String(), spec.Mirror{}), 0)
@@ -168,7 +168,7 @@ func (s *Store) indexedChart(ctx context.Context, chart spec.Chart, o Origin) (f
 	if err != nil || len(entry.URLs) == 0 || digest.Digest(file.Checksum).Validate() != nil {
 		return file, &Failure{WrongChecksum, "its index gives no URL or no digest for " + version}
 	}
-	// An index that was copied to a mirror still names the public address.
+	// An index that was copied to a mirror still names the public address, so first try a file of the same name next to the index.
 	if beside := root.JoinPath(path.Base(location.Path)); location.Host != root.Host && s.save(ctx, digest.Digest(file.Checksum), o.file(spec.Artifact{URL: beside.String()})) == nil {
 		location = beside
 	} else if location.Host == root.Host {

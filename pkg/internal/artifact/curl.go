@@ -48,7 +48,8 @@ func (o Origin) curlInput(r request, options string) (io.Reader, []string) {
 	if r.mirror.SkipVerify {
 		config.WriteString("insecure\n")
 	}
-	// What the inventory holds itself is not on a host that has yet to be set up.
+	// Name a certificate file only if the site put it on the host.
+	// Files that kubejet writes from the inventory (spec.MirrorDir) are not on a host that has yet to be set up.
 	own := o.TLS[dialled(r.url)]
 	if len(r.mirror.CA) > 0 && own.CA == "" && !strings.HasPrefix(r.mirror.CA[0], spec.MirrorDir) {
 		config.set("cacert", r.mirror.CA[0])
@@ -90,7 +91,7 @@ func (o Origin) curlGet(ctx context.Context, r request) (answer, error) {
 	return readAnswer(response)
 }
 
-// curlStream leaves nothing on the host.
+// curlStream streams a download through the host's curl, without writing a file on the host.
 func (o Origin) curlStream(ctx context.Context, r request) io.ReadCloser {
 	content, to := io.Pipe()
 	go func() {

@@ -18,7 +18,8 @@ import (
 const (
 	// connectTimeout covers the name's lookup too. A resolver gives each name server that is down five seconds.
 	connectTimeout = 20 * time.Second
-	// A download fails when it stays below slowestRate, in bytes a second, for stallLimit. At that rate the kubelet would take a day.
+	// A download fails when it stays below slowestRate, in bytes a second, for stallLimit.
+	// At that rate the kubelet binary would take a day to download.
 	stallLimit  = time.Minute
 	slowestRate = 1 << 10
 )
@@ -59,7 +60,7 @@ func (b byHost) RoundTrip(r *http.Request) (*http.Response, error) {
 	if spec.Dialled(r.URL) == dialled(b.first.url) {
 		mirror = b.first.mirror
 	}
-	// These paths are the hosts', and this machine may have them too.
+	// The mirror's certificate paths name files on the hosts. Use them if this machine has the same files.
 	for _, path := range mirror.CA {
 		own.CA += localPEM(path)
 	}
@@ -74,7 +75,7 @@ func (b byHost) RoundTrip(r *http.Request) (*http.Response, error) {
 	return transport.RoundTrip(r)
 }
 
-// localPEM is a file that can be joined to another, whether or not it ends its last line. One that cannot be read is "".
+// localPEM returns a file's content with a newline appended, so that PEM files can be concatenated. It returns "" if the file cannot be read.
 func localPEM(path string) string {
 	content, err := os.ReadFile(path)
 	if err != nil {

@@ -25,7 +25,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// This file fills the cache from a node that runs what the mirror lacks.
+// This file fills the cache from a donor: a cluster member that has a program or an image which the mirror lacks.
 
 // Donor is a member to copy from.
 type Donor struct {
@@ -43,7 +43,7 @@ func (p Donor) give(ctx context.Context, to io.Writer, args ...string) (string, 
 	return p.Host.Run(ctx, remote.Command{Name: "give " + args[0], Script: render.Script("give"), Args: append([]string{p.BinDir}, args...), Stdout: to, Secret: true})
 }
 
-// take puts what a donor gives into the cache. With a checksum, nothing else is kept.
+// take runs give.sh on the donor and puts its output into the cache. If sum is set, output with another checksum is rejected.
 func (s *Store) take(ctx context.Context, from Donor, sum digest.Digest, args ...string) (bundle.Blob, error) {
 	partials := filepath.Join(s.dir, "partial")
 	if err := os.MkdirAll(partials, 0o700); err != nil {
@@ -101,7 +101,7 @@ func (s *Store) CopiedFile(file spec.Artifact) (Copy, bool) {
 	return copied.(Copy), true
 }
 
-// CopiedImage reports whether Image gives one that came from a donor.
+// CopiedImage reports whether the image was copied from a donor.
 func (s *Store) CopiedImage(image spec.Image, arch string) bool {
 	_, has := s.copiedImages.Load(pulledKey{image.String(), arch})
 	return has

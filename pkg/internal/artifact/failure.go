@@ -18,10 +18,10 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 )
 
-// Reason is why a source does not give a thing. Its values are a contract with scripts.
+// Reason is why a download from a source failed. Scripts rely on its values, so they must not change.
 type Reason string
 
-// Each has its own remedy.
+// The reasons are told apart because each needs a different remedy.
 const (
 	NoName        Reason = "dns"
 	Unreachable   Reason = "unreachable"
@@ -48,7 +48,7 @@ func fromSource(err error) bool {
 	return is
 }
 
-// ReasonOf is that of the first Failure in err.
+// ReasonOf returns the Reason of the first Failure in err, or Unreachable if there is none.
 func ReasonOf(err error) Reason {
 	if failure, is := errors.AsType[*Failure](err); is {
 		return failure.Reason
@@ -56,7 +56,7 @@ func ReasonOf(err error) Reason {
 	return Unreachable
 }
 
-// Advice is the next step, or "" where that depends on the thing.
+// Advice returns what the user should do next, or "" if that depends on whether a file, an image or a chart was requested.
 func (r Reason) Advice() string {
 	return map[Reason]string{
 		NoName:      "Correct the mirror's name in the inventory, or have the name server or /etc/hosts know it.",
@@ -67,7 +67,7 @@ func (r Reason) Advice() string {
 	}[r]
 }
 
-// StatusFailure is an answer other than the thing.
+// StatusFailure returns the Failure for an HTTP status that is not a success.
 func StatusFailure(code int) *Failure {
 	failure := &Failure{ServerError, fmt.Sprintf("the server answered %d %s", code, http.StatusText(code))}
 	switch code {
@@ -112,7 +112,7 @@ func curlFailure(code int, message string) *Failure {
 	return &Failure{Unreachable, message}
 }
 
-// asFailure blames the source for an error in reading from it.
+// asFailure turns an error from reading a source into a Failure. Local file errors and a lost SSH connection are returned unchanged.
 func asFailure(err error) error {
 	if _, local := errors.AsType[*fs.PathError](err); err == nil || local || fromSource(err) || remote.IsLost(err) {
 		return err
@@ -120,8 +120,8 @@ func asFailure(err error) error {
 	return Diagnose(err)
 }
 
-// twice tries once more after a failure that may pass, such as a reset connection or a balancer's 502.
-// A refused connection is an answer, and a server that has let the time run out has had enough of it.
+// twice calls try, and once more after a failure that may be temporary, such as a reset connection or a balancer's 502.
+// It does not retry a refused connection, which is a definite answer, or a try that has already used up connectTimeout.
 func twice(ctx context.Context, try func() error) error {
 	began := time.Now()
 	err := try()
@@ -137,14 +137,15 @@ func twice(ctx context.Context, try func() error) error {
 	}
 }
 
-// refusedConnection is in Go's words and in curl's.
+// refusedConnection matches the messages of both Go and curl for a refused connection.
 var refusedConnection = regexp.MustCompile(`(?i)connection refused|(couldn't|could not) connect to server`)
 
 func unanswered(err error) bool {
 	return slices.Contains([]Reason{NoName, Unreachable, BadTLS}, ReasonOf(err))
 }
 
-// mostTelling keeps the failure of the first place, unless that gave no answer and a later one did. first may be nil.
+// mostTelling picks the more informative of two mirrors' failures: the first, unless that mirror gave no answer and the later one did.
+// first may be nil.
 func mostTelling(first, later error) error {
 	if first == nil || unanswered(first) && !unanswered(later) {
 		return later

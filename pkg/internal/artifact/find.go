@@ -14,7 +14,8 @@ import (
 
 // This file finds out whether hosts will be able to pull, without spending the site's quota: Docker Hub counts each GET of a manifest, and no HEAD.
 
-// FindImage makes sure that a place has the image. Only an index tells of its architectures, and it is fetched once and then cached.
+// FindImage checks that a mirror or the registry has the image.
+// The architecture is checked only if the image has an index, which is fetched once and then cached.
 func (s *Store) FindImage(ctx context.Context, image spec.Image, arch string, via Origin) error {
 	return via.anyPlace(ctx, image, func(place *repository, reference string) error {
 		head, err := place.ask(ctx, http.MethodHead, place.url("manifests", reference))
@@ -58,11 +59,12 @@ func (s *Store) cachedIndex(sum digest.Digest) (index document, cached bool) {
 	return index, err == nil
 }
 
-// Reach makes sure that one of the places for an image answers here. It is for a host whose Way has been found to have the image.
+// Reach checks that a mirror or the registry of an image answers from this origin.
+// It does not ask for the image, so use it for a host once another host with the same Way has found the image.
 func (o Origin) Reach(ctx context.Context, image spec.Image) error {
 	return o.anyPlace(ctx, image, func(place *repository, _ string) error {
 		got, err := o.get(ctx, o.withLogin(APIRoot(place.mirror)+"/", place.mirror))
-		// A demand for a token is an answer, and so is a 404 of a mirror that has only its repositories below this path.
+		// A demand for a token counts as an answer. So does a 404, since some mirrors serve only their repositories and not the API root.
 		barred := got.code == http.StatusForbidden || got.code == http.StatusProxyAuthRequired || got.code >= http.StatusInternalServerError
 		if err == nil && barred {
 			return StatusFailure(got.code)
@@ -71,7 +73,7 @@ func (o Origin) Reach(ctx context.Context, image spec.Image) error {
 	})
 }
 
-// Way is the same text for hosts that ask the same places for a registry's images, with the same logins and through the same proxy.
+// Way returns a key that is equal for hosts which pull a registry's images from the same mirrors, with the same logins and the same proxy.
 func (o Origin) Way(registry string) string {
 	return digest.FromBytes(render.JSON([]any{Places(registry, o.Registries), o.Logins, o.TLS, o.Proxy.HTTP, o.Proxy.HTTPS})).Encoded()
 }

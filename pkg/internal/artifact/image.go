@@ -13,7 +13,7 @@ import (
 
 // This file names images, and finds the places that serve them, as containerd does.
 
-// Locate parts an image into its registry and the path there.
+// Locate splits an image name into its registry and the repository path in that registry.
 func Locate(image spec.Image) (registry, path string, err error) {
 	named, err := reference.ParseNormalizedNamed(image.String())
 	if err != nil {
@@ -36,7 +36,7 @@ func FullName(image spec.Image) string {
 	return Qualified(image).String()
 }
 
-// Places are those that containerd would ask for a registry's images, in its order. The registry's own is the last.
+// Places returns the mirrors that containerd would ask for a registry's images, in the order it asks them. The registry itself comes last.
 func Places(registry string, registries []spec.Registry) []spec.Mirror {
 	var entry spec.Registry
 	for _, prefix := range []string{"_default", registry} {

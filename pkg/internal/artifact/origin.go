@@ -23,12 +23,12 @@ type Origin struct {
 	Host       Runner
 	Proxy      spec.HTTPProxy
 	Registries []spec.Registry
-	// Logins and TLS are by the host and port that is dialled.
+	// Logins and TLS are keyed by the host and port that is dialled.
 	Logins map[string]spec.RegistryLogin
 	TLS    map[string]spec.MirrorTLS
 }
 
-// OriginOf has a node's settings. The host may be nil.
+// OriginOf returns an Origin with a node's proxy, mirrors, logins and TLS settings. If host is nil, requests come from this machine.
 func OriginOf(node *spec.Node, host Runner) Origin {
 	return Origin{Host: host, Proxy: node.HTTPProxy, Registries: node.Runtime.Registries, Logins: node.Runtime.Logins, TLS: node.Runtime.TLS}
 }
@@ -97,7 +97,7 @@ func readAnswer(response *http.Response) (answer, error) {
 	return answer{response.StatusCode, response.Header, body}, asFailure(err)
 }
 
-// get is for small things. Its error is a Failure, or the loss of the host.
+// get makes a request and reads the whole response into memory, up to maxAnswer. Its error is a Failure, or a lost connection to the host.
 func (o Origin) get(ctx context.Context, r request) (answer, error) {
 	if o.Host != nil {
 		return o.curlGet(ctx, r)
@@ -117,7 +117,7 @@ func (o Origin) stream(ctx context.Context, r request, offset int64) (content io
 	return o.directStream(ctx, r, offset)
 }
 
-// with adds what a source says of itself to what the inventory says of mirrors.
+// with returns the origin with a chart repository's own login, TLS and plain-HTTP settings added to the inventory's mirror settings.
 func (o Origin) with(repository spec.Repository) Origin {
 	host := dialled(repository.URL)
 	if repository.Login.User != "" {

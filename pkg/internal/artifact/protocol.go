@@ -52,8 +52,8 @@ func (r *repository) ask(ctx context.Context, method, location string) (answer, 
 	return readAnswer(response)
 }
 
-// send gives the login and the token to the place itself, and to no server that it redirects to.
-// It asks first and reads the challenge from the refusal. The library's own way costs a request for /v2/, which not every mirror has.
+// send makes one request. The login and the token go only to the mirror itself, never to a server that it redirects to.
+// It reads the auth challenge from a 401 response, since the library would first request /v2/, which not every mirror serves.
 func (r *repository) send(in *http.Request) (got answer, err error) {
 	asked := request{url: in.URL.String(), header: http.Header{}}
 	own := dialled(asked.url) == dialled(APIRoot(r.mirror))
@@ -77,7 +77,8 @@ func (r *repository) send(in *http.Request) (got answer, err error) {
 	return r.send(in)
 }
 
-// request gets a new token each time, since one lasts only minutes. Even public registries ask that of anonymous clients.
+// request prepares an authenticated request. It gets a new token each time, since a token lasts only minutes.
+// Even public registries require one from anonymous clients.
 func (r *repository) request(ctx context.Context, location string) (request, error) {
 	asked := r.withLogin(location, r.mirror)
 	if r.challenge == nil {
@@ -102,7 +103,7 @@ func (r *repository) request(ctx context.Context, location string) (request, err
 	return asked, nil
 }
 
-// tags have a + where the registry has a _, since a tag cannot hold a +.
+// tags lists the repository's tags as chart versions. Each _ is turned back into +, which a tag cannot hold.
 func (r *repository) tags(ctx context.Context) ([]string, error) {
 	pages, _ := transport.FromToken(placeholder.Registry, authn.Anonymous, sender(r.page), &transport.Challenge{}, nil) // only a token's challenge can fail
 	tags, err := registry.List(placeholder, registry.WithContext(ctx), registry.WithTransport(pages))
@@ -115,7 +116,8 @@ func (r *repository) tags(ctx context.Context) ([]string, error) {
 	return tags, nil
 }
 
-// page keeps only the query of a link to the next page. The rest may be what the registry calls itself behind a proxy.
+// page fetches one page of tags.
+// It keeps only the query of the link to the next page, since a registry behind a proxy may put its internal address there.
 func (r *repository) page(in *http.Request) (answer, error) {
 	location, namespace, _ := strings.Cut(r.url("tags", "list"), "?")
 	got, err := r.ask(in.Context(), http.MethodGet, location+"?"+strings.Trim(in.URL.RawQuery+"&"+namespace, "&"))

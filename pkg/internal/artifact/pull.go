@@ -56,7 +56,7 @@ func (r *repository) outline(ctx context.Context, image spec.Image, root documen
 			return found, err
 		}
 		var platform oci.Platform
-		_ = json.Unmarshal(config, &platform) // what has no platform runs on no node
+		_ = json.Unmarshal(config, &platform) // a config with no platform gets no architecture, and so matches no node
 		found.contents[manifest.descriptor().Digest], found.contents[manifest.Config.Digest] = manifest.raw, config
 		found.Platforms = append(found.Platforms, bundle.Platform{
 			Arch: archOf(&platform), Manifest: manifest.descriptor(), Config: bare(manifest.Config), Layers: bareAll(manifest.Layers), Upstream: upstream,
@@ -91,7 +91,7 @@ func (r *repository) blob(of digest.Digest) source {
 	}
 }
 
-// config also makes sure that the manifest's digests are fit to be file names.
+// config downloads and verifies a manifest's config. It also checks that the manifest's digests are valid SHA-256, since they become file names.
 func (r *repository) config(ctx context.Context, manifest document) ([]byte, error) {
 	if slices.ContainsFunc(append([]oci.Descriptor{manifest.Config}, manifest.Layers...), func(d oci.Descriptor) bool {
 		return d.Digest.Validate() != nil || d.Digest.Algorithm() != digest.SHA256
@@ -120,7 +120,7 @@ func (o Origin) CheckImage(ctx context.Context, image spec.Image, archs []string
 	})
 }
 
-// Pull puts an image into the cache, but for the layers that skip accepts.
+// Pull puts an image into the cache. It leaves out each layer for which skip returns true.
 func (s *Store) Pull(ctx context.Context, image spec.Image, archs []string, via Origin, skip func(bundle.Blob) bool) (pulled bundle.Image, err error) {
 	err = via.firstPlace(ctx, image, func(place *repository, root document) error {
 		found, err := place.outline(ctx, image, root, archs)

@@ -17,14 +17,14 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// This file asks the places that containerd would ask for an image.
+// This file requests an image from the mirrors and the registry that containerd would use.
 
-// repository is an image's folder at one place.
+// repository is an image's repository on one mirror or registry.
 type repository struct {
 	Origin
 	mirror         spec.Mirror
 	registry, path string
-	// challenge is how the place has asked for a token, or nil.
+	// challenge is the server's demand for a token, or nil if it has made none.
 	challenge *transport.Challenge
 }
 
@@ -85,7 +85,7 @@ func (d document) entryFor(arch string) (oci.Descriptor, error) {
 	return d.Manifests[i], nil
 }
 
-// archOf is "" for what runs on no node, such as an attestation.
+// archOf returns a platform's architecture, or "" for an entry that no node can run, such as an attestation.
 func archOf(platform *oci.Platform) string {
 	if platform == nil || platform.OS != "linux" || platform.Architecture == "amd64" && platform.Variant > "v1" {
 		return ""
@@ -93,7 +93,7 @@ func archOf(platform *oci.Platform) string {
 	return platform.Architecture
 }
 
-// firstPlace is anyPlace for a use that starts from the image's manifest or index.
+// firstPlace is like anyPlace, but first fetches the image's manifest or index and passes it to use.
 func (o Origin) firstPlace(ctx context.Context, image spec.Image, use func(*repository, document) error) error {
 	return o.anyPlace(ctx, image, func(place *repository, reference string) error {
 		root, err := place.manifest(ctx, reference)
@@ -136,7 +136,7 @@ func (o Origin) anyPlace(ctx context.Context, image spec.Image, use func(place *
 	return problem
 }
 
-// tags are those at the first place that has any.
+// tags returns the image's tags from the first mirror or registry that lists them.
 func (o Origin) tags(ctx context.Context, image spec.Image) (tags []string, failure error) {
 	registry, path, err := Locate(image)
 	if err != nil {

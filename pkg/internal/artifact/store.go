@@ -26,7 +26,7 @@ type Store struct {
 	slots *semaphore.Weighted
 	// pulled has a bundle.Platform for each pulledKey.
 	pulled sync.Map
-	// indexes has a function that gives the Index, by its URL and the host that asks.
+	// indexes caches Helm repository indexes. The key is the URL and the host that asks, and the value is a function that returns the Index.
 	indexes sync.Map
 	// These hold what came from donors: a Copy by checksum, a bundle.Platform by pulledKey, and the digests of both.
 	copiedFiles, copiedImages, copiedBlobs sync.Map
@@ -65,7 +65,7 @@ func (o Origin) file(file spec.Artifact) source {
 	}
 }
 
-// Fetch makes sure that Open will work.
+// Fetch downloads a file into the cache or, with bundles, checks that they hold it. Open then returns the file.
 func (s *Store) Fetch(ctx context.Context, file spec.Artifact, via Origin) error {
 	if !file.Verifiable() {
 		return &fail.Problem{
@@ -124,7 +124,7 @@ func (s *Store) Open(file spec.Artifact) (io.ReadCloser, error) {
 	return s.OpenBlob(found.Blob)
 }
 
-// ReadFile is Open for a small file. It verifies it once more, since no host will.
+// ReadFile returns the content of a small fetched file. It verifies the checksum again, since no host will check this file.
 func (s *Store) ReadFile(file spec.Artifact) ([]byte, error) {
 	opened, err := s.Open(file)
 	if err != nil {
@@ -150,7 +150,7 @@ func (s *Store) OpenBlob(blob bundle.Blob) (io.ReadCloser, error) {
 	return cached, nil
 }
 
-// Blob is a fetched file by its SHA-256, under which OpenBlob then finds it.
+// Blob returns the SHA-256 and the size of a fetched file, and caches the file under that digest so that OpenBlob finds it.
 func (s *Store) Blob(ctx context.Context, file spec.Artifact) (bundle.Blob, error) {
 	return s.Adopt(ctx, s.path(digest.Digest(file.Checksum)))
 }
@@ -179,7 +179,7 @@ func (s *Store) Adopt(ctx context.Context, path string) (bundle.Blob, error) {
 	})
 }
 
-// FetchImage makes sure that Image will work.
+// FetchImage downloads an image into the cache or, with bundles, checks that they list it. Image then returns it.
 func (s *Store) FetchImage(ctx context.Context, image spec.Image, arch string, via Origin) error {
 	if _, err := s.Image(image, arch); err == nil || len(s.Bundles) > 0 {
 		return err
@@ -193,7 +193,7 @@ func (s *Store) FetchImage(ctx context.Context, image spec.Image, arch string, v
 	})
 }
 
-// Image is a fetched image. In a bundle, some of its layers may be left to a base.
+// Image returns a fetched image. If it comes from a bundle, some of its layers may be only in the base bundle.
 func (s *Store) Image(image spec.Image, arch string) (bundle.Platform, error) {
 	if platform, has := s.copiedImages.Load(pulledKey{image.String(), arch}); has {
 		return platform.(bundle.Platform), nil

@@ -33,11 +33,11 @@ const (
 	siteKeysName = "pki/site-encryption.yaml"
 	// servedName is the API server's certificate. It is never put back, and only tells the names that clients know the API by.
 	servedName = "pki/apiserver.crt"
-	// smallLimit is far above the size of any key.
+	// smallLimit is the most that is read of any entry but the snapshot. It is far above the size of any key.
 	smallLimit = 1 << 20
 )
 
-// places are where each of the backup's keys and certificates belongs. No other path is ever written from it.
+// places maps each key and certificate in a backup to its path on a host. A restore writes these entries nowhere else.
 var places = map[string]string{"etcd-pki/ca.pem": spec.EtcdCACert, "etcd-pki/ca-key.pem": spec.EtcdCAKey}
 
 var requiredKeys = []string{"ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "sa.pub", "sa.key"}
@@ -62,7 +62,7 @@ type About struct {
 	Salvaged bool `json:"salvaged,omitempty"`
 }
 
-// Backup is one that has been verified. It has to be closed.
+// Backup is a verified backup of a cluster. The caller must close it.
 type Backup struct {
 	About
 	Path    string
@@ -75,11 +75,11 @@ type Backup struct {
 	// Served is the API server's certificate, if the backup has it.
 	Served []byte
 	Data   *Snapshot
-	// Checksum is that of the snapshot as it was saved.
+	// Checksum is the SHA-256 of the snapshot as it was saved.
 	Checksum string
 }
 
-// Identity is that of the cluster which the backup was taken of.
+// Identity returns the identity of the cluster that the backup was taken from.
 func (b *Backup) Identity() string { return (&facts.Site{CA: b.Keys[spec.CACert]}).Identity() }
 
 // Close frees the room that its snapshot takes.
@@ -111,7 +111,7 @@ func (b *Backup) Check() (err error) {
 	return err
 }
 
-// Write gives the backup as a file.
+// Write writes the backup as a gzipped tar archive.
 func (b *Backup) Write(to io.Writer) error {
 	b.Format = format
 	small := map[string][]byte{recordName: render.JSON(b.Record), siteKeysName: b.SiteKeys, servedName: b.Served}
@@ -145,11 +145,11 @@ func (b *Backup) Write(to io.Writer) error {
 	return cmp.Or(errs, archive.Close(), zipped.Close())
 }
 
-// Save gives the file its name only once it is whole and has been read back. A file of that name becomes NAME.previous.
+// Save writes the backup to a temporary file, reads it back, and only then renames it to path. An existing file becomes NAME.previous.
 func (b *Backup) Save(path string) error {
-	// The name is fixed, so that the next run takes the place of what a killed one left.
+	// The temporary name is fixed, so that the next run replaces a file that a killed run left behind.
 	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial")
-	_ = os.Remove(partial) // if it is still there, the next line says so
+	_ = os.Remove(partial) // if this fails, OpenFile reports it
 	file, err := os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -159,7 +159,7 @@ func (b *Backup) Save(path string) error {
 	if err := cmp.Or(b.Write(file), file.Sync()); err != nil {
 		return err
 	}
-	// The snapshot that went in has been opened already, so its checksum is proof enough.
+	// The snapshot's database was validated before it was written, so checking the checksums is enough here.
 	if _, _, err := unpack(io.NewSectionReader(file, 0, math.MaxInt64), func(io.Reader) error { return nil }); err != nil {
 		return fmt.Errorf("the file does not read back: %w", err)
 	}

@@ -102,7 +102,8 @@ func (b *Backup) readArchive(from io.Reader, dir string) error {
 	return b.Check()
 }
 
-// unpack passes the snapshot on, and gives the other entries and the checksums of all, once they agree with the list of them.
+// unpack reads an archive and hands the snapshot entry to the callback.
+// It returns the other entries and the checksums of all entries, after verifying those against SHA256SUMS.
 func unpack(from io.Reader, snapshot func(io.Reader) error) (small map[string][]byte, sums map[string]string, err error) {
 	small, sums = map[string][]byte{}, map[string]string{}
 	err = walk(from, func(name string, content io.Reader) (err error) {

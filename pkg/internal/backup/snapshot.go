@@ -23,7 +23,7 @@ type Snapshot struct {
 	size int64
 }
 
-// pageUnit divides the size of every database, which tells it from one that ends in a checksum.
+// A database's size is always a multiple of pageUnit. Any other size means that the file ends in etcd's checksum.
 const pageUnit = 512
 
 // ReadSnapshot takes a snapshot as etcd gives it, or a member's own database file. It needs room in dir or, if that cannot be written, in TMPDIR.
@@ -49,7 +49,7 @@ func ReadSnapshot(from io.Reader, dir string) (_ *Snapshot, err error) {
 	return s, s.open(true, func(db *bbolt.DB) error { return db.View(s.read) })
 }
 
-// Scratch is a file with no name.
+// Scratch creates an unlinked temporary file in dir or, if that fails, in TMPDIR.
 func Scratch(dir string) (*os.File, error) {
 	file, err := os.CreateTemp(dir, ".kubejet-")
 	if err != nil {
@@ -76,7 +76,7 @@ func verifySnapshot(content io.Reader, size int64) error {
 // Close frees the room that the snapshot takes.
 func (s *Snapshot) Close() { s.file.Close() }
 
-// open turns the panics with which bbolt meets a damaged page into an error.
+// open opens the database and calls use with it. bbolt panics on a damaged page, and open turns that into an error.
 func (s *Snapshot) open(readOnly bool, use func(*bbolt.DB) error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -115,7 +115,7 @@ func (s *Snapshot) Advance(revision int64) error {
 	})
 }
 
-// Size is that of what Sealed gives.
+// Size returns the number of bytes that Sealed yields.
 func (s *Snapshot) Size() int64 { return s.size + sha256.Size }
 
 // Sealed is the snapshot as etcd's tools read it: the database, and then its checksum.
@@ -124,7 +124,7 @@ func (s *Snapshot) Sealed() io.Reader {
 	return io.MultiReader(io.TeeReader(io.NewSectionReader(s.file, 0, s.size), sum), &sumReader{sum: sum})
 }
 
-// sumReader gives a hash as it is when it is first read.
+// sumReader yields the sum of a hash. It takes the sum at the first Read, when all data has been hashed.
 type sumReader struct {
 	sum  hash.Hash
 	rest *bytes.Reader

@@ -24,7 +24,7 @@ const (
 	ProgramName = "kubejet"
 )
 
-// CatalogueName is that of the File with the checksums of the site's catalogue.
+// CatalogueName is the name of the File that holds the checksums of the site's catalogue.
 const CatalogueName = "catalogue"
 
 // An add-on's chart is a File whose name has ChartPrefix. In the file tree they make a Helm repository at ChartsDir.
@@ -33,7 +33,7 @@ const (
 	ChartsDir   = "charts"
 )
 
-// Contents is a bundle's index. Every other entry hangs on it by its digest, so a signature of it covers them all.
+// Contents is a bundle's index. It lists the digest of every other entry, so a signature of the index covers them all.
 type Contents struct {
 	Format int `json:"format"`
 	// Kubernetes is the version that the bundle installs, and From the one that it upgrades, if any.
@@ -107,7 +107,7 @@ type Platform struct {
 	Manifest oci.Descriptor   `json:"manifest"`
 	Config   oci.Descriptor   `json:"config"`
 	Layers   []oci.Descriptor `json:"layers"`
-	// Upstream is what the tag pointed at where the image came from, by which pods may name it.
+	// Upstream is the digest that the tag had in the source registry. Pods may name the image by that digest.
 	Upstream digest.Digest `json:"upstream"`
 }
 
@@ -136,18 +136,18 @@ func (i Image) Architectures() (names []string) {
 	return names
 }
 
-// standsFor reports whether the image is the wanted one, which has its registry in its name.
+// standsFor reports whether the image is the wanted one. The name of wanted must include its registry.
 func (i Image) standsFor(wanted spec.Image) bool {
 	_, name := wanted.Split()
 	_, own := spec.Image{Repo: i.Path}.Split()
 	if wanted.Role == spec.AddonRole {
-		// A built-in add-on may name it below the site's mirror.
+		// A built-in add-on may name the image with the site's mirror as its prefix.
 		return i.Name == wanted.String() || i.Tag == wanted.Tag && strings.HasSuffix(wanted.Repo, "/"+i.Path)
 	}
 	return i.Name == wanted.String() || i.Core && wanted.Role != "" && i.Tag == wanted.Tag && own == name
 }
 
-// outline is what describes the image, and layers are the rest.
+// outline returns the blobs that describe the image: its index, manifests and configs. layers returns the other blobs.
 func (i Image) outline() []Blob {
 	blobs := []Blob{BlobOf(i.Root)}
 	for _, platform := range i.Platforms {
@@ -176,7 +176,7 @@ func (i Image) descriptors() []oci.Descriptor {
 // Blobs are all that the image is made of, each once.
 func (i Image) Blobs() []Blob { return distinct(append(i.outline(), i.layers()...)) }
 
-// bulk are the blobs that a bundle may leave to its base.
+// bulk returns the blobs of all files and image layers. A bundle may omit these if its base bundle has them.
 func (c Contents) bulk() (blobs []Blob) {
 	for _, file := range c.Files {
 		blobs = append(blobs, file.Blob)
@@ -192,7 +192,7 @@ func distinct(blobs []Blob) []Blob {
 	return slices.Compact(blobs)
 }
 
-// describe names an entry by what it is to the user.
+// describe names a tar entry for the user, by the files and images that it belongs to.
 func (c Contents) describe(entry Entry) string {
 	var owners []string
 	for _, file := range c.Files {

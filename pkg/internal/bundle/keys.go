@@ -10,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
-// keyText is a key file as minisign wrote it, whatever an editor has done to its line ends.
+// keyText reads a minisign key file, and removes the byte order mark, CRLF line ends and surrounding space that an editor may have added.
 func keyText(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
 	if err == nil {

@@ -36,7 +36,7 @@ type Bundle struct {
 	Path string
 	// ID is the start of the digest of its index.
 	ID string
-	// Signer is the ID of the key that it names, or "".
+	// Signer is the ID of the key that the bundle's signature names, or "" if it is unsigned.
 	Signer string
 	Size   int64
 
@@ -210,7 +210,8 @@ func (b *Bundle) checkSignature(index, signature []byte, key *minisign.PublicKey
 	return problem
 }
 
-// checkIndex refuses what an index could otherwise make kubejet do, since anyone can write one with the right checksum.
+// checkIndex refuses an index with unsafe paths, invalid digests or conflicting checksums.
+// A matching checksum does not make an index trustworthy, since anyone can write both.
 func (b *Bundle) checkIndex() error {
 	blobs := b.bulk()
 	for _, entry := range b.Entries {

@@ -40,7 +40,7 @@ func beside(path string, suffix *regexp.Regexp) (paths []string) {
 	return paths
 }
 
-// partWriter gives its files their names only once all are whole.
+// partWriter writes a bundle to temporary files, one for each part. They get their final names only once all are complete.
 type partWriter struct {
 	path  string
 	limit int64
@@ -85,10 +85,11 @@ func (w *partWriter) next() error {
 	return err
 }
 
-// commit also deletes the files of an earlier bundle of that name, which would otherwise be taken for this one.
+// commit syncs the parts and renames them to their final names.
+// It deletes the files of an earlier bundle of that name, which would otherwise be mistaken for this one.
 func (w *partWriter) commit() (paths []string, err error) {
 	for _, file := range w.files {
-		_ = file.Chmod(0o644) // the file systems of media have no modes
+		_ = file.Chmod(0o644) // some file systems on removable media have no modes
 		if err := file.Sync(); err != nil {
 			return nil, err
 		}
@@ -128,7 +129,7 @@ type parts struct {
 	ends []int64
 }
 
-// partPaths takes the name of the whole, or of any part.
+// partPaths returns the paths of all of a bundle's parts. path may name the whole bundle or any one part.
 func partPaths(path string) ([]string, error) {
 	if _, err := os.Stat(path); err != nil && !partSuffix.MatchString(path) {
 		path = append(beside(path, partSuffix), path)[0]
@@ -203,7 +204,7 @@ func (p *parts) index(offset int64) int {
 	return i
 }
 
-// names are those of the pieces that hold a range.
+// names returns the names of the part files that hold a range of bytes, joined with "or".
 func (p *parts) names(offset, size int64) string {
 	var names []string
 	last := len(p.files) - 1

@@ -42,7 +42,8 @@ func (s stored) RawManifest() ([]byte, error) {
 	return io.ReadAll(io.LimitReader(content, maxIndex))
 }
 
-// Push uploads what the repository lacks of an image, and names it last. A layer that is left to a base has to be there already.
+// Push uploads the blobs of an image that the repository lacks, and sets the tag last.
+// A layer that is only in an absent base bundle must be in the repository already.
 func (s Set) Push(ctx context.Context, image Image, to name.Repository, options ...remote.Option) error {
 	pusher, err := remote.NewPusher(options...)
 	if err != nil {
@@ -72,7 +73,8 @@ func (s Set) Push(ctx context.Context, image Image, to name.Repository, options 
 	return pusher.Put(ctx, tag, root)
 }
 
-// keepingOthers adds the platforms that the tag has now and the image lacks, since other nodes may pull them. It is nil if the tag has all already.
+// keepingOthers returns the manifest or index to tag. It keeps the platforms that the tag's index has now and the image lacks, since other
+// nodes may pull them. It returns nil if the tag already has all of the image's platforms.
 func (s Set) keepingOthers(image Image, tag name.Tag, options []remote.Option) (remote.Taggable, error) {
 	own := stored{s, image.Root}
 	present, err := remote.Get(tag, options...)
@@ -107,7 +109,7 @@ type merged struct {
 func (m merged) RawManifest() ([]byte, error)        { return m.raw, nil }
 func (m merged) MediaType() (types.MediaType, error) { return m.kind, nil }
 
-// Extract puts a file at its path below a folder, unless it is there already. One that is left to a base has to be.
+// Extract writes a file to its path below root, unless it is there already. A file that is only in an absent base bundle must be there already.
 func (s Set) Extract(ctx context.Context, file File, root *os.Root) error {
 	path := filepath.FromSlash(file.Path)
 	if present, err := root.Open(path); err == nil {

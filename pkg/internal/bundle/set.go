@@ -11,7 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Set is bundles that are used together, such as one and its base. The first that lists a thing counts.
+// Set is bundles that are used together, such as a bundle and its base. If several list the same file or image, the first is used.
 type Set []*Bundle
 
 // Close closes them all.
@@ -90,7 +90,7 @@ func (s Set) File(wanted spec.Artifact) (File, error) {
 	return File{}, s.lacks(name+" with the checksum "+wanted.Checksum, others)
 }
 
-// Image finds an image, which has its registry in its name. Some of its layers may be left to a base.
+// Image finds an image by its name, which must include the registry. Some of its layers may be only in a base bundle.
 func (s Set) Image(wanted spec.Image, arch string) (Platform, error) {
 	var others []string
 	for _, each := range s {
@@ -116,7 +116,7 @@ func (s Set) lacks(what string, others []string) *fail.Problem {
 	return problem
 }
 
-// LeftOut is the problem with something that a bundle lists and leaves to a base.
+// LeftOut returns the error for content that a bundle lists but does not hold, because it is in a base bundle that was not given.
 func (s Set) LeftOut(what string) *fail.Problem {
 	var absent []string
 	for _, each := range s {

@@ -34,7 +34,7 @@ type Draft struct {
 	Key  *minisign.PrivateKey
 }
 
-// member is an entry with the way to its content.
+// member is a tar entry with the function that opens its content.
 type member struct {
 	Entry
 	open Source
@@ -76,7 +76,7 @@ func (d Draft) members() []member {
 	}
 	var own []member
 	for _, file := range contents.Files {
-		// Without it a bundle could not be used alone, even on nodes that have all of its base.
+		// Always include the catalogue. Without it the bundle could not be used alone, even on nodes that have everything from its base.
 		if file.Name == CatalogueName {
 			delete(left, file.Blob)
 		}
@@ -110,7 +110,7 @@ func (d Draft) members() []member {
 
 func sumLine(entry Entry) string { return entry.Digest.Encoded() + "  " + entry.Name + "\n" }
 
-// sign gives comments of its own, since minisign's usual one holds the time.
+// sign signs the index. It sets fixed comments, because minisign's default comment holds the time and would make each bundle differ.
 func sign(key minisign.PrivateKey, index []byte) []byte {
 	hashed := minisign.NewReader(bytes.NewReader(index))
 	_, _ = io.Copy(io.Discard, hashed) // it reads from memory

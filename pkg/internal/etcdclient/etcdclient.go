@@ -33,12 +33,12 @@ const snapshotLimit = 2 * time.Hour
 // Client is a connection to one member.
 type Client struct{ etcd *clientv3.Client }
 
-// On connects to the member on a host, for the time of one use. Nothing is kept, since members come and go.
+// On connects to the etcd member on a host, calls use, and disconnects. Connections are not reused, since members come and go.
 func On(ctx context.Context, host remote.Runner, use func(Client) error) error {
 	return From(ctx, host, "127.0.0.1", use)
 }
 
-// From is On for the member at an address, with the certificate that the host has.
+// From is like On, but dials the member at address from the host, with that host's client certificate.
 func From(ctx context.Context, host remote.Runner, address string, use func(Client) error) error {
 	credentials, err := readCredentials(ctx, host)
 	if err != nil {
@@ -99,7 +99,7 @@ func (c Client) Members(ctx context.Context) (members []facts.EtcdMember, err er
 	return members, nil
 }
 
-// Data says whose data the member holds, as a majority sees it.
+// Data returns the revision of the member's data and the cluster that the data belongs to. The reads need a quorum.
 func (c Client) Data(ctx context.Context) (data facts.EtcdData, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
@@ -120,7 +120,7 @@ func (c Client) Data(ctx context.Context) (data facts.EtcdData, err error) {
 
 // Snapshot passes the member's database to use, as a stream that touches no disk of the host's. It fails if the member has no quorum.
 func (c Client) Snapshot(ctx context.Context, use func(io.Reader) error) error {
-	// A member that is cut off would still give a snapshot, of old data. It answers no read.
+	// Check the quorum with a read first. A member that is cut off answers no read, but would still give a snapshot of stale data.
 	if _, err := c.Data(ctx); err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func (c Artifacts) names() (names []string) {
 	return names
 }
 
-// Collect downloads what the base lacks of the artifacts into the cache, and adds this kubejet.
+// Collect downloads into the cache the artifacts that the base bundle lacks, and returns a bundle draft that also holds this kubejet binary.
 func Collect(ctx context.Context, artifacts Artifacts, store *artifact.Store, base *bundle.Bundle, version string, emit event.Sink) (bundle.Draft, error) {
 	files, images := artifacts.parted()
 	draft := bundle.Draft{Base: base, Source: store.OpenBlob, Contents: bundle.Contents{

@@ -20,7 +20,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// unfetched is a chart that its source does not give.
+// unfetched is a chart that could not be downloaded, with the error.
 type unfetched struct {
 	spec.Chart
 	err error
@@ -96,7 +96,7 @@ func (c Artifacts) chartFiles(ctx context.Context, store *artifact.Store) (files
 	return append(files, bundle.File{Name: "the charts' index", Path: bundle.ChartsDir + "/index.yaml", Checksum: blob.Digest.String(), Blob: blob}), err
 }
 
-// chartRows are those of `mirror check`.
+// chartRows returns the rows that `mirror check` prints for the charts.
 func (c Artifacts) chartRows() (rows []MirrorItem) {
 	row := func(chart spec.Chart) MirrorItem {
 		source := spec.Artifact{URL: cmp.Or(chart.File.URL, chart.Repository.URL)}.Source()

@@ -24,7 +24,7 @@ import (
 type Order struct {
 	// From is the running version and To the goal, each a version, a minor or "".
 	From, To string
-	// Architectures are empty for those of the site's description, or else amd64.
+	// Architectures are the CPU architectures to serve. If empty, they are taken from the site's description, or else are amd64.
 	Architectures []string
 	// Public ignores the inventory's mirrors.
 	Public bool
@@ -53,7 +53,7 @@ type loading struct {
 	public bool
 }
 
-// List works an order out from the inventory alone.
+// List returns the artifacts that an order needs, using only the inventory.
 func List(inv *resolve.Inventory, order Order) (Artifacts, error) {
 	site := order.Site
 	waypoints, err := inv.Waypoints()
@@ -89,7 +89,7 @@ func List(inv *resolve.Inventory, order Order) (Artifacts, error) {
 	return l.Artifacts, fail.Default(fail.Usage, fail.Join(fail.Distinct(fail.List(err))))
 }
 
-// sortsOf counts on both builds of containerd where nothing is known of the hosts.
+// sortsOf returns the kinds of host to supply. If nothing is known of the hosts, it includes both the usual and the static build of containerd.
 func sortsOf(order Order) (sorts []resolve.Sort, err error) {
 	site, asked := order.Site, order.Architectures
 	if len(asked) == 0 && len(site.Sorts) > 0 {
@@ -112,9 +112,9 @@ func sortsOf(order Order) (sorts []resolve.Sort, err error) {
 func (l *loading) along(site resolve.Site, waypoints []spec.Version) (errs error) {
 	start := cmp.Or(l.From, l.To)
 	oldest, _ := spec.ParseVersion(site.OldestNode)            // only a description has it
-	etcd, _ := spec.ParseVersion(site.Running["etcd_version"]) // the same
+	etcd, _ := spec.ParseVersion(site.Running["etcd_version"]) // only a description has it
 	running := &facts.Site{Record: facts.Record{Versions: site.Running}}
-	// Where its version is not known, etcd may be at any patch release of the minor that was usual then.
+	// If etcd's running version is unknown, assume the oldest patch release of the etcd minor that goes with the starting Kubernetes version.
 	low := etcd
 	if usual, _ := spec.ParseVersion(catalogue.Release(start.Line())["etcd_version"]); low == (spec.Version{}) && start != l.To {
 		low = spec.Version{Major: usual.Major, Minor: usual.Minor}
@@ -156,7 +156,7 @@ func (l *loading) add(defaults, forced map[string]string, keep func(resolve.Item
 		var items []resolve.Item
 		var err error
 		cluster, items, err = l.inv.Artifacts(resolve.Selection{Sort: sort, Defaults: defaults, Forced: forced, Public: l.public})
-		// A version that has no static build is no fault while the hosts may not need one.
+		// Ignore an error for containerd's static build if the usual build is listed too: some versions have none, and the hosts may not need it.
 		if err != nil && sort.Static && slices.Contains(l.sorts, resolve.Sort{Arch: sort.Arch}) {
 			continue
 		}

@@ -22,12 +22,12 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Registry is one to fill.
+// Registry is an image registry to push to.
 type Registry struct {
 	// Root has the scheme, the host and any path prefix.
 	Root *url.URL
 	TLS  spec.MirrorTLS
-	// Login is the zero value for that of `docker login`, if there is one.
+	// Login is the account to push with. If it is the zero value, the credentials of `docker login` are used, if there are any.
 	Login spec.RegistryLogin
 }
 

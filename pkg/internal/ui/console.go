@@ -15,7 +15,7 @@ import (
 type Console struct {
 	Out io.Writer
 	Log io.Writer
-	// Width is that of the terminal, or 0 where Out is none.
+	// Width is the terminal's width, or 0 if Out is not a terminal.
 	Width    int
 	Verbose  bool
 	Redactor *Redactor
@@ -23,11 +23,11 @@ type Console struct {
 	mutex sync.Mutex
 	began time.Time
 	bar   *bar
-	// notes counts them by their first words.
+	// notes counts the notes so far, grouped by their first three words.
 	notes map[string]int
 }
 
-// likeNotes is how many notes of a kind are shown, so that a large site's do not push all else off the screen.
+// likeNotes is how many similar notes are shown, so that the notes from a large cluster's hosts do not push everything else off the screen.
 const likeNotes = 10
 
 // Emit is an event.Sink.

@@ -12,10 +12,11 @@ import (
 // Mask stands in for a secret.
 const Mask = "********"
 
-// shortestSecret spares values such as a port from a vaulted file, which would blot out unrelated text.
+// shortestSecret is the least length of a value that is masked.
+// Masking a shorter one, such as a port from a vaulted file, would also hide unrelated text.
 const shortestSecret = 5
 
-// Redactor is the last line of defence: nothing should print a secret, but a host's own error may quote one.
+// Redactor masks secrets in output. kubejet itself should never print one, but an error from a host may quote one.
 type Redactor struct {
 	// Secrets gives the values known so far. It may be nil.
 	Secrets func() []string
@@ -43,7 +44,7 @@ func (r *Redactor) Text(text string) string {
 	return bootstrapToken.ReplaceAllString(maskURLs(text), "${1}"+Mask)
 }
 
-// maskURLs masks the password of each URL, and the parameters that signed links and private mirrors take one in.
+// maskURLs masks the password of each URL, and the query parameters in which signed links and private mirrors carry a secret.
 func maskURLs(text string) string {
 	if !strings.Contains(text, "://") {
 		return text
@@ -74,7 +75,7 @@ func maskFolded(text, secret string) string {
 
 // JSON masks the secrets in a document's strings, and leaves its keys and its shape alone.
 func (r *Redactor) JSON(document []byte) []byte {
-	// In the listing of a large inventory nearly every line repeats.
+	// Cache the result for each line: in the listing of a large inventory nearly every line repeats.
 	masked, done := make([]byte, 0, len(document)), map[string][]byte{}
 	for line := range bytes.Lines(document) {
 		if _, seen := done[string(line)]; !seen {

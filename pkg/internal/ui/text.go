@@ -52,7 +52,7 @@ func Indent(text, prefix string) string {
 // Wrap folds prose to a terminal's width. Off a terminal, where the width is 0, lines stay whole for grep.
 func Wrap(text string, width int) string { return Hanging(text, 2, width) }
 
-// Hanging folds prose that starts in some column, and goes on below its start.
+// Hanging wraps text that starts at the given column, and indents the following lines to that column.
 func Hanging(text string, column, width int) string {
 	if width == 0 {
 		return text
@@ -88,7 +88,7 @@ func Problems(label string, problems []*fail.Problem, width int) string {
 var signs = map[step.Action]string{step.Create: "+", step.Update: "~", step.Delete: "-", step.Repair: "!"}
 
 // Plan renders each step once, with all the hosts on which it is the same, in an order in which the steps can run.
-// Outlook is the stages that follow, and hash stands for all of it.
+// outlook describes the stages that follow, and hash identifies the plan together with those stages.
 func Plan(plan step.Plan, order []int, outlook []string, hash string) string {
 	if len(plan)+len(outlook) == 0 {
 		return "Nothing to do.\n"

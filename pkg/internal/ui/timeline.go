@@ -42,7 +42,7 @@ type Timeline struct {
 	phase, latest *span
 }
 
-// NewTimeline starts with what a command does before its first event.
+// NewTimeline returns a timeline with an open "Starting" phase, which covers the time before the command's first event.
 func NewTimeline() *Timeline {
 	t := &Timeline{running: map[[2]string]*span{}}
 	t.phase = t.open(phaseSpan, "", "Starting", 0)
@@ -61,7 +61,8 @@ func (t *Timeline) endPhase(at time.Duration) {
 	}
 }
 
-// Record takes an event, and its time from the run's start. The executor starts steps only as another ends, which is thus their cause.
+// Record adds an event, given its time since the start of the run.
+// The executor starts steps only when another ends, so the span that ended last is recorded as the cause of each new one.
 func (t *Timeline) Record(at time.Duration, e event.Event) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
