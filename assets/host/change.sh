@@ -12,7 +12,8 @@ rm -rf "${state:?}/incoming/$files"
 mkdir "$state/incoming/$files"
 tar -xpf - -C "$state/incoming/$files" --no-same-owner --touch
 
-# try NEW PATH runs a program that may need the host's libraries. It does so from beside PATH, where the host lets programs run.
+# try NEW PATH checks that a new program which may need the host's libraries can run.
+# It runs a copy in PATH's folder, where the host is known to allow programs to run.
 try() {
   case ${2##*/} in containerd | runc | etcd) ;; kubelet) [ -e "$2" ] || return 0 ;; *) return 0 ;; esac
   mkdir -p "${2%/*}"
@@ -26,7 +27,7 @@ for name in $programs; do
   find "$state/incoming/$name" -type f -perm -u+x | while IFS= read -r new; do try "$new" "${new#"$state/incoming/$name"}"; done
 done
 
-# These are the copies of kubejet's own content, which commit.sh puts on record.
+# .written holds copies of the files as kubejet rendered them. commit.sh copies them into kubejet's records once the change works.
 if [ -d "$state/incoming/$files/.written" ]; then
   mkdir -p "$state/previous/$part/files"
   rm -rf "$state/previous/$part/.written"

@@ -6,18 +6,18 @@
 PATH=$1:$PATH network_links=$2 network_chains=$3 network_files=$4 network_dirs=$5
 has() { command -v "$1" >/dev/null; }
 
-# Podman and nerdctl use the same CNI plugins, under the same names.
+# shares_cni succeeds if Podman or the site's nerdctl is installed. They use the same CNI plugins and names, which must then be left alone.
 shares_cni() { has podman || { has nerdctl && [ ! -e "$state/kubespray-host" ]; }; }
 
 stop_pods() {
   systemctl -q disable --now kubelet 2>/dev/null || true
   has crictl && has ctr || return 0
   systemctl start containerd 2>/dev/null || return 0
-  # These two take their addresses and rules off the host when they are given the time.
+  # Stop kube-vip and the DNS cache gracefully, so that they remove their addresses and rules from the host.
   crictl ps -q --name '^(kube-vip|node-cache)$' 2>/dev/null | xargs -r crictl stop -t 10 >/dev/null 2>&1 || true
-  # The second way is for pods whose network plugin is gone, which the first cannot remove.
+  # crictl cannot remove a pod whose network plugin is gone, so ctr then kills whatever is left.
   timeout 600 crictl rmp -fa >/dev/null 2>&1 || true
-  # delete kills by cgroup, which can miss a task whose start was cut short, and then waits for it without end.
+  # Kill each task before deleting it. delete kills by cgroup, which can miss a task whose start was interrupted, and then waits forever.
   for task in $(timeout 60 ctr -n k8s.io tasks ls -q); do
     timeout 10 ctr -n k8s.io tasks kill -s KILL "$task" || true
     timeout 10 ctr -n k8s.io tasks delete -f "$task" || true
@@ -25,7 +25,7 @@ stop_pods() {
   # Only kube-proxy knows which IPVS services and ipsets are its own, and the host may lack the tools for its rules.
   if [ -e /sys/class/net/kube-ipvs0 ] || ! has iptables; then
     image=$(ctr -n k8s.io images ls -q | grep -m 1 '/kube-proxy:') || return 0
-    # It leaves IPVS alone unless its modprobe finds the module.
+    # kube-proxy --cleanup skips IPVS unless its modprobe finds the module, so mount the host's modules.
     set --
     [ ! -d /lib/modules ] || set -- --mount type=bind,src=/lib/modules,dst=/lib/modules,options=rbind:ro
     timeout --foreground 120 ctr -n k8s.io run --rm --privileged --net-host "$@" "$image" kubejet-cleanup /usr/local/bin/kube-proxy --cleanup >&2 || true
@@ -87,7 +87,7 @@ drop_chains() {
   done
 }
 
-# drop_calico_routes leaves the routes of a BIRD that is the site's own.
+# drop_calico_routes deletes Calico's routes. It keeps BIRD's routes if the site has its own BIRD installed.
 drop_calico_routes() {
   for family in -4 -6; do
     ip $family route flush proto 80 2>/dev/null || true
@@ -168,7 +168,8 @@ drop_files() {
       rm -f "$path"
     fi
   done
-  # Our files are gone by now. If the site has rules that a reload would forget, ours last until its own next one.
+  # Reload firewalld now that kubejet's files are gone, unless the site has unsaved rules that a reload would drop.
+  # kubejet's rules then stay active until the site's next reload.
   if grep -qs . "$state/owned/firewalld" && systemctl -q is-active firewalld && ! firewalld_unsaved | grep -qv '^kubejet'; then
     firewall-cmd -q --reload
   fi
@@ -221,7 +222,7 @@ drop_kubespray() {
   has podman || for dir in /etc/cni/net.d /opt/cni/bin; do wipe $dir; done
 }
 
-# A clean that a killed run left working finishes first.
+# Wait for any clean.sh that a killed run left running.
 exec 8</var/lib
 flock 8
 claim
@@ -242,14 +243,14 @@ wipe /var/lib/kubelet
 stop_runtime
 drop_etcd
 drop_network
-# Another tool gives root a copy of admin.conf, where kubejet makes a link.
+# kubejet links root's kubeconfig to admin.conf, but other tools copy it. Delete such a copy if it has this cluster's CA.
 ca=$(grep -s certificate-authority-data /etc/kubernetes/admin.conf) || true
 if [ -n "$ca" ] && [ "$(grep -s certificate-authority-data /root/.kube/config)" = "$ca" ]; then rm /root/.kube/config; fi
 [ ! -e "$state/kubespray-host" ] || drop_kubespray "$1"
 drop_files
 shares_cni || wipe /var/lib/cni
 for dir in /var/lib/kubelet /run/cni-ipam /var/log/pods /var/log/containers /etc/kubernetes/tmp $network_dirs; do wipe "$dir"; done
-# Cilium's programs stay attached for as long as these name them, and would go on rewriting the host's connections.
+# Cilium's BPF programs stay attached while they are pinned here, and would go on rewriting the host's connections.
 rm -rf /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_*
 wipe /etc/kubernetes/pki
 [ ! -e "$state/builder" ] || [ ! -L /etc/kubernetes/pki ] || rm /etc/kubernetes/pki

@@ -20,10 +20,10 @@ if [ "$is_plane" = true ]; then
   set_stage founding
   systemctl stop kubelet 2>/dev/null || true
   for pod in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$pod.yaml"; done
-  # With their sandboxes gone, the kubelet starts them at once, however often they have crashed.
+  # Remove the pods' sandboxes, so that the kubelet starts the new pods at once, with no crash back-off.
   systemctl start containerd
   remove_pods 60 --namespace kube-system --name '^(etcd|kube-apiserver|kube-controller-manager|kube-scheduler)-' --label tier=control-plane
-  # These may have lapsed, and kubeadm issues what is missing.
+  # Delete these certificates and kubeconfigs, since they may have expired. kubeadm issues the missing ones again.
   (cd /etc/kubernetes && rm -f admin.conf super-admin.conf controller-manager.conf scheduler.conf \
     pki/apiserver*.crt pki/apiserver*.key pki/front-proxy-client.* pki/etcd/server.* pki/etcd/peer.* pki/etcd/healthcheck-client.*) 2>/dev/null || true
   for part in etcd kube-apiserver kube-controller-manager kube-scheduler renewal; do rm -rf "$state/owed/$part" "$state/previous/$part"; done

@@ -4,7 +4,7 @@
 . ./lib.sh
 claim
 PATH=$1:$PATH work=$2/kubejet-restore size=$3 image=$4 snapshotter=$5 release=$6
-# It runs from beside the other programs, where the host lets programs run.
+# An etcdutl from the staged archive is put into BIN_DIR, where the host is known to allow programs to run.
 brought=$1/.etcdutl.kubejet
 shift 6
 take_turn etcd-restore
@@ -27,9 +27,9 @@ if [ -n "$release" ]; then
 elif run etcdutl version 2>/dev/null; then
   tool=etcdutl
 else
-  # Older images and kubespray 2.18 to 2.22 have only this one, which does the same before 3.6.
+  # Older images and kubespray 2.18 to 2.22 have no etcdutl. Before 3.6, etcdctl can restore a snapshot too.
   tool=etcdctl
 fi
-# Either checks the snapshot against the checksum at its end.
+# Both tools verify the checksum at the end of the snapshot.
 run "$tool" snapshot restore "$work/snapshot.db" --data-dir "$work/data" "$@"
 sync -f "$work"

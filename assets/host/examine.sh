@@ -4,7 +4,7 @@ set +e
 PATH=$1:$PATH
 shift
 
-# quote keeps a line of a log from passing for a heading.
+# quote indents and shortens log lines, so that none is mistaken for an @section heading.
 quote() { cut -c1-2000 | sed 's/^/ /'; }
 
 echo @disks
@@ -31,7 +31,7 @@ for unit in containerd kubelet etcd kubejet-etcd-backup k8s-certs-renew; do
   echo "@log $unit"
   timeout 3 journalctl -q -o cat -n 20 -u "$unit" 2>/dev/null | quote
 done
-# The files are there also when the runtime is down.
+# Read the pods' logs from their files, which works even when the runtime is down.
 for name in etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy nginx-proxy haproxy; do
   newest=$(find /var/log/pods/kube-system_"$name"-*/"$name" -name '*.log' -printf '%T@ %p\n' 2>/dev/null | sort -n | sed -n '$s/^[^ ]* //p')
   echo "@log $name"

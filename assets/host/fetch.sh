@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # fetch HOW NAME CHECKSUM VERSION SHAPE TARGET [CA CLIENT]: verify a release file and lay it out for change.sh.
 # HOW is "download", with a curl config on standard input, or "uploaded". A file that was staged is not downloaded again.
-# Another node's copy of an archive has a checksum of its own, which HOW then is.
+# For an archive that was copied from another node, HOW is the checksum of that copy (sha256:...), which differs from CHECKSUM.
 # SHAPE is "binary", with TARGET its path, or "flat" or "bin", archives whose files go into the folder TARGET.
 # With the SHAPE "staged" the file is only kept, for an upgrade.
 . ./lib.sh
@@ -44,7 +44,7 @@ else
   find "$tree$target" -type f ! -perm -u+x -delete
 fi
 
-# The receipt only has to notice later damage, for which a CRC is enough and far cheaper.
+# Record the installed files' checksums. They only have to detect later damage, for which a CRC is enough and far cheaper.
 sums=$(cd "$tree" && find . -type f -exec cksum {} + | sed 's| \./| /|' | sort -k3)
 [ -n "$sums" ] || { echo "$name holds no program" >&2; exit 1; }
 mkdir -p "$tree$state/programs"

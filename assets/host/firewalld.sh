@@ -14,7 +14,7 @@ case $1 in
     done
     ;;
   load)
-    # Files that it rejects would keep it from starting at the next boot.
+    # Delete our files if firewalld rejects the config: they would keep it from starting at the next boot.
     firewall-cmd --check-config >&2 || { rm -f /etc/firewalld/zones/kubejet.xml /etc/firewalld/policies/kubejet-*.xml && exit 1; }
     firewall-cmd -q --reload
     # With the iptables backend, a reload drops the bridge network's rules.

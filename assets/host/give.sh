@@ -42,14 +42,14 @@ case $verb in
   blob) ctr content get "$1" ;;
   snapshot)
     view=kubejet-copy-$$ snapshotter=$1
-    # Any view of this name is from a copy that was killed.
+    # Remove the views that killed runs of this script left behind.
     ctr snapshots --snapshotter "$snapshotter" ls | grep -oE '^kubejet-copy-[0-9]+' | while read -r old; do
       [ -d "/proc/${old##*-}" ] || ctr snapshots --snapshotter "$snapshotter" rm "$old"
     done
     trap 'ctr snapshots --snapshotter "$snapshotter" rm "$view"' EXIT
     trap 'exit 1' HUP INT TERM PIPE
     ctr snapshots --snapshotter "$snapshotter" view "$view" "$2" >&2
-    # The mount is in a namespace of its own, and so goes with the command. CoreDNS needs its file's capability.
+    # The mount is in its own namespace, so it disappears when the command ends. File capabilities are kept because CoreDNS needs one.
     gzipped unshare -m sh -euc "$(ctr snapshots --snapshotter "$snapshotter" mounts /mnt "$view")
       exec tar -C /mnt --numeric-owner --xattrs --xattrs-include=security.capability -cf - ."
     ;;

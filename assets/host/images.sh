@@ -14,19 +14,19 @@ case $verb in
   held) ctr -n k8s.io content ls -q ;;
   pull)
     set_pending images
-    # A busy mirror gets a second chance.
+    # Try twice, in case the mirror is busy.
     crictl pull "$1" 2>/dev/null || crictl pull "$1"
     [ "$1" = "$2" ] || images tag --force "$1" "$2"
     ;;
   import)
     set_pending images
-    # Since 2.0 ctr would leave it to a service that unpacks for overlayfs only.
+    # Since containerd 2.0, ctr without --local hands the import to a service that unpacks only for overlayfs.
     ! ctr images import --help | grep -qe --local || set -- "$1" --local
     images import --snapshotter "$@" -
     ;;
   pin)
     for name; do images label "$name" io.cri-containerd.pinned=pinned io.kubejet.pinned=true; done
-    # The CRI learns of images a moment later, and in their order. A kubelet that is quicker would try to pull.
+    # Wait until the CRI sees the last image; it learns of images in order, after a short delay. Until then the kubelet would try to pull them.
     for _ in $(seq 100); do ! crictl inspecti -q "$name" >/dev/null 2>&1 || break; sleep 0.1; done
     rm -f "$state/owed/images"
     ;;

@@ -6,8 +6,8 @@ await_kubeadm
 skip=$2
 manifests=/etc/kubernetes/manifests
 if [ -e $manifests/etcd.yaml ] || [ -e $manifests/kube-apiserver.yaml ] || [ -e "$state/restore" ]; then
-  # An earlier run got this far. The phases can be repeated, but for the checks that the host is blank,
-  # and kubeadm refuses these files where it would now write them differently.
+  # An earlier run got this far. All phases can be repeated except preflight, which expects a blank host.
+  # Delete the files that kubeadm would refuse if it now wanted different content in them.
   skip=$skip,preflight
   rm -f /etc/kubernetes/kubelet.conf /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key
 fi

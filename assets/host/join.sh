@@ -2,11 +2,11 @@
 # join BIN_DIR DISCOVERY_FILE DISCOVERY: run `kubeadm join` with the config on standard input.
 . ./lib.sh
 take_config
-# An earlier join that has no certificate yet may have lost its token, and would then take five minutes to give up.
+# Stop an earlier join that has no certificate yet. Its token may be gone, and it would then take five minutes to give up.
 [ -s /var/lib/kubelet/pki/kubelet-client-current.pem ] || systemctl stop kubejet-kubeadm 2>/dev/null || true
 await_kubeadm
 set_stage joining
-# A host that did join before its run was cut off is completed, never reset.
+# If an interrupted run already joined this host, finish that join instead of resetting the host.
 if [ -s /var/lib/kubelet/pki/kubelet-client-current.pem ] && [ -s /etc/kubernetes/kubelet.conf ]; then
   rm -f /etc/kubernetes/bootstrap-kubelet.conf "$2"
   systemctl start kubelet

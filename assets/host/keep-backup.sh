@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # keep-backup PATH SIZE CHECKSUM: store the backup on standard input.
-# Of an upgrade's, each version keeps its first and its last: one from a second run may be of a half-upgraded cluster.
+# In the folder of pre-upgrade backups, keep the first and the last of each version: a later one may be of a half-upgraded cluster.
 . ./lib.sh
 dir=${1%/*} name=${1##*/}
 (umask 077 && mkdir -p "$dir")

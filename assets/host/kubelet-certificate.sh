@@ -8,6 +8,6 @@ take_config
 grep -q 'END .*PRIVATE KEY' "$config"
 place "$config" "$file"
 ln -sfn "$file" "$pki/kubelet-$1-current.pem"
-# The kubelet signs this pair itself, and makes a new one only when it is gone.
+# Delete the kubelet's self-signed serving pair. The kubelet makes a new one only if it is missing.
 rm -f $pki/kubelet.crt $pki/kubelet.key
 sync $pki

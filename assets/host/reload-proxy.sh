@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # reload-proxy CONTAINER_ID SIGNAL: have nginx or HAProxy read its config again, and see that it did.
-# It keeps the old config in silence if the new one is bad, so the proof is a worker that was not there before.
+# The proxy silently keeps its old config if the new one is bad, so a reload counts as done only when a new worker process appears.
 master=$(cat "/run/containerd/io.containerd.runtime.v2.task/k8s.io/$1/init.pid")
 workers() { grep -lsx "PPid:.$master" /proc/[0-9]*/status || true; }
 
@@ -14,7 +14,7 @@ new_worker() {
   return 1
 }
 
-# Until it has a worker it has no signal handler either.
+# Wait for a first worker: until then the master process has no signal handler.
 new_worker none
 old=$(workers)
 kill -s "$2" "$master"

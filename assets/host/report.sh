@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# report BIN_DIR: print this host's state for the third line. It reads no key, kubeconfig, manifest or application's log.
+# report BIN_DIR: print this host's state for a support report. It reads no key, kubeconfig, manifest or application's log.
 set +e
 PATH=$1:$PATH
 exec 2>&1

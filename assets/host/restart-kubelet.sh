@@ -4,7 +4,7 @@
 crictl=$1/crictl
 shift
 systemctl stop kubelet
-# They get the two seconds that the kubelet would give them, and it ends any that are left.
+# Give the containers the two seconds that the kubelet would give them. The kubelet ends any that are left when it starts again.
 for pod; do
   "$crictl" ps -q --name "^$pod\$" --label io.kubernetes.pod.namespace=kube-system | xargs -r "$crictl" stop -t 2 >/dev/null 2>&1 &
 done

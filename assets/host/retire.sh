@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# retire BIN_DIR: stop this control plane's API server and controllers in good order. Its etcd goes on until it has left.
+# retire BIN_DIR: stop this control plane's API server and controllers gracefully. Its etcd keeps running until its member is removed.
 . ./lib.sh
 set_stage leaving
 for name in kube-vip.yml kube-apiserver.yaml kube-controller-manager.yaml kube-scheduler.yaml; do rm -f "/etc/kubernetes/manifests/$name"; done

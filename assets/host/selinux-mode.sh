@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# selinux-mode MODE: set the mode for every boot and, as far as that can be done without one, now.
+# selinux-mode MODE: set SELinux's mode for future boots, and also now as far as that is possible without a reboot.
 sed -i --follow-symlinks "s/^SELINUX=.*/SELINUX=$1/" /etc/selinux/config
 sync /etc/selinux/config
 [ -e /sys/fs/selinux/enforce ] || exit 0

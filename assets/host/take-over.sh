@@ -28,7 +28,7 @@ if [ "$builder" = kubespray ] && is node && [ ! -e /etc/kubernetes/pki ]; then
 fi
 
 is plane || exit 0
-# These copies bring a deleted manifest back. One that has yet to be seen working is not worth keeping.
+# Save copies of the manifests, from which a deleted one can be restored. Skip a pending manifest, which has not yet been seen to work.
 for pod in etcd kube-apiserver kube-controller-manager kube-scheduler; do
   [ ! -s /etc/kubernetes/manifests/$pod.yaml ] || [ -e "$state/owed/$pod" ] || note rendered/$pod.yaml </etc/kubernetes/manifests/$pod.yaml
 done

@@ -6,7 +6,7 @@ pod=
 trap '[ -z "$pod" ] || cri rmp -f "$pod" >/dev/null; rm -rf "$work"' EXIT
 cri() { crictl --timeout 60s "$@"; }
 
-# The host's network is number 2. The node has no other yet.
+# Network mode 2 is the host's network namespace. The node has no pod network yet.
 linux='"security_context": {"namespace_options": {"network": 2}}'
 cat >"$work/pod.json" <<JSON
 {"metadata": {"name": "kubejet-trial-$$", "namespace": "kubejet", "uid": "kubejet-trial-$$"}, "log_directory": "$work", "linux": {"cgroup_parent": "system.slice", $linux}}

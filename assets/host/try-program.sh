@@ -3,7 +3,7 @@
 . ./lib.sh
 source=$state/staged/${3#*:} name=$2 version=$4
 [ -e "$source" ] || source=$1/$2
-# It runs from beside the installed one, where the host lets programs run.
+# Run the program from BIN_DIR, where the host is known to allow programs to run.
 trial=$1/.$2-$4.kubejet
 shift 4
 take_config
@@ -18,7 +18,7 @@ if [ "$name" = kubeadm ]; then
   "$trial" config images list --config "$config" >/dev/null
   exit
 fi
-# The kubelet reads its config only after it has accepted all flags and gates.
+# The kubelet reads its config only after it has accepted all flags and feature gates, so an error about the missing file means that they are valid.
 out=$("$trial" "$@" --config /nonexistent/kubejet 2>&1) || true
 case $out in *'config file'*/nonexistent/kubejet*) exit 0 ;; esac
 printf '%s\n' "$out" | grep -iE 'error|failed|unknown|invalid' | head -n 3 | cut -c1-300 >&2
