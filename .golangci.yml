@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab, labvm]
+  build-tags: [lab, labvm, soak]
 linters:
   default: standard
   enable:

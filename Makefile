@@ -18,7 +18,7 @@ LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
 SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest UpgradeRollback Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
-	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor Takeover TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm AddonsBundle \
+	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor Takeover TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm TakeoverSettings AddonsBundle \
 	Terraform Release Runbooks \
 	Hostile HostileKubespray Chaos LostData UndoneUpgrade FalseSuccess StuckDrains Released \
 	Stock StockUpgrade Crowded SystemUFW SystemFirewalld SystemSELinux Conformance UpgradeMiddle Catalogue
@@ -36,6 +36,7 @@ PREPARE_UpgradeRollback := 1.33
 PREPARE_UpgradeMiddle := 1.25 1.26 1.27 1.28 1.29 1.30 1.31
 PREPARE_Hostile := 1.33 calico
 PREPARE_HostileKubespray := 1.33
+PREPARE_TakeoverSettings := 1.33 calico
 PREPARE_UndoneUpgrade := 1.33
 PREPARE_Released := 1.33
 PREPARE_Stock := vm calico extras
@@ -49,7 +50,7 @@ PREPARE_Catalogue := 1.36 1.37 calico containerd-2.4
 ROUNDS ?= 3
 PARTS ?= operations big many far
 
-.PHONY: build test quick lint unit scenarios soak soak-lab $(SOAK_PARTS:%=soak-%) bench demo demo-down dist dist-tools catalogue
+.PHONY: build test quick lint unit scenarios soak soak-lab soak-variables $(SOAK_PARTS:%=soak-%) bench demo demo-down dist dist-tools catalogue
 .NOTPARALLEL:
 
 build:
@@ -60,7 +61,7 @@ test: lint unit scenarios
 lint: $(LINT)
 	test/lab/apt-install shellcheck
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
-	go vet -tags lab,labvm ./...
+	go vet -tags lab,labvm,soak ./...
 	GOLANGCI_LINT_CACHE=$(LINT_CACHE) $(LINT) run
 
 $(LINT):
@@ -83,11 +84,14 @@ scenarios: build
 	test/lab/prepare 1.33 addons calico
 	$(LAB_TEST) -timeout 50m -short -parallel 8 -run '^Test(Lifecycle|Hardened|KillSample|Bundle|PlainJoin|Takeover|Addons)$$' ./test/e2e
 
-soak: soak-lab $(SOAK_PARTS:%=soak-%)
+soak: soak-lab soak-variables $(SOAK_PARTS:%=soak-%)
 
 soak-lab:
 	test/lab/prepare
 	$(LAB_TEST) -timeout 30m ./test/lab
+
+soak-variables:
+	go test -count=1 -tags soak -run EveryVariable ./pkg/internal/op
 
 $(SOAK_PARTS:%=soak-%): soak-%: build
 	test/lab/prepare $(PREPARE_$*)

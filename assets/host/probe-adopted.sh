@@ -39,6 +39,7 @@ for path in "${data:-/var/lib/etcd}/member" /etc/calico/certs/* /etc/cilium/cert
 echo @files
 {
   printf '%s\n' /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/kubescheduler-config.yaml /etc/crictl.yaml /etc/hosts \
+    /etc/kubernetes/patches/* \
     /etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d/*.conf \
     /etc/systemd/system/containerd.service /etc/systemd/system/containerd.service.d/*.conf \
     /etc/nginx/nginx.conf /etc/haproxy/haproxy.cfg /usr/local/share/ca-certificates/*.crt /etc/pki/ca-trust/source/anchors/* /etc/pki/trust/anchors/* \

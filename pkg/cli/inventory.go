@@ -7,10 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubejet/kubejet/pkg/internal/adopt"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/op"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
@@ -22,10 +25,11 @@ type inventorySummary struct {
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	return &cobra.Command{
+	var existing bool
+	command := &cobra.Command{
 		Use: "check", Args: cobra.NoArgs,
 		Short:   "Validate the inventory",
-		Example: "  kubejet inventory check -i mycluster",
+		Example: "  kubejet inventory check -i mycluster\n  kubejet inventory check -i mycluster --existing",
 		RunE: a.command(func(ctx context.Context, _ []string) error {
 			inventory, err := a.groupedInventory(ctx, resolve.Options{})
 			if err != nil {
@@ -35,11 +39,17 @@ func (a *app) checkCommand() *cobra.Command {
 				return err
 			}
 			a.report.ContentHash = op.ContentHash(inventory)
-			cluster, warnings, err := inventory.Check()
+			cluster, warnings, takeOverErr := inventory.CheckExisting(adopt.AssumedSite())
+			a.report.Verdicts = &verdicts{Existing: takeOverErr == nil}
+			if err = takeOverErr; !existing {
+				cluster, warnings, err = checkForNewCluster(inventory)
+				a.report.Verdicts.New = new(err == nil)
+			}
 			a.warn(warnings)
-			warnings, variablesErr := inventory.CheckVariables(inventory.Names(), resolve.Reviewing)
-			a.warn(warnings)
-			if err = errors.Join(err, variablesErr, op.CheckAddons(inventory)); err != nil {
+			if err != nil && takeOverErr == nil {
+				a.say("kubejet can take over the cluster that kubespray built from this inventory, as it is. The errors below concern only a new cluster.\n")
+			}
+			if err != nil {
 				return err
 			}
 			a.warn(preflight.EndOfLife(cluster, time.Now()))
@@ -47,9 +57,28 @@ func (a *app) checkCommand() *cobra.Command {
 			a.report.Inventory = &summary
 			a.say("The inventory is valid: %s, %s, Kubernetes %s, network %s.\n",
 				ui.Count(summary.Nodes, "node"), ui.Count(summary.ControlPlanes, "control plane"), summary.Version, summary.Network)
+			if takeOverErr == nil {
+				a.say("kubejet can take over a cluster that kubespray built from it.\n")
+			} else {
+				a.say("That holds for a new cluster. For one that kubespray built from it, `kubejet inventory check --existing` finds errors.\n")
+			}
 			return nil
 		}),
 	}
+	command.Flags().BoolVar(&existing, "existing", false, "judge it for the cluster that kubespray built from it")
+	return command
+}
+
+// verdicts say what the inventory is good for. With --existing, a new cluster is not judged.
+type verdicts struct {
+	New      *bool `json:"new,omitempty"`
+	Existing bool  `json:"existing"`
+}
+
+func checkForNewCluster(inventory *resolve.Inventory) (*spec.Cluster, []*fail.Problem, error) {
+	cluster, warnings, err := inventory.Check()
+	refusable, variablesErr := inventory.CheckVariables(inventory.Names(), resolve.Reviewing)
+	return cluster, append(warnings, refusable...), errors.Join(err, variablesErr, op.CheckAddons(inventory))
 }
 
 func (a *app) showCommand() *cobra.Command {

@@ -26,6 +26,7 @@ type report struct {
 	*versionReport
 	*doctorReport
 	Inventory    *inventorySummary   `json:"inventory,omitempty"`
+	Verdicts     *verdicts           `json:"verdicts,omitempty"`
 	Files        []string            `json:"files,omitempty"`
 	Backup       *backupReport       `json:"backup,omitempty"`
 	Bundle       *bundleReport       `json:"bundle,omitempty"`

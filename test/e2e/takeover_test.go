@@ -43,7 +43,7 @@ func (w foreignWorld) build(kind, minor string) {
 func (w foreignWorld) usePath(minors ...string) {
 	vars, err := site.UpgradeVars(running, minors...)
 	w.check(err)
-	unsaid := regexp.MustCompile(`(?m)^(containerd_(version|download_url|archive_checksum)|enable_nodelocaldns|kube_proxy_mode|etcd_version):.*\n`)
+	unsaid := regexp.MustCompile(`(?m)^(containerd_(version|download_url|archive_checksum|limit_\w+|base_runtime_spec_\w+)|enable_dns_autoscaler|enable_nodelocaldns|kube_proxy_mode|etcd_version):.*\n`)
 	w.write("group_vars/all/lab.yml", unsaid.ReplaceAllString(vars, "")+"github_url: http://"+lab.Operator+":8080/nothing\n")
 }
 
@@ -264,6 +264,12 @@ func TestTakeoverKubeadm(t *testing.T) {
 		w.Log(string(w.read(found+"/hosts.yaml")), string(w.read(found+"/group_vars/all.yml")))
 	})
 	w.phase("nothing changes", func(*world) { w.expectUntouched("kubeadm") })
+	w.phase("encryption and auditing are turned on", func(*world) {
+		w.keepSecret("old")
+		w.change("api", "{kube_encrypt_secret_data: true, kubernetes_audit: true}")
+		w.equal("the Secret in etcd", w.storedAs("/registry/secrets/default/old"), "k8s:enc:secretbox:v1:key")
+		w.eventually(w.admin, `grep -q '"name":"old"' /var/log/kubernetes/audit/*.log`)
+	})
 	w.phase("a worker joins with no mirror", func(*world) { w.addWithoutMirror() })
 	w.phase("a control plane joins, and the endpoint stays", func(*world) {
 		w.boot(w.sparePlane)

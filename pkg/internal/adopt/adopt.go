@@ -24,8 +24,15 @@ import (
 
 // leftAlone is what kubejet does not manage in an adopted cluster. docs/foreign-clusters.md says the same to users.
 var leftAlone = []facts.Subject{
-	facts.UnsetSettings, facts.PodNetwork, facts.ClusterDNS, facts.APIFeatures, facts.APIEndpoint,
+	facts.UnsetSettings, facts.PodNetwork, facts.ClusterDNS, facts.APIFeatures, facts.Encryption, facts.APIEndpoint,
 	facts.Manifests, facts.ImageNames, facts.HostSetup, facts.NodeRoles, facts.KubesprayAddons,
+}
+
+// AssumedSite stands for a cluster that kubespray built and that has not been looked at.
+func AssumedSite() *facts.Site {
+	site := &facts.Site{}
+	setBuilder(site, facts.Kubespray)
+	return site
 }
 
 func setBuilder(site *facts.Site, builder facts.Builder) {
@@ -80,9 +87,9 @@ var own = Layouts{
 var adopted = Layouts{
 	Runtime: containerd.Runtime{Layout: runtimeParts}, Kubelet: kubeletLayout{}, ControlPlane: podLayout{}, Etcd: memberFiles, Proxy: proxyLayout{},
 
-	KubeadmObjects: func(s converge.Scope) step.Plan { return planStoredConfig(s, nil) },
+	KubeadmObjects: func(s converge.Scope) step.Plan { return append(planStoredConfig(s, nil), hideClusterInfo(s)...) },
 	KubeProxy:      amendKubeProxy,
-	DNS:            amendCoreDNS,
+	DNS:            planDNS,
 	AfterJoins: func(s converge.Scope) step.Plan {
 		if s.ControlPlanesChange() || len(s.EtcdTargets()) > 0 && kubeadm.EtcdEndpointsStale(s) {
 			return planStoredConfig(s, nil)

@@ -87,13 +87,14 @@ func UpgradeWarnings(s converge.Scope) []*fail.Problem {
 	if !s.Site.Adopted() {
 		return nil
 	}
-	images := append(slices.Clone(s.Cluster.Network.Agents), s.Cluster.Images.CoreDNS)
-	kept := lists.Map(images, func(image spec.Image) string { return path.Base(image.String()) })
+	kept := "its add-ons and the workers' proxy keep their versions"
+	if s.Site.Record.Settings[facts.FixedNetworkSetting] != "" || !s.Cluster.Network.MovesInPlace {
+		kept = "its pod network, " + kept
+	}
+	images := lists.Map(s.Cluster.Network.Agents, func(image spec.Image) string { return path.Base(image.String()) })
 	warnings := []*fail.Problem{{
-		ID: "left-alone",
-		Cause: string(s.Site.Builder) + " built this cluster, so its pod network, its add-ons and the workers' proxy keep their versions; " +
-			"containerd and CoreDNS move only to one that the inventory names",
-		Detail: "it runs " + strings.Join(kept, ", "), Next: "Check that they support Kubernetes " + s.Cluster.Version.Line() + ".",
+		ID: "left-alone", Cause: string(s.Site.Builder) + " built this cluster, so " + kept + "; containerd moves only to one that the inventory names",
+		Detail: "its network will run " + strings.Join(images, ", "), Next: "Check that they support Kubernetes " + s.Cluster.Version.Line() + ".",
 	}}
 	if slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.Seen.Programs["kubelet"].Dir == "/usr/bin" }) {
 		warnings = append(warnings, &fail.Problem{

@@ -46,6 +46,11 @@ func runtimeParts(t converge.Target, own containerd.Parts) []converge.Part {
 		}
 	}
 	config.Take(t.Runtime)
+	if t.Sets.Any("containerd_enable_selinux") && (t.Cluster.Run.AllSettings || t.Fresh()) {
+		config.SetSELinux(t.Runtime.SELinux)
+	}
+	config.Remove(t.Cluster.Removed["containerd"])
+	edited := serviceFiles(t, reference, config)
 
 	ownUnit := slices.DeleteFunc(service.Files, func(file converge.File) bool {
 		return file.Path != containerd.UnitFile && file.Path != containerd.ProxyFile
@@ -67,6 +72,9 @@ func runtimeParts(t converge.Target, own containerd.Parts) []converge.Part {
 			service.Files = append(service.Files, referenceFiles(t, containerd.UnitFile+".d/")...)
 		}
 	}
+	service.Files = append(lists.Reject(service.Files, func(copied converge.File) bool {
+		return slices.ContainsFunc(edited, func(file converge.File) bool { return file.Path == copied.Path })
+	}), edited...)
 	anchors := trust(t)
 	service.Requires = append(service.Requires, trusted.On(t.Name))
 	return []converge.Part{programs, own.Plugins, mirrors, anchors, service}

@@ -24,7 +24,7 @@ func memberFiles(t converge.Target, unit, own converge.File) []converge.File {
 	}
 	environment, _, _ := strings.Cut(t.Seen.Text(spec.EtcdEnv), spec.EtcdOverrides)
 	has, wanted := t.Seen.EtcdFlags(), maps.Clone(t.EtcdFlags)
-	delete(wanted, "listen-metrics-urls")
+	keepMetricsURLs(wanted, has)
 	add := func(lines ...string) {
 		environment = strings.TrimSuffix(environment, "\n") + "\n" + strings.Join(lines, "")
 	}
@@ -36,6 +36,9 @@ func memberFiles(t converge.Target, unit, own converge.File) []converge.File {
 			drop(flag)
 			add(etcd.Setting(flag, wanted[flag]))
 		}
+	}
+	for _, flag := range t.Cluster.Removed[spec.Etcd] {
+		drop(strings.TrimLeft(flag, "-"))
 	}
 	if t.Cluster.Etcd.Version.AtLeast(3, 6) && !t.Seen.EtcdVersion().AtLeast(3, 6) {
 		drop("enable-v2")
@@ -74,7 +77,7 @@ func planNetworkClient(s converge.Scope, t converge.Target) step.Plan {
 		holder, held, ca, key = s.Leader(), true, spec.PKIDir+"/etcd/ca.crt", spec.PKIDir+"/etcd/ca.key"
 	}
 	planned := step.Step{
-		Name: "cni-certificates", Host: t.Name, Title: "issue the pod network's certificate for etcd", Provides: t.Conditions(step.HandPlaced),
+		Name: "cni-certificates", Host: t.Name, Title: "issue the pod network's certificate for etcd", Provides: t.Conditions(step.NetworkFilesPlaced),
 		Resumes: t.Seen.Pending["cni-certificates"],
 		Try:     func(context.Context, *step.Job) error { return etcd.CAMissing(held) },
 		Run: func(ctx context.Context, job *step.Job) error {
@@ -98,4 +101,12 @@ func planNetworkClient(s converge.Scope, t converge.Target) step.Plan {
 		planned.Changes = append(planned.Changes, step.Change{Action: step.Create, What: dir})
 	}
 	return step.Plan{planned}
+}
+
+// keepMetricsURLs leaves a member's list alone if it has all that the inventory names. kubejet adds an address of its own to that, which it can do without.
+func keepMetricsURLs(wanted, has map[string]string) {
+	const flag = "listen-metrics-urls"
+	if len(lists.Except(strings.Split(wanted[flag], ","), append(strings.Split(has[flag], ","), "http://127.0.0.1:2381", ""))) == 0 {
+		delete(wanted, flag)
+	}
 }

@@ -44,7 +44,11 @@ func planStoredConfig(s converge.Scope, leaving []string) step.Plan {
 		}
 	}
 	stored := objects.SharedConfig()
-	wanted := configfile.AmendShared(stored, s.Cluster, endpoint, names, gone)
+	var edit featureEdit
+	if reference := podReference(leader, spec.APIServer); reference != nil && leader.Pods != nil {
+		edit, _ = editFeatures(leader, reference) // the pod's own step reports it
+	}
+	wanted := configfile.AmendShared(stored, s.Cluster, edit.Features, endpoint, names, gone)
 	if wanted == stored {
 		return nil
 	}
@@ -60,7 +64,7 @@ func planStoredConfig(s converge.Scope, leaving []string) step.Plan {
 		},
 	}
 	for _, t := range s.ControlPlanes() {
-		planned.Requires = append(planned.Requires, step.APIAtHand.On(t.Name))
+		planned.Requires = append(planned.Requires, step.APIReachable.On(t.Name))
 	}
 	version, err := spec.ParseVersion(s.Site.API.SharedConfig().KubernetesVersion)
 	newMinor := err == nil && version.Line() != s.Cluster.Version.Line()
@@ -119,4 +123,15 @@ func storeAnew(ctx context.Context, job *step.Job, s converge.Scope, shared stri
 		return err
 	}
 	return kubeadm.DenyAnonymous(ctx, job)
+}
+
+// hideClusterInfo is the step for remove_anonymous_access.
+func hideClusterInfo(s converge.Scope) step.Plan {
+	if s.Site.API == nil || !s.Site.API.Adopted.OpenClusterInfo || !s.Cluster.ControlPlane.HideClusterInfo || !s.Cluster.Run.AllSettings {
+		return nil
+	}
+	return step.Plan{{
+		Name: "anonymous-access", Title: "keep cluster-info from anonymous clients", Requires: []step.Condition{step.APIUp}, Run: kubeadm.DenyAnonymous,
+		Changes: []step.Change{{Action: step.Delete, What: kube.Describe(kubeadm.AnonymousBinding)}},
+	}}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -108,12 +109,24 @@ func configLike(t converge.Target, reference *converge.Target) string {
 	// For some years kubespray wrote these only when it was asked to, whatever their variables said.
 	var fields map[string]json.RawMessage
 	_ = yaml.Unmarshal([]byte(config), &fields) // a file that cannot be read stays as it is
-	for _, section := range []string{"kubeReserved", "systemReserved"} {
-		if fields[section] == nil {
+	for section, asked := range map[string]bool{"kubeReserved": t.Kubelet.Reserves, "systemReserved": t.Kubelet.SystemReserves} {
+		if fields[section] == nil && (!asked || !t.Cluster.Run.AllSettings) {
 			explicit = render.Overlay(explicit, render.JSON(map[string]any{section: nil}))
 		}
 	}
-	return configfile.AmendYAML(config, explicit)
+	return configfile.YAMLWithout(configfile.AmendYAML(config, render.Overlay(explicit, resolverChange(t, config))), t.Cluster.Removed["kubelet"])
+}
+
+// resolverChange points the pods at the DNS cache, or past it, if enable_nodelocaldns says so and the kubelet's config does not.
+func resolverChange(t converge.Target, config string) json.RawMessage {
+	var has struct{ ClusterDNS []netip.Addr }
+	if yaml.Unmarshal([]byte(config), &has) != nil || len(has.ClusterDNS) == 0 || !t.Cluster.Applies("enable_nodelocaldns") {
+		return nil
+	}
+	if has.ClusterDNS[0].IsLinkLocalUnicast() == (t.Cluster.DNS.Cache != nil) {
+		return nil
+	}
+	return vars.Nested("clusterDNS", t.Cluster.PodResolvers())
 }
 
 // hostFlags are a host's own, and never go to another.
@@ -144,7 +157,7 @@ func flagsLike(t converge.Target, reference *converge.Target, taints []corev1.Ta
 			return slices.Contains(t.Kubelet.Flags, flag) && (t.Fresh() || t.Added())
 		})
 	}
-	return setFlags(text, wanted, dropped)
+	return removeFlags(setFlags(text, wanted, dropped), t.Cluster.Removed["kubelet"])
 }
 
 // keptKubeconfig points a worker that was joined by hand at its proxy.

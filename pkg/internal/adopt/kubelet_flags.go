@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
@@ -35,4 +36,17 @@ func setFlags(text string, wanted, dropped []string) string {
 		return text
 	}
 	return text[:main] + strings.Join(facts.FlagFile{Flags: lacking}.Words(), " ") + " " + text[main:]
+}
+
+// removeFlags takes the settings of kubejet_remove_settings out of a file of the kubelet's flags.
+func removeFlags(text string, removed []string) string {
+	for _, has := range slices.Backward(facts.ParseFlagFile(text).Flags) {
+		value := facts.Flags(has.Words)[has.Name]
+		if rest, stays := configfile.FlagWithout(has.Name, value, removed); !stays {
+			text = text[:has.Start] + text[has.End:]
+		} else if rest != value {
+			text = text[:has.Start] + "--" + has.Name + "=" + rest + text[has.End:]
+		}
+	}
+	return text
 }

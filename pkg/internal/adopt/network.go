@@ -42,7 +42,12 @@ func planNetworkFiles(s converge.Scope, etcdChanges bool) (plan step.Plan) {
 				Name: "network-etcd", Title: "tell " + set.Name + " of etcd's members", Restarts: set.Name + ", one node at a time",
 				Requires: []step.Condition{step.EtcdUp, templatesWritten}, Provides: []step.Condition{step.Rerouted},
 				Kind: "DaemonSet", Workload: set.ObjectMeta, Pod: set.Spec.Template, Config: objects.ConfigMaps[network[1]],
-				Amend: func(_, text string) string { return configfile.RelistEtcd(text, s.Cluster.Etcd.Endpoints()) },
+				Amend: func(data map[string]string) error {
+					for key, text := range data {
+						data[key] = configfile.RelistEtcd(text, s.Cluster.Etcd.Endpoints())
+					}
+					return nil
+				},
 			}.Plan(s)...)
 		}
 	}
@@ -52,7 +57,7 @@ func planNetworkFiles(s converge.Scope, etcdChanges bool) (plan step.Plan) {
 var templatesWritten = step.Condition{State: "CNI templates written"}
 
 func template(t converge.Target, etcdChanges bool) converge.Part {
-	part := converge.Part{Name: "cni-template", Title: "write Calico's template", Unchecked: true, Provides: append(t.Conditions(step.HandPlaced), templatesWritten)}
+	part := converge.Part{Name: "cni-template", Title: "write Calico's template", Unchecked: true, Provides: append(t.Conditions(step.NetworkFilesPlaced), templatesWritten)}
 	reference, agent := referenceOf(t, calicoTemplate), t.Site.API.Adopted.DaemonSet("calico-node")
 	readsTemplate := func(container corev1.Container) bool {
 		return slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool { return variable.Name == "CNI_NETWORK_CONFIG_FILE" })

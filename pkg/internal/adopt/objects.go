@@ -9,6 +9,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -34,13 +39,17 @@ func (s Survey) ReadObjects(ctx context.Context, client *kube.Client, api *facts
 	var mutex sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	// Before 1.24 the kubelet's had the minor in its name, which during an upgrade is the last one.
-	names := []string{"kubeadm-config", "kube-proxy", "calico-config", "cilium-config", "kube-flannel-cfg", "kubelet-config"}
+	names := []string{"kubeadm-config", "kube-proxy", "calico-config", "cilium-config", "kube-flannel-cfg", "kubelet-config", "coredns", dnsCache, "node-local-dns", autoscalerName}
 	if !s.Version.AtLeast(1, 25) {
 		names = append(names, "kubelet-config-1.22", "kubelet-config-1.23")
 	}
 	for _, name := range names {
 		group.Go(func() error {
 			found, err := client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
+			// flannel's own manifest has a namespace to itself.
+			if apierrors.IsNotFound(err) && name == "kube-flannel-cfg" {
+				found, err = client.CoreV1().ConfigMaps("kube-flannel").Get(ctx, name, metav1.GetOptions{})
+			}
 			mutex.Lock()
 			defer mutex.Unlock()
 			if err == nil {
@@ -54,13 +63,28 @@ func (s Survey) ReadObjects(ctx context.Context, client *kube.Client, api *facts
 		return err
 	})
 	group.Go(func() error { return readDNS(ctx, client, objects) })
-	group.Go(func() (err error) {
-		objects.CalicoPool, err = calicoPool(ctx, client)
-		return err
+	group.Go(func() error {
+		_, err := client.RbacV1().RoleBindings(metav1.NamespacePublic).Get(ctx, kubeadm.AnonymousBinding.GetName(), metav1.GetOptions{})
+		objects.OpenClusterInfo = err == nil
+		return kube.IgnoreNotFound(err)
 	})
+	for _, resource := range []string{"ippools", "felixconfigurations", "bgpconfigurations", "bgppeers", "ipamconfigs"} {
+		group.Go(func() error {
+			list, err := client.Dynamic.Resource(schema.GroupVersionResource{Group: "crd.projectcalico.org", Version: "v1", Resource: resource}).List(ctx, metav1.ListOptions{})
+			mutex.Lock()
+			defer mutex.Unlock()
+			if err == nil {
+				objects.Calico = append(objects.Calico, list.Items...)
+			}
+			return kube.IgnoreNotFound(err)
+		})
+	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	// They came in any order, and two looks at one cluster have to be equal.
+	slices.SortFunc(objects.Calico, func(a, b unstructured.Unstructured) int { return strings.Compare(kube.Describe(&a), kube.Describe(&b)) })
+	objects.CalicoPool = calicoPool(objects.Calico)
 	ListAsApplied(api, objects)
 	return nil
 }
@@ -70,7 +94,10 @@ func (s Survey) ReadObjects(ctx context.Context, client *kube.Client, api *facts
 func ListAsApplied(api *facts.API, objects *facts.AdoptedObjects) {
 	api.Adopted = objects
 	list := func(part string, input any) {
-		api.Parts[part] = facts.AppliedPart{Inputs: string(render.YAML([]any{input}))}
+		// kubejet may have added the group itself, as it does a DNS cache that was turned on later.
+		if len(api.Parts[part].Objects) == 0 {
+			api.Parts[part] = facts.AppliedPart{Inputs: string(render.YAML([]any{input}))}
+		}
 	}
 	if config, err := yaml.YAMLToJSON([]byte(objects.SharedConfig())); err == nil && objects.SharedConfig() != "" {
 		list(facts.KubeadmConfigPart, json.RawMessage(config))
@@ -91,7 +118,7 @@ var agents = [][2]string{
 	{"kube-multus", multus}, {"nodelocaldns", dnsCache}, {"node-local-dns", dnsCache},
 }
 
-const multus, dnsCache = "multus", "nodelocaldns"
+const multus, dnsCache, autoscalerName = "multus", "nodelocaldns", "dns-autoscaler"
 
 func partOf(daemonSet string) string {
 	for _, agent := range agents {
@@ -114,11 +141,14 @@ func systemDaemonSets(ctx context.Context, client *kube.Client) (sets []appsv1.D
 }
 
 func readDNS(ctx context.Context, client *kube.Client, objects *facts.AdoptedObjects) error {
-	deployment, err := client.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, "coredns", metav1.GetOptions{})
+	deployments, err := client.AppsV1().Deployments(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return kube.IgnoreNotFound(err)
+		return err
 	}
-	objects.CoreDNS = deployment
+	objects.Deployments = deployments.Items
+	if objects.CoreDNS = objects.Deployment("coredns"); objects.CoreDNS == nil {
+		return nil
+	}
 	for _, name := range []string{"coredns", "kube-dns"} {
 		service, err := client.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
@@ -131,21 +161,17 @@ func readDNS(ctx context.Context, client *kube.Client, objects *facts.AdoptedObj
 	return nil
 }
 
-func calicoPool(ctx context.Context, client *kube.Client) (*facts.CalicoPool, error) {
-	pools, err := client.Dynamic.Resource(schema.GroupVersionResource{Group: "crd.projectcalico.org", Version: "v1", Resource: "ippools"}).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, kube.IgnoreNotFound(err)
-	}
-	for _, item := range pools.Items {
+func calicoPool(objects []unstructured.Unstructured) *facts.CalicoPool {
+	for _, item := range objects {
 		var pool struct {
 			Spec struct {
 				facts.CalicoPool
 				Disabled bool
 			}
 		}
-		if json.Unmarshal(render.JSON(item.Object), &pool) == nil && !pool.Spec.Disabled && !strings.Contains(pool.Spec.CIDR, ":") {
-			return &pool.Spec.CalicoPool, nil
+		if item.GetKind() == "IPPool" && json.Unmarshal(render.JSON(item.Object), &pool) == nil && !pool.Spec.Disabled && !strings.Contains(pool.Spec.CIDR, ":") {
+			return &pool.Spec.CalicoPool
 		}
 	}
-	return nil, nil
+	return nil
 }

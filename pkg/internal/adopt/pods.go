@@ -2,11 +2,15 @@ package adopt
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -24,12 +28,30 @@ import (
 // kubeadm's stored config may lag behind them, and knows nothing of edits by hand.
 type podLayout struct{}
 
-func (podLayout) Manifest(t converge.Target, pod string) (string, []converge.File) {
-	manifest := manifestLike(t, pod)
-	if manifest == "" {
-		return "", nil
+func (podLayout) Manifest(t converge.Target, name string) (string, []converge.File, error) {
+	reference := podReference(t, name)
+	if reference == nil || t.Fresh() && !copiesPods(t) {
+		return "", nil, nil
 	}
-	return manifest, editedFiles(t, pod, manifest)
+	manifest := reference.Seen.Manifest(name)
+	if reference.Name != t.Name {
+		manifest = withOwnAddresses(t, reference, manifest)
+	}
+	var edit featureEdit
+	var err error
+	if name == spec.APIServer {
+		edit, err = editFeatures(t, reference)
+	}
+	manifest = configfile.AmendPod(manifest, func(pod *corev1.Pod) {
+		edit.applyTo(&pod.Spec)
+		amendPod(t, name, &pod.Spec, facts.PodFlags(manifest))
+		if t.Cluster.Run.AllSettings {
+			files, unfit := patchPod(t, reference, name, pod)
+			edit.files, err = append(edit.files, files...), errors.Join(err, unfit)
+		}
+		configfile.RemoveFlags(&pod.Spec.Containers[0], slices.Concat(configfile.DroppedFlags(name, t.Cluster.Version), t.Cluster.Removed[name]))
+	})
+	return manifest, append(edit.files, editedFiles(t, name, manifest)...), err
 }
 
 func (podLayout) Supply(t converge.Target, start *converge.Part) {
@@ -57,50 +79,41 @@ func copiesPods(t converge.Target) bool {
 	return !slices.ContainsFunc(spec.KubePods, func(name string) bool { return podReference(t, name) == nil })
 }
 
-// manifestLike is the reference's manifest as it should be on the target, or "" if there is no reference.
-func manifestLike(t converge.Target, name string) string {
-	reference := podReference(t, name)
-	if reference == nil || t.Fresh() && !copiesPods(t) {
-		return ""
+// amendPod gives a pod its version, and its explicit flags and volumes.
+func amendPod(t converge.Target, name string, pod *corev1.PodSpec, has map[string]string) {
+	container, image := &pod.Containers[0], t.Cluster.KubeImage(name)
+	if name == spec.Etcd {
+		image = t.Cluster.Images.Etcd
 	}
-	manifest := reference.Seen.Manifest(name)
-	if reference.Name != t.Name {
-		manifest = withOwnAddresses(t, reference, manifest)
+	if !strings.HasSuffix(container.Image, ":"+image.Tag) {
+		container.Image = image.String()
 	}
-	return configfile.AmendPod(manifest, func(pod *corev1.Pod) {
-		container, image := &pod.Spec.Containers[0], t.Cluster.KubeImage(name)
-		if name == spec.Etcd {
-			image = t.Cluster.Images.Etcd
+	flags := wantedFlags(t, name, has)
+	for _, flag := range slices.Sorted(maps.Keys(flags)) {
+		// A flag that is set here and removed later must not move to the end each time.
+		if value, stays := configfile.FlagWithout(flag, flags[flag], t.Cluster.Removed[name]); stays {
+			configfile.SetFlag(container, flag, value)
 		}
-		if !strings.HasSuffix(container.Image, ":"+image.Tag) {
-			container.Image = image.String()
+	}
+	for _, volume := range t.Pods[name].ExplicitVolumes {
+		if !slices.ContainsFunc(container.VolumeMounts, func(has corev1.VolumeMount) bool { return path.Clean(has.MountPath) == path.Clean(volume.MountPath) }) {
+			converge.MountHostPath(pod, volume.Name, volume.HostPath, volume.MountPath)
+			container.VolumeMounts[len(container.VolumeMounts)-1].ReadOnly = volume.ReadOnly
 		}
-		for _, flag := range configfile.DroppedFlags(name, t.Cluster.Version) {
-			configfile.DropFlag(container, flag)
-		}
-		flags := wantedFlags(t, name, facts.PodFlags(manifest))
-		for _, flag := range slices.Sorted(maps.Keys(flags)) {
-			configfile.SetFlag(container, flag, flags[flag])
-		}
-		for _, volume := range t.Pods[name].ExplicitVolumes {
-			if !slices.ContainsFunc(container.VolumeMounts, func(has corev1.VolumeMount) bool { return path.Clean(has.MountPath) == path.Clean(volume.MountPath) }) {
-				converge.MountHostPath(&pod.Spec, volume.Name, volume.HostPath, volume.MountPath)
-				container.VolumeMounts[len(container.VolumeMounts)-1].ReadOnly = volume.ReadOnly
-			}
-		}
-	})
+	}
 }
 
 func wantedFlags(t converge.Target, name string, has map[string]string) map[string]string {
 	flags := map[string]string{}
 	maps.Copy(flags, t.Pods[name].ExplicitArgs)
-	if delete(flags, "listen-metrics-urls"); has["authorization-config"] != "" {
+	if keepMetricsURLs(flags, has); has["authorization-config"] != "" {
 		delete(flags, "authorization-mode")
 	}
-	// A list of plugins must not cost the one that keeps each kubelet to its own Node.
-	const plugins, restriction = "enable-admission-plugins", "NodeRestriction"
-	if flags[plugins] != "" && strings.Contains(has[plugins], restriction) && !strings.Contains(flags[plugins], restriction) {
-		flags[plugins] = restriction + "," + flags[plugins]
+	if name == spec.Scheduler && has["config"] == "" {
+		maps.Copy(flags, leaderElection(t))
+	}
+	if flags[admissionPlugins] != "" {
+		flags[admissionPlugins] = withRunningPlugins(t, flags, has)
 	}
 	if name != spec.APIServer || !t.Cluster.Etcd.OnHost {
 		return flags
@@ -110,6 +123,27 @@ func wantedFlags(t converge.Target, name string, has map[string]string) map[stri
 		own := spec.EtcdCertDir + "/node-" + t.Name
 		flags["etcd-certfile"], flags["etcd-keyfile"] = own+".pem", own+"-key.pem"
 	}
+	return flags
+}
+
+const admissionPlugins = "enable-admission-plugins"
+
+// withRunningPlugins is the inventory's list with the plugins that must not go merely because it does not name them.
+// Kubespray adds two by itself, and each guards the cluster. Only apply drops any other.
+func withRunningPlugins(t converge.Target, wanted, has map[string]string) string {
+	listed := strings.Split(wanted[admissionPlugins], ",")
+	kept := lists.Filter(strings.Split(has[admissionPlugins], ","), func(plugin string) bool {
+		return !t.Cluster.Run.AllSettings || plugin == "NodeRestriction" || plugin == "PodSecurityPolicy"
+	})
+	return strings.Join(slices.Concat(lists.Except(lists.NonZero(kept), slices.Concat(listed, strings.Split(wanted["disable-admission-plugins"], ","))), listed), ",")
+}
+
+// leaderElection are the scheduler's explicit flags of that name. Kubespray has them in the scheduler's config file.
+func leaderElection(t converge.Target) map[string]string {
+	flags := maps.Clone(t.Pods[spec.Scheduler].Args)
+	maps.DeleteFunc(flags, func(flag, _ string) bool {
+		return !t.Cluster.Run.AllSettings || !strings.HasPrefix(flag, "leader-elect-")
+	})
 	return flags
 }
 
@@ -126,6 +160,11 @@ func editedFiles(t converge.Target, name, manifest string) (files []converge.Fil
 			config = schedulerBeta.ReplaceAllString(config, "kubescheduler.config.k8s.io/v1")
 		} else if moves {
 			config = strings.ReplaceAll(config, "k8s.io/v1beta1", "k8s.io/v1beta2")
+		}
+		for flag, field := range map[string]string{"leader-elect-lease-duration": "leaseDuration", "leader-elect-renew-deadline": "renewDeadline"} {
+			if value := leaderElection(t)[flag]; value != "" {
+				config = configfile.AmendYAML(config, vars.Nested("leaderElection."+field, value))
+			}
 		}
 		files = fileLike(t, reference, schedulerConfig, config)
 	}

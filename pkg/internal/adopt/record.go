@@ -12,8 +12,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
+
 	corev1 "k8s.io/api/core/v1"
+
 	kubeproxyv1 "k8s.io/kube-proxy/config/v1alpha1"
+
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
@@ -122,6 +126,11 @@ func (r reading) readControlPlane(controlPlane *facts.Host) (siteKeys string) {
 	r.set("etcd_deployment_type", spec.EtcdCluster{OnHost: r.site.HostEtcd}.Kind())
 	r.switched("kubernetes_audit", server["audit-log-path"] != "")
 	r.switched("kube_oidc_auth", server["oidc-issuer-url"] != "")
+	r.set("kube_oidc_url", server["oidc-issuer-url"])
+	r.set("kube_oidc_client_id", server["oidc-client-id"])
+	if delete(r.Settings, facts.NoAnonymousSetting); configfile.Same(server["anonymous-auth"], "false") {
+		r.switched(facts.NoAnonymousSetting, true)
+	}
 
 	var kubelet kubeletv1.KubeletConfiguration
 	if _, config := controlPlane.KubeletFiles(); yaml.Unmarshal(controlPlane.Files[config].Content, &kubelet) == nil && kubelet.ClusterDomain != "" {
@@ -149,18 +158,6 @@ func (r reading) readControlPlane(controlPlane *facts.Host) (siteKeys string) {
 		return ""
 	}
 	return onHost(pod, keys)
-}
-
-// onHost is where a file that a pod sees lies on its host.
-func onHost(pod *corev1.Pod, file string) string {
-	for _, mount := range pod.Spec.Containers[0].VolumeMounts {
-		for _, volume := range pod.Spec.Volumes {
-			if rest, mounted := strings.CutPrefix(file+"/", path.Clean(mount.MountPath)+"/"); mounted && volume.Name == mount.Name && volume.HostPath != nil {
-				return path.Join(volume.HostPath.Path, rest)
-			}
-		}
-	}
-	return file
 }
 
 func podImageOf(manifest string) string {
@@ -222,7 +219,11 @@ func (r reading) readObjects(objects *facts.AdoptedObjects) {
 			}
 		}
 	}
-	if r.switched("enable_dns_autoscaler", false); objects.CoreDNS != nil && objects.DNSService.IsValid() {
+	autoscaler := objects.Deployment(autoscalerName)
+	if r.switched("enable_dns_autoscaler", autoscaler != nil); autoscaler != nil {
+		r.image("dnsautoscaler", autoscaler.Spec.Template.Spec.Containers[0].Image, "dnsautoscaler_version")
+	}
+	if objects.CoreDNS != nil && objects.DNSService.IsValid() {
 		r.set(facts.DNSSetting, objects.DNSService.String())
 		r.set("dns_mode", "coredns")
 		r.image("coredns", objects.CoreDNS.Spec.Template.Spec.Containers[0].Image, "coredns_version")
@@ -261,6 +262,8 @@ func (r reading) readKubeProxy(objects *facts.AdoptedObjects) {
 }
 
 func (r reading) readNetwork(objects *facts.AdoptedObjects) {
+	delete(r.Settings, facts.FixedNetworkSetting)
+	delete(r.Images, facts.TyphaRole)
 	switch r.Settings["kube_network_plugin"] {
 	case spec.Calico:
 		r.set("calico_network_backend", objects.Data("calico-config", "calico_backend"))
@@ -269,11 +272,34 @@ func (r reading) readNetwork(objects *facts.AdoptedObjects) {
 			datastore = "etcd"
 		}
 		r.set("calico_datastore", datastore)
+		for role, name := range map[string]string{"calico_policy": "calico-kube-controllers", facts.TyphaRole: "calico-typha"} {
+			if deployment := objects.Deployment(name); deployment != nil {
+				r.image(role, deployment.Spec.Template.Spec.Containers[0].Image, "")
+			}
+		}
+		// Calico's operator would undo any change, and the manifest that kubejet upgrades from is not the one for etcd.
+		if agent := objects.DaemonSet("calico-node"); datastore == "etcd" || agent == nil || len(agent.OwnerReferences) > 0 {
+			r.switched(facts.FixedNetworkSetting, true)
+		}
 		if pool := objects.CalicoPool; pool != nil {
 			r.set("calico_pool_cidr", pool.CIDR)
 			r.set("calico_pool_blocksize", strconv.Itoa(cmp.Or(pool.BlockSize, 26)))
 			r.set("calico_ipip_mode", cmp.Or(pool.IPIP, "Never"))
 			r.set("calico_vxlan_mode", cmp.Or(pool.VXLAN, "Never"))
+		}
+	case spec.Cilium:
+		// Each of these needs more objects than a key of the ConfigMap, or would cut the nodes apart while it rolls out.
+		for variable, key := range map[string]string{
+			"cilium_l2announcements": "enable-l2-announcements", "cilium_enable_bgp_control_plane": "enable-bgp-control-plane",
+			"cilium_gateway_api_enabled": "enable-gateway-api", "cilium_encryption_node_encryption": "encrypt-node",
+		} {
+			r.switched(variable, configfile.Same(objects.Data("cilium-config", key), "true"))
+		}
+		has := func(key string) string { return objects.Data("cilium-config", key) }
+		r.switched("cilium_encryption_enabled", configfile.Same(has("enable-wireguard"), "true") || configfile.Same(has("enable-ipsec"), "true"))
+		r.set("cilium_ipam_mode", has("ipam"))
+		if r.set("cilium_tunnel_mode", cmp.Or(has("tunnel-protocol"), has("tunnel"))); has("routing-mode") == "native" {
+			r.set("cilium_tunnel_mode", "disabled")
 		}
 	case spec.Flannel:
 		var config struct {

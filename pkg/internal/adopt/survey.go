@@ -79,10 +79,11 @@ func (s Survey) ReadInstallations(ctx context.Context, forks int) {
 			machine.APIEndpoint = endpoint
 		}
 		found, err := probe.Installation(ctx, s.Runners[name], machine)
-		if err == nil {
-			addInstallation(s.Hosts[name], machine, found)
+		if err != nil {
+			return err
 		}
-		return err
+		addInstallation(s.Hosts[name], machine, found)
+		return readFeatureFiles(ctx, s.Runners[name], s.Hosts[name])
 	})
 	for i, name := range unread {
 		if errs[i] != nil {
@@ -97,6 +98,9 @@ func (s Survey) ReadInstallations(ctx context.Context, forks int) {
 func (s Survey) Describe() {
 	s.Record = recordOf(s.Site, s.Inventory.ControlPlanes())
 	s.References = s.chooseReferences()
+	if s.LeftAlone = leftAlone; !s.hasTheirKey() {
+		s.LeftAlone = lists.Except(leftAlone, []facts.Subject{facts.Encryption})
+	}
 	for name, seen := range s.Hosts {
 		machine := s.Machines[name]
 		// A host that only runs this cluster's etcd has nothing of a node, and would otherwise look blank.
@@ -111,6 +115,12 @@ func (s Survey) Describe() {
 			s.copySysctls(reference, machine)
 		}
 	}
+}
+
+// hasTheirKey reports whether the cluster encrypts with a key that kubejet did not make.
+func (s Survey) hasTheirKey() bool {
+	ours := slices.ContainsFunc(slices.Collect(maps.Values(s.Hosts)), func(seen *facts.Host) bool { return seen.Owned[spec.EncryptionKeyPart] != nil })
+	return s.Record.SiteKeys != "" || s.Record.Settings["kube_encrypt_secret_data"] != "false" && !ours
 }
 
 // copySysctls gives a machine those of kubespray's sysctls that its reference node has. The inventory's own value wins.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -73,17 +76,23 @@ func (s Set) Push(ctx context.Context, image Image, to name.Repository, options 
 	return pusher.Put(ctx, tag, root)
 }
 
-// keepingOthers returns the manifest or index to tag. It keeps the platforms that the tag's index has now and the image lacks, since other
+// keepingOthers returns the manifest or index to tag. It keeps the platforms that the tag has now and the image lacks, since other
 // nodes may pull them. It returns nil if the tag already has all of the image's platforms.
 func (s Set) keepingOthers(image Image, tag name.Tag, options []remote.Option) (remote.Taggable, error) {
 	own := stored{s, image.Root}
 	present, err := remote.Get(tag, options...)
-	if err != nil || !present.MediaType.IsIndex() || strings.Contains(image.Tag, "@") {
-		return own, nil //nolint:nilerr // With no such tag there is nothing to keep, and any other fault shows in the push.
-	}
-	var index oci.Index
-	if err := json.Unmarshal(present.Manifest, &index); err != nil {
+	if refusal, answered := errors.AsType[*transport.Error](err); answered && refusal.StatusCode == http.StatusNotFound || strings.Contains(image.Tag, "@") {
+		return own, nil
+	} else if err != nil {
+		// The tag may well have other platforms, which a push would then replace.
 		return nil, err
+	}
+	index, err := indexOf(present)
+	if err != nil {
+		return nil, err
+	}
+	if !present.MediaType.IsIndex() && slices.ContainsFunc(image.Platforms, func(p Platform) bool { return p.Arch == index.Manifests[0].Platform.Architecture }) {
+		return own, nil
 	}
 	changed := false
 	for _, platform := range image.Platforms {
@@ -98,7 +107,30 @@ func (s Set) keepingOthers(image Image, tag name.Tag, options []remote.Option) (
 	if !changed {
 		return nil, nil
 	}
-	return merged{render.JSON(index), present.MediaType}, nil
+	return merged{render.JSON(index), types.MediaType(index.MediaType)}, nil
+}
+
+// indexOf is the index that a tag has, or one that lists the tag's single image.
+func indexOf(present *remote.Descriptor) (index oci.Index, err error) {
+	if present.MediaType.IsIndex() {
+		index.MediaType = string(present.MediaType)
+		err = json.Unmarshal(present.Manifest, &index)
+		return index, err
+	}
+	single, err := present.Image()
+	if err != nil {
+		return index, err
+	}
+	config, err := single.ConfigFile()
+	if err != nil {
+		return index, err
+	}
+	index.SchemaVersion, index.MediaType = 2, oci.MediaTypeImageIndex
+	index.Manifests = []oci.Descriptor{{
+		MediaType: string(present.MediaType), Digest: digest.Digest(present.Digest.String()), Size: present.Size,
+		Platform: &oci.Platform{OS: config.OS, Architecture: config.Architecture, Variant: config.Variant},
+	}}
+	return index, nil
 }
 
 type merged struct {

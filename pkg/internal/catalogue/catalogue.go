@@ -22,6 +22,8 @@ type releaseFile struct {
 	Common  map[string]string            `json:"common"`
 	// EndOfLife has a date for each release line, by the variable that holds the project's version.
 	EndOfLife map[string]map[string]string `json:"end_of_life"`
+	// NewestKubernetes has a minor for each release line of a pod network, by the variable that holds its version.
+	NewestKubernetes map[string]map[string]string `json:"newest_kubernetes"`
 }
 
 var releases = sync.OnceValue(func() releaseFile {
@@ -55,6 +57,18 @@ func Release(minor string) map[string]string {
 		maps.Copy(release, releases().Common)
 	}
 	return release
+}
+
+// NewestKubernetes is the last minor that a pod network's version supports, or "" if no limit is known.
+// A version that is older than all in the table has the limit of the oldest.
+func NewestKubernetes(variable string, version spec.Version) string {
+	limits := releases().NewestKubernetes[variable]
+	for _, line := range slices.Sorted(maps.Keys(limits)) {
+		if !spec.IsNewer(version.Line()+".0", line+".0") {
+			return limits[line]
+		}
+	}
+	return ""
 }
 
 // LatestEtcd is the newest built-in release of a line such as "3.5", or the zero value.

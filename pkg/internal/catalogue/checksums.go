@@ -2,6 +2,7 @@ package catalogue
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -83,20 +84,22 @@ func compareRows(a, b Row) int {
 	return cmp.Or(cmp.Compare(a.Name, b.Name), CompareVersions(a.Version, b.Version), cmp.Compare(a.Variant, b.Variant))
 }
 
-// variables gives, by the name in a row, the inventory's variable for its version.
-var variables = map[string]string{
-	"kubeadm": "kube_version", "kubectl": "kube_version", "kubelet": "kube_version",
-	"containerd": "containerd_version", "containerd-static": "containerd_version",
-	"runc": "runc_version", "crictl": "crictl_version", "cni-plugins": "cni_version", "etcd": "etcd_version",
-	"calico-manifest": "calico_version", "flannel-manifest": "flannel_version", "cilium-chart": "cilium_version",
-	"gateway-api-standard": "gateway_api_version", "gateway-api-experimental": "gateway_api_version",
-	"helm": "helm_version", "argo-cd": "argocd_version", "metallb": "metallb_version", "metrics-server": "metrics_server_version",
+// otherVariables gives the variable of a row's version where that does not follow from the row's name.
+var otherVariables = map[string]string{
+	"kubeadm": "kube_version", "kubectl": "kube_version", "kubelet": "kube_version", "cni-plugins": "cni_version", "argo-cd": "argocd_version",
+}
+
+var rowVariant = regexp.MustCompile(`-(static|manifest|chart|standard|experimental)$`)
+
+// variableOf is the inventory's variable for a row's version: calico_version for calico-manifest, and so on.
+func variableOf(row string) string {
+	return cmp.Or(otherVariables[row], strings.ReplaceAll(rowVariant.ReplaceAllString(row, ""), "-", "_")+"_version")
 }
 
 // InUse are the rows of the versions that an inventory has, which it tells by their variables.
 func (c Checksums) InUse(versionOf func(variable string) string) (rows Checksums) {
 	for _, row := range c {
-		if variable, known := variables[row.Name]; known && versionOf(variable) == row.Version {
+		if versionOf(variableOf(row.Name)) == row.Version {
 			rows = append(rows, row)
 		}
 	}

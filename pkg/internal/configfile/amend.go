@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,10 +16,10 @@ import (
 	"time"
 	"unicode"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -95,6 +97,8 @@ var nonZeroDefaults = []string{
 	"nodeStatusMaxImages", "oomScoreAdj", "registerNode", "registryPullQPS", "serializeImagePulls",
 	// kube-proxy's.
 	"localhostNodePorts", "masqueradeBit", "maxPerCore", "min", "tcpCloseWaitTimeout", "tcpEstablishedTimeout",
+	// Calico's.
+	"nodeToNodeMeshEnabled",
 	// containerd's.
 	"disable_hugetlb_controller", "disable_snapshot_annotations", "enable_cdi", "enable_unprivileged_icmp", "enable_unprivileged_ports",
 	"max_container_log_line_size", "tolerate_missing_hugetlb_controller",
@@ -117,6 +121,40 @@ func AmendYAML(document string, explicit json.RawMessage) string {
 	return document
 }
 
+// SetYAML is AmendYAML for a document in which case and order count, as in a list of rules. It fails for one that cannot be read.
+func SetYAML(document string, explicit json.RawMessage) (string, error) {
+	converted, err := yaml.YAMLToJSON([]byte(document))
+	if err != nil || len(explicit) == 0 {
+		return document, err
+	} else if !bytes.HasPrefix(converted, []byte("{")) {
+		return document, errors.New("it is no map in YAML")
+	}
+	if wanted := render.Overlay(converted, explicit); !reflect.DeepEqual(filled(wanted), filled(converted)) {
+		return string(render.YAML(wanted)), nil
+	}
+	return document, nil
+}
+
+// filled decodes JSON less the fields that are empty or zero, which mean the same as absent ones.
+func filled(document json.RawMessage) any {
+	var tree any
+	_ = json.Unmarshal(document, &tree) // it has just been encoded
+	var prune func(any) bool
+	prune = func(value any) (empty bool) {
+		switch value := value.(type) {
+		case map[string]any:
+			maps.DeleteFunc(value, func(_ string, inner any) bool { return prune(inner) })
+			return len(value) == 0
+		case []any:
+			lists.Map(value, prune)
+			return len(value) == 0
+		}
+		return value == nil || value == "" || value == 0.0
+	}
+	prune(tree)
+	return tree
+}
+
 // droppedFlags gives the minor that no longer takes a flag which kubespray or kubeadm once set.
 var droppedFlags = map[string]map[string]uint{
 	"kubelet": {
@@ -130,40 +168,6 @@ var droppedFlags = map[string]map[string]uint{
 // DroppedFlags are those of a program that a version refuses, sorted.
 func DroppedFlags(program string, version spec.Version) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(droppedFlags[program])), func(flag string) bool { return !version.AtLeast(1, droppedFlags[program][flag]) })
-}
-
-// AmendPod gives a static pod's manifest what edit makes of it.
-func AmendPod(manifest string, edit func(*corev1.Pod)) string {
-	pod := facts.ParsePod(manifest)
-	if pod == nil {
-		return manifest
-	}
-	before := render.YAML(pod)
-	if edit(pod); bytes.Equal(before, render.YAML(pod)) {
-		return manifest
-	}
-	return string(render.YAML(pod))
-}
-
-// SetFlag gives a container's flag a value, unless it has one that means the same.
-func SetFlag(container *corev1.Container, name, value string) {
-	// The last of several counts.
-	for _, words := range [][]string{container.Args, container.Command} {
-		for i, word := range slices.Backward(words) {
-			if has, isIt := strings.CutPrefix(word, "--"+name+"="); isIt {
-				if !Same(has, value) {
-					words[i] = "--" + name + "=" + value
-				}
-				return
-			}
-		}
-	}
-	container.Command = append(container.Command, "--"+name+"="+value)
-}
-
-// DropFlag takes a flag off a container's command.
-func DropFlag(container *corev1.Container, name string) {
-	container.Command = slices.DeleteFunc(container.Command, func(word string) bool { return strings.HasPrefix(word+"=", "--"+name+"=") })
 }
 
 // Readdress puts one host's addresses in the place of another's. Each pair is the old one and the new.

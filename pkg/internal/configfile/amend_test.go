@@ -52,12 +52,12 @@ func TestAmendSharedInItsOlderForm(t *testing.T) {
 	const stored = "apiVersion: kubeadm.k8s.io/v1beta3\napiServer:\n  extraArgs:\n    insecure-port: \"0\"\n    profiling: \"False\"\nkubernetesVersion: v1.23.6\n"
 	cluster := &spec.Cluster{Version: spec.Version{Major: 1, Minor: 23, Patch: 6}}
 	cluster.ControlPlane.Components = map[string]spec.Component{spec.APIServer: {ExplicitArgs: map[string]string{"profiling": "false"}}}
-	if got := AmendShared(stored, cluster, "", nil, nil); got != stored {
+	if got := AmendShared(stored, cluster, Features{}, "", nil, nil); got != stored {
 		t.Errorf("it changed for nothing:\n%s", got)
 	}
 	cluster.Version.Minor, cluster.Images.Kube.Repo = 24, "mirror.example"
 	const want = "apiServer:\n  extraArgs:\n    profiling: \"False\"\napiVersion: kubeadm.k8s.io/v1beta3\nimageRepository: mirror.example\nkubernetesVersion: v1.24.6\n"
-	if got := AmendShared(stored, cluster, "", nil, nil); got != want {
+	if got := AmendShared(stored, cluster, Features{}, "", nil, nil); got != want {
 		t.Errorf("got:\n%s", got)
 	}
 }

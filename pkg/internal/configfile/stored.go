@@ -2,6 +2,7 @@ package configfile
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,11 +26,21 @@ type storedCluster struct {
 }
 
 // storedComponent has its flags as a map in v1beta3, and as a list in v1beta4.
-type storedComponent struct{ ExtraArgs json.RawMessage }
+type storedComponent struct {
+	ExtraArgs    json.RawMessage
+	ExtraVolumes []v1beta4.HostPathMount
+}
+
+// Features are what the API server's features, such as auditing, need beside the explicit flags.
+type Features struct {
+	Flags   map[string]string
+	Dropped []string
+	Volumes []spec.Volume
+}
 
 // AmendShared brings an adopted cluster's ClusterConfiguration into line with what runs. With an empty endpoint it keeps its own.
 // Future certificates get the names, and lose those that are gone.
-func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names, gone []string) string {
+func AmendShared(stored string, cluster *spec.Cluster, features Features, endpoint string, names, gone []string) string {
 	var has storedCluster
 	if yaml.Unmarshal([]byte(stored), &has) != nil {
 		return stored
@@ -60,8 +71,18 @@ func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names, g
 		{spec.ControllerManager, "controllerManager", has.ControllerManager},
 		{spec.Scheduler, "scheduler", has.Scheduler},
 	} {
-		fields := section{}
-		if flags := each.stored.amended(has.APIVersion, cluster.ControlPlane.Components[each.pod].ExplicitArgs, DroppedFlags(each.pod, cluster.Version)); flags != nil {
+		fields, component := section{}, cluster.ControlPlane.Components[each.pod]
+		explicit, removed := map[string]string{}, slices.Concat(DroppedFlags(each.pod, cluster.Version), cluster.Removed[each.pod])
+		// Without these, plain kubeadm would render an API server that does not audit, or cannot read the Secrets.
+		if each.pod == spec.APIServer {
+			maps.Copy(explicit, features.Flags)
+			removed = append(removed, features.Dropped...)
+			if volumes := each.stored.withVolumes(features.Volumes); len(volumes) > len(each.stored.ExtraVolumes) {
+				fields["extraVolumes"] = volumes
+			}
+		}
+		maps.Copy(explicit, component.ExplicitArgs)
+		if flags := each.stored.amended(has.APIVersion, explicit, removed); flags != nil {
 			fields["extraArgs"] = flags
 		}
 		if each.pod == spec.APIServer && !slices.Equal(sans, has.APIServer.CertSANs) {
@@ -72,15 +93,24 @@ func AmendShared(stored string, cluster *spec.Cluster, endpoint string, names, g
 	return AmendYAML(stored, render.JSON(wanted))
 }
 
+func (c storedComponent) withVolumes(wanted []spec.Volume) []v1beta4.HostPathMount {
+	volumes := slices.Clone(c.ExtraVolumes)
+	for _, volume := range wanted {
+		if !slices.ContainsFunc(volumes, func(has v1beta4.HostPathMount) bool { return has.MountPath == volume.MountPath }) {
+			volumes = append(volumes, v1beta4.HostPathMount{Name: volume.Name, HostPath: volume.HostPath, MountPath: volume.MountPath, ReadOnly: volume.ReadOnly})
+		}
+	}
+	return volumes
+}
+
 // amended gives the flags in the form of that version, or nil if they need no change.
-func (c storedComponent) amended(apiVersion string, explicit map[string]string, dropped []string) any {
+func (c storedComponent) amended(apiVersion string, explicit map[string]string, removed []string) any {
 	var list []v1beta4.Arg
 	var table map[string]string
 	if json.Unmarshal(c.ExtraArgs, &list) != nil && json.Unmarshal(c.ExtraArgs, &table) == nil {
 		list = args(table)
 	}
 	before := slices.Clone(list)
-	list = slices.DeleteFunc(list, func(arg v1beta4.Arg) bool { return slices.Contains(dropped, arg.Name) })
 	for _, arg := range args(explicit) {
 		i := slices.IndexFunc(list, func(has v1beta4.Arg) bool { return has.Name == arg.Name })
 		switch {
@@ -91,14 +121,20 @@ func (c storedComponent) amended(apiVersion string, explicit map[string]string, 
 			list = append(list, arg)
 		}
 	}
-	if slices.Equal(before, list) {
+	var kept []v1beta4.Arg
+	for _, arg := range list {
+		if value, stays := FlagWithout(arg.Name, arg.Value, removed); stays {
+			kept = append(kept, v1beta4.Arg{Name: arg.Name, Value: value})
+		}
+	}
+	if list = kept; slices.Equal(before, list) {
 		return nil
 	} else if apiVersion == v1beta4.SchemeGroupVersion.String() {
 		return list
 	}
 	patch := map[string]any{}
-	for _, name := range dropped {
-		patch[name] = nil
+	for _, arg := range before {
+		patch[arg.Name] = nil
 	}
 	for _, arg := range list {
 		patch[arg.Name] = arg.Value

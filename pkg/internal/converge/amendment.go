@@ -1,13 +1,19 @@
 package converge
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
 	corev1 "k8s.io/api/core/v1"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -25,73 +31,116 @@ type Amendment struct {
 	Pod                   corev1.PodTemplateSpec
 	// Image is the zero value to keep that of the first container.
 	Image spec.Image
-	// Config may be nil, and Amend gives each of its keys the wanted text.
+	// Edit, if set, changes a copy of the pod. Pulls are the images that it may put there.
+	Edit  func(*corev1.PodSpec)
+	Pulls []spec.Image
+	// Config may be nil. Amend changes a copy of its data, and fails for data that it cannot read.
 	Config *corev1.ConfigMap
-	Amend  func(key, text string) string
+	Amend  func(data map[string]string) error
 
 	Requires, Provides []step.Condition
+}
+
+// AmendDaemonSet is an Amendment that changes nothing yet.
+func AmendDaemonSet(name string, set *appsv1.DaemonSet) Amendment {
+	return Amendment{Name: name, Title: "update " + set.Name, Restarts: set.Name + ", one node at a time", Kind: "DaemonSet", Workload: set.ObjectMeta, Pod: set.Spec.Template}
+}
+
+// AmendDeployment is an Amendment that changes nothing yet.
+func AmendDeployment(name string, deployment *appsv1.Deployment) Amendment {
+	return Amendment{
+		Name: name, Title: "update " + deployment.Name, Restarts: deployment.Name + ", one pod at a time",
+		Kind: "Deployment", Workload: deployment.ObjectMeta, Pod: deployment.Spec.Template,
+	}
 }
 
 // Plan is the step, or nothing if there is nothing to change. The ConfigMap is stamped first and the pods then, so that a kill between the two shows.
 func (a Amendment) Plan(s Scope) step.Plan {
 	planned := step.Step{Name: a.Name, Title: a.Title, Restarts: a.Restarts, Requires: append(a.Requires, step.APIUp), Provides: a.Provides}
 	planned.App = kube.AppOf(a.Pod.Labels)
-	image, data, stamp := a.Pod.Spec.Containers[0].Image, map[string]string{}, ""
-	if a.Image.Tag != "" && !strings.HasSuffix(image, ":"+a.Image.Tag) {
-		if len(s.Unserved()) > 0 {
-			return nil
-		}
-		planned.Changes = []step.Change{{Action: step.Update, What: "its image to " + a.Image.String() + ", now " + image}}
-		image = a.Image.String()
-		// A kubelet that can pull does so itself. Its own pulls may wait for a later wave, which in turn waits for this step.
-		if s.Cluster.Delivery == spec.Pulled {
-			planned.Pulls = []spec.Image{a.Image}
-		} else {
-			planned.Requires = append(planned.Requires, step.ImagesPulled)
-		}
+	before, pod := &a.Pod.Spec, a.Pod.Spec.DeepCopy()
+	if a.Edit != nil {
+		a.Edit(pod)
 	}
-	if a.Config != nil {
-		for _, key := range slices.Sorted(maps.Keys(a.Config.Data)) {
-			if text := a.Amend(key, a.Config.Data[key]); text != a.Config.Data[key] {
-				data[key] = text
-				planned.Changes = append(planned.Changes, step.Change{Action: step.Update, What: "ConfigMap " + a.Config.Name + ", " + key, Diff: Diff(a.Config.Data[key], text)})
-			}
-		}
-		if stamp = a.Config.Annotations[configStamp]; len(data) > 0 {
-			stamp = step.Digest(render.JSON(data))
-		} else if stamp != "" && stamp != a.Pod.Annotations[configStamp] {
-			planned.Changes = append(planned.Changes, Fault("its pods have yet to start with their new settings"))
-		}
+	if old, wanted := string(render.YAML(before)), string(render.YAML(pod)); old != wanted {
+		planned.Changes = []step.Change{{Action: step.Update, What: a.Kind + " " + a.Workload.Name, Diff: Diff(old, wanted)}}
 	}
+	if image := &pod.Containers[0].Image; a.Image.Tag != "" && !strings.HasSuffix(*image, ":"+a.Image.Tag) {
+		planned.Changes = append(planned.Changes, step.Change{Action: step.Update, What: "its image to " + a.Image.String() + ", now " + *image})
+		*image = a.Image.String()
+	}
+	added := lists.Filter(append(a.Pulls, a.Image), func(image spec.Image) bool { return runs(pod, image) && !runs(before, image) })
+	switch {
+	case len(added) == 0:
+	case len(s.Unserved()) > 0:
+		return nil
+	// A kubelet that can pull does so itself. Its own pulls may wait for a later wave, which in turn waits for this step.
+	case s.Cluster.Delivery == spec.Pulled:
+		planned.Pulls = added
+	default:
+		planned.Requires = append(planned.Requires, step.ImagesPulled)
+	}
+	oldData, data := a.changedData(&planned)
 	if len(planned.Changes) == 0 {
 		return nil
 	}
 	planned.Run = func(ctx context.Context, job *step.Job) error {
 		job = job.Finishing()
-		err := a.put(ctx, job, s, image, data, cmp.Or(stamp, image))
+		stamp := step.Digest(render.JSON([]any{pod, data, a.Pod.Annotations[configStamp]}))
+		err := a.put(ctx, job, s, before, pod, data, stamp)
 		if !fail.Is(err, rolloutStuck) {
 			return err
 		}
-		for key := range data {
-			data[key] = a.Config.Data[key]
-		}
-		return rolledBack(a.Name, "settings", err, a.put(ctx, job, s, a.Pod.Spec.Containers[0].Image, data, "before-"+cmp.Or(stamp, image)))
+		return rolledBack(a.Name, "settings", err, a.put(ctx, job, s, pod, before, oldData, "before-"+stamp))
 	}
 	return step.Plan{planned}
 }
 
-func (a Amendment) put(ctx context.Context, job *step.Job, s Scope, image string, data map[string]string, stamp string) error {
+func runs(pod *corev1.PodSpec, image spec.Image) bool {
+	return slices.ContainsFunc(slices.Concat(pod.InitContainers, pod.Containers), func(container corev1.Container) bool { return container.Image == image.String() })
+}
+
+// changedData gives the keys of the ConfigMap that change, as they are and as they are to be, and notes them in the step.
+func (a Amendment) changedData(planned *step.Step) (old, wanted map[string]string) {
+	if a.Config == nil {
+		return nil, nil
+	}
+	old, wanted = map[string]string{}, map[string]string{}
+	maps.Copy(wanted, a.Config.Data)
+	if err := a.Amend(wanted); err != nil {
+		planned.Changes = append(planned.Changes, step.Change{Action: step.Update, What: "ConfigMap " + a.Config.Name})
+		planned.Conflict = &fail.Problem{
+			Kind: fail.Refused, ID: "config-unreadable", Cause: "kubejet cannot edit the ConfigMap " + a.Config.Name + ": " + err.Error(),
+			Next: "Correct it with `kubectl -n " + a.Config.Namespace + " edit configmap " + a.Config.Name + "`, or take its variables out of the inventory.",
+		}
+	}
+	maps.DeleteFunc(wanted, func(key, text string) bool { return text == a.Config.Data[key] })
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		old[key] = a.Config.Data[key]
+		planned.Changes = append(planned.Changes, step.Change{Action: step.Update, What: "ConfigMap " + a.Config.Name + ", " + key, Diff: Diff(old[key], wanted[key])})
+	}
+	if stamp := a.Config.Annotations[configStamp]; len(wanted) == 0 && stamp != "" && stamp != a.Pod.Annotations[configStamp] {
+		planned.Changes = append(planned.Changes, Fault("its pods have yet to start with their new settings"))
+	}
+	return old, wanted
+}
+
+// put sends only the difference between two pods, so that fields which this kubejet does not know stay.
+func (a Amendment) put(ctx context.Context, job *step.Job, s Scope, from, to *corev1.PodSpec, data map[string]string, stamp string) error {
 	type fields = map[string]any
 	stamped := fields{"annotations": fields{configStamp: stamp}}
 	workload := kube.Reference("apps/v1", a.Kind, a.Workload.Namespace, a.Workload.Name)
-	err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) (err error) {
+	patch, err := strategicpatch.CreateTwoWayMergePatch(render.JSON(from), render.JSON(to), corev1.PodSpec{})
+	if err != nil {
+		return err
+	}
+	err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) (err error) {
 		if a.Config != nil {
 			if _, err := client.Patch(ctx, kube.Reference("v1", "ConfigMap", a.Config.Namespace, a.Config.Name), fields{"metadata": stamped, "data": data}); err != nil {
 				return err
 			}
 		}
-		container := fields{"name": a.Pod.Spec.Containers[0].Name, "image": image}
-		patched, err := client.Patch(ctx, workload, fields{"spec": fields{"template": fields{"metadata": stamped, "spec": fields{"containers": []fields{container}}}}})
+		patched, err := client.Patch(ctx, workload, fields{"spec": fields{"template": fields{"metadata": stamped, "spec": json.RawMessage(patch)}}})
 		if err == nil {
 			workload = patched
 		}

@@ -24,7 +24,7 @@ func (s Scope) JoiningControlPlanes() []Target {
 // JoinedControlPlanes are the conditions that the joining control planes serve.
 func (s Scope) JoinedControlPlanes() (conditions []step.Condition) {
 	for _, t := range s.JoiningControlPlanes() {
-		conditions = append(conditions, step.APIAtHand.On(t.Name))
+		conditions = append(conditions, step.APIReachable.On(t.Name))
 	}
 	return conditions
 }

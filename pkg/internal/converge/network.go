@@ -53,6 +53,8 @@ type Plugin struct {
 	// Agent is the DaemonSet whose pod puts the Files on its node when it starts. Kubespray leaves out a final -ds.
 	Agent string
 	Files []string
+	// Amend, if set, is the steps that put the explicit settings into the objects that another tool installed.
+	Amend func(Scope) step.Plan
 	// Config, if set, gives a path among the Files and what it should hold.
 	Config func(Target) (path, content string)
 }
@@ -61,6 +63,8 @@ type Plugin struct {
 func (p Plugin) Plan(s Scope, wholeCluster bool) (plan step.Plan) {
 	if wholeCluster && s.Site.Manages(facts.PodNetwork) {
 		plan = p.objects(s).Plan(s)
+	} else if wholeCluster && p.Amend != nil && s.Site.API != nil {
+		plan = p.Amend(s)
 	}
 	for _, t := range s.Targets {
 		plan = append(plan, p.hostFiles(t).Plan(t)...)
@@ -201,7 +205,7 @@ func (p Plugin) hostFiles(t Target) Part {
 			part.Faults = append(part.Faults, step.Change{Action: step.Create, What: path})
 		}
 	}
-	part.Requires = append(t.Conditions(step.KubeletSettled, step.RuntimeUp, step.APIAtHand, step.ImagesPulled, step.HandPlaced), step.NetworkApplied)
+	part.Requires = append(t.Conditions(step.KubeletSettled, step.RuntimeUp, step.APIReachable, step.ImagesPulled, step.NetworkFilesPlaced), step.NetworkApplied)
 	part.Provides = t.Conditions(step.PodNetworkSet, step.CNIInstalled, step.CNIConfigured)
 	part.Activate = func(ctx context.Context, job *step.Job) error {
 		if err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return p.deletePod(ctx, client, t.Name) }); err != nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -44,8 +45,12 @@ func (t Target) Rejected(program string, err error) error {
 	if !failed {
 		return err
 	}
+	next := "Take what is named above out of the inventory"
+	if !t.Site.Manages(facts.UnsetSettings) {
+		next += ". If it stays on the hosts, list it in kubejet_remove_settings, as in {" + program + ": [FLAG, feature-gates.GATE]}"
+	}
 	return &fail.Problem{
 		ID: "setting-dropped", Cause: fmt.Sprintf("%s %s would not start with the present settings", program, t.Cluster.Version), Detail: strings.TrimSpace(exit.Stderr),
-		Next: "Take what is named above out of the inventory, then run the same command again. The cluster is as it was.",
+		Next: next + ". Then run the same command again. The cluster is as it was.",
 	}
 }

@@ -150,10 +150,10 @@ var Kinds = []Kind{{
 	OpenFirewall: "On HOST, allow traffic to the Service range in the firewall.", Explains: ofPods,
 }, {
 	ID: "cni-config-missing", Severity: Fault, When: "A node has no usable config in `/etc/cni/net.d`.",
-	Meaning: "No new pod can start there.", Next: fix, Explains: ofNetwork, MendedBy: []step.Condition{step.CNIConfigured, step.HandPlaced},
+	Meaning: "No new pod can start there.", Next: fix, Explains: ofNetwork, MendedBy: []step.Condition{step.CNIConfigured, step.NetworkFilesPlaced},
 }, {
 	ID: "cni-program-missing", Severity: Fault, When: "A program that the CNI config names is not in `/opt/cni/bin`.",
-	Meaning: "The node stays Ready and gets pods, and they hang in ContainerCreating.", Next: fix, Explains: ofNetwork, MendedBy: []step.Condition{step.CNIInstalled, step.HandPlaced},
+	Meaning: "The node stays Ready and gets pods, and they hang in ContainerCreating.", Next: fix, Explains: ofNetwork, MendedBy: []step.Condition{step.CNIInstalled, step.NetworkFilesPlaced},
 }, {
 	ID: "routes-missing", Severity: Fault, When: "With the `bridge` network, a node has no route to another's pods.",
 	Meaning: "Pods on the two nodes do not reach each other.", Next: fix, Explains: ofNetwork, MendedBy: []step.Condition{step.RoutingUp, step.RoutesSet},

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,9 +40,15 @@ type AdoptedObjects struct {
 	ConfigMaps map[string]*corev1.ConfigMap
 	// DaemonSets are the cluster's own that run on some node.
 	DaemonSets []appsv1.DaemonSet
+	// Deployments are those of kube-system.
+	Deployments []appsv1.Deployment
+	// Calico has the objects of some of Calico's kinds. It is empty where etcd is Calico's datastore.
+	Calico []unstructured.Unstructured
 	// CoreDNS is nil, and DNSService invalid, in a cluster without one.
 	CoreDNS    *appsv1.Deployment
 	DNSService netip.Addr
+	// OpenClusterInfo is set if anonymous clients may read the ConfigMap cluster-info.
+	OpenClusterInfo bool
 	// CalicoPool is the first pool of IPv4, or nil.
 	CalicoPool *CalicoPool
 	// Dead holds the servers in kubeadm's config and in cluster-info that are no control plane and do not answer, by host.
@@ -67,6 +75,14 @@ func (o *AdoptedObjects) Data(configMap, key string) string {
 func (o *AdoptedObjects) DaemonSet(name string) *appsv1.DaemonSet {
 	if i := slices.IndexFunc(o.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
 		return &o.DaemonSets[i]
+	}
+	return nil
+}
+
+// Deployment is nil if there is none of that name.
+func (o *AdoptedObjects) Deployment(name string) *appsv1.Deployment {
+	if i := slices.IndexFunc(o.Deployments, func(each appsv1.Deployment) bool { return each.Name == name }); i >= 0 {
+		return &o.Deployments[i]
 	}
 	return nil
 }
@@ -116,10 +132,13 @@ func (h *Host) RuntimeVersions() map[string]string {
 	return versions
 }
 
-// These entries of a record's Settings are no variables: where the nodes dial the API, and the address of the DNS Service.
+// These entries of a record's Settings are no variables.
+// They say that kubejet cannot upgrade the pod network, that the API server has --anonymous-auth=false, where the nodes dial the API, and the address of the DNS Service.
 const (
-	EndpointSetting = "_kubejet_endpoint"
-	DNSSetting      = "_kubejet_dns_service"
+	FixedNetworkSetting = "_kubejet_fixed_network"
+	NoAnonymousSetting  = "_kubejet_no_anonymous"
+	EndpointSetting     = "_kubejet_endpoint"
+	DNSSetting          = "_kubejet_dns_service"
 )
 
 // ParseEndpoint reads a host and its port, and spells loopback in one way.
@@ -134,6 +153,9 @@ func ParseEndpoint(server string) (endpoint spec.Endpoint, valid bool) {
 	}
 	return endpoint, true
 }
+
+// TyphaRole is that of Calico's Typha.
+const TyphaRole = "calico_typha"
 
 // AgentRole begins the role of an image of the pod network that has no variables.
 const AgentRole = "agent_"

@@ -12,7 +12,9 @@ const (
 	PodNetwork Subject = "pod_network"
 	// ClusterDNS is the configuration of CoreDNS and of the cache on each node.
 	ClusterDNS Subject = "cluster_dns"
-	// APIFeatures are those that need files beside the API server: encryption, audit, OIDC and admission.
+	// Encryption is the key of the Secrets. It is kubejet's also in an adopted cluster that it has turned encryption on in.
+	Encryption Subject = "encryption"
+	// APIFeatures are the files beside the API server: those of audit, OIDC, webhooks and admission.
 	APIFeatures Subject = "api_features"
 	// APIEndpoint is the address at which nodes and clients find the API.
 	APIEndpoint Subject = "api_endpoint"

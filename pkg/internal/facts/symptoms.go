@@ -73,3 +73,12 @@ type PodTrials struct {
 	Refusal     error
 	WebhookDown bool
 }
+
+// APIUse is a use of an API that a later Kubernetes no longer serves.
+type APIUse struct {
+	// API is a group and version with a resource or a kind, and Removed the first minor without it.
+	API     string
+	Removed uint
+	// Server is the control plane that has been called, or Release the namespace and name of the Helm release that holds such an object.
+	Server, Release string
+}

@@ -107,3 +107,18 @@ func Hook(object *kube.Object) string { return object.GetAnnotations()[release.H
 func Kept(object *kube.Object) bool {
 	return object.GetAnnotations()[helmkube.ResourcePolicyAnno] == helmkube.KeepPolicy
 }
+
+// DeployedManifests gives the manifest of each release in the cluster, whoever installed it, by its namespace and name.
+func DeployedManifests(client *kube.Client) (map[string]string, error) {
+	found, err := driver.NewSecrets(client.CoreV1().Secrets("")).Query(map[string]string{"owner": "helm", "status": "deployed"})
+	if errors.Is(err, driver.ErrReleaseNotFound) {
+		return nil, nil
+	}
+	manifests := map[string]string{}
+	for _, each := range found {
+		if deployed, known := each.(*release.Release); known {
+			manifests[deployed.Namespace+"/"+deployed.Name] = deployed.Manifest
+		}
+	}
+	return manifests, err
+}

@@ -122,6 +122,11 @@ func (c *Client) Patch(ctx context.Context, object *Object, fields any) (*Object
 	return c.resource(object).Patch(ctx, object.GetName(), types.StrategicMergePatchType, render.JSON(fields), metav1.PatchOptions{FieldManager: Manager})
 }
 
+// Merge changes some fields of an object of any kind by a JSON merge patch, and returns it as stored.
+func (c *Client) Merge(ctx context.Context, object *Object, patch []byte) (*Object, error) {
+	return c.resource(object).Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: Manager})
+}
+
 // Get reads the stored version of an object.
 func (c *Client) Get(ctx context.Context, object *Object) (*Object, error) {
 	stored, err := c.resource(object).Get(ctx, object.GetName(), metav1.GetOptions{})

@@ -14,10 +14,13 @@ import (
 )
 
 // access reaches the API through the first control plane that accepts the connection, so that it depends on no particular one.
-func (s *Snapshot) access() *kube.Access {
+func (s *Snapshot) access() *kube.Access { return s.AccessAt(s.ControlPlanes()...) }
+
+// AccessAt is a connection of its own to the first of these control planes that accepts it.
+func (s *Snapshot) AccessAt(controlPlanes ...string) *kube.Access {
 	// Copy what the client needs: it dials from its own goroutines while the survey is still writing to the snapshot's maps.
 	var servers []apiServer
-	for _, name := range s.ControlPlanes() {
+	for _, name := range controlPlanes {
 		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(s.Machines[name].APIPort))
 		servers = append(servers, apiServer{s.Runners[name], address, s.Hosts[name].Text(spec.AdminConf)})
 	}

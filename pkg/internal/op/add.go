@@ -14,7 +14,7 @@ import (
 // AddNodes joins hosts at the cluster's version, and leaves the rest of the cluster as it is.
 type AddNodes struct{ Names []string }
 
-// Propose is the whole of it.
+// Propose reads the cluster and the named hosts, and plans their join in one stage.
 func (a AddNodes) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {
 	if err := c.Inventory.RequireListed(a.Names); err != nil {
 		return nil, err

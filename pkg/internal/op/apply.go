@@ -84,7 +84,7 @@ func (a Apply) plan(c engine.Command, seen *observe.Snapshot, targets []string, 
 	if a.AddonsOnly {
 		v.only = func(each step.Step) bool { return each.Achieves(step.MirrorsSet, step.ImagesPulled) }
 	} else {
-		v.options.KeepEdits, v.drains = false, true
+		v.options.KeepEdits, v.options.AllSettings, v.drains = false, true, true
 		incomplete = seen.NotReached(targets, "Bring it back and run the same command again. If it is gone for good, run `kubejet node remove NAME --dead`.")
 	}
 

@@ -24,6 +24,11 @@ const calicoKinds = `
  spec: {group: crd.projectcalico.org, scope: Cluster, names: {kind: IPPool}}}
 `
 
+func (c *cluster) serveCalico() {
+	manifest := must(c.store.Keep(c.t.Context(), append(must(os.ReadFile(smallCalico)), calicoKinds...)))
+	c.set("kubejet_cni_manifest_checksum: " + manifest.Digest.String())
+}
+
 func TestSimulatedPlansOfOurLayout(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
@@ -37,8 +42,7 @@ func TestSimulatedPlansOfOurLayoutWithKubespraysSettings(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, "stock", "kube_version: 1.33.4\netcd_deployment_type: host\nenable_nodelocaldns: true\nkubejet_etcd_backup_schedule: daily\n")
-		manifest := must(c.store.Keep(t.Context(), append(must(os.ReadFile(smallCalico)), calicoKinds...)))
-		c.set("kubejet_cni_manifest_checksum: " + manifest.Digest.String())
+		c.serveCalico()
 		c.run("install", Apply{})
 		c.set("kube_encrypt_secret_data: true")
 		c.run("encrypt", Apply{})
@@ -53,6 +57,7 @@ func TestSimulatedPlansOfAdoptedLayouts(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c := newCluster(t, string(builder), variables)
 				c.site.BuildAs(builder)
+				c.serveCalico()
 				c.live()
 			})
 		})

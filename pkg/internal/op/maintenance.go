@@ -35,7 +35,7 @@ type maintenance struct {
 // applyToTargets is the work that `apply` would do on the nodes themselves.
 func applyToTargets(scope converge.Scope) step.Plan { return planner.Nodes(scope, scope.Targets) }
 
-// stages has one for each batch. The first has an outlook for all, which names the hosts after these words.
+// stages gives one stage for each batch. The outlook of the first lists all batches, after the given words.
 func (m maintenance) stages(batches [][]string, words string) []engine.Stage {
 	stages := lists.Map(batches, func(names []string) engine.Stage { return engine.Stage{Operation: batch{m, names}} })
 	if len(stages) > 0 && words != "" {

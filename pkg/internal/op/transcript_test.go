@@ -256,7 +256,9 @@ func (c *cluster) do(operation string, each *step.Step, env step.Env) string {
 // shownCall gives what a command was sent as a digest, and each file of a tar by its name too.
 func shownCall(call sim.Call, own string) string {
 	short := func(content string) string { return " #" + step.Digest([]byte(steady(content)))[:6] }
-	words := strings.Join(strings.Fields(steady(call.Name+" "+strings.Join(call.Args, " "))), " ")
+	// A script's comments are no part of what it does.
+	name := regexp.MustCompile(`(?m)^\s*#.*$`).ReplaceAllString(call.Name, "")
+	words := strings.Join(strings.Fields(steady(name+" "+strings.Join(call.Args, " "))), " ")
 	if len(words) > 90 {
 		words = words[:80] + "..." + short(words)
 	}

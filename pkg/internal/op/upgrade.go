@@ -62,7 +62,7 @@ func upgradeStages(seen *observe.Snapshot, steps []route.Step, names []string) (
 	etcd := seen.EtcdVersions()
 	for i, to := range steps {
 		running, last := steps[max(0, i-1)].Version, i == len(steps)-1
-		// The first step finishes an earlier run's, and the oldest API servers cannot talk to a new etcd.
+		// etcd normally goes first. The control planes do when this step resumes an interrupted upgrade, and while their API servers are too old for a new etcd.
 		controlPlanesFirst := i == 0 || !takesNewEtcd(running)
 
 		if to.ControlPlanes && controlPlanesFirst {

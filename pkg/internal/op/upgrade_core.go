@@ -27,7 +27,7 @@ import (
 // controlPlaneUpgrade takes the control planes' pods to a version. Their kubelets stay.
 type controlPlaneUpgrade struct {
 	to route.Step
-	// etcd is the version that it will have by then.
+	// etcd is the version that etcd runs when this stage starts.
 	etcd string
 }
 
@@ -41,6 +41,7 @@ func (u controlPlaneUpgrade) prepare(_ context.Context, p *preparation) (string,
 	for i, t := range scope.Targets {
 		p.need(t, []spec.Artifact{t.Programs.Kubeadm, t.Programs.Kubectl}, podImages(t))
 		p.Refuse(kubeadm.PlanPods(t, layout, spec.KubePods...).Conflicts())
+		p.Refuse(preflight.AdmissionPlugins(t, kubeadm.WantedFlags(t, layout, spec.APIServer)))
 		// Control planes with the same flags need only one trial.
 		patched := slices.ContainsFunc(spec.KubePods, func(pod string) bool { return len(t.Pods[pod].Patches) > 0 })
 		if i == 0 || patched || t.Keeps(facts.Manifests) {
@@ -57,7 +58,7 @@ func (u controlPlaneUpgrade) Propose(ctx context.Context, c engine.Command) (*en
 	}
 	scope, layouts := proposal.Scope, adopt.For(proposal.Seen.Site)
 	steps := layouts.KubeadmObjects(scope)
-	steps.Require(step.APIAtHand)
+	steps.Require(step.APIReachable)
 	// With the API down, it may be etcd that an interrupted run was restarting.
 	mendsEtcd := scope.Site.API == nil
 	for _, t := range targetControlPlanes(scope) {

@@ -14,6 +14,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/networks"
@@ -31,7 +32,7 @@ import (
 // nodeUpgrade replaces kube-proxy. Then it drains the nodes that are behind, in batches, and gives them their new programs.
 type nodeUpgrade struct {
 	to route.Step
-	// etcd is the version that it will have by then.
+	// etcd is the version that etcd runs when this stage starts.
 	etcd string
 	// names are the hosts of --limit.
 	names []string
@@ -73,7 +74,8 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 	p.Add(preflight.Effect(scope, nil, p.Waived))
 	p.Refuse(notApplied(scope))
 	p.Refuse(applyToTargets(scope).Conflicts())
-	p.Later = append(p.Later, networks.Plan(scope, true).On("")...)
+	p.Add(preflight.NetworkRange(scope, p.Waived))
+	p.Later = slices.Concat(p.Later, networks.Plan(scope, true).On(""), earlyDNS(scope))
 
 	behind, layouts := lists.Filter(scope.Targets, isBehind), adopt.For(scope.Site)
 	if len(behind) == 0 {
@@ -94,7 +96,11 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 		p.drainsForecast = true
 		_, err = drains.forecast(ctx, p.Command, p.Proposal, batches)
 	}
-	return fmt.Sprintf("update kube-proxy, then drain, take to %s and check %s", u.to.Version, describeBatches(batches)), err
+	first := "kube-proxy"
+	if network := scope.Cluster.Network; len(earlyNetwork(scope)) > 0 {
+		first = network.Plugin + " to " + network.Manifest.Version + " and then kube-proxy"
+	}
+	return fmt.Sprintf("update %s, then drain, take to %s and check %s", first, u.to.Version, describeBatches(batches)), err
 }
 
 func (u nodeUpgrade) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {
@@ -109,9 +115,32 @@ func (u nodeUpgrade) Propose(ctx context.Context, c engine.Command) (*engine.Pro
 	}
 	proposal := engine.NewProposal(seen, scope)
 	proposal.Title = "kube-proxy to " + u.to.Version.String()
-	proposal.Plan(scope, planner.Work{Steps: earlyKubeProxy(scope), Unchecked: true})
+	network, proxy := earlyNetwork(scope), earlyKubeProxy(scope)
+	if len(network) > 0 {
+		proposal.Title = "the pod network and " + proposal.Title
+		proxy.Require(step.NetworkApplied)
+	}
+	proposal.Plan(scope, planner.Work{Steps: slices.Concat(network, proxy, earlyDNS(scope)), Unchecked: true})
 	proposal.Then = drains.stages(planner.Batches(scope, lists.Filter(scope.Targets, isBehind)), "")
 	return proposal, nil
+}
+
+// earlyNetwork takes the pod network to its new version before kube-proxy goes to its own.
+// Calico before 3.27 crashes on the ipsets of kube-proxy 1.29, and before 3.22.1 on those of 1.23.
+func earlyNetwork(scope converge.Scope) step.Plan {
+	network := scope.Cluster.Network
+	if !scope.TargetsControlPlane() || !spec.IsNewer(network.Manifest.Version, scope.Site.Record.Versions[network.Plugin+"_version"]) {
+		return nil
+	}
+	return networks.Plan(scope, true).On("")
+}
+
+// earlyDNS moves an adopted cluster's name servers. Their versions are read from what runs, and once the last node is done they count as those of the new release.
+func earlyDNS(scope converge.Scope) step.Plan {
+	if !scope.TargetsControlPlane() || scope.Site.Manages(facts.ClusterDNS) {
+		return nil
+	}
+	return adopt.For(scope.Site).DNS(scope)
 }
 
 // earlyKubeProxy replaces kube-proxy before the drains. An old one whose API server has restarted may not watch for two minutes,

@@ -63,6 +63,7 @@ func (u Upgrade) prepare(ctx context.Context, c engine.Command, seen *observe.Sn
 	p.checkReach()
 	p.checkWell()
 	p.checkEdits()
+	p.checkAPIs(ctx, p.Scope.Cluster.Version)
 
 	// With no version to move there is nothing to prepare, and the last stage is the whole plan.
 	if len(then) == 1 && !u.Prepare && p.Err() == nil {

@@ -82,7 +82,7 @@ func etcdMoves(seen *observe.Snapshot, kube spec.Version, from observe.EtcdVersi
 	case wanted == (spec.Version{}) || from.Low == (spec.Version{}):
 		return nil, nil
 	case !last && (wanted.Minor > usual.Minor || wanted.Compare(from.High) < 0):
-		// The inventory names the version for the end of the way.
+		// The inventory's etcd_version is for the final version of Kubernetes, so etcd stays as it is at this one.
 		return nil, nil
 	case wanted.Compare(from.High) < 0:
 		return nil, &fail.Problem{

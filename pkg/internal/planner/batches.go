@@ -50,8 +50,8 @@ func aroundDrain(s converge.Scope, work step.Plan, drain Drain) (plan step.Plan,
 	for _, t := range s.TargetHosts() {
 		stops := slices.ContainsFunc(work.On(t.Name), func(each step.Step) bool { return each.Disrupts == step.Host })
 		findings.Add(preflight.CanSpare(s, t, stops))
-		closing = append(closing, upkeep.Close(t, drain.Command, drain.Batch)...)
-		opening = append(opening, upkeep.Open(t, drain.Command)...)
+		closing = append(closing, upkeep.TakeOutOfService(t, drain.Command, drain.Batch)...)
+		opening = append(opening, upkeep.ReturnToService(t, drain.Command)...)
 		if !t.Dedicated() && !t.Upkeep.StayCordoned {
 			toReopen = append(toReopen, t.Name)
 		}

@@ -53,7 +53,7 @@ func Nodes(s converge.Scope, targets []converge.Target) step.Plan {
 			t.CRI.Plan(t), layouts.LikeReference(s, t))
 		start := slices.Concat(
 			apiproxy.Plan(t, layouts.Proxy, joined), kubelet.Plan(t, layouts.Kubelet),
-			kubeadm.Plan(s, t, layouts.ControlPlane), kubeadm.PlanJoin(s, t), kubeadm.PlanAdoption(t),
+			kubeadm.Plan(s, t, layouts.ControlPlane), kubeadm.PlanJoin(s, t), kubeadm.PlanHandJoined(t),
 			kubevip.Plan(t), nodes.Plan(t), timers.Plan(t), addons.PlanHelm(t))
 		if needsImages(t, start) {
 			prepare = append(prepare, t.CRI.PlanPulls(t, t.Cluster.ImagesOf(t.Node))...)

@@ -30,6 +30,7 @@ type Options struct {
 // Resolve pairs each host that was reached with what is wanted of it: all settings for the targets, and the addresses for the others.
 // The scope is usable even with an error, for operations that need few settings.
 func Resolve(seen *observe.Snapshot, resolver *resolve.Resolver, targets []string, options Options) (converge.Scope, error) {
+	resolver = resolver.Applying(options.AllSettings)
 	cluster, err := resolver.Cluster()
 	errs := []error{err}
 	options.applyTo(cluster, seen.Site)

@@ -17,7 +17,7 @@ import (
 // encryption refuses whatever could leave an API server unable to read the Secrets.
 func encryption(s converge.Scope) *fail.Problem {
 	controlPlanes := lists.Filter(s.Targets, func(t converge.Target) bool { return t.ControlPlane })
-	if len(controlPlanes) == 0 || !s.Site.Manages(facts.APIFeatures) {
+	if len(controlPlanes) == 0 || !s.Site.Manages(facts.Encryption) {
 		return nil
 	}
 	wanted := s.Cluster.ControlPlane.Encryption

@@ -113,7 +113,7 @@ func EtcdTrouble(site *facts.Site, names []string) *fail.Problem {
 // Restore checks that the targets may be given a backup with this record, and that the inventory fits it.
 func Restore(s converge.Scope, record facts.Record, encrypted bool) (findings Findings) {
 	findings.Refuse(fail.Join(Fixed(record, s.Cluster.Fixed())))
-	if encrypted && s.Site.Manages(facts.APIFeatures) && s.Cluster.ControlPlane.Encryption == nil && !namesKeyFile(s) {
+	if encrypted && s.Site.Manages(facts.Encryption) && s.Cluster.ControlPlane.Encryption == nil && !namesKeyFile(s) {
 		findings.Refuse(refusal("setting-fixed", "", "kube_encrypt_secret_data is off, and the backup's Secrets are encrypted", "Set it back to true."))
 	}
 	for _, t := range s.TargetHosts() {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
@@ -28,7 +29,7 @@ func (s *apiServer) admission() {
 		s.Args["enable-admission-plugins"] = strings.Join(plugins, ",")
 	}
 	var configured []admissionPlugin
-	if s.Flag("kube_apiserver_admission_control_config_file") {
+	if s.ConfiguresAdmission = s.Flag("kube_apiserver_admission_control_config_file"); s.ConfiguresAdmission {
 		// As in kubespray, only a plugin that is listed is configured, also one that is on by default.
 		configured = slices.DeleteFunc(s.admissionSettings(), func(p admissionPlugin) bool { return p.Configuration == nil || !slices.Contains(plugins, p.Name) })
 	}
@@ -38,10 +39,35 @@ func (s *apiServer) admission() {
 	}
 	if len(configured) > 0 {
 		s.write("admission-control-config-file", spec.PodFile{
-			Path:    spec.KubeDir + "/admission-controls.yaml",
+			Path: spec.KubeDir + "/admission-controls.yaml", Explicit: s.explicitSettings(configured),
 			Content: render.YAML(map[string]any{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration", "plugins": configured}),
 		})
 	}
+}
+
+// explicitSettings has, under each plugin's name, those of its settings that the inventory sets. Only Pod Security has any defaults.
+func (s *apiServer) explicitSettings(plugins []admissionPlugin) json.RawMessage {
+	all := map[string]json.RawMessage{}
+	for _, plugin := range plugins {
+		settings := maps.Clone(plugin.Configuration)
+		delete(settings, "apiVersion")
+		delete(settings, "kind")
+		all[plugin.Name] = render.JSON(settings)
+	}
+	for variable, field := range podSecurityFields {
+		if all["PodSecurity"] != nil && s.Flag("kube_pod_security_use_default") && !s.Defined(variable) {
+			all["PodSecurity"] = render.Overlay(all["PodSecurity"], vars.Nested(field, nil))
+		}
+	}
+	return render.JSON(all)
+}
+
+var podSecurityFields = map[string]string{
+	"kube_pod_security_default_enforce": "defaults.enforce", "kube_pod_security_default_enforce_version": "defaults.enforce-version",
+	"kube_pod_security_default_audit": "defaults.audit", "kube_pod_security_default_audit_version": "defaults.audit-version",
+	"kube_pod_security_default_warn": "defaults.warn", "kube_pod_security_default_warn_version": "defaults.warn-version",
+	"kube_pod_security_exemptions_namespaces": "exemptions.namespaces", "kube_pod_security_exemptions_usernames": "exemptions.usernames",
+	"kube_pod_security_exemptions_runtime_class_names": "exemptions.runtimeClasses",
 }
 
 func (s *apiServer) admissionSettings() []admissionPlugin {
@@ -78,7 +104,11 @@ func (s *apiServer) eventLimits() map[string]any {
 }
 
 func (s *apiServer) podSecurity() map[string]any {
-	if !s.Flag("kube_pod_security_use_default") {
+	const variable, apiVersion = "kube_pod_security_use_default", "pod-security.admission.config.k8s.io/v1"
+	if !s.Flag(variable) && s.Defined(variable) && !s.Manages(facts.APIFeatures) {
+		// Another tool's file may have defaults, which then have to go.
+		return map[string]any{"apiVersion": apiVersion, "kind": "PodSecurityConfiguration", "defaults": nil, "exemptions": nil}
+	} else if !s.Flag(variable) {
 		return nil
 	}
 	defaults := map[string]string{}
@@ -91,7 +121,7 @@ func (s *apiServer) podSecurity() map[string]any {
 		s.Invalid(exempt, "lacks kube-system, where kube-proxy has to run privileged", "Add it to the list.")
 	}
 	return map[string]any{
-		"apiVersion": "pod-security.admission.config.k8s.io/v1", "kind": "PodSecurityConfiguration", "defaults": defaults,
+		"apiVersion": apiVersion, "kind": "PodSecurityConfiguration", "defaults": defaults,
 		"exemptions": map[string][]string{
 			"namespaces": s.List(exempt), "usernames": s.List("kube_pod_security_exemptions_usernames"),
 			"runtimeClasses": s.List("kube_pod_security_exemptions_runtime_class_names"),

@@ -10,6 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/networks"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
@@ -24,14 +25,10 @@ func (inv *Inventory) foundSettings(site *facts.Site, name string, defaults map[
 		found[vars.LeftAlonePrefix+string(subject)] = true
 	}
 	r := inv.reader(inv.source.Host(name))
-	// Only the inventory knows the address behind a name that the site's DNS serves.
-	if r.Defined("loadbalancer_apiserver") {
-		delete(found, "loadbalancer_apiserver")
-	}
-	// On this host it may be another, and its member has to stay there.
-	if r.Defined("etcd_data_dir") {
-		delete(found, "etcd_data_dir")
-	}
+	maps.DeleteFunc(found, func(variable string, _ any) bool {
+		return r.Defined(variable) && followsInventory(r, variable, site.Record.Settings)
+	})
+	found[encryptedFact] = site.Record.Settings["kube_encrypt_secret_data"] == "true"
 
 	own, running := site.Hosts[name], map[string]string{}
 	maps.Copy(running, defaults)
@@ -51,6 +48,46 @@ func (inv *Inventory) foundSettings(site *facts.Site, name string, defaults map[
 	return found
 }
 
+// encryptedFact is true where an adopted cluster's API servers have an encryption key.
+const encryptedFact = "_kubejet_encrypted"
+
+// changeable are the settings of an adopted cluster's record that yield to the inventory. All others are what the cluster has, whatever the inventory says.
+var changeable = []string{
+	// Only the inventory knows the address behind a name that the site's DNS serves, and one host may keep etcd's data in another folder.
+	"loadbalancer_apiserver", "etcd_data_dir",
+	"kubernetes_audit", "kube_oidc_auth", "kube_oidc_url", "kube_oidc_client_id", "kube_apiserver_node_port_range", "kubelet_rotate_server_certificates",
+	"enable_nodelocaldns", "enable_dns_autoscaler", "flannel_vxlan_port",
+}
+
+// followsInventory reports whether an explicit variable counts for more than what the cluster has.
+func followsInventory(r *reader, variable string, running map[string]string) bool {
+	switch variable {
+	case "kube_encrypt_secret_data":
+		// With encryption turned off, no server could read the Secrets.
+		return running[variable] != "true"
+	case "calico_ipip_mode", "calico_vxlan_mode":
+		// Calico changes between Always and CrossSubnet as it runs. Another encapsulation would cut the nodes apart meanwhile.
+		return running[variable] != "Never" && r.Text(variable) != "Never"
+	}
+	return slices.Contains(changeable, variable)
+}
+
+// removable are the components that kubejet_remove_settings can name.
+var removable = slices.Concat(spec.ControlPlanePods, []string{"kubelet", "kube-proxy", "containerd", "coredns", "nodelocaldns", "calico-node"})
+
+func (r *reader) removedSettings() map[string][]string {
+	const name = "kubejet_remove_settings"
+	var written map[string]vars.Texts
+	r.Decode(name, "a map of components to lists of settings", &written)
+	removed := map[string][]string{}
+	for component, settings := range written {
+		if removed[component] = settings; !slices.Contains(removable, component) {
+			r.Invalid(name, "names the component "+r.OneLine(name, component), "Use one of: "+strings.Join(removable, ", ")+".")
+		}
+	}
+	return removed
+}
+
 // etcdTuning is the flags of the host's member or, for one that has none yet, of another.
 func etcdTuning(site *facts.Site, own *facts.Host) map[string]string {
 	if own == nil {
@@ -66,18 +103,32 @@ func etcdTuning(site *facts.Site, own *facts.Host) map[string]string {
 	return nil
 }
 
-// adoptedNetwork keeps of the plugin's settings what a host has to know, and takes its images as they run.
+// adoptedNetwork reads the plugin's settings, and takes its images as they run. Only a network that moves to a newer version needs a manifest.
 func (r *reader) adoptedNetwork(network *spec.Network) {
-	networks.Read(r.IfManaged(facts.PodNetwork), network)
-	network.Manifest, network.Agents, network.Controllers = spec.Artifact{}, nil, nil
+	running, quiet := r.Table("_kubejet_images"), r.On(r.Host.WithFacts(map[string]any{vars.MovingNetworkFact: true}))
+	networks.Read(quiet, network)
+	moves := network.MovesInPlace && r.Value(vars.JoiningFact) == nil && r.Value(facts.FixedNetworkSetting) == nil &&
+		spec.IsNewer(network.Manifest.Version, spec.SplitImage(running[network.Agents[0].Role]).Tag)
+	// The network runs already, so a setting that kubejet could not install it with is no fault.
+	r.Problems = append(r.Problems, lists.Filter(quiet.Problems, func(p *fail.Problem) bool {
+		return r.applies && r.Defined(p.Variable) && slices.Contains(network.Amendable, p.Variable) || moves && strings.HasPrefix(p.Variable, "kubejet_cni_manifest_")
+	})...)
+	if !moves {
+		network.Manifest, network.Agents, network.Controllers = spec.Artifact{}, nil, nil
+	}
 	network.DNSAddress, _ = netip.ParseAddr(r.Text(facts.DNSSetting)) // without one, kubeadm's
-	running := r.Table("_kubejet_images")
 	for _, role := range slices.Sorted(maps.Keys(running)) {
-		if image, valid := artifact.ParseImage(running[role]); valid && strings.HasPrefix(role, facts.AgentRole) {
-			image.Role = role
+		image, valid := artifact.ParseImage(running[role])
+		image.Role = role
+		switch {
+		case !valid:
+		case strings.HasPrefix(role, facts.AgentRole):
 			network.Agents = append(network.Agents, image)
-		} else if valid && facts.IsAgent(role) {
+		case facts.IsAgent(role) && !moves:
 			network.Agents = append(network.Agents, r.Image(role))
+		// kubejet installs no Typha, so no variable of its own names that image.
+		case role == facts.TyphaRole && moves:
+			network.Controllers = append(network.Controllers, spec.Image{Repo: image.Repo, Tag: network.Agents[0].Tag, Role: role})
 		}
 	}
 }
@@ -96,17 +147,27 @@ func (r *reader) explicitFlags(pod string) map[string]string {
 }
 
 // uncompared are the settings whose spelling in the inventory says nothing.
-var uncompared = []string{"enable_dns_autoscaler", "loadbalancer_apiserver", "kube_proxy_remove", "dns_mode"}
+var uncompared = []string{"kube_proxy_remove"}
 
-// Disagreements warns of each setting that the inventory gives another value than an adopted cluster has, and that kubejet does not change there.
+// Disagreements warns of each setting that the inventory gives another value than an adopted cluster has, if kubejet does not change it there, or turns it off.
 func (inv *Inventory) Disagreements(site *facts.Site) (warnings []*fail.Problem) {
 	if !site.Adopted() {
 		return nil
 	}
-	running := maps.Clone(site.Record.Settings)
-	for _, name := range []string{"calico_version", "cilium_version", "flannel_version", "nodelocaldns_version", "kube_vip_version", "pod_infra_version", "nginx_image_tag", "haproxy_image_tag"} {
-		if version := site.Record.Versions[name]; version != "" {
+	running, first := maps.Clone(site.Record.Settings), inv.common()
+	for _, name := range []string{"calico_version", "cilium_version", "flannel_version", "pod_infra_version"} {
+		moves := name != "cilium_version" && name != "pod_infra_version" && running[facts.FixedNetworkSetting] == ""
+		if version := site.Record.Versions[name]; version != "" && !(moves && spec.IsNewer(first.Text(first.IfDefined(name)), version)) {
 			running[name] = version
+		}
+	}
+	// These images move only with the version of their network, if at all.
+	for _, role := range []string{"calico_node", "calico_cni", "calico_policy", "cilium", "flannel", "flannel_init", "pod_infra"} {
+		if tag := spec.SplitImage(site.Record.Images[role]).Tag; tag != "" && (role == "pod_infra" || running[running["kube_network_plugin"]+"_version"] != "") {
+			running[role+"_image_tag"] = tag
+			if role == "calico_cni" || role == "calico_policy" {
+				running[role+"_version"] = tag
+			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(running)) {
@@ -115,9 +176,16 @@ func (inv *Inventory) Disagreements(site *facts.Site) (warnings []*fail.Problem)
 		if !r.Defined(name) || r.Broken[name] || slices.Contains(uncompared, name) || unknownNetwork || canonical(value) == canonical(running[name]) {
 			continue
 		}
+		next := fmt.Sprintf("kubejet goes by the cluster, and does not change this on one that %s built. Set it to %s to silence this.", site.Builder, running[name])
+		if followsInventory(r, name, running) {
+			// The plan shows any other change, but a feature that goes is easily missed in a diff.
+			if running[name] != "true" {
+				continue
+			}
+			next = "`kubejet apply` turns it off. To keep it, set it to true."
+		}
 		warnings = append(warnings, &fail.Problem{
-			ID: "setting-differs", Where: r.Where(name), Cause: fmt.Sprintf("%s is %s, and the cluster has %s", name, shown(r.Host, name, value), running[name]),
-			Next: fmt.Sprintf("kubejet goes by the cluster, and does not change this on one that %s built. Set it to %s to silence this.", site.Builder, running[name]),
+			ID: "setting-differs", Where: r.Where(name), Cause: fmt.Sprintf("%s is %s, and the cluster has %s", name, shown(r.Host, name, value), running[name]), Next: next,
 		})
 	}
 	return warnings

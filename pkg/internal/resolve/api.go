@@ -102,6 +102,7 @@ func (r *reader) vip() *spec.VIP {
 		return nil
 	}
 	vip := &spec.VIP{Image: r.Image("kube_vip"), Settings: r.Flags("kube-vip"), Privileged: r.Text("kube_vip_lb_fwdmethod") == "masquerade"}
+	vip.Explicit = r.ExplicitFlags("kube-vip")
 	if r.Flag("kube_vip_bgp_enabled") {
 		r.Secret("kube_vip_bgp_peerpass")
 		for _, peer := range r.List("kube_vip_bgppeers") {
@@ -111,12 +112,14 @@ func (r *reader) vip() *spec.VIP {
 			}
 		}
 		maps.Copy(vip.Settings, r.Flags("kube-vip-bgp"))
+		maps.Copy(vip.Explicit, r.ExplicitFlags("kube-vip-bgp"))
 	} else if !r.Flag("kube_vip_arp_enabled") {
 		r.Invalid("kube_vip_enabled", "is true, and nothing would announce its address", "Set kube_vip_arp_enabled or kube_vip_bgp_enabled.")
 	}
 	maps.Copy(vip.Settings, vipEnvironment(r.Version("kube_vip_version"), r.Text("kube_vip_cidr"), r.Text("kube_apiserver_port")))
 	if r.Flag("kube_vip_metrics_enabled") {
 		vip.Settings["prometheus_server"] = ":" + strconv.Itoa(r.Port("kube_vip_metrics_port"))
+		vip.Explicit["prometheus_server"] = vip.Settings["prometheus_server"]
 	}
 	if r.Flag("kube_vip_controlplane_enabled") {
 		vip.APIAddress = r.hostName("kube_vip_address", r.Text("kube_vip_address"))

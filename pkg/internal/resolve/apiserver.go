@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 
 	clientv1 "k8s.io/client-go/tools/clientcmd/api/v1"
@@ -32,7 +33,7 @@ func (r *reader) apiServer(version spec.Version) spec.Component {
 	server.oidc()
 	server.webhooks()
 	server.anonymous(version)
-	if r.Flag("kube_encrypt_secret_data") {
+	if r.encrypts() {
 		server.Args[spec.EncryptionFlag] = spec.EncryptionConfig
 	}
 	if r.Flag("kubelet_rotate_server_certificates") {
@@ -50,13 +51,14 @@ func (s *apiServer) mount(flag, file string) {
 
 func (s *apiServer) write(flag string, file spec.PodFile) {
 	s.mount(flag, file.Path)
+	file.Flag = flag
 	s.Files = append(s.Files, file)
 }
 
 func (s *apiServer) audit() {
 	toFile, toWebhook := s.Flag("kubernetes_audit"), s.Flag("kubernetes_audit_webhook")
 	if toFile || toWebhook {
-		s.write("audit-policy-file", spec.PodFile{Path: s.Path("audit_policy_file"), Content: s.auditPolicy()})
+		s.write("audit-policy-file", s.auditPolicy())
 	}
 	if toFile {
 		maps.Copy(s.Args, s.Flags("audit-log"))
@@ -73,16 +75,19 @@ func (s *apiServer) audit() {
 	}
 }
 
-func (s *apiServer) auditPolicy() []byte {
+func (s *apiServer) auditPolicy() spec.PodFile {
 	const name = "audit_policy_custom_rules"
 	var rules []map[string]json.RawMessage
 	if s.Decode(name, "a list of audit rules, each with a level", &rules); len(rules) == 0 {
-		return render.Template("audit-policy.yaml", nil)
+		return spec.PodFile{Path: s.Path("audit_policy_file"), Content: render.Template("audit-policy.yaml", nil)}
 	}
 	if slices.ContainsFunc(rules, func(rule map[string]json.RawMessage) bool { return rule["level"] == nil }) {
 		s.Invalid(name, "has a rule without a level", "Give each the level None, Metadata, Request or RequestResponse.")
 	}
-	return render.YAML(map[string]any{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules})
+	return spec.PodFile{
+		Path: s.Path("audit_policy_file"), Explicit: vars.Nested("rules", rules),
+		Content: render.YAML(map[string]any{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}),
+	}
 }
 
 // webhook is a kubeconfig for the server in a variable. Extra holds more fields of its cluster.
@@ -99,21 +104,31 @@ func (s *apiServer) webhook(file, urlVariable string, extra json.RawMessage) spe
 		s.Invalid(urlVariable, "comes with settings that a kubeconfig does not take: "+err.Error(), "Use the fields of a kubeconfig's cluster.")
 	}
 	fields.InsecureSkipTLSVerify = bool(fields.Insecure)
-	return spec.PodFile{Path: file, Secret: true, Content: render.YAML(render.Sparse(clientv1.Config{
+	return spec.PodFile{Path: file, Secret: true, Explicit: render.Overlay(render.JSON(server), extra), Content: render.YAML(render.Sparse(clientv1.Config{
 		APIVersion: "v1", Kind: "Config", CurrentContext: "webhook", Clusters: []clientv1.NamedCluster{{Name: "webhook", Cluster: fields.Cluster}},
 		Contexts: []clientv1.NamedContext{{Name: "webhook", Context: clientv1.Context{Cluster: "webhook"}}},
 	}))}
 }
 
+// skipsVerification is the field of a webhook's cluster for that variable, if it is set.
+func (s *apiServer) skipsVerification(variable string) map[string]any {
+	if !s.Defined(variable) {
+		return map[string]any{}
+	}
+	return map[string]any{"insecure-skip-tls-verify": s.Flag(variable)}
+}
+
 func (s *apiServer) webhooks() {
-	const insecure = "insecure-skip-tls-verify"
 	if s.Flag("kube_webhook_token_auth") {
-		extra := map[string]any{insecure: s.Flag("kube_webhook_token_auth_url_skip_tls_verify"), "certificate-authority-data": s.certificate("kube_webhook_token_auth_ca_data")}
+		extra := s.skipsVerification("kube_webhook_token_auth_url_skip_tls_verify")
+		if ca := s.certificate("kube_webhook_token_auth_ca_data"); ca != nil {
+			extra["certificate-authority-data"] = ca
+		}
 		s.write("authentication-token-webhook-config-file", s.webhook(spec.KubeDir+"/webhook-token-auth-config.yaml", "kube_webhook_token_auth_url", render.JSON(extra)))
 	}
 	modes := s.List("authorization_modes")
 	if s.Flag("kube_webhook_authorization") {
-		extra := map[string]any{insecure: s.Flag("kube_webhook_authorization_url_skip_tls_verify")}
+		extra := s.skipsVerification("kube_webhook_authorization_url_skip_tls_verify")
 		s.write("authorization-webhook-config-file", s.webhook(spec.KubeDir+"/webhook-authorization-config.yaml", "kube_webhook_authorization_url", render.JSON(extra)))
 	}
 	if slices.Contains(modes, "Webhook") != s.Flag("kube_webhook_authorization") {
@@ -167,19 +182,25 @@ func (s *apiServer) oidc() {
 // anonymous leaves the health paths open, without which the kubelet would restart the server for ever.
 func (s *apiServer) anonymous(version spec.Version) {
 	const name = "kube_api_anonymous_auth"
+	s.Anonymous = s.Flag(name)
 	switch {
-	case s.Flag(name):
+	case s.Anonymous || s.Value(facts.NoAnonymousSetting) == "true":
 	case !version.AtLeast(1, 32):
 		s.Invalid(name, "is false, which before Kubernetes 1.32 fails the API server's own health checks", "Use remove_anonymous_access: true instead.")
 	case s.Flag("kube_oidc_auth"):
 		s.Invalid(name, "is false, which the API server cannot combine with the kube_oidc_* settings", "Use remove_anonymous_access: true instead.")
 	default:
-		s.write("authentication-config", spec.PodFile{Path: spec.KubeDir + "/apiserver-authentication.yaml", Content: render.Template("authentication.yaml", nil)})
+		s.write("authentication-config", spec.PodFile{Path: spec.AuthenticationConfig, Content: render.Template("authentication.yaml", nil)})
 	}
 }
 
+// encrypts is false for an adopted cluster that does not encrypt yet, unless this command is one that turns encryption on there.
+func (r *reader) encrypts() bool {
+	return r.Flag("kube_encrypt_secret_data") && (r.applies || r.Value(encryptedFact) != false)
+}
+
 func (r *reader) encryption() *spec.Encryption {
-	if !r.Flag("kube_encrypt_secret_data") {
+	if !r.encrypts() {
 		return nil
 	}
 	encryption := &spec.Encryption{

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -52,7 +54,26 @@ func (inv *Inventory) CheckGroups() (warnings []*fail.Problem, err error) {
 
 // Check resolves all that `apply` would, without a host. What depends on a host's facts is left for later.
 func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, err error) {
-	resolver := inv.Resolver(&facts.Site{Founding: true, HostEtcd: inv.hostEtcd}, false)
+	return inv.check(inv.Resolver(&facts.Site{Founding: true, HostEtcd: inv.hostEtcd}, false))
+}
+
+// CheckExisting is Check and CheckVariables for the cluster that another tool has built from the inventory, which the site stands for.
+func (inv *Inventory) CheckExisting(site *facts.Site) (cluster *spec.Cluster, warnings []*fail.Problem, err error) {
+	r := inv.common()
+	// Such a cluster runs the versions that the inventory names, so kubejet needs no checksum of those.
+	site.Record.Versions = map[string]string{}
+	for name := range catalogue.Release(catalogue.Minors()[0]) {
+		if r.Defined(name) {
+			site.Record.Versions[name] = strings.TrimPrefix(r.Text(name), "v")
+		}
+	}
+	site.HostEtcd = r.Text("etcd_deployment_type") != "kubeadm" && !r.Flag("etcd_kubeadm_enabled")
+	cluster, warnings, err = inv.check(inv.Resolver(site, false))
+	refusable, variablesErr := inv.CheckVariablesOn(site, inv.Names(), Applying)
+	return cluster, append(warnings, refusable...), errors.Join(err, variablesErr)
+}
+
+func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings []*fail.Problem, err error) {
 	cluster, err = resolver.Cluster()
 	if fail.Is(err, "variable-invalid") && len(cluster.Versions) == 0 {
 		return nil, nil, err

@@ -45,6 +45,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	cluster.Exposed = r.exposed(cluster.Network)
 	cluster.Serial = r.serial()
 	cluster.Drain = r.drain()
+	cluster.Sets, cluster.Removed = r.Defined, r.removedSettings()
 
 	// A worker can join whatever is wrong with the rest.
 	rest := r
@@ -54,7 +55,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	cluster.ControlPlane, cluster.Kubelet = s.controlPlane(rest, cluster.Version), rest.kubelet()
 	cluster.Etcd = s.etcd(rest, cluster)
 	rest.tuneKubeProxy(&cluster.KubeProxy)
-	rest.ifManaged(facts.ClusterDNS).dnsServers(&cluster.DNS)
+	rest.ifApplied(facts.ClusterDNS).dnsServers(&cluster.DNS)
 	if cluster.API.VIP = rest.vip(); cluster.API.VIP != nil {
 		cluster.API.ExtraSANs = append(cluster.API.ExtraSANs, cluster.API.VIP.APIAddress)
 	}

@@ -69,7 +69,7 @@ func (r *reader) pods(version spec.Version) map[string]spec.Component {
 	plain := func(pod string) spec.Component {
 		return spec.Component{Args: r.Flags(pod), ExplicitArgs: r.explicitFlags(pod)}
 	}
-	server := r.ifManaged(facts.APIFeatures).apiServer(version)
+	server := r.ifApplied(facts.APIFeatures).apiServer(version)
 	server.ExplicitArgs = r.explicitFlags(spec.APIServer)
 	pods := map[string]spec.Component{
 		spec.Etcd:      {Args: r.etcdFlags(), ExplicitArgs: r.etcdFlags()},
@@ -79,7 +79,7 @@ func (r *reader) pods(version spec.Version) map[string]spec.Component {
 		spec.Scheduler: r.component(plain(spec.Scheduler),
 			"kube_kubeadm_scheduler_extra_args", "scheduler_extra_volumes", "kube_scheduler_feature_gates"),
 	}
-	patches := r.ifManaged(facts.APIFeatures).patches()
+	patches := r.ifApplied(facts.APIFeatures).patches()
 	for name, pod := range pods {
 		pod.Patches = patches[name]
 		pods[name] = pod
@@ -91,9 +91,9 @@ func (r *reader) pods(version spec.Version) map[string]spec.Component {
 func (r *reader) ownPods(cluster *spec.Cluster, node *spec.Node) map[string]spec.Component {
 	pods := r.pods(cluster.Version)
 	const encrypts = "kube_encrypt_secret_data"
-	if r.Flag(encrypts) != (cluster.ControlPlane.Encryption != nil) {
+	if r.encrypts() != (cluster.ControlPlane.Encryption != nil) {
 		r.Invalid(encrypts, "differs between the control planes, so some could not read what others write", "Set it once for all, in group_vars/k8s_cluster.")
-	} else if r.Flag(encrypts) && pods[spec.APIServer].Args[spec.EncryptionFlag] != spec.EncryptionConfig {
+	} else if r.encrypts() && pods[spec.APIServer].Args[spec.EncryptionFlag] != spec.EncryptionConfig {
 		r.Invalid(encrypts, "is true, and the API server's extra args name another "+spec.EncryptionFlag, "Keep one of the two.")
 	}
 	for name, pod := range pods {

@@ -61,7 +61,7 @@ kubejet_cni_manifest_url: >-
   {% if kube_network_plugin == 'calico' %}{{ github_url }}/projectcalico/calico/raw/v{{ calico_version.lstrip('v') }}/manifests/calico.yaml{%
   elif kube_network_plugin == 'cilium' %}{{ kubejet_cilium_repo_url }}/cilium-{{ cilium_version.lstrip('v') }}.tgz{%
   elif kube_network_plugin == 'custom_cni' %}{{ custom_cni_chart_repository_url.rstrip('/') }}/{{ custom_cni_chart_ref | basename }}-{{ custom_cni_chart_version }}.tgz{%
-  else %}{{ github_url }}/flannel-io/flannel/raw/v{{ flannel_version.lstrip('v') }}/Documentation/kube-flannel.yml{% endif %}
+  elif kube_network_plugin == 'flannel' %}{{ github_url }}/flannel-io/flannel/raw/v{{ flannel_version.lstrip('v') }}/Documentation/kube-flannel.yml{% endif %}
 _kubejet_rendered: "{{ lookup('template', _kubejet_template, convert_data=false) }}"
 
 # Images

@@ -39,8 +39,7 @@ func (r *reader) dnsServers(dns *spec.DNS) {
 		dns.ForwardOptions = append(dns.ForwardOptions, r.corefileLine("dns_upstream_forward_extra_opts", option+" "+options[option]))
 	}
 	if cache := dns.Cache; cache != nil {
-		cache.Placement = r.Placement("nodelocaldns_ds_nodeselector", "", "nodelocaldns_cpu_requests", "nodelocaldns_memory_requests")
-		cache.Resources.Limits = r.Resources("", "nodelocaldns_memory_limit")
+		cache.Placement = r.Placement("nodelocaldns_ds_nodeselector", "", "nodelocaldns_cpu_requests", "nodelocaldns_memory_requests", "", "nodelocaldns_memory_limit")
 		cache.HealthPort, cache.MetricsPort = r.Port("nodelocaldns_health_port"), r.Port("nodelocaldns_prometheus_port")
 		cache.MetricsOnNodeAddress = r.Flag("nodelocaldns_bind_metrics_host_ip")
 		cache.Zones, cache.Plugins = r.zones("nodelocaldns_external_zones", 30), r.corefileLines("nodelocaldns_additional_configs")
@@ -51,7 +50,7 @@ func (r *reader) dnsServers(dns *spec.DNS) {
 	dns.CoreDNS = r.coreDNS()
 	if r.Flag("enable_dns_autoscaler") {
 		dns.CoreDNS.Replicas, dns.Autoscaler = 0, &spec.DNSAutoscaler{
-			Placement: r.Placement("dns_autoscaler_deployment_nodeselector", "dns_autoscaler_extra_tolerations", "dns_autoscaler_cpu_requests", "dns_autoscaler_memory_requests"),
+			Placement: r.Placement("dns_autoscaler_deployment_nodeselector", "dns_autoscaler_extra_tolerations", "dns_autoscaler_cpu_requests", "dns_autoscaler_memory_requests", "", ""),
 			Image:     r.Image("dnsautoscaler"), Least: r.Number("dns_min_replicas", 1, 1<<16), AtLeastTwo: r.Flag("dns_prevent_single_point_failure"),
 			NodesPerReplica: r.Number("dns_nodes_per_replica", 1, 1<<30), CoresPerReplica: r.Number("dns_cores_per_replica", 1, 1<<30),
 		}
@@ -60,14 +59,13 @@ func (r *reader) dnsServers(dns *spec.DNS) {
 
 func (r *reader) coreDNS() spec.CoreDNS {
 	server := spec.CoreDNS{
-		Placement: r.Placement("coredns_deployment_nodeselector", "dns_extra_tolerations", "dns_cpu_requests", "dns_memory_requests"),
+		Placement: r.Placement("coredns_deployment_nodeselector", "dns_extra_tolerations", "dns_cpu_requests", "dns_memory_requests", "dns_cpu_limit", "dns_memory_limit"),
 		Replicas:  r.Number("coredns_replicas", 1, 1<<16), Zones: r.zones("coredns_external_zones", 5),
 		Plugins:    slices.Concat(r.corefileLines("coredns_additional_configs"), r.corefileLines("coredns_rewrite_block")),
 		CacheBlock: r.corefileLines("coredns_default_zone_cache_block"), ErrorOptions: r.corefileLines("coredns_additional_error_config"),
 		ExtraDomains:   r.zoneNames("coredns_kubernetes_extra_domains", r.List("coredns_kubernetes_extra_domains")),
 		ReverseLookups: r.Flag("enable_coredns_reverse_dns_lookups"),
 	}
-	server.Resources.Limits = r.Resources("dns_cpu_limit", "dns_memory_limit")
 	for _, option := range r.List("coredns_kubernetes_extra_opts") {
 		server.KubernetesOptions = append(server.KubernetesOptions, r.corefileLine("coredns_kubernetes_extra_opts", option))
 	}

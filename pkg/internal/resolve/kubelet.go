@@ -25,7 +25,7 @@ import (
 func (r *reader) kubelet() spec.Kubelet {
 	kubelet := spec.Kubelet{
 		FailSwapOn: r.Flag("kubelet_fail_swap_on"), AllowCgroupV1: !r.Flag("kubelet_fail_cgroup_v1"), ResolvConf: r.Text("kube_resolv_conf"),
-		SignedByCluster: r.Flag("kubelet_rotate_server_certificates"),
+		SignedByCluster: r.Flag("kubelet_rotate_server_certificates"), Reserves: r.Flag("kube_reserved"), SystemReserves: r.Flag("system_reserved"),
 	}
 	if r.Text("kube_log_level") != "" {
 		kubelet.Flags = []string{"--v=" + strconv.Itoa(r.Number("kube_log_level", 0, 10))}

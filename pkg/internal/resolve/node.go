@@ -35,7 +35,7 @@ func (s *Resolver) MinimalNode(machine *spec.Machine) *spec.Node {
 
 // host is what concerns a host whether or not it is a node.
 func (s *Resolver) host(r *reader, machine *spec.Machine) *spec.Node {
-	node := &spec.Node{Machine: machine, AddressGuessed: r.Text("ip") == ""}
+	node := &spec.Node{Machine: machine, Sets: r.Defined, AddressGuessed: r.Text("ip") == ""}
 	node.Address, node.AccessAddress = s.addresses(r)
 	node.ManageFirewalld, node.ManageUFW = r.Flag("kubejet_manage_firewalld"), r.Flag("kubejet_manage_ufw")
 	node.KeepTime = r.Flag("ntp_enabled")

@@ -10,16 +10,21 @@ import (
 type reader struct {
 	*vars.Reader
 	inv *Inventory
+	// applies is set for a command that puts every explicit setting into effect, also in an adopted cluster.
+	applies bool
 }
 
 func (inv *Inventory) reader(host *inventory.Host) *reader {
-	return &reader{vars.NewReader(host, inv.checksums, inv.hide), inv}
+	return &reader{vars.NewReader(host, inv.checksums, inv.hide), inv, false}
 }
 
 // common reads the settings of the whole cluster, which are the first control plane's.
 func (inv *Inventory) common() *reader { return inv.reader(inv.source.Host(inv.names[0])) }
 
-// ifManaged is IfManaged, with this package's methods.
-func (r *reader) ifManaged(subject facts.Subject) *reader {
-	return &reader{r.IfManaged(subject), r.inv}
+// ifApplied is the reader for a subject's settings. Where this command does not put them into effect, their faults do not count.
+func (r *reader) ifApplied(subject facts.Subject) *reader {
+	if r.applies || r.Manages(subject) {
+		return r
+	}
+	return r.inv.reader(r.Host)
 }

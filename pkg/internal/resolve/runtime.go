@@ -103,6 +103,6 @@ func (r *reader) httpProxy(cluster *spec.Cluster, node *spec.Node) spec.HTTPProx
 		}
 		direct = append(direct, r.List("additional_no_proxy")...)
 	}
-	proxy.NoProxy = strings.Join(direct, ",")
+	proxy.NoProxy, proxy.Additional = strings.Join(direct, ","), strings.Join(r.List("additional_no_proxy"), ",")
 	return proxy
 }

@@ -97,7 +97,7 @@ func TestEveryHonouredVariableIsRead(t *testing.T) {
 			err = errors.Join(err, variablesErr)
 			return err != nil && strings.Contains(err.Error(), "cannot evaluate "+name+":")
 		}) {
-			t.Errorf("%s is classed as honoured, and nothing reads it", name)
+			t.Errorf("%s is classed as honoured, and nothing reads it. If it is read only under another variable, add that to readingContexts", name)
 		}
 	}
 }

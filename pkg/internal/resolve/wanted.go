@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/inventory"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 // Resolver gives the wanted state in the light of what was seen: a running cluster keeps the versions that the
@@ -24,6 +25,7 @@ type Resolver struct {
 	views map[string]*inventory.Host
 	// forWorkers is for an operation that leaves the cluster's version, control planes and add-ons as they are.
 	forWorkers bool
+	applies    bool
 }
 
 // Resolver with forWorkers set overrides the inventory's kube_version by the running one.
@@ -36,7 +38,7 @@ func (inv *Inventory) Resolver(site *facts.Site, forWorkers bool) *Resolver {
 		}
 	}
 	if version, runs := running["kube_version"]; runs && forWorkers {
-		forced["kube_version"] = version
+		forced["kube_version"], forced[vars.JoiningFact] = version, "true"
 	}
 	resolver := inv.ResolverAt(site, running, forced)
 	resolver.forWorkers = forWorkers
@@ -75,7 +77,16 @@ func (inv *Inventory) ResolverAt(site *facts.Site, defaults, forced map[string]s
 
 func (s *Resolver) view(name string) *inventory.Host { return s.views[name] }
 
-func (s *Resolver) reader(name string) *reader { return s.inv.reader(s.views[name]) }
+func (s *Resolver) reader(name string) *reader {
+	r := s.inv.reader(s.views[name])
+	r.applies = s.applies
+	return r
+}
+
+// Applying is the same resolver for a command that does, or does not, put every explicit setting into effect in an adopted cluster.
+func (s *Resolver) Applying(applies bool) *Resolver {
+	return &Resolver{s.inv, s.site, s.views, s.forWorkers, applies}
+}
 
 func (s *Resolver) common() *reader { return s.reader(s.inv.names[0]) }
 
@@ -83,7 +94,9 @@ func (s *Resolver) common() *reader { return s.reader(s.inv.names[0]) }
 func (s *Resolver) ForWorkers() bool { return s.forWorkers }
 
 // WithControlPlanes has the settings of the control planes count again, as when one joins at the cluster's version.
-func (s *Resolver) WithControlPlanes() *Resolver { return &Resolver{s.inv, s.site, s.views, false} }
+func (s *Resolver) WithControlPlanes() *Resolver {
+	return &Resolver{s.inv, s.site, s.views, false, s.applies}
+}
 
 // addresses are a host's node address and the one that others dial. Unless the inventory says otherwise,
 // a node keeps the address that it has, and a new one takes that of its default route.

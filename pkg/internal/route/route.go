@@ -110,8 +110,7 @@ func Versions(site *facts.Site, kube, etcd spec.Version) map[string]string {
 		return versions
 	}
 	for name, known := range catalogue.Release(kube.Line()) {
-		// In an adopted cluster only Kubernetes and etcd get a newer default: other components might reject the settings that another tool wrote.
-		if !site.Manages(facts.UnsetSettings) && name != "kube_version" && name != "etcd_version" {
+		if !site.Manages(facts.UnsetSettings) && !goesUp(name, versions) {
 			continue
 		}
 		if has, err := version.ParseGeneric(versions[name]); err != nil || has.LessThan(version.MustParseGeneric(known)) {
@@ -119,6 +118,13 @@ func Versions(site *facts.Site, kube, etcd spec.Version) map[string]string {
 		}
 	}
 	return versions
+}
+
+// goesUp reports whether a component of an adopted cluster gets a newer default with Kubernetes.
+// Others, such as containerd, might reject the settings that another tool wrote. One whose running version is not known may be newer already.
+func goesUp(variable string, running map[string]string) bool {
+	known := []string{"coredns_version", "nodelocaldns_version", "calico_version", "flannel_version", "flannel_cni_version"}
+	return variable == "kube_version" || variable == "etcd_version" || running[variable] != "" && slices.Contains(known, variable)
 }
 
 // etcdGates are the patch releases that every member needs before any goes to the next minor.

@@ -72,8 +72,8 @@ type VIP struct {
 	// APIAddress is the address that it holds for the API, if it holds one.
 	APIAddress string
 	Privileged bool
-	// Settings are its environment.
-	Settings map[string]string
+	// Settings are its environment, and Explicit the part of that which the inventory sets.
+	Settings, Explicit map[string]string
 }
 
 // Endpoint is a host, by name or address, and a port.

@@ -4,6 +4,7 @@ package spec
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strconv"
 )
 
@@ -37,12 +38,29 @@ type Cluster struct {
 	Serial               Serial
 	Drain                Drain
 	Run                  RunOptions
+	// Sets tells which of the cluster's variables are explicit.
+	Sets Sets `json:"-"`
+	// Removed lists, by component, the settings that kubejet_remove_settings takes out of an adopted cluster.
+	Removed map[string][]string
+}
+
+// Sets reports whether the inventory itself sets a variable. Only such a variable changes what another tool has set up.
+type Sets func(variable string) bool
+
+// Any reports whether one of the variables is explicit.
+func (s Sets) Any(variables ...string) bool { return s != nil && slices.ContainsFunc(variables, s) }
+
+// Applies reports whether this command puts one of the variables into effect in what another tool has set up.
+func (c *Cluster) Applies(variables ...string) bool {
+	return c.Run.AllSettings && c.Sets.Any(variables...)
 }
 
 // RunOptions are what the command decides, and not the inventory.
 type RunOptions struct {
 	// KeepEdits is set for every command but apply and doctor --fix, which alone undo a hand edit.
 	KeepEdits bool
+	// AllSettings is set for apply alone. Any other command leaves most settings of an adopted cluster as they are, since they may be hand edits.
+	AllSettings bool
 	// CheckAll has every target checked, changed or not.
 	CheckAll bool
 	// These two are set by --ignore-check.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/json"
 	"path"
 	"strings"
 	"time"
@@ -66,6 +67,8 @@ type Component struct {
 	// ExplicitArgs and ExplicitVolumes are those that the inventory spells out, without kubejet's defaults and files.
 	ExplicitArgs    map[string]string
 	ExplicitVolumes []Volume
+	// These two are the API server's: kube_api_anonymous_auth and kube_apiserver_admission_control_config_file.
+	Anonymous, ConfiguresAdmission bool
 }
 
 // Volume is a host path mounted into a static pod.
@@ -81,6 +84,11 @@ type PodFile struct {
 	Path    string
 	Content []byte
 	Secret  bool
+	// Flag is the one that names the file.
+	Flag string
+	// Explicit is the part of the content that the inventory sets, for a file that another tool has written already.
+	// It holds a policy's rules, the fields of a webhook's cluster, or each admission plugin's settings under its name.
+	Explicit json.RawMessage
 }
 
 // Patch is one of kubeadm's patches to a static pod.
@@ -96,3 +104,9 @@ type Encryption struct {
 	// Key is the inventory's, for a cluster that has none yet. When it is empty, one is made.
 	Key string
 }
+
+// EncryptionKeyPart is the part under which a control plane has the key on record.
+const EncryptionKeyPart = "encryption-key"
+
+// AuthenticationConfig is the file by which kubejet turns anonymous requests off.
+const AuthenticationConfig = KubeDir + "/apiserver-authentication.yaml"

@@ -37,6 +37,8 @@ type Placement struct {
 	NodeSelector map[string]string           `json:"nodeSelector,omitempty"`
 	Tolerations  []corev1.Toleration         `json:"tolerations,omitempty"`
 	Resources    corev1.ResourceRequirements `json:"resources,omitzero"`
+	// Explicit is the part of the above that the inventory sets. There, a limit of zero means none.
+	Explicit *Placement `json:"-"`
 }
 
 // CoreDNS is what the inventory changes of kubeadm's CoreDNS.

@@ -42,7 +42,7 @@ type Network struct {
 
 // NetworkTraits are what the other components have to know of a pod network. The zero value suits one that kubejet knows nothing about.
 type NetworkTraits struct {
-	// App is the label of the agent's pods, and AgentFile a file that the agent writes on its node once it has started.
+	// App is the value of the label k8s-app or app on the agent's pods, and AgentFile a file that the agent writes on its node once it has started.
 	App, AgentFile string
 	// Requests are the agent's, on every node.
 	Requests corev1.ResourceList
@@ -55,6 +55,10 @@ type NetworkTraits struct {
 	Fixed map[string]string
 	// ClusterWide names further variables that must be the same on every node.
 	ClusterWide []string
+	// Amendable names the variables that it puts into effect where another tool installed it.
+	Amendable []string
+	// MovesInPlace is set if it can take its installation by another tool to this version.
+	MovesInPlace bool
 	// SingleSteps names the variable of its version, if that may only go up by one minor at a time.
 	SingleSteps string
 	// ReplacesProxy is set if it serves Services itself, in the place of kube-proxy.

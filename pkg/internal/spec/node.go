@@ -58,6 +58,8 @@ type Login struct {
 // Node is all that is wanted of one host.
 type Node struct {
 	*Machine
+	// Sets tells which of the host's variables are explicit.
+	Sets Sets `json:"-"`
 	// Address is what the node's components bind and advertise. Other hosts dial AccessAddress.
 	Address, AccessAddress netip.Addr
 	// Address6 is valid in a dual-stack cluster.
@@ -98,6 +100,8 @@ type Kubelet struct {
 	FailSwapOn    bool
 	ResolvConf    string
 	AllowCgroupV1 bool
+	// Reserves and SystemReserves are kube_reserved and system_reserved.
+	Reserves, SystemReserves bool
 	// Slice is the systemd slice of the kubelet and containerd, or "" for the usual one.
 	Slice string
 	// SignedByCluster has the cluster's CA sign the kubelet's serving certificate.
@@ -108,4 +112,8 @@ type Kubelet struct {
 }
 
 // HTTPProxy is the site's web proxy. The zero value means none.
-type HTTPProxy struct{ HTTP, HTTPS, NoProxy string }
+type HTTPProxy struct {
+	HTTP, HTTPS, NoProxy string
+	// Additional is additional_no_proxy, with commas between, for a list of exceptions that another tool has made.
+	Additional string
+}

@@ -358,7 +358,7 @@
     [upgrades](runbooks/upgrade.md) and [backups](runbooks/back-up-and-restore.md) describe the rest
   names: >-
     kubejet_dns_forward kubejet_manage_firewalld kubejet_manage_ufw kubejet_external_ranges
-    kubejet_cni_manifest_url kubejet_cni_manifest_checksum kubejet_hooks
+    kubejet_cni_manifest_url kubejet_cni_manifest_checksum kubejet_hooks kubejet_remove_settings
     kubejet_upgrade_versions kubejet_etcd_backup_schedule kubejet_etcd_backup_dir kubejet_etcd_backup_keep
     kubejet_mirrors kubejet_rename_images kubejet_extra_images kubejet_extra_files kubejet_cilium_repo_url kubejet_site
 

@@ -36,3 +36,10 @@ func (v Version) AtLeast(major, minor uint) bool {
 func (v Version) Compare(other Version) int {
 	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch))
 }
+
+// IsNewer reports whether both texts are versions, and the first is the later one.
+func IsNewer(first, second string) bool {
+	a, firstErr := ParseVersion(first)
+	b, secondErr := ParseVersion(second)
+	return firstErr == nil && secondErr == nil && a.Compare(b) > 0
+}

@@ -27,20 +27,20 @@ var (
 	KubeletInstalled = Condition{State: "kubelet installed"}
 	Renewed          = Condition{State: "certificates renewed"}
 	CAShared         = Condition{State: "CA shared"}
-	// HandPlaced means that the files which an adopted cluster's pod network expects on a host before its pod starts are in place.
-	HandPlaced      = Condition{State: "network's files placed"}
-	ProxyWritten    = Condition{State: "proxy written"}
-	BalancerUp      = Condition{State: "balancer up"}
-	BalancerReached = Condition{State: "balancer reached"}
-	KubeletStarted  = Condition{State: "kubelet started"}
+	// NetworkFilesPlaced means that the files which an adopted cluster's pod network expects on a host before its pod starts are in place.
+	NetworkFilesPlaced = Condition{State: "network's files placed"}
+	ProxyWritten       = Condition{State: "proxy written"}
+	BalancerUp         = Condition{State: "balancer up"}
+	BalancerReached    = Condition{State: "balancer reached"}
+	KubeletStarted     = Condition{State: "kubelet started"}
 	// EtcdInstalled and EtcdUp are for etcd as a service of the host.
 	EtcdInstalled = Condition{State: "etcd installed"}
 	EtcdListed    = Condition{State: "etcd member listed"}
 	EtcdStarted   = Condition{State: "etcd member started"}
 	EtcdVoting    = Condition{State: "etcd member voting"}
 	EtcdUp        = Condition{State: "etcd up"}
-	// APIAtHand means that the API answers where the node's kubelet dials it.
-	APIAtHand      = Condition{State: "API at hand"}
+	// APIReachable means that the API answers where the node's kubelet dials it.
+	APIReachable   = Condition{State: "API at hand"}
 	KubeletSettled = Condition{State: "kubelet settled"}
 	Registered     = Condition{State: "registered"}
 	PodNetworkSet  = Condition{State: "pod network set"}

@@ -39,7 +39,7 @@ func (r *Reader) AsKnown(image spec.Image) spec.Image {
 // frozenRegistry has had no new image since Kubernetes 1.27.
 const frozenRegistry = "k8s.gcr.io"
 
-// asRunning is the image that the cluster has in the place of the inventory's. Only those of Kubernetes, etcd and CoreDNS ever get another version.
+// asRunning is the image that the cluster has in the place of the inventory's.
 func (r *Reader) asRunning(image spec.Image, name string) spec.Image {
 	running := spec.SplitImage(name)
 	if running.Repo == "" {
@@ -55,11 +55,8 @@ func (r *Reader) asRunning(image spec.Image, name string) spec.Image {
 	runsFrom, runningPath := locate(running)
 	ownRegistry := !slices.Contains(PublicRegistries, registry)
 
-	wanted, err := spec.ParseVersion(image.Tag)
-	has, _ := spec.ParseVersion(running.Tag) // a tag may be any word
-	moves := image.Role == spec.KubeRole || image.Role == spec.Etcd || image.Role == "coredns" && (r.Defined("coredns_version") || r.Defined("coredns_image_tag"))
 	switch {
-	case !moves || err != nil || wanted == has:
+	case !r.moves(image, running) || sameRelease(image.Tag, running.Tag):
 		if ownRegistry && registry != runsFrom {
 			running.MovedTo = image.Repo
 		}
@@ -76,4 +73,36 @@ var repoSuffixes = map[string]string{"cilium_operator": "-generic"}
 // FullRepo is the repository that the role's image is really pulled from.
 func FullRepo(role, repo string) string {
 	return strings.TrimSuffix(repo, repoSuffixes[role]) + repoSuffixes[role]
+}
+
+// sameRelease is true for tags that differ only in their spelling, as 3.5.21-0 and v3.5.21 do.
+func sameRelease(a, b string) bool {
+	first, firstErr := spec.ParseVersion(a)
+	second, secondErr := spec.ParseVersion(b)
+	return a == b || firstErr == nil && secondErr == nil && first == second
+}
+
+// versionVariables name, by role, the images of an adopted cluster that move to a version which the inventory sets, or to a newer one of an upgrade.
+var versionVariables = map[string]string{
+	"coredns": "coredns_version", "nodelocaldns": "nodelocaldns_version", "dnsautoscaler": "dnsautoscaler_version", "kube_vip": "kube_vip_version",
+	spec.Nginx: "nginx_image_tag", spec.HAProxy: "haproxy_image_tag",
+}
+
+// The facts by which a reader knows that the command only adds nodes, and that the pod network's images move.
+const (
+	JoiningFact       = "_kubejet_joining"
+	MovingNetworkFact = "_kubejet_moving_network"
+)
+
+// moves reports whether an adopted cluster's image follows the wanted version. Those of Kubernetes and etcd always do.
+func (r *Reader) moves(wanted, running spec.Image) bool {
+	variable, may := versionVariables[wanted.Role]
+	switch {
+	case wanted.Role == spec.KubeRole || wanted.Role == spec.Etcd || r.Value(MovingNetworkFact) == true:
+		return true
+	// A new node needs the image that the DaemonSet has now.
+	case !may || wanted.Role == "nodelocaldns" && r.Value(JoiningFact) != nil:
+		return false
+	}
+	return r.Defined(variable) || r.Defined(wanted.Role+"_image_tag") || spec.IsNewer(wanted.Tag, running.Tag)
 }

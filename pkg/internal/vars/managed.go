@@ -8,11 +8,3 @@ const LeftAlonePrefix = "_kubejet_left_alone_"
 func (r *Reader) Manages(subject facts.Subject) bool {
 	return r.Value(LeftAlonePrefix+string(subject)) != true
 }
-
-// IfManaged is the reader for a subject's settings. Where kubejet does not put them into effect, their faults do not count.
-func (r *Reader) IfManaged(subject facts.Subject) *Reader {
-	if !r.Manages(subject) {
-		return r.Quiet()
-	}
-	return r
-}

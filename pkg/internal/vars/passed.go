@@ -42,6 +42,17 @@ func (r *Reader) Flags(section string) map[string]string {
 	return flags
 }
 
+// ExplicitFlags are the Flags whose variables the inventory sets.
+func (r *Reader) ExplicitFlags(section string) map[string]string {
+	flags := r.Flags(section)
+	for variable, flag := range Passed()[section] {
+		if !r.Defined(variable) {
+			delete(flags, flag)
+		}
+	}
+	return flags
+}
+
 // Fields are the variables of a section of passed.yaml that have a value, as a JSON object that fits the type Config.
 func Fields[Config any](r *Reader, section string) json.RawMessage {
 	paths := Passed()[section]
@@ -54,7 +65,7 @@ func Fields[Config any](r *Reader, section string) json.RawMessage {
 		for path := range strings.FieldsSeq(paths[name]) {
 			fitting := slices.IndexFunc(readings, func(value any) bool { return json.Unmarshal(Nested(path, value), new(Config)) == nil })
 			if fitting < 0 {
-				r.Invalid(name, "has a value that does not fit "+path, "Write it as kubespray's documentation of the variable shows it.")
+				r.Invalid(name, "has a value that does not fit "+path, "Give it a value of the type that this field has in the component's own config.")
 				break
 			}
 			object = render.Overlay(object, Nested(path, readings[fitting]))

@@ -64,6 +64,14 @@ func (r *Reader) Where(name string) string {
 
 func (r *Reader) Defined(name string) bool { return r.Where(name) != "" }
 
+// IfDefined is the name if the inventory sets the variable, and otherwise "", which reads as unset.
+func (r *Reader) IfDefined(name string) string {
+	if !r.Defined(name) {
+		return ""
+	}
+	return name
+}
+
 // Invalid reports a variable's value. The cause reads on from the variable's name.
 func (r *Reader) Invalid(name, cause, next string) {
 	if r.Broken[name] {

@@ -1,6 +1,8 @@
 package vars
 
 import (
+	"maps"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -8,14 +10,21 @@ import (
 )
 
 // Placement reads the variables of these names. One that is "" does not exist for the workload.
-func (r *Reader) Placement(selector, tolerations, cpu, memory string) (placement spec.Placement) {
-	placement.NodeSelector, placement.Resources.Requests = r.Table(selector), r.Resources(cpu, memory)
-	if tolerations != "" {
-		placement.Tolerations = r.Tolerations(tolerations)
+func (r *Reader) Placement(selector, tolerations, cpu, memory, cpuLimit, memoryLimit string) spec.Placement {
+	read := func(name func(string) string) spec.Placement {
+		placement := spec.Placement{NodeSelector: r.Table(name(selector))}
+		placement.Resources.Requests, placement.Resources.Limits = r.Resources(name(cpu), name(memory)), r.Resources(name(cpuLimit), name(memoryLimit))
+		r.Decode(name(tolerations), "a list of tolerations", &placement.Tolerations)
+		return placement
 	}
+	placement := read(func(name string) string { return name })
+	// A zero is kubespray's way to say that there is no limit.
+	maps.DeleteFunc(placement.Resources.Limits, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
+	placement.Explicit = new(read(r.IfDefined))
 	return placement
 }
 
+// Resources leaves out an amount whose variable has no value.
 func (r *Reader) Resources(cpu, memory string) corev1.ResourceList {
 	list := corev1.ResourceList{}
 	for kind, name := range map[corev1.ResourceName]string{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory} {
@@ -27,17 +36,6 @@ func (r *Reader) Resources(cpu, memory string) corev1.ResourceList {
 		}
 	}
 	return list
-}
-
-// Limits leaves out a zero, which is kubespray's way to say none.
-func (r *Reader) Limits(cpu, memory string) corev1.ResourceList {
-	limits := r.Resources(cpu, memory)
-	for kind, amount := range limits {
-		if amount.IsZero() {
-			delete(limits, kind)
-		}
-	}
-	return limits
 }
 
 func (r *Reader) Tolerations(name string) (list []corev1.Toleration) {

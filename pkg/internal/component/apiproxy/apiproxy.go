@@ -70,7 +70,7 @@ func Plan(t converge.Target, layout Layout, joined []step.Condition) step.Plan {
 		part.Provides = t.Conditions(step.ProxyWritten)
 		return append(part.Plan(t), step.Step{
 			Name: "api-proxy-check", Host: t.Name, Title: "reach the API through the local proxy",
-			Requires: t.Conditions(step.KubeletStarted), Provides: t.Conditions(step.APIAtHand, step.Changed),
+			Requires: t.Conditions(step.KubeletStarted), Provides: t.Conditions(step.APIReachable, step.Changed),
 			Run: func(ctx context.Context, job *step.Job) error { return await(ctx, job, pod) },
 		})
 	}
@@ -79,7 +79,7 @@ func Plan(t converge.Target, layout Layout, joined []step.Condition) step.Plan {
 	}
 	part.Conflict = converge.StrayManifests(t)
 	part.Restarts, part.Running = "the API proxy", t.Seen.Health.API
-	part.Requires, part.Provides = append(t.Conditions(step.KubeletSettled, step.RuntimeUp, step.ImagesPulled), joined...), t.Conditions(step.APIAtHand, step.ProxyRunning)
+	part.Requires, part.Provides = append(t.Conditions(step.KubeletSettled, step.RuntimeUp, step.ImagesPulled), joined...), t.Conditions(step.APIReachable, step.ProxyRunning)
 	var before converge.Container
 	part.Before = func(ctx context.Context, job *step.Job) (err error) {
 		before, err = pod.Look(ctx, job)

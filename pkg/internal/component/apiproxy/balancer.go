@@ -31,7 +31,7 @@ func planBalancer(t converge.Target) step.Plan {
 		},
 	}
 	if !t.ControlPlane {
-		check.Provides = append(check.Provides, step.APIAtHand.On(t.Name))
+		check.Provides = append(check.Provides, step.APIReachable.On(t.Name))
 	}
 	if !t.Fresh() && !t.ControlPlane {
 		check.Changes = []step.Change{converge.Fault("the API does not answer through the balancer")}

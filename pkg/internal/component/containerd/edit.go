@@ -9,6 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
@@ -155,4 +159,44 @@ func CertificatesIn(written string) []string {
 	return render.Texts(tree, func(key string) bool {
 		return slices.Contains([]string{"ca", "client", "ca_file", "cert_file", "key_file"}, key)
 	})
+}
+
+// SetSELinux has containerd give containers their labels, or not.
+func (c *Config) SetSELinux(enabled bool) {
+	c.set("runtime", map[string]bool{"enable_selinux": enabled})
+}
+
+// Remove takes out the settings at these dotted paths.
+func (c *Config) Remove(paths []string) {
+	if rest, had := configfile.Without(c.document, paths); had {
+		c.document, c.changed = rest, true
+	}
+}
+
+// BaseSpec is the path of the OCI spec that runc's containers start from. A config that names none gets kubejet's.
+func (c *Config) BaseSpec() string {
+	if c.document == nil {
+		return baseSpecFile
+	}
+	file := kube.Text(runtimesOf(c, c.document), "runc", "base_runtime_spec")
+	if file == "" {
+		// containerd 1.x forgets its default type for a runtime that the file names.
+		kind := cmp.Or(kube.Text(runtimesOf(c, c.document), "runc", "runtime_type"), "io.containerd.runc.v2")
+		c.set("runtime", map[string]any{"containerd": map[string]any{"runtimes": map[string]any{"runc": map[string]string{"base_runtime_spec": baseSpecFile, "runtime_type": kind}}}})
+	}
+	return cmp.Or(file, baseSpecFile)
+}
+
+// WithOpenFiles is a base spec with the limit of open files, and its other limits as they are. Where there is none, it is kubejet's own.
+func WithOpenFiles(written string, settings spec.Runtime) string {
+	var has specs.Spec
+	if json.Unmarshal([]byte(written), &has) != nil || has.Process == nil {
+		return string(baseSpec(settings))
+	}
+	wanted := specs.POSIXRlimit{Type: "RLIMIT_NOFILE", Hard: uint64(settings.OpenFiles), Soft: uint64(settings.OpenFiles)}
+	if slices.Contains(has.Process.Rlimits, wanted) {
+		return written
+	}
+	limits := append(lists.Reject(has.Process.Rlimits, func(limit specs.POSIXRlimit) bool { return limit.Type == wanted.Type }), wanted)
+	return string(render.Overlay([]byte(written), render.JSON(map[string]any{"process": map[string]any{"rlimits": limits}})))
 }

@@ -23,23 +23,32 @@ func Plan(s converge.Scope) (plan step.Plan) {
 	if settings.Managed {
 		plan = coreDNS(s).Plan(s)
 	}
-	if settings.Cache != nil {
-		plan = append(plan, cache(s).Plan(s)...)
-	}
-	if settings.Autoscaler != nil {
-		plan = append(plan, autoscaler(s).Plan(s)...)
-	} else {
-		removal := converge.Removal(s, autoscalerName, "take the DNS autoscaler out")
-		for i := range removal {
-			removal[i].Provides = []step.Condition{autoscalerGone}
-		}
-		plan = append(plan, removal...)
-	}
+	plan = slices.Concat(plan, PlanCache(s), PlanAutoscaler(s))
 	return append(plan, planRetired(s)...)
 }
 
-// autoscalerGone keeps the autoscaler from undoing a number of pods that the inventory now gives.
-var autoscalerGone = step.Condition{State: "autoscaler gone"}
+// PlanCache is the step for the cache on each node, if that is on.
+func PlanCache(s converge.Scope) step.Plan {
+	if s.Cluster.DNS.Cache == nil {
+		return nil
+	}
+	return cache(s).Plan(s)
+}
+
+// PlanAutoscaler is the step that installs the autoscaler, or takes it out.
+func PlanAutoscaler(s converge.Scope) step.Plan {
+	if s.Cluster.DNS.Autoscaler != nil {
+		return autoscaler(s).Plan(s)
+	}
+	removal := converge.Removal(s, autoscalerName, "take the DNS autoscaler out")
+	for i := range removal {
+		removal[i].Provides = []step.Condition{AutoscalerGone}
+	}
+	return removal
+}
+
+// AutoscalerGone keeps the autoscaler from undoing a number of pods that the inventory now gives.
+var AutoscalerGone = step.Condition{State: "autoscaler gone"}
 
 // inputs are what a workload is made from.
 type inputs struct {
@@ -56,7 +65,7 @@ func coreDNS(s converge.Scope) converge.Objects {
 	dns := converge.Objects{
 		Name: coreDNSName, Title: "set up CoreDNS", Restarts: "CoreDNS, one pod at a time", Images: []spec.Image{image}, Inputs: wanted,
 		App:      spec.CoreDNSApp,
-		Requires: append(s.Leader().Conditions(step.KubeadmReady), step.KubeProxySet, step.NetworkApplied, autoscalerGone), Provides: []step.Condition{step.DNSApplied, step.CoreDNSApplied},
+		Requires: append(s.Leader().Conditions(step.KubeadmReady), step.KubeProxySet, step.NetworkApplied, AutoscalerGone), Provides: []step.Condition{step.DNSApplied, step.CoreDNSApplied},
 		Install: converge.KubeadmAddon(s, "Deployment", args, func(objects []*kube.Object) error {
 			return errors.Join(
 				kube.Edit(objects, "ConfigMap", coreDNSName, func(config *corev1.ConfigMap) error {

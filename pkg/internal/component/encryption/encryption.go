@@ -19,14 +19,14 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-const keyPart = "encryption-key"
+const keyPart = spec.EncryptionKeyPart
 
 // Plan is the steps for the control planes among the targets. Preflight has refused the cases in which they would do harm.
 // Without wholeCluster, a control plane only gets the key.
 func Plan(s converge.Scope, wholeCluster bool) (plan step.Plan) {
 	settings := s.Cluster.ControlPlane.Encryption
-	// A new control plane of an adopted cluster gets the key with the pods' other files.
-	if settings == nil || !s.Site.Manages(facts.APIFeatures) {
+	// Where another tool made the key, a new control plane gets it with the pods' other files.
+	if settings == nil || !s.Site.Manages(facts.Encryption) {
 		return nil
 	}
 	// It is made when it is first needed, so that the plan does not depend on it.
@@ -88,7 +88,7 @@ func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Ob
 		},
 	}
 	for _, t := range s.ControlPlanes() {
-		objects.Requires = append(objects.Requires, t.Conditions(step.CAShared, step.APIAtHand)...)
+		objects.Requires = append(objects.Requires, t.Conditions(step.CAShared, step.APIReachable)...)
 	}
 	if !s.Site.Founding {
 		objects.Interrupts, objects.Disrupts = "kube-apiserver once more, one control plane at a time", step.APIServers

@@ -62,7 +62,7 @@ func start(t converge.Target, layout Layout, config func(context.Context, *step.
 	part := converge.Part{
 		Name: "init", Title: "start the control plane",
 		Faults:   []step.Change{{Action: step.Create, What: strings.Join(ownEtcd(t, slices.Clone(spec.ControlPlanePods)...), ", ")}},
-		Requires: slices.Concat(t.ReadyToStart(), t.Conditions(step.CAShared, step.EtcdListed, step.EtcdInstalled, step.HandPlaced), []step.Condition{step.EtcdUp}),
+		Requires: slices.Concat(t.ReadyToStart(), t.Conditions(step.CAShared, step.EtcdListed, step.EtcdInstalled, step.NetworkFilesPlaced), []step.Condition{step.EtcdUp}),
 		Provides: t.Conditions(step.KubeletStarted),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			content, err := config(ctx, job)
@@ -88,7 +88,7 @@ func sharedPhases(t converge.Target, layout Layout) string {
 	if t.Cluster.Version.AtLeast(1, 26) {
 		phases += ",show-join-command"
 	}
-	if manifest, _ := layout.Manifest(t, spec.APIServer); manifest != "" {
+	if manifest, _, _ := layout.Manifest(t, spec.APIServer); manifest != "" {
 		phases += ",control-plane"
 	}
 	return phases
@@ -121,7 +121,7 @@ func shareCA(s converge.Scope, t converge.Target, initialMembers string, config 
 }
 
 func awaitAPI(t converge.Target, layout Layout) step.Step {
-	wait := step.Step{Name: "api-server", Host: t.Name, Title: "wait for the API server", Provides: t.Conditions(step.APIAtHand, step.APIServerBack, step.Changed)}
+	wait := step.Step{Name: "api-server", Host: t.Name, Title: "wait for the API server", Provides: t.Conditions(step.APIReachable, step.APIServerBack, step.Changed)}
 	pods := controlPlanePods(t, layout)
 	wait.Run = func(ctx context.Context, job *step.Job) error {
 		// etcd comes first, so that a failure is blamed on the right one.

@@ -34,7 +34,7 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 	return step.Plan{{
 		Name: "join", Host: t.Name, Title: "join the cluster", Opens: !s.Site.Founding,
 		Changes:  []step.Change{{Action: step.Create, What: "a Node, with a token that is made for it and deleted afterwards"}},
-		Requires: slices.Concat(t.ReadyToStart(), t.Conditions(step.ProxyWritten, step.BalancerReached, step.HandPlaced), []step.Condition{step.Joinable, step.KubeProxySet}),
+		Requires: slices.Concat(t.ReadyToStart(), t.Conditions(step.ProxyWritten, step.BalancerReached, step.NetworkFilesPlaced), []step.Condition{step.Joinable, step.KubeProxySet}),
 		Provides: append(t.Conditions(step.KubeletStarted, step.Changed), step.Temporary),
 		Try: func(ctx context.Context, job *step.Job) error {
 			if s.Site.Founding {
@@ -140,8 +140,8 @@ func reachesAPI(ctx context.Context, job *step.Job, t converge.Target) error {
 	return t.CutOff(errs)
 }
 
-// PlanAdoption notes that a worker which was joined by hand now has all that ours have.
-func PlanAdoption(t converge.Target) step.Plan {
+// PlanHandJoined notes that a worker which was joined by hand now has all that ours have.
+func PlanHandJoined(t converge.Target) step.Plan {
 	if !t.Seen.JoinedByHand() {
 		return nil
 	}

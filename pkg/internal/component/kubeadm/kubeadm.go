@@ -18,7 +18,7 @@ import (
 // Layout says where a control plane's static pods come from.
 type Layout interface {
 	// Manifest is the pod's as it should be, with those of its files that have to change. It is "" where kubeadm renders it.
-	Manifest(t converge.Target, pod string) (manifest string, changed []converge.File)
+	Manifest(t converge.Target, pod string) (manifest string, changed []converge.File, err error)
 	// Supply adds to the part that starts a new control plane whatever else those manifests rely on.
 	Supply(t converge.Target, start *converge.Part)
 }
@@ -27,7 +27,7 @@ type Layout interface {
 type Own struct{}
 
 // Manifest leaves it to kubeadm.
-func (Own) Manifest(converge.Target, string) (string, []converge.File) { return "", nil }
+func (Own) Manifest(converge.Target, string) (string, []converge.File, error) { return "", nil, nil }
 
 // Supply has nothing to add.
 func (Own) Supply(converge.Target, *converge.Part) {}

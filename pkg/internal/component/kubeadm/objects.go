@@ -70,7 +70,7 @@ func sharedConfig(s converge.Scope) converge.Objects {
 	if s.Site.API != nil && s.Site.API.Parts[config.Name].Inputs != "" {
 		config.Provides, config.Requires = nil, append(config.Requires, step.EtcdUp, step.Joinable)
 		for _, t := range s.ControlPlanes() {
-			config.Requires = append(config.Requires, step.APIAtHand.On(t.Name))
+			config.Requires = append(config.Requires, step.APIReachable.On(t.Name))
 		}
 	}
 	return config

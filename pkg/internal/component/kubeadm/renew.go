@@ -30,7 +30,7 @@ func restartPods(t converge.Target, layout Layout) converge.Part {
 	return converge.Part{
 		Name: renewalPart, Title: "restart the control plane", Restarts: strings.Join(spec.KubePods, ", "),
 		Requires: append(t.Conditions(step.KubeletSettled, step.PodUp(spec.APIServer), step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)), step.Renewed, step.EtcdInstalled),
-		Provides: t.Conditions(step.APIAtHand),
+		Provides: t.Conditions(step.APIReachable),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			for _, pod := range controlPlanePods(t, layout) {
 				start := pod.Restart

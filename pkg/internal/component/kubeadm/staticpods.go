@@ -30,6 +30,8 @@ type controlPlanePod struct {
 	down bool
 	// edited is set where its manifest is among the files, and kubeadm does not render it.
 	edited bool
+	// conflict is why the layout cannot make the wanted edit.
+	conflict error
 }
 
 type podInputs struct {
@@ -53,14 +55,14 @@ func controlPlanePods(t converge.Target, layout Layout) []controlPlanePod {
 			inputs.Etcd = t.Cluster.Etcd.Endpoints()
 		}
 		host := "127.0.0.1"
-		manifest, changed := layout.Manifest(t, name)
+		manifest, changed, conflict := layout.Manifest(t, name)
 		if manifest != "" {
 			own.Args = facts.PodFlags(manifest)
 		}
 		if bound, err := netip.ParseAddr(own.Args["bind-address"]); err == nil && !bound.IsUnspecified() {
 			host = bound.String()
 		}
-		pod := controlPlanePod{StaticPod: converge.StaticPod{Target: t, Name: name, Health: health(host)}, down: down}
+		pod := controlPlanePod{StaticPod: converge.StaticPod{Target: t, Name: name, Health: health(host)}, down: down, conflict: conflict}
 		pod.NewImage = t.Seen.PodTag(name) != image.Tag
 		if pod.edited = manifest != ""; pod.edited {
 			pod.files = changed
@@ -104,7 +106,7 @@ func PlanPods(t converge.Target, layout Layout, names ...string) step.Plan {
 		}
 		up := step.PodUp(pod.Name).On(t.Name)
 		part := pod.part()
-		part.Requires, part.Provides = slices.Clone(needs), []step.Condition{up, step.APIAtHand.On(t.Name)}
+		part.Requires, part.Provides = slices.Clone(needs), []step.Condition{up, step.APIReachable.On(t.Name)}
 		if t.Site.API == nil {
 			part.Provides = append(part.Provides, step.APIUp)
 		}
@@ -121,7 +123,7 @@ func PlanPods(t converge.Target, layout Layout, names ...string) step.Plan {
 // apiAgain is a step of its own, since etcd is not to be rolled back for it. Until it is done the next control plane must stay.
 func apiAgain(t converge.Target, layout Layout) step.Step {
 	return step.Step{
-		Name: "api-server", Host: t.Name, Title: "wait for the API server", Requires: t.Conditions(step.PodUp(spec.Etcd), step.PodUp(spec.APIServer)), Provides: t.Conditions(step.APIAtHand, step.APIServerBack),
+		Name: "api-server", Host: t.Name, Title: "wait for the API server", Requires: t.Conditions(step.PodUp(spec.Etcd), step.PodUp(spec.APIServer)), Provides: t.Conditions(step.APIReachable, step.APIServerBack),
 		Finishes: true,
 		Run: func(ctx context.Context, job *step.Job) error {
 			if err := apiServerPod(t, layout).Revive(ctx, job); err != nil {
@@ -142,8 +144,8 @@ func PlanEtcdServers(s converge.Scope, layout Layout) (plan step.Plan) {
 		}
 		part := apiServerPod(t, layout).part()
 		part.Title, part.Unchecked = "tell the API server of etcd's members", true
-		part.Requires, part.Provides = append(slices.Clone(before), step.EtcdUp), t.Conditions(step.APIAtHand, step.EtcdServersTold, step.Rerouted)
-		plan, before = append(plan, part.Plan(t)...), append(before, step.APIAtHand.On(t.Name))
+		part.Requires, part.Provides = append(slices.Clone(before), step.EtcdUp), t.Conditions(step.APIReachable, step.EtcdServersTold, step.Rerouted)
+		plan, before = append(plan, part.Plan(t)...), append(before, step.APIReachable.On(t.Name))
 	}
 	return plan.InOwnOrder()
 }
@@ -167,7 +169,10 @@ func (p controlPlanePod) part() converge.Part {
 	case facts.Unapplied(seen, p.Name, t.Seen.Processes) != "":
 		part.Faults = []step.Change{converge.Fault("the one that runs differs from its manifest in " + facts.Unapplied(seen, p.Name, t.Seen.Processes))}
 	}
-	part.Conflict = errors.Join(p.imageConflict(), converge.StrayManifests(t))
+	if p.conflict != nil {
+		part.Faults = append(part.Faults, converge.Fault("it lacks settings of the inventory"))
+	}
+	part.Conflict = errors.Join(p.conflict, p.imageConflict(), converge.StrayManifests(t))
 	var before converge.Container
 	part.Before = func(ctx context.Context, job *step.Job) (err error) {
 		if before, err = p.Look(ctx, job); err != nil || p.Name != spec.Etcd || p.down || !before.Running {
@@ -249,4 +254,12 @@ func (p controlPlanePod) render(ctx context.Context, job *step.Job) (unchanged b
 	}
 	outcome, err := job.Script(ctx, "render-pod", memberConfig(t), t.BinDir, p.Name)
 	return strings.HasSuffix(outcome, "unchanged\n"), err
+}
+
+// WantedFlags are those that a pod is to have, as far as they are not kubeadm's own.
+func WantedFlags(t converge.Target, layout Layout, pod string) map[string]string {
+	if manifest, _, _ := layout.Manifest(t, pod); manifest != "" {
+		return facts.PodFlags(manifest)
+	}
+	return t.Pods[pod].Args
 }

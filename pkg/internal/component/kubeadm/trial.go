@@ -24,7 +24,7 @@ func Trial(t converge.Target, layout Layout) step.Step {
 			for _, pod := range spec.KubePods {
 				args := []string{t.BinDir, t.Runtime.Snapshotter, artifact.FullName(t.Cluster.KubeImage(pod)), pod}
 				flags := t.Pods[pod].Args
-				if manifest, _ := layout.Manifest(t, pod); manifest != "" {
+				if manifest, _, _ := layout.Manifest(t, pod); manifest != "" {
 					flags = facts.PodFlags(manifest)
 				}
 				for _, flag := range slices.Sorted(maps.Keys(flags)) {

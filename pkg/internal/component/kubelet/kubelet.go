@@ -36,7 +36,7 @@ func Plan(t converge.Target, layout Layout) step.Plan {
 	// The restart also ends the back-off of a kubelet that started before its API server.
 	settle := converge.Part{
 		Name: "kubelet", Title: "point the kubelet at the local API endpoint", Files: layout.JoinedFiles(t),
-		Requires: t.Conditions(step.KubeletStarted, step.APIAtHand), Provides: t.Conditions(step.KubeletSettled),
+		Requires: t.Conditions(step.KubeletStarted, step.APIReachable), Provides: t.Conditions(step.KubeletSettled),
 		Before: func(ctx context.Context, job *step.Job) error {
 			err := job.Wait(ctx, "the kubelet's certificate", 2*time.Minute, func(ctx context.Context) error {
 				return job.Do(ctx, `ls "$1"`, spec.KubeletClientPEM)

@@ -26,7 +26,9 @@ const (
 
 // Plan is the step for one node.
 func Plan(t converge.Target) step.Plan {
-	if !t.ControlPlane || t.Keeps(facts.Manifests) && t.Seen.Owned[name] == nil && t.Seen.Text(manifestFile) != "" {
+	// A manifest that another tool wrote is edited, and never replaced or deleted.
+	theirs := t.Keeps(facts.Manifests) && t.Seen.Text(manifestFile) != "" && !t.Added() && t.Seen.Text(spec.StateDir+"/written"+manifestFile) == ""
+	if !t.ControlPlane || theirs && t.VIP == nil {
 		return nil
 	}
 	part := converge.Part{Name: name, Title: "take kube-vip off", Restarts: name, Prune: true}
@@ -39,8 +41,11 @@ func Plan(t converge.Target) step.Plan {
 	// It may hold the password of a BGP peer.
 	wanted := manifest(pod)
 	part.Files = []converge.File{{Path: manifestFile, Content: wanted, Mode: 0o600, Secret: strings.Contains(t.Seen.Text(manifestFile)+string(wanted), "bgp_")}}
+	if theirs {
+		part.Prune, part.Files[0].Content, part.Files[0].Amended, part.Files[0].Mode = false, amended(t), true, t.Seen.Files[manifestFile].Mode
+	}
 	// It uses admin.conf, which has its rights once kubeadm's config is uploaded.
-	if part.Requires = append(t.Conditions(step.APIAtHand, step.ImagesPulled), step.Joinable); t.Site.Founding {
+	if part.Requires = append(t.Conditions(step.APIReachable, step.ImagesPulled), step.Joinable); t.Site.Founding {
 		part.Provides = t.Conditions(step.BalancerUp)
 	}
 	var before converge.Container
@@ -56,6 +61,23 @@ func Plan(t converge.Target) step.Plan {
 		return awaitAddress(ctx, job, pod)
 	}
 	return part.Plan(t)
+}
+
+// amended is another tool's manifest with the explicit settings and version.
+func amended(t converge.Target) []byte {
+	return []byte(configfile.AmendPod(t.Seen.Text(manifestFile), func(pod *corev1.Pod) {
+		container := &pod.Spec.Containers[0]
+		if t.Sets.Any("kube_vip_version", "kube_vip_image_tag") && !strings.HasSuffix(container.Image, ":"+t.VIP.Image.Tag) {
+			container.Image = t.VIP.Image.String()
+		}
+		for _, name := range slices.Sorted(maps.Keys(t.VIP.Explicit)) {
+			// Kubespray leaves out a switch that is off.
+			has := slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool { return variable.Name == name })
+			if t.Cluster.Run.AllSettings && (has || t.VIP.Explicit[name] != "false") {
+				configfile.SetEnv(container, name, t.VIP.Explicit[name])
+			}
+		}
+	}))
 }
 
 func awaitAddress(ctx context.Context, job *step.Job, pod converge.StaticPod) error {

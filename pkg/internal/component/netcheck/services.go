@@ -33,7 +33,7 @@ const (
 func services(t converge.Target, ready bool) step.Step {
 	return step.Step{
 		Name: "services", Host: t.Name, Title: "wait until Services work",
-		Requires: append(t.Conditions(step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.APIAtHand, step.BalancerReached, step.Registered,
+		Requires: append(t.Conditions(step.KernelReady, step.RuntimeUp, step.ImagesPulled, step.KubeletSettled, step.APIReachable, step.BalancerReached, step.Registered,
 			step.PodNetworkSet),
 			step.APIUp, step.KubeProxySet, step.NetworkApplied),
 		Provides: t.Conditions(step.ServicesWorking),

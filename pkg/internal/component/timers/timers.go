@@ -50,7 +50,7 @@ func Plan(t converge.Target) step.Plan {
 
 func (m timer) plan(t converge.Target) step.Plan {
 	unit := m.unit + ".timer"
-	part := converge.Part{Name: m.unit, Title: "schedule " + m.Description, Prune: true, Unchecked: true, Requires: t.Conditions(step.APIAtHand)}
+	part := converge.Part{Name: m.unit, Title: "schedule " + m.Description, Prune: true, Unchecked: true, Requires: t.Conditions(step.APIReachable)}
 	if m.Calendar == "" {
 		part.Title = "stop the timer for " + m.Description
 		part.Before = func(ctx context.Context, job *step.Job) error {

@@ -36,8 +36,8 @@ func Drains(t converge.Target) bool {
 	return t.Upkeep.AlwaysDrain || node.Ready
 }
 
-// Close is the steps that take a host out of service for a command. They end in Drained.
-func Close(t converge.Target, command string, batch Batch) step.Plan {
+// TakeOutOfService is the steps that take a host out of service for a command. They end in Drained.
+func TakeOutOfService(t converge.Target, command string, batch Batch) step.Plan {
 	begin := step.Step{
 		Name: "begin", Host: t.Name, Title: "begin its turn", Opens: true, Requires: []step.Condition{earlierReady}, Provides: t.Conditions(begun, step.Drained, step.Changed),
 		Run: func(ctx context.Context, job *step.Job) error {
@@ -89,8 +89,8 @@ func empty(ctx context.Context, job *step.Job, t converge.Target, batch Batch) e
 	return err
 }
 
-// Open is the steps that put a host back into service once it has passed its check, and wait for its workloads.
-func Open(t converge.Target, command string) step.Plan {
+// ReturnToService is the steps that put a host back into service once it has passed its check, and wait for its workloads.
+func ReturnToService(t converge.Target, command string) step.Plan {
 	verified := t.Conditions(step.Drained, step.Changed, step.ServicesWorking, step.Verified)
 	plan := hookSteps(t, command, "after", t.Upkeep.After, verified, t.Conditions(approved))
 	uncordon := step.Step{

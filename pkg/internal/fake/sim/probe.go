@@ -20,7 +20,8 @@ var probedFiles = strings.Fields(`/var/lib/kubejet/written/ /etc/kubernetes/admi
 	/var/lib/kubejet/api-names /var/lib/kubejet/cluster.json /var/lib/kubejet/inputs/* /var/lib/kubejet/rendered/*`)
 
 var adoptedFiles = strings.Fields(`/var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/kubescheduler-config.yaml /etc/crictl.yaml /etc/hosts
-	/etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d/*.conf /etc/systemd/system/containerd.service /etc/resolv.conf /etc/containerd/`)
+	/etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d/*.conf /etc/systemd/system/containerd.service /etc/resolv.conf /etc/containerd/
+	/etc/systemd/system/containerd.service.d/*.conf /etc/kubernetes/patches/*`)
 
 var presentFiles = strings.Fields(`/etc/kubernetes/*.conf /etc/kubernetes/pki/*.* /etc/kubernetes/pki/etcd/*.* /var/lib/kubelet/pki/*-current.pem
 	/var/lib/etcd/member /etc/ssl/etcd/ssl/* /opt/cni/bin/* /etc/cni/net.d/calico-kubeconfig`)

@@ -40,6 +40,8 @@ func (s *Site) serve(t *testing.T) {
 				etcd.ServeHTTP(response, request)
 			} else if strings.HasPrefix(request.URL.Path, "/api") {
 				s.serveAPI(response, request)
+			} else if request.URL.Path == "/metrics" {
+				_, _ = io.WriteString(response, s.Metrics) // the client reports a lost answer
 			}
 		}),
 	}

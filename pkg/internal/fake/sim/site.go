@@ -24,6 +24,8 @@ import (
 // Site is the hosts and what runs on them.
 type Site struct {
 	API *fake.API
+	// Metrics are what every API server reports.
+	Metrics string
 	// mutex guards all of the site, since steps run in parallel.
 	mutex   sync.Mutex
 	hosts   map[string]*Host

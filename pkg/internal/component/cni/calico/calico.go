@@ -39,7 +39,7 @@ var files = []string{spec.CNIConfDir + "/10-calico.conflist", spec.CNIConfDir + 
 func Plugin(cluster *spec.Cluster) converge.Plugin {
 	return converge.Plugin{
 		Name: spec.Calico, Agent: agent, Settings: cluster.Network.Options,
-		Files: files,
+		Files: files, Amend: amend,
 		Build: func(manifest []byte) ([]*kube.Object, error) { return patch(cluster, manifest) },
 	}
 }

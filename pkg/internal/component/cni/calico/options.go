@@ -32,6 +32,11 @@ type options struct {
 	Routing     routing           `json:"Routing"`
 	// StrictAffinity keeps a node from borrowing addresses of another's block.
 	StrictAffinity bool `json:"StrictAffinity"`
+
+	// explicitEnvironment is the part of Environment that the inventory sets.
+	explicitEnvironment map[string]string
+	// podMTU is calico_mtu alone, which is what kubespray gives the CNI config.
+	podMTU int
 }
 
 // Backend is the value of calico_network_backend.
@@ -80,7 +85,7 @@ type router struct {
 // traits are what the other components have to know of Calico with these options.
 func (o options) traits() spec.NetworkTraits {
 	traits := spec.NetworkTraits{
-		App: agent, AgentFile: "/var/lib/calico/nodename", Requests: o.Node.Resources.Requests, OwnBlocks: true,
+		App: agent, AgentFile: "/var/lib/calico/nodename", Requests: o.Node.Resources.Requests, OwnBlocks: true, Amendable: amendable,
 		Ports: o.ports(), Advertised: slices.Concat(o.Routing.ClusterIPs, o.Routing.ExternalIPs, o.Routing.BalancerIPs),
 		// Nodes that have BIRD and nodes that have not share no routes, so a rolling change of the backend would cut them apart.
 		Fixed: map[string]string{"calico_pool_name": o.Pools[0].Name, "calico_network_backend": o.Backend()},

@@ -17,6 +17,8 @@ func read(r *vars.Reader, network *spec.Network) {
 	o := readOptions(r, *network)
 	network.Options, network.NetworkTraits = o, o.traits()
 	readImages(r, network)
+	// Calico 3.33 has other programs at other paths, which an older pod would not find.
+	network.MovesInPlace = !r.Version("calico_version").AtLeast(3, 33)
 }
 
 func readOptions(r *vars.Reader, network spec.Network) options {
@@ -24,15 +26,17 @@ func readOptions(r *vars.Reader, network spec.Network) options {
 		BGP: r.Choice("calico_network_backend", "vxlan", "bird") == "bird", MTU: r.Number(r.First("calico_veth_mtu", "calico_mtu"), 0, 65535),
 		VXLANPort: r.Port("calico_vxlan_port"), WireGuard: r.Flag("calico_wireguard_enabled"), StrictAffinity: r.Flag("calico_ipam_strictaffinity"),
 		Detection: r.Text("calico_ip_auto_method"), Detection6: r.Text("calico_ip6_auto_method"), Environment: r.Flags("calico-node"),
-		Node:       r.Placement("calico_ds_nodeselector", "", "calico_node_cpu_requests", "calico_node_memory_requests"),
-		Controller: r.Placement("calico_policy_controller_deployment_nodeselector", "policy_controller_extra_tolerations", "calico_policy_controller_cpu_requests", "calico_policy_controller_memory_requests"),
+		Node: r.Placement("calico_ds_nodeselector", "", "calico_node_cpu_requests", "calico_node_memory_requests", "calico_node_cpu_limit", "calico_node_memory_limit"),
+		Controller: r.Placement("calico_policy_controller_deployment_nodeselector", "policy_controller_extra_tolerations",
+			"calico_policy_controller_cpu_requests", "calico_policy_controller_memory_requests", "calico_policy_controller_cpu_limit", "calico_policy_controller_memory_limit"),
 		CNI: cniConfig{
 			Name: r.Matching("calico_cni_name", vars.Word, "k8s-pod-network"), LogLevel: r.Text("calico_loglevel"), AllowForwarding: r.Flag("calico_allow_ip_forwarding"),
 		},
 		Routing: readRouting(r, network),
 	}
-	o.Node.Resources.Limits = r.Limits("calico_node_cpu_limit", "calico_node_memory_limit")
-	o.Controller.Resources.Limits = r.Limits("calico_policy_controller_cpu_limit", "calico_policy_controller_memory_limit")
+	o.podMTU = r.Number("calico_mtu", 0, 65535)
+	o.explicitEnvironment = r.ExplicitFlags("calico-node")
+	maps.Copy(o.explicitEnvironment, r.Table("calico_node_extra_envs"))
 	if file := r.Text("calico_cni_log_file_path"); path.IsAbs(file) {
 		o.CNI.LogFile = file
 	}

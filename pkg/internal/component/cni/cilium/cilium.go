@@ -34,7 +34,7 @@ func Plugin(cluster *spec.Cluster) converge.Plugin {
 		Name: spec.Cilium, Agent: spec.Cilium, Namespace: release.Namespace,
 		// The extra values may hold keys.
 		Settings: []any{known, "cilium_extra_values " + step.Digest(extra)},
-		Files:    files,
+		Files:    files, Amend: amend,
 		Build: func(archive []byte) ([]*kube.Object, error) {
 			manifest, err := chart.Render(archive, release, cluster.Version)
 			if err != nil {

@@ -3,6 +3,7 @@ package cilium
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -46,6 +47,7 @@ type options struct {
 	tunnel      string
 	pool, pool6 netip.Prefix
 	mask, mask6 int
+	explicit    explicit
 }
 
 func read(r *vars.Reader, network *spec.Network) {
@@ -54,6 +56,7 @@ func read(r *vars.Reader, network *spec.Network) {
 		values: vars.Fields[passedValues](r, "cilium"), extra: r.Object("cilium_extra_values"), tunnel: r.Choice("cilium_tunnel_mode", "vxlan", "geneve", "disabled"),
 		pool: r.Within("cilium_pool_cidr", network.Pods), mask: cmp.Or(r.Number("cilium_pool_mask_size", 8, 30), network.NodePrefix),
 	}
+	o.explicit = readExplicit(r.Quiet())
 	if network.DualStack() {
 		o.pool6, o.mask6 = r.Within("cilium_pool_cidr_ipv6", network.Pods6), cmp.Or(r.Number("cilium_pool_mask_size_ipv6", 32, 126), network.NodePrefix6)
 	}
@@ -61,7 +64,7 @@ func read(r *vars.Reader, network *spec.Network) {
 		r.Invalid("cilium_enable_ipv6", "differs from ipv6_stack", "Remove it, and set ipv6_stack.")
 	}
 	network.Options, network.NetworkTraits = o, spec.NetworkTraits{
-		App: spec.Cilium, Ports: ports(r, o.tunnel), SingleSteps: "cilium_version",
+		App: spec.Cilium, Ports: ports(r, o.tunnel), SingleSteps: "cilium_version", Amendable: slices.Collect(maps.Keys(configKeys)),
 		ReplacesProxy: slices.Contains([]string{"true", "yes", "strict"}, strings.ToLower(r.Text("cilium_kube_proxy_replacement"))),
 		// Cilium cannot change these once its pool has handed out addresses.
 		Fixed: map[string]string{"cilium_pool_cidr": o.pool.String(), "cilium_pool_mask_size": strconv.Itoa(o.mask)},

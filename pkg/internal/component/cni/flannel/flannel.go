@@ -52,7 +52,7 @@ func read(r *vars.Reader, network *spec.Network) {
 	}
 	network.Options = options{chosen, r.Text("flannel_interface"), r.Text("flannel_interface_regexp")}
 	network.NetworkTraits = spec.NetworkTraits{
-		App: spec.Flannel, AgentFile: "/run/flannel/subnet.env", NoPolicies: true,
+		App: spec.Flannel, AgentFile: "/run/flannel/subnet.env", NoPolicies: true, Amendable: amendable, MovesInPlace: true,
 		Ports: map[string][]spec.Port{"vxlan": {spec.UDP(chosen.Port)}, "wireguard": {spec.WireGuardPorts}}[chosen.Type],
 		// These are the requests in its release manifest.
 		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("50Mi")},
@@ -62,7 +62,7 @@ func read(r *vars.Reader, network *spec.Network) {
 // Plugin is flannel as the cluster wants it.
 func Plugin(cluster *spec.Cluster) converge.Plugin {
 	return converge.Plugin{
-		Name: partName, Agent: daemonSet, Files: files,
+		Name: partName, Agent: daemonSet, Files: files, Amend: amend,
 		Settings: struct {
 			Network netConf
 			Args    []string

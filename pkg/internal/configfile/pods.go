@@ -1,0 +1,98 @@
+package configfile
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// This file edits a pod that another tool wrote. What already means the same stays as it is.
+
+// AmendPod gives a static pod's manifest what edit makes of it.
+func AmendPod(manifest string, edit func(*corev1.Pod)) string {
+	pod := facts.ParsePod(manifest)
+	if pod == nil {
+		return manifest
+	}
+	before := render.YAML(pod)
+	if edit(pod); bytes.Equal(before, render.YAML(pod)) {
+		return manifest
+	}
+	return string(render.YAML(pod))
+}
+
+// SetFlag gives a container's flag a value, unless it has one that means the same.
+func SetFlag(container *corev1.Container, name, value string) {
+	// The last of several counts.
+	for _, words := range [][]string{container.Args, container.Command} {
+		for i, word := range slices.Backward(words) {
+			if has, isIt := strings.CutPrefix(word, "--"+name+"="); isIt {
+				if !Same(has, value) {
+					words[i] = "--" + name + "=" + value
+				}
+				return
+			}
+		}
+	}
+	container.Command = append(container.Command, "--"+name+"="+value)
+}
+
+// DropFlag takes a flag off a container's command.
+func DropFlag(container *corev1.Container, name string) {
+	isIt := func(word string) bool { return strings.HasPrefix(word+"=", "--"+name+"=") }
+	container.Command, container.Args = slices.DeleteFunc(container.Command, isIt), slices.DeleteFunc(container.Args, isIt)
+}
+
+// SetEnv gives a container's variable a value, unless it has one that means the same.
+func SetEnv(container *corev1.Container, name, value string) {
+	i := slices.IndexFunc(container.Env, func(has corev1.EnvVar) bool { return has.Name == name })
+	if i < 0 {
+		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
+	} else if container.Env[i].ValueFrom != nil || !Same(container.Env[i].Value, value) {
+		container.Env[i] = corev1.EnvVar{Name: name, Value: value}
+	}
+}
+
+// SetResources gives a list the explicit amounts. A zero takes its amount out.
+func SetResources(list *corev1.ResourceList, explicit corev1.ResourceList) {
+	for kind, amount := range explicit {
+		switch has := (*list)[kind]; {
+		case amount.IsZero():
+			delete(*list, kind)
+		case *list == nil:
+			*list = corev1.ResourceList{kind: amount}
+		case !has.Equal(amount):
+			(*list)[kind] = amount
+		}
+	}
+}
+
+// Place gives a pod the explicit part of a placement. The pod keeps its own tolerations.
+func Place(pod *corev1.PodSpec, placement spec.Placement) {
+	explicit, resources := placement.Explicit, &pod.Containers[0].Resources
+	if len(explicit.NodeSelector) > 0 {
+		pod.NodeSelector = explicit.NodeSelector
+	}
+	pod.Tolerations = append(pod.Tolerations, lists.Reject(explicit.Tolerations, func(wanted corev1.Toleration) bool {
+		return slices.ContainsFunc(pod.Tolerations, func(has corev1.Toleration) bool { return has.MatchToleration(&wanted) })
+	})...)
+	SetResources(&resources.Requests, explicit.Resources.Requests)
+	SetResources(&resources.Limits, explicit.Resources.Limits)
+}
+
+// SetProbePorts points a container's HTTP probes at a port.
+func SetProbePorts(container *corev1.Container, port int) {
+	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
+		if probe != nil && probe.HTTPGet != nil {
+			probe.HTTPGet.Port = intstr.FromInt(port)
+		}
+	}
+}

@@ -1,0 +1,240 @@
+//go:build !race
+
+package op
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"helm.sh/helm/v4/pkg/release/common"
+
+	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/fake"
+	"github.com/kubejet/kubejet/pkg/internal/fake/sim"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+
+	release "helm.sh/helm/v4/pkg/release/v1"
+	"helm.sh/helm/v4/pkg/storage/driver"
+)
+
+const apiManifest = spec.ManifestDir + "/kube-apiserver.yaml"
+
+// onKubespray runs a test on a simulated cluster in kubespray's layout.
+func onKubespray(t *testing.T, test func(*cluster)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, "kubespray", "etcd_deployment_type: host")
+		c.site.BuildAs(facts.Kubespray)
+		c.carryOut("apply", Apply{})
+		test(c)
+	})
+}
+
+// applied makes the change, and expects that nothing is left to do.
+func (c *cluster) applied(variables string) {
+	c.t.Helper()
+	c.set(variables)
+	c.carryOut("apply", Apply{})
+	c.expectIdle()
+}
+
+func (c *cluster) object(resource, name string, path ...string) (text string) {
+	c.site.API.Edit(resource, name, func(object *kube.Object) {
+		if text = kube.Text(object.Object, path...); len(path) == 0 {
+			text = string(must(object.MarshalJSON()))
+		}
+	})
+	return text
+}
+
+func (c *cluster) editControlPlanes(edit func(*sim.Host)) {
+	for _, name := range []string{"cp1", "cp2", "cp3"} {
+		edit(c.site.Host(name))
+		c.site.Host(name).StartKubelet()
+	}
+}
+
+func lacks(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q is in:\n%s", part, text)
+		}
+	}
+}
+
+func (c *cluster) refusal(operation engine.Operation, waived ...string) string {
+	command := c.command()
+	command.Waived = waived
+	proposal, err := operation.Propose(c.t.Context(), command)
+	if err == nil {
+		err = proposal.Err()
+	}
+	return fmt.Sprint(lists.Map(fail.List(err), func(p *fail.Problem) string { return p.ID + ": " + p.Error() }))
+}
+
+func TestSimulatedFeaturesComeAndGoInAnAdoptedAPIServer(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		host := c.site.Host("cp2")
+		c.applied("{kubernetes_audit: true, kube_oidc_auth: true, kube_oidc_url: https://login.example, kube_oidc_client_id: k8s, kube_encrypt_secret_data: true}")
+		contains(c.t, host.Text(apiManifest), "--audit-log-maxage=30", "path: /var/log/kubernetes/audit", "--oidc-client-id=k8s",
+			"--encryption-provider-config=/etc/kubernetes/ssl/secrets_encryption.yaml", "--profiling=False")
+		contains(c.t, host.Text("/etc/kubernetes/audit-policy/apiserver-audit-policy.yaml"), "kind: Policy")
+		contains(c.t, c.object("configmaps", "kubeadm-config"), "encryption-provider-config", "audit-policy-file", "hostPath: /var/log/kubernetes/audit")
+		same(c.t, "the keys", host.Text(spec.EncryptionConfig), c.site.Host("cp1").Text(spec.EncryptionConfig))
+
+		c.applied("{kubernetes_audit: false, kube_encrypt_secret_data: false, kubejet_remove_settings: {kube-apiserver: [event-ttl]}}")
+		lacks(c.t, host.Text(apiManifest)+c.object("configmaps", "kubeadm-config"), "--audit-", "event-ttl")
+		contains(c.t, host.Text(apiManifest), "--oidc-client-id=k8s", "--encryption-provider-config")
+	})
+}
+
+// Kubespray mounts a folder of its own over /etc/kubernetes, and gives each plugin a file there.
+func TestSimulatedOnlyExplicitSettingsChangeKubespraysFiles(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		const dir, policy = "/etc/kubernetes/admission-controls/", "/etc/kubernetes/audit-policy/apiserver-audit-policy.yaml"
+		c.editControlPlanes(func(host *sim.Host) {
+			host.Write(apiManifest, strings.Replace(host.Text(apiManifest), "=NodeRestriction", "=NodeRestriction,PodSecurity", 1)+`    - --admission-control-config-file=/etc/kubernetes/admission-controls.yaml
+    - --audit-policy-file=`+policy+`
+    - --audit-log-path=/var/log/audit/kube-apiserver-audit.log
+    - --audit-log-maxage=90
+    - --audit-log-maxsize=5
+    volumeMounts: [{name: admission, mountPath: /etc/kubernetes}, {name: policy, mountPath: /etc/kubernetes/audit-policy}]
+  volumes: [{name: admission, hostPath: {path: `+dir+`}}, {name: policy, hostPath: {path: /etc/kubernetes/audit-policy}}]
+`)
+			host.Write(policy, "kind: Policy\nrules: [{level: None}] # the site's\n")
+			host.Write(dir+"admission-controls.yaml", "kind: AdmissionConfiguration\nplugins: [{name: PodSecurity, path: /etc/kubernetes/podsecurity.yaml}]\n")
+			host.Write(dir+"podsecurity.yaml", "defaults: {enforce: baseline}\nexemptions: {usernames: [], namespaces: [kube-system, by-hand]}\n")
+		})
+		c.set(`{kubernetes_audit: true, kube_apiserver_admission_control_config_file: true, kube_pod_security_use_default: true,
+  kube_apiserver_enable_admission_plugins: [PodSecurity], kube_pod_security_default_enforce: baseline, kube_pod_security_exemptions_usernames: []}`)
+		for _, each := range must(Apply{}.Propose(c.t.Context(), c.command())).Steps() {
+			same(c.t, "the step for an inventory that agrees", each.Name, "kubeadm-config")
+		}
+
+		c.applied("{audit_log_maxage: 7, kube_pod_security_default_enforce: restricted}")
+		host := c.site.Host("cp3")
+		contains(c.t, host.Text(apiManifest), "--audit-log-maxage=7", "--audit-log-maxsize=5", "NodeRestriction")
+		contains(c.t, host.Text(policy), "# the site's")
+		contains(c.t, host.Text(dir+"podsecurity.yaml"), "enforce: restricted", "by-hand")
+	})
+}
+
+func TestSimulatedAListOfOperationsIsAppliedOnce(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.applied(`kubeadm_patches: [{target: kube-scheduler, type: json, patch: [{op: add, path: /spec/containers/0/command/-, value: --v=4}]}]`)
+		same(c.t, "the flag's count", strings.Count(c.site.Host("cp1").Text(spec.ManifestDir+"/kube-scheduler.yaml"), "--v=4"), 1)
+		c.set(`kubeadm_patches: [{target: kube-scheduler, type: json, patch: [{op: replace, path: /spec/nothing/here, value: 1}]}]`)
+		contains(c.t, c.refusal(Apply{}), "kubeadm_patches does not fit the manifest of kube-scheduler")
+	})
+}
+
+func TestSimulatedACorefileKeepsWhatNoVariableNames(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		corefile := func(name string) string { return c.object("configmaps", name, "data", "Corefile") }
+		before := corefile("coredns")
+		c.applied(`{coredns_external_zones: &zones [{zones: [corp.example], nameservers: [192.0.2.53]}], nodelocaldns_external_zones: *zones,
+  upstream_dns_servers: [192.0.2.54], dns_etchosts: 192.0.2.9 git.example, old_dns_domains: [old.local]}`)
+		contains(c.t, corefile("coredns"), "corp.example {", "forward . 192.0.2.53", "forward . 192.0.2.54 {\n      prefer_udp", "192.0.2.9 git.example",
+			"rewrite name suffix old.local cluster.local", "    # Added by hand.\n    log . {combined}\n")
+		contains(c.t, corefile("nodelocaldns"), "cluster.local:53 old.local {", "forward . 192.0.2.54", "forward . 10.233.0.3 {")
+		same(c.t, "the blocks that listen on the cache's address", strings.Count(corefile("nodelocaldns"), "bind 169.254.25.10"), 3)
+
+		c.applied(`{coredns_external_zones: [], upstream_dns_servers: [], dns_etchosts: "", old_dns_domains: []}`)
+		same(c.t, "the Corefile with the variables empty again", corefile("coredns"), before)
+
+		c.site.API.Edit("configmaps", "coredns", func(object *kube.Object) { object.Object["data"] = map[string]any{"Corefile": "import /etc/site/*\n"} })
+		c.expectIdle()
+		c.set("upstream_dns_servers: [192.0.2.55]")
+		contains(c.t, c.refusal(Apply{}), "config-unreadable", "no server block")
+	})
+}
+
+func TestSimulatedContainerdGetsItsLimitsAndKeepsKubespraysExceptions(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		const dropIns = "/etc/systemd/system/containerd.service.d/"
+		host := c.site.Host("w1")
+		for _, name := range c.names {
+			c.site.Host(name).Write(dropIns+"http-proxy.conf", "[Service]\nEnvironment=\"HTTP_PROXY=http://proxy.example\"  \"NO_PROXY=cp1,w1\"\n")
+		}
+		c.set("{http_proxy: http://proxy.example, containerd_limit_open_file_num: 1048576, containerd_base_runtime_spec_rlimit_nofile: 65535}")
+		c.expectIdle()
+
+		c.applied("{http_proxy: http://other.example, additional_no_proxy: git.example, containerd_limit_open_file_num: 4096, containerd_base_runtime_spec_rlimit_nofile: 2048}")
+		contains(c.t, host.Text(dropIns+"http-proxy.conf"), `"HTTP_PROXY=http://other.example" "HTTPS_PROXY=" "NO_PROXY=cp1,w1,git.example"`)
+		contains(c.t, host.Text(dropIns+"zz-kubejet-limits.conf"), "LimitNOFILE=4096")
+		contains(c.t, host.Text("/etc/containerd/cri-base.json"), `"hard":2048`, `"ociVersion":"1.2.1"`)
+	})
+}
+
+func TestSimulatedAnUpgradeKeepsWhatOnlyApplyWouldChange(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.serveCalico()
+		c.set("{kube_version: 1.34.1, kubernetes_audit: true, kube_encrypt_secret_data: true, upstream_dns_servers: [192.0.2.54], calico_mtu: 1400}")
+		c.carryOut("upgrade", Upgrade{})
+		lacks(c.t, c.site.Host("cp1").Text(apiManifest)+c.object("configmaps", "coredns")+c.object("daemonsets", "calico-node"), "audit", "encryption", "192.0.2.54", "1400")
+	})
+}
+
+func TestSimulatedCalicoAndDNSGoUpBeforeKubeProxyAndKeepTheirObjects(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.site.API.Put(`- {apiVersion: apps/v1, kind: Deployment, metadata: {name: calico-typha, namespace: kube-system},
+   spec: {replicas: 1, template: {spec: {containers: [{name: calico-typha, image: "mirror.example:5000/calico/typha:v3.30.3"}]}}}}`)
+		pool := c.object("ippools", "default-pool")
+		c.serveCalico()
+		c.set("kube_version: 1.34.1")
+		transcript := c.carryOut("upgrade", Upgrade{})
+		contains(c.t, transcript, "kube-proxy: update kube-proxy (restarts kube-proxy, one node at a time)")
+		contains(c.t, c.object("daemonsets", "calico-node"), sim.Registry+"/calico/node:v3.31.7", sim.Registry+"/calico/cni:v3.31.7", "/host/etc/cni/net.d")
+		contains(c.t, c.object("deployments", "calico-typha")+c.object("deployments", "calico-kube-controllers")+c.object("deployments", "coredns"),
+			"typha:v3.31.7", "kube-controllers:v3.31.7", "coredns:v1.12.1")
+		contains(c.t, strings.Join(c.site.API.Names("clusterrolebindings"), " "), "kubejet:")
+		same(c.t, "the pool", c.object("ippools", "default-pool"), pool)
+		c.expectIdle()
+	})
+}
+
+func TestSimulatedAnUpgradeLooksAhead(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.site.API.Edit("configmaps", "calico-config", func(object *kube.Object) {
+			object.Object["data"] = map[string]any{"etcd_endpoints": "https://192.0.2.11:2379"}
+		})
+		c.site.API.Put(`- {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: calico-node, namespace: kube-system}, status: {desiredNumberScheduled: 5},
+   spec: {template: {spec: {containers: [{name: calico-node, image: "mirror.example:5000/calico/node:v3.29.1"}]}}}}`)
+		c.editControlPlanes(func(host *sim.Host) {
+			host.Write(apiManifest, strings.Replace(host.Text(apiManifest), "=NodeRestriction", "=NodeRestriction,PersistentVolumeLabel", 1))
+		})
+		c.site.Metrics = `apiserver_requested_deprecated_apis{group="example.k8s.io",removed_release="1.34",resource="things",subresource="",version="v1beta1"} 1
+apiserver_requested_deprecated_apis{group="example.k8s.io",removed_release="1.35",resource="later",subresource="",version="v1beta1"} 1
+apiserver_requested_deprecated_apis{group="",removed_release="",resource="componentstatuses",subresource="",version="v1"} 1
+`
+		c.set("kube_version: 1.34.1")
+		refused := c.refusal(Upgrade{})
+		contains(c.t, refused, "network-too-old", "calico 3.29.1, which supports Kubernetes up to 1.32", "api-removed", "example.k8s.io/v1beta1 things",
+			"setting-dropped", "enable-admission-plugins.PersistentVolumeLabel")
+		lacks(c.t, refused, "later", "componentstatuses")
+
+		c.set("kubejet_remove_settings: {kube-apiserver: [enable-admission-plugins.PersistentVolumeLabel]}")
+		same(c.t, "the refusals once the advice is followed", c.refusal(Upgrade{}, "network-too-old", "api-removed"), "[]")
+	})
+}
+
+func TestHelmReleasesThatHoldARemovedAPIAreFound(t *testing.T) {
+	api := fake.NewAPI()
+	for name, status := range map[string]common.Status{"old": common.StatusSuperseded, "web": common.StatusDeployed} {
+		must(0, driver.NewSecrets(api.CoreV1().Secrets("shop")).Create(name, &release.Release{
+			Name: name, Namespace: "shop", Info: &release.Info{Status: status},
+			Manifest: "apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\nmetadata: {name: a}\n---\napiVersion: v1\nkind: Service\nmetadata: {name: a}\n",
+		}))
+	}
+	same(t, "the uses at 1.24", must(probe.DeprecatedInReleases(api.Client, spec.Version{Major: 1, Minor: 24})),
+		[]facts.APIUse{{API: "policy/v1beta1 PodDisruptionBudget", Removed: 25, Release: "shop/web"}})
+	same(t, "the uses at 1.25, which this upgrade does not cause", len(must(probe.DeprecatedInReleases(api.Client, spec.Version{Major: 1, Minor: 25}))), 0)
+}
