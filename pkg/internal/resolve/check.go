@@ -67,6 +67,10 @@ func (inv *Inventory) CheckExisting(site *facts.Site) (cluster *spec.Cluster, wa
 			site.Record.Versions[name] = strings.TrimPrefix(r.Text(name), "v")
 		}
 	}
+	// The second set of CoreDNS pods shares the first one's ConfigMap, and a running cluster is read as having the first.
+	if r.Text("dns_mode") == "coredns_dual" {
+		site.Record.Settings = map[string]string{"dns_mode": "coredns"}
+	}
 	site.HostEtcd = r.Text("etcd_deployment_type") != "kubeadm" && !r.Flag("etcd_kubeadm_enabled")
 	cluster, warnings, err = inv.check(inv.Resolver(site, false))
 	refusable, variablesErr := inv.CheckVariablesOn(site, inv.Names(), Applying)
