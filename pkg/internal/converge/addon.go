@@ -12,8 +12,9 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// KubeadmAddon installs the manifest that the cluster's own kubeadm has for an add-on, once it is edited. The first of args names the add-on,
-// and kind is that of its workload. kubeadm gets flags and not the config file, which older releases refuse beside --print-manifest.
+// KubeadmAddon returns an Installer that takes an add-on's manifest from the cluster's own kubeadm, passes it to edit and applies it. args[0]
+// names the add-on, and kind is its workload's kind. kubeadm gets flags, since older releases refuse a config file together with
+// --print-manifest.
 func KubeadmAddon(s Scope, kind string, args []string, edit func([]*kube.Object) error) Installer {
 	return func(ctx context.Context, job *step.Job) (objects []*kube.Object, err error) {
 		leader := s.Leader()
@@ -28,7 +29,8 @@ func KubeadmAddon(s Scope, kind string, args []string, edit func([]*kube.Object)
 				objects, err = kube.Decode([]byte(strings.ReplaceAll("\n"+manifest, "\n---", "\n---\n")))
 			}
 		} else if objects, err = liveAddon(ctx, job, kind, args[0]); apierrors.IsNotFound(err) {
-			// These releases cannot print it. They would also overwrite its settings, so they get to create it and no more.
+			// kubeadm before 1.25 cannot print the manifest, and would overwrite an existing add-on's settings. So it runs only to create a
+			// missing add-on.
 			if _, err = kubeadm(); err == nil {
 				objects, err = liveAddon(ctx, job, kind, args[0])
 			}
@@ -63,7 +65,7 @@ func liveAddon(ctx context.Context, job *step.Job, kind, name string) ([]*kube.O
 	})
 }
 
-// Typed installs objects of our own.
+// Typed returns an Installer that applies objects which kubejet builds from Go types.
 func Typed(s Scope, values ...any) Installer {
 	return func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
 		objects, err := kube.Objects(values...)

@@ -29,7 +29,7 @@ type Amendment struct {
 	Kind                  string
 	Workload              metav1.ObjectMeta
 	Pod                   corev1.PodTemplateSpec
-	// Image is the zero value to keep that of the first container.
+	// Image replaces the first container's image. The zero value keeps the present image.
 	Image spec.Image
 	// Edit, if set, changes a copy of the pod. Pulls are the images that it may put there.
 	Edit  func(*corev1.PodSpec)
@@ -54,7 +54,8 @@ func AmendDeployment(name string, deployment *appsv1.Deployment) Amendment {
 	}
 }
 
-// Plan is the step, or nothing if there is nothing to change. The ConfigMap is stamped first and the pods then, so that a kill between the two shows.
+// Plan returns the step that makes the amendment, or nil if nothing changes. The step stamps the ConfigMap first and the pod template second, so
+// the next run can tell from differing stamps that it was interrupted between the two.
 func (a Amendment) Plan(s Scope) step.Plan {
 	planned := step.Step{Name: a.Name, Title: a.Title, Restarts: a.Restarts, Requires: append(a.Requires, step.APIUp), Provides: a.Provides}
 	planned.App = kube.AppOf(a.Pod.Labels)
@@ -74,7 +75,8 @@ func (a Amendment) Plan(s Scope) step.Plan {
 	case len(added) == 0:
 	case len(s.Unserved()) > 0:
 		return nil
-	// A kubelet that can pull does so itself. Its own pulls may wait for a later wave, which in turn waits for this step.
+	// The kubelets can pull the images themselves. Waiting for kubejet's pull steps could deadlock: they may be in a later wave, which waits for
+	// this step.
 	case s.Cluster.Delivery == spec.Pulled:
 		planned.Pulls = added
 	default:

@@ -71,7 +71,7 @@ func (p Part) undo(ctx context.Context, job *step.Job, t Target, failure error) 
 	return rolledBack(cmp.Or(p.Restarts, p.Name), "files", failure, err)
 }
 
-// rolledBack reports a failed change. Err is how putting the old things back ended.
+// rolledBack returns the error for a change that failed and was rolled back. err is the rollback's own error, or nil if it worked.
 func rolledBack(what, things string, failure, err error) error {
 	if err != nil {
 		return errors.Join(failure, &fail.Problem{

@@ -21,7 +21,7 @@ func (s Scope) JoiningControlPlanes() []Target {
 	return lists.Filter(s.Targets, func(t Target) bool { return t.JoinsAsControlPlane() })
 }
 
-// JoinedControlPlanes are the conditions that the joining control planes serve.
+// JoinedControlPlanes returns one condition for each joining control plane: that the API is reachable on it.
 func (s Scope) JoinedControlPlanes() (conditions []step.Condition) {
 	for _, t := range s.JoiningControlPlanes() {
 		conditions = append(conditions, step.APIReachable.On(t.Name))
@@ -44,8 +44,9 @@ func (t Target) CutOff(why error) *fail.Problem {
 	}
 }
 
-// RemadePods are the control plane's pods, if it gets a kubelet of another minor. That one hashes their manifests differently, and starts
-// them anew before it ends the old ones. Unless those are ended for it, the new ones find their ports taken and back off for up to a minute.
+// RemadePods returns the control plane's static pods if its kubelet moves to another minor version, and nil otherwise. The new kubelet hashes
+// the manifests differently, and starts new pods before it stops the old ones. Unless the old pods are stopped first, the new ones find their
+// ports taken and back off for up to a minute.
 func (t Target) RemadePods() []string {
 	installed, err := spec.ParseVersion(t.Seen.Programs["kubelet"].Version)
 	if !t.ControlPlane || t.Fresh() || err != nil || installed.Line() == t.Cluster.Version.Line() {
@@ -54,7 +55,8 @@ func (t Target) RemadePods() []string {
 	return spec.ControlPlanePods
 }
 
-// ControlPlanesChange reports whether a control plane joins, or one did whose run was cut off before its check.
+// ControlPlanesChange reports whether a control plane joins a running cluster, or a target control plane still awaits its network check, as
+// after an interrupted join.
 func (s Scope) ControlPlanesChange() bool {
 	return !s.Site.Founding && slices.ContainsFunc(s.Targets, func(t Target) bool { return t.JoinsAsControlPlane() || t.ControlPlane && t.Unchecked() })
 }

@@ -16,12 +16,12 @@ import (
 // This file keeps hand edits through the commands that are not meant to undo them. A host has a copy of each file as kubejet last wrote it,
 // which tells an edit from a change in the inventory.
 
-// HandEditID is that of the refusal to undo an edit. To waive it is to have edits undone, as `apply` would.
+// HandEditID is the ID of the refusal to undo a hand edit. Waiving it lets the command undo edits, as `apply` does.
 const HandEditID = "hand-edit"
 
 const (
 	writtenDir = spec.StateDir + "/written"
-	// pendingDir is where change.sh finds the copies. They count once the change works.
+	// pendingDir is the path prefix under which change.sh receives the new copies. They replace the old copies only once the change works.
 	pendingDir = "/.written"
 )
 
@@ -39,7 +39,7 @@ func (t Target) Written(path string) (string, bool) {
 	return string(copied.Content), has
 }
 
-// copy is what is kept of a file. Of a secret that is only its digest.
+// copy returns what the host keeps as the record of a written file: the content, or only its digest if the file is secret.
 func (f File) copy(content []byte) string {
 	if f.Secret {
 		return step.Digest(content)
@@ -47,7 +47,7 @@ func (f File) copy(content []byte) string {
 	return string(content)
 }
 
-// copies are those that the host lacks of the part's files.
+// copies returns the records of the part's files that are missing or out of date on the host.
 func (p Part) copies(t Target) (files []File) {
 	for _, file := range p.Files {
 		own := file.Content
@@ -86,7 +86,7 @@ func (f File) withEdits(t Target) (File, error) {
 	return f, nil
 }
 
-// Merge has the changes that lead from a text to each of two others. It is false if both change the same line.
+// Merge does a three-way merge of theirs and ours, which both derive from base. It returns false if both change the same line.
 func Merge(base, theirs, ours string) (string, bool) {
 	edits, ok := udiff.Merge(udiff.Lines(base, ours), udiff.Lines(base, theirs))
 	if !ok {
@@ -96,8 +96,9 @@ func Merge(base, theirs, ours string) (string, bool) {
 	return merged, err == nil
 }
 
-// Unexplained refuses each replacement of lines in a file of which the host has no copy, so that it cannot be told from undoing an edit.
-// That is a file which another tool wrote, or a kubejet from before the copies. The plan has to be one that changes no version.
+// Unexplained refuses each change that replaces lines in a file for which the host has no copy of what kubejet last wrote, because the change
+// might undo a hand edit. Such files come from another tool, or from a kubejet version that kept no copies. The plan must not change any
+// version.
 func Unexplained(t Target, plan step.Plan) (errs error) {
 	for _, each := range plan {
 		for _, change := range each.Changes {

@@ -15,9 +15,10 @@ import (
 
 // Fields are explicit values for an object that another tool made or would make, and that needs no restart.
 type Fields struct {
-	// Object names it, and Live is the stored one, or nil.
+	// Object identifies the object. Live is the object as the API stores it, or nil if it does not exist.
 	Object, Live *kube.Object
-	// Explicit is a JSON object. Initial is what a new object has beside that, or nil for one that is not to be made.
+	// Explicit holds the fields to set, as a JSON object. Initial holds the other fields of a new object, or is nil if a missing object must not
+	// be created.
 	Explicit, Initial json.RawMessage
 }
 

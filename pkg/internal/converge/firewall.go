@@ -32,6 +32,6 @@ func (t Target) ExposedRanges() []netip.Prefix {
 			addresses.Remove(address.Prefix.Addr())
 		}
 	}
-	set, _ := addresses.IPSet() // its only complaint is of an address that the host does not have
+	set, _ := addresses.IPSet() // the only possible error is for an invalid address, which means that the host has none
 	return set.Prefixes()
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// This file says who runs etcd, for both of its kinds.
+// This file says which hosts run etcd, whether as a static pod or as a service of the host.
 
 // RunsEtcd reports whether the host should have a member.
 func (t Target) RunsEtcd() bool { return t.Cluster.RunsEtcd(t.Machine) }
@@ -48,7 +48,7 @@ func (t Target) JoinsEtcd() bool {
 	return t.RunsEtcd() && t.EtcdFresh() && !t.Site.Founding && (t.Cluster.Etcd.OnHost || t.Seen.Stage != facts.Founding)
 }
 
-// Hosts are all that were reached, nodes or not.
+// Hosts returns every host that was reached, including dedicated etcd hosts.
 func (s Scope) Hosts() []Target {
 	return slices.Concat(s.Targets, s.Dedicated, s.Others, s.DedicatedOthers)
 }
@@ -61,7 +61,7 @@ func (s Scope) EtcdHosts() []Target {
 	return slices.DeleteFunc(s.Hosts(), func(t Target) bool { return !t.RunsEtcd() })
 }
 
-// EtcdTargets are those of EtcdHosts that are to be brought into line.
+// EtcdTargets returns the target hosts that should run a member of etcd.
 func (s Scope) EtcdTargets() []Target {
 	return slices.DeleteFunc(s.TargetHosts(), func(t Target) bool { return !t.RunsEtcd() })
 }
@@ -90,7 +90,7 @@ func (s Scope) EtcdSize() int {
 	return len(s.Cluster.API.Servers)
 }
 
-// Only is the scope with no targets but those that keep accepts. The rest become others.
+// Only returns a scope whose targets are those for which keep is true. The other targets move to Others or DedicatedOthers.
 func (s Scope) Only(keep func(Target) bool) Scope {
 	part := func(targets, others []Target) (kept, rest []Target) {
 		for _, t := range targets {

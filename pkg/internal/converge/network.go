@@ -44,7 +44,7 @@ func PluginNetwork(read func(*vars.Reader, *spec.Network), plugin func(*spec.Clu
 // Plugin is a pod network that comes from another project's manifest or chart.
 type Plugin struct {
 	Name string
-	// Settings are all that Build reads, beside the network's manifest and images.
+	// Settings holds every input of Build except the network's manifest and images. A change in it makes the objects be applied again.
 	Settings any
 	// Build turns the manifest into the objects to apply. It does no I/O.
 	Build func(manifest []byte) ([]*kube.Object, error)
@@ -97,7 +97,7 @@ func (p Plugin) objects(s Scope) Objects {
 	}
 }
 
-// Try finds out whether the manifest is the plugin's.
+// Try downloads the manifest and builds the objects without applying them, to find a wrong manifest early.
 func (p Plugin) Try(ctx context.Context, job *step.Job, s Scope) error {
 	for _, file := range s.Cluster.Network.Downloads() {
 		if err := job.Store.Fetch(ctx, file, s.Leader().Origin(job.Env)); err != nil {
@@ -127,7 +127,7 @@ func (p Plugin) build(job *step.Job, network spec.Network) (objects []*kube.Obje
 	return objects, nil
 }
 
-// install applies first what the rest relies on, and last deletes what an earlier version or setting had and this one has not.
+// install applies the CRDs and namespaces first, and then the other objects. Last, it deletes the recorded objects that are no longer wanted.
 func (p Plugin) install(ctx context.Context, job *step.Job, s Scope, objects []*kube.Object) ([]*kube.Object, error) {
 	later := func(object *kube.Object) bool {
 		return object.GetKind() != kube.DefinitionKind && object.GetKind() != "Namespace"
@@ -137,7 +137,7 @@ func (p Plugin) install(ctx context.Context, job *step.Job, s Scope, objects []*
 		return nil, err
 	}
 	rest := slices.DeleteFunc(objects, func(object *kube.Object) bool { return !later(object) })
-	// A kind that the manifest does not define may be one that its pods do.
+	// An object whose kind is neither built in nor defined by the manifest goes last, since the plugin's pods may register that kind.
 	own := func(object *kube.Object) bool { return kube.BuiltIn(object) || kube.Defines(stored, object) }
 	for _, first := range []bool{true, false} {
 		batch := lists.Reject(rest, func(object *kube.Object) bool { return own(object) != first })
@@ -154,7 +154,7 @@ func (p Plugin) install(ctx context.Context, job *step.Job, s Scope, objects []*
 	}
 	before, err := recorded(s, p.Name)
 	for _, old := range before {
-		// With a definition or a namespace would go all that the user has in it.
+		// CRDs and namespaces are never deleted, since that would delete the user's objects too.
 		if later(old) && !slices.ContainsFunc(stored, func(kept *kube.Object) bool { return kube.Describe(kept) == kube.Describe(old) }) {
 			err = errors.Join(err, job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.Delete(ctx, old) }))
 		}
@@ -186,7 +186,7 @@ func (p Plugin) hostFiles(t Target) Part {
 		return part
 	}
 	if !t.Site.Manages(facts.PodNetwork) {
-		// Another release may name its files otherwise.
+		// Another tool's release of the plugin may use other file names, so expect only the files that the reference node has.
 		p.Files = lists.Reject(p.Files, func(path string) bool {
 			return t.Reference == nil || t.Reference.Seen.Text(path) == "" && !t.Reference.Seen.Present[path]
 		})

@@ -26,8 +26,8 @@ func (s Scope) MovesNetwork() bool {
 	return !s.Site.Manages(facts.PodNetwork) && len(s.Cluster.Network.Downloads()) > 0
 }
 
-// WithNetworkImages has an amendment give its containers the network's new images, once the API is ready for those.
-// roles gives an image's role by the last part of its repository.
+// WithNetworkImages extends the amendment to give its containers the network's new images, after the new CRDs and RBAC rules are applied. roles
+// maps the last part of an image's repository to the image's role.
 func (a Amendment) WithNetworkImages(s Scope, roles map[string]string) Amendment {
 	if !s.MovesNetwork() {
 		return a

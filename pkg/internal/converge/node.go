@@ -34,7 +34,8 @@ func Annotate(ctx context.Context, job *step.Job, name, key, value string) error
 	})
 }
 
-// Uncordon is the edit that opens a Node, unless the cordon is someone else's. Either way it no longer counts as drained.
+// Uncordon is an edit for EditNode. It makes the Node schedulable if kubejet cordoned it, and always removes the cordoned and drained
+// annotations.
 func Uncordon(node *corev1.Node) (changed bool) {
 	ours, drained := node.Annotations[spec.CordonedNote] != "", node.Annotations[spec.DrainedNote] != ""
 	node.Spec.Unschedulable = node.Spec.Unschedulable && !ours
@@ -51,7 +52,7 @@ func (t Target) Note(key string) string {
 	return t.Object().Annotations[key]
 }
 
-// AwaitDetached passes over the volumes of the pods that stay until the end, which are those of DaemonSets.
+// AwaitDetached waits until the node's volumes are detached. It ignores volumes of the pods that a drain leaves running, such as DaemonSet pods.
 func AwaitDetached(ctx context.Context, job *step.Job, name string, limit time.Duration) error {
 	err := job.WaitKube(ctx, "its volumes to detach", limit, func(ctx context.Context, client *kube.Client) error {
 		attached, err := client.AttachedAndUnused(ctx, name)

@@ -25,7 +25,7 @@ type Objects struct {
 	Name, Title string
 	Inputs      any
 	Install     Installer
-	// Try is the step's. It may be nil.
+	// Try becomes the step's trial. It may be nil.
 	Try func(context.Context, *step.Job) error
 	// Restarts names what an update interrupts, and Interrupts what even the first install does.
 	Restarts, Interrupts string
@@ -49,7 +49,7 @@ func (o Objects) Plan(s Scope) step.Plan {
 		Run:     func(ctx context.Context, job *step.Job) error { return o.apply(ctx, job, s, inputs) },
 	}
 	if s.Cluster.Delivery != spec.Pulled {
-		// No kubelet could pull them.
+		// The kubelets cannot pull, so skip the step if it needs new images that this run does not send to every working node.
 		if len(s.Unserved()) > 0 && len(o.newImages(s.Site.API.Parts[o.Name])) > 0 {
 			return nil
 		}
@@ -107,7 +107,7 @@ func (o Objects) apply(ctx context.Context, job *step.Job, s Scope, inputs strin
 	})
 }
 
-// recorded are the objects as they last worked.
+// recorded returns the named group's objects from its record, which holds them as they were last applied successfully.
 func recorded(s Scope, name string) ([]*kube.Object, error) {
 	if s.Site.API == nil {
 		return nil, nil
@@ -119,7 +119,8 @@ func recorded(s Scope, name string) ([]*kube.Object, error) {
 	return kube.Decode([]byte(strings.Join(documents, "---\n")))
 }
 
-// handEdit is how an object has been edited since the record of the running step's group. It is the zero value for a command that undoes edits.
+// handEdit returns the edits made to the live object since the running step's group was last recorded. It returns the zero value if the command
+// undoes hand edits.
 func handEdit(ctx context.Context, job *step.Job, s Scope, object *kube.Object) (edit kube.HandEdit, err error) {
 	if !s.Cluster.Run.KeepEdits || kube.KeptAsOutline(object) {
 		return edit, nil
@@ -131,7 +132,7 @@ func handEdit(ctx context.Context, job *step.Job, s Scope, object *kube.Object) 
 	}
 	err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
 		live, err := client.Get(ctx, object)
-		// With another stamp, it was an interrupted run of ours that changed it.
+		// If the stamps differ, an interrupted kubejet run changed the object, and the difference is no hand edit.
 		if err == nil && stampOf(live) == stampOf(before[i]) {
 			edit = kube.EditOf(before[i], live)
 		}

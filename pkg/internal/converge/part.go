@@ -24,7 +24,7 @@ type Part struct {
 	// Unchecked spares the node a network check after a change that cannot affect it.
 	Unchecked bool
 
-	// Conflict and Try are the step's. Either may be nil.
+	// Conflict and Try are passed on to the step's fields of the same names. Either may be nil.
 	Conflict error
 	Try      func(context.Context, *step.Job) error
 	// Before runs ahead of any change, to note what runs now. It may be nil.
@@ -38,7 +38,7 @@ type Part struct {
 	Gradual bool
 	// Running says that the part works now, so that a change which breaks it is worth undoing.
 	Running bool
-	// Reactivate follows a rollback, where Activate would not do. It may be nil.
+	// Reactivate, if set, runs instead of Activate after a rollback.
 	Reactivate func(context.Context, *step.Job) error
 
 	Requires, After, Provides []step.Condition
@@ -73,7 +73,7 @@ func (f File) mode() fs.FileMode {
 // Shape says how a release file is laid out.
 type Shape string
 
-// Target is the file's path for a Binary, and a folder for the archives.
+// The shapes of a release file. Program.Target is the file's path for a Binary, and a folder for an archive.
 const (
 	Binary      Shape = "binary"
 	FlatArchive Shape = "flat"
@@ -97,7 +97,7 @@ type work struct {
 	files    []File
 	programs []Program
 	obsolete []string
-	// conflicts are the hand edits that it would undo.
+	// conflicts holds a refusal for each hand edit that the step would undo.
 	conflicts error
 	// fetch lays the programs out on the host. It does nothing once it has succeeded.
 	fetch func(context.Context, *step.Job) error
@@ -142,7 +142,8 @@ func (p Part) Plan(t Target) step.Plan {
 // inService reports whether the cluster may rely on the part already. A member of etcd serves also on a host that is no node.
 func (p Part) inService(t Target) bool { return !t.Fresh() || p.Disrupts == step.EtcdMember }
 
-// Apply is for a part that depends on a value known only midway through the run: it compares and changes at once.
+// Apply compares and changes the part at once, inside a running step. Use it when the part depends on a value that is not known at planning
+// time.
 func (p Part) Apply(ctx context.Context, job *step.Job, t Target) error {
 	todo, _ := p.compare(t)
 	return p.apply(ctx, job, t, todo)

@@ -23,7 +23,7 @@ type Scope struct {
 	Site    *facts.Site
 	// Targets are the nodes to bring into line. Others were reached too, and are left as they are.
 	Targets, Others []Target
-	// Dedicated and DedicatedOthers are the same for the hosts that run etcd and are no nodes.
+	// Dedicated and DedicatedOthers correspond to Targets and Others, for hosts that run etcd and are not Kubernetes nodes.
 	Dedicated, DedicatedOthers []Target
 }
 
@@ -54,7 +54,8 @@ func (t Target) Working() bool {
 		t.Seen.Units["containerd.service"].Active
 }
 
-// RunsPods reports whether a restart could harm the node's pods. Either witness will do, so that no single look decides against it.
+// RunsPods reports whether a restart could harm the node's pods. A healthy kubelet or a Ready Node is enough, so that one failed probe does not
+// make the node look idle.
 func (t Target) RunsPods() bool {
 	return !t.Fresh() && (t.Seen.Health.Kubelet || t.Object() != nil && t.Object().Ready)
 }
@@ -106,12 +107,13 @@ func (s Scope) NetworkPending() bool {
 	return !s.Cluster.Network.Managed() && !slices.ContainsFunc(s.All(), func(t Target) bool { return t.Object() != nil && t.Object().Ready })
 }
 
-// SentLive reports whether the node is sent its images, and can take them before anything else changes.
+// SentLive reports whether kubejet sends the node its images, and the node is a member whose containerd runs and can import them before any
+// other change.
 func (t Target) SentLive() bool {
 	return t.Cluster.Delivery != spec.Pulled && !t.Fresh() && t.Seen.Units["containerd.service"].Active
 }
 
-// Unserved are the working nodes that cannot pull, and that this run sends nothing. A pod with a new image would not start there.
+// Unserved returns the Ready nodes that cannot pull images and, not being targets, are sent none. A pod with a new image would not start there.
 func (s Scope) Unserved() (names []string) {
 	if s.Cluster.Delivery == spec.Pulled || s.Site.API == nil {
 		return nil
@@ -140,7 +142,7 @@ func (s Scope) TargetsControlPlane() bool {
 	return slices.ContainsFunc(s.Targets, func(t Target) bool { return t.ControlPlane })
 }
 
-// Names are those of the targets.
+// Names returns the names of the targets.
 func Names(targets []Target) []string {
 	return lists.Map(targets, func(t Target) string { return t.Name })
 }
@@ -155,7 +157,7 @@ func EachOf(targets []Target, plan func(Target) step.Plan) step.Plan {
 	return slices.Concat(lists.Map(targets, plan)...)
 }
 
-// Keeps reports whether the host is a member whose own setup of the subject stays as it is.
+// Keeps reports whether the host is a member and kubejet does not manage the subject in this cluster, so that the host's existing setup stays.
 func (t Target) Keeps(subject facts.Subject) bool { return !t.Fresh() && !t.Site.Manages(subject) }
 
 // KubeletSettings are the fields of the kubelet's config that kubejet answers for: all, or only those that the inventory sets explicitly.

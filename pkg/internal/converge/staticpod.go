@@ -21,8 +21,8 @@ import (
 
 const (
 	staticPodLimit = 4 * time.Minute
-	// sameManifest is how long an old pod must stay healthy before a manifest counts as no change to the kubelet,
-	// as when only a comment differs.
+	// sameManifest is how long the old pod must stay healthy before kubejet concludes that the kubelet will not replace it, as when only a
+	// comment in the manifest changed.
 	sameManifest = 10 * time.Second
 	crashLoop    = 2
 	// steady is how long a pod with no health check must last.
@@ -35,7 +35,7 @@ type StaticPod struct {
 	Name   string
 	// Health is a URL, or "" for a pod that serves none.
 	Health string
-	// NewImage says that the pod which runs now cannot be the wanted one, however long it stays.
+	// NewImage says that the image changes, so the old container is never accepted as the result, however long it stays healthy.
 	NewImage bool
 }
 
@@ -99,7 +99,8 @@ func (p StaticPod) Kick(ctx context.Context, job *step.Job) error {
 	return job.DoScript(ctx, "static-pod", nil, p.Target.BinDir, p.Name, "kick")
 }
 
-// Restart has the kubelet start the container anew, for a file that it reads only then, and waits until it is healthy.
+// Restart stops the container, so that the kubelet starts it again, and waits until it is healthy. Use it after changing a file that is read
+// only at startup.
 func (p StaticPod) Restart(ctx context.Context, job *step.Job) error {
 	if err := job.DoScript(ctx, "static-pod", nil, p.Target.BinDir, p.Name, "stop"); err != nil {
 		return err
@@ -119,7 +120,7 @@ func (p StaticPod) healthy(ctx context.Context, job *step.Job) error {
 	if p.Health == "" {
 		return nil
 	}
-	// A worker's proxy may lead to any API server.
+	// A worker's proxy may forward to any API server, healthy or not, so any answer shows that the proxy works.
 	if !p.Target.ControlPlane {
 		return job.Answers(ctx, p.Health)
 	}
@@ -161,7 +162,7 @@ func (p StaticPod) AwaitNew(ctx context.Context, job *step.Job, before Container
 	return p.Explain(ctx, job, err)
 }
 
-// Explain adds the pod's own last words to a failed wait.
+// Explain adds the end of the pod's log, or else of the kubelet's journal, to the error of a failed wait.
 func (p StaticPod) Explain(ctx context.Context, job *step.Job, err error) error {
 	if !step.Failed(ctx, err) {
 		return err

@@ -49,7 +49,8 @@ func (t Target) MissingTools() Tools {
 	case !t.Seen.Tools["nft"]:
 		needed = append(needed, "iptables")
 	}
-	// A member would need containerd and every container restarted for it, so there it is only warned of.
+	// Only a new node gets the AppArmor parser. A member would have to restart containerd and every container to use it, so it only gets a
+	// warning.
 	if t.Unconfined() && t.Fresh() && !t.Dedicated() {
 		needed = append(needed, appArmorParser)
 	}
@@ -61,14 +62,14 @@ func (t Target) Unconfined() bool {
 	return t.Seen.AppArmor && !t.Seen.Tools[appArmorParser] && !t.Runtime.NoAppArmor
 }
 
-// CanInstallTools reports whether the missing tools can be a step of the plan. Without the others the host cannot be
-// read or locked in the first place, and neither can a member without tar and curl.
+// CanInstallTools reports whether a step of the plan can install the missing tools. The host must be blank and lack only tools that are needed
+// late: the other tools are needed to read and lock a host, and reading a member also takes tar and curl.
 func (t Target) CanInstallTools() bool {
 	late := []string{"tar", "gzip", "curl", "cmp", "iptables", "conntrack", appArmorParser}
 	return t.Seen.Blank() && t.Seen.Family != "" && !slices.ContainsFunc(t.MissingTools().Missing, func(tool string) bool { return !slices.Contains(late, tool) })
 }
 
-// Packages are those that hold the tools, or nil for an unknown family.
+// Packages returns the packages that provide the missing tools, or nil for an unknown OS family.
 func (tools Tools) Packages() (names []string) {
 	family := slices.Index(families, tools.family)
 	if family < 0 {

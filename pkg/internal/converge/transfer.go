@@ -52,7 +52,8 @@ func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error 
 	return fetch(how, nil)
 }
 
-// fetchOnce is for steps that follow each other, of which a plan may hold either or both.
+// fetchOnce returns a function that fetches the programs and does nothing after its first success. A part's early fetch step and its main step
+// run one after the other and both call it, since a plan may hold either or both.
 func fetchOnce(t Target, programs []Program) func(context.Context, *step.Job) error {
 	return func(ctx context.Context, job *step.Job) error {
 		var fetching errgroup.Group

@@ -16,7 +16,7 @@ import (
 
 const exitOtherVersion = 77
 
-// HasStaged reports whether the file waits on the host.
+// HasStaged reports whether the file has been staged on the host for an upgrade.
 func (t Target) HasStaged(file spec.Artifact) bool {
 	_, sum, _ := strings.Cut(file.Checksum, ":")
 	return t.Seen.Staged[sum]
@@ -39,7 +39,7 @@ func (t Target) TryProgram(ctx context.Context, job *step.Job, file spec.Artifac
 	return t.Rejected(file.Name, err)
 }
 
-// Rejected explains a trial that a program of the target's version has failed.
+// Rejected turns the failed trial of a program's new version into a problem that says how to remove the rejected setting.
 func (t Target) Rejected(program string, err error) error {
 	exit, failed := errors.AsType[*remote.ExitError](err)
 	if !failed {

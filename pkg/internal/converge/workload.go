@@ -77,7 +77,7 @@ func applyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 		if kube.KeptAsOutline(object) {
 			object = kube.Outline(object)
 		}
-		// The record leaves the edit out, so that it stays one.
+		// Leave the hand edit out of the record, so that later runs still recognise it as a hand edit.
 		own := &kube.Object{Object: kube.Project(live.Object, object.Object).(map[string]any)}
 		if err := edit.Undo(own); err != nil {
 			return nil, err
@@ -97,8 +97,8 @@ func applyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 	return stored, nil
 }
 
-// reclaimAddress is for a Service whose address stayed allocated because a killed run hung up while it was being created.
-// Before 1.33 only the API server can free it, which takes it up to four rounds of three minutes.
+// reclaimAddress applies a Service whose cluster IP stayed allocated because a killed run disconnected while creating it. Before 1.33 only the
+// API server can free the address, which takes up to four rounds of three minutes.
 func reclaimAddress(ctx context.Context, job *step.Job, service *kube.Object) (live *kube.Object, err error) {
 	address, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
 	err = job.WaitKube(ctx, "the API server to free "+address, 13*time.Minute, func(ctx context.Context, client *kube.Client) error {
@@ -125,7 +125,8 @@ func (s Scope) nodesDown() (down int32) {
 	return down
 }
 
-// pastDownNodes widens a DaemonSet's rollout for the while, since the pod of each node that is down would take up a place in it.
+// pastDownNodes calls await with a DaemonSet's maxUnavailable raised by the number of nodes that are down, and then restores it. The pods on
+// those nodes count as unavailable, and would otherwise block the rollout.
 func pastDownNodes(ctx context.Context, job *step.Job, s Scope, workload *kube.Object, await func() error) error {
 	strategy, _, _ := unstructured.NestedString(workload.Object, "spec", "updateStrategy", "type")
 	if workload.GetKind() != "DaemonSet" || strategy == "OnDelete" || s.nodesDown() == 0 {
@@ -152,11 +153,12 @@ var maxUnavailable = []string{"spec", "updateStrategy", "rollingUpdate", "maxUna
 // atOnce is how many pods a DaemonSet replaces together.
 func atOnce(set *kube.Object, nodes int) int64 {
 	setting, _, _ := unstructured.NestedFieldNoCopy(set.Object, maxUnavailable...)
-	count, _ := intstr.GetScaledValueFromIntOrPercent(new(intstr.Parse(fmt.Sprint(setting))), nodes, true) // none is the default of one
+	count, _ := intstr.GetScaledValueFromIntOrPercent(new(intstr.Parse(fmt.Sprint(setting))), nodes, true) // an unset value gives 0, and the default is 1
 	return int64(max(count, 1))
 }
 
-// keepReplicas gives a new CoreDNS two pods, as kubeadm does.
+// keepReplicas fills in the replicas of a Deployment that sets none. It keeps the live number. A new Deployment gets one pod, and a new CoreDNS
+// two, as with kubeadm.
 func keepReplicas(ctx context.Context, client *kube.Client, object *kube.Object) (*kube.Object, error) {
 	if _, named, _ := unstructured.NestedInt64(object.Object, "spec", "replicas"); named || object.GetKind() != "Deployment" {
 		return object, nil
@@ -208,7 +210,8 @@ func awaitRollout(ctx context.Context, job *step.Job, s Scope, workload *kube.Ob
 	}
 }
 
-// rolloutProgress leaves out the DaemonSet pods of the nodes that are down.
+// rolloutProgress returns how many of a workload's pods are new and available, and how many are wanted. DaemonSet pods on nodes that are down do
+// not count.
 func rolloutProgress(ctx context.Context, client *kube.Client, workload *kube.Object, down int32) (done, wanted int32, err error) {
 	if workload.GetKind() == "DaemonSet" {
 		var set *appsv1.DaemonSet

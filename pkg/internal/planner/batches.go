@@ -37,12 +37,12 @@ func Batches(s converge.Scope, hosts []converge.Target) [][]string {
 // Drain takes a batch of hosts out of service.
 type Drain struct {
 	upkeep.Batch
-	// Command names what does so, in the notes on each Node.
+	// Command is the name of the command that drains, for the annotations on each Node.
 	Command string
 }
 
-// aroundDrain puts the work between the drain and the check. The batch is its one wave.
-// Before all else, it waits for the workloads of any node that an earlier run has left.
+// aroundDrain plans the drain, the work, the network check and the return to service, with the whole batch as one wave. The plan first waits for
+// the workloads of any node that an earlier run left behind.
 func aroundDrain(s converge.Scope, work step.Plan, drain Drain) (plan step.Plan, findings preflight.Findings) {
 	closing := upkeep.AwaitEarlier(s, drain.Nodes)
 	var opening step.Plan
@@ -69,7 +69,7 @@ func aroundDrain(s converge.Scope, work step.Plan, drain Drain) (plan step.Plan,
 
 func afterDrain(work step.Plan) step.Plan {
 	return lists.Map(work, func(each step.Step) step.Step {
-		// The drain has opened the work on the node already, so --stop-after must not stop here.
+		// The drain has already disturbed the node, so --stop-after must not stop at this step.
 		each.Opens = false
 		if each.Host != "" {
 			each.Requires = append(slices.Clone(each.Requires), step.Drained.On(each.Host))

@@ -22,7 +22,7 @@ func explainDenials(s converge.Scope, plan step.Plan) {
 			if err == nil || errors.Is(err, step.ErrStopped) || ctx.Err() != nil {
 				return err
 			}
-			denials, _ := job.Script(ctx, "denials", nil) // the step's own error stands in any case
+			denials, _ := job.Script(ctx, "denials", nil) // if this fails, the step's own error is still reported
 			return errors.Join(err, denied(seen.Controls(), strings.TrimSpace(denials)))
 		}
 	}

@@ -62,7 +62,8 @@ func Nodes(s converge.Scope, targets []converge.Target) step.Plan {
 	})
 }
 
-// needsImages is false for a member whose kubelet can pull and that starts no pod in this run. There a missing image is no drift.
+// needsImages reports whether to plan the node's image pulls. It is false for a member whose kubelet can pull and that starts no pod in this
+// run, since a missing image is not drift there.
 func needsImages(t converge.Target, start step.Plan) bool {
 	startsPod := slices.ContainsFunc(start, func(each step.Step) bool { return each.Restarts != "" && each.Disrupts != step.Kubelet })
 	return t.Fresh() || t.Cluster.Delivery != spec.Pulled || startsPod || t.CRI.AwaitsImages(t)

@@ -23,7 +23,7 @@ type Options struct {
 	Bundled bool
 	// AddonImages are those of the add-ons that this command installs.
 	AddonImages []string
-	// AddressesOnly resolves no more of the targets than of the other hosts, so that a broken setting does not stand in the way.
+	// AddressesOnly resolves only the addresses of the targets, as for the other hosts, so that a broken setting does not block the command.
 	AddressesOnly bool
 }
 
@@ -79,8 +79,8 @@ func (o Options) applyTo(cluster *spec.Cluster, site *facts.Site) {
 	}
 }
 
-// linkReferences gives each node its reference node, if it has one.
-// That of a new host is resolved in full, so that the settings which it alone has can be told from the cluster's.
+// linkReferences gives each node its reference node, if it has one. A new host's reference node is resolved in full, so that settings which only
+// the reference node has can be told from the cluster's.
 func linkReferences(scope converge.Scope, resolver *resolve.Resolver) {
 	byName := map[string]converge.Target{}
 	for _, t := range scope.All() {
@@ -93,7 +93,7 @@ func linkReferences(scope converge.Scope, resolver *resolve.Resolver) {
 				continue
 			}
 			if t.Fresh() && len(scope.Cluster.Versions) > 0 {
-				reference.Node, _ = resolver.Node(scope.Cluster, reference.Machine) // its faults are not this host's
+				reference.Node, _ = resolver.Node(scope.Cluster, reference.Machine) // errors in its settings must not block the new host
 			}
 			list[i].Reference = &reference
 		}

@@ -42,7 +42,7 @@ func waveDone(wave int) step.Condition {
 	return step.Condition{State: "wave " + strconv.Itoa(wave) + " done"}
 }
 
-// numberWaves gives each disturbed host its wave. LastSingle is the last wave before those of the healthy workers.
+// numberWaves gives each disturbed host its wave. lastSingle is the last wave before the healthy workers' waves.
 func numberWaves(s converge.Scope, disturbed map[string]bool) (waveOf map[string]int, lastSingle int) {
 	var ailingWorkers, ailingControlPlanes, controlPlanes, workers []string
 	allWorkers := 0
@@ -64,7 +64,7 @@ func numberWaves(s converge.Scope, disturbed map[string]bool) (waveOf map[string
 		}
 	}
 	waveOf = map[string]int{}
-	// Those that ail go first, since the others' checks may wait for them.
+	// Unhealthy nodes go first, since the checks of the healthy ones may depend on them.
 	for _, name := range slices.Concat(ailingWorkers, ailingControlPlanes, controlPlanes) {
 		waveOf[name] = len(waveOf) + 1
 	}

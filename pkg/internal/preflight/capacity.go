@@ -24,7 +24,7 @@ func (u rangeUse) String() string {
 	return fmt.Sprintf("%s %s has room for %d nodes of /%d, and the cluster would have %d", u.variable, u.pods, u.room, u.prefix, u.nodes+u.joining)
 }
 
-// useOfRange is false where Kubernetes gives the nodes no ranges.
+// useOfRange returns the use of the pod range, and false if Kubernetes does not allocate the nodes' ranges from it.
 func useOfRange(s converge.Scope) (rangeUse, bool) {
 	network := s.Cluster.Network
 	use := rangeUse{variable: "kube_pods_subnet", pods: network.Pods, prefix: network.NodePrefix}
@@ -53,7 +53,7 @@ func podRanges(s converge.Scope) []*fail.Problem {
 		"For a new cluster, choose a wider range or a higher kube_network_node_prefix. For a running one, remove a node first.")}
 }
 
-// podRangeLow is for a range with a tenth left, or room for only one more node.
+// podRangeLow warns when the pod range has at most a tenth of its room left, or room for at most one more node.
 func podRangeLow(s converge.Scope) *finding {
 	use, matters := useOfRange(s)
 	if left := use.room - use.nodes - use.joining; !matters || left < 0 || left > max(1, use.room/10) {

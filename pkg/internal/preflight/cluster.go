@@ -34,7 +34,7 @@ func Cluster(s converge.Scope, waived []string) (findings Findings) {
 
 const oldVersionID = "version-too-old"
 
-// oldVersion can be waived for a cluster on which an upgrade is to be rehearsed.
+// oldVersion refuses to install a new cluster with too old a Kubernetes. It can be waived, to build a cluster for rehearsing an upgrade.
 func oldVersion(s converge.Scope) *finding {
 	oldest := catalogue.OldestInstall
 	if !s.Site.Founding || s.Cluster.Version.AtLeast(oldest.Major, oldest.Minor) {

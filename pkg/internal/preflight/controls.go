@@ -10,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// controlChecks are for what a security team has turned on. kubejet never turns any of it off.
+// controlChecks find host security controls that would break the cluster. kubejet never turns such a control off.
 var controlChecks = []check{
 	{id: "firewalld", test: firewalld},
 	{id: "ufw", test: ufw},
@@ -21,7 +21,8 @@ var controlChecks = []check{
 	{id: "astra-integrity", members: true, test: astraIntegrity},
 }
 
-// selinuxPolicy exists because the kernel refuses to start a process as a type that the policy lacks, even when it is permissive.
+// selinuxPolicy checks that the host's SELinux policy supports containers. Even in permissive mode, the kernel refuses to start a process with a
+// type that the policy lacks.
 func selinuxPolicy(t converge.Target) *finding {
 	const remove = "remove the variable, and containers run with containerd's own label."
 	switch {
@@ -42,7 +43,7 @@ func selinuxPolicy(t converge.Target) *finding {
 	return nil
 }
 
-// unconfined is for a member. A new host gets the parser, or is refused.
+// unconfined warns of a member that has AppArmor on and lacks apparmor_parser. A new host gets the parser installed, or is refused.
 func unconfined(t converge.Target) *finding {
 	if t.Fresh() || t.Dedicated() || !t.Unconfined() {
 		return nil

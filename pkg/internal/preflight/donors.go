@@ -56,7 +56,7 @@ func (p Donor) holds(n need) bool {
 }
 
 func mayCopy(n need, lack error) bool {
-	// A wrong checksum is a fault to be looked into, and a working node gets nothing that it does not have already.
+	// A wrong checksum needs investigating, so a copy must not hide it. Copies go only to new or broken nodes, never to a working one.
 	return n.onHost && !n.Site.Founding && !fail.Is(lack, "file-checksum") && (n.Fresh() || !n.Working())
 }
 
@@ -135,7 +135,7 @@ func reportCopies(q *inquiry, needs []need, outcomes map[string]*outcome, env st
 	return problems
 }
 
-// copyOne reports whether a checksum vouches for the copy.
+// copyOne copies one file or image from the donor into the store, and reports whether a checksum verifies the copy.
 func copyOne(ctx context.Context, n need, from Donor, store *artifact.Store) (verified bool, err error) {
 	source := artifact.Donor{Host: from.Host, BinDir: from.BinDir, Snapshotter: cmp.Or(n.Runtime.Snapshotter, "overlayfs")}
 	if n.file.Name != "" {

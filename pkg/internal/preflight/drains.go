@@ -5,7 +5,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
-// RemakeID is that of the check that evicted pods can be made again.
+// RemakeID is the ID of the check that evicted pods can be created again.
 const RemakeID = "pods-not-remade"
 
 // Drain refuses to take down a node whose pods could not be made again, and says what else its drain would do.

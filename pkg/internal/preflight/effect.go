@@ -52,7 +52,7 @@ func Images(s converge.Scope, plan step.Plan) (findings Findings) {
 	return findings
 }
 
-// missingImages is for a node whose kubelet is left to pull them. It cannot at a site that gets its images from bundles.
+// missingImages warns of the images that a node's kubelet would have to pull itself, which fails at a site that gets its images from bundles.
 func missingImages(t converge.Target, plan step.Plan) *finding {
 	// Another tool's nodes have only the images of the pods that have run there.
 	if t.Fresh() || !t.Site.Manages(facts.ImageNames) || t.Cluster.Delivery != spec.Pulled || len(t.Seen.Images) == 0 {
@@ -74,7 +74,7 @@ func missingImages(t converge.Target, plan step.Plan) *finding {
 	}
 }
 
-// otherKey is for a kube_encrypt_token that is not the cluster's key.
+// otherKey warns when kube_encrypt_token differs from the key that the cluster encrypts with.
 func otherKey(s converge.Scope) *finding {
 	settings := s.Cluster.ControlPlane.Encryption
 	if settings == nil || settings.Key == "" {

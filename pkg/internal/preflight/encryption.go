@@ -69,12 +69,12 @@ func inUse(s converge.Scope) bool {
 	})
 }
 
-// namesKeyFile is for a site that has taken the keys into its own hands, as for a KMS.
+// namesKeyFile reports whether the inventory sets the API server's encryption config flag itself, as a site with a KMS does.
 func namesKeyFile(s converge.Scope) bool {
 	return s.Cluster.ControlPlane.Components[spec.APIServer].Args[spec.EncryptionFlag] != ""
 }
 
-// ownKeysDropped is for a site that has encrypted with a file of its own.
+// ownKeysDropped finds an API server that encrypts with the site's own key file, and would lose that file's flag.
 func ownKeysDropped(t converge.Target) *finding {
 	running := keyFileOf(t.Seen)
 	wanted := t.Pods[spec.APIServer].Args[spec.EncryptionFlag]

@@ -9,7 +9,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 )
 
-// These checks are for the traffic of pods and Services, which no trial connection can stand for. Ports tries the rest.
+// The checks in this file read the firewall's rules for pod and Service traffic, which a trial connection cannot test. Ports tests the other
+// traffic.
 
 func firewalld(t converge.Target) *finding {
 	if !t.Seen.RunsFirewalld() || t.ManageFirewalld {

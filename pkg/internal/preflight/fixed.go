@@ -98,7 +98,8 @@ func cacheAddress(site *facts.Site) string {
 	return ""
 }
 
-// cpuPolicy is that of a kubelet's config, and whether the config names it. It is "" for a config that is missing or damaged.
+// cpuPolicy returns the CPU manager policy of a kubelet config, and whether the config sets it. The policy is "" if the config is missing or
+// damaged.
 func cpuPolicy(config []byte) (policy string, set bool) {
 	var settings struct {
 		Policy string `json:"cpuManagerPolicy"`

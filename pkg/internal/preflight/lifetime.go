@@ -10,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// EndOfLife warns where a cluster is to get a Kubernetes or a containerd that its project no longer mends.
+// EndOfLife warns when the wanted Kubernetes or containerd version no longer gets security fixes.
 func EndOfLife(cluster *spec.Cluster, now time.Time) []*fail.Problem {
 	var ended, variables []string
 	for _, project := range []struct{ name, variable string }{{"Kubernetes", "kube_version"}, {"containerd", "containerd_version"}} {

@@ -42,7 +42,8 @@ func memberRole(t converge.Target) *fail.Problem {
 	return nil
 }
 
-// Unvouched is the refusal to wipe a working member that no control plane of this cluster is a client of, or nil.
+// Unvouched refuses to wipe a healthy etcd member that none of this cluster's control planes uses, since it may be another cluster's. It returns
+// nil otherwise.
 func Unvouched(site *facts.Site, name string) *fail.Problem {
 	if seen := site.Hosts[name]; site.EtcdCA != nil || !seen.Health.Etcd || seen.Text(spec.EtcdEnv) == "" {
 		return nil
@@ -59,7 +60,7 @@ func restoring(site *facts.Site, name string) *fail.Problem {
 	return refusal("restore-unfinished", name, "a restore of etcd was interrupted", "Run the same `kubejet etcd restore` again.")
 }
 
-// WrongDataID is that of the check that etcd holds the cluster's data. It is waived after a restore that was done by hand.
+// WrongDataID is the ID of the check that etcd holds the cluster's data. The user waives it after restoring etcd by hand.
 const WrongDataID = "etcd-replaced"
 
 // DataReplaced is the refusal for an etcd whose data is not the cluster's, for the reason that facts.Site.Misfit gives.

@@ -24,7 +24,7 @@ func Untouchable(site *facts.Site, name string) *fail.Problem {
 	if etcdCA := facts.Fingerprint(host.Files[spec.EtcdCACert].Content); own == "" && etcdCA != "" && site.EtcdCA != nil {
 		own, cluster = etcdCA, facts.Fingerprint(site.EtcdCA)
 	}
-	// A kubelet with no CA file beside it belongs to someone, unless we know it as a member.
+	// A host with a kubelet and no CA file counts as another cluster's, unless its stage shows that it is ours.
 	if own == cluster && own != "" || own == "" && (host.Stage != facts.Untouched || host.Blank()) {
 		return nil
 	}

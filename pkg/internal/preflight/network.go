@@ -49,7 +49,8 @@ func nodeAddress(t converge.Target) *finding {
 	return &finding{"it does not have the address " + t.Address.String(), next}
 }
 
-// ambiguousAddress is the classic fault of a virtual machine whose default route leads through a NAT link.
+// ambiguousAddress finds a host whose guessed node address is on another link than its SSH address. This is typical of a VM whose default route
+// leads through NAT.
 func ambiguousAddress(t converge.Target) *finding {
 	dialled, _ := netip.ParseAddr(t.Login.Address)
 	own, hasOwn := t.Seen.LinkOf(t.Address)
@@ -85,7 +86,7 @@ func ipv6(t converge.Target) *finding {
 	return unrouted(network.Services6, link)
 }
 
-// portsInUse is for a host on which no kubelet of ours has started yet.
+// portsInUse finds other programs on the ports that the node needs. It checks only hosts on which kubeadm has not run yet.
 func portsInUse(t converge.Target) *finding {
 	if !t.Seen.Stage.BeforeKubeadm() {
 		return nil
@@ -104,7 +105,7 @@ func portsInUse(t converge.Target) *finding {
 	}
 	var taken []string
 	for _, port := range ports {
-		// A kubelet with no config restarts for ever, and may be caught listening. So may another run's trial of the ports.
+		// Ignore a kubelet with no config, which restarts for ever and listens briefly each time, and the listeners of another run's port trial.
 		if program, listens := t.Seen.Listening[port]; listens && program != "kubelet" && program != "systemd-socket-" {
 			taken = append(taken, fmt.Sprintf("%s listens on port %d", program, port))
 		}
@@ -115,7 +116,8 @@ func portsInUse(t converge.Target) *finding {
 	return &finding{strings.Join(taken, ", and ") + ", which the node needs", "Stop that program, or move it to another port."}
 }
 
-// serviceRoute exists because the kernel looks up a route before kube-proxy's rules rewrite the address.
+// serviceRoute checks that the host has a route for the Service range. The kernel looks up a route before kube-proxy's rules rewrite the
+// address.
 func serviceRoute(t converge.Target) *finding {
 	if routed(t, t.Cluster.Network.Services) {
 		return nil
@@ -224,7 +226,8 @@ func bridgeSegment(t converge.Target) *finding {
 	return nil
 }
 
-// resolvers matters on every node, since CoreDNS forwards to those of whichever node it lands on.
+// resolvers checks that the node has name servers that a pod can reach. Every node needs them, since CoreDNS forwards to the name servers of the
+// node it runs on.
 func resolvers(t converge.Target) *finding {
 	usable := len(t.Seen.Resolvers) > 0 && !slices.ContainsFunc(t.Seen.Resolvers, netip.Addr.IsLoopback)
 	if dns := t.Cluster.DNS; usable || !dns.Managed && dns.Cache == nil || !dns.Forward || len(dns.Upstreams) > 0 || t.Kubelet.ResolvConf != t.Seen.ResolvConf {
@@ -236,7 +239,7 @@ func resolvers(t converge.Target) *finding {
 	}
 }
 
-// vipInUse keeps kube-vip on the address through which all workers reach the API.
+// vipInUse refuses a change that would make kube-vip give up the address through which all workers reach the API.
 func vipInUse(t converge.Target) *finding {
 	api := t.Cluster.API
 	if api.Proxy != nil || api.Balancer == nil {
