@@ -12,14 +12,14 @@ import (
 // AddonPart begins the name of an add-on's record.
 const AddonPart = "addon-"
 
-// Addon is what kubejet records of one, beside what Helm does. That of the plain manifests has only Images.
+// Addon is kubejet's record of an add-on, in addition to Helm's. The record of the plain manifests has only Images.
 type Addon struct {
 	spec.AddonID
 	Release string `json:"release,omitempty"`
-	// Switch and Version are those of a built-in one. A version that the inventory does not set comes from here.
+	// Switch and Version are set for a built-in add-on. Version is used when the inventory sets none.
 	Switch  string `json:"switch,omitempty"`
 	Version string `json:"version,omitempty"`
-	// Images are for a new node that cannot pull.
+	// Images are the add-on's images, recorded so that they can be sent to a new node that cannot pull.
 	Images []string `json:"images,omitempty"`
 }
 

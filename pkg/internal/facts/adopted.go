@@ -113,7 +113,8 @@ func (h *Host) KubeletFiles() (flags, config string) {
 	return spec.KubeletFlags, spec.KubeletConfig
 }
 
-// Is reports whether the program is that release. One that was found is known by its version alone, if at all.
+// Is reports whether the installed program is the given release. A program that another tool installed is compared by version, and matches if
+// its version is unknown.
 func (p Program) Is(file spec.Artifact) bool {
 	if p.Dir != "" {
 		return p.Version == "" || p.Version == file.Version
@@ -121,7 +122,8 @@ func (p Program) Is(file spec.Artifact) bool {
 	return p.Checksum == file.Checksum
 }
 
-// RuntimeVersions are those of the programs around the kubelet that were found on the host, by variable.
+// RuntimeVersions returns the versions of containerd, runc, crictl and the CNI plugins that another tool installed on the host, keyed by
+// variable.
 func (h *Host) RuntimeVersions() map[string]string {
 	versions := map[string]string{}
 	for name, variable := range map[string]string{"containerd": "containerd_version", "runc": "runc_version", "crictl": "crictl_version", "cni-plugins": "cni_version"} {
@@ -154,10 +156,10 @@ func ParseEndpoint(server string) (endpoint spec.Endpoint, valid bool) {
 	return endpoint, true
 }
 
-// TyphaRole is that of Calico's Typha.
+// TyphaRole is the image role of Calico's Typha.
 const TyphaRole = "calico_typha"
 
-// AgentRole begins the role of an image of the pod network that has no variables.
+// AgentRole is the prefix of the roles of pod network images that have no inventory variables.
 const AgentRole = "agent_"
 
 // IsAgent reports whether the role is that of an image which the pod network runs on every node.

@@ -42,12 +42,12 @@ type Certificate struct {
 // IssuedBy reports whether the CA, in PEM, has signed the certificate.
 func (c Certificate) IssuedBy(ca []byte) bool {
 	own, err := x509.ParseCertificate(c.DER)
-	authorities, _ := cert.ParseCertsPEM(ca) // what is no certificate has signed nothing
+	authorities, _ := cert.ParseCertsPEM(ca) // an unparsable CA gives no authorities, so the result is false
 	return err == nil && slices.ContainsFunc(authorities, func(authority *x509.Certificate) bool { return own.CheckSignatureFrom(authority) == nil })
 }
 
-// Lapsing reports whether it has less than 30 days left or, if that is less, a tenth of its life.
-// A kubelet renews its own before that.
+// Lapsing reports whether the certificate has less than 30 days left or, if that is shorter, a tenth of its life. A kubelet renews its own
+// earlier than that.
 func (c Certificate) Lapsing(now time.Time) bool {
 	return c.Expires.Sub(now) < min(30*24*time.Hour, c.Expires.Sub(c.Begins)/10)
 }
@@ -81,7 +81,7 @@ const (
 	CertificateExpired  = "expired"
 )
 
-// State is one of those.
+// State returns CertificateOK, CertificateExpiring or CertificateExpired.
 func (c Certificate) State(now time.Time) string {
 	switch {
 	case now.After(c.Expires):

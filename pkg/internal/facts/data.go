@@ -57,7 +57,7 @@ func (d EtcdData) Behind(earlier EtcdData) string {
 	return fmt.Sprintf("is older than it was: its revision is %d, and was %d", d.Revision, earlier.Revision)
 }
 
-// RecordedData is the furthest that the cluster's hosts have seen etcd come.
+// RecordedData returns the record of etcd's data with the highest revision among the cluster's hosts.
 func (s *Site) RecordedData() (furthest EtcdData) {
 	for _, host := range s.Hosts {
 		if host.Cluster() == Fingerprint(s.CA) && host.EtcdRecord.Revision > furthest.Revision {
@@ -67,7 +67,8 @@ func (s *Site) RecordedData() (furthest EtcdData) {
 	return furthest
 }
 
-// Misfit is Behind for the cluster's own data. With nothing on record, it can still tell that a finished install is gone.
+// Misfit compares etcd's data with the hosts' records, and says what is wrong as Behind does. With no record, it reports empty data unless an
+// install is still unfinished.
 func (s *Site) Misfit(data EtcdData) string {
 	if recorded := s.RecordedData(); recorded.Revision > 0 || data.Installed {
 		return data.Behind(recorded)

@@ -13,7 +13,7 @@ import (
 // EtcdMember is an entry of etcd's member list.
 type EtcdMember struct {
 	ID uint64
-	// Name is that of its host, whatever kubespray called it, and empty until it has first started.
+	// Name is the name of the member's host, even if kubespray named the member differently. It is empty until the member has first started.
 	Name    string
 	PeerURL string
 	Address netip.Addr
@@ -42,7 +42,8 @@ func (list EtcdMembers) Voters() EtcdMembers {
 	return lists.Reject(list, func(m EtcdMember) bool { return m.Learner })
 }
 
-// ControlPlaneMembers is the member list where it also says who is a control plane, and nil where it does not.
+// ControlPlaneMembers returns the member list if etcd runs as static pods, where the members are the control planes. It returns nil for etcd as
+// a host service.
 func (s *Site) ControlPlaneMembers() EtcdMembers {
 	if s.HostEtcd {
 		return nil
@@ -65,7 +66,7 @@ func (s *Site) EtcdHealthy(member EtcdMember) bool {
 	return host != nil && host.Health.Etcd
 }
 
-// EtcdFlags are the lasting settings of the host's member, of either kind.
+// EtcdFlags returns the flags of the host's member, from its static pod or etcd.env, without an upgrade's temporary overrides.
 func (h *Host) EtcdFlags() map[string]string {
 	flags := PodFlags(h.Manifest(spec.Etcd))
 	lasting, _, _ := strings.Cut(h.Text(spec.EtcdEnv), spec.EtcdOverrides)

@@ -10,13 +10,13 @@ type Firewall struct {
 	UFW      bool
 	UFWRules []UFWRule
 
-	// The rest is read from the kernel's rules, and only before a host joins.
+	// The fields below are read from the kernel's rules, and only before a host joins.
 
 	// DeniesInput is set where input that no rule accepts is dropped or rejected.
 	DeniesInput bool
 	// AcceptedSources are the ranges from which some rule accepts packets to any port.
 	AcceptedSources []netip.Prefix
-	// AcceptsByName is set where some rule accepts by a link or a set that may be the pods'.
+	// AcceptsByName is set if a rule accepts traffic by interface or set name, which may cover the pods.
 	AcceptsByName bool
 }
 

@@ -84,7 +84,7 @@ func (f FlagFile) Words() (words []string) {
 func CommandIn(unit string) (words []string) {
 	for line := range strings.Lines(strings.ReplaceAll(unit, "\\\n", " ")) {
 		if command, found := strings.CutPrefix(line, "ExecStart="); found {
-			words, _ = shlex.Split(command) // systemd would not start one with an open quote
+			words, _ = shlex.Split(command) // systemd would not start a unit with an unclosed quote
 		}
 	}
 	return words

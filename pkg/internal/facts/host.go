@@ -129,7 +129,7 @@ type System struct {
 	SwapAtBoot  bool
 }
 
-// Astra is the zero value on any other system.
+// Astra holds the mandatory controls of Astra Linux. It is the zero value on any other system.
 type Astra struct {
 	SignedOnly bool
 	// Integrity is the level of our login, and MaxIntegrity the one that system files have.
@@ -186,7 +186,7 @@ type Network struct {
 	Routes    []Route
 	// DefaultAddress is the source address of the default route, if there is one.
 	DefaultAddress, DefaultAddress6 netip.Addr
-	// AdvertisedLink has an IPv6 default route that the kernel learnt from a router, and would give up once it forwards.
+	// AdvertisedLink is the link whose IPv6 default route came from router advertisements. The kernel drops that route once forwarding is on.
 	AdvertisedLink string
 	// HostsEntry is kubejet's line in /etc/hosts, without its mark.
 	HostsEntry string
@@ -241,8 +241,8 @@ type Unit struct{ Installed, Active, Enabled, Masked bool }
 
 // Health is what answers on the host's loopback.
 type Health struct {
-	// API is the API server on a control plane, and the way to one through the proxy or the balancer on a worker.
-	// That way is open whatever the server at its end answers. APIReady says that it answered that it is ready.
+	// API is set if the API server answers on a control plane, or if a worker reaches one through the proxy or the balancer, whatever the
+	// answer. APIReady is set if the answer was that the server is ready.
 	API, APIReady bool
 	Etcd          bool
 	Kubelet       bool

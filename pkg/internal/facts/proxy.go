@@ -15,7 +15,7 @@ var serverLine = regexp.MustCompile(`(?m)^([ \t]*server[ \t]+)(\S+[ \t]+)?([\d.]
 // ProxyServers are those that a config lists, in order of their addresses.
 func ProxyServers(config string) (servers []netip.AddrPort) {
 	for _, line := range serverLine.FindAllStringSubmatch(config+"\n", -1) {
-		server, _ := netip.ParseAddrPort(line[3]) // one that is wrong equals no control plane
+		server, _ := netip.ParseAddrPort(line[3]) // an invalid address matches no control plane
 		servers = append(servers, server)
 	}
 	return slices.SortedFunc(slices.Values(servers), netip.AddrPort.Compare)
@@ -29,7 +29,7 @@ func WithProxyServers(config string, servers []netip.AddrPort) string {
 	}
 	form, lacking := serverLine.FindStringSubmatch(config), slices.Clone(servers)
 	kept := serverLine.ReplaceAllStringFunc(config[first[0]:], func(line string) string {
-		server, _ := netip.ParseAddrPort(serverLine.FindStringSubmatch(line)[3]) // one that is wrong goes
+		server, _ := netip.ParseAddrPort(serverLine.FindStringSubmatch(line)[3]) // a line with an invalid address is dropped
 		lacking = slices.DeleteFunc(lacking, func(other netip.AddrPort) bool { return other == server })
 		if !slices.Contains(servers, server) {
 			return ""

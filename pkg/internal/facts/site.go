@@ -75,7 +75,7 @@ type API struct {
 	Data EtcdData
 	// Leftovers are the temporary objects of an interrupted run.
 	Leftovers []string
-	// ClusterInfo is the server that the ConfigMap of that name gives to a node that joins by token.
+	// ClusterInfo is the server that the cluster-info ConfigMap gives to nodes that join by token.
 	ClusterInfo string
 	// AwaitApproval are the nodes whose kubelet has asked for a serving certificate.
 	AwaitApproval map[string]bool
@@ -133,7 +133,7 @@ type Workloads struct {
 	Blocked []NodeNote
 	// Refused are workloads whose pods could not be made again.
 	Refused []NodeNote
-	// Stopping are workloads that cannot stay up, and Movable the names of those which can, and have to keep a ready replica.
+	// Stopping are workloads that cannot stay up during the drain. Movable names those that can, and must keep a ready replica.
 	Stopping []NodeNote
 	Movable  map[string]bool
 	// Evictions counts the pods that a drain moves off each node.

@@ -31,7 +31,7 @@ func (h *Host) PodTag(pod string) string {
 	return cmp.Or(ImageTag(h.StaticPod(pod)), ImageTag(h.Rendered(pod)))
 }
 
-// ImageTag is that of a manifest's first container, or "".
+// ImageTag returns the image tag of a manifest's first container, or "".
 func ImageTag(manifest string) string {
 	pod := ParsePod(manifest)
 	if pod == nil {
@@ -57,7 +57,7 @@ func ParsePod(manifest string) *corev1.Pod {
 	return pod
 }
 
-// PodFlags are those of a static pod.
+// PodFlags returns the flags of a static pod's first container.
 func PodFlags(manifest string) map[string]string {
 	pod := ParsePod(manifest)
 	if pod == nil {
@@ -66,7 +66,7 @@ func PodFlags(manifest string) map[string]string {
 	return Flags(slices.Concat(pod.Spec.Containers[0].Command, pod.Spec.Containers[0].Args))
 }
 
-// Flags are those of a command line. Of a flag that is given twice the last counts.
+// Flags parses the flags of a command line. If a flag is given twice, the last value counts.
 func Flags(words []string) map[string]string {
 	flags := map[string]string{}
 	for i, word := range words {
@@ -101,7 +101,7 @@ func Unapplied(manifest, program string, processes map[string][][]string) string
 		wanted, running := Flags(words[start+1:]), Flags(process)
 		differing = nil
 		for _, name := range slices.Concat(slices.Collect(maps.Keys(wanted)), slices.Collect(maps.Keys(running))) {
-			// The kubelet fills variables in.
+			// Values with $ cannot be compared, since the kubelet expands variables.
 			if wanted[name] != running[name] && !strings.ContainsAny(wanted[name], "$\t\n") {
 				differing = append(differing, "--"+name)
 			}
@@ -128,7 +128,7 @@ func (h *Host) StrayManifests() map[string]string {
 	}
 	strays := map[string]string{}
 	for name, files := range byPod {
-		// The proper one is called after its pod. Failing that, a copy's name is the longer.
+		// The proper file is the one named after its pod. Otherwise take the shortest name, since a copy usually has a longer one.
 		rank := func(file string) int {
 			if slices.Contains([]string{".yaml", ".yml"}, strings.TrimPrefix(path.Base(file), path.Base(name))) {
 				return 0

@@ -24,11 +24,11 @@ type Disk struct {
 	Inodes, FreeInodes int64
 }
 
-// Reach is what a host's own connections came to. An error is nil also where nothing was tried.
+// Reach holds the results of test connections from a host. An error is also nil if that connection was not tried.
 type Reach struct {
 	// Servers is set when no API server answers at its own address.
 	Servers error
-	// Services is that of the API's Service, and DNS that of the name server that pods ask.
+	// Services is the error of a connection to the API's Service, and DNS the error of a query to the pods' name server.
 	Services, DNS error
 	Pods          []PodPath
 }
@@ -59,7 +59,7 @@ type ClusterSymptoms struct {
 	Trials PodTrials
 	// Policed is set when kube-system has a NetworkPolicy, which may keep hosts away from CoreDNS on purpose.
 	Policed bool
-	// ClusterInfo is the error of a connection to the server that the ConfigMap of that name gives.
+	// ClusterInfo is the error of a connection to the server that the cluster-info ConfigMap names.
 	ClusterInfo error
 	// Silent are the members of etcd, by id, that are on no examined host and do not answer their peers.
 	Silent map[uint64]bool
@@ -69,7 +69,7 @@ type ClusterSymptoms struct {
 type PodTrials struct {
 	// Failures say, by node, why it did not start.
 	Failures map[string]string
-	// Refusal is why such a pod could not be made at all, and WebhookDown is set if no other could be either.
+	// Refusal is why the trial pod could not be created at all. WebhookDown is set if no other pod could be created either.
 	Refusal     error
 	WebhookDown bool
 }

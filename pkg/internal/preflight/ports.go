@@ -25,7 +25,7 @@ import (
 
 const (
 	portID = "port-blocked"
-	// dialLimit outlasts two lost packets.
+	// dialLimit is long enough for a connection to succeed after two lost packets.
 	dialLimit = 4 * time.Second
 )
 
@@ -38,12 +38,13 @@ type passage struct {
 
 func (p passage) key() string { return fmt.Sprint(p.from, " ", p.to.Name, " ", p.port) }
 
-// passages are those between each new host and the control planes and etcd, in both directions. Other workers play no part in a join.
+// passages lists the connections to test: those between each new host and the control planes and etcd hosts, in both directions. Other workers
+// play no part in a join.
 func passages(s converge.Scope) (needed []passage) {
 	api, seen := s.Cluster.API, map[string]bool{}
 	add := func(from, to converge.Target, ports ...int) {
 		for _, port := range ports {
-			// A firewall that this run opens is still shut.
+			// Skip a new host whose firewall this run will open, since it still blocks the ports now.
 			opensLater := to.Fresh() && (to.ManagesFirewalld() || to.ManagesUFW())
 			if each := (passage{from.Name, to, port}); from.Name != to.Name && !opensLater && (untouched(to) || serves(to, port)) && !seen[each.key()] {
 				needed, seen[each.key()] = append(needed, each), true
@@ -60,7 +61,7 @@ func passages(s converge.Scope) (needed []passage) {
 			if t.ControlPlane {
 				add(controlPlane, t, api.Port)
 			}
-			// Also with a balancer: the API's own Service leads straight to the control planes.
+			// This is needed even with a balancer, since the "kubernetes" Service leads straight to the control planes.
 			add(t, controlPlane, api.Port)
 		}
 	}
@@ -94,7 +95,8 @@ func serves(t converge.Target, port int) bool {
 // NeedsPorts reports whether Ports has anything to try.
 func NeedsPorts(s converge.Scope) bool { return len(passages(s)) > 0 }
 
-// Ports makes real connections between the hosts. Where nothing listens yet, something of systemd's does for that moment.
+// Ports tests the needed ports with real connections between the hosts. Where nothing listens yet, systemd-socket-activate listens during the
+// test.
 func Ports(ctx context.Context, s converge.Scope, env step.Env, waived []string) (findings Findings) {
 	byTarget := map[string][]passage{}
 	for _, each := range passages(s) {
@@ -102,7 +104,7 @@ func Ports(ctx context.Context, s converge.Scope, env step.Env, waived []string)
 	}
 	var mutex sync.Mutex
 	var group errgroup.Group
-	// Each has a control plane dial, which may take one of its ten SSH sessions.
+	// The test of each host dials from a control plane, which may use one of that control plane's ten SSH sessions.
 	group.SetLimit(6)
 	blocked := map[string]*finding{}
 	for name, incoming := range byTarget {
@@ -123,13 +125,13 @@ func Ports(ctx context.Context, s converge.Scope, env step.Env, waived []string)
 	return findings
 }
 
-// tryPassages tries those that lead to one host.
+// tryPassages tests the connections that lead to one host, and returns a finding if any is blocked.
 func tryPassages(ctx context.Context, env step.Env, incoming []passage) *finding {
 	to := incoming[0].to
 	if untouched(to) {
 		stop, err := listen(ctx, env.Hosts[to.Name], incoming)
 		defer stop()
-		// Another check names a port that is taken.
+		// The port-in-use check reports a port that is already taken.
 		if err != nil {
 			return nil
 		}
@@ -160,7 +162,7 @@ func tryPassages(ctx context.Context, env step.Env, incoming []passage) *finding
 }
 
 func dial(ctx context.Context, from remote.Runner, each passage) (whyNot string) {
-	// Only the API is dialled by the address for others; the kubelet and etcd advertise their own.
+	// Only the API is dialled at the host's access address. The kubelet and etcd advertise the node address.
 	address := each.to.Address
 	if each.port == each.to.Cluster.API.Port {
 		address = each.to.AccessAddress
@@ -180,7 +182,7 @@ func dial(ctx context.Context, from remote.Runner, each passage) (whyNot string)
 	return "rejected"
 }
 
-// listen returns once the host accepts connections. Stop returns once it has let go of the ports.
+// listen has the host listen on the connections' ports, and returns once it does. stop returns once the host has released the ports.
 func listen(ctx context.Context, host remote.Runner, incoming []passage) (stop func(), err error) {
 	var args []string
 	for _, each := range incoming {

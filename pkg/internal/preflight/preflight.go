@@ -49,7 +49,7 @@ func refusal(id, host, cause, next string) *fail.Problem {
 // finding is what a check says when it fails.
 type finding struct{ cause, next string }
 
-// report adds a finding, if there is one. That of a waived check is a warning.
+// report adds a finding, if there is one, as a refusal or, if its check is waived, as a warning.
 func (f *Findings) report(id, host string, found *finding, waived []string) {
 	if found != nil {
 		f.Waive(refusal(id, host, found.cause, found.next), waived)
@@ -64,7 +64,7 @@ type check struct {
 	id string
 	// members is set for a check that also applies to nodes that have joined.
 	members bool
-	// subject, if set, limits the check to the clusters in which kubejet manages that.
+	// subject, if set, limits the check to clusters in which kubejet manages that subject.
 	subject facts.Subject
 	test    func(converge.Target) *finding
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
-// Removal checks that each named node is what the user takes it for, and that nothing is lost unasked.
+// Removal checks that each named node is the host that the user means, or really is dead, and that no data is lost without --accept-data-loss.
 func Removal(site *facts.Site, workloads *facts.Workloads, names []string, dead, acceptDataLoss bool) (findings Findings) {
 	for _, name := range names {
 		problem := wrongHost(site, name)
@@ -31,7 +31,7 @@ func Removal(site *facts.Site, workloads *facts.Workloads, names []string, dead,
 	return findings
 }
 
-// wrongHost keeps any host but the node's own from being cleaned.
+// wrongHost refuses to clean a host that is not the one on which the named node runs.
 func wrongHost(site *facts.Site, name string) *fail.Problem {
 	seen, node := site.Hosts[name], site.Node(name)
 	if seen == nil {
@@ -40,7 +40,7 @@ func wrongHost(site *facts.Site, name string) *fail.Problem {
 	if problem := cmp.Or(Untouchable(site, name), Unvouched(site, name), impostor(site, name), OtherRuntime(site, name)); problem != nil {
 		return problem
 	}
-	// A control plane's host names itself in its member list.
+	// A control plane's list of initial etcd members includes its own name.
 	if (seen.InitialMembers == "" || strings.Contains(","+seen.InitialMembers, ","+name+"=")) && (node == nil || isHostOf(node, seen)) {
 		return nil
 	}
@@ -60,7 +60,7 @@ func alive(site *facts.Site, workloads *facts.Workloads, name string) *fail.Prob
 		"Run the command without --dead. Or switch the host off, and wait until `kubejet status` shows it NotReady.")
 }
 
-// isHostOf goes by the address too, since clones share a machine id.
+// isHostOf reports whether the Node runs on the host. It compares the address as well as the machine ID, since clones share a machine ID.
 func isHostOf(node *facts.Node, host *facts.Host) bool {
 	_, hasAddress := host.LinkOf(node.Address)
 	return (node.MachineID == "" || node.MachineID == host.MachineID) && (hasAddress || !node.Address.IsValid())

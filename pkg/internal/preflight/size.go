@@ -12,7 +12,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 )
 
-// size holds control planes to kubeadm's own minimum, unless the inventory waives that.
+// size checks a host's CPUs, memory and free disk space. Control planes must meet kubeadm's minimum, unless the inventory waives kubeadm's
+// check.
 func size(t converge.Target) *finding {
 	const leastDiskMB = 3 << 10
 	leastMemoryMB := 900
@@ -35,7 +36,8 @@ func size(t converge.Target) *finding {
 	return &finding{"it has " + strings.Join(lacks, ", and "), "Give the host more."}
 }
 
-// roomForSystemPods exists because the kubelet admits no pod beyond what its reservations leave, not even those that the node cannot work without.
+// roomForSystemPods checks that the host fits the kubelet's reservations plus the system pods. The kubelet admits no pod beyond what its
+// reservations leave, not even one that the node needs.
 func roomForSystemPods(t converge.Target) *finding {
 	needs := needsOf(t)
 	switch {
@@ -72,7 +74,8 @@ func requests(cpu, memory string) corev1.ResourceList {
 	return list
 }
 
-// needsOf is nothing in a cluster that another tool built, where a new node takes another's reservations.
+// needsOf adds up a node's kubelet reservations and its system pods' requests. It returns zero in an adopted cluster, where a new node takes its
+// reference node's reservations.
 func needsOf(t converge.Target) (needs nodeNeeds) {
 	if !t.Site.Manages(facts.UnsetSettings) {
 		return needs
@@ -84,7 +87,7 @@ func needsOf(t converge.Target) (needs nodeNeeds) {
 	case !t.ControlPlane && cluster.API.Proxy != nil:
 		needs.add(cluster.API.Proxy.Requests)
 	case t.ControlPlane && cluster.Etcd.OnHost:
-		// These are kubeadm's requests for its three pods, and below for etcd too.
+		// 550m is what kubeadm requests for its three pods. The next case adds its requests for etcd.
 		needs.add(requests("550m", ""))
 	case t.ControlPlane:
 		needs.add(requests("650m", "100Mi"))

@@ -25,7 +25,7 @@ type inquiry struct {
 	answers sync.Map
 }
 
-// once asks unless all the keys have been. The answer goes to those that are new.
+// once runs check in the background, unless all the keys have been checked before. Its error is stored under the keys that are new.
 func (q *inquiry) once(check func() error, keys ...string) {
 	keys = lists.Reject(keys, func(key string) bool { return q.asked[key] })
 	if len(keys) == 0 {
@@ -50,7 +50,8 @@ func (q *inquiry) failure(key string) error {
 	return err
 }
 
-// need is a file or an image that a step needs, with the keys of its own question and of that about its registry.
+// need is a file or an image that a step needs. key identifies the inquiry's check of the item, and registry its check that the host reaches the
+// registry.
 type need struct {
 	converge.Target
 	onHost        bool
@@ -110,7 +111,7 @@ func Sources(ctx context.Context, s converge.Scope, plan step.Plan, env step.Env
 }
 
 func (q *inquiry) ask(ctx context.Context, s converge.Scope, n need, env step.Env) {
-	// With download_run_once, only a control plane may have a way out.
+	// With download_run_once, download through a control plane, which may be the only host that can reach the sources.
 	via := n.Target
 	if s.Cluster.Delivery == spec.Sent && len(s.ControlPlanes()) > 0 {
 		via.Node = &spec.Node{Machine: s.ControlPlanes()[0].Machine, Runtime: n.Runtime, HTTPProxy: n.HTTPProxy}
@@ -120,7 +121,7 @@ func (q *inquiry) ask(ctx context.Context, s converge.Scope, n need, env step.En
 		q.once(func() error { return env.Store.Fetch(ctx, n.file, via.Origin(env)) }, n.key)
 	case s.Cluster.Delivery != spec.Pulled:
 		q.once(func() error { return env.Store.FetchImage(ctx, n.image, n.Seen.Arch(), via.Origin(env)) }, n.key)
-	// A host that has yet to get curl leaves the question to its donors.
+	// A host that has no curl yet cannot check the image, so skip the check.
 	case !n.Seen.Tools["curl"]:
 	case q.asked[n.key]:
 		q.once(func() error { return n.Origin(env).Reach(ctx, n.image.Source()) }, n.registry)
@@ -134,7 +135,7 @@ func (q *inquiry) lack(n need) error {
 	if err := q.failure(n.key); err != nil {
 		return err
 	}
-	// That a registry lacks one image says nothing of another.
+	// If the registry check failed only because some other image is missing there, this image may still exist.
 	if err := q.failure(n.registry); err != nil && artifact.ReasonOf(err) != artifact.Missing && artifact.ReasonOf(err) != artifact.WrongPlatform {
 		return err
 	}

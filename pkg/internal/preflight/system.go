@@ -39,7 +39,7 @@ func platform(t converge.Target) *finding {
 	return nil
 }
 
-// missingTools passes those that the plan installs.
+// missingTools finds the base tools that a host lacks, unless the plan can install them.
 func missingTools(t converge.Target) *finding {
 	tools := t.MissingTools()
 	if len(tools.Missing) == 0 || t.CanInstallTools() {
@@ -61,7 +61,7 @@ func kernelModules(t converge.Target) *finding {
 	return &finding{fmt.Sprintf("its kernel %s cannot load %s", t.Seen.Kernel, strings.Join(missing, ", ")), next}
 }
 
-// kernelBefore is false where the kernel's version cannot be read.
+// kernelBefore reports whether the host's kernel is older than major.minor. It is false if the version cannot be parsed.
 func kernelBefore(t converge.Target, major, minor uint) bool {
 	var kernel spec.Version
 	_, err := fmt.Sscanf(t.Seen.Kernel, "%d.%d", &kernel.Major, &kernel.Minor)
@@ -82,7 +82,7 @@ func kernelVersion(t converge.Target) *finding {
 	return nil
 }
 
-// oldKernel is for a new node of a version whose kubeadm only warns.
+// oldKernel warns of a new node with a kernel older than 4.19, on Kubernetes 1.34 and later, where kubeadm also only warns.
 func oldKernel(t converge.Target) *finding {
 	if !t.Fresh() || t.Dedicated() || !t.Cluster.Version.AtLeast(1, 34) || !kernelBefore(t, 4, 19) || kubeadmWaives(t, "SystemVerification") {
 		return nil
@@ -106,7 +106,7 @@ func cgroups(t converge.Target) *finding {
 
 const tolerance = 2 * time.Minute
 
-// drifted is for a member, whose wrong clock stops nothing that a run does.
+// drifted warns of a member whose clock is wrong. It is only a warning, since that does not break the run.
 func drifted(t converge.Target) *finding {
 	if t.Fresh() {
 		return nil
@@ -114,7 +114,7 @@ func drifted(t converge.Target) *finding {
 	return skew(t.Seen.ClockOffset, "this machine")
 }
 
-// clock compares with a control plane, since that is who signs the certificates. They are backdated by five minutes.
+// clock compares the host's clock with a control plane's, since control planes sign the certificates and backdate them by only five minutes.
 func clock(t converge.Target) *finding {
 	for _, name := range slices.Sorted(maps.Keys(t.Site.Hosts)) {
 		if other := t.Site.Hosts[name]; other.Present[spec.AdminConf] {
@@ -190,7 +190,8 @@ func sysctlOverride(t converge.Target) *finding {
 	return nil
 }
 
-// glibc knows the needs of the official build only. Any other is tried on the host before it replaces the old one.
+// glibc checks that the host's glibc is new enough for containerd's official build. Any other build is tried on the host before it replaces the
+// old one.
 func glibc(t converge.Target) *finding {
 	file, has := t.Programs.Containerd, t.Seen.Glibc
 	runs := has == (spec.Version{}) || spec.RunsUsualContainerd(has) || t.Runtime.Version.Compare(spec.ContainerdNeedsGlibc) < 0

@@ -11,7 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// Versions refuses what only `upgrade` may do, or finish.
+// Versions refuses version changes and unfinished upgrades, which only `upgrade` may handle.
 func Versions(s converge.Scope) (findings Findings) {
 	const finish = "Run `kubejet upgrade`."
 	site := s.Site
@@ -70,7 +70,7 @@ func NodeUpgrade(s converge.Scope, waived []string) (findings Findings) {
 func networkStep(s converge.Scope) *fail.Problem {
 	network := s.Cluster.Network
 	running, _ := spec.ParseVersion(s.Site.Record.Versions[network.SingleSteps]) // zero where none is on record
-	wanted, _ := spec.ParseVersion(network.Manifest.Version)                     // resolve has read it
+	wanted, _ := spec.ParseVersion(network.Manifest.Version)                     // package resolve has validated it
 	if s.Site.Founding || !s.Site.Manages(facts.PodNetwork) || running == (spec.Version{}) || wanted.Minor <= running.Minor+1 {
 		return nil
 	}
@@ -93,7 +93,8 @@ func Room(t converge.Target, plan step.Plan, waived []string) (findings Findings
 	return findings
 }
 
-// CanSpare checks that etcd and the API can do without a host for a while. Where they never could, it only warns of a host that is sure to stop.
+// CanSpare checks that etcd's quorum and the API survive while the host is out of service. If the cluster is too small for that even when
+// healthy, it only warns, and only if stops says that the host will really go down.
 func CanSpare(s converge.Scope, t converge.Target, stops bool) (findings Findings) {
 	healthy := slices.DeleteFunc(s.EtcdHosts(), func(other converge.Target) bool { return !other.Seen.Health.Etcd })
 	serving := slices.DeleteFunc(s.ControlPlanes(), func(other converge.Target) bool { return !other.Seen.Health.API })

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// longUpload is about what fifty blank nodes need.
+	// longUpload is the upload size from which Uploads warns. It is about what fifty blank nodes need.
 	longUpload = 20 * humanize.GByte
 	// minuteAtGigabit is what a link of 1 Gbit/s carries in a minute.
 	minuteAtGigabit = 60 * humanize.GByte / 8
@@ -41,7 +41,8 @@ func Uploads(s converge.Scope, plan step.Plan, bundles bundle.Set) []*fail.Probl
 	}}
 }
 
-// uploadSize counts a layer once for each host, also where the host holds it already. Sources names what the bundles lack.
+// uploadSize returns the bytes that the plan sends from the bundles. It counts each layer once per host, even if the host has it already. It
+// skips what the bundles lack, which Sources reports.
 func uploadSize(plan step.Plan, archs map[string]string, bundles bundle.Set) (total int64) {
 	type parcel struct {
 		host string

@@ -12,7 +12,8 @@ import (
 
 // This file tells a dead node from one that only we cannot reach.
 
-// kubeletAnswers asks through the API server. A Node stays Ready for most of a minute after its host has died.
+// kubeletAnswers asks the kubelet for its health through the API server. The Node's status is not enough: it stays Ready for most of a minute
+// after its host has died.
 func kubeletAnswers(ctx context.Context, client *kube.Client, name string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()

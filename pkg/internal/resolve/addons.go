@@ -18,10 +18,11 @@ const (
 	chartsURL = "kubejet_charts_url"
 )
 
-// Addons are those of the folder, and of kubespray's switches. It can be wrong in ways that stop no other command.
+// Addons returns the add-ons from the add-ons folder and from kubespray's *_enabled switches. They are resolved apart from the cluster, so that
+// an error in them does not block other commands.
 func (s *Resolver) Addons() (spec.Addons, error) { return s.addons(false) }
 
-// addons with public names the built-in ones' images as their projects do.
+// addons resolves the add-ons. With public set, the built-in add-ons' images get their upstream names instead of the mirror's.
 func (s *Resolver) addons(public bool) (addons spec.Addons, err error) {
 	running := map[string]any{}
 	for _, addon := range s.site.Addons() {
@@ -62,7 +63,7 @@ func (s *Resolver) addons(public bool) (addons spec.Addons, err error) {
 	return addons, errors.Join(err, r.Err())
 }
 
-// turnedOn lets --ignore-var turn a switch off.
+// turnedOn reports whether a switch is true and not listed in --ignore-var.
 func (inv *Inventory) turnedOn(r *reader, name string) bool {
 	return r.Flag(name) && !slices.Contains(inv.options.IgnoredVariables, name)
 }
@@ -90,13 +91,13 @@ func (r *reader) useChartMirror(releases []spec.Addon) {
 	}
 }
 
-// hasAddonsDir is asked for every node.
+// hasAddonsDir reports whether the add-ons folder exists. The answer is cached, since it is needed for every node.
 func (s *Resolver) hasAddonsDir() bool {
 	s.inv.lookForAddons.Do(func() { _, s.inv.hasAddons = s.common().addonsDir() })
 	return s.inv.hasAddons
 }
 
-// addHelm leaves an adopted cluster that has the program to the tool that put it there.
+// addHelm adds Helm to the programs if helm_enabled is on, unless another tool has already installed Helm on a control plane.
 func (s *Resolver) addHelm(r *reader, programs *spec.Programs) {
 	if !s.inv.turnedOn(r, "helm_enabled") || slices.ContainsFunc(s.inv.ControlPlanes(), func(name string) bool {
 		return s.site.Hosts[name] != nil && s.site.Hosts[name].Programs["helm"].Dir != ""
@@ -117,7 +118,7 @@ func (inv *Inventory) AddonArtifacts(site Site, public bool) (spec.Addons, *spec
 	addons, err := resolver.addons(true)
 	node := &spec.Node{Machine: &spec.Machine{}}
 	if !public {
-		// The cluster's own list reports what is wrong with these.
+		// Errors in these variables are ignored here, since listing the cluster's artifacts reports them.
 		r := resolver.common()
 		node.Runtime = r.sources()
 		r.redirectPublic(&node.Runtime)
@@ -131,7 +132,7 @@ func (s *Resolver) describeAddons(variables map[string]any) {
 	if s.inv.turnedOn(first, "helm_enabled") {
 		variables["helm_enabled"], variables["helm_version"] = true, first.Text("helm_version")
 	}
-	addons, _ := s.Addons() // `apply` reports it
+	addons, _ := s.Addons() // `apply` reports the error
 	for _, addon := range addons.Releases {
 		if own := addon.Builtin; own != nil && own.Problem == nil {
 			variables[own.Switch], variables[strings.TrimSuffix(own.Switch, "_enabled")+"_version"] = true, own.Version

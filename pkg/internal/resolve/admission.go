@@ -21,7 +21,7 @@ type admissionPlugin struct {
 func (s *apiServer) admission() {
 	const listed = "kube_apiserver_enable_admission_plugins"
 	plugins := s.List(listed)
-	// The flag replaces kubeadm's, which turns this one on.
+	// This flag replaces kubeadm's default value, which enables NodeRestriction, so keep that plugin on.
 	if len(plugins) > 0 && !slices.Contains(slices.Concat(plugins, s.List("kube_apiserver_disable_admission_plugins")), "NodeRestriction") {
 		plugins = append([]string{"NodeRestriction"}, plugins...)
 	}
@@ -106,7 +106,7 @@ func (s *apiServer) eventLimits() map[string]any {
 func (s *apiServer) podSecurity() map[string]any {
 	const variable, apiVersion = "kube_pod_security_use_default", "pod-security.admission.config.k8s.io/v1"
 	if !s.Flag(variable) && s.Defined(variable) && !s.Manages(facts.APIFeatures) {
-		// Another tool's file may have defaults, which then have to go.
+		// Another tool's file may set Pod Security defaults and exemptions. The nulls remove them.
 		return map[string]any{"apiVersion": apiVersion, "kind": "PodSecurityConfiguration", "defaults": nil, "exemptions": nil}
 	} else if !s.Flag(variable) {
 		return nil

@@ -16,7 +16,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
-// This file resolves an adopted cluster, where what runs counts for more than the inventory and our defaults.
+// This file resolves an adopted cluster, where the running settings take precedence over the inventory and kubejet's defaults.
 
 // foundSettings are facts for one host: the cluster's settings, and the versions and tuning of the host or its reference node.
 func (inv *Inventory) foundSettings(site *facts.Site, name string, defaults map[string]string) map[string]any {
@@ -59,7 +59,7 @@ var changeable = []string{
 	"enable_nodelocaldns", "enable_dns_autoscaler", "flannel_vxlan_port",
 }
 
-// followsInventory reports whether an explicit variable counts for more than what the cluster has.
+// followsInventory reports whether the inventory's explicit value of a variable overrides the adopted cluster's running value.
 func followsInventory(r *reader, variable string, running map[string]string) bool {
 	switch variable {
 	case "kube_encrypt_secret_data":
@@ -116,7 +116,7 @@ func (r *reader) adoptedNetwork(network *spec.Network) {
 	if !moves {
 		network.Manifest, network.Agents, network.Controllers = spec.Artifact{}, nil, nil
 	}
-	network.DNSAddress, _ = netip.ParseAddr(r.Text(facts.DNSSetting)) // without one, kubeadm's
+	network.DNSAddress, _ = netip.ParseAddr(r.Text(facts.DNSSetting)) // if unset, kubeadm's default applies
 	for _, role := range slices.Sorted(maps.Keys(running)) {
 		image, valid := artifact.ParseImage(running[role])
 		image.Role = role
@@ -133,20 +133,21 @@ func (r *reader) adoptedNetwork(network *spec.Network) {
 	}
 }
 
-// explicitFlags are a pod's plain flags. Those that name a file of ours have no place in another tool's layout.
+// explicitFlags returns the pod's flags that the inventory sets. It leaves out flags that name files written by kubejet, which another tool's
+// layout lacks.
 func (r *reader) explicitFlags(pod string) map[string]string {
 	flags := r.Flags(pod)
 	switch plugins := r.List("kube_apiserver_enable_admission_plugins"); {
 	case pod == spec.APIServer && len(plugins) > 0:
 		flags["enable-admission-plugins"] = strings.Join(plugins, ",")
 	case pod == spec.Scheduler:
-		// Kubespray has these in the scheduler's config file.
+		// Kubespray sets leader election in the scheduler's config file, not by flags.
 		maps.DeleteFunc(flags, func(flag, _ string) bool { return strings.HasPrefix(flag, "leader-elect-") })
 	}
 	return flags
 }
 
-// uncompared are the settings whose spelling in the inventory says nothing.
+// uncompared are the settings that Disagreements skips, because the inventory's value need not match the running one.
 var uncompared = []string{"kube_proxy_remove"}
 
 // Disagreements warns of each setting that the inventory gives another value than an adopted cluster has, if kubejet does not change it there, or turns it off.
@@ -191,7 +192,7 @@ func (inv *Inventory) Disagreements(site *facts.Site) (warnings []*fail.Problem)
 	return warnings
 }
 
-// Likeness is the same text for hosts that are in the same groups, and so probably have the same settings.
+// Likeness returns a key that is equal for hosts in the same groups, which probably have the same settings.
 func (inv *Inventory) Likeness(name string) string {
 	return strings.Join(inv.source.Host(name).Groups(), " ")
 }

@@ -42,7 +42,7 @@ func (r *reader) apiServer(version spec.Version) spec.Component {
 	return server.Component
 }
 
-// mount names a file in a flag, and shows it to the pod unless kubeadm does.
+// mount sets the flag to the file's path, and mounts the file into the pod unless it is in the PKI folder, which kubeadm mounts.
 func (s *apiServer) mount(flag, file string) {
 	if s.Args[flag] = file; !strings.HasPrefix(file, spec.PKIDir+"/") {
 		s.Volumes = append(s.Volumes, spec.Volume{Name: flag, HostPath: file, MountPath: file, ReadOnly: true, IsFile: true})
@@ -90,7 +90,7 @@ func (s *apiServer) auditPolicy() spec.PodFile {
 	}
 }
 
-// webhook is a kubeconfig for the server in a variable. Extra holds more fields of its cluster.
+// webhook returns a kubeconfig for the webhook whose URL is in urlVariable. extra holds more fields for the kubeconfig's cluster entry.
 func (s *apiServer) webhook(file, urlVariable string, extra json.RawMessage) spec.PodFile {
 	server := clientv1.Cluster{Server: s.URL(urlVariable)}
 	if server.Server == "" {
@@ -110,7 +110,7 @@ func (s *apiServer) webhook(file, urlVariable string, extra json.RawMessage) spe
 	}))}
 }
 
-// skipsVerification is the field of a webhook's cluster for that variable, if it is set.
+// skipsVerification returns the kubeconfig field insecure-skip-tls-verify with the variable's value, or an empty map if the variable is unset.
 func (s *apiServer) skipsVerification(variable string) map[string]any {
 	if !s.Defined(variable) {
 		return map[string]any{}
@@ -179,7 +179,8 @@ func (s *apiServer) oidc() {
 	}
 }
 
-// anonymous leaves the health paths open, without which the kubelet would restart the server for ever.
+// anonymous turns anonymous requests off if kube_api_anonymous_auth is false. The health paths stay open, or the kubelet would restart the
+// server for ever.
 func (s *apiServer) anonymous(version spec.Version) {
 	const name = "kube_api_anonymous_auth"
 	s.Anonymous = s.Flag(name)
@@ -194,7 +195,8 @@ func (s *apiServer) anonymous(version spec.Version) {
 	}
 }
 
-// encrypts is false for an adopted cluster that does not encrypt yet, unless this command is one that turns encryption on there.
+// encrypts reports whether Secrets are to be encrypted. For an adopted cluster that does not encrypt yet, it is true only for a command that
+// applies all settings.
 func (r *reader) encrypts() bool {
 	return r.Flag("kube_encrypt_secret_data") && (r.applies || r.Value(encryptedFact) != false)
 }

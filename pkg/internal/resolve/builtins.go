@@ -29,7 +29,8 @@ var builtins = []struct {
 
 var label = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
-// builtin has the Deployment that kubespray makes as its Sign.
+// builtin returns the add-on for one of kubespray's switches. deployment names the Deployment whose presence shows that kubespray has installed
+// it.
 func builtin(namespace, name, deployment string, version spec.Version, chart spec.Chart, values tree) spec.Addon {
 	return spec.Addon{
 		AddonID: spec.AddonID{Namespace: namespace, Name: name}, Chart: chart, Release: spec.Release{Name: name, Namespace: namespace, Values: render.JSON(withoutUnset(values))},
@@ -37,7 +38,7 @@ func builtin(namespace, name, deployment string, version spec.Version, chart spe
 	}
 }
 
-// withoutUnset drops what the inventory leaves unset, so that the chart's own default counts. Helm would take a null for an order to delete it.
+// withoutUnset drops empty values, so that the chart's defaults apply. Helm would read a null as an instruction to delete the default.
 func withoutUnset(values tree) tree {
 	kept := tree{}
 	for key, value := range values {
@@ -51,7 +52,8 @@ func withoutUnset(values tree) tree {
 	return kept
 }
 
-// releasedChart is one that its project attaches to a release on GitHub, whose tag starts with the prefix.
+// releasedChart returns an add-on's version and its chart, which is attached to a GitHub release of the project. The release's tag is prefix
+// plus the chart's version.
 func (r *reader) releasedChart(name, variable, project, prefix string) (spec.Version, spec.Chart) {
 	version := r.Version(variable)
 	chartVersion, checksum := r.Checksums().Chart(name, version.String())
@@ -77,7 +79,8 @@ func (r *reader) chartChecksum(name, known string) string {
 	return vars.WithAlgorithm(own)
 }
 
-// registryChart is one that has its application's version, and that its project keeps in a registry from the oldest one on.
+// registryChart returns an add-on's version and its chart, which is in an OCI registry and has the application's version. The registry has no
+// chart before oldest.
 func (r *reader) registryChart(name, variable, folder, prefix string, oldest spec.Version) (spec.Version, spec.Chart) {
 	version := r.Version(variable)
 	if version.Compare(oldest) < 0 {
@@ -161,7 +164,7 @@ func (r *reader) localPathProvisioner() []spec.Addon {
 	values := tree{
 		"image": r.chartImage("local_path_provisioner"), "helperImage": helper,
 		"nodePathMap": []tree{{"node": "DEFAULT_PATH_FOR_NON_LISTED_NODES", "paths": []string{r.Path("local_path_provisioner_claim_root")}}},
-		// Volumes carry the provisioner's name, and this is the one that kubespray's have.
+		// Volumes record their provisioner's name, so use the name that kubespray uses.
 		"storageClass": tree{
 			"name": r.Matching("local_path_provisioner_storage_class", vars.DNSName, "local-path"), "provisionerName": "rancher.io/local-path",
 			"defaultClass": r.Flag("local_path_provisioner_is_default_storageclass"), "reclaimPolicy": r.Choice("local_path_provisioner_reclaim_policy", "Delete", "Retain"),

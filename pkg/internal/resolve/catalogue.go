@@ -38,9 +38,9 @@ func (inv *Inventory) AddCatalogue(source string, content io.Reader) (err error)
 // Catalogue is all rows that were added.
 func (inv *Inventory) Catalogue() catalogue.Checksums { return inv.checksums }
 
-// checksumsInUse are the rows for the cluster's record.
+// checksumsInUse returns the catalogue rows for the versions in use, to be stored in the cluster's record.
 func (r *reader) checksumsInUse() []string {
-	// A variable that cannot be evaluated is reported where it counts.
+	// Ignore errors here. The code that uses a variable reports if it cannot be evaluated.
 	quiet := r.inv.reader(r.Host)
 	inUse := r.Checksums().InUse(func(variable string) string { return strings.TrimPrefix(quiet.Text(variable), "v") })
 	return slices.Compact(inUse.Lines())

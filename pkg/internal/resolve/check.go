@@ -21,7 +21,7 @@ var knownGroups = []string{
 	ControlPlanes, Workers, Etcd, "k8s_cluster", "calico_rr", "no_floating", "kube-master", "kube-node", "k8s-cluster", "calico-rr", "no-floating",
 }
 
-// CheckGroups judges the groups, which every command relies on.
+// CheckGroups checks the inventory's groups, which every command relies on, for misspelt names and a missing control plane.
 func (inv *Inventory) CheckGroups() (warnings []*fail.Problem, err error) {
 	warnings = slices.Clone(inv.source.Warnings())
 	var problems []*fail.Problem
@@ -57,7 +57,7 @@ func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, 
 	return inv.check(inv.Resolver(&facts.Site{Founding: true, HostEtcd: inv.hostEtcd}, false))
 }
 
-// CheckExisting is Check and CheckVariables for the cluster that another tool has built from the inventory, which the site stands for.
+// CheckExisting runs Check and CheckVariables for a cluster that another tool built from the inventory. site is a stand-in for that cluster.
 func (inv *Inventory) CheckExisting(site *facts.Site) (cluster *spec.Cluster, warnings []*fail.Problem, err error) {
 	r := inv.common()
 	// Such a cluster runs the versions that the inventory names, so kubejet needs no checksum of those.
@@ -67,7 +67,7 @@ func (inv *Inventory) CheckExisting(site *facts.Site) (cluster *spec.Cluster, wa
 			site.Record.Versions[name] = strings.TrimPrefix(r.Text(name), "v")
 		}
 	}
-	// The second set of CoreDNS pods shares the first one's ConfigMap, and a running cluster is read as having the first.
+	// With coredns_dual both sets of CoreDNS pods share one ConfigMap, and kubejet reads such a running cluster as plain coredns.
 	if r.Text("dns_mode") == "coredns_dual" {
 		site.Record.Settings = map[string]string{"dns_mode": "coredns"}
 	}
@@ -120,7 +120,7 @@ func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings
 	return cluster, warnings, errors.Join(fail.Join(problems), inv.CheckAddresses(nodes))
 }
 
-// overlaps names the first host in each of the cluster's ranges.
+// overlaps reports the first host whose address is inside the pod range, and the first inside the Service range.
 func (inv *Inventory) overlaps(network spec.Network, nodes []*spec.Node) []*fail.Problem {
 	r := inv.common()
 	for _, node := range nodes {

@@ -24,7 +24,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	cluster := &spec.Cluster{Version: r.Version("kube_version"), Versions: map[string]string{}}
 	release := catalogue.Release(cluster.Version.Line())
 	if release == nil {
-		// Every other version's default hangs on this one.
+		// The defaults of all other versions depend on kube_version, so stop here.
 		r.Invalid("kube_version", fmt.Sprintf("is %s, and this kubejet knows Kubernetes %s", cluster.Version, catalogue.Range()),
 			"Set a version in that range, or get a newer kubejet.")
 		return cluster, r.Err()
@@ -47,7 +47,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	cluster.Drain = r.drain()
 	cluster.Sets, cluster.Removed = r.Defined, r.removedSettings()
 
-	// A worker can join whatever is wrong with the rest.
+	// When only workers join, errors in the remaining settings go to a separate reader and are ignored.
 	rest := r
 	if s.forWorkers {
 		rest = s.inv.reader(r.Host)
@@ -134,7 +134,7 @@ func (r *reader) tuneKubeProxy(proxy *spec.KubeProxy) {
 		vars.Field(r.Reader, "kube_proxy_conntrack_max_per_core", "conntrack.maxPerCore", r.Between(0, 1<<30)),
 		vars.Field(r.Reader, "kube_proxy_conntrack_min", "conntrack.min", r.Between(0, 1<<30)),
 		vars.Field(r.Reader, "kube_proxy_metrics_bind_address", "metricsBindAddress", r.Text),
-		// Its default comes from another variable, and is empty without that.
+		// This always counts as explicit: its default comes from another variable, and is empty if that one is unset.
 		vars.Explicit(vars.Field(r.Reader, "kube_proxy_nodeport_addresses", "nodePortAddresses", r.List).Fields),
 		r.GateSetting("kube_proxy_feature_gates"),
 		vars.Explicit(vars.Fields[kubeproxyv1.KubeProxyConfiguration](r.Reader, "kube-proxy")),

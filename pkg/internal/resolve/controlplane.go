@@ -20,7 +20,8 @@ import (
 
 const kubeletTarget = "kubeletconfiguration"
 
-// controlPlane holds the flags that all control planes agree on, since kubeadm shares them. The rest are each host's patches.
+// controlPlane resolves the settings for kubeadm's shared config. It keeps only the flags on which all control planes agree; the others become
+// per-host patches.
 func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPlane {
 	settings := spec.ControlPlane{
 		Components: r.pods(version), EtcdDataDir: r.Path("etcd_data_dir"), Encryption: r.encryption(), HideClusterInfo: r.Flag("remove_anonymous_access"),
@@ -33,7 +34,7 @@ func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPla
 	for _, name := range s.inv.ControlPlanes()[1:] {
 		other := s.reader(name)
 		pods := other.pods(version)
-		// The problems of a control plane that is worked on are reported with its node.
+		// Skip a control plane with errors. If it is a target, resolving its node reports them.
 		if other.Err() != nil {
 			continue
 		}
@@ -136,13 +137,14 @@ func probesAt(pod, address string) spec.Patch {
 	probe := map[string]any{"httpGet": map[string]any{"host": address}}
 	container := map[string]any{"name": pod, "livenessProbe": probe, "startupProbe": probe}
 	if pod == spec.Scheduler {
-		// Older releases have none, so it is given whole.
+		// Older releases give the scheduler no readiness probe to patch, so the patch holds a complete one.
 		container["readinessProbe"] = map[string]any{"httpGet": map[string]any{"host": address, "port": 10259, "scheme": "HTTPS", "path": "/healthz"}}
 	}
 	return spec.Patch{Type: "strategic", YAML: string(vars.Nested("spec.containers", []any{container}))}
 }
 
-// component adds the variables that each of Kubernetes' three pods has.
+// component adds extra args, extra volumes, feature gates and profiling, which the API server, controller manager and scheduler all have
+// variables for.
 func (r *reader) component(component spec.Component, argsVariable, volumesVariable, gatesVariable string) spec.Component {
 	var gates []string
 	for name, on := range r.Gates(gatesVariable) {
@@ -171,7 +173,7 @@ func (r *reader) component(component spec.Component, argsVariable, volumesVariab
 		if volume.ReadOnly != nil {
 			readOnly = *volume.ReadOnly
 		}
-		// The user's own mount may bring a file that a feature names.
+		// Drop kubejet's own mount if the user's volume has the same path, or already contains a file that kubejet mounts but does not write.
 		component.Volumes = slices.DeleteFunc(component.Volumes, func(own spec.Volume) bool {
 			written := slices.ContainsFunc(component.Files, func(file spec.PodFile) bool { return file.Path == own.HostPath })
 			return own.MountPath == volume.MountPath || own.IsFile && !written && strings.HasPrefix(own.MountPath, path.Clean(volume.MountPath)+"/")
@@ -182,7 +184,7 @@ func (r *reader) component(component spec.Component, argsVariable, volumesVariab
 	return component
 }
 
-// patches are by their target.
+// patches returns kubeadm_patches, keyed by target.
 func (r *reader) patches() map[string][]spec.Patch {
 	const name = "kubeadm_patches"
 	// Before kubespray 2.27 it was a map, which nearly all inventories have with enabled: false.

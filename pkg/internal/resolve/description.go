@@ -57,7 +57,7 @@ func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byt
 	}
 	for _, name := range names {
 		r := s.inv.etcdReader(s.view, name)
-		// A tag that only spells a version has to go on following it.
+		// Leave out an image tag that merely equals one of the versions, so that it follows when that version changes.
 		_, isVersion := cluster.Versions[name]
 		if r.Defined(name) && (isVersion || !slices.Contains(slices.Collect(maps.Values(cluster.Versions)), strings.TrimPrefix(r.Text(name), "v"))) {
 			variables[name] = r.Text(name)

@@ -138,7 +138,7 @@ func (r *reader) hostLines(name string) (lines []string) {
 	return lines
 }
 
-// corefileLines is a variable that holds CoreDNS's own syntax. An unclosed block would swallow the rest of the file.
+// corefileLines reads a variable in Corefile syntax. It checks that braces balance, since an unclosed block would swallow the rest of the file.
 func (r *reader) corefileLines(name string) []string {
 	lines := r.Lines(name)
 	r.corefileLine(name, strings.Join(lines, " "))

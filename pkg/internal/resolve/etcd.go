@@ -38,7 +38,8 @@ func (inv *Inventory) workersOnly() []string {
 	return slices.DeleteFunc(inv.Names(), func(name string) bool { return inv.controlPlanes[name] || !inv.workers[name] })
 }
 
-// etcdReader reads a variable of the whole cluster. One of etcd's may be set for its group alone.
+// etcdReader returns the reader for a cluster-wide variable: the first etcd host's if that host defines the etcd_* variable, and otherwise the
+// first control plane's.
 func (inv *Inventory) etcdReader(view func(name string) *inventory.Host, variable string) *reader {
 	if members := inv.source.Group(Etcd); len(members) > 0 && strings.HasPrefix(variable, "etcd_") {
 		if r := inv.reader(view(members[0].Name())); r.Defined(variable) {
@@ -51,7 +52,7 @@ func (inv *Inventory) etcdReader(view func(name string) *inventory.Host, variabl
 // HostEtcd reports whether the inventory asks for etcd as a service of the host.
 func (inv *Inventory) HostEtcd() bool { return inv.hostEtcd }
 
-// EtcdHosts are those that should run a member of that kind of etcd.
+// EtcdHosts returns the hosts that should run a member: the etcd group if onHost is set, and otherwise the control planes.
 func (inv *Inventory) EtcdHosts(onHost bool) []string {
 	if !onHost {
 		return inv.ControlPlanes()
@@ -59,7 +60,7 @@ func (inv *Inventory) EtcdHosts(onHost bool) []string {
 	return slices.DeleteFunc(inv.Names(), func(name string) bool { return !inv.etcd[name] })
 }
 
-// etcdVersion is as the inventory writes it.
+// etcdVersion returns etcd_version as the inventory spells it, with any leading "v".
 func (s *Resolver) etcdVersion() string {
 	return s.inv.etcdReader(s.view, "etcd_version").Text("etcd_version")
 }
@@ -71,12 +72,13 @@ func (s *Resolver) etcd(r *reader, cluster *spec.Cluster) spec.EtcdCluster {
 		return etcd
 	}
 	cluster.Versions["etcd_version"] = strings.TrimPrefix(s.etcdVersion(), "v")
-	etcd.Version, _ = spec.ParseVersion(s.etcdVersion()) // each host's artifact reports it
+	etcd.Version, _ = spec.ParseVersion(s.etcdVersion()) // addEtcd reports an invalid version for each host
 	etcd.Servers = s.etcdServers()
 	return etcd
 }
 
-// etcdServers are the members that etcd has or, while it cannot say, those that an API server dials.
+// etcdServers returns the addresses of etcd's voting members. Without a member list it falls back to an API server's --etcd-servers, and then to
+// the inventory.
 func (s *Resolver) etcdServers() (servers []netip.Addr) {
 	for _, member := range s.site.Etcd.Voters() {
 		servers = append(servers, member.Address)
@@ -85,7 +87,7 @@ func (s *Resolver) etcdServers() (servers []netip.Addr) {
 		if seen := s.site.Hosts[name]; len(servers) == 0 && seen != nil && !s.site.Founding {
 			if dialled := facts.PodFlags(s.site.Intended(seen, spec.APIServer))["etcd-servers"]; dialled != "" {
 				for url := range strings.SplitSeq(dialled, ",") {
-					address, _ := netip.ParseAddr(spec.HostIn(url)) // kubespray too writes addresses
+					address, _ := netip.ParseAddr(spec.HostIn(url)) // kubespray also writes addresses here, not names
 					servers = append(servers, address)
 				}
 			}
@@ -105,7 +107,7 @@ func (s *Resolver) addEtcd(r *reader, node *spec.Node) {
 	if !s.site.HostEtcd || !node.Etcd && !node.ControlPlane {
 		return
 	}
-	// A dedicated host does not see the kube_version that the default hangs on.
+	// A dedicated etcd host may not have kube_version, on which the default etcd_version depends, so pass it the cluster's value.
 	versioned := s.inv.reader(r.Host.WithFacts(map[string]any{"etcd_version": s.etcdVersion()}))
 	node.Programs.Etcd = versioned.Artifact(vars.File{Name: spec.Etcd, Version: "etcd_version", URL: "etcd_download_url", Checksum: "etcd_binary_checksum", Table: "etcd_binary_checksums"}, r.Text("image_arch"))
 	r.Problems = append(r.Problems, versioned.Problems...)
@@ -122,7 +124,7 @@ func (r *reader) backups() *spec.BackupSchedule {
 	return &spec.BackupSchedule{Calendar: calendar, Dir: r.Path("kubejet_etcd_backup_dir"), Keep: r.Number("kubejet_etcd_backup_keep", 1, 10000)}
 }
 
-// memberFlags make an etcd member what it is.
+// memberFlags matches the flags that define a member's identity, data and addresses, which etcd_extra_vars must not set.
 var memberFlags = regexp.MustCompile(`^(name|data-dir|wal-dir|force-new-cluster|initial-(cluster|advertise).*|(listen|advertise)-(client|peer)-urls)$`)
 
 func (r *reader) etcdFlags() map[string]string {

@@ -22,7 +22,7 @@ func (r *reader) exposed(network spec.Network) (exposed spec.Exposed) {
 			r.Invalid(name, fmt.Sprintf("lists %q", written), "Write each like 192.0.2.10, 192.0.2.0/28 or 192.0.2.10-192.0.2.19.")
 		}
 	}
-	// A fault in these is the add-on's or the network's to report, and does not keep a node from joining.
+	// Errors in these variables are reported with the add-on or the network, and must not keep a node from joining.
 	quiet, others := r.Quiet(), slices.Clone(network.Advertised)
 	if quiet.Flag("metallb_enabled") {
 		var config metalLBConfig

@@ -37,7 +37,7 @@ var impliedGroups = []inventory.ImpliedGroup{
 //go:embed defaults.yaml
 var defaultsFile []byte
 
-// defaults are shared, and never changed.
+// defaults returns the variables' default values. Callers share the map, and must not change it.
 var defaults = sync.OnceValue(func() map[string]any {
 	var values map[string]any
 	render.Check(yaml.Unmarshal(defaultsFile, &values))
@@ -64,7 +64,7 @@ func untyped(texts map[string]string) map[string]any {
 type Options struct {
 	Sources, ExtraVars []string
 	VaultPasswords     func() ([][]byte, error)
-	// These four yield to the inventory's own variables, as in Ansible.
+	// User, KeyFile, Password and BecomePassword apply only where the inventory does not set them, as in Ansible.
 	User, KeyFile, Password, BecomePassword string
 	// IgnoredVariables are treated as if the inventory did not set them, where they would be refused.
 	IgnoredVariables []string
@@ -90,7 +90,7 @@ type Inventory struct {
 	secrets []string
 }
 
-// Read loads the files, and judges nothing.
+// Read loads the inventory's files without validating their settings.
 func Read(ctx context.Context, options Options) (*Inventory, error) {
 	source, err := inventory.Load(ctx, inventory.Options{
 		Sources: options.Sources, ExtraVars: options.ExtraVars, VaultPasswords: options.VaultPasswords,
@@ -113,7 +113,7 @@ func Read(ctx context.Context, options Options) (*Inventory, error) {
 	return inv, nil
 }
 
-// Sums change with the text of the inventory's files.
+// Sums returns checksums of the inventory's files, which change when their text does.
 func (inv *Inventory) Sums() []string { return inv.source.Sums() }
 
 // Names are the cluster's hosts, control planes first.

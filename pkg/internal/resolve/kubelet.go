@@ -31,7 +31,7 @@ func (r *reader) kubelet() spec.Kubelet {
 		kubelet.Flags = []string{"--v=" + strconv.Itoa(r.Number("kube_log_level", 0, 10))}
 	}
 	flagVariables, configVariables := []string{"kubelet_custom_flags"}, []string{"kubelet_config_extra_args"}
-	// Up to kubespray 2.26 workers had a second pair.
+	// Up to kubespray 2.26, workers had a second pair of variables for flags and config.
 	if r.inv.workers[r.Host.Name()] {
 		flagVariables, configVariables = append(flagVariables, "kubelet_node_custom_flags"), append(configVariables, "kubelet_node_config_extra_args")
 	}
@@ -77,18 +77,19 @@ func (r *reader) kubeletSettings() spec.Settings {
 	if !r.Flag("kubelet_fail_swap_on") {
 		settings = append(settings, vars.Explicit(vars.Fields[kubeletv1.KubeletConfiguration](r.Reader, "kubelet-with-swap")))
 	}
-	// The kubelet refuses a share for critical pods with no whole, which kubespray's default gives.
+	// The kubelet refuses a grace period for critical pods without a total grace period, so use kubespray's default total.
 	if r.Text("kubelet_shutdown_grace_period") == "" && r.Text("kubelet_shutdown_grace_period_critical_pods") != "" {
 		settings = append(settings, vars.Explicit(vars.Nested("shutdownGracePeriod", "60s")))
 	}
-	// kubeadm's config queues the pulls, and the kubelet then refuses several at once. Where the field is unset, it works this out by itself.
+	// kubeadm's config sets serializeImagePulls, with which the kubelet refuses parallel pulls. If the field is unset, the kubelet derives it by
+	// itself.
 	if r.Number("kubelet_max_parallel_image_pulls", 1, 1<<16) > 1 {
 		settings = append(settings, spec.Setting{Fields: vars.Nested("serializeImagePulls", false)})
 	}
 	return settings
 }
 
-// reservations are what the kubelet keeps from pods.
+// reservations returns the kubelet's settings for reserved resources and hard eviction.
 func (r *reader) reservations() spec.Settings {
 	amounts, cgroups := spec.Settings{vars.Field(r.Reader, "eviction_hard", "evictionHard", r.Table)}, spec.Settings{}
 	for _, owner := range []string{"kube", "system"} {
@@ -100,14 +101,15 @@ func (r *reader) reservations() spec.Settings {
 			cgroups = append(cgroups, vars.Explicit(vars.Nested(owner+"ReservedCgroup", r.Path(owner+"_reserved_cgroups"))))
 		}
 	}
-	// Kubespray has had other variables for control planes, so these say nothing about a file that it wrote there.
+	// Kubespray has used other variables for control planes' reservations, so these must not change a file that it wrote on a control plane.
 	for i := range amounts {
 		amounts[i].Explicit = amounts[i].Explicit && !r.inv.controlPlanes[r.Host.Name()]
 	}
 	return append(amounts, cgroups...)
 }
 
-// kubeletOverlay refuses what the kubelet would silently ignore or choke on.
+// kubeletOverlay turns a user's config overlay into a setting. It refuses unknown fields, which the kubelet would ignore, and values of the
+// wrong type.
 func (r *reader) kubeletOverlay(name string, overlay json.RawMessage) spec.Setting {
 	if err := yaml.UnmarshalStrict(overlay, &kubeletv1.KubeletConfiguration{}); err != nil {
 		_, why, _ := strings.Cut(err.Error(), "json: ")
@@ -118,7 +120,8 @@ func (r *reader) kubeletOverlay(name string, overlay json.RawMessage) spec.Setti
 	return vars.Explicit(render.Overlay([]byte("{}"), overlay))
 }
 
-// kubeletPatches have no effect in kubespray's layout, whose kubelet does not read what kubeadm writes.
+// kubeletPatches returns the kubeadm_patches for the kubelet, or nil in an adopted cluster: in kubespray's layout the kubelet does not read what
+// kubeadm writes.
 func (r *reader) kubeletPatches() []spec.Patch {
 	if !r.Manages(facts.UnsetSettings) {
 		return nil
@@ -126,17 +129,17 @@ func (r *reader) kubeletPatches() []spec.Patch {
 	return r.patches()[kubeletTarget]
 }
 
-// kubeletSysctls are those that the kubelet sets by itself or, when it is told to protect the kernel's, insists on.
+// kubeletSysctls are the sysctls that the kubelet sets by itself or, with protectKernelDefaults, requires to be set already.
 var kubeletSysctls = map[string]string{
 	"kernel.panic": "10", "kernel.panic_on_oops": "1", "vm.overcommit_memory": "1", "vm.panic_on_oom": "0",
 	"kernel.keys.root_maxkeys": "1000000", "kernel.keys.root_maxbytes": "25000000",
 }
 
-// addKubeletSysctls gives a node those sysctls if its kubelet would not start without them.
+// addKubeletSysctls adds kubeletSysctls to a node whose kubelet has protectKernelDefaults, and would not start without them.
 func (r *reader) addKubeletSysctls(node *spec.Node) {
 	var config struct{ ProtectKernelDefaults bool }
 	_ = json.Unmarshal(configfile.All(node.Kubelet.Settings), &config) // it has been checked against the kubelet's own type
-	// An older cluster has them only where its inventory has the variable.
+	// A cluster with revision 0 of the defaults gets them only if kubelet_protect_kernel_defaults is true.
 	if !config.ProtectKernelDefaults || r.revision() < 1 && !r.Flag("kubelet_protect_kernel_defaults") {
 		return
 	}

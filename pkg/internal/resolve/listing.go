@@ -56,7 +56,7 @@ func (inv *Inventory) List(pattern, mask string) (listing Listing, warnings []*f
 
 var secretName = regexp.MustCompile(`(?i)(^|[_.-])((peer)?pass|password|(ht)?passwd|passphrase|pwd|secret|token|auth|authorization|credentials?|(secret|private|access|api|certificate|encryption|ipsec|auth|activation)_?key)$`)
 
-// masked hides by origin and by name, also inside maps and lists.
+// masked replaces the value with mask if hidden is set, and likewise any nested value under a key that looks like a secret's name.
 func masked(value any, hidden bool, mask string) any {
 	switch value := value.(type) {
 	case map[string]any:

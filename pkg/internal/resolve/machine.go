@@ -53,7 +53,8 @@ func (inv *Inventory) Sysctl(name, key string) string {
 	return inv.reader(inv.source.Host(name).WithFacts(assumedFacts())).sysctls()[key]
 }
 
-// UnlistedMachine is a Machine for a host that is gone from the inventory, reached as hosts of its former roles are. Of former, only the name and roles count.
+// UnlistedMachine returns a Machine for a host that is no longer in the inventory, with the login settings of a listed host of the same role.
+// Only the name and roles of former are used.
 func (inv *Inventory) UnlistedMachine(former spec.Machine, address string) (*spec.Machine, error) {
 	peer := inv.names[len(inv.names)-1]
 	if former.ControlPlane {

@@ -48,7 +48,7 @@ type metalLBPeer struct {
 	Multihop    vars.Flag
 }
 
-// metalLB is two releases, since the pools need the first one's webhook.
+// metalLB returns MetalLB's release and, if there are pools, a second one for them, since they need the first release's webhook.
 func (r *reader) metalLB() []spec.Addon {
 	version, chart := r.releasedChart("metallb", "metallb_version", "metallb/metallb", "metallb-chart-")
 	var config metalLBConfig

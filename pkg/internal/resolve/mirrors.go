@@ -52,7 +52,7 @@ func (r *reader) addMirrors(runtime *spec.Runtime) {
 	}
 	for r := range runtime.Registries {
 		registry := &runtime.Registries[r]
-		// containerd's last resort takes no certificates from a mirror's entry, so it becomes one.
+		// containerd's fallback server takes no certificates from the mirror entries, so if it needs any, list it as a mirror too.
 		places := artifact.Places(registry.Prefix, runtime.Registries)
 		last := places[len(places)-1]
 		if withTLS(&last, runtime.TLS); len(last.CA)+len(last.Client) > 0 && !slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return m.Host == last.Host }) {
@@ -95,7 +95,7 @@ func (r *reader) mirrorTLS(host string, entry map[string]vars.Text) spec.MirrorT
 	return own
 }
 
-// pem takes the text itself, or a file of this machine.
+// pem returns an entry's PEM text, which the inventory gives inline or as the path of a local file.
 func (r *reader) pem(host, key string, entry map[string]vars.Text) string {
 	content := []byte(strings.TrimSpace(string(entry[key])))
 	if len(content) == 0 {
@@ -118,14 +118,14 @@ func (r *reader) pem(host, key string, entry map[string]vars.Text) string {
 // CleanPEM is the blocks of a PEM file, whatever has been written around them.
 func CleanPEM(content []byte) string {
 	var cleaned strings.Builder
-	content, _ = unicode.UTF8BOM.NewDecoder().Bytes(content) // what is no text holds no block
+	content, _ = unicode.UTF8BOM.NewDecoder().Bytes(content) // undecodable content has no PEM block anyway
 	for block, rest := pem.Decode(content); block != nil; block, rest = pem.Decode(rest) {
 		cleaned.Write(pem.EncodeToMemory(block))
 	}
 	return cleaned.String()
 }
 
-// Mirror is what the inventory has for reaching one.
+// Mirror returns the inventory's TLS settings and login for the mirror at root.
 func (inv *Inventory) Mirror(root *url.URL) (spec.MirrorTLS, spec.RegistryLogin, error) {
 	r := inv.common()
 	sources := r.sources()

@@ -21,10 +21,10 @@ var clusterWide = []string{
 	"dns_mode", "nodelocaldns_ip", "loadbalancer_apiserver_type",
 }
 
-// clusterWideSwitches are the same among the variables that are true or false.
+// clusterWideSwitches are the boolean variables that must be the same on every node.
 var clusterWideSwitches = []string{"ipv6_stack", "enable_nodelocaldns", "loadbalancer_apiserver_localhost", "kubelet_rotate_server_certificates"}
 
-// MinimalNode is as much of a node as an operation needs that does not set it up.
+// MinimalNode returns a node with only its Machine and addresses, for operations that do not set it up.
 func (s *Resolver) MinimalNode(machine *spec.Machine) *spec.Node {
 	node := &spec.Node{Machine: machine}
 	if view := s.views[machine.Name]; view != nil {
@@ -33,7 +33,7 @@ func (s *Resolver) MinimalNode(machine *spec.Machine) *spec.Node {
 	return node
 }
 
-// host is what concerns a host whether or not it is a node.
+// host resolves the settings that nodes and dedicated etcd hosts have in common.
 func (s *Resolver) host(r *reader, machine *spec.Machine) *spec.Node {
 	node := &spec.Node{Machine: machine, Sets: r.Defined, AddressGuessed: r.Text("ip") == ""}
 	node.Address, node.AccessAddress = s.addresses(r)

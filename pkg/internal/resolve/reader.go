@@ -21,7 +21,7 @@ func (inv *Inventory) reader(host *inventory.Host) *reader {
 // common reads the settings of the whole cluster, which are the first control plane's.
 func (inv *Inventory) common() *reader { return inv.reader(inv.source.Host(inv.names[0])) }
 
-// ifApplied is the reader for a subject's settings. Where this command does not put them into effect, their faults do not count.
+// ifApplied returns the reader for a subject's settings. If this command does not apply them, it is a separate reader whose errors are ignored.
 func (r *reader) ifApplied(subject facts.Subject) *reader {
 	if r.applies || r.Manages(subject) {
 		return r

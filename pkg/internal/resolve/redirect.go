@@ -8,8 +8,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// redirect has containerd look for the cluster's older image names at their new place, where a path prefix can say that.
-// A node gets each such image under both names anyway.
+// redirect adds containerd mirrors so that images which the cluster knows by an older name are pulled from their new location, if that differs
+// only by registry and path prefix. A node gets each such image under both names in any case.
 func redirect(runtime *spec.Runtime, images []spec.Image) {
 	known := slices.Clone(runtime.Registries)
 	for _, image := range images {

@@ -48,11 +48,12 @@ func hostOf(location string) string {
 	return host
 }
 
-// olderRegistries adds the two variables of kubespray 2.22 and before, for the registries that the present one does not name.
+// olderRegistries adds the entries of containerd_insecure_registries and containerd_registries (kubespray 2.22 and before), for registries that
+// containerd_registries_mirrors does not name.
 func (r *reader) olderRegistries(registries []spec.Registry) []spec.Registry {
 	for _, name := range []string{"containerd_insecure_registries", "containerd_registries"} {
 		entries := map[string]vars.Texts{}
-		// In 2.18 the first was a list of hosts.
+		// In kubespray 2.18, containerd_insecure_registries was a list of hosts.
 		if _, isList := r.Value(name).([]any); isList {
 			for _, host := range r.List(name) {
 				entries[hostOf(host)] = vars.Texts{"https://" + hostOf(host), "http://" + hostOf(host)}
@@ -115,7 +116,7 @@ func (r *reader) registries() (registries []spec.Registry) {
 			}
 			for _, pair := range written.Client {
 				if len(pair) > 0 {
-					// One file may hold both, and containerd wants it named twice.
+					// One file may hold both certificate and key, and containerd then needs it named twice.
 					mirror.Client = append(mirror.Client, []string{pair[0], cmp.Or(pair[len(pair)-1], pair[0])})
 				}
 			}

@@ -27,7 +27,7 @@ func (r *reader) addEtcdTimings(flags map[string]string) {
 	if r.revision() < 1 {
 		return
 	}
-	// Both are in milliseconds. etcd itself names one that is no number.
+	// Both are in milliseconds. A value that is not a number is left for etcd to report.
 	givenHeartbeat, _ := strconv.Atoi(flags[heartbeat])
 	givenElection, _ := strconv.Atoi(flags[election])
 	if flags[election] == "" {
@@ -39,8 +39,8 @@ func (r *reader) addEtcdTimings(flags map[string]string) {
 	}
 }
 
-// kubeletDefaults go under a node's own settings. They are not in kubeadm's shared config, which no host's address may be in,
-// and from which a host that lacks the sysctls may join by hand.
+// kubeletDefaults returns the kubelet settings that a node's own settings override. They stay out of kubeadm's shared config, because that must
+// hold no host's address, and a host without the sysctls may use it to join by hand.
 func (r *reader) kubeletDefaults(node *spec.Node) json.RawMessage {
 	if r.revision() < 1 {
 		return nil
@@ -55,7 +55,8 @@ func (r *reader) kubeletDefaults(node *spec.Node) json.RawMessage {
 	if node.Address.IsValid() {
 		config["address"] = node.Address.String()
 	}
-	// The kubelet refuses a grace period beside one by priority, and a share for critical pods that exceeds the whole.
+	// The kubelet refuses shutdownGracePeriod together with shutdownGracePeriodByPodPriority, and a period for critical pods longer than the
+	// total.
 	if !hasField(configfile.All(node.Kubelet.Settings), "shutdownGracePeriodByPodPriority") {
 		config["shutdownGracePeriod"] = period.String()
 		config["shutdownGracePeriodCriticalPods"] = min(20*time.Second, (period / 3).Truncate(time.Second)).String()
@@ -73,7 +74,8 @@ const oldestStatic = "1.7.16"
 
 // staticFrom is the version of containerd from which a host gets the static build, or "" for none.
 func staticFrom(site *facts.Site, seen *facts.Host) string {
-	// Revision 0 gave it to more hosts than need it. A cluster of ours goes on so, and its mirror has that build.
+	// Revision 0 of the defaults gave the static build to more hosts than need it. Clusters that kubejet built then keep it, since their mirrors
+	// hold that build.
 	if site.Defaults() < 1 && site.Manages(facts.UnsetSettings) && !seen.Glibc.AtLeast(2, 35) {
 		return oldestStatic
 	}

@@ -17,7 +17,7 @@ import (
 func (r *reader) runtime() spec.Runtime {
 	sources := r.sources()
 	version := r.Version("containerd_version")
-	// containerd's RELEASES.md gives this release for the end of registry.configs, the only place for a login that can also get a token.
+	// According to containerd's RELEASES.md, 2.7 removes registry.configs, the only place for a login that also works with token authentication.
 	if len(sources.Logins) > 0 && version.AtLeast(2, 7) {
 		r.Invalid("containerd_version", "is "+version.String()+", and from 2.7 on containerd is to keep no logins of registries",
 			"Choose an earlier version, or give each login as an Authorization header in containerd_registries_mirrors.")
@@ -83,7 +83,8 @@ func (r *reader) serviceLimits() map[string]string {
 	return limits
 }
 
-// httpProxy leaves the workers out of no_proxy: containerd never dials one, and adding a node would restart it everywhere.
+// httpProxy resolves the node's web proxy. The default no_proxy leaves out the workers: containerd never dials them, and each new node would
+// otherwise restart containerd everywhere.
 func (r *reader) httpProxy(cluster *spec.Cluster, node *spec.Node) spec.HTTPProxy {
 	proxy := spec.HTTPProxy{HTTP: r.URL("http_proxy"), HTTPS: r.URL("https_proxy")}
 	if proxy == (spec.HTTPProxy{}) {
@@ -95,7 +96,7 @@ func (r *reader) httpProxy(cluster *spec.Cluster, node *spec.Node) spec.HTTPProx
 		if balancer := cluster.API.Balancer; balancer != nil {
 			direct = append(direct, distinct([]string{balancer.Name, balancer.Direct().Host})...)
 		}
-		// A source with a name or a public address may well be behind the proxy.
+		// Only sources with a private address bypass the proxy. One with a name or a public address may be reachable only through it.
 		for _, host := range distinct(cluster.SourcesOf(node)) {
 			if address, err := netip.ParseAddr(host); err == nil && address.IsPrivate() {
 				direct = append(direct, host)

@@ -35,14 +35,14 @@ type Sort struct {
 	Arch string `json:"architecture"`
 	// Static is for a host whose glibc is too old for the usual build of containerd.
 	Static bool `json:"static_containerd,omitempty"`
-	// StaticFrom, if set, is the version of containerd from which that holds.
+	// StaticFrom, if set, is the first version of containerd for which the host needs the static build.
 	StaticFrom string `json:"static_from,omitempty"`
 }
 
 // SortOf is the sort of a host that was seen.
 func SortOf(node *spec.Node, seen *facts.Host) Sort {
 	sort := Sort{Arch: seen.Arch(), Static: IsStatic(node.Programs.Containerd)}
-	// The usual build that it runs today is no guide to that of a later release.
+	// The host runs the usual build today, but its glibc is too old for the usual build of later releases.
 	if !sort.Static && !spec.RunsUsualContainerd(seen.Glibc) && node.Runtime.Version.Compare(spec.ContainerdNeedsGlibc) < 0 && !node.Dedicated() {
 		sort.Static, sort.StaticFrom = true, spec.ContainerdNeedsGlibc.String()
 	}
@@ -63,7 +63,8 @@ var publicRoots = []string{"github_url", "dl_k8s_io_url", "kubejet_cilium_repo_u
 
 const publicPrefix = "_kubejet_public_"
 
-// addPublicDefaults keeps a copy of each default source that no inventory overrides.
+// addPublicDefaults copies each default source to a variable with publicPrefix, so that the upstream location is known even if the inventory
+// overrides it.
 func addPublicDefaults(values map[string]any) {
 	var roots []string
 	for _, name := range publicRoots {
@@ -100,7 +101,7 @@ func (inv *Inventory) Artifacts(wanted Selection) (*spec.Cluster, []Item, error)
 	cluster, errs := resolver.Cluster()
 	var items []Item
 	for i := 0; i < len(inv.names) && len(cluster.Versions) > 0; i++ {
-		machine, _ := inv.Machine(inv.names[i]) // how to log in is beside the point
+		machine, _ := inv.Machine(inv.names[i]) // errors in the login settings do not matter here
 		node, err := resolver.Node(cluster, machine)
 		errs = errors.Join(errs, err)
 		items = resolver.addItems(items, cluster, node, wanted.Public)
@@ -149,7 +150,8 @@ func IsStatic(containerd spec.Artifact) bool {
 	return strings.Contains(path.Base(containerd.URL), "-static-")
 }
 
-// publicRepo is the inventory's own path below a public registry, if it is written so, and else the usual one.
+// publicRepo returns the public repository of a role's image: the inventory's, if that lies in a public registry once the mirror roots are
+// reset, and otherwise kubejet's default.
 func (r *reader) publicRepo(role string) string {
 	roots := map[string]any{}
 	for _, name := range publicRoots {
@@ -161,7 +163,7 @@ func (r *reader) publicRepo(role string) string {
 	return r.Text(publicPrefix + role + "_image_repo")
 }
 
-// place gives an item its Path and, with public, its public source. The site's own items have only the one.
+// place sets an item's Path and, with public, replaces its source by the upstream one. The site's own items keep their only source.
 func (r *reader) place(item Item, public bool) Item {
 	if item.File.Checksum != "" {
 		upstream := item.File

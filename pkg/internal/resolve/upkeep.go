@@ -41,7 +41,7 @@ func (r *reader) drain() spec.Drain {
 	return spec.Drain{GracePeriod: r.Duration("drain_grace_period"), Timeout: r.retried("drain_timeout", "drain_retries", "drain_retry_delay_seconds")}
 }
 
-// retried is the time of all tries together, since a drain keeps trying by itself.
+// retried converts kubespray's timeout, retries and delay into one total timeout, since kubejet's drain retries by itself.
 func (r *reader) retried(timeout, retries, delay string) time.Duration {
 	return r.Duration(timeout) + time.Duration(r.Number(retries, 0, 1000))*(r.Duration(timeout)+r.Duration(delay))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Purpose is what variables are checked for. A setting that does not concern it does not block it.
+// Purpose is the operation for which variables are checked. Settings that do not affect the operation do not block it.
 type Purpose int
 
 // Reviewing is `inventory check`, Applying is for a whole cluster, Joining for new workers alone, and Growing for new control planes too.
@@ -29,7 +29,8 @@ func (inv *Inventory) CheckVariables(names []string, purpose Purpose) (warnings 
 	return inv.CheckVariablesOn(&facts.Site{}, names, purpose)
 }
 
-// CheckVariablesOn passes over what an adopted cluster has already, and its new nodes get from their reference nodes.
+// CheckVariablesOn is CheckVariables for a site that was seen. It accepts settings that an adopted cluster already has, and that its new nodes
+// get from their reference nodes.
 func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose Purpose) (warnings []*fail.Problem, err error) {
 	a := &audit{inv: inv, purpose: purpose, adopted: site.Adopted(), settled: map[setting]bool{}, different: map[string]bool{}}
 	hosts := names
@@ -59,7 +60,7 @@ type audit struct {
 	purpose            Purpose
 	adopted            bool
 	problems, warnings []*fail.Problem
-	// settled holds the settings that need no look for a further host.
+	// settled holds the settings that were already handled, so that other hosts which share them are skipped.
 	settled   map[setting]bool
 	different map[string]bool
 }
@@ -102,7 +103,7 @@ func (a *audit) checkValue(host *inventory.Host, name string, rule *spec.Variabl
 	if !found {
 		return
 	}
-	// Facts are not known here, so a value that waits for one cannot be shown to be harmless.
+	// Host facts are not known here, so a value that depends on one cannot be shown to be harmless.
 	needsFacts := err != nil && fail.Is(err, "inventory-needs-facts")
 	if accepted == nil && (err == nil || needsFacts) || err == nil && isAmong(host, value, accepted) {
 		if rule.Class == spec.Different {
@@ -126,7 +127,8 @@ func (a *audit) checkValue(host *inventory.Host, name string, rule *spec.Variabl
 	}
 }
 
-// applies takes a condition that cannot be evaluated as met, so that nothing slips through behind it.
+// applies reports whether the rule's When condition holds for the host. A condition that cannot be evaluated counts as met, so that the rule is
+// still checked.
 func applies(host *inventory.Host, rule *spec.VariableRule) bool {
 	name, want, conditional := strings.Cut(rule.When, "=")
 	if !conditional {

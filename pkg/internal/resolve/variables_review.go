@@ -16,7 +16,7 @@ import (
 
 const (
 	ownPrefix = "kubejet_"
-	// Shorter names, such as vip, are a letter away from a known one by chance.
+	// Names shorter than this, such as vip, often resemble a known name by chance, so they get no spelling warning.
 	shortestMisspelling = 6
 )
 
@@ -37,8 +37,8 @@ func (a *audit) checkSpelling(host *inventory.Host, name, family string) {
 	}
 }
 
-// nearestVariable compares a member of a family only with the family's names that have a bearing,
-// since the table does not know the other members.
+// nearestVariable returns the known variable closest to name, or "". A name in a family (a common prefix) is compared only with the family's
+// names that affect kubejet, since the table does not list the others.
 func nearestVariable(name, family string) string {
 	if len(name) < shortestMisspelling {
 		return ""

@@ -45,7 +45,7 @@ func (a *audit) checkEtcdKind(host *inventory.Host) {
 	a.refuse(settingOf(host, name), fmt.Sprintf("%s is %s, but etcd runs only as a service of the host or as kubeadm's static pod", name, kind), "Set it to host or kubeadm.")
 }
 
-// checkMembers looks at the groups that give a host a part which kubejet does not set up. A group is waived by its name.
+// checkMembers refuses group memberships that give a host a role which kubejet does not set up. --ignore-var with the group's name waives this.
 func (a *audit) checkMembers(names []string) {
 	const reflectors = "calico_rr"
 	concerned := func(host *inventory.Host) bool { return a.purpose != Joining || slices.Contains(names, host.Name()) }
@@ -77,7 +77,7 @@ func (a *audit) checkMembers(names []string) {
 	}
 }
 
-// checkRouters is for an adopted cluster, whose Calico objects kubejet leaves alone.
+// checkRouters warns that a host joining an adopted cluster with peer_with_router gets no BGPPeer, since kubejet does not create one there.
 func (a *audit) checkRouters(host *inventory.Host, joins bool) {
 	const name = "peer_with_router"
 	if joins && a.inv.reader(host).Flag(name) {

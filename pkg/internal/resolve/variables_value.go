@@ -98,7 +98,8 @@ func templateName(value any) string {
 	return ""
 }
 
-// acceptedTemplates join the defaults, so that each is evaluated with a host's own variables.
+// acceptedTemplates returns the accepted values that are templates, as variables to add to the defaults, so that each is evaluated with a host's
+// own variables.
 func acceptedTemplates() map[string]any {
 	templates := map[string]any{}
 	for _, rule := range spec.Variables().Rules {

@@ -28,7 +28,7 @@ type Resolver struct {
 	applies    bool
 }
 
-// Resolver with forWorkers set overrides the inventory's kube_version by the running one.
+// Resolver returns a resolver for the site. With forWorkers, the running Kubernetes version overrides the inventory's kube_version.
 func (inv *Inventory) Resolver(site *facts.Site, forWorkers bool) *Resolver {
 	running, forced := map[string]string{}, map[string]string{}
 	if !site.Founding {
@@ -45,7 +45,8 @@ func (inv *Inventory) Resolver(site *facts.Site, forWorkers bool) *Resolver {
 	return resolver
 }
 
-// ResolverAt takes the versions that the inventory does not set from defaults, and those in forced whatever it says.
+// ResolverAt returns a resolver with given versions. Those in defaults apply where the inventory sets none, and those in forced override the
+// inventory.
 func (inv *Inventory) ResolverAt(site *facts.Site, defaults, forced map[string]string) *Resolver {
 	versions := map[string]any{
 		"_kubejet_running": untyped(defaults), "_kubejet_images": untyped(site.Record.Images),
@@ -93,7 +94,7 @@ func (s *Resolver) common() *reader { return s.reader(s.inv.names[0]) }
 // ForWorkers reports whether the settings of the control planes are left out.
 func (s *Resolver) ForWorkers() bool { return s.forWorkers }
 
-// WithControlPlanes has the settings of the control planes count again, as when one joins at the cluster's version.
+// WithControlPlanes returns a copy that resolves the control planes' settings too, as when a control plane joins at the cluster's version.
 func (s *Resolver) WithControlPlanes() *Resolver {
 	return &Resolver{s.inv, s.site, s.views, false, s.applies}
 }
@@ -114,7 +115,7 @@ func (s *Resolver) addresses(r *reader) (own, access netip.Addr) {
 	return own, cmp.Or(r.Address("access_ip"), own)
 }
 
-// address6 is chosen as the IPv4 address is.
+// address6 returns the node's IPv6 address: ip6 if set, else the Node's present address, else that of the default route.
 func (s *Resolver) address6(r *reader) netip.Addr {
 	const name = "ip6"
 	if written := r.Text(name); written != "" {

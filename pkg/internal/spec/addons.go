@@ -15,7 +15,7 @@ type Addons struct {
 	Manifests []Manifest
 	// Unmanaged are kubespray's switches that are on, and that kubejet has no release for.
 	Unmanaged []string
-	// Files are those that were read for them, but for charts.
+	// Files are the paths that were read to load the add-ons, except charts.
 	Files []string
 }
 
@@ -53,12 +53,12 @@ type Addon struct {
 	Builtin *Builtin
 }
 
-// Builtin is what a release that stands for one of kubespray's switches has beside.
+// Builtin holds the extra fields of a release that stands for one of kubespray's *_enabled switches.
 type Builtin struct {
 	Switch, Version string
-	// Sign is an object by which kubespray's own install of it shows.
+	// Sign is an object whose presence shows that kubespray has installed the add-on.
 	Sign ObjectName
-	// Images are those that its pods start, and that no pod of the chart names.
+	// Images are used by pods that the add-on creates at run time, and so appear in none of the chart's pods.
 	Images []string
 	// Privileged is set where Pod Security would refuse its pods, unless their namespace allows all.
 	Privileged bool
@@ -159,17 +159,17 @@ type Action struct {
 	Timeout           time.Duration
 	Wait, WaitForJobs bool
 	CRDs              CRDPolicy
-	// Each failure is undone before one of the Retries, and the last one with UndoLast.
+	// Retries is the number of further attempts. Each failure is undone before the next attempt, and the last failure only if UndoLast is set.
 	Retries  int
 	UndoLast bool
 	// Uninstall undoes an upgrade by removing the release, not by a rollback.
 	Uninstall bool
 }
 
-// DefaultAction is Flux's.
+// DefaultAction holds Flux's defaults for an install or an upgrade.
 var DefaultAction = Action{Timeout: 5 * time.Minute, Wait: true, WaitForJobs: true, CRDs: CreateCRDs}
 
-// Release is a chart's name in the cluster, and its values as a JSON object. Its tags are part of what is on record for a custom network.
+// Release is a chart's name in the cluster, and its values as a JSON object. Its JSON field names are stored in a custom network's record.
 type Release struct {
 	Name      string          `json:"Name"`
 	Namespace string          `json:"Namespace"`

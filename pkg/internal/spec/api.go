@@ -48,7 +48,7 @@ func (p *Proxy) Pod() string {
 // Manifest is the path of the static pod.
 func (p *Proxy) Manifest() string { return ManifestDir + "/" + p.Pod() + ".yml" }
 
-// ConfigName is that of its file in the host's ProxyDir.
+// ConfigName returns the name of the proxy's config file in the host's ProxyDir.
 func (p *Proxy) ConfigName() string {
 	return map[string]string{Nginx: "nginx.conf", HAProxy: "haproxy.cfg"}[p.Kind]
 }

@@ -10,11 +10,11 @@ import (
 // Programs are the release files that a node is made of.
 type Programs struct {
 	Containerd, Runc, Crictl, CNI, Kubelet, Kubeadm, Kubectl, Etcd, Helm Artifact
-	// UsualContainerd is set where Containerd is its project's build that needs the host's glibc.
+	// UsualContainerd is set if Containerd is the official dynamically linked build, which needs the host's glibc.
 	UsualContainerd bool
 }
 
-// All are those that the host has a use for.
+// All returns the programs that are set for the host, which are those with a checksum.
 func (p Programs) All() []Artifact {
 	all := []Artifact{p.Containerd, p.Runc, p.Crictl, p.CNI, p.Kubelet, p.Kubeadm, p.Kubectl, p.Etcd, p.Helm}
 	return slices.DeleteFunc(all, func(file Artifact) bool { return file.Checksum == "" })

@@ -63,7 +63,7 @@ type RunOptions struct {
 	AllSettings bool
 	// CheckAll has every target checked, changed or not.
 	CheckAll bool
-	// These two are set by --ignore-check.
+	// SkipNetworkCheck and SkipWorkloads are set by --ignore-check.
 	SkipNetworkCheck, SkipWorkloads bool
 }
 
@@ -79,7 +79,7 @@ const (
 
 // KubeProxy configures kube-proxy.
 type KubeProxy struct {
-	// Removed is for a network of the user's own that serves Services itself.
+	// Removed is set if the cluster has no kube-proxy, because the pod network serves Services itself.
 	Removed   bool
 	Mode      string
 	Scheduler string
@@ -117,5 +117,5 @@ func (c *Cluster) Fixed() map[string]string {
 // Serial is the size of a batch of workers: a count, or a percentage of them.
 type Serial struct{ Count, Percent int }
 
-// Of is the batch size among so many workers, and at least one.
+// Of returns the batch size for the given number of workers. It is at least one.
 func (s Serial) Of(workers int) int { return max(1, s.Count, workers*s.Percent/100) }

@@ -30,7 +30,7 @@ type ControlPlane struct {
 	Encryption *Encryption
 	// HideClusterInfo keeps the cluster-info ConfigMap from anonymous clients.
 	HideClusterInfo bool
-	// KeyType is empty, and the lifetimes are zero, for kubeadm's own.
+	// KeyType is empty, and the lifetimes are zero, where kubeadm's defaults apply.
 	KeyType                 string
 	CertificateLife, CALife time.Duration
 	// RenewAt is a systemd calendar at which each control plane renews its certificates, or "".
@@ -67,7 +67,8 @@ type Component struct {
 	// ExplicitArgs and ExplicitVolumes are those that the inventory spells out, without kubejet's defaults and files.
 	ExplicitArgs    map[string]string
 	ExplicitVolumes []Volume
-	// These two are the API server's: kube_api_anonymous_auth and kube_apiserver_admission_control_config_file.
+	// Anonymous is kube_api_anonymous_auth, and ConfiguresAdmission is kube_apiserver_admission_control_config_file. Only the API server has
+	// them.
 	Anonymous, ConfiguresAdmission bool
 }
 

@@ -7,7 +7,7 @@ const EtcdHealthURL = "http://127.0.0.1:2381/health"
 
 // EtcdCluster says how etcd runs.
 type EtcdCluster struct {
-	// OnHost is for a systemd service on the hosts of the group etcd. Otherwise it is kubeadm's static pod on each control plane.
+	// OnHost is set if etcd is a systemd service on the hosts of the group etcd. Otherwise it is kubeadm's static pod on each control plane.
 	OnHost bool
 	// Version is the zero value for an image whose tag names none.
 	Version Version

@@ -8,7 +8,7 @@ import (
 
 // Images are the container images that every cluster needs.
 type Images struct {
-	// Kube has as its Repo the folder of the images that kubeadm names itself.
+	// Kube stands for the images that kubeadm names itself. Its Repo is their common parent path.
 	Kube                 Image
 	Pause, CoreDNS, Etcd Image
 	// Extra are the site's own, which go into bundles.
@@ -23,9 +23,9 @@ const KubeRole = "kubeadm"
 // Image is a reference in kubespray's two parts. The tag may end in @ and a digest.
 type Image struct {
 	Repo, Tag string
-	// Role is the start of the names of its variables, and "" for an image of the site's own.
+	// Role is the prefix of the image's variables, as in ROLE_image_repo. It is "" for an image of the site's own.
 	Role string `json:"-"`
-	// MovedTo is where the inventory has it now, if the cluster knows it by an older name.
+	// MovedTo is the repository that the inventory now names, if the cluster still knows the image by an older name.
 	MovedTo string `json:"-"`
 }
 

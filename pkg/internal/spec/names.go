@@ -74,7 +74,7 @@ const (
 	ServicedNote = "kubejet.io/serviced"
 	// EvictedNote lists the workloads that had ready pods on the node.
 	EvictedNote = "kubejet.io/evicted"
-	// RebootNote identifies a request that the node has yet to serve. Once its command has run, the boot id follows.
+	// RebootNote identifies a reboot request that the node has not finished. The boot ID is appended once the request's command has run.
 	RebootNote = "kubejet.io/reboot"
 )
 
@@ -84,7 +84,7 @@ const KubeletHealthURL = "http://127.0.0.1:10248/healthz"
 // CheckPending is the name under which a host records that it has changed since its last network check.
 const CheckPending = "check"
 
-// The units of the timers. The second has kubespray's name, which sites monitor.
+// The names of the systemd timers. RenewalTimer has kubespray's name, which sites monitor.
 const (
 	BackupTimer  = "kubejet-etcd-backup"
 	RenewalTimer = "k8s-certs-renew"
@@ -103,7 +103,7 @@ const (
 // EncryptionFlag names the API server's file of keys.
 const EncryptionFlag = "encryption-provider-config"
 
-// EncryptionPart names the record that all which the cluster stores has been encrypted.
+// EncryptionPart names the record which says that the cluster's stored data has all been encrypted.
 const EncryptionPart = "encryption"
 
 // Unconfined is the SELinux type of a container that works with the host's own files.

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// These values of kube_network_plugin have a meaning outside the network's own package. With the last two, kubejet installs none.
+// These values of kube_network_plugin have a meaning outside the network's own package. With OwnCNI and NoNetwork, kubejet installs no network.
 const (
 	Bridge    = "bridge"
 	Flannel   = "flannel"
@@ -44,7 +44,7 @@ type Network struct {
 type NetworkTraits struct {
 	// App is the value of the label k8s-app or app on the agent's pods, and AgentFile a file that the agent writes on its node once it has started.
 	App, AgentFile string
-	// Requests are the agent's, on every node.
+	// Requests are the resource requests of the agent's pod on every node.
 	Requests corev1.ResourceList
 	// Ports are those by which the network talks between nodes, and Modules the kernel modules that it needs.
 	Ports   []Port
@@ -55,11 +55,11 @@ type NetworkTraits struct {
 	Fixed map[string]string
 	// ClusterWide names further variables that must be the same on every node.
 	ClusterWide []string
-	// Amendable names the variables that it puts into effect where another tool installed it.
+	// Amendable names the variables that kubejet can apply to this network where another tool installed it.
 	Amendable []string
-	// MovesInPlace is set if it can take its installation by another tool to this version.
+	// MovesInPlace is set if kubejet can upgrade another tool's installation of the network to this version.
 	MovesInPlace bool
-	// SingleSteps names the variable of its version, if that may only go up by one minor at a time.
+	// SingleSteps names the network's version variable if the version may only go up by one minor at a time. It is "" otherwise.
 	SingleSteps string
 	// ReplacesProxy is set if it serves Services itself, in the place of kube-proxy.
 	ReplacesProxy bool

@@ -92,7 +92,7 @@ func (n *Node) EtcdPeerURL() string {
 	return "https://" + Endpoint{n.Address.String(), EtcdPeerPort}.String()
 }
 
-// NodeIP is the kubelet's flag of that name.
+// NodeIP returns the value of the kubelet's --node-ip flag.
 func (n *Node) NodeIP() string { return families(n.Address, n.Address6) }
 
 // Kubelet holds the kubelet's settings.

@@ -16,10 +16,10 @@ const (
 // Port is a port, or a range of them. With no Number it is all of an IP protocol.
 type Port struct{ Number, Protocol string }
 
-// TCP is that port.
+// TCP returns the TCP port with that number.
 func TCP(number int) Port { return Port{strconv.Itoa(number), "tcp"} }
 
-// UDP is that port.
+// UDP returns the UDP port with that number.
 func UDP(number int) Port { return Port{strconv.Itoa(number), "udp"} }
 
 // WireGuardPorts are WireGuard's usual ones, for IPv4 and IPv6.

@@ -15,7 +15,7 @@ type Runtime struct {
 	NoAppArmor bool
 	// ExtraRuntimeArgs is a JSON object that is laid over the CRI plugin's settings.
 	ExtraRuntimeArgs json.RawMessage
-	// ExtraImageArgs is the same for the settings of images, and ExtraConfig for the whole file.
+	// ExtraImageArgs is a JSON object that is laid over containerd's image settings, and ExtraConfig one that is laid over the whole file.
 	ExtraImageArgs, ExtraConfig json.RawMessage
 	// Limits are resource limits of the service, by systemd's names.
 	Limits     map[string]string
@@ -28,7 +28,8 @@ type Runtime struct {
 // ContainerdNeedsGlibc is the first release of containerd whose usual build does not run on all hosts.
 var ContainerdNeedsGlibc = Version{Major: 2, Minor: 1}
 
-// RunsUsualContainerd reports whether a glibc is new enough for that release and later ones. RHEL 9's is, and RHEL 8's is not.
+// RunsUsualContainerd reports whether a glibc is new enough for the usual build of ContainerdNeedsGlibc and later. RHEL 9's is, and RHEL 8's is
+// not.
 func RunsUsualContainerd(glibc Version) bool { return glibc.AtLeast(2, 34) }
 
 // RegistryLogin is one entry of containerd_registry_auth.

@@ -8,7 +8,8 @@ import (
 // Delivery is how files and images get to the hosts.
 type Delivery int
 
-// Each host downloads its own, or the operator's machine sends what it has downloaded, or what a bundle holds.
+// With Pulled, each host downloads its own files and images. With Sent, the operator's machine downloads and sends them. With Bundled, it sends
+// them from a bundle.
 const (
 	Pulled Delivery = iota
 	Sent

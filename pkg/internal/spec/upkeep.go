@@ -17,7 +17,7 @@ type Drain struct {
 	Fallback *Drain
 }
 
-// Limit is the Timeout, of which zero means none, as for kubectl.
+// Limit returns the Timeout, or a year if that is zero, which means no timeout, as for kubectl.
 func (d Drain) Limit() time.Duration { return cmp.Or(d.Timeout, 365*24*time.Hour) }
 
 // Upkeep says how a node is taken out of service and back, for an upgrade or a reboot.
@@ -25,7 +25,7 @@ type Upkeep struct {
 	Drain Drain
 	// SkipDrain only cordons.
 	SkipDrain bool
-	// AlwaysDrain is for a node that is not Ready.
+	// AlwaysDrain drains a node even if it is not Ready.
 	AlwaysDrain bool
 	// After a failed drain, StayCordoned keeps the cordon and GoOnUndrained goes on.
 	StayCordoned, GoOnUndrained bool

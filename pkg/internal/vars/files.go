@@ -60,15 +60,15 @@ func (r *Reader) Checksums() catalogue.Checksums {
 	if recorded == "" {
 		return r.catalogue
 	}
-	// The record is kubejet's own, and a row of it that a newer kubejet contradicts is not needed.
+	// Ignore errors: kubejet wrote the record itself, and a row that a newer kubejet's catalogue contradicts is not needed.
 	rows, _ := catalogue.Checksums{}.Read("", strings.NewReader(recorded))
 	return slices.Concat(r.catalogue, rows)
 }
 
-// CatalogueAdvice is the way to a release whose checksum is not known.
+// CatalogueAdvice tells the user how to get the checksums of a release that kubejet does not know.
 const CatalogueAdvice = "On a machine with internet, run `kubejet catalogue update`, and put the file that it writes beside the inventory."
 
-// LocalPath is a file of the operator's machine, from the inventory's folder.
+// LocalPath resolves a path on the operator's machine. A relative path starts at the inventory's folder.
 func (r *Reader) LocalPath(written string) string {
 	if filepath.IsAbs(written) {
 		return written
@@ -76,7 +76,7 @@ func (r *Reader) LocalPath(written string) string {
 	return filepath.Join(cmp.Or(r.Text("inventory_dir"), "."), written)
 }
 
-// Manifest is a pod network's release manifest or chart. The name is that of its rows in the catalogue.
+// Manifest returns a pod network's release manifest or chart. name is the artifact's name in the catalogue.
 func (r *Reader) Manifest(name, versionVariable string) spec.Artifact {
 	return r.Artifact(File{Name: name, Version: versionVariable, URL: "kubejet_cni_manifest_url", Checksum: "kubejet_cni_manifest_checksum"}, "any")
 }

@@ -39,16 +39,17 @@ func (r *Reader) AsKnown(image spec.Image) spec.Image {
 // frozenRegistry has had no new image since Kubernetes 1.27.
 const frozenRegistry = "k8s.gcr.io"
 
-// asRunning is the image that the cluster has in the place of the inventory's.
+// asRunning chooses between the inventory's image and the one that an adopted cluster runs, given as name. The running image stays unless its
+// version is to change.
 func (r *Reader) asRunning(image spec.Image, name string) spec.Image {
 	running := spec.SplitImage(name)
 	if running.Repo == "" {
 		return image
 	}
 	running.Role = image.Role
-	// Kubernetes' own is a folder, which may be a registry's root.
+	// For Kubernetes' own images Repo is a folder, possibly a registry's root, so append a dummy image name before parsing it.
 	locate := func(image spec.Image) (registry, path string) {
-		registry, path, _ = artifact.Locate(spec.Image{Repo: image.Repo + "/image", Tag: "tag"}) // one that is wrong has been refused
+		registry, path, _ = artifact.Locate(spec.Image{Repo: image.Repo + "/image", Tag: "tag"}) // an invalid name has already been refused
 		return registry, strings.TrimSuffix(path, "image")
 	}
 	registry, path := locate(image)
@@ -82,13 +83,14 @@ func sameRelease(a, b string) bool {
 	return a == b || firstErr == nil && secondErr == nil && first == second
 }
 
-// versionVariables name, by role, the images of an adopted cluster that move to a version which the inventory sets, or to a newer one of an upgrade.
+// versionVariables maps image roles to their version variables. In an adopted cluster, these images follow a version that the inventory sets, or
+// a newer one that an upgrade brings.
 var versionVariables = map[string]string{
 	"coredns": "coredns_version", "nodelocaldns": "nodelocaldns_version", "dnsautoscaler": "dnsautoscaler_version", "kube_vip": "kube_vip_version",
 	spec.Nginx: "nginx_image_tag", spec.HAProxy: "haproxy_image_tag",
 }
 
-// The facts by which a reader knows that the command only adds nodes, and that the pod network's images move.
+// These facts tell a reader that the command only adds nodes (JoiningFact), and that the pod network's images are upgraded (MovingNetworkFact).
 const (
 	JoiningFact       = "_kubejet_joining"
 	MovingNetworkFact = "_kubejet_moving_network"

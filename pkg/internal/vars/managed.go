@@ -2,7 +2,7 @@ package vars
 
 import "github.com/kubejet/kubejet/pkg/internal/facts"
 
-// LeftAlonePrefix begins the facts that carry the site's LeftAlone to each reader.
+// LeftAlonePrefix is the prefix of the host facts that tell each reader which subjects are in facts.Site.LeftAlone.
 const LeftAlonePrefix = "_kubejet_left_alone_"
 
 func (r *Reader) Manages(subject facts.Subject) bool {

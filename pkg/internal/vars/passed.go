@@ -74,7 +74,7 @@ func Fields[Config any](r *Reader, section string) json.RawMessage {
 	return object
 }
 
-// readings are what a value may stand for, since an inventory's types are loose: "10" may be a number, and "a,b" a list.
+// readings returns the possible typed interpretations of a value, since an inventory's types are loose: "10" may be a number, and "a,b" a list.
 func (r *Reader) readings(name string) []any {
 	if _, isMap := r.Value(name).(map[string]any); isMap {
 		if table := r.Table(name); len(table) > 0 {
@@ -83,7 +83,7 @@ func (r *Reader) readings(name string) []any {
 		return nil
 	}
 	items := r.List(name)
-	// Kubespray writes "none of them" as two quotes.
+	// Kubespray writes an empty list as a pair of quotes.
 	if len(items) == 0 || items[0] == `""` {
 		return nil
 	}

@@ -35,7 +35,7 @@ type Reader struct {
 	catalogue catalogue.Checksums
 }
 
-// NewReader takes the site's own catalogue, for the checksums that no variable gives.
+// NewReader returns a reader for the host. site is the site's catalogue, which supplies the checksums that no variable gives.
 func NewReader(host *inventory.Host, site catalogue.Checksums, hide func(secrets ...string)) *Reader {
 	return &Reader{Host: host, Broken: map[string]bool{}, Hide: hide, catalogue: site}
 }
@@ -72,7 +72,7 @@ func (r *Reader) IfDefined(name string) string {
 	return name
 }
 
-// Invalid reports a variable's value. The cause reads on from the variable's name.
+// Invalid records a problem with a variable's value, at most once per variable. The message is the name followed by cause.
 func (r *Reader) Invalid(name, cause, next string) {
 	if r.Broken[name] {
 		return
@@ -110,7 +110,7 @@ func (r *Reader) Decode(name, shape string, into any) {
 	if entries, isMap := value.(map[string]any); value == nil || value == "" || isMap && len(entries) == 0 {
 		return
 	}
-	// Most settings are plain text, and a large inventory has millions of them.
+	// Fast path: most settings are plain text, and a large inventory has millions of them.
 	if written, isText := value.(string); isText {
 		if target, wantsText := into.(*Text); wantsText {
 			*target = Text(written)
@@ -156,7 +156,7 @@ func (r *Reader) Lines(name string) (lines []string) {
 	return lines
 }
 
-// OneLine keeps a value from starting a line of its own in any file that is written from it.
+// OneLine refuses a value with a line break or other control character, so that it cannot inject lines into a generated file.
 func (r *Reader) OneLine(name, value string) string {
 	if strings.ContainsFunc(value, unicode.IsControl) {
 		r.Invalid(name, "holds a line break or another control character", "Write each value on one line.")
@@ -232,14 +232,14 @@ func (r *Reader) Matching(name string, pattern *regexp.Regexp, example string) s
 	return value
 }
 
-// plainPath allows only what needs no quoting in a unit file, and no folder so short that deleting in it is dangerous.
+// plainPath matches an absolute path that needs no quoting in a unit file. It does not match a bare "/", where deleting would be dangerous.
 var plainPath = regexp.MustCompile(`^(/[\w.+@-]+)+/?$`)
 
 func (r *Reader) Path(name string) string {
 	return path.Clean(r.Matching(name, plainPath, "/opt/example, with no blanks or special characters"))
 }
 
-// Address is invalid for an unset variable.
+// Address reads an IPv4 address. It returns the zero netip.Addr for an unset variable.
 func (r *Reader) Address(name string) netip.Addr {
 	written := r.Text(name)
 	address, err := netip.ParseAddr(written)
@@ -278,7 +278,7 @@ func (r *Reader) Version(name string) spec.Version {
 	return version
 }
 
-// URL hides the password in a URL. It is "" for an unset variable.
+// URL reads an http or https URL, and marks its password as a secret. It returns "" for an unset variable.
 func (r *Reader) URL(name string) string { return r.AsURL(name, r.Text(name)) }
 
 func (r *Reader) AsURL(name, written string) string {
@@ -322,7 +322,7 @@ func (r *Reader) Words(name string) string {
 	return strings.ReplaceAll(string(value), "\n", " ")
 }
 
-// Within reads a pool, which kube-proxy would take for the outside world if it were not a part of the pods' range.
+// Within reads an address pool, which defaults to pods and must lie inside that range. kube-proxy would treat addresses outside it as external.
 func (r *Reader) Within(name string, pods netip.Prefix) netip.Prefix {
 	if r.Text(name) == "" {
 		return pods

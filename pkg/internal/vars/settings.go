@@ -21,8 +21,8 @@ func Field[T any](r *Reader, variable, path string, read func(string) T) spec.Se
 	return spec.Setting{Fields: Nested(path, value), Explicit: r.Defined(variable)}
 }
 
-// SwitchSetting is a setting that kubejet's own files leave out while it has the component's usual value.
-// A file of another tool may hold the opposite, so there it is spelt out.
+// SwitchSetting reads a boolean setting. In kubejet's own files it is left out while it equals the component's default, usual. In an adopted
+// cluster it is always given, since the other tool's file may hold the opposite.
 func (r *Reader) SwitchSetting(variable, path string, usual bool) spec.Setting {
 	if r.Flag(variable) == usual && r.Manages(facts.UnsetSettings) {
 		return spec.Setting{}
@@ -30,7 +30,7 @@ func (r *Reader) SwitchSetting(variable, path string, usual bool) spec.Setting {
 	return Field(r, variable, path, r.Flag)
 }
 
-// GateSetting is explicit whichever variable gives the gates, since kubejet has none of its own.
+// GateSetting returns the feature gates as a setting. It always counts as explicit, since kubejet sets no gates by default.
 func (r *Reader) GateSetting(variable string) spec.Setting {
 	if gates := r.Gates(variable); len(gates) > 0 {
 		return Explicit(Nested("featureGates", gates))

@@ -9,7 +9,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Placement reads the variables of these names. One that is "" does not exist for the workload.
+// Placement reads a workload's placement from the named variables. Pass "" for a variable that the workload does not have.
 func (r *Reader) Placement(selector, tolerations, cpu, memory, cpuLimit, memoryLimit string) spec.Placement {
 	read := func(name func(string) string) spec.Placement {
 		placement := spec.Placement{NodeSelector: r.Table(name(selector))}
