@@ -61,7 +61,7 @@ func flat(value any) string {
 // Unmet is the part of the explicit fields that a JSON document lacks, as a merge patch, or nil.
 func Unmet(document, explicit json.RawMessage) json.RawMessage {
 	var has, wanted map[string]any
-	_, _ = json.Unmarshal(document, &has), json.Unmarshal(explicit, &wanted) // what is empty has no fields
+	_, _ = json.Unmarshal(document, &has), json.Unmarshal(explicit, &wanted) // an empty document has no fields
 	if patch := unmet(has, wanted); len(patch) > 0 {
 		return render.JSON(patch)
 	}
@@ -78,7 +78,7 @@ func unmet(has, wanted map[string]any) map[string]any {
 			}
 			continue
 		}
-		// Templates leave out what is off, so a missing field mostly counts as that.
+		// Templates leave out settings that are off, so a missing field counts as off unless it is on by default.
 		off := slices.Contains([]string{"", "false", "0"}, normal(flat(value)))
 		metByAbsence := has[key] == nil && off && !onByDefault(key)
 		if !Same(flat(has[key]), flat(value)) && !metByAbsence {
@@ -88,7 +88,7 @@ func unmet(has, wanted map[string]any) map[string]any {
 	return patch
 }
 
-// nonZeroDefaults are the fields that take false or 0, and are neither when they are left out.
+// nonZeroDefaults are the fields that can be set to false or 0, but have another value when left out.
 var nonZeroDefaults = []string{
 	// The kubelet's.
 	"cgroupsPerQOS", "cpuCFSQuota", "enableControllerAttachDetach", "enableDebugFlagsHandler", "enableDebuggingHandlers", "enableProfilingHandler",
@@ -104,7 +104,8 @@ var nonZeroDefaults = []string{
 	"max_container_log_line_size", "tolerate_missing_hugetlb_controller",
 }
 
-// onByDefault is also true for a feature gate, whose name begins with a capital and whose default changes with the version.
+// onByDefault reports whether a missing field may be on. That includes every feature gate, known by its capital letter, since a gate's default
+// changes with the version.
 func onByDefault(field string) bool {
 	return slices.Contains(nonZeroDefaults, field) || strings.IndexFunc(field, unicode.IsUpper) == 0
 }
@@ -135,7 +136,7 @@ func SetYAML(document string, explicit json.RawMessage) (string, error) {
 	return document, nil
 }
 
-// filled decodes JSON less the fields that are empty or zero, which mean the same as absent ones.
+// filled decodes JSON and drops the fields that are empty or zero, which mean the same as absent ones.
 func filled(document json.RawMessage) any {
 	var tree any
 	_ = json.Unmarshal(document, &tree) // it has just been encoded
@@ -165,12 +166,12 @@ var droppedFlags = map[string]map[string]uint{
 	spec.Scheduler:         {"port": 24, "address": 24, "logtostderr": 26},
 }
 
-// DroppedFlags are those of a program that a version refuses, sorted.
+// DroppedFlags returns the program's flags that the given version no longer accepts, sorted.
 func DroppedFlags(program string, version spec.Version) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(droppedFlags[program])), func(flag string) bool { return !version.AtLeast(1, droppedFlags[program][flag]) })
 }
 
-// Readdress puts one host's addresses in the place of another's. Each pair is the old one and the new.
+// Readdress replaces IP addresses in a text. pairs lists each old address followed by its replacement.
 func Readdress(text string, pairs ...netip.Addr) string {
 	moves := map[string]string{}
 	for pair := range slices.Chunk(pairs, 2) {
@@ -185,7 +186,7 @@ var anyAddress = regexp.MustCompile(`\d+\.\d+\.\d+\.\d+|[0-9a-f]+(:[0-9a-f]*){2,
 
 var etcdList = regexp.MustCompile(`(?m)(^[ \t]*- )?https://[\d.]+:2379(?:(?:,|\n[ \t]*- )https://[\d.]+:2379)*`)
 
-// RelistEtcd gives each list of etcd's members in a text these endpoints, be it one with commas or one of YAML.
+// RelistEtcd replaces each list of etcd client URLs in a text, comma-separated or YAML, with these endpoints.
 func RelistEtcd(text string, endpoints []string) string {
 	return etcdList.ReplaceAllStringFunc(text, func(list string) string {
 		item, _, _ := strings.Cut(list, "https://")

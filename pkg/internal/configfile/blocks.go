@@ -57,7 +57,7 @@ func (e *Entry) String() string {
 	return e.line + strings.Join(lists.Map(e.Body, (*Entry).String), "") + e.end
 }
 
-// Meaning is the same for entries that differ only in blanks, comments and empty blocks.
+// Meaning returns a normalised text, which is equal for entries that differ only in blanks, comments and empty blocks.
 func (e *Entry) Meaning() string {
 	if inner := lists.NonZero(lists.Map(e.Body, (*Entry).Meaning)); len(inner) > 0 {
 		return strings.Join(e.Words, " ") + " { " + strings.Join(inner, " ") + " }"

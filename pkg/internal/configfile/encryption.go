@@ -38,7 +38,7 @@ type Key struct {
 
 const inTheClear = "identity"
 
-// NewEncryption reads with the key, and still writes in the clear.
+// NewEncryption returns a config that can decrypt with the key, and still writes unencrypted.
 func NewEncryption(settings *spec.Encryption, secret string) Encryption {
 	return Encryption{
 		TypeMeta: metav1.TypeMeta{APIVersion: "apiserver.config.k8s.io/v1", Kind: "EncryptionConfiguration"},
@@ -57,7 +57,7 @@ func ReadEncryption(content string) (config Encryption, err error) {
 	return config, nil
 }
 
-// Algorithm is that of the provider which writes.
+// Algorithm returns the algorithm of the first provider, which is the one used for writing.
 func (e Encryption) Algorithm() string {
 	for _, provider := range e.Groups[0].Providers {
 		for algorithm := range provider {
@@ -70,7 +70,7 @@ func (e Encryption) Algorithm() string {
 // Encrypts reports whether what is written is encrypted.
 func (e Encryption) Encrypts() bool { return e.Algorithm() != inTheClear }
 
-// Writing is the same keys with the clear last, for reading only.
+// Writing returns the config with the identity provider moved last, so that writes are encrypted and unencrypted data can still be read.
 func (e Encryption) Writing() Encryption {
 	group := e.Groups[0]
 	group.Providers = append(lists.Reject(group.Providers, func(provider map[string]Keys) bool {
@@ -81,5 +81,5 @@ func (e Encryption) Writing() Encryption {
 	return e
 }
 
-// YAML is the file.
+// YAML returns the content of the config file.
 func (e Encryption) YAML() []byte { return render.YAML(e) }

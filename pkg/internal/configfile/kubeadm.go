@@ -30,8 +30,8 @@ func SharedInit(cluster *spec.Cluster, node *spec.Node) []byte {
 	return initFile(cluster, node, Shared(cluster))
 }
 
-// EtcdStart is how a member starts that has no data yet. The zero value is for one that has, and should never
-// begin a new cluster if it loses them.
+// EtcdStart says how a member with no data starts. Use the zero value for a member that has data: it then never begins a new cluster, even if it
+// loses that data.
 type EtcdStart struct {
 	Members string
 	// New is set for the initial members of a cluster.
@@ -102,14 +102,14 @@ func registration(cluster *spec.Cluster, node *spec.Node, taints []corev1.Taint)
 		// The proxy's manifest is in place before a worker joins, and a disk of etcd's own has a lost+found.
 		IgnorePreflightErrors: withoutAll(append([]string{mayHoldFiles(spec.ManifestDir), mayHoldFiles(cluster.ControlPlane.EtcdDataDir)},
 			cluster.IgnoredKubeadmChecks...)),
-		// The images are pulled by then, and kubeadm would ask for its own idea of the pause image.
+		// kubejet has pulled the images already, and kubeadm would pull its own default pause image.
 		ImagePullPolicy: corev1.PullNever,
 	}
 }
 
 func mayHoldFiles(dir string) string { return "DirAvailable-" + strings.ReplaceAll(dir, "/", "-") }
 
-// withoutAll exists because kubeadm refuses "all" beside any other name.
+// withoutAll reduces a list that contains "all" to that one name, since kubeadm refuses "all" beside any other.
 func withoutAll(checks []string) []string {
 	if slices.Contains(checks, "all") {
 		return []string{"all"}
@@ -126,7 +126,7 @@ func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
 	}
 	serverFlags := map[string]string{"service-node-port-range": cluster.Network.NodePorts}
 	if cluster.Version.AtLeast(1, 27) {
-		// Without it a stopping server keeps its watches, and their clients, until it is killed.
+		// Without this flag a stopping API server keeps its watches open, so that their clients stay on it until it is killed.
 		serverFlags["shutdown-watch-termination-grace-period"] = "2s"
 	}
 	return v1beta4.ClusterConfiguration{
@@ -155,7 +155,7 @@ func Shared(cluster *spec.Cluster) v1beta4.ClusterConfiguration {
 
 func etcd(cluster *spec.Cluster) v1beta4.Etcd {
 	if cluster.Etcd.OnHost {
-		// On each control plane these two are links to its own pair, so that the shared config names no host.
+		// On each control plane node.pem and node-key.pem are links to its own certificate and key, so that the shared config names no host.
 		return v1beta4.Etcd{External: &v1beta4.ExternalEtcd{
 			Endpoints: cluster.Etcd.Endpoints(), CAFile: spec.EtcdCACert, CertFile: spec.EtcdCertDir + "/node.pem", KeyFile: spec.EtcdCertDir + "/node-key.pem",
 		}}

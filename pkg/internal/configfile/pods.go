@@ -16,7 +16,7 @@ import (
 
 // This file edits a pod that another tool wrote. What already means the same stays as it is.
 
-// AmendPod gives a static pod's manifest what edit makes of it.
+// AmendPod applies edit to a static pod's manifest. It returns the original text if that cannot be parsed or nothing changes.
 func AmendPod(manifest string, edit func(*corev1.Pod)) string {
 	pod := facts.ParsePod(manifest)
 	if pod == nil {
@@ -31,7 +31,7 @@ func AmendPod(manifest string, edit func(*corev1.Pod)) string {
 
 // SetFlag gives a container's flag a value, unless it has one that means the same.
 func SetFlag(container *corev1.Container, name, value string) {
-	// The last of several counts.
+	// If the flag is given several times, the last one counts, so search backwards.
 	for _, words := range [][]string{container.Args, container.Command} {
 		for i, word := range slices.Backward(words) {
 			if has, isIt := strings.CutPrefix(word, "--"+name+"="); isIt {

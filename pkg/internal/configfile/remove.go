@@ -17,10 +17,10 @@ import (
 
 // This file takes the settings that kubejet_remove_settings names out of what another tool wrote.
 
-// Without gives a JSON object less the fields at these dotted paths, and whether it had any. A key may have dots of its own.
+// Without removes the fields at these dotted paths from a JSON object, and reports whether it had any. A key may itself contain dots.
 func Without(document json.RawMessage, paths []string) (json.RawMessage, bool) {
 	var tree map[string]any
-	_ = kjson.Unmarshal(document, &tree) // what is no object has no fields
+	_ = kjson.Unmarshal(document, &tree) // anything but an object has no fields
 	if len(lists.Filter(paths, func(path string) bool { return remove(tree, path) })) == 0 {
 		return document, false
 	}
@@ -42,15 +42,15 @@ func remove(tree map[string]any, path string) bool {
 
 // YAMLWithout is Without for a YAML document, which stays as it is written if it has none of the fields.
 func YAMLWithout(document string, paths []string) string {
-	converted, _ := yaml.YAMLToJSON([]byte(document)) // one that cannot be read has no fields
+	converted, _ := yaml.YAMLToJSON([]byte(document)) // invalid YAML has no fields
 	if rest, had := Without(converted, paths); had {
 		return string(render.YAML(rest))
 	}
 	return document
 }
 
-// FlagWithout gives a flag's value less the removed items, and whether the flag stays.
-// A setting is the flag's name, or that and an item of its list, as in feature-gates.SomeGate.
+// FlagWithout returns a flag's value without the removed items, and whether the flag stays. An entry of removed is a flag's name, or the name
+// and one item of its list, as in feature-gates.SomeGate.
 func FlagWithout(name, value string, removed []string) (string, bool) {
 	isRemoved := func(setting string) bool {
 		return slices.Contains(removed, setting) || slices.Contains(removed, "--"+setting)

@@ -38,8 +38,8 @@ type Features struct {
 	Volumes []spec.Volume
 }
 
-// AmendShared brings an adopted cluster's ClusterConfiguration into line with what runs. With an empty endpoint it keeps its own.
-// Future certificates get the names, and lose those that are gone.
+// AmendShared updates an adopted cluster's stored ClusterConfiguration to match what runs. An empty endpoint keeps the stored one. names are
+// added to the API server's certSANs, and gone are removed from them.
 func AmendShared(stored string, cluster *spec.Cluster, features Features, endpoint string, names, gone []string) string {
 	var has storedCluster
 	if yaml.Unmarshal([]byte(stored), &has) != nil {
@@ -73,7 +73,7 @@ func AmendShared(stored string, cluster *spec.Cluster, features Features, endpoi
 	} {
 		fields, component := section{}, cluster.ControlPlane.Components[each.pod]
 		explicit, removed := map[string]string{}, slices.Concat(DroppedFlags(each.pod, cluster.Version), cluster.Removed[each.pod])
-		// Without these, plain kubeadm would render an API server that does not audit, or cannot read the Secrets.
+		// Without the features' flags and volumes, plain kubeadm would render an API server that does not audit, or cannot read the Secrets.
 		if each.pod == spec.APIServer {
 			maps.Copy(explicit, features.Flags)
 			removed = append(removed, features.Dropped...)
@@ -103,7 +103,7 @@ func (c storedComponent) withVolumes(wanted []spec.Volume) []v1beta4.HostPathMou
 	return volumes
 }
 
-// amended gives the flags in the form of that version, or nil if they need no change.
+// amended returns the new extraArgs, as a list for v1beta4 or a merge patch for v1beta3, or nil if they need no change.
 func (c storedComponent) amended(apiVersion string, explicit map[string]string, removed []string) any {
 	var list []v1beta4.Arg
 	var table map[string]string
@@ -116,7 +116,7 @@ func (c storedComponent) amended(apiVersion string, explicit map[string]string, 
 		switch {
 		case i >= 0 && !Same(list[i].Value, arg.Value):
 			list[i] = arg
-		// kubeadm has its own default for this one, and refuses it beside a config file.
+		// Never add authorization-mode: kubeadm has its own default for it, and refuses it beside a config file.
 		case i < 0 && arg.Name != "authorization-mode":
 			list = append(list, arg)
 		}
@@ -142,7 +142,8 @@ func (c storedComponent) amended(apiVersion string, explicit map[string]string, 
 	return patch
 }
 
-// StoredInit is kubeadm's config for storing an adopted cluster's own two documents anew, on the given control plane.
+// StoredInit returns the kubeadm config for uploading an adopted cluster's ClusterConfiguration and KubeletConfiguration again from the given
+// control plane.
 func StoredInit(cluster *spec.Cluster, node *spec.Node, shared, kubelet string) []byte {
 	config := initConfig(cluster, node)
 	own := render.Sparse(config)

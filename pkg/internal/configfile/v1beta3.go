@@ -6,7 +6,8 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 )
 
-// kubeadm before 1.31 reads only v1beta3. These functions carry over the fields that this package sets.
+// olderKind converts a TypeMeta to v1beta3, the only version that kubeadm before 1.31 reads. The functions below convert the fields that this
+// package sets.
 
 func olderKind(newer metav1.TypeMeta) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: v1beta3.SchemeGroupVersion.String(), Kind: newer.Kind}

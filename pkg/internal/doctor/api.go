@@ -48,7 +48,8 @@ func api(c Case) []Finding {
 	return []Finding{dead}
 }
 
-// tiedEndpoint finds the weak spot that kubespray and kubeadm leave where there is no balancer.
+// tiedEndpoint finds a cluster whose controlPlaneEndpoint is one of its several control planes, as kubespray and kubeadm leave it without a
+// balancer.
 func tiedEndpoint(c Case) []Finding {
 	if c.Site.Manages(facts.APIEndpoint) || c.Site.API == nil || len(c.Cluster.API.Servers) < 2 {
 		return nil
@@ -78,7 +79,7 @@ func wayToAPI(c Case, p patient) (found []Finding) {
 	settings := p.Cluster.API
 	silent, port := !p.Seen.Health.API && c.apiUp(), strconv.Itoa(settings.Port)
 	dialled := facts.ServerIn(p.Seen.Text(spec.KubeletConf))
-	server, _ := netip.ParseAddrPort(dialled) // a name is no single control plane
+	server, _ := netip.ParseAddrPort(dialled) // a DNS name does not stand for a single control plane
 	if len(settings.Servers) > 1 && dialled != settings.Endpoint().String() && slices.Contains(settings.Servers, server) {
 		found = p.found("endpoint-single", "its kubelet depends on one control plane", spec.KubeletConf+" names "+dialled)
 	}

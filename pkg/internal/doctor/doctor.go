@@ -76,7 +76,7 @@ func warning(found []Finding) []Finding {
 	return found
 }
 
-// manual is for a case that no step mends.
+// manual marks a finding as one that --fix cannot repair, and sets the advice for the user.
 func manual(found []Finding, next string) []Finding {
 	found[0].Fixable, found[0].Next = false, next
 	return found
@@ -103,7 +103,7 @@ func (c Case) nodeNames() []string {
 	return slices.Sorted(maps.Keys(c.Site.API.Nodes))
 }
 
-// Diagnose gives the faults, those nearest the ground first and each with its symptoms, and then the warnings.
+// Diagnose returns the faults, lowest layer first and each with its symptoms, and then the warnings.
 func Diagnose(c Case) []Finding {
 	found := unreachable(c)
 	if c.Site.Founding {
@@ -154,10 +154,10 @@ func Faults(found []Finding) int {
 	return len(lists.Reject(found, func(f Finding) bool { return f.Severity != Fault }))
 }
 
-// Repairs are the conditions to bring about again, by host. Those of the cluster's own objects are under "".
+// Repairs maps each host to the conditions that --fix should restore there. The conditions of the cluster's own objects are under "".
 type Repairs map[string][]step.Condition
 
-// RepairsOf leaves a symptom alone while its cause cannot be mended.
+// RepairsOf returns the repairs for the findings. It skips the symptoms of a cause that cannot be fixed.
 func RepairsOf(found []Finding) Repairs {
 	repairs := Repairs{}
 	for _, root := range found {

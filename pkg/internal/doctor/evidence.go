@@ -29,7 +29,8 @@ func (p patient) log(name string) string {
 	return strings.Join(lines, "\n")
 }
 
-// firewallSeen begins the only evidence for which a firewall is blamed.
+// firewallSeen is the prefix of evidence that a firewall rule dropped packets. Only with such evidence does a finding's advice blame the
+// firewall.
 const firewallSeen = "the firewall of "
 
 // drops are the firewall's rules that hold one of the words, and have dropped something.
@@ -50,7 +51,7 @@ func (p patient) whyDown(pod string) string {
 	return p.log(pod)
 }
 
-// some names a few of many.
+// some lists up to five of the names, and counts the rest.
 func some(names []string) string {
 	const most = 5
 	if names = lists.Unique(names); len(names) > most {

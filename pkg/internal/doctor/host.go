@@ -17,7 +17,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// unreachable leaves out a host that has yet to join.
+// unreachable finds members whose host cannot be examined, or is not that node. It skips hosts that have not joined yet.
 func unreachable(c Case) (found []Finding) {
 	for _, name := range slices.Sorted(maps.Keys(c.Site.Unreachable)) {
 		node := c.Site.Node(name)
@@ -69,7 +69,7 @@ func disks(p patient) []Finding {
 	return nil
 }
 
-// clocks blames the minority. The operator's machine has a vote too, which decides between two hosts.
+// clocks finds the hosts whose clocks differ from the median. The operator's machine counts too, which breaks the tie between two hosts.
 func clocks(c Case) (found []Finding) {
 	offsets := []time.Duration{0}
 	for _, p := range c.patients() {

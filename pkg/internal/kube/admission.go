@@ -25,7 +25,7 @@ func WebhookDown(err error) bool {
 
 // Refused reports whether admission turned an object down, as opposed to the API being out of reach.
 func Refused(err error) bool {
-	// A server that is still starting denies everything in these words.
+	// An API server that is still starting denies every request with this message, which is not admission's refusal.
 	unauthorized := err != nil && strings.Contains(err.Error(), " cannot create resource ")
 	return WebhookDown(err) || !unauthorized && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err))
 }
@@ -33,7 +33,7 @@ func Refused(err error) bool {
 // TryPod asks admission for its verdict, and stores nothing.
 func (c *Client) TryPod(ctx context.Context, namespace string, pod *corev1.Pod) error {
 	_, err := c.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	// A webhook from before 1.16 may not allow the question.
+	// A webhook from before Kubernetes 1.16 may not support dry runs.
 	if err != nil && strings.Contains(err.Error(), "does not support dry run") {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (c *Client) Successor(ctx context.Context, pod *corev1.Pod, owner Workload)
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template); err != nil {
 			return nil, err
 		}
-		// A StatefulSet adds these to its template.
+		// A StatefulSet adds the volumes of its claims to each pod, and its template lacks them.
 		for _, volume := range pod.Spec.Volumes {
 			if volume.PersistentVolumeClaim != nil && !slices.ContainsFunc(template.Spec.Volumes, func(has corev1.Volume) bool { return has.Name == volume.Name }) {
 				template.Spec.Volumes = append(template.Spec.Volumes, volume)
@@ -66,7 +66,7 @@ func (c *Client) Successor(ctx context.Context, pod *corev1.Pod, owner Workload)
 	return &corev1.Pod{ObjectMeta: meta, Spec: template.Spec}, nil
 }
 
-// TrySuccessor is admission's refusal of the pod that would replace this one, or nil.
+// TrySuccessor creates a replacement pod in a dry run, and returns admission's refusal, or nil.
 func (c *Client) TrySuccessor(ctx context.Context, successor *corev1.Pod, namespace string) (refusal, err error) {
 	err = c.TryPod(ctx, namespace, successor)
 	if !Refused(err) {
@@ -76,7 +76,7 @@ func (c *Client) TrySuccessor(ctx context.Context, successor *corev1.Pod, namesp
 	if name == "" {
 		return err, nil
 	}
-	// The pod that goes frees its own share, which is enough unless the quota is overdrawn.
+	// The evicted pod frees its share of the quota, which is enough for its replacement unless the quota is already exceeded.
 	refusal = err
 	quota, err := c.CoreV1().ResourceQuotas(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {

@@ -94,7 +94,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	return &Client{Interface: typed, Dynamic: untyped, CA: config.CAData, Config: shared}, err
 }
 
-// Access always gives this client.
+// Access returns an Access that always gives this client.
 func (c *Client) Access() *Access { return &Access{client: c} }
 
 // Credentials takes the embedded certificates out of a kubeconfig and nothing else:

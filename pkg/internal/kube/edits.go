@@ -39,10 +39,11 @@ func withAddedItems(projected, live any, field string) any {
 // Redo makes the same edit in another version of the object.
 func (e HandEdit) Redo(object *Object) error { return patch(object, e.applied, e.live) }
 
-// Undo takes it out again.
+// Undo takes the edit out of the object.
 func (e HandEdit) Undo(object *Object) error { return patch(object, e.live, e.applied) }
 
-// patch knows, of Kubernetes' own kinds, which lists are merged by the names of their items.
+// patch applies the difference between from and to onto the object. Built-in kinds get a strategic merge, which merges lists by their items'
+// keys, and other kinds a JSON merge patch.
 func patch(object *Object, from, to []byte) error {
 	if bytes.Equal(from, to) {
 		return nil

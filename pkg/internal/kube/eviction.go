@@ -46,11 +46,11 @@ func ExhaustedBudget(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) *p
 // Holdout is a pod that a drain has left on its node.
 type Holdout struct {
 	Pod *corev1.Pod
-	// Budget is the one that forbids its eviction, or nil.
+	// Budget is the disruption budget that forbids the pod's eviction, or nil.
 	Budget *policyv1.PodDisruptionBudget
 }
 
-// Holdouts are those of a node.
+// Holdouts returns the pods that a drain has not yet got off the node.
 func (c *Client) Holdouts(ctx context.Context, node, selector string) (holdouts []Holdout, err error) {
 	pods, err := c.PodsOn(ctx, node, selector)
 	budgets, budgetsErr := c.Budgets(ctx)
@@ -63,8 +63,8 @@ func (c *Client) Holdouts(ctx context.Context, node, selector string) (holdouts 
 	return holdouts, errors.Join(err, budgetsErr)
 }
 
-// ForceOut deletes a node's pods without waiting for its kubelet, but for those that their DaemonSet would only make again.
-// The host must be known to run nothing.
+// ForceOut deletes a node's pods without waiting for its kubelet. It skips DaemonSet pods with no volume claims, which would only be created
+// again. The host must be known to run nothing.
 func (c *Client) ForceOut(ctx context.Context, node string) error {
 	pods, err := c.PodsOn(ctx, node, "")
 	return errors.Join(err, c.forceDelete(ctx, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return ofDaemonSet(&pod) && len(Claims(&pod)) == 0 })))

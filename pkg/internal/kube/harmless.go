@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// HarmlessPod is one for a trial. It passes the restricted Pod Security Standard, runs whatever the node's taints, and pushes no other pod out.
+// HarmlessPod returns a pod for a trial. It passes the restricted Pod Security Standard, tolerates every taint, and preempts no other pod.
 func HarmlessPod(meta metav1.ObjectMeta, node, image string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
 		NodeName:                      node,
@@ -18,7 +18,7 @@ func HarmlessPod(meta metav1.ObjectMeta, node, image string) *corev1.Pod {
 		AutomountServiceAccountToken:  new(false),
 		EnableServiceLinks:            new(false),
 		TerminationGracePeriodSeconds: new(int64(1)),
-		// What a killed run leaves behind ends by itself.
+		// The deadline ends a pod that a killed run has left behind.
 		ActiveDeadlineSeconds: new(int64(24 * 3600)),
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot: new(true), RunAsUser: new(int64(65534)), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
@@ -36,15 +36,16 @@ func amounts(cpu, memory string) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
 }
 
-// trialResources are tried in this order. Zeros satisfy a quota that wants them stated, and take nothing from it or from the node.
-// A LimitRange may refuse those, and then fills in its own. A policy may want real ones.
+// trialResources are the resources to try for a trial pod, in order. Zeros satisfy a quota that requires values, and use none of the quota or
+// the node. A LimitRange may refuse zeros, and fills in its defaults if none are given. A policy may require real amounts.
 var trialResources = []corev1.ResourceRequirements{
 	{Requests: amounts("0", "0"), Limits: amounts("0", "0")},
 	{},
 	{Requests: amounts("100m", "128Mi"), Limits: amounts("100m", "128Mi")},
 }
 
-// CreateTrial makes such a pod in kube-system, with the first resources that admission takes. If it takes none, the error is its first refusal.
+// CreateTrial creates a trial pod in kube-system, with the first of trialResources that admission accepts. If it accepts none, the error is its
+// first refusal.
 func (c *Client) CreateTrial(ctx context.Context, pod *corev1.Pod, options metav1.CreateOptions) (created *corev1.Pod, refusal error) {
 	for _, resources := range trialResources {
 		pod.Spec.Containers[0].Resources = resources

@@ -17,10 +17,10 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// Kinds says of each kind that it knows whether its objects are in a namespace.
+// Kinds maps each known kind to whether its objects are namespaced.
 type Kinds map[schema.GroupVersionKind]bool
 
-// Kinds are those that the server has. An extension that is down is left out.
+// Kinds returns the kinds that the API server serves. An aggregated API that is down is left out.
 func (c *Client) Kinds() (Kinds, error) {
 	_, lists, err := c.Discovery().ServerGroupsAndResources()
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
@@ -62,7 +62,7 @@ func (c *Client) Learn(ctx context.Context, kind schema.GroupVersionKind) (metav
 	return metav1.APIResource{}, apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: "kinds"}, kind.Kind)
 }
 
-// StockKinds stand in for those of a cluster that has yet to be installed.
+// StockKinds returns Kubernetes' built-in kinds, for use before the cluster is installed.
 func StockKinds() Kinds {
 	kinds := Kinds{
 		{Group: "apiextensions.k8s.io", Version: "v1", Kind: DefinitionKind}: false, {Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService"}: false,
@@ -99,13 +99,13 @@ func (k Kinds) With(others Kinds) Kinds {
 	return all
 }
 
-// Has reports whether the object's kind is among them.
+// Has reports whether the object's kind is known.
 func (k Kinds) Has(object *Object) bool {
 	_, has := k[object.GroupVersionKind()]
 	return has
 }
 
-// Place gives each object a namespace if and only if it needs one. A kind that is not known goes by its name.
+// Place gives each object a namespace if and only if it needs one. An unknown kind counts as cluster-scoped if its name begins with "Cluster".
 func (k Kinds) Place(objects []*Object, namespace string) {
 	for _, object := range objects {
 		if namespaced, known := k[object.GroupVersionKind()]; known && !namespaced || !known && strings.HasPrefix(object.GetKind(), "Cluster") {
@@ -116,7 +116,7 @@ func (k Kinds) Place(objects []*Object, namespace string) {
 	}
 }
 
-// APIs lists them as a chart asks for them.
+// APIs lists the kinds in the form of Helm's .Capabilities.APIVersions: group/version and group/version/Kind.
 func (k Kinds) APIs() (apis []string) {
 	for kind := range k {
 		apis = append(apis, kind.GroupVersion().String(), kind.GroupVersion().String()+"/"+kind.Kind)

@@ -12,7 +12,7 @@ import (
 
 // This file handles the manifests of other projects, whose kinds kubejet does not know.
 
-// DefinitionKind is that of a CRD.
+// DefinitionKind is the kind of a CRD.
 const DefinitionKind = "CustomResourceDefinition"
 
 // eachContainer visits the containers of an object's pods, as they are stored.
@@ -68,7 +68,7 @@ func Outline(object *Object) *Object {
 	return Reference(object.GetAPIVersion(), object.GetKind(), object.GetNamespace(), object.GetName())
 }
 
-// KeptAsOutline reports whether the object's kind is such a one.
+// KeptAsOutline reports whether only the object's Outline is recorded, as for CRDs and Secrets.
 func KeptAsOutline(object *Object) bool {
 	return object.GetKind() == DefinitionKind || object.GetKind() == "Secret"
 }

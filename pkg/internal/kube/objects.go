@@ -130,7 +130,7 @@ func (c *Client) Merge(ctx context.Context, object *Object, patch []byte) (*Obje
 // Get reads the stored version of an object.
 func (c *Client) Get(ctx context.Context, object *Object) (*Object, error) {
 	stored, err := c.resource(object).Get(ctx, object.GetName(), metav1.GetOptions{})
-	// A kind's name in URLs need not be its plain plural.
+	// The resource name guessed from the kind may be wrong, so ask the server for it and try again.
 	if _, known := c.kinds.Load(object.GroupVersionKind()); apierrors.IsNotFound(err) && !known {
 		if _, unknown := c.Learn(ctx, object.GroupVersionKind()); unknown == nil {
 			return c.Get(ctx, object)
@@ -188,7 +188,7 @@ func Project(stored, shape any) any {
 	return stored
 }
 
-// Text is a field, or "".
+// Text returns the string at a path of nested fields, or "".
 func Text(fields map[string]any, path ...string) string {
 	text, _, _ := unstructured.NestedString(fields, path...)
 	return text

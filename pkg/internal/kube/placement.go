@@ -16,7 +16,8 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
-// Placement tells whether a pod could run on some other node. It knows the usual reasons against that, and where it errs it says yes.
+// Placement tells whether a pod could run on another node. It checks only the usual scheduling constraints, and when in doubt assumes that the
+// pod fits.
 type Placement struct {
 	nodes []corev1.Node
 	// pods are by node, and volumes by the namespace and name of their claim.
@@ -55,7 +56,7 @@ func (c *Client) Placement(ctx context.Context) (*Placement, error) {
 	return p, nil
 }
 
-// Obstacle is why no node but these could take the pod, or "" if one could.
+// Obstacle returns why no node outside except could take the pod, or "" if one could.
 func (p *Placement) Obstacle(pod *corev1.Pod, except []string) string {
 	obstacles := []struct {
 		text string
@@ -128,7 +129,7 @@ func sharesHostPort(pod, other *corev1.Pod) bool {
 	return slices.ContainsFunc(hostPorts(pod), func(port string) bool { return slices.Contains(hostPorts(other), port) })
 }
 
-// hasRoom does not count the pods that this one would push out.
+// hasRoom reports whether the node has room for the pod's requests. Pods of lower priority do not count, since this one would preempt them.
 func (p *Placement) hasRoom(pod *corev1.Pod, node *corev1.Node) bool {
 	requests := func(pod *corev1.Pod) corev1.ResourceList {
 		list := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})

@@ -109,7 +109,7 @@ var QuickPings = []corev1.EnvVar{
 	{Name: "HTTP2_PING_TIMEOUT_SECONDS", Value: "5"},
 }
 
-// WithQuickPings is a container's environment with them, once.
+// WithQuickPings returns a container's environment with QuickPings added, without duplicates.
 func WithQuickPings(environment []corev1.EnvVar) []corev1.EnvVar {
 	return append(slices.DeleteFunc(environment, func(has corev1.EnvVar) bool { return slices.Contains(QuickPings, has) }), QuickPings...)
 }

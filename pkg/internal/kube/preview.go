@@ -59,7 +59,7 @@ func yield(wanted, live any, owned map[string]any) {
 	}
 }
 
-// item finds the entry of a list that has these keys. One that it leaves out has its default.
+// item finds the list entry that has the keys in selector. A key that an entry leaves out counts as matching, since it has its default.
 func item(list any, selector string) map[string]any {
 	var keys map[string]any
 	_ = kjson.Unmarshal([]byte(selector), &keys) // the server wrote it

@@ -19,7 +19,7 @@ type Workload struct {
 	Name       string `json:"name"`
 	// Node is set for a DaemonSet and for static pods, of which only those on that node count.
 	Node string `json:"node,omitempty"`
-	// Ready is how many of its pods were.
+	// Ready is how many of the workload's pods were ready when it was recorded.
 	Ready int64 `json:"ready"`
 }
 
@@ -30,7 +30,7 @@ func (w Workload) String() string {
 	return fmt.Sprintf("%s %s/%s", w.Kind, w.Namespace, w.Name)
 }
 
-// WorkloadOf is false for a pod that has no owner, or that ends by itself, as a Job's does.
+// WorkloadOf returns the workload that owns the pod. It is false for a pod that has no owner, or that ends by itself, as a Job's does.
 func WorkloadOf(pod *corev1.Pod) (Workload, bool) {
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil || pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure {
@@ -64,7 +64,7 @@ type Census struct {
 	pods   map[string][]corev1.Pod
 }
 
-// Census begins one.
+// Census returns a new, empty Census.
 func (c *Client) Census() *Census { return &Census{c, map[string][]corev1.Pod{}} }
 
 // Replicas are the workload's pods that have not ended.
@@ -117,8 +117,8 @@ func (c *Client) Wanted(ctx context.Context, w Workload) (int64, error) {
 	return w.Ready, nil
 }
 
-// LastReplica reports whether a pod has to stay until another replica is ready on a node that is not being drained.
-// Of several on such nodes it picks the same whichever node asks, so that those do not wait for each other.
+// LastReplica reports whether a pod must stay until another replica is ready on a node that is not being drained. If several replicas are on
+// draining nodes, the one with the lowest name stays, so that the drains do not wait for each other.
 func LastReplica(pod *corev1.Pod, replicas []*corev1.Pod, draining []string) bool {
 	return Serving(pod) && !slices.ContainsFunc(replicas, func(other *corev1.Pod) bool {
 		return other.Name != pod.Name && Serving(other) && (!slices.Contains(draining, other.Spec.NodeName) || other.Name < pod.Name)

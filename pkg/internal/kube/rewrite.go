@@ -16,7 +16,7 @@ import (
 // Resources are named as in an EncryptionConfiguration, wildcards included.
 func (c *Client) Rewrite(ctx context.Context, resources []string) error {
 	lists, err := c.Discovery().ServerPreferredResources()
-	// An aggregated API that is down keeps its objects elsewhere.
+	// An aggregated API that is down can be skipped, since it stores its objects elsewhere.
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return err
 	}
@@ -45,7 +45,7 @@ func (c *Client) rewriteAll(ctx context.Context, resource schema.GroupVersionRes
 		for _, object := range pointers(page.Items) {
 			group.Go(func() error {
 				_, err := c.Dynamic.Resource(resource).Namespace(object.GetNamespace()).Update(ctx, object, metav1.UpdateOptions{})
-				// Whoever changed it meanwhile has stored it anew.
+				// A conflict means that someone else has just written the object, which encrypted it.
 				if apierrors.IsConflict(err) {
 					return nil
 				}

@@ -21,12 +21,13 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 )
 
-// inUse leaves out the copies that people keep beside the real files, which no renewal would reach.
+// inUse matches the certificate files that the components use. It leaves out copies that people keep beside them, which are never renewed.
 var inUse = regexp.MustCompile(`^/etc/kubernetes/((super-)?admin|controller-manager|scheduler)\.conf$` +
 	`|^/etc/kubernetes/pki/(ca|apiserver(-(kubelet|etcd)-client)?|front-proxy-(ca|client)|etcd/(ca|server|peer|healthcheck-client))\.crt$` +
 	`|^/etc/ssl/etcd/ssl/(ca|(member|admin|node)-.*)\.pem$|^/var/lib/kubelet/pki/`)
 
-// parseCertificates takes the files that were read whole, and the lines that were cut out of the usual others and of those that a config names.
+// parseCertificates collects a host's certificates from three sources: files that were read whole, lines cut from the other usual files, and
+// lines cut from files that a config names.
 func parseCertificates(files map[string]facts.File, usual, named []string) (found []facts.Certificate) {
 	texts := cutOut(usual)
 	for path, file := range files {
@@ -43,7 +44,7 @@ func parseCertificates(files map[string]facts.File, usual, named []string) (foun
 	known := slices.Clone(found)
 	for path, text := range cutOut(named) {
 		parsed, err := cert.ParseCertsPEM([]byte(text))
-		// Kubespray's configs name the usual files by way of a link.
+		// Kubespray's configs name the usual files through a symlink, so do not list such a file twice.
 		isUsual := func(usual facts.Certificate) bool {
 			return bytes.Equal(usual.DER, parsed[0].Raw) && filepath.Base(usual.Path) == filepath.Base(path)
 		}
@@ -56,14 +57,15 @@ func parseCertificates(files map[string]facts.File, usual, named []string) (foun
 	return found
 }
 
-// cutOut reads each path, and after it PEM or a kubeconfig's encoded certificate. That follows a colon, on the same line or the next.
+// cutOut returns the PEM text for each path in the probe's lines. A path is followed by PEM lines, or by a colon and a kubeconfig's base64
+// certificate, on the same line or the next.
 func cutOut(lines []string) map[string]string {
 	texts, current := map[string]string{}, ""
 	for _, line := range lines {
 		path, rest, isKubeconfig := strings.Cut(line, ":")
 		switch {
 		case isKubeconfig:
-			decoded, _ := base64.StdEncoding.DecodeString(rest[strings.LastIndex(rest, " ")+1:]) // what is damaged does not parse later
+			decoded, _ := base64.StdEncoding.DecodeString(rest[strings.LastIndex(rest, " ")+1:]) // damaged data fails to parse later
 			texts[cmp.Or(path, current)] = string(decoded)
 		case strings.HasPrefix(line, "/") && strings.Contains(line, "."):
 			current = line
@@ -74,7 +76,7 @@ func cutOut(lines []string) map[string]string {
 	return texts
 }
 
-// Certificate is the facts of one.
+// Certificate converts a parsed certificate to its facts.
 func Certificate(path string, parsed *x509.Certificate) facts.Certificate {
 	found := facts.Certificate{
 		Path: path, Begins: parsed.NotBefore, Expires: parsed.NotAfter, CA: parsed.IsCA, Names: parsed.DNSNames,

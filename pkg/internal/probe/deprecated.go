@@ -22,10 +22,8 @@ import (
 
 const deprecatedMetric = "apiserver_requested_deprecated_apis"
 
-// DeprecatedCalls are those that one API server has counted since it started.
-//
-// The garbage collector, kubectl and backup tools list every resource in the version that the server prefers, and need none of them.
-// So a call of such a version is no sign of use, and is left out.
+// DeprecatedCalls returns the calls of deprecated APIs that one API server has counted since it started. It leaves out calls of a resource's
+// preferred version: the garbage collector, kubectl and backup tools list every resource in that version without depending on it.
 func DeprecatedCalls(ctx context.Context, client *kube.Client, server string) (uses []facts.APIUse, err error) {
 	ctx, cancel := context.WithTimeout(ctx, Limit)
 	defer cancel()
@@ -33,14 +31,14 @@ func DeprecatedCalls(ctx context.Context, client *kube.Client, server string) (u
 	if err != nil {
 		return nil, err
 	}
-	// The other metrics are megabytes.
+	// Parse only this metric's lines, since the whole output is several megabytes.
 	lines := lists.Filter(strings.SplitAfter(string(metrics), "\n"), func(line string) bool { return strings.HasPrefix(line, deprecatedMetric+"{") })
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(strings.Join(lines, "")))
 	if err != nil || len(lines) == 0 {
 		return nil, err
 	}
-	// An aggregated API that is down fails only its own group.
+	// Ignore the error: an aggregated API that is down leaves out only its own group.
 	preferred, _ := client.Discovery().ServerPreferredResources()
 	for _, metric := range families[deprecatedMetric].GetMetric() {
 		labels := map[string]string{}
@@ -74,7 +72,7 @@ var removedVersions = map[string]uint{
 	"flowcontrol.apiserver.k8s.io/v1beta2": 29, "flowcontrol.apiserver.k8s.io/v1beta3": 32,
 }
 
-// RemovesAPIs reports whether any minor after the first, up to the second, takes away a version that a Helm release may hold.
+// RemovesAPIs reports whether a minor after from, up to and including to, removes an API version that a Helm release may hold.
 func RemovesAPIs(from, to spec.Version) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(removedVersions)), func(minor uint) bool { return from.Minor < minor && minor <= to.Minor })
 }
@@ -83,7 +81,7 @@ func RemovesAPIs(from, to spec.Version) bool {
 func DeprecatedInReleases(client *kube.Client, running spec.Version) (uses []facts.APIUse, err error) {
 	manifests, err := helm.DeployedManifests(client)
 	for _, release := range slices.Sorted(maps.Keys(manifests)) {
-		objects, _ := kube.Decode([]byte(manifests[release])) // Helm has applied it
+		objects, _ := kube.Decode([]byte(manifests[release])) // Helm has applied the manifest, so it is valid
 		for _, object := range objects {
 			if minor := removedVersions[object.GetAPIVersion()]; minor > running.Minor {
 				uses = append(uses, facts.APIUse{API: object.GetAPIVersion() + " " + object.GetKind(), Removed: minor, Release: release})

@@ -21,7 +21,7 @@ type Question struct {
 	Padding int
 }
 
-// Ask puts the question from the host.
+// Ask sends the question from the host to the server, and returns the answer.
 func (q Question) Ask(ctx context.Context, host remote.Runner, server string) (answer dnsmessage.Message, err error) {
 	connection, err := host.Dial(ctx, "tcp", server)
 	if err == nil {
@@ -35,7 +35,7 @@ func (q Question) Ask(ctx context.Context, host remote.Runner, server string) (a
 	return answer, err
 }
 
-// Expect also wants that many records in the answer.
+// Expect asks the question, and fails unless the answer has exactly the given number of records.
 func (q Question) Expect(ctx context.Context, host remote.Runner, server string, records int) error {
 	answer, err := q.Ask(ctx, host, server)
 	if err == nil && len(answer.Answers) != records {

@@ -17,7 +17,7 @@ import (
 // Drain is a node that is to go down.
 type Drain struct {
 	Node string
-	// Selector limits the pods that are evicted. With InPlace none is, and they start again where they are.
+	// Selector limits the pods that are evicted. With InPlace no pod is evicted, and the pods restart on the same node.
 	Selector string
 	InPlace  bool
 	// Reboots is set if the node's own pods end too, and Leaves if it never comes back.
@@ -32,7 +32,7 @@ type forecast struct {
 	budgets   func() ([]policyv1.PodDisruptionBudget, error)
 	gates     func() ([]kube.Gate, error)
 	placement func() (*kube.Placement, error)
-	// successors are by workload, and nil for one whose owner is gone.
+	// successors caches each workload's replacement pod. The entry is nil if the pod's owner is gone.
 	successors map[kube.Workload]*corev1.Pod
 }
 
@@ -86,12 +86,13 @@ func (f *forecast) add(ctx context.Context, drain Drain, batch []string) error {
 	return f.addDaemons(ctx, drain.Node)
 }
 
-// addDaemons is for a node that shuts down in good order. That ends the pods which a drain leaves, and their DaemonSets make them anew.
+// addDaemons checks that admission accepts new DaemonSet pods on a node that reboots. A graceful shutdown ends these pods, which a drain leaves,
+// and their DaemonSets must create them again.
 func (f *forecast) addDaemons(ctx context.Context, node string) error {
 	pods, err := f.client.PodsOn(ctx, node, "")
 	for i := 0; err == nil && i < len(pods); i++ {
 		if workload, _ := kube.WorkloadOf(&pods[i]); workload.Kind == "DaemonSet" && kube.Serving(&pods[i]) {
-			workload.Node = "" // one question does for all nodes
+			workload.Node = "" // ask admission once for all nodes
 			_, err = f.successor(ctx, &pods[i], workload)
 		}
 	}
@@ -150,7 +151,8 @@ func (f *forecast) addWorkload(ctx context.Context, pod *corev1.Pod, workload ku
 	return err
 }
 
-// lockOut is why a webhook that stops would never come back, so that no pod could be made any more. It is "" if it would.
+// lockOut returns why a stopped webhook could never come back, which would block the creation of pods. It returns "" if the webhook would
+// recover.
 func (f *forecast) lockOut(ctx context.Context, gate kube.Gate, successor *corev1.Pod, batch []string, drain Drain) (string, error) {
 	if guarded, err := f.client.Guards(ctx, gate, successor); guarded || err != nil {
 		return "which has to admit its own next pod", err
@@ -162,7 +164,7 @@ func (f *forecast) lockOut(ctx context.Context, gate kube.Gate, successor *corev
 	if drain.Leaves {
 		return "which would have no node left", nil
 	}
-	// Without kube-proxy and the network's agent, no pod works there.
+	// After the reboot no pod works on the node until kube-proxy and the network's agent are created again, so the webhook must not guard those.
 	pods, err := f.client.PodsOn(ctx, drain.Node, "")
 	for i := range pods {
 		if owner, _ := kube.WorkloadOf(&pods[i]); owner.Kind != "DaemonSet" || !pods[i].Spec.HostNetwork || pods[i].Spec.PriorityClassName != "system-node-critical" {
@@ -175,7 +177,7 @@ func (f *forecast) lockOut(ctx context.Context, gate kube.Gate, successor *corev
 	return "", err
 }
 
-// successor asks admission once for each workload.
+// successor returns the pod that would replace this one, and notes if admission would refuse it. It asks only once per workload.
 func (f *forecast) successor(ctx context.Context, pod *corev1.Pod, workload kube.Workload) (*corev1.Pod, error) {
 	if successor, asked := f.successors[workload]; asked {
 		return successor, nil
@@ -188,12 +190,12 @@ func (f *forecast) successor(ctx context.Context, pod *corev1.Pod, workload kube
 	if refusal != nil {
 		note(&f.Refused, pod.Spec.NodeName, "%s: %v", workload, refusal)
 	}
-	// The scheduler sees these as admission has made them.
+	// Fill in the namespace and the priority as admission would, since the placement check needs them.
 	successor.Namespace, successor.Spec.Priority = pod.Namespace, pod.Spec.Priority
 	return successor, err
 }
 
-// whyItStops is for a workload with no ready replica outside the batch. It is "" if one could be started there.
+// whyItStops returns why a workload with no ready replica outside the batch must stop during the drain, or "" if a replica can start elsewhere.
 func (f *forecast) whyItStops(ctx context.Context, workload kube.Workload, successor *corev1.Pod, replicas []*corev1.Pod, batch []string) (string, error) {
 	workload.Ready = int64(len(replicas))
 	wanted, err := f.client.Wanted(ctx, workload)
@@ -207,7 +209,7 @@ func (f *forecast) whyItStops(ctx context.Context, workload kube.Workload, succe
 	if slices.ContainsFunc(replicas, kube.Unschedulable) {
 		return "no other node can take it", nil
 	}
-	// One that is starting elsewhere needs no further place.
+	// A replica is already starting on a node outside the batch, so no room for another is needed.
 	if slices.ContainsFunc(replicas, func(other *corev1.Pod) bool {
 		return other.Spec.NodeName != "" && !slices.Contains(batch, other.Spec.NodeName)
 	}) {

@@ -42,7 +42,8 @@ func Data(ctx context.Context, client *kube.Client) (data facts.EtcdData, err er
 	return data, kube.IgnoreNotFound(err)
 }
 
-// MemberData judges the data of each healthy member by itself, since one that has lost its disk may serve an empty cluster beside the others.
+// MemberData checks each healthy member's data separately, and records mismatches in site.WrongData. A member that has lost its disk may serve
+// an empty cluster beside the others.
 func MemberData(ctx context.Context, site *facts.Site, hosts []remote.Runner) {
 	misfits := make([]string, len(hosts))
 	var group sync.WaitGroup

@@ -10,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// These read both iptables' rules and nft's.
+// These patterns match the rules of both iptables and nft.
 var (
 	inputDenied = regexp.MustCompile(`^:INPUT DROP|^-A INPUT -j (DROP|REJECT)|hook input .*policy drop`)
 	ruleSource  = regexp.MustCompile(`(?:-s|saddr) ([0-9a-f.:/]+)`)

@@ -27,8 +27,8 @@ import (
 // Limit bounds one look at a host or at the API.
 const Limit = 90 * time.Second
 
-// ReferenceSysctls are those that kubespray sets beyond ours. With protectKernelDefaults the kubelet does not start without the first six.
-// They are read on every host, since whether it takes them from a reference node is known only afterwards.
+// ReferenceSysctls are the sysctls that kubespray sets and kubejet does not. With protectKernelDefaults the kubelet does not start without the
+// first six. They are read on every host, since it is known only later which hosts take them from a reference node.
 var ReferenceSysctls = strings.Fields(`kernel.panic kernel.panic_on_oops vm.overcommit_memory vm.panic_on_oom kernel.keys.root_maxkeys kernel.keys.root_maxbytes
 	net.ipv4.ip_local_reserved_ports fs.inotify.max_user_instances`)
 
@@ -49,7 +49,7 @@ func Host(ctx context.Context, host remote.Runner, machine *spec.Machine) (*fact
 	return nil, unreadable(machine.Name, err)
 }
 
-// runScript keeps the output out of the log, since it holds the host's files and logs.
+// runScript runs a probe script, and keeps its output out of the log, since that holds the host's files and logs.
 func runScript(ctx context.Context, host remote.Runner, name string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, Limit)
 	defer cancel()
@@ -97,7 +97,7 @@ func parse(out string, controlPlane bool, asked, answered time.Time) (*facts.Hos
 	}
 	host.ImagesUnknown = system["images"] == "unknown"
 	if _, claimed := system["format"]; claimed {
-		// An empty file is one that a power cut caught in the first moment.
+		// These files can be empty after a power cut just as they were created, so assume the first format and stage.
 		host.Format, host.Stage = max(host.Format, 1), cmp.Or(host.Stage, facts.Prepared)
 	}
 	return host, nil
@@ -121,7 +121,7 @@ var (
 	anyAnswer  = regexp.MustCompile(`/readyz [1-5]\d\d$`)
 )
 
-// parseProcesses takes a line for each process, with tabs between its words. One that only prints its version is another probe's.
+// parseProcesses reads one line per process, with tabs between the words. It skips processes with --version, which another probe started.
 func parseProcesses(lines []string) map[string][][]string {
 	processes := map[string][][]string{}
 	for _, line := range lines {
@@ -132,7 +132,7 @@ func parseProcesses(lines []string) map[string][][]string {
 	return processes
 }
 
-// Processes reads only those.
+// Processes reads only the command lines of the kubelet and the control plane's programs, keyed by program.
 func Processes(ctx context.Context, host remote.Runner) (map[string][][]string, error) {
 	out, err := runScript(ctx, host, "processes")
 	return parseProcesses(splitSections(out)[""]), err
@@ -143,7 +143,7 @@ func number(text string) int {
 	return value
 }
 
-// Files reads those of the paths that a host has. They may hold keys, and stay out of the log.
+// Files reads the given paths from a host, and skips missing ones. The content may hold keys, so it stays out of the log.
 func Files(ctx context.Context, host remote.Runner, paths ...string) (map[string]facts.File, error) {
 	archive, err := runScript(ctx, host, "files", paths...)
 	if err != nil {
@@ -152,7 +152,7 @@ func Files(ctx context.Context, host remote.Runner, paths ...string) (map[string
 	return ReadFiles(archive)
 }
 
-// ReadFiles takes a tar of whole paths apart.
+// ReadFiles unpacks a tar archive into a map keyed by each entry's full path.
 func ReadFiles(archive string) (map[string]facts.File, error) {
 	files := map[string]facts.File{}
 	reader := tar.NewReader(strings.NewReader(archive))

@@ -9,17 +9,17 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Installed is what a second look finds of an installation that another tool made.
+// Installed is what a second probe finds of another tool's installation on a host.
 type Installed struct {
 	Files   map[string]facts.File
 	Present map[string]bool
-	// Programs are found by their place, since they have no receipt.
+	// Programs are found by their paths, since kubejet has no record of installing them.
 	Programs map[string]facts.Program
 	Runtime  facts.Runtime
 	Health   facts.Health
 }
 
-// Installation takes that look.
+// Installation probes a host of an adopted cluster for the files and programs that the other tool installed.
 func Installation(ctx context.Context, host remote.Runner, machine *spec.Machine) (Installed, error) {
 	out, err := runScript(ctx, host, "probe-adopted", machine.BinDir, machine.APIEndpoint.String())
 	if err != nil {

@@ -18,7 +18,7 @@ func after(words []string, keyword string) string {
 	return ""
 }
 
-// prefix also reads what ip prints for a single address and for the default route.
+// prefix parses a CIDR, and also the bare address and the word "default" that ip prints.
 func prefix(text string) netip.Prefix {
 	if text == "default" {
 		return netip.PrefixFrom(netip.IPv4Unspecified(), 0)

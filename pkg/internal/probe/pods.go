@@ -68,7 +68,7 @@ func Policed(ctx context.Context, client *kube.Client) (bool, error) {
 	return err == nil && len(list.Items) > 0, err
 }
 
-// explain does not wait long, since a log comes from a node that may be off.
+// explain fills in why each troubled pod fails, from its events and log. Its timeout is short, since a log comes from a node that may be off.
 func explain(ctx context.Context, client *kube.Client, pods []facts.Pod, troubled map[int]*corev1.Pod) {
 	ctx, cancel := context.WithTimeout(ctx, 4*time.Second)
 	defer cancel()
@@ -90,7 +90,7 @@ func explain(ctx context.Context, client *kube.Client, pods []facts.Pod, trouble
 	group.Wait()
 }
 
-// Pod is the facts of a pod, and whether the doctor has a use for them.
+// Pod converts a pod to its facts. matters is true for the cluster's own pods, and for any pod whose image cannot be pulled.
 func Pod(object *corev1.Pod, now time.Time) (pod facts.Pod, matters bool) {
 	_, static := object.Annotations[corev1.MirrorPodAnnotationKey]
 	if object.DeletionTimestamp != nil || kube.PodEnded(object) {
@@ -108,7 +108,7 @@ func Pod(object *corev1.Pod, now time.Time) (pod facts.Pod, matters bool) {
 	}
 	// A static pod is judged on its host.
 	own := slices.Contains(SystemNamespaces, pod.Namespace) && !static
-	// One with no node is a replica more than there is room for.
+	// A Pending pod with no node is only a replica that there is no room for, so it does not count as stuck.
 	stuck := object.Status.Phase == corev1.PodPending && pod.Node != "" && now.Sub(object.CreationTimestamp.Time) > slowStart
 	pod.Failing = own && pod.Unpulled == "" && (exits || stuck)
 	return pod, own || pod.Unpulled != ""

@@ -48,9 +48,9 @@ func Reach(ctx context.Context, host remote.Runner, cluster *spec.Cluster, dnsPo
 	return reach
 }
 
-// anyAnswers returns with the first handshake, so that a control plane which is off costs no time.
+// anyAnswers returns nil as soon as any server shows its TLS certificate, so that a control plane which is off costs no time.
 func anyAnswers(ctx context.Context, host remote.Runner, servers []netip.AddrPort) (errs error) {
-	// A Service picks a server at random, and its rules may still name one that is off.
+	// Try several times: a Service picks a server at random, and its rules may still name one that is off.
 	attempts := slices.Repeat(servers, max(1, 8/max(1, len(servers))))
 	results := make(chan error, len(attempts))
 	for _, server := range attempts {
@@ -70,7 +70,8 @@ func anyAnswers(ctx context.Context, host remote.Runner, servers []netip.AddrPor
 	return errs
 }
 
-// largeAnswer tries the way back with CoreDNS's metrics. A site may have closed that port, so only a stalled answer counts.
+// largeAnswer tests large packets from the pod to the host by fetching CoreDNS's metrics. A site may have closed that port, so only a stalled
+// answer is an error.
 func largeAnswer(ctx context.Context, host remote.Runner, pod netip.Addr) error {
 	dialing, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

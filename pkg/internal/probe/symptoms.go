@@ -10,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Symptoms reads what is too slow to read for every command.
+// Symptoms reads the doctor's extra facts about a host, such as logs and disk use, which are too slow to read for every command.
 func Symptoms(ctx context.Context, host remote.Runner, machine *spec.Machine) (*facts.Symptoms, error) {
 	out, err := runScript(ctx, host, "examine", machine.BinDir, machine.StorageDir, machine.EtcdDir)
 	if err != nil {

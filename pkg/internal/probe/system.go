@@ -49,7 +49,7 @@ func parseSystem(seen sections, asked, answered time.Time) facts.System {
 	return system
 }
 
-// family goes by the package manager, since derivatives have names and version numbers of their own.
+// family detects the OS family by its package manager, since derivatives have names and version numbers of their own.
 func family(tools map[string]bool) facts.Family {
 	switch {
 	case tools["zypper"]:

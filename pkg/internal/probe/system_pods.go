@@ -11,7 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 )
 
-// RefusedApps gives admission's refusal of a new pod for each of these applications of the cluster's own.
+// RefusedApps tries a new pod of each named application in a dry run, and returns admission's refusals.
 func RefusedApps(ctx context.Context, client *kube.Client, apps []string) (refusals []string, err error) {
 	templates := map[kube.Workload]corev1.PodTemplateSpec{}
 	daemonSets, err := client.AppsV1().DaemonSets("").List(ctx, metav1.ListOptions{ResourceVersion: "0"})

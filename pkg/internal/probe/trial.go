@@ -21,7 +21,8 @@ const (
 	// A pod gets trialLimit to start, and troubleLimit once the kubelet has reported an error. A network's agent may need a second try.
 	trialLimit   = 2 * time.Minute
 	troubleLimit = 15 * time.Second
-	// requestLimit outlasts a webhook's usual ten seconds. An API that loses its quorum takes a request and never answers.
+	// requestLimit is longer than a webhook's usual timeout of ten seconds. It is needed because an API server whose etcd has lost its quorum
+	// accepts a request and never answers.
 	requestLimit = 15 * time.Second
 )
 
@@ -33,7 +34,7 @@ func TryPods(ctx context.Context, client *kube.Client, images map[string]string)
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()
-		// The second takes what a killed run has left, once its deadline has ended it.
+		// The second selector deletes the pods that a killed run left, once their deadline has ended them.
 		for _, which := range []metav1.ListOptions{{LabelSelector: trialLabel + "=" + run}, {LabelSelector: trialLabel, FieldSelector: "status.phase=Failed"}} {
 			_ = pods.DeleteCollection(ctx, *metav1.NewDeleteOptions(0), which)
 		}
@@ -56,7 +57,7 @@ func TryPods(ctx context.Context, client *kube.Client, images map[string]string)
 		})
 	}
 	_ = group.Wait() // the failures are in the trials
-	// Webhooks usually pass over kube-system.
+	// Webhooks usually exempt kube-system, so also try a dry run in the default namespace.
 	ordinary := kube.HarmlessPod(metav1.ObjectMeta{GenerateName: "kubejet-check-trial-"}, "", "pause")
 	asking, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()

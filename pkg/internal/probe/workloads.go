@@ -52,7 +52,8 @@ func evictable(ctx context.Context, client *kube.Client, node, selector string) 
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !kube.Evictable(&pod) }), err
 }
 
-// pinnedVolumes are those that no remaining node could mount, and host folders that a pod here has claimed.
+// pinnedVolumes describes the volumes that are lost with the node: those that no remaining node could mount, and hostPath volumes that its pods
+// claim.
 func pinnedVolumes(volumes []corev1.PersistentVolume, nodes map[string]*facts.Node, name string, leaving []string, pods []corev1.Pod) (texts []string) {
 	for i := range volumes {
 		pv := &volumes[i]
@@ -105,7 +106,7 @@ func podData(pods []corev1.Pod) (texts []string) {
 	return texts
 }
 
-// holdsData passes over the places where a host keeps sockets and devices.
+// holdsData reports whether a host path may hold data. It is false for the folders of sockets, devices and kernel interfaces.
 func holdsData(path string) bool {
 	return !slices.ContainsFunc([]string{"/dev/", "/proc/", "/sys/", "/run/", "/var/run/"}, func(dir string) bool { return strings.HasPrefix(path+"/", dir) })
 }

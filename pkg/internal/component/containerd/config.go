@@ -92,7 +92,7 @@ func ownConfig(t converge.Target, layout int) json.RawMessage {
 	return render.Overlay(render.JSON(file), settings.ExtraConfig)
 }
 
-// asTOML uses the decoder that keeps whole numbers whole, which TOML tells from floats.
+// asTOML converts JSON to TOML. Its decoder keeps integers as integers, since TOML distinguishes them from floats.
 func asTOML(document json.RawMessage) []byte { return toTOML(treeOf(document)) }
 
 func treeOf(document json.RawMessage) (tree map[string]any) {
@@ -139,8 +139,8 @@ func proxyEnvironment(proxy spec.HTTPProxy) []byte {
 	return content
 }
 
-// baseSpec is containerd's usual starting point for a container, which has to be given whole in order to set
-// the one limit that matters: many programs allocate by the number of files that they may open.
+// baseSpec returns containerd's default OCI spec with the limit of open files set. containerd takes only a whole spec, and the limit matters
+// because many programs allocate memory in proportion to it.
 func baseSpec(settings spec.Runtime) []byte {
 	capabilities := []string{
 		"CAP_AUDIT_WRITE", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_MKNOD",

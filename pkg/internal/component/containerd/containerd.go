@@ -31,7 +31,7 @@ func Own(_ converge.Target, own Parts) []converge.Part {
 // Runtime is containerd in one layout. It is a converge.Runtime.
 type Runtime struct{ Layout Layout }
 
-// Plan is the steps for one node, but for its images.
+// Plan returns the steps that set up the runtime on one node. PlanPulls handles its images.
 func (r Runtime) Plan(t converge.Target) (plan step.Plan) {
 	for _, part := range r.Layout(t, Parts{tools(t), plugins(t), registries(t), daemon(t)}) {
 		plan = append(plan, part.Plan(t)...)
@@ -61,18 +61,18 @@ func plugins(t converge.Target) converge.Part {
 		Name: "cni-plugins", Title: "install the CNI plugins", Provides: t.Conditions(step.PodNetworkSet, step.CNIInstalled),
 		Programs: []converge.Program{{Artifact: t.Programs.CNI, Shape: converge.FlatArchive, Target: spec.CNIBinDir}},
 	}
-	// This largest file is the only one that kubeadm does not wait for, so it leaves the processor to the others.
-	// As an upload it rather fills the operator's link while those are unpacked.
+	// The CNI plugins are the largest file and the only one that kubeadm does not need, so a download waits and leaves the CPU to the other
+	// steps. An upload does not wait, since it uses the operator's link while the other files are unpacked.
 	if t.Fresh() && t.Cluster.Delivery == spec.Pulled {
 		part.After = t.Conditions(step.ImagesPulled)
 	}
 	return part
 }
 
-// Credentials finds a login, also one that came in containerd_extra_args.
+// Credentials matches a registry login in config.toml, including one from containerd_extra_args.
 var Credentials = regexp.MustCompile(`(?m)^(password|auth|identitytoken) =`)
 
-// registries needs no restart: containerd reads these files at every pull.
+// registries is the part with the mirrors' hosts.toml and TLS files. It needs no restart, since containerd reads them at every pull.
 func registries(t converge.Target) converge.Part {
 	part := converge.Part{Name: "registries", Title: "point containerd at the mirrors", Prune: true, Provides: t.Conditions(step.MirrorsSet, step.RuntimeUp)}
 	for _, registry := range t.Runtime.Registries {
@@ -120,7 +120,7 @@ func daemon(t converge.Target) converge.Part {
 	}
 }
 
-// restart trusts only an answer from the CRI plugin: containerd starts happily without it when its config is wrong.
+// restart restarts containerd and waits until its CRI plugin answers. With a wrong config, containerd starts without that plugin.
 func restart(ctx context.Context, job *step.Job, t converge.Target) error {
 	err := job.Do(ctx, `mkdir -p "$1"; systemctl -q enable containerd; systemctl reset-failed containerd 2>/dev/null || true
 		systemctl restart containerd`, spec.CNIConfDir)

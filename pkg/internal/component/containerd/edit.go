@@ -33,7 +33,7 @@ type Config struct {
 func ReadConfig(written string) *Config {
 	tree := map[string]any{}
 	if toml.Unmarshal([]byte(cmp.Or(written, "version = 2")), &tree) != nil {
-		// It stays as it is, and containerd says what is wrong with it.
+		// Leave a file that is not valid TOML unchanged. containerd reports what is wrong with it.
 		return &Config{written: written}
 	}
 	version, _ := tree["version"].(int64)
@@ -77,8 +77,8 @@ func (c *Config) registry() foundRegistry {
 		Plugins map[string]json.RawMessage
 	}
 	var section struct{ Registry foundRegistry }
-	_ = json.Unmarshal(c.document, &file)                          // what does not fit is not there
-	_ = json.Unmarshal(file.Plugins[c.plugin("images")], &section) // the same
+	_ = json.Unmarshal(c.document, &file)                          // fields of another shape count as absent
+	_ = json.Unmarshal(file.Plugins[c.plugin("images")], &section) // a missing section gives the zero value
 	return section.Registry
 }
 
@@ -117,13 +117,13 @@ func (c *Config) ListMirrors(registry spec.Registry) {
 	c.set("images", fields{"registry": fields{"mirrors": fields{registry.Prefix: fields{"endpoint": endpoints}}, "configs": configs}})
 }
 
-// Take lays the inventory's own settings over the file.
+// Take lays the inventory's extra settings and registry logins over the file.
 func (c *Config) Take(settings spec.Runtime) {
 	c.set("runtime", settings.ExtraRuntimeArgs)
 	c.set("images", settings.ExtraImageArgs)
 	whole := settings.ExtraConfig
 	if c.version >= 4 {
-		// These have moved among the plugins.
+		// From config version 4 on, the grpc, metrics and debug settings belong to plugins, so leave the top-level sections out.
 		whole = render.Overlay(whole, []byte(`{"grpc": null, "metrics": null, "debug": null}`))
 	}
 	c.amend(whole)
@@ -137,11 +137,12 @@ func (c *Config) Take(settings spec.Runtime) {
 // ListsMirrors reports whether a hosts.toml names all of the registry's mirrors.
 func ListsMirrors(hostsFile string, registry spec.Registry) bool {
 	var file struct{ Host map[string]any }
-	_ = toml.Unmarshal([]byte(hostsFile), &file) // one that is damaged names none
+	_ = toml.Unmarshal([]byte(hostsFile), &file) // a damaged file names no mirror
 	return namesAll(slices.Collect(maps.Keys(file.Host)), registry)
 }
 
-// namesAll passes over the registry's own address, which is containerd's last resort anyway.
+// namesAll reports whether hosts includes all of the registry's mirrors. The registry's own address may be missing, since containerd falls back
+// to it anyway.
 func namesAll(hosts []string, registry spec.Registry) bool {
 	for i, host := range hosts {
 		hosts[i] = artifact.APIRoot(spec.Mirror{Host: host})

@@ -52,7 +52,7 @@ func (Runtime) PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	if t.Cluster.Delivery != spec.Pulled {
 		pull.Title = "send images"
 	}
-	// The cluster's new pods wait for every node's images, so these must not wait for the node's turn.
+	// The cluster's new pods wait for every node's images, so this step must not wait for the node's wave.
 	if t.SentLive() {
 		pull.Requires = nil
 	}
@@ -142,14 +142,14 @@ func held(ctx context.Context, job *step.Job, t converge.Target) (func(digest.Di
 	}, err
 }
 
-// tryLayers makes sure that the host holds each layer that the bundles leave to a base.
+// tryLayers checks that the host already has each image layer that the bundles omit because a base bundle holds it.
 func tryLayers(ctx context.Context, job *step.Job, t converge.Target, images []spec.Image) (errs error) {
 	onHost := sync.OnceValue(func() func(digest.Digest) bool {
 		has, _ := held(ctx, job, t) // a host with no containerd holds nothing
 		return has
 	})
 	for _, image := range images {
-		platform, _ := job.Store.Image(image, t.Seen.Arch()) // preflight reports one that is not listed
+		platform, _ := job.Store.Image(image, t.Seen.Arch()) // preflight reports an image that the bundles lack
 		for _, layer := range platform.Layers {
 			if !job.Store.CopiedImage(image, t.Seen.Arch()) && !job.Store.Bundles.Holds(bundle.BlobOf(layer)) && !onHost()(layer.Digest) {
 				errs = errors.Join(errs, job.Store.Bundles.LeftOut("a layer of "+image.String()))

@@ -30,7 +30,8 @@ func (Runtime) Found(seen *facts.Host) converge.RuntimeSettings {
 	}
 }
 
-// configFile is ours with what others have added. A command that keeps hand edits also keeps what they have changed of ours.
+// configFile returns config.toml with kubejet's settings and what other tools have added. A command that keeps hand edits also keeps their
+// changes to kubejet's settings.
 func configFile(t converge.Target) converge.File {
 	layout := 2
 	if t.Runtime.Version.AtLeast(2, 0) {
@@ -39,7 +40,7 @@ func configFile(t converge.Target) converge.File {
 	withHeading := func(document json.RawMessage) []byte { return append([]byte(render.Heading), asTOML(document)...) }
 	text := t.Seen.Text(spec.ContainerdConfig)
 	seen := ReadConfig(text)
-	// The config of a runtime that was there before kubejet is put aside whole.
+	// Nothing is merged from a config that is missing, invalid, or left by a containerd that was there before kubejet.
 	if text == "" || seen.document == nil || t.Seen.Owned["containerd"] == nil {
 		own := withHeading(ownConfig(t, layout))
 		return converge.File{Path: spec.ContainerdConfig, Content: own, Own: own}
@@ -49,7 +50,8 @@ func configFile(t converge.Target) converge.File {
 	if _, known := t.Written(spec.ContainerdConfig); known && t.Cluster.Run.KeepEdits {
 		edits = render.MergePatch(written, seen.document)
 	}
-	// What others wrote has its place in the layout that they found, and containerd 2 still reads the older one.
+	// Keep the file's config version if others have added to it, since their settings are laid out for that version. containerd 2 still reads
+	// version 2.
 	if len(treeOf(render.Overlay(additions, edits))) > 0 && seen.version >= 2 && layout == 3 {
 		layout = seen.version
 	}
@@ -62,8 +64,9 @@ func configFile(t converge.Target) converge.File {
 	return file
 }
 
-// lastWritten is kubejet's share of the file. A host from before the copies has none, and there a file in exactly our style counts as ours.
-// In any other, ours are the keys that we would write now, and those that we write only on request.
+// lastWritten returns kubejet's share of config.toml, from the host's copy of what it last wrote. With no copy, a file in exactly kubejet's
+// format counts as wholly kubejet's. In any other file, its share is the keys that it would write now, plus those that it writes only on
+// request.
 func lastWritten(t converge.Target, seen *Config) json.RawMessage {
 	if written, known := t.Written(spec.ContainerdConfig); known && ReadConfig(written).document != nil {
 		return ReadConfig(written).document
@@ -77,7 +80,7 @@ func lastWritten(t converge.Target, seen *Config) json.RawMessage {
 	return optional.document
 }
 
-// without is a tree less all that another has, whatever its value there.
+// without deletes from tree every key that other has, whatever its value there, and returns tree.
 func without(tree, other map[string]any) map[string]any {
 	for key, value := range other {
 		inner, isTable := tree[key].(map[string]any)

@@ -8,7 +8,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// PlanTrial runs one real container before a host with mandatory controls joins: what they deny shows only then.
+// PlanTrial runs one real container on a new host with mandatory access controls before it joins, since their denials show only when a container
+// starts.
 func (Runtime) PlanTrial(t converge.Target) step.Plan {
 	if !t.Fresh() || len(t.Seen.Controls()) == 0 {
 		return nil

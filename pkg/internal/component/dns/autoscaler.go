@@ -14,7 +14,7 @@ import (
 
 const autoscalerName = "dns-autoscaler"
 
-// linear is the autoscaler's rule of that name.
+// linear holds the parameters of the cluster-proportional-autoscaler's "linear" mode.
 type linear struct {
 	Least      int  `json:"min"`
 	Nodes      int  `json:"nodesPerReplica"`

@@ -53,7 +53,7 @@ func cachePod(settings *spec.DNSCache) corev1.PodSpec {
 	return corev1.PodSpec{
 		HostNetwork: true, DNSPolicy: corev1.DNSDefault, PriorityClassName: "system-node-critical", AutomountServiceAccountToken: new(false),
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-		// The node has no DNS until the next pod starts.
+		// Keep the grace period short, since the node has no DNS until the next pod starts.
 		TerminationGracePeriodSeconds: new(int64(2)),
 		Containers: []corev1.Container{{
 			Name: "node-cache", ImagePullPolicy: corev1.PullIfNotPresent,

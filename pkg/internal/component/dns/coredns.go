@@ -17,7 +17,8 @@ import (
 
 const coreDNSName = "coredns"
 
-// Plan is the steps for all three. CoreDNS and the cache stay when they are turned off, since running pods still ask them.
+// Plan returns the steps for CoreDNS, its autoscaler and the node cache. CoreDNS and the cache stay when they are turned off, since running pods
+// still query them.
 func Plan(s converge.Scope) (plan step.Plan) {
 	settings := s.Cluster.DNS
 	if settings.Managed {
@@ -47,7 +48,8 @@ func PlanAutoscaler(s converge.Scope) step.Plan {
 	return removal
 }
 
-// AutoscalerGone keeps the autoscaler from undoing a number of pods that the inventory now gives.
+// AutoscalerGone is the condition that the autoscaler is removed. CoreDNS's step waits for it, or the autoscaler would undo the inventory's
+// number of replicas.
 var AutoscalerGone = step.Condition{State: "autoscaler gone"}
 
 // inputs are what a workload is made from.
@@ -79,7 +81,8 @@ func coreDNS(s converge.Scope) converge.Objects {
 					wanted.place(&deployment.Spec.Template.Spec)
 					container := &deployment.Spec.Template.Spec.Containers[0]
 					container.Env = kube.WithQuickPings(container.Env)
-					// kubeadm's probe notices only every ten seconds that the pod serves. It takes as long as before to give up.
+					// kubeadm's readiness probe runs only every ten seconds. Probe every second, and keep the 30 seconds until the pod counts as
+					// failed.
 					container.ReadinessProbe.PeriodSeconds, container.ReadinessProbe.FailureThreshold = 1, 30
 					return nil
 				}))

@@ -29,7 +29,7 @@ func Plan(s converge.Scope, wholeCluster bool) (plan step.Plan) {
 	if settings == nil || !s.Site.Manages(facts.Encryption) {
 		return nil
 	}
-	// It is made when it is first needed, so that the plan does not depend on it.
+	// The key is generated only when a step first needs it, so that the plan holds no random value.
 	shared := sync.OnceValue(func() configfile.Encryption {
 		for _, t := range s.ControlPlanes() {
 			if config, err := configfile.ReadEncryption(t.Seen.Text(spec.EncryptionConfig)); err == nil {
@@ -66,7 +66,8 @@ func keyFile(config configfile.Encryption) converge.Part {
 	return converge.Part{Name: keyPart, Unchecked: true, Files: []converge.File{{Path: spec.EncryptionConfig, Content: config.YAML(), Secret: true}}}
 }
 
-// switchOn is recorded like a group of objects, so that an interrupted one is done again.
+// switchOn has the API servers write encrypted, and rewrites the stored data. It is recorded like a group of objects, so that it runs again
+// after an interruption.
 func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Objects {
 	settings := s.Cluster.ControlPlane.Encryption
 	objects := converge.Objects{
@@ -82,7 +83,7 @@ func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Ob
 				}
 			}
 			return nil, job.Kube(ctx, func(_ context.Context, client *kube.Client) error {
-				// A large cluster takes longer than one call may.
+				// Use the step's context: on a large cluster the rewrite takes longer than the time limit of one call.
 				return client.Rewrite(ctx, settings.Resources)
 			})
 		},

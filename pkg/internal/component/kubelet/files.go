@@ -22,7 +22,7 @@ const dropInFile = UnitFile + ".d/10-kubeadm.conf"
 
 // Layout says which files a node's kubelet has.
 type Layout interface {
-	// StartFiles are those that the kubelet of a new node first starts with, and JoinedFiles those that follow once it has joined.
+	// StartFiles are the files that a new node's kubelet first starts with, and JoinedFiles the files written once the node has joined.
 	StartFiles(converge.Target) []converge.File
 	JoinedFiles(converge.Target) []converge.File
 	MemberFiles(converge.Target) []converge.File
@@ -39,7 +39,7 @@ func (Own) StartFiles(t converge.Target) []converge.File { return unitFiles(t) }
 // JoinedFiles replace what kubeadm wrote.
 func (Own) JoinedFiles(t converge.Target) []converge.File { return configFiles(t) }
 
-// MemberFiles are both of those.
+// MemberFiles returns all the files of a joined node: the units and the config files.
 func (Own) MemberFiles(t converge.Target) []converge.File {
 	return append(unitFiles(t), configFiles(t)...)
 }
@@ -73,7 +73,7 @@ func configFiles(t converge.Target) []converge.File {
 		{Path: spec.KubeletFlags, Content: fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(flags(t), " ")), Stale: t.Fresh()},
 	}
 	if t.Cluster.Version.AtLeast(1, 34) {
-		// From then on `kubeadm upgrade` reads the socket from here.
+		// From 1.34 on, `kubeadm upgrade` reads the CRI socket from this file.
 		content := fmt.Appendf(nil, "containerRuntimeEndpoint: %q\n", spec.CRISocket)
 		files = append(files, converge.File{Path: spec.KubeletDir + "/instance-config.yaml", Content: content, Stale: t.Fresh()})
 	}
@@ -103,7 +103,7 @@ func IdentityFlags(t converge.Target) []string {
 func flags(t converge.Target) []string {
 	flags := IdentityFlags(t)
 	if !t.Cluster.Version.AtLeast(1, 34) {
-		// `kubeadm upgrade` to 1.34 reads the socket from here.
+		// `kubeadm upgrade` to 1.34 reads the CRI socket from this flag.
 		flags = append(flags, "--container-runtime-endpoint="+spec.CRISocket)
 	}
 	if !t.Cluster.Version.AtLeast(1, 24) {
@@ -112,7 +112,7 @@ func flags(t converge.Target) []string {
 	return flags
 }
 
-// caFile gives a worker the CA again when its copy is gone. One with another CA was refused long before.
+// caFile restores a worker's ca.crt if it is missing. Preflight has already refused a worker with another cluster's CA.
 func caFile(t converge.Target) []converge.File {
 	if t.ControlPlane || t.Seen.Cluster() != "" {
 		return nil

@@ -19,7 +19,8 @@ import (
 const (
 	// steady is how long a restarted kubelet must last: it answers health checks before it has checked its settings against the host.
 	steady = 3 * time.Second
-	// firstPodsLimit is short, since a kube-proxy that does not come is for the network check to explain.
+	// firstPodsLimit bounds the wait for a new worker's kube-proxy. It is short, since the network check reports a kube-proxy that does not
+	// start.
 	firstPodsLimit = 10 * time.Second
 )
 
@@ -51,8 +52,9 @@ func Plan(t converge.Target, layout Layout) step.Plan {
 	return slices.Concat(install.Plan(t), settle.Plan(t), servingCertificate(t))
 }
 
-// awaitFirstPods keeps a new worker's restart away from the moment when its DaemonSets' pods are made: containerd holds the name of a pod
-// that was cut off there for a minute. A control plane does not wait, as its kubelet may start no such pod until it is restarted.
+// awaitFirstPods delays a new worker's kubelet restart until kube-proxy runs. If the restart interrupts the creation of a DaemonSet's pod,
+// containerd keeps the pod's name reserved for a minute. A control plane does not wait, since its kubelet may start no such pod until it is
+// restarted.
 func awaitFirstPods(ctx context.Context, job *step.Job, t converge.Target) error {
 	if t.ControlPlane || t.Cluster.KubeProxy.Removed {
 		return nil
@@ -78,7 +80,7 @@ func running(t converge.Target, program []converge.Program, files []converge.Fil
 		faults = append(faults, converge.Fault("the kubelet that runs is still "+t.Object().Version))
 	}
 	needs := t.Conditions(step.KernelReady, step.RuntimeUp, step.CAShared)
-	// Pods must not be sent to a cache that is not there yet.
+	// The kubelet must not point pods at a DNS cache that is not installed yet.
 	if t.Working() {
 		needs = append(needs, step.DNSCacheApplied)
 	}
@@ -106,7 +108,8 @@ func running(t converge.Target, program []converge.Program, files []converge.Fil
 	}
 }
 
-// enable has systemd read the unit anew. It also guards against an inventory whose URL and checksum agree with each other and not with the version.
+// enable enables the kubelet's unit, which makes systemd reload it. It also checks the binary's version, in case the inventory's URL and
+// checksum are both for another release.
 func enable(ctx context.Context, job *step.Job, t converge.Target) error {
 	out, err := job.Shell(ctx, `"$1" --version; mkdir -p "$2"; systemctl -q enable kubelet`, t.Bin("kubelet"), spec.ManifestDir)
 	if err != nil {
@@ -127,7 +130,7 @@ func Restart(ctx context.Context, job *step.Job, t converge.Target) error {
 	return restart(ctx, job, t, steady)
 }
 
-// restart also ends the static pods that are named.
+// restart restarts the kubelet, stops the named static pods, and waits until the kubelet has stayed healthy for the time in lasting.
 func restart(ctx context.Context, job *step.Job, t converge.Target, lasting time.Duration, pods ...string) error {
 	if err := job.DoScript(ctx, "restart-kubelet", nil, append([]string{t.BinDir}, pods...)...); err != nil {
 		return err

@@ -21,7 +21,7 @@ import (
 
 // This file compares the kubelet that runs with the files that should have made it.
 
-// OverriddenID is that of a setting which a flag of the site's own keeps from taking effect.
+// OverriddenID is the ID of the problem that a flag of the site's own keeps a kubelet setting from taking effect.
 const OverriddenID = "setting-overridden"
 
 const findOverride = "Find where that comes from with `systemctl cat kubelet`, and take it out."
@@ -35,7 +35,7 @@ func Overridden(t converge.Target) *fail.Problem {
 	}
 	var lines []string
 	for name, value := range facts.Flags(t.Seen.Processes["kubelet"][0]) {
-		// The inventory's own flags win on purpose, and one that it no longer has is about to go.
+		// Skip the inventory's own flags, which override on purpose, and flags that kubejet wrote earlier and is about to remove.
 		_, wanted := facts.Flags(t.Kubelet.Flags)[name]
 		if _, written := writtenFlags(t)[name]; wanted || written && t.Site.Manages(facts.UnsetSettings) {
 			continue
@@ -67,7 +67,7 @@ func confirmFlags(ctx context.Context, job *step.Job, t converge.Target) error {
 	}
 	running := facts.Flags(processes["kubelet"][0])
 	for name, value := range facts.Flags(t.Kubelet.Flags) {
-		// systemd takes a word with these apart.
+		// Skip flags with spaces, quotes or $, which systemd splits or expands, so that they cannot be compared.
 		if !strings.ContainsAny(name+value, ` "'$`) && !configfile.Same(running[name], value) {
 			return &fail.Problem{ID: OverriddenID, Cause: "the kubelet runs without the inventory's flag --" + name + ", since another file of its unit overrides it", Next: findOverride}
 		}
@@ -75,13 +75,13 @@ func confirmFlags(ctx context.Context, job *step.Job, t converge.Target) error {
 	return nil
 }
 
-// writtenFlags are those in the node's file of flags and in kubejet's drop-in.
+// writtenFlags returns the kubelet flags in the node's flags file and in kubejet's systemd drop-in.
 func writtenFlags(t converge.Target) map[string]string {
 	file, _ := t.Seen.KubeletFiles()
 	return facts.Flags(append(facts.ParseFlagFile(t.Seen.Text(file)).Words(), facts.CommandIn(t.Seen.Text(dropInFile))...))
 }
 
-// roots are the folders for the pods' volumes, as the node's files have it and as the inventory does.
+// roots returns the kubelet's --root-dir, which holds the pods' volumes: as the node's files have it, and as the inventory wants it.
 func roots(t converge.Target) (seen, wanted string) {
 	seen, wanted = cmp.Or(writtenFlags(t)["root-dir"], spec.KubeletDir), facts.Flags(t.Kubelet.Flags)["root-dir"]
 	if !t.Site.Manages(facts.UnsetSettings) {
@@ -98,7 +98,7 @@ func MovesRoot(t converge.Target) bool {
 	return !t.Fresh() && known && seen != wanted
 }
 
-// leaveRoot ends the pods that a drain leaves, and takes their volumes out of the old folder.
+// leaveRoot prepares a change of --root-dir. It stops the pods that the drain left, and takes their volumes out of the old folder.
 func leaveRoot(ctx context.Context, job *step.Job, t converge.Target) error {
 	if !MovesRoot(t) {
 		return nil

@@ -49,7 +49,7 @@ func servingCertificate(t converge.Target) step.Plan {
 	}}
 }
 
-// vouch accepts only the node's own name and addresses, so that one node cannot pose as another.
+// vouch checks that a certificate request has only the node's own name and addresses, so that one node cannot pose as another.
 func vouch(t converge.Target, request *certificatesv1.CertificateSigningRequest) error {
 	block, _ := pem.Decode(request.Spec.Request)
 	if block == nil {

@@ -18,7 +18,7 @@ func Trial(t converge.Target, layout Layout) step.Step {
 	var config struct {
 		Gates map[string]bool `json:"featureGates"`
 	}
-	_ = yaml.Unmarshal(written, &config) // the kubelet will say what is wrong with it
+	_ = yaml.Unmarshal(written, &config) // the kubelet itself reports an invalid config
 	for _, gate := range slices.Sorted(maps.Keys(config.Gates)) {
 		args = append(args, fmt.Sprintf("--feature-gates=%s=%t", gate, config.Gates[gate]))
 	}

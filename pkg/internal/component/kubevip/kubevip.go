@@ -38,13 +38,13 @@ func Plan(t converge.Target) step.Plan {
 	pod := converge.StaticPod{Target: t, Name: name}
 	_, installed := t.Seen.Files[manifestFile]
 	part.Title, part.Running = "set up kube-vip", installed
-	// It may hold the password of a BGP peer.
+	// The manifest may hold a BGP peer's password, and then counts as secret.
 	wanted := manifest(pod)
 	part.Files = []converge.File{{Path: manifestFile, Content: wanted, Mode: 0o600, Secret: strings.Contains(t.Seen.Text(manifestFile)+string(wanted), "bgp_")}}
 	if theirs {
 		part.Prune, part.Files[0].Content, part.Files[0].Amended, part.Files[0].Mode = false, amended(t), true, t.Seen.Files[manifestFile].Mode
 	}
-	// It uses admin.conf, which has its rights once kubeadm's config is uploaded.
+	// kube-vip uses admin.conf, which has its rights only once kubeadm's config is uploaded.
 	if part.Requires = append(t.Conditions(step.APIReachable, step.ImagesPulled), step.Joinable); t.Site.Founding {
 		part.Provides = t.Conditions(step.BalancerUp)
 	}
@@ -110,7 +110,7 @@ func manifest(pod converge.StaticPod) []byte {
 		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: kube.Literal(settings.Settings[key])})
 	}
 	return pod.Manifest(name, container, func(own *corev1.PodSpec) {
-		// It dials this name, and so its own API server.
+		// kube-vip dials the name "kubernetes", which this alias points at the host's own API server.
 		own.HostAliases = []corev1.HostAlias{{IP: "127.0.0.1", Hostnames: []string{kube.ServerName}}}
 		converge.MountHostPath(own, "kubeconfig", spec.AdminConf, spec.AdminConf)
 	})

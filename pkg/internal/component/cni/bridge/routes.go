@@ -70,7 +70,7 @@ func (l *nodeList) get(ctx context.Context, job *step.Job) (map[string]*facts.No
 	return l.nodes, err
 }
 
-// lateRoutes writes routes that are known only when the set of nodes has changed.
+// lateRoutes returns a step that reads the Nodes and writes the routes when it runs, since they are known only after nodes have joined or left.
 func lateRoutes(t converge.Target, list *nodeList, what string) step.Step {
 	shape := routes(t, nil)
 	late := step.Step{
@@ -109,7 +109,7 @@ func mendOthers(s converge.Scope) step.Plan {
 	})
 }
 
-// planOthers touches hosts that the operation does not need, so a failure there is only a warning.
+// planOthers plans for the members that are not targets. The operation does not need them, so a failure there is only a warning.
 func planOthers(s converge.Scope, planHost func(converge.Target) step.Plan) (plan step.Plan) {
 	for _, t := range s.Others {
 		if !t.Fresh() {
