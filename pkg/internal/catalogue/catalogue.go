@@ -81,7 +81,7 @@ func LatestEtcd(line string) (latest spec.Version) {
 	return latest
 }
 
-// EndOfLife is the day on which a project stops mending the line of a version. It is the zero value where that is not known.
+// EndOfLife returns the day on which a project's support for a version's release line ends, or the zero value if that is not known.
 func EndOfLife(variable string, version spec.Version) time.Time {
 	day, _ := time.Parse(time.DateOnly, releases().EndOfLife[variable][version.Line()])
 	return day

@@ -27,7 +27,7 @@ func (r Row) String() string {
 	return strings.Join([]string{r.Name, r.Version, r.Variant, r.Checksum}, "\t")
 }
 
-// Checksums is a list of rows. Those that a site has beyond the built-in ones are its catalogue.
+// Checksums is a list of rows. A site's catalogue consists of the rows that it has beyond the built-in ones.
 type Checksums []Row
 
 // builtIn has the embedded rows by name, since every host asks for several.
@@ -69,7 +69,7 @@ func Checksum(component, version, arch string) string {
 	return Checksums{}.Of(component, version, arch)
 }
 
-// Versions are those of a component or a chart's application that have a built-in row, oldest first.
+// Versions returns the versions of a component, or of a chart's application, that have a built-in row, oldest first.
 func Versions(name string) (versions []string) {
 	for _, row := range builtIn()[name] {
 		versions = append(versions, row.Version)
@@ -96,7 +96,7 @@ func variableOf(row string) string {
 	return cmp.Or(otherVariables[row], strings.ReplaceAll(rowVariant.ReplaceAllString(row, ""), "-", "_")+"_version")
 }
 
-// InUse are the rows of the versions that an inventory has, which it tells by their variables.
+// InUse returns the rows for the versions that an inventory uses. versionOf gives the value of a version variable.
 func (c Checksums) InUse(versionOf func(variable string) string) (rows Checksums) {
 	for _, row := range c {
 		if versionOf(variableOf(row.Name)) == row.Version {

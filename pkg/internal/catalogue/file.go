@@ -13,7 +13,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
-// FileName is that of a site's catalogue, beside its inventory. Neither Ansible nor kubejet takes a .cfg file for a list of hosts.
+// FileName is the name of a site's catalogue, which lies beside its inventory. Neither Ansible nor kubejet reads a .cfg file as a list of hosts.
 const FileName = "kubejet-catalogue.cfg"
 
 const (
@@ -82,7 +82,7 @@ func (c Checksums) Read(source string, file io.Reader) (Checksums, error) {
 	return rows.Sorted(), nil
 }
 
-// key is what a row gives the checksum of.
+// key returns the row without its checksum, for use as a map key.
 func (r Row) key() Row { return Row{Name: r.Name, Version: r.Version, Variant: r.Variant} }
 
 // Sorted is the rows by name, and then from the oldest version to the newest.

@@ -65,10 +65,10 @@ func from(loaded *helmchart.Chart, err error) (*Chart, error) {
 	return chart, nil
 }
 
-// Load gives Helm its own copy.
+// Load returns a fresh copy of the chart, which Helm may change.
 func (c *Chart) Load() (*helmchart.Chart, error) { return loader.LoadFiles(c.files) }
 
-// Digest is that of the files' names and contents. A checkout with Windows' line ends has the same.
+// Digest returns a hash of the chart's file names and contents. Windows line endings do not change it.
 func (c *Chart) Digest() string {
 	var sums []string
 	for _, file := range c.files {

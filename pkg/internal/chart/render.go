@@ -23,15 +23,15 @@ import (
 // Setting is the cluster that a chart is rendered for.
 type Setting struct {
 	Kube spec.Version
-	// APIs are what it serves, as group/version and group/version/Kind. With no Lookup they are added to Kubernetes' own.
+	// APIs are the cluster's APIs, as group/version and group/version/Kind. If Lookup is nil, they are added to Helm's built-in list.
 	APIs []string
 	// Lookup is nil where there is no cluster to ask.
 	Lookup *rest.Config
-	// Upgrades is the revision that the release has, or 0 for an install.
+	// Upgrades is the release's current revision number, or 0 for an install.
 	Upgrades int
 }
 
-// enabled is the chart less the parts that the values turn off.
+// enabled loads the chart without the subcharts that the values turn off, and returns it with the decoded values.
 func (c *Chart) enabled(written json.RawMessage) (*helmchart.Chart, map[string]any, error) {
 	loaded, err := c.Load()
 	if err != nil {
@@ -95,7 +95,7 @@ func (s Setting) capabilities() *common.Capabilities {
 	return capabilities
 }
 
-// joined checks each document here, where its file is still known.
+// joined joins the rendered files into one manifest. It validates each document here, so that an error can name its file.
 func joined(files map[string]string) ([]byte, error) {
 	var documents []string
 	for _, name := range slices.Sorted(maps.Keys(files)) {

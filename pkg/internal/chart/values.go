@@ -12,7 +12,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Values gives Helm its own copy of a release's values.
+// Values decodes a release's values into a fresh map, which Helm may change.
 func Values(written json.RawMessage) (map[string]any, error) {
 	values := map[string]any{}
 	if len(written) == 0 || string(written) == "null" {

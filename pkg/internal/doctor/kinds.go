@@ -11,13 +11,13 @@ import (
 type Kind struct {
 	ID       string
 	Severity Severity
-	// When says in the manual what is found, and Meaning to the user what it does to applications.
+	// When is the manual's description of what is found. Meaning tells the user the effect on applications, and Next what to do.
 	When, Meaning, Next string
 	// OpenFirewall takes the place of Next when a rule of a firewall has been seen to drop the traffic.
 	OpenFirewall string
-	// Explains are the ids that follow from this one, on the same host.
+	// Explains lists the IDs of the findings on the same host that can be symptoms of this one.
 	Explains []string
-	// MendedBy are the conditions that the fault breaks. A repair runs those of apply's steps that provide one.
+	// MendedBy are the conditions that the fault breaks. To repair it, --fix runs the steps of apply that provide one of them.
 	MendedBy []step.Condition
 }
 
@@ -37,7 +37,7 @@ var (
 	workingProxy = []step.Condition{step.ProxyRunning, step.ImagesPulled}
 )
 
-// Kinds are in the order in which findings are shown. One can explain only those after it.
+// Kinds lists all kinds of finding in the order in which they are shown. A kind can explain only the kinds after it.
 var Kinds = []Kind{{
 	ID: "host-unreachable", Severity: Fault, When: "A member cannot be read over SSH. It is a warning while the cluster still sees it work.",
 	Meaning:  "If the host is off, so are its pods, and the cluster has less to spare.",

@@ -33,7 +33,7 @@ func (c cniConfig) programs() []string {
 	return lists.NonZero(programs)
 }
 
-// cni reads the first config by name, as containerd does.
+// cni checks the node's CNI config and the programs that it names. Like containerd, it uses the first config file by name.
 func cni(p patient) []Finding {
 	files := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Seen.Files)), func(file string) bool {
 		return path.Dir(file) != spec.CNIConfDir || path.Ext(file) != ".conf" && path.Ext(file) != ".conflist"
@@ -110,7 +110,8 @@ func podPaths(c Case) []Finding {
 	})...)
 }
 
-// blame puts a broken path down to its far end if no other node gets through to that, and otherwise to its near end.
+// blame decides which node gets the finding for a broken path from a host to a pod. It is the pod's node if several hosts tried that node and
+// all failed, and otherwise the host.
 func blame(c Case, id, cause string, ruleWords []string, failure func(facts.PodPath) error) (found []Finding) {
 	patients, tried, failed := map[string]patient{}, map[string]int{}, map[string][]string{}
 	for _, p := range c.nodes() {
@@ -148,7 +149,7 @@ func blame(c Case, id, cause string, ruleWords []string, failure func(facts.PodP
 	return found
 }
 
-// answersAtHome reports whether a node's DNS pod answers its own host, so that silence elsewhere is the network's doing.
+// answersAtHome reports whether a node's DNS pod answers its own host. If so, a failure from other hosts is the network's fault.
 func (c Case) answersAtHome(node string) bool {
 	symptoms := c.Symptoms[node]
 	return symptoms == nil || !slices.ContainsFunc(symptoms.Reach.Pods, func(path facts.PodPath) bool { return path.Node == node && path.Small != nil })

@@ -52,7 +52,7 @@ func dns(c Case) (found []Finding) {
 	return found
 }
 
-// resolvers foresees a loop. CoreDNS forwards to the name servers of the host that it lands on.
+// resolvers warns of a node on which CoreDNS would forward to itself, since CoreDNS forwards to the name servers of the host it runs on.
 func resolvers(p patient) []Finding {
 	settings := p.Cluster.DNS
 	// An adopted cluster has a Corefile of its own.

@@ -4,7 +4,7 @@ import "regexp"
 
 const mask = "********"
 
-// leaks are what the cluster's programs are known to log of secrets that the inventory does not hold.
+// leaks match the secrets that the cluster's programs are known to log. They are not in the inventory, so they cannot be masked by value.
 var leaks = []struct {
 	pattern *regexp.Regexp
 	with    string
@@ -20,7 +20,7 @@ var leaks = []struct {
 	{regexp.MustCompile(`(?i)((?:password|passwd|secret|token|signature|credential|sig|key-data)(?:=|\\?":) ?\\?"?|(?:password|passwd): |--[\w-]*(?:password|token|secret) )[^\s"&\\]+`), "${1}" + mask},
 }
 
-// Scrub masks those in a log.
+// Scrub masks the secrets in a log that match the patterns in leaks.
 func Scrub(text string) string {
 	for _, leak := range leaks {
 		text = leak.pattern.ReplaceAllString(text, leak.with)

@@ -44,7 +44,8 @@ func (d document) group() string { return d.GroupVersionKind().Group }
 type folder struct {
 	documents []document
 	problems  []*fail.Problem
-	// files and overlays are what the walk has found, and visited the folders, since links may make a loop.
+	// files and overlays are the files and kustomization folders that walk has found. visited holds the folders seen so far, since symlinks may
+	// form a loop.
 	files, overlays []string
 	visited         map[string]bool
 	// opened are the files that the overlays have read.
@@ -59,7 +60,7 @@ func (f *folder) unreadable(path string, err error) {
 	f.invalid(path, "cannot read this: "+err.Error(), "Check the path and its permissions.")
 }
 
-// reject reports a document. The cause reads on from its name.
+// reject records a problem with a document. The message is the document's kind and name, followed by cause.
 func (f *folder) reject(doc document, cause, next string) {
 	f.invalid(doc.where, fmt.Sprintf("%s %s %s", doc.Kind, doc.id(), cause), next)
 }
@@ -86,9 +87,9 @@ func exists(dir string, names ...string) bool {
 	})
 }
 
-// canonical is the one name of a file, as kustomize finds it too.
+// canonical returns a file's absolute path with symlinks resolved, as kustomize names it.
 func canonical(path string) string {
-	resolved, _ := filepath.EvalSymlinks(path) // reading it says what is wrong
+	resolved, _ := filepath.EvalSymlinks(path) // an error shows when the file is read
 	absolute, _ := filepath.Abs(resolved)
 	return absolute
 }

@@ -19,9 +19,9 @@ import (
 type disk struct {
 	filesys.FileSystem
 	root string
-	// read has a base by its folder, and opened by its file.
+	// read lists the files that the build has read, with a base's kustomization listed as its folder. opened lists all of them by file.
 	read, opened []string
-	// refused is kept here, since kustomize takes an unreadable kustomization for an absent one.
+	// refused holds the error from ReadFile, since kustomize treats an unreadable kustomization as absent.
 	refused error
 }
 
@@ -36,7 +36,7 @@ func (d *disk) ReadFile(path string) ([]byte, error) {
 	}
 	var file types.Kustomization
 	if err := file.Unmarshal(content); err != nil {
-		return content, nil //nolint:nilerr // kustomize says it better
+		return content, nil //nolint:nilerr // kustomize gives a better error
 	}
 	dir := filepath.Dir(path)
 	// kustomize would try to download what is not on the disk.
@@ -92,7 +92,7 @@ func (f *folder) addBuilt(dir string, built resmap.ResMap) error {
 		if origin != nil && origin.Path != "" {
 			file = filepath.Join(dir, origin.Path)
 			if canonical(file) != canonical(filepath.Join(canonical(dir), origin.Path)) {
-				file = filepath.Join(canonical(dir), origin.Path) // .. has left a link
+				file = filepath.Join(canonical(dir), origin.Path) // a ".." in the path crossed a symlink
 			}
 		}
 		if err := object.SetOrigin(nil); err != nil {

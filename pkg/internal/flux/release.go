@@ -17,7 +17,7 @@ import (
 
 const helmGroup = "helm.toolkit.fluxcd.io"
 
-// unused is a field that has no bearing without a controller.
+// unused is the type of fields that are accepted and ignored, since only Flux's controllers need them.
 type unused = json.RawMessage
 
 type reference struct {
@@ -66,7 +66,7 @@ type action struct {
 	} `json:"remediation"`
 }
 
-// postRenderer has the two further lists of the v2beta versions.
+// postRenderer is a kustomize post-renderer, with the two extra patch lists that HelmRelease v2beta1 and v2beta2 have.
 type postRenderer struct {
 	spec.Kustomize
 	Merges []json.RawMessage `json:"patchesStrategicMerge"`
@@ -143,7 +143,7 @@ func (f *folder) release(doc document) (addon spec.Addon, valid bool) {
 
 const maxReleaseName = 53
 
-// releaseName is the one that Flux would choose, so that it can adopt the release.
+// releaseName returns the Helm release name that Flux would choose, so that Flux can adopt the release later.
 func releaseName(name string, written releaseSpec) string {
 	if written.ReleaseName != "" {
 		return written.ReleaseName
@@ -158,7 +158,7 @@ func releaseName(name string, written releaseSpec) string {
 	return fmt.Sprintf("%s-%x", name[:40], sum[:6])
 }
 
-// endlessRetries stand in for Flux's -1, since a command has to end.
+// endlessRetries replaces Flux's -1 (retry for ever), since a command has to end.
 const endlessRetries = 3
 
 func (f *folder) action(doc document, written action, timeout *metav1.Duration, upgrade bool) spec.Action {

@@ -23,7 +23,7 @@ const (
 	ociRepository  = "OCIRepository"
 )
 
-// access is what both kinds of source have.
+// access holds the fields that HelmRepository and OCIRepository have in common.
 type access struct {
 	URL           string                       `json:"url"`
 	Insecure      bool                         `json:"insecure"`
@@ -36,7 +36,7 @@ type access struct {
 
 type helmRepositorySpec struct {
 	access
-	// Type says no more than the URL's scheme.
+	// Type is ignored, since the URL's scheme says the same.
 	Type unused `json:"type"`
 }
 
@@ -47,7 +47,7 @@ type ociRepositorySpec struct {
 		SemVer string `json:"semver"`
 		Digest string `json:"digest"`
 	} `json:"ref"`
-	// LayerSelector can only choose the chart.
+	// LayerSelector is ignored, since it could only select the chart's layer.
 	LayerSelector unused `json:"layerSelector"`
 }
 
@@ -117,7 +117,7 @@ func (f *folder) repository(doc document, written access, schemes ...string) spe
 	return repository
 }
 
-// secret has to be in the folder, since a bundle is made with no cluster at hand.
+// secret returns the data of a referenced Secret. The Secret must be in the folder, since bundles are made without access to a cluster.
 func (f *folder) secret(doc document, ref *corev1.LocalObjectReference) map[string]string {
 	if ref == nil {
 		return nil
@@ -142,7 +142,7 @@ func dockerLogin(config, host string) spec.RegistryLogin {
 	}
 	_ = json.Unmarshal([]byte(config), &file) // the caller reports a missing login
 	entry := cmp.Or(file.Auths[host], file.Auths["https://"+host])
-	pair, _ := base64.StdEncoding.DecodeString(entry.Auth) // the same
+	pair, _ := base64.StdEncoding.DecodeString(entry.Auth) // bad base64 also shows as a missing login
 	user, password, _ := strings.Cut(string(pair), ":")
 	return spec.RegistryLogin{User: cmp.Or(entry.Username, user), Password: cmp.Or(entry.Password, password)}
 }

@@ -30,15 +30,15 @@ import (
 // Manager is the helm command's name in server-side apply. Under any other, a later `helm upgrade` would meet conflicts.
 const Manager = "helm"
 
-// maxHistory is Flux's.
+// maxHistory is the number of revisions to keep, which is Flux's default.
 const maxHistory = 5
 
 var nameManager = sync.OnceFunc(func() { helmkube.ManagedFieldsManager = Manager })
 
-// Release is where one is kept.
+// Release identifies a Helm release in a cluster.
 type Release struct {
 	Client *kube.Client
-	// Its history is in the namespace Storage, and its objects in Target.
+	// Name is the release's name. Its history is in the namespace Storage, and its objects in Target.
 	Name, Storage, Target string
 	Waits                 Waits
 }
@@ -47,7 +47,7 @@ type Release struct {
 type Revision struct {
 	Chart  *chart.Chart
 	Values json.RawMessage
-	// Digest stands for all but the values, and comes back in the History.
+	// Digest identifies everything in the revision except the values. It is stored as a label, and History returns it.
 	Digest     string
 	PostRender func([]byte) ([]byte, error)
 }
@@ -89,7 +89,7 @@ func (r Release) store() *storage.Storage {
 	return store
 }
 
-// configure starts with no knowledge of kinds, since the last action may have added some.
+// configure returns Helm's configuration for one action, with an empty discovery cache, since the previous action may have added kinds.
 func (r Release) configure(how spec.Action) *action.Configuration {
 	nameManager()
 	getter := connection{r.Client.Config, memory.NewMemCacheClient(r.Client.Discovery()), r.Target}
@@ -102,8 +102,8 @@ func (r Release) configure(how spec.Action) *action.Configuration {
 	return config
 }
 
-// Install makes the first revision, also over one that failed. It leaves the crds folder and the namespaces to the caller.
-// Here and in Upgrade the server checks each object, which spares the download of its schema.
+// Install creates the first revision, replacing one that failed. The caller must create the namespaces and apply the crds folder. Like Upgrade,
+// it leaves validation to the API server, which saves downloading the OpenAPI schema.
 func (r Release) Install(ctx context.Context, revision Revision, how spec.Action) error {
 	loaded, values, err := revision.load()
 	if err != nil {

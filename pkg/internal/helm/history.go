@@ -43,7 +43,7 @@ func (s Stored) Removing() bool { return s.Status == common.StatusUninstalling }
 // History is a release's newest revision, and the newest that has worked.
 type History struct{ Last, Good Stored }
 
-// History reads it.
+// History reads the release's history. It is the zero value for a release that is absent or uninstalled.
 func (r Release) History() (history History, err error) {
 	revisions, err := r.store().History(r.Name)
 	if errors.Is(err, driver.ErrReleaseNotFound) {
@@ -95,15 +95,15 @@ func (r Release) Claim(object *kube.Object) {
 	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{nameAnnotation: r.Name, namespaceAnnotation: r.Target}))
 }
 
-// Owns reports whether a live object has those marks.
+// Owns reports whether a live object has the label and annotations by which Helm marks it as the release's.
 func (r Release) Owns(object *kube.Object) bool {
 	return object.GetLabels()[managerLabel] == "Helm" && object.GetAnnotations()[nameAnnotation] == r.Name && object.GetAnnotations()[namespaceAnnotation] == r.Target
 }
 
-// Hook is the events at which Helm makes the object, or "" for one that belongs to the release.
+// Hook returns the object's helm.sh/hook annotation, or "" for an ordinary object of the release.
 func Hook(object *kube.Object) string { return object.GetAnnotations()[release.HookAnnotation] }
 
-// Kept reports whether Helm leaves the object behind when it leaves the release.
+// Kept reports whether the object has the resource policy "keep", so that Helm never deletes it.
 func Kept(object *kube.Object) bool {
 	return object.GetAnnotations()[helmkube.ResourcePolicyAnno] == helmkube.KeepPolicy
 }

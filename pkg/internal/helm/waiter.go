@@ -9,11 +9,11 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Waits takes the place of Helm's own waiting, which says nothing until its time is up.
+// Waits replaces Helm's own waiting, which reports no progress until it times out.
 type Waits interface {
-	// Ready counts a Job as ready once it has started or, with jobs, once it is complete.
+	// Ready waits until the objects are ready. A Job counts as ready once it has started or, if jobs is set, once it is complete.
 	Ready(objects []*kube.Object, jobs bool, limit time.Duration) error
-	// Finished is for hooks, of which only Jobs and Pods take time.
+	// Finished waits until the hooks have finished. Only Jobs and Pods need waiting for.
 	Finished(objects []*kube.Object, limit time.Duration) error
 	Gone(objects []*kube.Object, limit time.Duration) error
 }

@@ -29,7 +29,7 @@ type authenticator struct {
 	trial *passwordTrial
 	// tried says what was offered and what was left out, a line each.
 	tried []string
-	// locked is why a key that may have worked could not be used.
+	// locked is the error of a key that might have worked, but whose passphrase was missing or wrong.
 	locked error
 	// heldBack is why the password was not sent.
 	heldBack error
@@ -155,7 +155,7 @@ func (a *authenticator) signers() []ssh.Signer {
 	return signers
 }
 
-// patientSigner does not count the wait for a passphrase, or a touch of a token, as the host's silence.
+// patientSigner pauses the connection's silence timer while it signs, since that may wait for a passphrase or the touch of a hardware token.
 type patientSigner struct {
 	ssh.AlgorithmSigner
 	auth *authenticator

@@ -105,14 +105,14 @@ func (h *Host) relay(ctx context.Context, script, host, port string) (net.Conn, 
 		return nil, err
 	}
 	return asConn(fromRelay, toRelay, func() {
-		// The end of its input lets the relay deliver the rest. One that does not exit then is stopped.
+		// Closing the relay's input lets it deliver the remaining data. If it has not exited a second later, it is stopped.
 		_ = toRelay.Close()
 		go func() { _, _ = io.Copy(io.Discard, fromRelay) }()
 		time.AfterFunc(time.Second, stop)
 	}), nil
 }
 
-// plainWord reports whether no tool can take the text for an option or a list of them.
+// plainWord reports whether the text is safe as an argument of the relay tools, which could otherwise read it as an option or a list of options.
 func plainWord(text string) bool {
 	return text != "" && text[0] != '-' && !strings.ContainsAny(text, ",/!'\"\\ \t\n")
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// DefaultPatience allows for a slow disk that has gigabytes to write.
+	// DefaultPatience is how long a command may be silent before it counts as hung. It allows for a slow disk that has gigabytes to write.
 	DefaultPatience = 20 * time.Minute
 	// firstNotice is the silence after which the user is told of a command. Each further notice comes after twice as long.
 	firstNotice = 30 * time.Second

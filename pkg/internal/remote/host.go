@@ -17,7 +17,7 @@ import (
 const (
 	// maxSessions is sshd's default for one connection.
 	maxSessions = 10
-	// stallTime is how long a queue may stand still before a low MaxSessions is made up for by another connection.
+	// stallTime is how long commands may wait for a session before another connection is opened, on a host with a low MaxSessions.
 	stallTime = 2 * time.Second
 )
 
@@ -29,7 +29,7 @@ type Host struct {
 	flights singleflight.Group
 
 	proven, failed atomic.Bool
-	// What the host has turned out to require or refuse.
+	// needsTTY, noSFTP and noForwarding record what the host has turned out to require or refuse.
 	needsTTY, noSFTP, noForwarding atomic.Bool
 
 	mu    sync.Mutex
@@ -47,7 +47,7 @@ func (h *Host) id() hostID {
 	return hostID{h.target.Name, h.target.Address, h.target.User, h.target.Port}
 }
 
-// prove starts a root shell and keeps it for the first command, so the proof costs no session of its own.
+// prove checks that a root shell can be started. It keeps the shell for the first command, so the check costs no extra session.
 func (h *Host) prove() (err error) {
 	if h.proven.Load() {
 		return nil
@@ -136,7 +136,7 @@ func (h *Host) nextLaunch(ctx context.Context) (*launch, error) {
 	}
 }
 
-// launchIfRoom needs h.mu.
+// launchIfRoom starts a root shell if a link has a free session, and otherwise returns nil. The caller must hold h.mu.
 func (h *Host) launchIfRoom() *launch {
 	if link := h.reserveSession(); link != nil {
 		return h.launch(link)
@@ -173,7 +173,7 @@ func (h *Host) startReserved(link *link, request, argument string) (*process, er
 			return
 		}
 		link.limit = max(1, min(link.limit, link.used))
-		// One refusal proves nothing: the session that caused it may have ended since.
+		// One refusal does not show that the host allows no sessions: the session that filled the link may have ended since.
 		if link.used == 0 {
 			if link.refusals++; link.refusals >= 3 {
 				err = noSession(h.Name(), "")
@@ -240,7 +240,7 @@ func (h *Host) addLink() (*link, error) {
 	return added, nil
 }
 
-// markLost makes IsLost true for a host that was there and is not back yet, as during a reboot.
+// markLost makes IsLost true for a failed login to a host that was reached earlier and is now absent, as during a reboot.
 func (h *Host) markLost(err error) error {
 	var problem *fail.Problem
 	if !h.proven.Load() || !errors.As(err, &problem) || !slices.Contains(absenceIDs, problem.ID) {

@@ -25,9 +25,9 @@ type hostKeyCheck struct {
 	store *hostKeys
 	known *knownhosts.HostKeyDB
 	route *route
-	// address is what the host is on record as.
+	// address is the host's name in known_hosts.
 	address string
-	// accepted spares the check when keys are exchanged again on a long connection.
+	// accepted is the key that passed the check, so that a later key exchange on the same connection need not check it again.
 	accepted ssh.PublicKey
 	// changed means that a changed key was let through, so the password must not be sent.
 	changed bool
@@ -48,8 +48,8 @@ func (s *hostKeys) checkFor(to *route) (*hostKeyCheck, error) {
 	return &hostKeyCheck{store: s, known: known, route: to, address: address}, nil
 }
 
-// algorithms puts the key types on record first, or a host with several keys would show one that seems changed.
-// The others follow, so that a host that has none of those is reported as changed.
+// algorithms lists the host key algorithms, with the recorded key types first, or a host with several keys might show one that seems changed.
+// The other types follow, so that a host with none of the recorded types is reported as changed.
 func (c *hostKeyCheck) algorithms() []string {
 	onRecord := c.known.HostKeyAlgorithms(c.address)
 	hasAuthority := slices.ContainsFunc(c.known.HostKeys(c.address), func(key knownhosts.PublicKey) bool { return key.Cert })

@@ -19,7 +19,7 @@ import (
 // keyring reads each key file once, and shares one connection to each ssh-agent.
 type keyring struct {
 	ask func(keyFile string) ([]byte, error)
-	// asking keeps two questions off the terminal at once.
+	// asking lets only one passphrase prompt use the terminal at a time.
 	asking sync.Mutex
 	files  sync.Map // path to func() (*keyFile, error)
 
@@ -105,7 +105,7 @@ func (r *keyring) load(path string) (*keyFile, error) {
 	}
 	switch {
 	case !encrypted:
-		// Such as the key of a hardware token, or a public key that picks one of ssh-agent's.
+		// The file may be a hardware token's key, or a public key that selects one of ssh-agent's keys.
 		key.unusable = fmt.Errorf("%s, which is not loaded in ssh-agent: %w", path, err)
 	case r.ask == nil:
 		key.unusable = &lockedError{path, errors.New("there is no terminal to ask for its passphrase")}
@@ -140,7 +140,7 @@ func (r *keyring) decrypt(path string, content []byte) (ssh.Signer, error) {
 	return signer, nil
 }
 
-// agentSigners returns nothing for an ssh-agent that has gone, as ssh does.
+// agentSigners returns the keys of the ssh-agent at socket. Like ssh, it returns none if the agent is gone.
 func (r *keyring) agentSigners(socket string) []ssh.Signer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -152,7 +152,7 @@ func (r *keyring) agentSigners(socket string) []ssh.Signer {
 		return nil
 	}
 	r.conns = append(r.conns, conn)
-	// One that was forwarded from a connection that has since died accepts, and never answers.
+	// An agent that was forwarded over a connection which has since died accepts connections and never answers, so set a deadline.
 	_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
 	signers, _ := agent.NewClient(conn).Signers()
 	_ = conn.SetDeadline(time.Time{})
@@ -171,7 +171,7 @@ func (r *keyring) close() {
 	}
 }
 
-// withCertificates returns those of the certificates that are for the key, and then the key.
+// withCertificates returns an offer for each certificate file that belongs to the key, followed by the key itself.
 func withCertificates(key offer, files []string) []offer {
 	var offers []offer
 	for _, file := range files {

@@ -49,7 +49,7 @@ func (s *hostKeys) read(files []string) (*knownhosts.HostKeyDB, error) {
 	return known, err
 }
 
-// add records the key unless this run has already seen one at the address, and returns the one that counts.
+// add records the key unless this run has already recorded one for the address, and returns the recorded key.
 func (s *hostKeys) add(to *route, address string, key ssh.PublicKey) xknownhosts.KnownKey {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -74,7 +74,7 @@ func (s *hostKeys) replace(to *route, address string, key ssh.PublicKey) {
 	})
 }
 
-// pinID has the way to the host in it, since two bastions may each have a host at one private address.
+// pinID is the key of hostKeys.added. It includes the bastion, since two bastions may each have a host at the same private address.
 func pinID(to *route, address string) string { return address + to.via.identity() }
 
 func (s *hostKeys) record(to *route, address string, key ssh.PublicKey, verb string, write func(file, line string) error) {
@@ -100,7 +100,7 @@ func (s *hostKeys) record(to *route, address string, key ssh.PublicKey, verb str
 	s.added[pinID(to, address)] = added
 }
 
-// withLock keeps other runs out of the file, and creates it.
+// withLock runs change while it holds a lock on the file, which keeps other runs out. It creates the file if needed.
 func withLock(file string, change func() error) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err

@@ -53,7 +53,7 @@ type process struct {
 	err  error
 	// stop asks the process to end and lets go of its streams, without blocking.
 	stop func()
-	// stat is a root shell's line of /proc.
+	// stat is a root shell's /proc/PID/stat line, which terminate uses to stop it.
 	stat string
 	// waitUntilFreed returns when the process no longer counts against MaxSessions.
 	waitUntilFreed func()
@@ -79,7 +79,7 @@ func (l *link) start(request, argument string) (*process, error) {
 	})
 	started.waitUntilFreed = func() {
 		<-started.done
-		// sshd frees a closed session only after the batch of packets that it came in.
+		// sshd frees a closed session only after handling the batch of packets that closed it, so wait for one round trip.
 		_ = l.check()
 	}
 	go func() {

@@ -42,7 +42,7 @@ func startChild(ctx context.Context, command *exec.Cmd) (*process, error) {
 	})
 	release := context.AfterFunc(ctx, started.stop)
 	go func() {
-		_ = command.Wait() // The state below says all that the error does.
+		_ = command.Wait() // ProcessState below holds all that the error would say.
 		release()
 		started.code = localExitCode(command.ProcessState)
 		close(started.done)

@@ -10,11 +10,11 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
-// loginTries with the pauses below span about 10 seconds.
+// loginTries is the number of login attempts. With the pauses in login, they span about 10 seconds.
 const loginTries = 10
 
-// login connects to the end of a route. It tries again only when sshd dropped the connection before the login,
-// which is how MaxStartups turns a crowd away.
+// login connects to the end of a route. It tries again if the connection drops before the login, as sshd's MaxStartups causes, and without keys
+// if they used up MaxAuthTries before the password.
 func (p *Pool) login(to *route) (*link, error) {
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.7, Multiplier: 2, MaxInterval: 2 * time.Second}
 	useKeys := true
@@ -30,7 +30,7 @@ func (p *Pool) login(to *route) (*link, error) {
 	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(loginTries))
 }
 
-// passingError marks a problem that another try may not meet.
+// passingError marks a transient error, after which the login is tried again.
 type passingError struct{ error }
 
 func (e *passingError) Unwrap() error { return e.error }

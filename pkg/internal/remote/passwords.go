@@ -21,12 +21,12 @@ type passwordRecord struct {
 	testing chan struct{}
 }
 
-// earlierRefusal says that a password was held back because this host had refused it.
+// earlierRefusal is the error for a password that was not sent, because the named host had refused it.
 type earlierRefusal struct{ host string }
 
 func (e *earlierRefusal) Error() string { return e.host + " has refused this password" }
 
-// passwordTrial is one use of a password. Its first verdict counts, and those on a nil trial do nothing.
+// passwordTrial is one use of a password. Only the first call of accept, refuse or abandon counts, and calls on a nil trial do nothing.
 type passwordTrial struct {
 	trials  *passwordTrials
 	record  *passwordRecord

@@ -11,7 +11,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/remote/sshconfig"
 )
 
-// Each proxy command is likely a login to one bastion, whose sshd by default drops some above 10 at once.
+// maxProxyLogins limits concurrent logins through a ProxyCommand. Each is likely a login to the same bastion, whose sshd by default drops some
+// above 10 at once.
 const maxProxyLogins = 8
 
 const tidyTimeout = 3 * time.Second
@@ -42,7 +43,7 @@ type Pool struct {
 	bastionDials singleflight.Group
 }
 
-// hostID has more than the name, so that a host that is asked for at another address is another host.
+// hostID identifies a Host in the pool. It includes the login details, so that the same name at another address gets a Host of its own.
 type hostID struct {
 	name, address, user string
 	port                int
@@ -93,7 +94,7 @@ func (p *Pool) host(target Target) (*Host, error) {
 	return host, nil
 }
 
-// forgetUnproven lets the next Connect bring other settings, such as a confirmed host key.
+// forgetUnproven removes a host whose connection failed, so that the next Connect can use other settings, such as a confirmed host key.
 func (p *Pool) forgetUnproven(host *Host) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

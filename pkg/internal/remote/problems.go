@@ -10,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
-// The ids that code looks at. docs/ssh.md lists all, and a test keeps that list whole.
+// The problem IDs that the code tests for. docs/ssh.md lists all IDs, and a test keeps that list complete.
 const (
 	idUnreachable       = "ssh-unreachable"
 	idSilent            = "ssh-silent"
@@ -19,7 +19,7 @@ const (
 	idSudoPasswordWrong = "sudo-password-wrong"
 )
 
-// absenceIDs are what a host that is going down or coming up gives.
+// absenceIDs are the IDs of the problems that a host gives while it is off, shutting down or booting.
 var absenceIDs = []string{idUnreachable, idSilent, idReset, idProxyFailed}
 
 // Absent reports whether a failure to connect is that of a host which is off, as opposed to one that refuses us.

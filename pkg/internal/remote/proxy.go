@@ -15,7 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
 
-// turnedAway matches what a proxy command says, or its silence, when an sshd drops it for MaxStartups.
+// turnedAway matches a proxy command's output, which may be empty, when an sshd drops it because of MaxStartups.
 var turnedAway = regexp.MustCompile(`^\s*$|exchange_identification|Connection (reset|closed)`)
 
 // dialRoute opens the stream that SSH runs over. For a proxy command it also gives a way to read its errors.
@@ -52,8 +52,8 @@ func (p *Pool) dialRoute(alive context.Context, to *route) (net.Conn, func() str
 	return nil, nil, unreachable(to, err)
 }
 
-// dialDirect starts the clock of ConnectTimeout only once the name is known, as ssh does.
-// A name server that is down takes five seconds of the resolver's own, which would leave the connection none.
+// dialDirect starts ConnectTimeout only once the name is resolved, as ssh does. A name server that is down delays the resolver by five seconds,
+// which would leave no time to connect.
 func dialDirect(alive context.Context, to *route) (net.Conn, error) {
 	ctx, cancel := context.WithCancelCause(alive)
 	defer cancel(nil)
@@ -96,7 +96,7 @@ func blameBastion(to *route, err error) error {
 	}
 	blamed := *problem
 	blamed.Host, blamed.Cause = to.name, fmt.Sprintf("at the bastion %s: %s", to.via.name, problem.Cause)
-	// A changed key of the bastion must not pass for the host's.
+	// Drop the inner error, so that a change of the bastion's host key is not taken for a change of the host's.
 	blamed.Err = nil
 	return &blamed
 }

@@ -18,13 +18,13 @@ func newMarker(kind string) marker { return marker{kind, rand.Text()} }
 
 func (m marker) String() string { return "kubejet-" + m.kind + "-" + m.nonce }
 
-// source spells the marker for sh, differently, since error messages may repeat the command line.
+// source returns the marker as sh source text. Its extra quotes keep it from matching when an error message repeats the command line.
 func (m marker) source() string { return `kubejet-"` + m.kind + `"-` + m.nonce }
 
 // rootShell describes the command line that starts a root shell.
 type rootShell struct {
-	// ready is printed on both output streams once the shell is root. What comes before it is the login's chatter.
-	// On stdout the shell's line of /proc follows, by which it can be stopped.
+	// ready is printed on both output streams once the shell is root. Anything before it is the login's own output. On stdout the shell's
+	// /proc/PID/stat line follows, which is needed to stop it.
 	ready marker
 	// prompt is sudo's request for the password.
 	prompt      marker
@@ -46,7 +46,7 @@ func (r rootShell) commandLine() string {
 	}
 	line := fmt.Sprintf(`set -- %s; [ "$(id -u)" = 0 ] || set -- %s -- "$@"; exec "$@"`, shell, sudo)
 	if r.needsTTY {
-		// script gives sudo its terminal while the three streams go around it, so that data stays binary-safe.
+		// The script command gives sudo a terminal, while stdin, stdout and stderr bypass it, so that data stays binary-safe.
 		line = "SHELL=/bin/sh exec script -qec " + shellescape.Quote("exec <&3 >&4 2>&5 3<&- 4>&- 5>&-; "+line) +
 			" /dev/null 3<&0 4>&1 5>&2 </dev/null >/dev/null"
 	}

@@ -56,7 +56,7 @@ func (p *Pool) resolveTarget(target Target, hops int) (*route, error) {
 	}
 	found.password, found.newHostKey = target.Password, target.NewHostKey
 	if target.KeyFile != "" {
-		// Unlike a key that the ssh config names for all hosts, this one is meant to exist.
+		// A key file given for this host must exist, unlike one that the ssh config names for all hosts.
 		if _, err := os.Stat(found.IdentityFiles[0]); err != nil {
 			return nil, fmt.Errorf("cannot read the SSH key: %w", err)
 		}
@@ -86,7 +86,8 @@ func (p *Pool) resolve(name string, request sshconfig.Request, hops int) (*route
 	jump.SpareKeyFile = cmp.Or(request.KeyFile, request.SpareKeyFile)
 	found.via, err = p.resolve(jump.Host, jump, hops+1)
 	if _, unsupported := errors.AsType[*sshconfig.UnsupportedError](err); unsupported && settings.ProxyCommand != "" {
-		// The real ssh can do what we cannot, at the price of a login to the bastion for each host.
+		// The bastion needs a setting that this package does not support, so let the real ssh connect, at the cost of one bastion login per
+		// host.
 		return found, nil
 	}
 	found.ProxyCommand = ""

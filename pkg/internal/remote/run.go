@@ -102,8 +102,8 @@ func (l *launch) run(ctx context.Context, script string, command Command, stdout
 	}
 }
 
-// feed sends the script and then its input. It returns only errors of reading: a script may exit without reading.
-// After one, stdin stays open, so that the script is stopped before it can take a part of its input for the whole.
+// feed sends the script and then its input. It returns only read errors, since a script may exit without reading. After a read error stdin stays
+// open, so that the script is stopped before it can take partial input for the whole.
 func feed(stdin io.WriteCloser, script string, input io.Reader, abandoned <-chan struct{}) error {
 	source := &errorTrap{reader: strings.NewReader(script), abandoned: abandoned}
 	if input != nil {

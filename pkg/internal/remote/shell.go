@@ -53,8 +53,8 @@ func (h *Host) startShell(link *link) (*process, error) {
 	return shell, nil
 }
 
-// awaitRoot skips the login's chatter and answers sudo. Nothing else is sent until the shell says that it is root,
-// so sudo cannot take data for a password, nor a script the password for data.
+// awaitRoot skips the login's output and answers sudo's prompt. Nothing else is sent until the shell reports that it is root, so that sudo never
+// reads data as a password, and a script never reads the password as data.
 func (h *Host) awaitRoot(link *link, shell *process, spec rootShell) error {
 	stdout, stderr := bufio.NewReader(shell.stdout), bufio.NewReader(shell.stderr)
 	shell.stdout, shell.stderr = stdout, stderr

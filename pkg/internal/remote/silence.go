@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// watchedConn notices a peer that has stopped sending, which TCP alone takes hours to.
+// watchedConn notices a peer that has stopped sending, which TCP alone takes hours to detect.
 type watchedConn struct {
 	net.Conn
 	// heard is set by every read, and cleared by the guard.
@@ -60,7 +60,7 @@ func (c *watchedConn) guard(link *link, limit time.Duration) {
 	_ = link.lost(fmt.Errorf("the host sent nothing for %s", limit))
 }
 
-// keepAlive gives a healthy peer something to answer.
+// keepAlive sends regular keepalive requests, so that a healthy peer is never silent for the limit.
 func keepAlive(link *link, limit time.Duration) {
 	ticker := time.NewTicker(limit / 3)
 	defer ticker.Stop()

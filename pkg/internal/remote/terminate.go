@@ -42,7 +42,7 @@ func terminateArgs(stat string) []string {
 		return nil
 	}
 	parent, group, startTime := fields[1], fields[2], fields[19]
-	// A group that neither the shell nor its sudo leads may hold processes that are not ours.
+	// Signal the whole process group only if the shell or its sudo leads it. Any other group may hold processes that are not ours.
 	victim := pid
 	if group == pid || group == parent && parent != "1" {
 		victim = "-" + group

@@ -44,7 +44,7 @@ done
 trap 'rm -f -- "$3"' EXIT
 trap 'exit 1' HUP TERM PIPE
 `
-	// The checksum follows the content, since only the end of a stream shows that it is whole.
+	// The checksum is the last 64 bytes of the stream, so a stream that is cut short fails the check.
 	receiveContent = `
 cat >"$3"
 sum=$(tail -c 64 -- "$3")
@@ -179,7 +179,7 @@ func (h *Host) writeBySFTP(ctx context.Context, temp string, content io.Reader) 
 
 	source := &errorTrap{reader: content, abandoned: ctx.Done()}
 	if _, err = file.ReadFromWithConcurrency(source, sftpRequests); err == nil {
-		// The library may take a reader's unexpected end for its proper one.
+		// The SFTP library may treat a reader's unexpected EOF as a normal end, so check the reader's own error.
 		err = cmp.Or(source.err, file.Close())
 	}
 	if err == nil {
