@@ -98,7 +98,8 @@ func MovesRoot(t converge.Target) bool {
 	return !t.Fresh() && known && seen != wanted
 }
 
-// leaveRoot prepares a change of --root-dir. It stops the pods that the drain left, and takes their volumes out of the old folder.
+// leaveRoot prepares a change of --root-dir. It stops the kubelet and the pods that the drain left, and takes their volumes
+// out of the old folder.
 func leaveRoot(ctx context.Context, job *step.Job, t converge.Target) error {
 	if !MovesRoot(t) {
 		return nil
