@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -175,6 +176,25 @@ func TestBundles(t *testing.T) {
 		}
 		if got := string(checked(os.ReadFile(tree + "/dl.k8s.io/release/v1.33.11/bin/linux/amd64/kubeadm"))); got != "/kubeadm/1.33.11/amd64" {
 			t.Errorf("the tree has %q", got)
+		}
+	})
+	t.Run("push keeps what a tag has for another processor", func(t *testing.T) {
+		images, failing := newRegistry(), atomic.Bool{}
+		address := started(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if failing.Load() && r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/manifests/1.30.1-alpine") {
+				http.Error(w, "the storage is away", http.StatusForbidden)
+				return
+			}
+			images.ServeHTTP(w, r)
+		}))
+		tag := checked(name.NewTag(address + "/library/nginx:1.30.1-alpine"))
+		checked(0, remote.Write(tag, checked(mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "ppc64le"}))))
+		failing.Store(true)
+		kubejet(t, "bundle", "push", first, "--registry", "http://"+address).expect(t, 1, "nginx")
+		failing.Store(false)
+		kubejet(t, "bundle", "push", first, "--registry", "http://"+address).expect(t, 0)
+		if index := string(checked(remote.Get(tag)).Manifest); !strings.Contains(index, "ppc64le") || !strings.Contains(index, "amd64") {
+			t.Errorf("the tag has %s", index)
 		}
 	})
 }

@@ -104,6 +104,7 @@ func TestUsageErrors(t *testing.T) {
 		"plan -i site --become-password-file none":         "cannot read a password",
 		"node add -i site node2":                           "did you mean node1?",
 		"inventory check -i site -e kube_proxy_mode=magic": "kube_proxy_mode",
+		"inventory check -i site -e etcd_data_dir=/var/..": "the root folder",
 		"init other --host admin:hush@192.0.2.1":           "USER@ADDRESS",
 		"init other --host a@192.0.2.1 --host a@192.0.2.1": "twice",
 	} {
@@ -225,4 +226,18 @@ func TestOutputThatCannotBeWrittenIsAnError(t *testing.T) {
 	var stderr strings.Builder
 	code := cli.Run(t.Context(), []string{"version"}, cli.Streams{In: strings.NewReader(""), Out: full, Err: &stderr})
 	outcome{code, "", stderr.String()}.expect(t, 1, "[output-failed]", "no space left")
+}
+
+func TestAnInventoryIsJudgedForTheClusterThatRunsAndForANewOne(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "site")
+	kubejet(t, "init", dir, "--host", "admin@192.0.2.1").expect(t, 0)
+	check := func(more ...string) outcome {
+		return kubejet(t, append([]string{"inventory", "check", "-i", dir}, more...)...)
+	}
+	for _, runs := range []string{"kube_network_plugin=weave", "cloud_provider=external", "kube_version=v1.22.8"} {
+		check("-e", runs, "--existing").expect(t, 0, "kubejet can take over")
+	}
+	check("-e", "kube_network_plugin=weave").expect(t, 2, "concern only a new cluster")
+	check("-e", "kube_network_plugin=weave", "-o", "json").expect(t, 2, `"new": false`, `"existing": true`)
+	check("-e", "kube_apiserver_port=none", "--existing").expect(t, 2, "kube_apiserver_port")
 }

@@ -32,11 +32,11 @@ func AmendPod(manifest string, edit func(*corev1.Pod)) string {
 // SetFlag gives a container's flag a value, unless it has one that means the same.
 func SetFlag(container *corev1.Container, name, value string) {
 	// If the flag is given several times, the last one counts, so search backwards.
-	for _, words := range [][]string{container.Args, container.Command} {
-		for i, word := range slices.Backward(words) {
-			if has, isIt := strings.CutPrefix(word, "--"+name+"="); isIt {
-				if !Same(has, value) {
-					words[i] = "--" + name + "=" + value
+	for _, words := range []*[]string{&container.Args, &container.Command} {
+		for i := range slices.Backward(*words) {
+			if end := flagEnd(*words, i, name); end > i {
+				if !Same(facts.Flags((*words)[i:end])[name], value) {
+					*words = slices.Replace(*words, i, end, "--"+name+"="+value)
 				}
 				return
 			}
@@ -47,8 +47,22 @@ func SetFlag(container *corev1.Container, name, value string) {
 
 // DropFlag takes a flag off a container's command.
 func DropFlag(container *corev1.Container, name string) {
-	isIt := func(word string) bool { return strings.HasPrefix(word+"=", "--"+name+"=") }
-	container.Command, container.Args = slices.DeleteFunc(container.Command, isIt), slices.DeleteFunc(container.Args, isIt)
+	for _, words := range []*[]string{&container.Args, &container.Command} {
+		for i := len(*words) - 1; i >= 0; i-- {
+			*words = slices.Delete(*words, i, flagEnd(*words, i, name))
+		}
+	}
+}
+
+// flagEnd is the index after the flag that starts at words[i], or i if this flag does not start there. A hand edit may give the value as a word of its own.
+func flagEnd(words []string, i int, name string) int {
+	switch {
+	case words[i] == "--"+name && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-"):
+		return i + 2
+	case strings.HasPrefix(words[i]+"=", "--"+name+"="):
+		return i + 1
+	}
+	return i
 }
 
 // SetEnv gives a container's variable a value, unless it has one that means the same.

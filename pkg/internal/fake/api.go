@@ -72,6 +72,11 @@ func (a *API) Edit(resource, name string, edit func(*kube.Object)) bool {
 	return len(found) > 0
 }
 
+// Delete removes a resource's objects of that name.
+func (a *API) Delete(resource, name string) {
+	a.remove(resource, a.find(address{resource: resource, name: name}))
+}
+
 func (a *API) store(object *kube.Object) {
 	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 	a.mutex.Lock()

@@ -85,6 +85,8 @@ func decode(request *http.Request, stored []*kube.Object) (*kube.Object, error) 
 		var typed runtime.Object
 		typed, _, err = scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
 		body = render.JSON(typed)
+	case string(types.MergePatchType):
+		body = render.Overlay(render.JSON(stored[0]), body)
 	case string(types.StrategicMergePatchType):
 		typed, _ := scheme.Scheme.New(stored[0].GroupVersionKind()) // only built-in kinds take such a patch
 		body, err = strategicpatch.StrategicMergePatch(render.JSON(stored[0]), body, typed)

@@ -174,6 +174,91 @@ func TestSimulatedContainerdGetsItsLimitsAndKeepsKubespraysExceptions(t *testing
 	})
 }
 
+func TestSimulatedKubeVIPAndHAProxyKeepWhatNoVariableNames(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		const vip, config = spec.ManifestDir + "/kube-vip.yml", "/etc/haproxy/haproxy.cfg"
+		c.editControlPlanes(func(host *sim.Host) {
+			host.Write(vip, `{apiVersion: v1, kind: Pod, metadata: {name: kube-vip, namespace: kube-system}, spec: {containers: [{name: kube-vip,
+  image: "mirror.example:5000/kube-vip/kube-vip:v0.8.9", env: [{name: vip_arp, value: "True"}, {name: svc_enable, value: "True"}, {name: by_hand, value: kept}]}]}}`)
+		})
+		for _, name := range []string{"w1", "w2"} {
+			host, nginx := c.site.Host(name), spec.ManifestDir+"/nginx-proxy.yml"
+			host.Write(spec.ManifestDir+"/haproxy.yml", strings.ReplaceAll(host.Text(nginx), "nginx", "haproxy"))
+			delete(host.Files, nginx)
+			host.Write(config, `defaults
+  timeout client 5m
+  timeout server 7m
+frontend healthz
+  bind 0.0.0.0:8081
+frontend kube_api_frontend
+  bind 127.0.0.1:6443
+backend kube_api_backend
+  server cp1 192.0.2.11:6443 check
+  server cp2 192.0.2.12:6443 check
+  server cp3 192.0.2.13:6443 check
+`)
+			host.StartKubelet()
+		}
+		c.applied("kube_proxy_strict_arp: true")
+		const agreed = "kube_proxy_strict_arp: true\nkube_vip_enabled: true\nkube_vip_arp_enabled: true\nkube_vip_services_enabled: true\n"
+		c.set(agreed + "kube_vip_bgp_enabled: false\nloadbalancer_apiserver_keepalive_timeout: 5m\nloadbalancer_apiserver_healthcheck_port: 8081")
+		c.expectIdle()
+
+		c.applied(agreed + "kube_vip_interface: eth7\nloadbalancer_apiserver_keepalive_timeout: 9m\nloadbalancer_apiserver_healthcheck_port: 8099")
+		contains(c.t, c.site.Host("cp2").Text(vip), "value: eth7", "by_hand", "kube-vip:v0.8.9")
+		contains(c.t, c.site.Host("w2").Text(config), "timeout client 540000", "timeout server 7m", "bind 0.0.0.0:8099", "bind 127.0.0.1:6443")
+	})
+}
+
+func TestSimulatedEachNetworkTakesItsExplicitSettings(t *testing.T) {
+	daemonSet := func(name, image string) string {
+		return `- {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: ` + name + `, namespace: kube-system}, status: {desiredNumberScheduled: 5},
+   spec: {template: {spec: {containers: [{name: ` + name + `, image: "mirror.example:5000/` + image + `", args: [--by-hand]}]}}}}
+`
+	}
+	configMap := func(name, data string) string {
+		return `- {apiVersion: v1, kind: ConfigMap, metadata: {name: ` + name + `, namespace: kube-system}, data: ` + data + "}\n"
+	}
+	for name, network := range map[string]struct {
+		objects, agreed, changed string
+		want                     map[string][]string
+	}{
+		"cilium": {
+			daemonSet("cilium", "cilium/cilium:v1.15.9") + configMap("cilium-config", `{debug: "False", monitor-aggregation: medium, by-hand: kept}`),
+			"{kube_network_plugin: cilium, cilium_debug: false, cilium_monitor_aggregation: medium, cilium_enable_ipv4_masquerade: true, cilium_enable_host_firewall: false}",
+			"{kube_network_plugin: cilium, cilium_debug: true, cilium_mtu: 1400, cilium_memory_limit: 700Mi}",
+			map[string][]string{"configmaps/cilium-config": {`"debug":"true"`, `"mtu":"1400"`, "kept"}, "daemonsets/cilium": {"700Mi", "--by-hand", "v1.15.9"}},
+		},
+		"flannel": {
+			daemonSet("kube-flannel", "flannel/flannel:v0.27.3") + configMap("kube-flannel-cfg", `{net-conf.json: '{"Network": "10.233.64.0/18", "Backend": {"Type": "vxlan", "GBP": true}}'}`),
+			"{kube_network_plugin: flannel, flannel_vxlan_vni: 1, flannel_vxlan_port: 8472, flannel_vxlan_direct_routing: false}",
+			"{kube_network_plugin: flannel, flannel_vxlan_direct_routing: true, flannel_interface: eth7}",
+			map[string][]string{"configmaps/kube-flannel-cfg": {`DirectRouting\":true`, "GBP"}, "daemonsets/kube-flannel": {"--iface=eth7", "--by-hand", "v0.27.3"}},
+		},
+		"calico with BGP": {
+			daemonSet("calico-node", "calico/node:v3.30.3") + configMap("calico-config", "{calico_backend: bird}") +
+				"- {apiVersion: crd.projectcalico.org/v1, kind: BGPConfiguration, metadata: {name: default}, spec: {asNumber: 64512, nodeToNodeMeshEnabled: false}}\n",
+			"{calico_network_backend: bird, global_as_num: '64512', calico_advertise_cluster_ips: false}",
+			"{calico_network_backend: bird, global_as_num: '64600', calico_advertise_service_external_ips: [198.51.100.0/24]}",
+			map[string][]string{"bgpconfigurations/default": {`"asNumber":64600`, "198.51.100.0/24", `"nodeToNodeMeshEnabled":false`}},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onKubespray(t, func(c *cluster) {
+				c.site.API.Delete("daemonsets", "calico-node")
+				c.site.API.Put(network.objects)
+				c.set(network.agreed)
+				c.expectIdle()
+				c.applied(network.changed)
+				for object, parts := range network.want {
+					resource, name, _ := strings.Cut(object, "/")
+					contains(c.t, c.object(resource, name), parts...)
+				}
+			})
+		})
+	}
+}
+
 func TestSimulatedAnUpgradeKeepsWhatOnlyApplyWouldChange(t *testing.T) {
 	onKubespray(t, func(c *cluster) {
 		c.serveCalico()

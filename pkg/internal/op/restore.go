@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -129,6 +130,11 @@ func (r Restore) look(ctx context.Context, c engine.Command, names []string) (*e
 		}
 		// Blank hosts get the defaults and the releases that the cluster had, not those of a new one.
 		site.Record.Format, site.Record.Defaults, site.Record.Checksums = facts.Format, record.Defaults, record.Checksums
+		// An upgrade may have taken etcd from kubeadm's repository to another, which spells its tags differently.
+		if image := record.Images[spec.Etcd]; image != "" && site.Record.Images[spec.Etcd] != "" {
+			site.Record.Images = maps.Clone(site.Record.Images)
+			site.Record.Images[spec.Etcd] = image
+		}
 	})
 	proposal := engine.NewProposal(seen, converge.Scope{})
 	proposal.Minority = true

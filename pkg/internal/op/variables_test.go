@@ -22,7 +22,7 @@ import (
 // untried are the topics whose variables say how to reach things or how to work, and change no running cluster. Add-ons have a hand-over of their own.
 var untried = []string{
 	"Connection", "Add-ons", "Files", "Hosts with no way to the mirror", "Rolling changes", "Upgrades and reboots", "Keys and certificates",
-	// The simulated sites have none of these. The components' own tests cover them.
+	// The simulated sites have none of these. adopted_settings_test.go tries samples of the networks, kube-vip and HAProxy.
 	"Flannel", "Cilium", "kube-vip", "A network of the site's own", "HAProxy", "IPv6 addresses",
 }
 

@@ -353,7 +353,8 @@
 - topic: kubejet's own
   class: honoured
   why: >-
-    `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing. [Firewalls](hosts.md#firewalls),
+    `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing.
+    `kubejet_remove_settings` [takes a setting out](foreign-clusters.md#take-a-setting-out) of a cluster that another tool built. [Firewalls](hosts.md#firewalls),
     [networks](networks.md), [mirrors](mirrors.md), [bundles](bundles.md) and the runbooks for
     [upgrades](runbooks/upgrade.md) and [backups](runbooks/back-up-and-restore.md) describe the rest
   names: >-

@@ -232,11 +232,15 @@ func (r *Reader) Matching(name string, pattern *regexp.Regexp, example string) s
 	return value
 }
 
-// plainPath matches an absolute path that needs no quoting in a unit file. It does not match a bare "/", where deleting would be dangerous.
+// plainPath matches an absolute path that needs no quoting in a unit file.
 var plainPath = regexp.MustCompile(`^(/[\w.+@-]+)+/?$`)
 
 func (r *Reader) Path(name string) string {
-	return path.Clean(r.Matching(name, plainPath, "/opt/example, with no blanks or special characters"))
+	written := r.Matching(name, plainPath, "/opt/example, with no blanks or special characters")
+	if plainPath.MatchString(written) && path.Clean(written) == "/" {
+		r.Invalid(name, fmt.Sprintf("is %q, which is the root folder", written), "Write it like /opt/example.")
+	}
+	return path.Clean(written)
 }
 
 // Address reads an IPv4 address. It returns the zero netip.Addr for an unset variable.
