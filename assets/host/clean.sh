@@ -54,6 +54,12 @@ drop_etcd() {
       systemctl -q disable --now etcd 2>/dev/null || true
       data=$(sed -n 's/^ETCD_DATA_DIR=//p' /etc/etcd.env 2>/dev/null) || true
     fi
+    if [ -e "$state/kubespray-host" ] && [ -e /etc/etcd-events.env ]; then
+      systemctl -q disable --now etcd-events 2>/dev/null || true
+      events=$(sed -n 's/^ETCD_DATA_DIR=//p' /etc/etcd-events.env)
+      [ -z "$events" ] || wipe "$events/member"
+      rm -f /etc/systemd/system/etcd-events.service /etc/etcd-events.env
+    fi
     wipe /etc/ssl/etcd/ssl
     rmdir /etc/ssl/etcd 2>/dev/null || true
   fi

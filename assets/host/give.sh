@@ -9,7 +9,8 @@
 #   pod-files PATH...             a tar of these files and folders, but for those that each control plane makes for itself
 PATH=$1:$PATH verb=$2
 shift 2
-ctr() { command ctr -n k8s.io "$@"; }
+# containerd's notices of deprecation would stand before the cause of a failure.
+ctr() { CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=true command ctr -n k8s.io "$@"; }
 
 # gzipped COMMAND... fails if either side of the pipe does.
 gzipped() {
@@ -48,7 +49,8 @@ case $verb in
     done
     trap 'ctr snapshots --snapshotter "$snapshotter" rm "$view"' EXIT
     trap 'exit 1' HUP INT TERM PIPE
-    ctr snapshots --snapshotter "$snapshotter" view "$view" "$2" >&2
+    # `prepare` protects its snapshot from containerd's garbage collector as it makes it. One made by `view` can vanish at any moment.
+    ctr snapshots --snapshotter "$snapshotter" prepare "$view" "$2" >&2
     # The mount is in its own namespace, so it disappears when the command ends. File capabilities are kept because CoreDNS needs one.
     gzipped unshare -m sh -euc "$(ctr snapshots --snapshotter "$snapshotter" mounts /mnt "$view")
       exec tar -C /mnt --numeric-owner --xattrs --xattrs-include=security.capability -cf - ."

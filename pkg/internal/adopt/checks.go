@@ -68,6 +68,25 @@ func Indispensable(s converge.Scope, name string, addresses ...netip.Addr) error
 	}
 }
 
+// EventsEtcd is the refusal to remove the host at these addresses, or to replace its etcd, while it serves kubespray's second etcd. It may be nil.
+func EventsEtcd(site *facts.Site, name string, addresses ...netip.Addr) error {
+	const flag = "etcd-servers-overrides"
+	for _, host := range site.Hosts {
+		if host == nil || !site.HostEtcd {
+			continue
+		}
+		servers := facts.PodFlags(host.Manifest(spec.APIServer))[flag]
+		if slices.ContainsFunc(addresses, func(address netip.Addr) bool { return strings.Contains(servers, "//"+address.String()+":") }) {
+			return &fail.Problem{
+				Kind: fail.Refused, ID: "events-etcd", Host: name, Cause: "it is a member of a second etcd, for events, whose members and version kubejet cannot change",
+				Next: "Have the events stored in the main etcd, which loses only those of the last hour: set kubejet_remove_settings: {kube-apiserver: [" + flag +
+					"]}, run `kubejet apply`, and then `systemctl disable --now etcd-events` on each host of etcd.",
+			}
+		}
+	}
+	return nil
+}
+
 // Downgrade is the refusal to restore a backup from before an upgrade that took settings away which the backup's version needs, or nil.
 // Up to 1.26 the kubelet has to be told of its runtime, and up to 1.24 the scheduler knows only a beta of its config.
 func Downgrade(site *facts.Site, backup spec.Version) error {
@@ -96,6 +115,13 @@ func UpgradeWarnings(s converge.Scope) []*fail.Problem {
 		ID: "left-alone", Cause: string(s.Site.Builder) + " built this cluster, so " + kept + "; containerd moves only to one that the inventory names",
 		Detail: "its network will run " + strings.Join(images, ", "), Next: "Check that they support Kubernetes " + s.Cluster.Version.Line() + ".",
 	}}
+	// Kubespray 2.18 brought Kubernetes 1.22, and each release since has brought the next minor.
+	if minor := s.Cluster.Version.Minor; s.Site.Builder == facts.Kubespray && minor > s.Site.Version.Minor {
+		warnings = append(warnings, &fail.Problem{
+			ID: "kubespray-outgrown", Cause: fmt.Sprintf("kubespray before 2.%d does not know Kubernetes %s, and can no longer run on this cluster", minor-4, s.Cluster.Version.Line()),
+			Next: "If you want to keep the way back to kubespray, get that release.",
+		})
+	}
 	if slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.Seen.Programs["kubelet"].Dir == "/usr/bin" }) {
 		warnings = append(warnings, &fail.Problem{
 			ID: "packages-replaced", Cause: "kubelet, kubeadm and kubectl are replaced in /usr/bin, where a package put them",

@@ -89,13 +89,22 @@ func (a Amendment) Plan(s Scope) step.Plan {
 	planned.Run = func(ctx context.Context, job *step.Job) error {
 		job = job.Finishing()
 		stamp := step.Digest(render.JSON([]any{pod, data, a.Pod.Annotations[configStamp]}))
+		if a.Config == nil {
+			stamp = a.configRead() + "+" + stamp
+		}
 		err := a.put(ctx, job, s, before, pod, data, stamp)
 		if !fail.Is(err, rolloutStuck) {
 			return err
 		}
-		return rolledBack(a.Name, "settings", err, a.put(ctx, job, s, pod, before, oldData, "before-"+stamp))
+		return rolledBack(a.Name, "settings", err, a.put(ctx, job, s, pod, before, oldData, stamp+"-before"))
 	}
 	return step.Plan{planned}
+}
+
+// configRead is the stamp of the ConfigMap that the pods have started with. An amendment that leaves the ConfigMap out adds its own stamp after a plus sign.
+func (a Amendment) configRead() string {
+	stamp, _, _ := strings.Cut(a.Pod.Annotations[configStamp], "+")
+	return stamp
 }
 
 func runs(pod *corev1.PodSpec, image spec.Image) bool {
@@ -121,7 +130,7 @@ func (a Amendment) changedData(planned *step.Step) (old, wanted map[string]strin
 		old[key] = a.Config.Data[key]
 		planned.Changes = append(planned.Changes, step.Change{Action: step.Update, What: "ConfigMap " + a.Config.Name + ", " + key, Diff: Diff(old[key], wanted[key])})
 	}
-	if stamp := a.Config.Annotations[configStamp]; len(wanted) == 0 && stamp != "" && stamp != a.Pod.Annotations[configStamp] {
+	if stamp := a.Config.Annotations[configStamp]; len(wanted) == 0 && stamp != "" && stamp != a.configRead() {
 		planned.Changes = append(planned.Changes, Fault("its pods have yet to start with their new settings"))
 	}
 	return old, wanted

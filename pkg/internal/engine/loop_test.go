@@ -221,6 +221,21 @@ func TestASignalDoesNotLeaveTheClusterDown(t *testing.T) {
 	}
 }
 
+func TestTheEndOfTheWindowDoesNotLeaveProvisionalSettings(t *testing.T) {
+	for provisional, events := range map[bool][]string{false: nil, true: {lockedLook, "settle with 4 locks"}} {
+		inLoop(t, func(t *testing.T, l *loop) {
+			l.options.PauseAt = time.Now().Add(time.Minute)
+			settle := l.step("settle", nil)
+			settle.Opens = true
+			stages := func(_ int, proposal *Proposal) {
+				proposal.Provisional, proposal.Then = provisional, []Stage{{Operation: l.looks(nil, settle)}, {Operation: l.looks(nil, l.step("more", nil))}}
+			}
+			slow := l.step("slow", func() { time.Sleep(2 * time.Minute) })
+			l.expect(t, l.looks(stages, slow), 6, "", append([]string{firstLook, lockedLook, "slow with 4 locks"}, events...)...)
+		})
+	}
+}
+
 func TestAPanicStillCleansUp(t *testing.T) {
 	inLoop(t, func(t *testing.T, l *loop) {
 		tidy := l.step("tidy", nil)

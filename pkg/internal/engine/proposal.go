@@ -78,6 +78,8 @@ type Proposal struct {
 	// LeavesDown is set if the cluster is down after this stage until the next stage has run.
 	// A request to stop is then held back until the next stage has finished too.
 	LeavesDown bool
+	// Provisional is set for a stage that leaves settings which must not last. --stop-after then pauses neither this stage nor the next.
+	Provisional bool
 
 	// Later are steps of later stages. Their files, images and pods are checked before this stage runs.
 	Later step.Plan

@@ -31,8 +31,13 @@ func (ch *change) runStages(ctx, looking context.Context, operation Operation, p
 	stoppable, stop := looking, ch.Stop
 	var queue []Stage
 	var incomplete []*fail.Problem
+	afterProvisional := false
 	for redials := 0; ; {
-		lost, err := ch.execute(ctx, stop, proposal)
+		pauseAt := ch.PauseAt
+		if proposal.Provisional || afterProvisional {
+			pauseAt = time.Time{}
+		}
+		lost, err := ch.execute(ctx, stop, proposal, pauseAt)
 		switch {
 		case err == nil:
 			queue, incomplete = slices.Concat(proposal.Then, queue), append(incomplete, fail.List(proposal.Incomplete)...)
@@ -40,7 +45,7 @@ func (ch *change) runStages(ctx, looking context.Context, operation Operation, p
 				recordLiveData(ctx, ch.Command, proposal)
 				return fail.Join(fail.Distinct(incomplete))
 			}
-			if !ch.PauseAt.IsZero() && time.Now().After(ch.PauseAt) {
+			if afterProvisional = proposal.Provisional; !afterProvisional && !ch.PauseAt.IsZero() && time.Now().After(ch.PauseAt) {
 				return run.Paused()
 			}
 			operation, queue, redials = queue[0].Operation, queue[1:], 0
@@ -66,7 +71,7 @@ func (ch *change) runStages(ctx, looking context.Context, operation Operation, p
 }
 
 // execute runs one stage. If dropped connections made it fail, it also returns the names of those hosts.
-func (ch *change) execute(ctx, stop context.Context, proposal *Proposal) (lost []string, err error) {
+func (ch *change) execute(ctx, stop context.Context, proposal *Proposal, pauseAt time.Time) (lost []string, err error) {
 	if len(proposal.steps) == 0 {
 		return nil, nil
 	}
@@ -77,7 +82,7 @@ func (ch *change) execute(ctx, stop context.Context, proposal *Proposal) (lost [
 	defer halt(nil)
 	env := ch.Env(proposal.Seen)
 	env.Lock = ch.lock.Lock
-	outcomes, err := run.Execute(ctx, proposal.steps, env, run.Options{Forks: ch.Forks, Stop: stop, PauseAt: ch.PauseAt})
+	outcomes, err := run.Execute(ctx, proposal.steps, env, run.Options{Forks: ch.Forks, Stop: stop, PauseAt: pauseAt})
 	if outcomes != nil {
 		ch.result.Ran = append(ch.result.Ran, proposal.steps...)
 		ch.result.Outcomes = append(ch.result.Outcomes, outcomes...)

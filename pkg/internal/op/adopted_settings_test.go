@@ -272,6 +272,7 @@ func TestSimulatedCalicoAndDNSGoUpBeforeKubeProxyAndKeepTheirObjects(t *testing.
 	onKubespray(t, func(c *cluster) {
 		c.site.API.Put(`- {apiVersion: apps/v1, kind: Deployment, metadata: {name: calico-typha, namespace: kube-system},
    spec: {replicas: 1, template: {spec: {containers: [{name: calico-typha, image: "mirror.example:5000/calico/typha:v3.30.3"}]}}}}`)
+		c.applied("{upstream_dns_servers: [192.0.2.54], calico_mtu: 1400}")
 		pool := c.object("ippools", "default-pool")
 		c.serveCalico()
 		c.set("kube_version: 1.34.1")
@@ -308,6 +309,41 @@ apiserver_requested_deprecated_apis{group="",removed_release="",resource="compon
 
 		c.set("kubejet_remove_settings: {kube-apiserver: [enable-admission-plugins.PersistentVolumeLabel]}")
 		same(c.t, "the refusals once the advice is followed", c.refusal(Upgrade{}, "network-too-old", "api-removed"), "[]")
+	})
+}
+
+func TestSimulatedAnEtcdForEventsIsNeitherShrunkNorUpgraded(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.serveCalico()
+		c.editControlPlanes(func(host *sim.Host) {
+			host.Write(apiManifest, host.Text(apiManifest)+"    - --etcd-servers-overrides=/events#https://192.0.2.11:2383;https://192.0.2.12:2383;https://192.0.2.13:2383\n")
+		})
+		c.set("{etcd_events_cluster_enabled: true, kube_version: 1.34.1}")
+		contains(c.t, c.refusal(Upgrade{}), "events-etcd")
+		c.set("kube_version: 1.33.4")
+		c.expectIdle()
+		contains(c.t, c.refusal(RemoveNodes{Names: []string{"cp3"}}), "events-etcd")
+		same(c.t, "the refusals for a worker", c.refusal(RemoveNodes{Names: []string{"w2"}}), "[]")
+
+		c.applied("kubejet_remove_settings: {kube-apiserver: [etcd-servers-overrides]}")
+		same(c.t, "the refusals once the advice is followed", c.refusal(RemoveNodes{Names: []string{"cp3"}}), "[]")
+	})
+}
+
+func TestSimulatedWhatKubejetCannotInstallRefusesOnlyWhatNeedsIt(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.site.API.Delete("daemonsets", "calico-node")
+		c.site.API.Put(`- {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: weave-net, namespace: kube-system}, status: {desiredNumberScheduled: 5},
+   spec: {template: {spec: {containers: [{name: weave, image: "mirror.example:5000/weave-kube:2.8.7"}]}}}}`)
+		c.set("{kube_network_plugin: weave, cloud_provider: vsphere, gvisor_enabled: true}")
+		c.expectIdle()
+		c.add("w3")
+		contains(c.t, c.refusal(AddNodes{Names: []string{"w3"}}), "built into the kubelet")
+
+		c.list(c.names[:5]...)
+		c.set("{kube_network_plugin: weave, kube_version: 1.34.1}")
+		contains(c.t, c.refusal(Upgrade{}), "network-too-old", "does not know whether it supports Kubernetes 1.34")
+		same(c.t, "the refusals with the waiver", c.refusal(Upgrade{}, "network-too-old"), "[]")
 	})
 }
 

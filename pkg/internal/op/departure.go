@@ -36,6 +36,7 @@ func planDepartures(proposal *engine.Proposal, resolver *resolve.Resolver, leavi
 		own, access := addressesOf(seen, resolver, name)
 		addresses = append(addresses, own, access)
 		proposal.Refuse(adopt.Indispensable(scope, name, own, access))
+		proposal.Refuse(adopt.EventsEtcd(seen.Site, name, own, access))
 		api.Servers = lists.Reject(api.Servers, func(server netip.AddrPort) bool { return server.Addr() == access })
 		if member, inEtcd := seen.Etcd.Of(name, own); inEtcd {
 			departures = append(departures, etcd.Departure{Node: name, Member: member})

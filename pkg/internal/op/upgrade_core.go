@@ -9,6 +9,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
+	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -65,7 +66,7 @@ func (u controlPlaneUpgrade) Propose(ctx context.Context, c engine.Command) (*en
 		if mendsEtcd {
 			steps = append(steps, kubeadm.PlanPods(t, layouts.ControlPlane, spec.Etcd)...)
 		}
-		steps = slices.Concat(steps, t.CRI.PlanPulls(t, podImages(t)), kubeadm.PlanUpgrade(t, layouts.ControlPlane, u.to.Nodes))
+		steps = slices.Concat(steps, nodes.PlanTaintMigration(t), t.CRI.PlanPulls(t, podImages(t)), kubeadm.PlanUpgrade(t, layouts.ControlPlane, u.to.Nodes))
 	}
 	if mendsEtcd {
 		steps = append(steps, etcd.PlanService(scope, layouts.Etcd)...)
@@ -90,6 +91,7 @@ func (u etcdUpgrade) prepare(_ context.Context, p *preparation) (string, error) 
 	}
 	for _, t := range scope.TargetHosts() {
 		p.need(t, []spec.Artifact{t.Programs.Etcd}, etcdImages(t))
+		p.Refuse(adopt.EventsEtcd(scope.Site, t.Name, t.Address, t.AccessAddress))
 	}
 	return "take etcd to " + u.to + ", one member at a time", nil
 }
@@ -122,7 +124,8 @@ func (etcdV2Exit) Propose(ctx context.Context, c engine.Command) (*engine.Propos
 	}
 	scope := proposal.Scope
 	scope.Cluster.Etcd.LeavingV2 = true
-	proposal.Title = "etcd's v2 API off"
+	// The members write a snapshot at every change until the next stage restarts them.
+	proposal.Title, proposal.Provisional = "etcd's v2 API off", true
 	proposal.Plan(scope, planner.Work{Steps: etcd.PlanService(scope, adopt.For(scope.Site).Etcd), Unchecked: true})
 	return proposal, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
@@ -25,9 +26,19 @@ func NetworkRange(s converge.Scope, waived []string) (findings Findings) {
 	network := s.Cluster.Network
 	// Canal is Calico's policies on flannel's network.
 	variable := strings.Replace(network.Plugin, "canal", spec.Calico, 1) + "_version"
+	if s.Cluster.Version.Minor <= s.Site.Version.Minor {
+		return findings
+	}
+	if !s.Site.Manages(facts.PodNetwork) && !slices.Contains([]string{"calico_version", "cilium_version", "flannel_version"}, variable) {
+		findings.report(oldNetworkID, "", &finding{
+			"kubejet cannot upgrade this cluster's pod network, and does not know whether it supports Kubernetes " + s.Cluster.Version.Line(),
+			"Look that up in the network's release notes, and have it upgraded first if need be.",
+		}, waived)
+		return findings
+	}
 	version, err := spec.ParseVersion(cmp.Or(network.Manifest.Version, s.Site.Record.Versions[variable]))
 	newest := catalogue.NewestKubernetes(variable, version)
-	if err != nil || s.Cluster.Version.Minor <= s.Site.Version.Minor || !spec.IsNewer(s.Cluster.Version.Line()+".0", newest+".0") {
+	if err != nil || !spec.IsNewer(s.Cluster.Version.Line()+".0", newest+".0") {
 		return findings
 	}
 	next := "Remove " + variable + " from the inventory, or set a newer version."

@@ -41,7 +41,9 @@ func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose
 	for _, name := range hosts {
 		host := inv.source.Host(name)
 		if a.adopted {
-			a.checkRouters(host, site.Node(name) == nil && slices.Contains(names, name))
+			joins := site.Node(name) == nil && slices.Contains(names, name)
+			a.checkRouters(host, joins)
+			a.checkCloud(host, joins && site.API != nil)
 		} else if a.checkEtcdKind(host); inv.controlPlanes[name] || inv.workers[name] {
 			a.checkPlugin(host)
 		}

@@ -85,3 +85,12 @@ func (a *audit) checkRouters(host *inventory.Host, joins bool) {
 			"Peers with the scope global need nothing. Create any other with calicoctl.")
 	}
 }
+
+// checkCloud refuses a new node whose kubelet would talk to the cloud itself. It needs a config with the cloud's credentials, which kubejet does not write.
+func (a *audit) checkCloud(host *inventory.Host, joins bool) {
+	const name = "cloud_provider"
+	if provider := a.inv.reader(host).Text(name); joins && provider != "" && provider != "external" {
+		a.refuse(settingOf(host, name), name+" is "+provider+", but kubejet cannot set a new node up for a provider that is built into the kubelet",
+			"Add this node with kubespray, or move the cluster to the cloud's external controller first.")
+	}
+}

@@ -116,7 +116,10 @@ func TestNoOtherVariableIsRead(t *testing.T) {
 func TestEveryVariableInTheSourceIsHonoured(t *testing.T) {
 	variable := regexp.MustCompile(`^[a-z][a-z0-9]*(_[a-z0-9]+)+$`)
 	otherWords := append([]string{"paramiko_ssh", "endpoint_pod_names", "prometheus_server", "vip_subnet", "vip_cidr", "cp_namespace", "x86_64",
-		"client_cert", "client_key", "inventory_dir", "router_id", "calico_backend", "veth_mtu", "cni_network_config", "etcd_endpoints"}, knownGroups...)
+		"client_cert", "client_key", "inventory_dir", "router_id", "calico_backend", "veth_mtu", "cni_network_config", "etcd_endpoints",
+		"coredns_dual", "log_file_path", "container_settings", "allow_ip_forwarding",
+		// This one is read only to refuse a new node.
+		"cloud_provider"}, knownGroups...)
 	for _, path := range slices.Concat(must(filepath.Glob("*.go")), must(filepath.Glob("../vars/*.go")), must(filepath.Glob("../component/cni/*/*.go"))) {
 		if strings.HasSuffix(path, "_test.go") {
 			continue

@@ -505,13 +505,20 @@
       - unix:///var/run/containerd/containerd.sock
       - unix:////var/run/containerd/containerd.sock
       - /var/run/containerd/containerd.sock
+- topic: Additional runtimes
+  class: refused
+  adopted: warned
+  workers: true
+  why: kubejet installs no other runtime than runc
+  next: Remove it, or install that runtime on each new host yourself.
+  names: kata_containers_enabled gvisor_enabled crun_enabled youki_enabled containerd_additional_runtimes
 - topic: Other runtimes
   class: refused
   adopted: refused
   workers: true
   why: kubejet installs containerd with runc and systemd's cgroups only
   next: Remove it, or keep kubespray for these hosts.
-  names: kata_containers_enabled gvisor_enabled crun_enabled youki_enabled cri_dockerd_enabled containerd_additional_runtimes
+  names: cri_dockerd_enabled
   accepts:
     container_manager: [containerd]
     containerd_default_runtime: [runc]
@@ -580,7 +587,6 @@
     loadbalancer_apiserver_pod_name: [nginx-proxy, haproxy]
 - topic: Cloud providers
   class: refused
-  adopted: refused
   workers: true
   why: kubejet sets up no cloud provider
   next: Remove it. To run one yourself, add --cloud-provider=external to kubelet_custom_flags.
@@ -685,7 +691,6 @@
     etcd_experimental_watch_progress_notify_interval: [5s]
 - topic: A second etcd for events
   class: refused
-  adopted: refused
   why: kubejet runs one etcd
   next: Remove it.
   names: etcd_events_cluster_enabled etcd_events_cluster_setup
