@@ -57,7 +57,7 @@ type Layouts struct {
 	Rerouting func(s converge.Scope, leaving []string, addresses []netip.Addr) step.Plan
 	// NetworkFiles are those that the pod network expects on a host before its pod starts.
 	NetworkFiles func(s converge.Scope, etcdChanges bool) step.Plan
-	// LikeReference gives a new host what else its reference node has.
+	// LikeReference gives a new host what else its reference node has, or what else kubespray would give it.
 	LikeReference func(converge.Scope, converge.Target) step.Plan
 }
 
@@ -101,6 +101,6 @@ var adopted = Layouts{
 	},
 	NetworkFiles: planNetworkFiles,
 	LikeReference: func(s converge.Scope, t converge.Target) step.Plan {
-		return append(planNetworkClient(s, t), nameServers(t).Plan(t)...)
+		return slices.Concat(planNetworkClient(s, t), planPeers(s, t), planVolumeFolders(t), nameServers(t).Plan(t))
 	},
 }

@@ -312,6 +312,29 @@ apiserver_requested_deprecated_apis{group="",removed_release="",resource="compon
 	})
 }
 
+func TestSimulatedANewNodeGetsItsRoutersAndItsFoldersForVolumes(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.site.API.Put(`- {apiVersion: crd.projectcalico.org/v1, kind: BGPPeer, metadata: {name: by-hand}, spec: {peerIP: 192.0.2.254, asNumber: 64500}}
+- {apiVersion: crd.projectcalico.org/v1, kind: BGPPeer, metadata: {name: rack-one}, spec: {peerIP: 192.0.2.1, asNumber: 64501, node: w1}}`)
+		c.set(`{peer_with_router: true, peers: [{router_id: 192.0.2.254, as: "64500", scope: global}], local_volume_provisioner_enabled: true,
+  local_volume_provisioner_storage_classes: {fast: {host_dir: /mnt/fast disks, mount_dir: /mnt/fast}}}`)
+		c.write("host_vars/w1.yml", "peers: [{router_id: 192.0.2.1, as: 64501}, {router_id: 192.0.2.254, as: 64500}]")
+		c.expectIdle()
+
+		c.add("w3")
+		c.write("host_vars/w3.yml", "{local_as: 64603, peers: [{router_id: 192.0.2.3, as: 64503, filters: [rack]}]}")
+		contains(c.t, c.carryOut("node add", AddNodes{Names: []string{"w3"}}), "create /mnt/fast disks")
+		contains(c.t, c.object("bgppeers", "w3-192.0.2.3"), `"asNumber":64503`, `"node":"w3"`, `"peerIP":"192.0.2.3"`, `"filters":["rack"]`, "UseNodeIP")
+		contains(c.t, c.object("nodes", "w3"), `"projectcalico.org/ASNumber":"64603"`)
+		c.expectIdle()
+
+		c.write("host_vars/w1.yml", "peers: [{router_id: 192.0.2.1, as: 64599}]")
+		c.applied("")
+		contains(c.t, c.object("bgppeers", "rack-one"), `"asNumber":64599`)
+		same(c.t, "the peers", c.site.API.Names("bgppeers"), []string{"by-hand", "rack-one", "w3-192.0.2.3"})
+	})
+}
+
 func TestSimulatedAnEtcdForEventsIsNeitherShrunkNorUpgraded(t *testing.T) {
 	onKubespray(t, func(c *cluster) {
 		c.serveCalico()

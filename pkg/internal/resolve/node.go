@@ -58,6 +58,7 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 	node.Labels, node.Taints, node.Kubelet, node.Runtime = r.labels(), r.taints(), r.kubelet(), r.runtime()
 	node.Kubelet.Settings = slices.Insert(node.Kubelet.Settings, 0, spec.Setting{Fields: r.kubeletDefaults(node)})
 	r.addKubeletSysctls(node)
+	node.Extras = s.extras(r, cluster, machine.Name)
 	redirect(&node.Runtime, cluster.AllImages())
 	if s.hasAddonsDir() {
 		r.redirectPublic(&node.Runtime)

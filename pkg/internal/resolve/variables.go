@@ -42,7 +42,7 @@ func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose
 		host := inv.source.Host(name)
 		if a.adopted {
 			joins := site.Node(name) == nil && slices.Contains(names, name)
-			a.checkRouters(host, joins)
+			a.checkRouters(host, joins && site.Record.Settings["calico_datastore"] == "etcd")
 			a.checkCloud(host, joins && site.API != nil)
 		} else if a.checkEtcdKind(host); inv.controlPlanes[name] || inv.workers[name] {
 			a.checkPlugin(host)

@@ -77,11 +77,11 @@ func (a *audit) checkMembers(names []string) {
 	}
 }
 
-// checkRouters warns that a host joining an adopted cluster with peer_with_router gets no BGPPeer, since kubejet does not create one there.
+// checkRouters warns that a host joining an adopted cluster with peer_with_router gets no BGPPeer where kubejet cannot reach Calico's datastore.
 func (a *audit) checkRouters(host *inventory.Host, joins bool) {
 	const name = "peer_with_router"
 	if joins && a.inv.reader(host).Flag(name) {
-		a.warn("variable-unsupported", settingOf(host, name), name+" is true, but kubejet makes no BGPPeer for "+host.Name()+" in a cluster that it did not build",
+		a.warn("variable-unsupported", settingOf(host, name), name+" is true, but kubejet makes no BGPPeer for "+host.Name()+" where Calico has its data in etcd",
 			"Peers with the scope global need nothing. Create any other with calicoctl.")
 	}
 }

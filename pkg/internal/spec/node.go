@@ -81,6 +81,7 @@ type Node struct {
 	KeepTime  bool
 	Labels    map[string]string
 	Taints    []corev1.Taint
+	Extras    Extras `json:"-"`
 	Programs  Programs
 	Runtime   Runtime
 	Kubelet   Kubelet
