@@ -84,3 +84,11 @@ func routers(r *vars.Reader) (all []spec.Router) {
 	}
 	return all
 }
+
+// typha is the image that an upgrade needs for kubespray's Typha, if the inventory has that on.
+func (r *reader) typha(network spec.Network) []spec.Image {
+	if network.Plugin != spec.Calico || !network.MovesInPlace || len(network.Agents) == 0 || !r.Flag("typha_enabled") {
+		return nil
+	}
+	return []spec.Image{{Repo: r.Text(facts.TyphaRole + "_image_repo"), Tag: network.Agents[0].Tag, Role: facts.TyphaRole}}
+}

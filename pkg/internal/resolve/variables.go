@@ -41,9 +41,9 @@ func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose
 	for _, name := range hosts {
 		host := inv.source.Host(name)
 		if a.adopted {
-			joins := site.Node(name) == nil && slices.Contains(names, name)
-			a.checkRouters(host, joins && site.Record.Settings["calico_datastore"] == "etcd")
-			a.checkCloud(host, joins && site.API != nil)
+			joins := site.API != nil && site.Node(name) == nil && slices.Contains(names, name)
+			a.checkRouters(host, joins && site.API.Adopted.CalicoPool == nil)
+			a.checkCloud(host, joins)
 		} else if a.checkEtcdKind(host); inv.controlPlanes[name] || inv.workers[name] {
 			a.checkPlugin(host)
 		}
