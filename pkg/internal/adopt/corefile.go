@@ -34,7 +34,7 @@ func editCorefile(cluster *spec.Cluster, config *corev1.ConfigMap, edit func(cor
 	return func(data map[string]string) error {
 		root, err := configfile.ParseBlocks(data["Corefile"])
 		if err == nil && serverFor(root, ".") == nil {
-			err = errors.New("its Corefile has no server block for the zone .")
+			err = errors.New("its Corefile has no server block for the root zone")
 		}
 		if err != nil {
 			// Whether it is concerned shows in a plain file.

@@ -28,7 +28,7 @@ const patchDir = spec.KubeDir + "/patches"
 // patchPod applies kubeadm_patches to a manifest that may have them already. A merge can be repeated, and a list of operations cannot.
 // So a list counts as applied if it is among the reference's files of patches, and the files that are given here add it to those.
 func patchPod(t converge.Target, reference *converge.Target, name string, pod *corev1.Pod) (files []converge.File, err error) {
-	document := []byte(render.JSON(pod))
+	document := render.JSON(pod)
 	for _, patch := range t.Pods[name].Patches {
 		content, _ := yaml.YAMLToJSON([]byte(patch.YAML)) // resolve has written it
 		switch patch.Type {

@@ -51,7 +51,7 @@ func (shellHost) Run(ctx context.Context, command remote.Command) (string, error
 var origin = artifact.Origin{Host: shellHost{}}
 
 func find(t *testing.T, registries []spec.Registry) error {
-	return findVia(t, artifact.Origin{Host: shellHost{}, Registries: registries}, nginx, "amd64")
+	return findVia(t, artifact.Origin{Host: shellHost{}, Registries: registries})
 }
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -235,7 +235,7 @@ func TestTheNextPlaceIsAskedAfterAManifestThatIsCutShort(t *testing.T) {
 	})
 	whole := serve(t, holds("/v2/library/nginx/manifests/1?ns=registry.example"))
 	here := artifact.Origin{Registries: mirrored(whole, spec.Mirror{Host: cut})}
-	expect(t, findVia(t, here, nginx, "amd64"), "", "")
+	expect(t, findVia(t, here), "", "")
 }
 
 func TestAMirrorsCertificateFilesNeedNoLastNewline(t *testing.T) {
@@ -253,7 +253,7 @@ func TestAMirrorsCertificateFilesNeedNoLastNewline(t *testing.T) {
 	certificate, key := write("CERTIFICATE", server.Certificate().Raw), write("PRIVATE KEY", private)
 	mirror := spec.Mirror{Host: server.URL, CA: []string{certificate, certificate}, Client: [][]string{{certificate, key}}}
 	here := artifact.Origin{Registries: mirrored(serve(t, http.NotFound), mirror)}
-	expect(t, findVia(t, here, nginx, "amd64"), "", "")
+	expect(t, findVia(t, here), "", "")
 }
 
 func TestValuesStayDataInCurlsConfig(t *testing.T) {
@@ -306,6 +306,6 @@ func TestADownloadGoesOnWhereItStopped(t *testing.T) {
 	}
 }
 
-func findVia(t *testing.T, via artifact.Origin, image spec.Image, arch string) error {
-	return artifact.NewStore(t.TempDir()).FindImage(t.Context(), image, arch, via)
+func findVia(t *testing.T, via artifact.Origin) error {
+	return artifact.NewStore(t.TempDir()).FindImage(t.Context(), nginx, "amd64", via)
 }

@@ -31,7 +31,7 @@ func TestATokenServerMayHaveAPrivateAddressOfItsOwn(t *testing.T) {
 	for _, host := range []artifact.Runner{shellHost{}, nil} {
 		for password, id := range map[string]string{"s3cr3t": "", "wrong": "image-missing"} {
 			logins := map[string]spec.RegistryLogin{strings.TrimPrefix(registry, "http://"): {User: "admin", Password: password}}
-			expect(t, findVia(t, artifact.Origin{Host: host, Registries: mirrored(registry), Logins: logins}, nginx, "amd64"), id, "it wants a login")
+			expect(t, findVia(t, artifact.Origin{Host: host, Registries: mirrored(registry), Logins: logins}), id, "it wants a login")
 		}
 	}
 }

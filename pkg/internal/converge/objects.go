@@ -147,7 +147,7 @@ func (o Objects) undo(ctx context.Context, job *step.Job, s Scope, failure error
 	if err != nil || len(objects) == 0 {
 		return failure
 	}
-	outlines := lists.Filter(objects, func(object *kube.Object) bool { return kube.KeptAsOutline(object) })
+	outlines := lists.Filter(objects, kube.KeptAsOutline)
 	if objects, err = applyAll(ctx, job, s, slices.DeleteFunc(objects, kube.KeptAsOutline)); err == nil {
 		objects = append(outlines, objects...)
 		err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {

@@ -41,7 +41,7 @@ func isWorkload(object *kube.Object) bool {
 // It returns each object as stored, cut down to the fields that were applied.
 // A Deployment that names no number of pods keeps the one that it has.
 func applyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Object) ([]*kube.Object, error) {
-	workloads := lists.Filter(objects, func(o *kube.Object) bool { return isWorkload(o) })
+	workloads := lists.Filter(objects, isWorkload)
 	var stored []*kube.Object
 	versions, stamps := "", map[*kube.Object]string{}
 	for _, object := range append(lists.Reject(objects, isWorkload), workloads...) {

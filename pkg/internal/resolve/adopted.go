@@ -158,7 +158,8 @@ func (inv *Inventory) Disagreements(site *facts.Site) (warnings []*fail.Problem)
 	running, first := maps.Clone(site.Record.Settings), inv.common()
 	for _, name := range []string{"calico_version", "cilium_version", "flannel_version", "pod_infra_version"} {
 		moves := name != "cilium_version" && name != "pod_infra_version" && running[facts.FixedNetworkSetting] == ""
-		if version := site.Record.Versions[name]; version != "" && !(moves && spec.IsNewer(first.Text(first.IfDefined(name)), version)) {
+		version := site.Record.Versions[name]
+		if goesUp := moves && spec.IsNewer(first.Text(first.IfDefined(name)), version); version != "" && !goesUp {
 			running[name] = version
 		}
 	}

@@ -36,11 +36,12 @@ func (s *Site) serve(t *testing.T) {
 		TLSConfig: &tls.Config{NextProtos: []string{"h2"}, Certificates: []tls.Certificate{must(tls.X509KeyPair(s.leaf.Certificate, s.leaf.Key))}},
 		ErrorLog:  log.New(handshakeFilter{t}, "", 0),
 		Handler: http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-			if strings.HasPrefix(request.URL.Path, "/etcdserverpb.") {
+			switch path := request.URL.Path; {
+			case strings.HasPrefix(path, "/etcdserverpb."):
 				etcd.ServeHTTP(response, request)
-			} else if strings.HasPrefix(request.URL.Path, "/api") {
+			case strings.HasPrefix(path, "/api"):
 				s.serveAPI(response, request)
-			} else if request.URL.Path == "/metrics" {
+			case path == "/metrics":
 				_, _ = io.WriteString(response, s.Metrics) // the client reports a lost answer
 			}
 		}),

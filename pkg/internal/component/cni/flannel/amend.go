@@ -3,6 +3,7 @@ package flannel
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,7 +41,11 @@ func amend(s converge.Scope) step.Plan {
 	}
 	amendment.Amend = func(data map[string]string) error {
 		var has struct{ Backend backend }
-		if json.Unmarshal([]byte(data["net-conf.json"]), &has) != nil || has.Backend.Type != "vxlan" {
+		err := json.Unmarshal([]byte(data["net-conf.json"]), &has)
+		if err != nil && cluster.Applies("flannel_vxlan_vni", "flannel_vxlan_port", "flannel_vxlan_direct_routing") {
+			return fmt.Errorf("its net-conf.json: %w", err)
+		}
+		if has.Backend.Type != "vxlan" {
 			return nil
 		}
 		changes := map[string]any{}
