@@ -77,7 +77,7 @@ kubejet_remove_settings: {kube-apiserver: [event-ttl]}
 		w.kubectl("rollout restart deployment web; kubectl rollout status deployment web")
 		w.upgrade("1.34.3", "3.6.17", "1.33", "1.34")
 		stopCalls()
-		w.expectNone("-n kube-system get pods -o jsonpath={..image}", `calico/[\w-]+:v3.30`)
+		w.expectNone("-n kube-system get pods -o jsonpath='{.items[*].spec..image}'", `calico/[\w-]+:v3.30`)
 		w.kubectl(blocks + " | grep " + before)
 		w.kubectl("-n kube-system get daemonset calico-node -o yaml | grep -A1 FELIX_VXLANMTU | grep 1400")
 	})

@@ -34,16 +34,16 @@ func TestABadChangeIsPutBack(t *testing.T) {
 		withNew, withOld      error
 		id, ran               string
 	}{
-		{name: "a good one", ran: "change settle"},
-		{name: "a bad one", withNew: crash, id: "rolled-back", ran: "change roll-back settle"},
-		{name: "after a signal", stopped: true, withNew: crash, id: "rolled-back", ran: "change roll-back settle"},
-		{name: "after a kill", down: true, killed: true, withNew: crash, id: "rolled-back", ran: "change roll-back settle"},
+		{name: "a good one", ran: "change commit"},
+		{name: "a bad one", withNew: crash, id: "rolled-back", ran: "change roll-back commit"},
+		{name: "after a signal", stopped: true, withNew: crash, id: "rolled-back", ran: "change roll-back commit"},
+		{name: "after a kill", down: true, killed: true, withNew: crash, id: "rolled-back", ran: "change roll-back commit"},
 		{name: "what was down anyway", down: true, withNew: crash, ran: "change"},
 		{name: "a host that is lost", withNew: remote.ErrLost, ran: "change"},
 		{name: "the old files fail too", withNew: crash, withOld: crash, id: "rollback-failed", ran: "change roll-back"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			host, target, stopping := fake.NewHost("w1").On("change roll-back settle", fake.Says("")), member(nil), make(chan struct{})
+			host, target, stopping := fake.NewHost("w1").On("change roll-back commit", fake.Says("")), member(nil), make(chan struct{})
 			if target.Seen.Pending["kubelet"] = test.killed; test.stopped {
 				time.AfterFunc(time.Second, func() { close(stopping) })
 			}
