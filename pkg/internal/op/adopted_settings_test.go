@@ -370,7 +370,7 @@ func TestSimulatedWhatKubejetCannotInstallRefusesOnlyWhatNeedsIt(t *testing.T) {
 	})
 }
 
-func TestHelmReleasesThatHoldARemovedAPIAreFound(t *testing.T) {
+func TestSimulatedHelmReleasesThatHoldARemovedAPIAreFound(t *testing.T) {
 	api := fake.NewAPI()
 	for name, status := range map[string]common.Status{"old": common.StatusSuperseded, "web": common.StatusDeployed} {
 		must(0, driver.NewSecrets(api.CoreV1().Secrets("shop")).Create(name, &release.Release{
