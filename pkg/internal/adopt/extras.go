@@ -2,7 +2,6 @@ package adopt
 
 import (
 	"context"
-	"encoding/json"
 	"strconv"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -77,7 +76,7 @@ func peerFields(objects []kube.Object, node string, router spec.Router) converge
 	if router.Global {
 		name, node, initial = "global-"+router.Name, "", []byte("{}")
 	}
-	fields := converge.Fields{Explicit: vars.Nested("spec", map[string]any{"peerIP": router.Address, "asNumber": router.AS}), Initial: vars.Nested("spec", json.RawMessage(initial))}
+	fields := converge.Fields{Explicit: vars.Nested("spec", map[string]any{"peerIP": router.Address, "asNumber": router.AS}), Initial: vars.Nested("spec", initial)}
 	for i, object := range objects {
 		owner := kube.Text(object.Object, "spec", "node")
 		sameRouter := kube.Text(object.Object, "spec", "peerIP") == router.Address.String()
