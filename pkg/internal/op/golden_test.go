@@ -3,13 +3,16 @@
 package op
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
 
 	"github.com/kubejet/kubejet/pkg/internal/doctor"
+	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -137,4 +140,18 @@ func repair(faults map[string]string) Repair {
 		repairs[host] = kind.MendedBy
 	}
 	return Repair{repairs}
+}
+
+func TestSimulatedAHostThatIsOffIsNoSuccess(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.site.SwitchOff("w2")
+		for _, operation := range []engine.Operation{Renew{}, Reset{}} {
+			for limit, code := range map[string]int{"": 4, "!w2": 0} {
+				command := c.command()
+				command.Limit = limit
+				proposal := must(operation.Propose(c.t.Context(), command))
+				same(c.t, fmt.Sprintf("the exit code of %T with --limit %q", operation, limit), fail.ExitCode(proposal.Incomplete), code)
+			}
+		}
+	})
 }
