@@ -95,7 +95,9 @@ func webProxy(t converge.Target, reference *converge.Target) string {
 	if t.HTTPProxy.NoProxy != "" && (t.Sets.Any("no_proxy") || len(exceptions) == 0) {
 		wanted["NO_PROXY"] = t.HTTPProxy.NoProxy
 	} else if len(exceptions) > 0 {
-		wanted["NO_PROXY"] = strings.Join(append(exceptions, lists.Except(lists.NonZero(strings.Split(t.HTTPProxy.Additional, ",")), exceptions)...), ",")
+		additional := lists.NonZero(strings.Split(t.HTTPProxy.Additional, ","))
+		missing := lists.Except(additional, exceptions)
+		wanted["NO_PROXY"] = strings.Join(append(exceptions, missing...), ",")
 	}
 	maps.DeleteFunc(wanted, func(name, value string) bool { return value == "" && has[name] == "" })
 	maps.DeleteFunc(has, func(_, value string) bool { return value == "" })

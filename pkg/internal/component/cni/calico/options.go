@@ -76,7 +76,7 @@ type routing struct {
 	BalancerIPs []string `json:"BalancerIPs"`
 }
 
-// router is a router.
+// router is a BGP peer outside the cluster.
 type router struct {
 	Address netip.Addr `json:"Address"`
 	AS      int        `json:"AS"`
