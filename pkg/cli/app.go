@@ -30,8 +30,8 @@ type app struct {
 	flags
 	streams Streams
 	writes  writes
-	// stop is cancelled by the first interrupt or termination signal.
-	stop context.Context
+	// stop is cancelled by the first interrupt or termination signal, and running only by the second.
+	stop, running context.Context
 	// started is set once a command's action begins. An error before that comes from cobra, and is a usage error.
 	started bool
 	began   time.Time

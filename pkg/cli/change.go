@@ -48,16 +48,18 @@ func (a *app) confirmation(ctx context.Context) func(*engine.Proposal) error {
 }
 
 func (a *app) change(ctx context.Context, c engine.Command, operation engine.Operation, options changeFlags, confirm func(*engine.Proposal) error) error {
+	stop, cancel := a.interruptible(ctx)
+	defer cancel()
 	runOptions := engine.Options{
-		DryRun: options.dryRun, ExpectPlan: options.expectPlan, Show: a.showPlan, ShowStage: a.announce, Confirm: confirm, Stop: a.stop,
+		DryRun: options.dryRun, ExpectPlan: options.expectPlan, Show: a.showPlan, ShowStage: a.announce, Confirm: confirm, Stop: stop, Overdue: ctx,
 	}
 	if options.stopAfter > 0 {
 		runOptions.PauseAt = a.began.Add(time.Duration(options.stopAfter))
 	}
-	defer context.AfterFunc(a.stop, func() {
-		a.emit(event.Event{Kind: event.Note, Text: "Stopping. A change that has begun is first finished or put back; Ctrl-C again stops at once."})
+	defer context.AfterFunc(stop, func() {
+		a.emit(event.Event{Kind: event.Note, Text: "Stopping. A change that has begun is first finished or put back. A second Ctrl-C stops at once."})
 	})()
-	result, err := engine.Change(ctx, c, operation, runOptions)
+	result, err := engine.Change(a.running, c, operation, runOptions)
 	if result.Proposal == nil {
 		return err
 	}

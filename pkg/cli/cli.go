@@ -25,17 +25,21 @@ var quietClient sync.Once
 // Run executes a command line, given without the program's name, and returns its exit code.
 //
 // While it runs it handles SIGINT, SIGTERM and SIGHUP. After the first signal, each change that has begun is finished or rolled back.
-// A second SIGINT or SIGTERM ends the run at once. Cancelling ctx acts like the second signal, and a failed write to Out or Err like the first.
+// A second SIGINT or SIGTERM ends the run at once. A failed write to Out or Err acts like the first signal.
+// Cancelling ctx acts like --timeout: all ends at once, but for a change that has begun.
 func Run(ctx context.Context, args []string, streams Streams) int {
-	ctx, abort := context.WithCancelCause(ctx)
+	running, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(running, func() { cancel(context.Cause(running)) })()
 	stop, stopSoon := context.WithCancelCause(context.Background())
 	defer stopSoon(nil)
 	// client-go would print its own view of errors that kubejet reports.
 	quietClient.Do(func() { klog.SetLogger(logr.Discard()) })
-	a := &app{stop: stop, redactor: &ui.Redactor{}, warned: map[string]bool{}}
+	a := &app{stop: stop, running: running, redactor: &ui.Redactor{}, warned: map[string]bool{}}
 	a.streams = Streams{In: streams.In, Out: a.writes.watch(streams.Out, stopSoon), Err: a.writes.watch(streams.Err, stopSoon)}
-	defer handleSignals(ctx, stopSoon, abort)()
+	defer handleSignals(running, stopSoon, abort)()
 
 	root := a.root()
 	root.SetArgs(append([]string{}, args...))

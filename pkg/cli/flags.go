@@ -58,7 +58,7 @@ func (a *app) globalFlags(root *cobra.Command) {
 	set.StringArrayVar(&a.bundles, "bundle", nil, "take all files and images from this `file`, and nothing from the network; repeatable")
 	set.StringVar(&a.verifyKey, "verify-key", "", "refuse a bundle that is not signed for this minisign public key `file`")
 	set.VarP(&a.format, "output", "o", "text or json")
-	set.Var(&a.timeout, "timeout", "bound on the whole run, such as 10m; 0 is none")
+	set.Var(&a.timeout, "timeout", "end the run after this long, such as 10m, once no change is half done; 0 is never")
 	set.BoolVarP(&a.yes, "yes", "y", false, "do not ask before changing things")
 	set.CountVarP(&a.verbosity, "verbose", "v", "show every command that runs on a host")
 	set.BoolVar(&a.timings, "timings", false, "print the steps that the run's time was spent waiting for")

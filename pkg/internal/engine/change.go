@@ -21,8 +21,10 @@ type Options struct {
 	Show, ShowStage func(*Proposal)
 	// Confirm returns an error unless the user agrees. It is nil with --yes.
 	Confirm func(*Proposal) error
-	// Stop is cancelled by the first interrupt or termination signal.
-	Stop    context.Context
+	// Stop is cancelled by the first interrupt or termination signal, and with Overdue.
+	Stop context.Context
+	// Overdue is cancelled when the run's time is up. It may be nil.
+	Overdue context.Context
 	PauseAt time.Time
 }
 

@@ -221,6 +221,30 @@ func TestASignalDoesNotLeaveTheClusterDown(t *testing.T) {
 	}
 }
 
+func TestATimeoutCutsOffAllButAChangeThatHasBegun(t *testing.T) {
+	inLoop(t, func(t *testing.T, l *loop) {
+		overdue, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		l.options.Stop, l.options.Overdue = overdue, overdue
+		lasts := func(name string, changes bool) step.Step {
+			return step.Step{Name: name, Host: "w1", Run: func(ctx context.Context, job *step.Job) error {
+				if changes {
+					job.Finishing()
+				}
+				select {
+				case <-time.After(time.Hour):
+					l.note(name + " has ended")
+				case <-ctx.Done():
+					l.note(name + " was cut off")
+				}
+				return ctx.Err()
+			}}
+		}
+		l.expect(t, l.looks(nil, lasts("download", false), lasts("restart", true)), 1, "",
+			firstLook, lockedLook, "download was cut off with 4 locks", "restart has ended with 4 locks")
+	})
+}
+
 func TestTheEndOfTheWindowDoesNotLeaveProvisionalSettings(t *testing.T) {
 	for provisional, events := range map[bool][]string{false: nil, true: {lockedLook, "settle with 4 locks"}} {
 		inLoop(t, func(t *testing.T, l *loop) {

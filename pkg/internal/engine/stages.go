@@ -28,16 +28,16 @@ const (
 // runStages runs an agreed proposal and the stages that follow it. Planning uses the context looking, which the first signal cancels.
 // After a dropped connection it reads the hosts again and plans the stage anew, so that no step is repeated blindly.
 func (ch *change) runStages(ctx, looking context.Context, operation Operation, proposal *Proposal) error {
-	stoppable, stop := looking, ch.Stop
+	stoppable, ends := looking, run.Options{Stop: ch.Stop, Overdue: ch.Overdue}
 	var queue []Stage
 	var incomplete []*fail.Problem
 	afterProvisional := false
 	for redials := 0; ; {
-		pauseAt := ch.PauseAt
+		ends.PauseAt = ch.PauseAt
 		if proposal.Provisional || afterProvisional {
-			pauseAt = time.Time{}
+			ends.PauseAt = time.Time{}
 		}
-		lost, err := ch.execute(ctx, stop, proposal, pauseAt)
+		lost, err := ch.execute(ctx, proposal, ends)
 		switch {
 		case err == nil:
 			queue, incomplete = slices.Concat(proposal.Then, queue), append(incomplete, fail.List(proposal.Incomplete)...)
@@ -49,9 +49,9 @@ func (ch *change) runStages(ctx, looking context.Context, operation Operation, p
 				return run.Paused()
 			}
 			operation, queue, redials = queue[0].Operation, queue[1:], 0
-			looking, stop = stoppable, ch.Stop
+			looking, ends = stoppable, run.Options{Stop: ch.Stop, Overdue: ch.Overdue}
 			if proposal.LeavesDown {
-				looking, stop = ctx, context.WithoutCancel(ch.Stop)
+				looking, ends = ctx, run.Options{Stop: context.WithoutCancel(ch.Stop)}
 			}
 		case len(lost) > 0 && redials < maxRedials && ch.redial(looking, proposal.Seen, lost):
 			redials++
@@ -71,18 +71,19 @@ func (ch *change) runStages(ctx, looking context.Context, operation Operation, p
 }
 
 // execute runs one stage. If dropped connections made it fail, it also returns the names of those hosts.
-func (ch *change) execute(ctx, stop context.Context, proposal *Proposal, pauseAt time.Time) (lost []string, err error) {
+func (ch *change) execute(ctx context.Context, proposal *Proposal, options run.Options) (lost []string, err error) {
 	if len(proposal.steps) == 0 {
 		return nil, nil
 	}
 	if err := TakeOver(ctx, ch.Command, proposal); err != nil {
 		return nil, err
 	}
-	stop, halt := ch.lock.watching(stop)
+	stop, halt := ch.lock.watching(options.Stop)
 	defer halt(nil)
+	options.Stop, options.Forks = stop, ch.Forks
 	env := ch.Env(proposal.Seen)
 	env.Lock = ch.lock.Lock
-	outcomes, err := run.Execute(ctx, proposal.steps, env, run.Options{Forks: ch.Forks, Stop: stop, PauseAt: pauseAt})
+	outcomes, err := run.Execute(ctx, proposal.steps, env, options)
 	if outcomes != nil {
 		ch.result.Ran = append(ch.result.Ran, proposal.steps...)
 		ch.result.Outcomes = append(ch.result.Outcomes, outcomes...)

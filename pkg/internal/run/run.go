@@ -22,6 +22,8 @@ type Options struct {
 	Forks int
 	// Stop, once cancelled, starts no further step and lets those in flight reach a safe point. Its cause is reported.
 	Stop context.Context
+	// Overdue, once cancelled, cuts off the steps in flight that have yet to begin a change. It may be nil. Stop is cancelled with it.
+	Overdue context.Context
 	// PauseAt, unless zero, is when the run stops opening work on further nodes.
 	PauseAt time.Time
 }
@@ -128,6 +130,12 @@ func (e *executor) start(ctx context.Context, i int) {
 	}
 	e.emit(i, event.Event{Kind: event.Started})
 	go func() {
+		ctx, cutOff := context.WithCancelCause(ctx)
+		defer cutOff(nil)
+		if e.Overdue != nil {
+			job.Spare = context.AfterFunc(e.Overdue, func() { cutOff(context.Cause(e.Overdue)) })
+			defer job.Spare()
+		}
 		if each.Cleanup {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)

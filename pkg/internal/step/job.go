@@ -46,6 +46,8 @@ type Job struct {
 	Host remote.Runner
 	// Stopping is closed when the run should end soon. Commands finish; waits give up.
 	Stopping <-chan struct{}
+	// Spare keeps the step from being cut off when the run's time is up. It may be nil.
+	Spare func() bool
 
 	patience time.Duration
 }
@@ -57,9 +59,12 @@ func (j *Job) On(host string) *Job {
 	return &other
 }
 
-// Finishing returns a copy of the job whose waits ignore a request to stop.
-// Use it once a change has begun, so that the change either completes or is rolled back.
+// Finishing returns a copy of the job whose waits ignore a request to stop, and lets the step outlast --timeout.
+// Use it when a change begins, so that the change either completes or is rolled back.
 func (j *Job) Finishing() *Job {
+	if j.Spare != nil {
+		j.Spare()
+	}
 	other := *j
 	other.Stopping = nil
 	return &other

@@ -52,7 +52,7 @@ func PlanRestore(s converge.Scope, from Restoration) (plan step.Plan) {
 				if t.Cluster.Etcd.OnHost {
 					initialMembers = t.EtcdEntry()
 				}
-				return job.DoScript(ctx, "etcd-swap", converge.Archive(keys(t, from)), t.BinDir, t.EtcdDir, from.Checksum,
+				return job.Finishing().DoScript(ctx, "etcd-swap", converge.Archive(keys(t, from)), t.BinDir, t.EtcdDir, from.Checksum,
 					strconv.FormatBool(t.ControlPlane), strconv.FormatBool(t.RunsEtcd()), t.Cluster.Etcd.Kind(), initialMembers)
 			},
 		}
