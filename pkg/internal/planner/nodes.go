@@ -32,7 +32,7 @@ func Everything(s converge.Scope, wholeCluster bool) Work {
 		plan = append(plan, kubeadm.PlanEtcdServers(s, layouts.ControlPlane)...)
 	}
 	if wholeCluster {
-		plan = slices.Concat(plan, layouts.KubeadmObjects(s), kubeadm.PlanClusterInfo(s, nil), layouts.KubeProxy(s), layouts.DNS(s))
+		plan = slices.Concat(plan, layouts.KubeadmObjects(s), kubeadm.PlanClusterInfo(s, nil), layouts.KubeProxy(s), layouts.DNS(s), converge.PlanOwnPods(s))
 	} else {
 		plan = append(plan, layouts.AfterJoins(s)...)
 	}
