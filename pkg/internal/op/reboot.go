@@ -65,6 +65,7 @@ func (r Reboot) Propose(ctx context.Context, c engine.Command) (*engine.Proposal
 		return nil, err
 	}
 	proposal := engine.NewProposal(seen, scope)
+	proposal.Warn(c.Inventory.Misspellings(names)...)
 	// --all passes over a host that has yet to join.
 	needed := lists.Filter(names, func(name string) bool { return len(r.Names) > 0 || seen.IsMember(name) })
 	proposal.Add(seen.RequireReached(lists.In(needed)))

@@ -56,6 +56,7 @@ func (r RemoveNodes) plan(ctx context.Context, c engine.Command, seen *observe.S
 	}
 	scope = scope.Without(converge.Named(r.Names...))
 	proposal := engine.NewProposal(seen, scope)
+	proposal.Warn(c.Inventory.Misspellings(r.Names)...)
 	proposal.Add(seen.RequireReached(lists.In(r.Names), "If the host is gone for good, add --dead."))
 	if r.Dead {
 		proposal.Refusals = nil

@@ -8,6 +8,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -27,6 +28,7 @@ func (Renew) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, e
 	}
 	scope := proposal.Scope
 	proposal.Add(preflight.Membership(scope))
+	proposal.Warn(c.Inventory.Misspellings(converge.Names(scope.Targets))...)
 	authority, steps := kubeadm.Authority(scope), etcd.PlanRenewal(scope)
 	for _, t := range scope.TargetHosts() {
 		if ca, found := lists.Find(t.Seen.Certificates, func(each facts.Certificate) bool { return each.CA && t.Now().After(each.Expires) }); found {

@@ -47,6 +47,7 @@ func (Reset) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, e
 	proposal := engine.NewProposal(seen, scope)
 	proposal.Identity = cmp.Or(proposal.Identity, "unfinished")
 	proposal.Minority, proposal.Destroys = true, true
+	proposal.Warn(c.Inventory.Misspellings(targets)...)
 	proposal.Add(seen.RequireReached(func(name string) bool { return slices.Contains(targets, name) && len(seen.Hosts) == 0 }))
 	proposal.Incomplete = seen.NotReached(targets, "It still holds its part of the cluster. Run the same command when it is back.")
 	proposal.Refuse(unlistedCore(ctx, c, seen))

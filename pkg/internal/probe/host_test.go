@@ -123,3 +123,21 @@ func TestAFailedQuestionIsNeverTakenForSomethingAbsent(t *testing.T) {
 		t.Error("a host whose units are unknown passed")
 	}
 }
+
+func TestASickAPIServerIsNoFaultOfTheWorkerThatMetIt(t *testing.T) {
+	const sick, well = "https://127.0.0.1:6443/readyz 500", "https://127.0.0.1:6443/readyz 200"
+	for _, test := range []struct {
+		answers      []string
+		controlPlane bool
+		want         facts.Health
+	}{
+		{[]string{sick, sick, sick}, false, facts.Health{API: true}},
+		{[]string{sick, sick, sick}, true, facts.Health{}},
+		{[]string{sick, well}, true, facts.Health{API: true, APIReady: true}},
+		{[]string{"https://127.0.0.1:6443/readyz 000"}, false, facts.Health{}},
+	} {
+		if got := parseHealth(test.answers, test.controlPlane); got != test.want {
+			t.Errorf("%+v: got %+v", test, got)
+		}
+	}
+}

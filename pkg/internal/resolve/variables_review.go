@@ -12,13 +12,28 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// This file holds the advice that only `inventory check` gives.
+// This file holds the advice on variables: misspellings for every command, and the rest for `inventory check`.
 
 const (
 	ownPrefix = "kubejet_"
 	// Names shorter than this, such as vip, often resemble a known name by chance, so they get no spelling warning.
 	shortestMisspelling = 6
 )
+
+// Misspellings warns of the variables of these hosts, and of the control planes, whose names are close to known ones.
+// It is for the commands that check no values, since few settings concern them.
+func (inv *Inventory) Misspellings(names []string) []*fail.Problem {
+	a := &audit{inv: inv, settled: map[setting]bool{}}
+	for _, name := range append(inv.ControlPlanes(), lists.Filter(names, inv.Has)...) {
+		host := inv.source.Host(name)
+		for _, variable := range host.Names() {
+			if rule, family := spec.Variables().Find(variable); rule == nil || family != "" {
+				a.checkSpelling(host, variable, family)
+			}
+		}
+	}
+	return a.warnings
+}
 
 // checkSpelling warns of a name that the table does not spell out, if it is close to one that it does.
 func (a *audit) checkSpelling(host *inventory.Host, name, family string) {

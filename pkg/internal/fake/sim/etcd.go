@@ -126,9 +126,15 @@ func (e *etcdServer) Range(context.Context, *etcdserverpb.RangeRequest) (*etcdse
 	return &etcdserverpb.RangeResponse{Header: &etcdserverpb.ResponseHeader{Revision: revision}, Kvs: []*mvccpb.KeyValue{{Value: []byte(clusterUID)}}}, nil
 }
 
-// Snapshot is a real database with the two keys that make it the cluster's.
 func (e *etcdServer) Snapshot(_ *etcdserverpb.SnapshotRequest, stream etcdserverpb.Maintenance_SnapshotServer) error {
-	path := filepath.Join(must(os.MkdirTemp(e.site.scratch, "")), "db")
+	content := e.site.Database(revision)
+	seal := sha256.Sum256(content)
+	return stream.Send(&etcdserverpb.SnapshotResponse{Blob: append(content, seal[:]...)})
+}
+
+// Database is a real one of etcd's, with the two keys that make it the cluster's.
+func (s *Site) Database(revision int64) []byte {
+	path := filepath.Join(must(os.MkdirTemp(s.scratch, "")), "db")
 	database := must(bbolt.Open(path, 0o600, &bbolt.Options{NoSync: true}))
 	err := database.Update(func(tx *bbolt.Tx) (errs error) {
 		must(tx.CreateBucket([]byte("meta")))
@@ -139,10 +145,6 @@ func (e *etcdServer) Snapshot(_ *etcdserverpb.SnapshotRequest, stream etcdserver
 		}
 		return errs
 	})
-	if err = errors.Join(err, database.Close()); err != nil {
-		return err
-	}
-	content := must(os.ReadFile(path))
-	seal := sha256.Sum256(content)
-	return stream.Send(&etcdserverpb.SnapshotResponse{Blob: append(content, seal[:]...)})
+	must(0, errors.Join(err, database.Close()))
+	return must(os.ReadFile(path))
 }

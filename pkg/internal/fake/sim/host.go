@@ -30,6 +30,8 @@ type Host struct {
 	Sysctls map[string]string
 	// Failing makes the scripts of these names fail.
 	Failing map[string]bool
+	// Answers are what the scripts of these names print.
+	Answers map[string]string
 
 	site *Site
 	name string
@@ -43,7 +45,7 @@ type Host struct {
 func newHost(site *Site, name string) *Host {
 	return &Host{
 		site: site, name: name, Files: map[string]facts.File{}, Active: map[string]bool{}, Sysctls: map[string]string{"net/ipv4/ip_forward": "0"},
-		Failing: map[string]bool{}, programs: map[string]facts.Program{}, images: map[string]bool{},
+		Failing: map[string]bool{}, Answers: map[string]string{}, programs: map[string]facts.Program{}, images: map[string]bool{},
 	}
 }
 
@@ -56,6 +58,11 @@ func (h *Host) Text(path string) string { return string(h.Files[path].Content) }
 // Write makes a file that only root reads.
 func (h *Host) Write(path, content string) {
 	h.Files[path] = facts.File{Content: []byte(content), Mode: 0o600}
+}
+
+// Install gives the host a program, as another tool would.
+func (h *Host) Install(name, dir, version string) {
+	h.programs[name] = facts.Program{Dir: dir, Version: version}
 }
 
 func (h *Host) has(path string) bool {
@@ -116,7 +123,7 @@ func (h *Host) Run(ctx context.Context, command remote.Command) (string, error) 
 	}
 	h.site.mutex.Lock()
 	h.site.calls = append(h.site.calls, call)
-	output, failing := "", h.Failing[call.Name]
+	output, failing := h.Answers[call.Name], h.Failing[call.Name]
 	if play != nil && !failing {
 		output = play(h, call)
 	}

@@ -83,6 +83,7 @@ func (h *Host) probe(call Call) string {
 		out.section("units", "Id=swap.target", "ActiveState=inactive", "UnitFileState=masked")
 	}
 	h.records(&out)
+	out.section("processes", h.Answers["processes"])
 	out.section("health", h.health()...)
 	out.section("present", h.matching(presentFiles...)...)
 	for _, file := range h.matching("/var/lib/kubelet/pki/*", "/etc/ssl/etcd/ssl/*-*[^y].pem") {
