@@ -34,6 +34,8 @@ type Lock struct {
 	held  map[string]*hold
 	// former are the hosts that this run has locked before. They may still hold the lock for a connection that has dropped.
 	former map[string]bool
+	// first is the host at which two runs meet.
+	first string
 }
 
 // hold is the lock on one host.
@@ -48,6 +50,7 @@ func New(holder string, lost func(host string)) *Lock {
 // It takes the ordered hosts one by one, so that exactly one of two competing runs succeeds, and then the others in parallel.
 func (l *Lock) Extend(ctx context.Context, ordered, others []remote.Runner) error {
 	for _, host := range ordered {
+		l.first = cmp.Or(l.first, host.Name())
 		if err := l.Take(ctx, host); err != nil {
 			return err
 		}
@@ -178,7 +181,11 @@ func (l *Lock) watch(host string, h *hold) {
 func (l *Lock) Drop(host string) { l.release(func(name string) bool { return name == host }) }
 
 // Release unlocks all hosts and waits until they have done so, so that a script's next kubejet command finds the lock free.
-func (l *Lock) Release() { l.release(func(string) bool { return true }) }
+// The first host goes last. A run that got it sooner would find the next one taken and give up, while it kept this run out in turn.
+func (l *Lock) Release() {
+	l.release(func(host string) bool { return host != l.first })
+	l.Drop(l.first)
+}
 
 func (l *Lock) release(which func(host string) bool) {
 	var holds []*hold
