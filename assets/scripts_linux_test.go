@@ -44,6 +44,9 @@ func (s sandbox) source(name string) string {
 	if err != nil {
 		s.t.Fatal(err)
 	}
+	if name == "lib" {
+		return strings.Replace(string(content), ". ./runtime.sh\n", s.source("runtime"), 1)
+	}
 	return string(content)
 }
 

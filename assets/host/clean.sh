@@ -11,10 +11,21 @@ shares_cni() { has podman || { has nerdctl && [ ! -e "$state/kubespray-host" ]; 
 
 stop_pods() {
   systemctl -q disable --now kubelet 2>/dev/null || true
-  has crictl && has ctr || return 0
-  systemctl start containerd 2>/dev/null || return 0
+  runtime=$(runtime_name)
+  [ "$runtime" != containerd ] || { has crictl && has ctr; } || return 0
+  systemctl start "$runtime" 2>/dev/null || return 0
   # Stop kube-vip and the DNS cache gracefully, so that they remove their addresses and rules from the host.
-  crictl ps -q --name '^(kube-vip|node-cache)$' 2>/dev/null | xargs -r crictl stop -t 10 >/dev/null 2>&1 || true
+  stop_containers 10 kube-vip node-cache 2>/dev/null || true
+  case $runtime in
+    containerd) remove_containerd_pods ;;
+    docker) remove_docker_pods ;;
+    crio) remove_pods 120 ;;
+  esac
+  # Only kube-proxy knows which IPVS services and ipsets are its own, and the host may lack the tools for its rules.
+  if [ -e /sys/class/net/kube-ipvs0 ] || ! has iptables; then clean_up_kube_proxy "$runtime" >&2 || true; fi
+}
+
+remove_containerd_pods() {
   # crictl cannot remove a pod whose network plugin is gone, so ctr then kills whatever is left.
   timeout 600 crictl rmp -fa >/dev/null 2>&1 || true
   # Kill each task before deleting it. delete kills by cgroup, which can miss a task whose start was interrupted, and then waits forever.
@@ -22,14 +33,22 @@ stop_pods() {
     timeout 10 ctr -n k8s.io tasks kill -s KILL "$task" || true
     timeout 10 ctr -n k8s.io tasks delete -f "$task" || true
   done >/dev/null 2>&1
-  # Only kube-proxy knows which IPVS services and ipsets are its own, and the host may lack the tools for its rules.
-  if [ -e /sys/class/net/kube-ipvs0 ] || ! has iptables; then
-    image=$(ctr -n k8s.io images ls -q | grep -m 1 '/kube-proxy:') || return 0
-    # kube-proxy --cleanup skips IPVS unless its modprobe finds the module, so mount the host's modules.
-    set --
-    [ ! -d /lib/modules ] || set -- --mount type=bind,src=/lib/modules,dst=/lib/modules,options=rbind:ro
-    timeout --foreground 120 ctr -n k8s.io run --rm --privileged --net-host "$@" "$image" kubejet-cleanup /usr/local/bin/kube-proxy --cleanup >&2 || true
-  fi
+}
+
+# clean_up_kube_proxy RUNTIME mounts the host's modules, since kube-proxy --cleanup skips IPVS unless its modprobe finds the module.
+clean_up_kube_proxy() {
+  image=$(list_images | grep -m 1 '/kube-proxy:') || return 0
+  [ -d /lib/modules ] && modules=/lib/modules || modules=
+  case $1 in
+    containerd)
+      timeout --foreground 120 ctr -n k8s.io run --rm --privileged --net-host ${modules:+--mount "type=bind,src=$modules,dst=$modules,options=rbind:ro"} \
+        "$image" kubejet-cleanup /usr/local/bin/kube-proxy --cleanup
+      ;;
+    docker)
+      timeout --foreground 120 docker run --rm --privileged --net host ${modules:+-v "$modules:$modules:ro"} --entrypoint /usr/local/bin/kube-proxy "$image" --cleanup
+      ;;
+    crio) ! has ipvsadm || ipvsadm --clear ;;
+  esac
 }
 
 stop_runtime() {
@@ -52,6 +71,7 @@ drop_etcd() {
   if [ -e "$state/host-etcd" ]; then
     if grep -qsx /etc/etcd.env "$state"/owned/* || [ -e "$state/kubespray-host" ]; then
       systemctl -q disable --now etcd 2>/dev/null || true
+      remove_etcd_container
       data=$(sed -n 's/^ETCD_DATA_DIR=//p' /etc/etcd.env 2>/dev/null) || true
     fi
     if [ -e "$state/kubespray-host" ] && [ -e /etc/etcd-events.env ]; then

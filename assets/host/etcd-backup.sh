@@ -21,7 +21,7 @@ for file in secrets_encryption.yaml apiserver.crt; do [ ! -e "/etc/kubernetes/pk
 tag() { sed -n 's/^ *image: .*://p' "/etc/kubernetes/manifests/$1.yaml" "$state/rendered/$1.yaml" 2>/dev/null | head -n 1; }
 if [ -e "$state/host-etcd" ]; then
   cp /etc/ssl/etcd/ssl/ca*.pem etcd-pki/
-  etcd=$(etcd --version 2>/dev/null | sed -n 's/^etcd Version: //p')
+  etcd=$(etcd_version)
   [ -n "$etcd" ] || etcd=$(sed -n 's/.*"etcd_version": "\(.*\)".*/\1/p' cluster.json)
   [ -e "$state/builder" ] || read -r _ etcd <"$state/programs/etcd"
 else

@@ -21,8 +21,12 @@ if [ "$is_plane" = true ]; then
   systemctl stop kubelet 2>/dev/null || true
   for pod in etcd kube-apiserver kube-controller-manager kube-scheduler; do rm -f "/etc/kubernetes/manifests/$pod.yaml"; done
   # Remove the pods' sandboxes, so that the kubelet starts the new pods at once, with no crash back-off.
-  systemctl start containerd
-  remove_pods 60 --namespace kube-system --name '^(etcd|kube-apiserver|kube-controller-manager|kube-scheduler)-' --label tier=control-plane
+  systemctl start "$(runtime_name)"
+  if [ "$(runtime_name)" = docker ]; then
+    docker ps -aq -f 'name=^k8s_[^_]*_(etcd|kube-apiserver|kube-controller-manager|kube-scheduler)-[^_]*_kube-system_' | xargs -r docker rm -f >/dev/null
+  else
+    remove_pods 60 --namespace kube-system --name '^(etcd|kube-apiserver|kube-controller-manager|kube-scheduler)-' --label tier=control-plane
+  fi
   # Delete these certificates and kubeconfigs, since they may have expired. kubeadm issues the missing ones again.
   (cd /etc/kubernetes && rm -f admin.conf super-admin.conf controller-manager.conf scheduler.conf \
     pki/apiserver*.crt pki/apiserver*.key pki/front-proxy-client.* pki/etcd/server.* pki/etcd/peer.* pki/etcd/healthcheck-client.*) 2>/dev/null || true

@@ -16,8 +16,7 @@ need_room "$work" $((2 * size))
 cat >"$work/snapshot.db"
 
 run() {
-  [ -z "$image" ] ||
-    set -- ctr -n k8s.io run --rm --snapshotter "$snapshotter" --mount "type=bind,src=$work,dst=$work,options=rbind:rw" "$image" "kubejet-restore-$$" "$@"
+  [ -z "$image" ] || set -- run_image "$snapshotter" "$image" "$work" "$@"
   "$@" >&2 </dev/null
 }
 if [ -n "$release" ]; then

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # examine BIN_DIR DIR...: print what the doctor needs beyond the probe, in the same form, and change nothing.
+. ./runtime.sh
 set +e
 PATH=$1:$PATH
 shift
@@ -8,18 +9,23 @@ shift
 quote() { cut -c1-2000 | sed 's/^/ /'; }
 
 echo @disks
-for dir in / /var/log /var/lib/kubelet "$@"; do
+for dir in / /var/log /var/lib/kubelet /var/lib/docker /var/lib/containers "$@"; do
   [ ! -d "$dir" ] || timeout 3 stat -f -c '%b %a %S %c %d %n' "$dir"
 done
 
 echo @cni-programs
 find -L /opt/cni/bin -maxdepth 1 -type f -perm -u+x -printf '%f\n' 2>/dev/null
 
-if containers=$(timeout 15 crictl --timeout 15s ps -o json --label io.kubernetes.pod.namespace=kube-system 2>/dev/null); then
-  echo @running
-  echo containerd
-  printf '%s\n' "$containers" | sed -n 's/^ *"io.kubernetes.container.name": *"\(.*\)".*/\1/p'
-fi
+runtime=$(runtime_name)
+running() {
+  if [ "$runtime" = docker ]; then
+    timeout 15 docker ps -f label=io.kubernetes.pod.namespace=kube-system --format '{{.Label "io.kubernetes.container.name"}}'
+  else
+    listed=$(timeout 15 crictl --timeout 15s ps -o json --label io.kubernetes.pod.namespace=kube-system) || return 1
+    printf '%s\n' "$listed" | sed -n 's/^ *"io.kubernetes.container.name": *"\(.*\)".*/\1/p'
+  fi
+}
+if names=$(running 2>/dev/null); then printf '%s\n' @running "$runtime" "$names"; fi
 
 echo @connected
 ss -Htnp state established | sed -n 's/.*users:(("\(kube-proxy\)".*/\1/p' | sort -u
@@ -27,7 +33,7 @@ ss -Htnp state established | sed -n 's/.*users:(("\(kube-proxy\)".*/\1/p' | sort
 echo @drops
 { iptables-save -c || nft list ruleset; } 2>/dev/null | grep -iwE 'drop|reject' | grep -vE 'KUBE-|cali[-:]|CILIUM|^\[0:0\]|^:' | head -n 200 | quote
 
-for unit in containerd kubelet etcd kubejet-etcd-backup k8s-certs-renew; do
+for unit in "$runtime" kubelet etcd kubejet-etcd-backup k8s-certs-renew; do
   echo "@log $unit"
   timeout 3 journalctl -q -o cat -n 20 -u "$unit" 2>/dev/null | quote
 done

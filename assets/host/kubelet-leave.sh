@@ -4,5 +4,5 @@
 PATH=$1:$PATH
 set_pending kubelet
 systemctl stop kubelet
-remove_pods 120
+remove_all_pods
 wipe_kubelet_root "$2"

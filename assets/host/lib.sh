@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Functions that the host scripts share. Every script runs as root under `set -eu`.
 state=/var/lib/kubejet
+. ./runtime.sh
 # The first line of a file that kubejet writes for another tool to read.
 # shellcheck disable=SC2034 # The scripts use it.
 own_mark='# Written by kubejet.'
@@ -142,16 +143,6 @@ lasting_kubeadm() {
   return 1
 }
 
-# remove_pods SECONDS FILTER... tries for that long, since containerd removes no container that is still starting.
-remove_pods() {
-  deadline=$(($(date +%s) + $1))
-  shift
-  until crictl pods -q "$@" | xargs -r crictl -t 60s rmp -f >/dev/null; do
-    [ "$(date +%s)" -lt "$deadline" ] || return 1
-    sleep 0.5
-  done
-}
-
 # take_config saves standard input as $config until the script ends. It is in memory, since it may hold a token.
 take_config() {
   config=$(mktemp /run/kubejet-config.XXXXXX)
@@ -167,8 +158,7 @@ ask_etcd() (
     exec etcdctl --cacert /etc/ssl/etcd/ssl/ca.pem --cert "$pair" --key "${pair%.pem}-key.pem" --endpoints "$@"
   fi
   pki=/etc/kubernetes/pki/etcd
-  exec crictl exec "$(crictl ps -q --latest --state running --name '^etcd$' --label io.kubernetes.pod.namespace=kube-system)" \
-    etcdctl --cacert $pki/ca.crt --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key --endpoints "$@"
+  cri exec "$(newest running etcd)" etcdctl --cacert $pki/ca.crt --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key --endpoints "$@"
 )
 
 # patience is the seconds for a question of health. A busy server that is taken for a dead one would be restarted, and one that is down refuses at once.

@@ -16,7 +16,7 @@ for name in kubelet containerd runc crictl; do found $name "$(command -v $name)"
 found kubeadm "$(command -v kubeadm)" version -o short &
 found kubectl "$(command -v kubectl)" version --client &
 found helm "$(command -v helm)" version --short &
-found etcd "$(command -v etcd)" --version &
+if etcd_in_docker; then echo "etcd ${etcd_program%/*} $(etcd_version)"; else found etcd "$(command -v etcd)" --version; fi &
 # Calico brings its own build of most others.
 if [ -x /opt/cni/bin/bridge ]; then found cni-plugins /opt/cni/bin/bridge; elif [ -x /opt/cni/bin/loopback ]; then echo 'cni-plugins /opt/cni/bin'; fi
 wait
@@ -26,7 +26,26 @@ echo @lacking-plugins
 for name in $needed; do [ -x "/opt/cni/bin/$name" ] || echo "/opt/cni/bin/$name"; done
 
 echo @runtime
-containerd config dump 2>/dev/null | tr -d "'\"" | sed -nE 's/^ *(sandbox|snapshotter)(_image)? = (.+)/\1 \3/p'
+runtime=$(runtime_name)
+echo "name $runtime"
+if etcd_in_docker; then echo 'etcd docker'; fi
+case $runtime in
+  containerd) containerd config dump 2>/dev/null | tr -d "'\"" | sed -nE 's/^ *(sandbox|snapshotter)(_image)? = (.+)/\1 \3/p' ;;
+  crio) grep -rhs '^ *pause_image *=' /etc/crio | sed -n '$s/.*"\(.*\)".*/sandbox \1/p' ;;
+  docker)
+    { cat /etc/kubernetes/kubelet.env /var/lib/kubelet/kubeadm-flags.env; systemctl cat cri-dockerd cri-docker; } 2>/dev/null |
+      sed -nE '/^#/!s/.*--pod-infra-container-image[= ]([^" \\]+).*/sandbox \1/p' | head -n 1
+    ;;
+esac
+if [ "$runtime" = docker ] && systemctl -q is-active docker; then
+  echo @docker-registries
+  timeout 15 docker info -f '{{range .RegistryConfig.IndexConfigs}}{{if not .Secure}}insecure {{println .Name}}{{end}}{{end}}{{range .RegistryConfig.Mirrors}}mirror {{println .}}{{end}}' 2>/dev/null
+  find /etc/docker/certs.d -mindepth 1 -maxdepth 1 -printf 'private %f\n' 2>/dev/null
+  echo @docker-users
+  timeout 15 docker ps --format '{{if not (.Label "io.kubernetes.pod.uid")}}container {{.Names}}{{end}}'
+  timeout 15 docker ps -f label=io.kubernetes.pod.uid -f volume=/var/run/docker.sock -f volume=/run/docker.sock \
+    --format 'pod {{.Label "io.kubernetes.pod.namespace"}}/{{.Label "io.kubernetes.pod.name"}}'
+fi
 
 echo @health
 [ ! -e /etc/kubernetes/pki/ca.crt ] || ask_health -o /dev/null "https://$api/readyz"
@@ -39,7 +58,7 @@ for path in "${data:-/var/lib/etcd}/member" /etc/calico/certs/* /etc/cilium/cert
 echo @files
 {
   printf '%s\n' /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/kubescheduler-config.yaml /etc/crictl.yaml /etc/hosts \
-    /etc/kubernetes/patches/* \
+    /etc/kubernetes/patches/* "$state/moved-from" /etc/containers/registries.conf /etc/containers/registries.conf.d/*.conf \
     /etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d/*.conf \
     /etc/systemd/system/containerd.service /etc/systemd/system/containerd.service.d/*.conf \
     /etc/nginx/nginx.conf /etc/haproxy/haproxy.cfg /usr/local/share/ca-certificates/*.crt /etc/pki/ca-trust/source/anchors/* /etc/pki/trust/anchors/* \

@@ -164,9 +164,7 @@ for receipt in "$state"/programs/*; do
 done
 
 echo @images
-if [ -S /run/containerd/containerd.sock ] && has ctr; then
-  timeout 15 ctr -n k8s.io images ls -q 2>/dev/null || printf '@system\nimages unknown\n'
-fi
+list_images 2>/dev/null || printf '@system\nimages unknown\n'
 
 echo @processes
 [ ! -e /etc/kubernetes/pki/ca.crt ] || processes

@@ -1,7 +1,12 @@
 # shellcheck shell=sh
 # reload-proxy CONTAINER_ID SIGNAL: have nginx or HAProxy read its config again, and see that it did.
 # The proxy silently keeps its old config if the new one is bad, so a reload counts as done only when a new worker process appears.
-master=$(cat "/run/containerd/io.containerd.runtime.v2.task/k8s.io/$1/init.pid")
+. ./runtime.sh
+case $(runtime_name) in
+  containerd) master=$(cat "/run/containerd/io.containerd.runtime.v2.task/k8s.io/$1/init.pid") ;;
+  docker) master=$(docker inspect -f '{{.State.Pid}}' "$1") ;;
+  crio) master=$(cat "/run/containers/storage/overlay-containers/$1/userdata/pidfile") ;;
+esac
 workers() { grep -lsx "PPid:.$master" /proc/[0-9]*/status || true; }
 
 # new_worker OLD waits up to 20 seconds for a worker that is not in the list OLD.

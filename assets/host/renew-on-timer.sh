@@ -8,7 +8,7 @@ flock 9
 printf '%s\n%s\n' "$$" "the timer k8s-certs-renew, since $(date -u '+%F %T UTC')" >/run/kubejet.lock
 set_pending renewal
 renew_all kubeadm
-crictl ps -q --name '^kube-(apiserver|controller-manager|scheduler)$' --label io.kubernetes.pod.namespace=kube-system | xargs -r crictl stop -t 30
+stop_containers 30 kube-apiserver kube-controller-manager kube-scheduler
 # The wait is short, since it keeps every other run out.
 # shellcheck disable=SC2016 # The inner shell expands it.
 timeout 240 sh -c 'until curl -q -fsk --noproxy "*" -m 4 -o /dev/null "$1"; do sleep 1; done' sh "https://127.0.0.1:$2/readyz"

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # report BIN_DIR: print this host's state for a support report. It reads no key, kubeconfig, manifest or application's log.
+. ./runtime.sh
 set +e
 PATH=$1:$PATH
 exec 2>&1
@@ -19,9 +20,15 @@ show ss -ltnp
 show iptables -S
 show systemctl --failed --no-pager
 show ls -l /etc/kubernetes/manifests /etc/cni/net.d /opt/cni/bin /var/lib/kubejet/owed
-show crictl ps -a
-show crictl images
-for unit in containerd kubelet etcd; do show journalctl -q --no-pager -n 400 -u "$unit"; done
+if [ "$(runtime_name)" = docker ]; then
+  # Docker's own columns include each container's command, which may hold a password.
+  show docker ps -a --format '{{.Names}} {{.Image}} {{.Status}}'
+  show docker images
+else
+  show crictl ps -a
+  show crictl images
+fi
+for unit in "$(runtime_name)" kubelet etcd; do show journalctl -q --no-pager -n 400 -u "$unit"; done
 for name in etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy nginx-proxy haproxy; do
   find /var/log/pods/kube-system_"$name"-*/"$name" -name '*.log' 2>/dev/null | while IFS= read -r log; do show grep -v 'TLS handshake error' "$log"; done
 done

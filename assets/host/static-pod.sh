@@ -2,20 +2,27 @@
 # static-pod BIN_DIR NAME state|log|stop|suspend|kick: report on or stop the newest container of a static pod, or remove those that have exited.
 # suspend also marks the pod as pending, so that a later step checks that it has come back.
 . ./lib.sh
-crictl=$1/crictl
-id=$("$crictl" ps -a -q --latest --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system)
+PATH=$1:$PATH
+id=$(newest all "$2")
 [ -n "$id" ] || exit 0
+
+describe() {
+  if [ "$(runtime_name)" = docker ]; then
+    docker inspect -f '{{index .Config.Labels "io.kubernetes.pod.uid"}} CONTAINER_{{if .State.Running}}RUNNING{{else}}EXITED{{end}}
+      {{index .Config.Labels "annotation.io.kubernetes.container.restartCount"}} {{.Id}} {{index .Config.Labels "annotation.io.kubernetes.container.hash"}}' "$id"
+  else
+    crictl inspect -o go-template --template '{{index .status.labels "io.kubernetes.pod.uid"}} {{.status.state}}
+      {{or .status.metadata.attempt 0}} {{.status.id}} {{index .status.annotations "io.kubernetes.container.hash"}}' "$id"
+  fi
+}
+
 case $3 in
-  state)
-    "$crictl" inspect -o go-template --template \
-      '{{index .status.labels "io.kubernetes.pod.uid"}} {{.status.state}} {{or .status.metadata.attempt 0}} {{.status.id}}
-      {{index .status.annotations "io.kubernetes.container.hash"}}' "$id"
-    ;;
+  state) describe ;;
   # suspend allows only one second.
   # An API server whose etcd is stopping finishes no request, and would block its clients for the whole grace period.
-  suspend) set_pending "$2" && "$crictl" stop -t 1 "$id" >/dev/null ;;
-  stop) "$crictl" stop -t 30 "$id" >/dev/null ;;
-  kick) "$crictl" ps -q --state exited --name "^$2\$" --label io.kubernetes.pod.namespace=kube-system | xargs -r "$crictl" rm >/dev/null || true ;;
+  suspend) set_pending "$2" && cri stop -t 1 "$id" >/dev/null ;;
+  stop) cri stop -t 30 "$id" >/dev/null ;;
+  kick) for id in $(containers exited "$2"); do cri rm "$id" >/dev/null || true; done ;;
   # Older programs print every goroutine's stack after the line that says why they exit.
-  log) "$crictl" logs --tail 30000 "$id" 2>&1 | grep -vE '^(\s|$|goroutine |created by |[a-z]\S*\(.*\)$)' | tail -n 6 | cut -c1-300 ;;
+  log) cri logs --tail 30000 "$id" 2>&1 | grep -vE '^(\s|$|goroutine |created by |[a-z]\S*\(.*\)$)' | tail -n 6 | cut -c1-300 ;;
 esac

@@ -237,6 +237,8 @@ func TestTakeoverUpkeep(t *testing.T) {
 		w.kubejet("etcd", "restore", backup, "--yes")
 		w.expectSecrets("kept")
 		w.expectWorking(w.nodes()...)
+		// These variables also name a limit of containerd's, which only apply gives the workers.
+		w.kubejet("apply", "--yes")
 		w.expectPlanes()
 	})
 	w.phase("reset", func(*world) {

@@ -12,7 +12,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
-	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -33,9 +32,6 @@ func Unfit(site *facts.Site, controlPlanes []string) *fail.Problem {
 		host := site.Hosts[name]
 		if host == nil || host.Cluster() != facts.Fingerprint(site.CA) {
 			continue
-		}
-		if problem := preflight.OtherRuntime(site, name); problem != nil {
-			return problem
 		}
 		if usesUnknownEtcd(site, host) {
 			return &fail.Problem{

@@ -19,14 +19,22 @@ func runtimeReference(t converge.Target) *converge.Target {
 	if !t.Fresh() && t.Seen.Units["containerd.service"].Installed && (t.Reference == nil || !t.Seen.Kubesprayed() || !t.Reference.Seen.Kubesprayed()) {
 		return &t
 	}
-	return referenceOf(t, spec.ContainerdConfig)
+	// The containerd beneath a reference node's Docker has its CRI turned off.
+	if reference := referenceOf(t, spec.ContainerdConfig); reference != nil && reference.Seen.OnContainerd() {
+		return reference
+	}
+	return nil
 }
 
 // runtimeParts are the reference's files, with the settings and mirrors that the inventory sets explicitly.
 func runtimeParts(t converge.Target, own containerd.Parts) []converge.Part {
+	if !t.Seen.OnContainerd() {
+		return []converge.Part{own.Plugins, otherRuntime(t)}
+	}
 	reference := runtimeReference(t)
 	if reference == nil {
-		return containerd.Own(t, own)
+		own.Daemon.Requires = append(own.Daemon.Requires, trusted.On(t.Name))
+		return append(containerd.Own(t, own), trust(t))
 	}
 	programs, mirrors, service := own.Tools, own.Mirrors, own.Daemon
 	if t.Seen.Text(containerd.CrictlFile) != "" || !t.Fresh() && !t.Seen.Kubesprayed() {

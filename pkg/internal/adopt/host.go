@@ -84,6 +84,11 @@ func addInstallation(host *facts.Host, machine *spec.Machine, found probe.Instal
 		}
 		machine.BinDir = cmp.Or(found.Programs["kubelet"].Dir, machine.BinDir)
 	}
+	// The containerd and runc of Docker's packages say nothing of the versions that the node would get.
+	maps.DeleteFunc(host.Programs, func(name string, program facts.Program) bool {
+		elsewhere := (name == "runc" || name == "crictl") && program.Dir != machine.BinDir
+		return !host.OnContainerd() && (name == spec.Containerd || elsewhere)
+	})
 	machine.EtcdDir = cmp.Or(host.EtcdFlags()["data-dir"], machine.EtcdDir)
 }
 

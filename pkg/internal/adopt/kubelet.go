@@ -77,7 +77,13 @@ func unitsLike(t converge.Target, reference *converge.Target) []converge.File {
 	case t.Seen.Units["kubelet.service"].Installed && (!t.Fresh() || reference.Name == t.Name):
 		return nil
 	case t.Reference != nil && reference.Seen.Kubesprayed() && t.Reference.Seen.Kubesprayed():
-		return referenceFiles(t, kubelet.UnitFile)
+		units := referenceFiles(t, kubelet.UnitFile)
+		for i := range units {
+			if t.Seen.OnContainerd() && !t.Reference.Seen.OnContainerd() {
+				units[i].Content = unitOnContainerd(units[i].Content)
+			}
+		}
+		return units
 	}
 	return kubelet.Own{}.StartFiles(t)
 }
@@ -105,6 +111,9 @@ func configLike(t converge.Target, reference *converge.Target) string {
 			own["resolvConf"] = t.Kubelet.ResolvConf
 		}
 		explicit = render.Overlay(render.JSON(own), explicit)
+		if t.Seen.OnContainerd() && !reference.Seen.OnContainerd() {
+			config = configOnContainerd(config)
+		}
 	}
 	// For some years kubespray wrote these only when it was asked to, whatever their variables said.
 	var fields map[string]json.RawMessage
@@ -142,6 +151,9 @@ func flagsLike(t converge.Target, reference *converge.Target, taints []corev1.Ta
 	if reference.Name != t.Name {
 		dropped = slices.Concat(dropped, hostFlags, slices.Collect(maps.Keys(facts.Flags(reference.Kubelet.Flags))))
 		wanted = append(kubelet.IdentityFlags(t), wanted...)
+		if t.Seen.OnContainerd() && !reference.Seen.OnContainerd() {
+			text = flagsOnContainerd(text, t.Cluster.Version)
+		}
 	}
 	// Kubespray's unit does not read the flags that kubeadm writes.
 	if len(taints) > 0 && !t.ControlPlane {

@@ -47,7 +47,7 @@ func (s Survey) chooseReferences() map[string]string {
 	// Hosts of one kind share a ranking, so that a large cluster costs few sorts.
 	references, rankings := map[string]string{}, map[string][]string{}
 	for name := range groups {
-		kind := groups[name] + " " + s.Hosts[name].Arch()
+		kind := groups[name] + " " + s.Hosts[name].Arch() + " " + s.Hosts[name].RuntimeName()
 		if rankings[kind] == nil {
 			rankings[kind] = slices.SortedStableFunc(slices.Values(members), func(a, b string) int {
 				return s.distance(name, a, groups) - s.distance(name, b, groups)
@@ -67,6 +67,7 @@ func (s Survey) distance(name, member string, groups map[string]string) (distanc
 		seen.Kubesprayed() == (s.Builder == facts.Kubespray),
 		s.Machines[member].ControlPlane == s.Machines[name].ControlPlane,
 		seen.Health.API && seen.Health.Kubelet,
+		seen.OnContainerd() == s.Hosts[name].OnContainerd(),
 		seen.Arch() == s.Hosts[name].Arch(),
 		groups[member] == groups[name],
 	} {

@@ -16,6 +16,8 @@ import (
 func compareProgram(want Program, seen facts.Program) []step.Change {
 	change := step.Change{Action: step.Update, What: want.Name + " " + want.Version, Digest: want.Checksum}
 	switch {
+	case want.Replaces != "":
+		change.What += ", now " + want.Replaces
 	case seen.Checksum == "" && seen.Dir == "":
 		change.Action = step.Create
 	case !seen.Is(want.Artifact) && seen.Version != want.Version:

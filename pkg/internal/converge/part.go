@@ -87,6 +87,8 @@ type Program struct {
 	spec.Artifact
 	Shape  Shape
 	Target string
+	// Replaces, if set, names what the host has in the program's place, so that its version does not count.
+	Replaces string
 }
 
 // Fault is a difference in live state.

@@ -50,8 +50,7 @@ func (t Target) Unchecked() bool { return t.Seen.Pending[spec.CheckPending] || t
 
 // Working reports whether the node is a member that runs pods now.
 func (t Target) Working() bool {
-	return !t.Fresh() && t.Object() != nil && t.Object().Ready && t.Seen.Health.Kubelet && t.Seen.Health.API &&
-		t.Seen.Units["containerd.service"].Active
+	return !t.Fresh() && t.Object() != nil && t.Object().Ready && t.Seen.Health.Kubelet && t.Seen.Health.API && t.Seen.RuntimeActive()
 }
 
 // RunsPods reports whether a restart could harm the node's pods. A healthy kubelet or a Ready Node is enough, so that one failed probe does not
@@ -107,10 +106,10 @@ func (s Scope) NetworkPending() bool {
 	return !s.Cluster.Network.Managed() && !slices.ContainsFunc(s.All(), func(t Target) bool { return t.Object() != nil && t.Object().Ready })
 }
 
-// SentLive reports whether kubejet sends the node its images, and the node is a member whose containerd runs and can import them before any
+// SentLive reports whether kubejet sends the node its images, and the node is a member whose runtime runs and can import them before any
 // other change.
 func (t Target) SentLive() bool {
-	return t.Cluster.Delivery != spec.Pulled && !t.Fresh() && t.Seen.Units["containerd.service"].Active
+	return t.Cluster.Delivery != spec.Pulled && !t.Fresh() && t.Seen.RuntimeActive()
 }
 
 // Unserved returns the Ready nodes that cannot pull images and, not being targets, are sent none. A pod with a new image would not start there.

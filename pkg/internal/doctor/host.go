@@ -136,11 +136,15 @@ func kernel(p patient) (found []Finding) {
 }
 
 func daemons(p patient) (found []Finding) {
-	if !p.Seen.Units["containerd.service"].Active {
-		found = p.found("runtime-down", "containerd is not running", p.log("containerd"))
-	} else if !p.Running["containerd"] {
-		found = manual(p.found("runtime-down", "containerd does not answer crictl", p.log("containerd")),
-			"Run `kubejet apply`. If it has nothing to do, run `systemctl restart containerd` on "+p.Name+", which leaves the pods running.")
+	switch runtime := p.Seen.RuntimeName(); {
+	case !p.Seen.RuntimeActive():
+		found = p.found("runtime-down", runtime+" is not running", p.log(runtime))
+	case !p.Running[runtime]:
+		next := "Run `kubejet apply`. If it has nothing to do, run `systemctl restart " + runtime + "` on " + p.Name + ", which leaves the pods running."
+		if runtime == spec.Docker {
+			next = "Run `systemctl restart docker` on " + p.Name + ", which also restarts its containers."
+		}
+		found = manual(p.found("runtime-down", runtime+" does not answer", p.log(runtime)), next)
 	}
 	if !p.Seen.Health.Kubelet {
 		found = append(found, p.found("kubelet-down", "the kubelet is not running", p.log("kubelet"))...)

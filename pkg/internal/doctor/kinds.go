@@ -69,7 +69,7 @@ var Kinds = []Kind{{
 	Meaning: "Pods there reach neither other nodes nor Services, although the node is Ready.", Next: fix,
 	Explains: ofNetwork, MendedBy: []step.Condition{step.Forwarding},
 }, {
-	ID: "runtime-down", Severity: Fault, When: "containerd does not run or answer.",
+	ID: "runtime-down", Severity: Fault, When: "The container runtime does not run or answer.",
 	Meaning: "No container there can start or be restarted.", Next: fix, Explains: ofNoDaemons[1:], MendedBy: []step.Condition{step.RuntimeInstalled},
 }, {
 	ID: "kubelet-down", Severity: Fault, When: "The kubelet does not run or answer.",

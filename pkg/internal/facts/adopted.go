@@ -31,9 +31,6 @@ const (
 // Adopted reports whether another tool built the cluster.
 func (s *Site) Adopted() bool { return s.Builder != "" }
 
-// Runtime is containerd's settings in effect, its defaults included.
-type Runtime struct{ Pause, Snapshotter string }
-
 // AdoptedObjects are the objects in the API that say how an adopted cluster is set up.
 type AdoptedObjects struct {
 	// ConfigMaps are those of kube-system that kubejet knows, by name.

@@ -159,10 +159,10 @@ func TestNewNodesOfKubesprayClusterAreLikeTheirPeers(t *testing.T) {
 	contains(t, shown(controlPlane, "kubeadm-config"), "+  - cp4", "+    - https://192.0.2.14:2379")
 }
 
-func TestOtherRuntimeIsRefused(t *testing.T) {
+func TestARuntimeThatTheKubeletsFilesDoNotNameIsRefused(t *testing.T) {
 	w := sprayed(t, "")
 	w.api.Nodes["w2"].Runtime = "docker://20.10.9"
 	same(t, "a worker", ids(w.apply().Refusals), []string{"w2 cluster-unfit"})
 	w.api.Nodes["cp3"].Runtime = "cri-o://1.25.0"
-	same(t, "a control plane", ids(w.apply().Refusals), []string{"cp3 cluster-unfit"})
+	same(t, "a control plane", ids(w.apply().Refusals), []string{"cp3 cluster-unfit", "w2 cluster-unfit"})
 }

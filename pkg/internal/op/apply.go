@@ -3,6 +3,7 @@ package op
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -108,7 +109,9 @@ func (a Apply) plan(c engine.Command, seen *observe.Snapshot, targets []string, 
 	if err != nil {
 		return nil, err
 	}
-	proposal.Incomplete = incomplete
+	if proposal.Incomplete = incomplete; !a.AddonsOnly {
+		proposal.Incomplete = errors.Join(incomplete, preflight.Unmoved(proposal.Scope))
+	}
 	if apiDown && proposal.Idle() {
 		proposal.Refuse(seen.APIDown())
 	}

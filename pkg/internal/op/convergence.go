@@ -55,6 +55,7 @@ func (v convergence) propose(found preflight.Findings) (*engine.Proposal, error)
 	// Whatever else is wrong with a host that must not be touched is beside the point.
 	fit := scope.Without(converge.Named(lists.Map(membership.Refusals, func(p *fail.Problem) string { return p.Host })...))
 	proposal.Add(preflight.Hosts(fit, v.Waived))
+	proposal.Add(preflight.Runtimes(fit, v.Waived))
 	// With members of etcd or all control planes missing from it, a plan would only give misleading refusals.
 	if len(fit.Dedicated) == len(scope.Dedicated) && len(fit.ControlPlanes()) > 0 {
 		v.plan(proposal, fit)

@@ -28,6 +28,8 @@ type maintenance struct {
 	// pending tells the hosts whose work has yet to be done, since a stage may be planned again.
 	pending func(converge.Target) bool
 	work    func(converge.Scope) step.Plan
+	// stopsAll is set if the work also stops the pods that a drain leaves, as a reboot does.
+	stopsAll bool
 	// restoring is the record in the backup, if this is part of a restore.
 	restoring *facts.Record
 }
@@ -73,7 +75,7 @@ func (m maintenance) forecast(ctx context.Context, c engine.Command, proposal *e
 		for _, t := range lists.Filter(proposal.Scope.Targets, converge.Named(names...)) {
 			if t.Object() != nil && t.Object().Ready && !upkeep.Serviced(t, m.command) {
 				drains[i] = append(drains[i], probe.Drain{
-					Node: t.Name, Selector: t.Upkeep.Drain.Selector, InPlace: !upkeep.Drains(t), Reboots: m.command == upkeep.RebootCommand,
+					Node: t.Name, Selector: t.Upkeep.Drain.Selector, InPlace: !upkeep.Drains(t), Reboots: m.stopsAll,
 				})
 			}
 		}

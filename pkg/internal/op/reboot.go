@@ -35,7 +35,7 @@ func (r Reboot) maintenance(c engine.Command) maintenance {
 	options := optionsOf(c)
 	options.AddressesOnly = true
 	return maintenance{
-		command: upkeep.RebootCommand, options: options,
+		command: upkeep.RebootCommand, options: options, stopsAll: true,
 		resolver: func(seen *observe.Snapshot) *resolve.Resolver { return c.Inventory.Resolver(seen.Site, true) },
 		pending: func(t converge.Target) bool {
 			return upkeep.AwaitReboot([]converge.Target{t}, r.id(c.Limit))[t.Name] && !upkeep.Serviced(t, upkeep.RebootCommand)

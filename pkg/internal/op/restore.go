@@ -206,7 +206,7 @@ func refuseSplit(proposal *engine.Proposal) {
 func prepareForRestore(t converge.Target) (plan step.Plan) {
 	if t.Dedicated() {
 		plan = hostprep.PlanDedicated(t)
-	} else if t.Seen.Stage.BeforeKubeadm() || !t.Seen.Units["containerd.service"].Active {
+	} else if t.Seen.Stage.BeforeKubeadm() || !t.Seen.RuntimeActive() {
 		plan = slices.Concat(hostprep.PlanPackages(t), hostprep.Plan(t), t.CRI.Plan(t))
 	}
 	if !t.Dedicated() {

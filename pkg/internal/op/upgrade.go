@@ -2,6 +2,7 @@ package op
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
@@ -32,9 +33,8 @@ func (u Upgrade) Propose(ctx context.Context, c engine.Command) (*engine.Proposa
 	if err != nil {
 		return nil, err
 	}
-	if seen.API == nil && betweenVersions(seen) && !u.Prepare {
-		// The only API server or etcd member may have been restarting when the last run was cut off.
-		proposal, err := controlPlaneUpgrade{to: route.Step{Version: seen.Version}}.Propose(ctx, c)
+	if repair := repairOf(seen); repair != nil && !u.Prepare {
+		proposal, err := repair.Propose(ctx, c)
 		if err == nil {
 			proposal.Then = []engine.Stage{{Operation: u}}
 		}
@@ -54,11 +54,25 @@ func (u Upgrade) Propose(ctx context.Context, c engine.Command) (*engine.Proposa
 	return u.prepare(ctx, c, seen, names, stages)
 }
 
+// repairOf is the stage that brings the API back, or nil. The only API server or etcd member may have been restarting when the last run was cut off.
+func repairOf(seen *observe.Snapshot) engine.Operation {
+	switch {
+	case seen.API != nil:
+	case slices.ContainsFunc(seen.ControlPlanes(), func(name string) bool { return seen.Hosts[name].BetweenRuntimes() }):
+		return runtimeRepair{}
+	case betweenVersions(seen):
+		return controlPlaneUpgrade{to: route.Step{Version: seen.Version}}
+	}
+	return nil
+}
+
 // upgradeStages is the order of an upgrade.
 //
+// etcd and the nodes first leave Docker or CRI-O, if the inventory asks for that.
 // For each minor on the way, the control planes' pods move. Where the nodes follow, etcd moves too, and does so first:
 // the older kubeadm still knows the flags of both its versions.
 func upgradeStages(seen *observe.Snapshot, steps []route.Step, names []string) (stages []upgradeStage, err error) {
+	stages = []upgradeStage{etcdDockerExit{}, runtimeMove{names}}
 	etcd := seen.EtcdVersions()
 	for i, to := range steps {
 		running, last := steps[max(0, i-1)].Version, i == len(steps)-1

@@ -92,6 +92,7 @@ func (u etcdUpgrade) prepare(_ context.Context, p *preparation) (string, error) 
 	for _, t := range scope.TargetHosts() {
 		p.need(t, []spec.Artifact{t.Programs.Etcd}, etcdImages(t))
 		p.Refuse(adopt.EventsEtcd(scope.Site, t.Name, t.Address, t.AccessAddress))
+		p.Refuse(preflight.EtcdStaysInDocker(t))
 	}
 	return "take etcd to " + u.to + ", one member at a time", nil
 }

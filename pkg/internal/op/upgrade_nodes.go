@@ -43,7 +43,7 @@ type nodeUpgrade struct {
 // needsNewPrograms reports whether a node has to be drained for a kubelet or a containerd.
 // A kubelet that lies on the disk and was never started does not count as installed.
 func needsNewPrograms(t converge.Target) bool {
-	return t.Outdated(t.Programs.Kubelet) || t.Outdated(t.Programs.Containerd) || t.RunsOldKubelet()
+	return t.Outdated(t.Programs.Kubelet) || t.Seen.OnContainerd() && t.Outdated(t.Programs.Containerd) || t.RunsOldKubelet()
 }
 
 // isBehind reports whether a node has new programs to get, or an earlier run has left it midway.

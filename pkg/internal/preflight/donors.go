@@ -49,7 +49,7 @@ func (p Donor) holds(n need) bool {
 	if p.Name == n.Name || p.Seen.Arch() != n.Seen.Arch() {
 		return false
 	} else if n.file.Name == "" {
-		return p.Seen.Images[artifact.FullName(n.image)]
+		return p.Seen.OnContainerd() && p.Seen.Images[artifact.FullName(n.image)]
 	}
 	program := p.Seen.Programs[n.file.Name]
 	return program.Is(n.file) && len(program.Damaged) == 0

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -142,12 +141,13 @@ func identity(t converge.Target) *fail.Problem {
 	return nil
 }
 
-// OtherRuntime is the refusal for a node that does not run its pods with containerd, or nil.
+// OtherRuntime is the refusal for a node whose runtime is not the one that kubejet has found in its files, or nil.
 func OtherRuntime(site *facts.Site, name string) *fail.Problem {
-	node := site.Node(name)
-	if node == nil || node.Runtime == "" || strings.HasPrefix(node.Runtime, "containerd:") {
+	node, host := site.Node(name), site.Hosts[name]
+	// The Node of a reinstalled host, or of one that is being restored, still names the runtime that it had.
+	if node == nil || node.Runtime == "" || !host.Joined() || node.Reports(host.RuntimeName()) || host.BetweenRuntimes() {
 		return nil
 	}
-	return refusal("cluster-unfit", name, "it runs its pods with "+node.Runtime+", and kubejet can set up, check and clean only containerd",
-		"Move it to containerd with the tool that built it.")
+	return refusal("cluster-unfit", name, "it runs its pods with "+node.Runtime+", which kubejet does not find in its kubelet's files",
+		"Move it to containerd with the tool that set it up.")
 }

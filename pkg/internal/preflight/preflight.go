@@ -71,7 +71,10 @@ type check struct {
 
 // Waivable lists the ids that --ignore-check takes.
 func Waivable() []string {
-	ids := []string{removedAPIID, oldNetworkID, cloneID, portID, oldVersionID, "firewalld-unsaved", addons.ImagesCheck, WrongDataID, RemakeID, upkeep.WorkloadsUnready, netcheck.ID, converge.HandEditID, kubelet.OverriddenID}
+	ids := []string{
+		dockerInUseID, registriesID, oldCRIOID, removedAPIID, oldNetworkID, cloneID, portID, oldVersionID, "firewalld-unsaved",
+		addons.ImagesCheck, WrongDataID, RemakeID, upkeep.WorkloadsUnready, netcheck.ID, converge.HandEditID, kubelet.OverriddenID,
+	}
 	for _, check := range hostChecks() {
 		ids = append(ids, check.id)
 	}

@@ -55,6 +55,9 @@ func Versions(s converge.Scope) (findings Findings) {
 func NodeUpgrade(s converge.Scope, waived []string) (findings Findings) {
 	for _, t := range s.Targets {
 		findings.report("cgroup-v1", t.Name, cgroups(t), waived)
+		if findings.Add(runtimeFits(t, waived)); !t.Seen.OnContainerd() && !t.LeavesRuntime() {
+			continue
+		}
 		if t.Cluster.Version.AtLeast(1, 26) && !t.Runtime.Version.AtLeast(1, 6) {
 			findings.Refuse(refusal("runtime-too-old", t.Name, fmt.Sprintf("containerd_version is %s, and Kubernetes 1.26 and later need 1.6", t.Runtime.Version),
 				"Set it to a newer version. On a cluster that kubejet built, it can also be left out."))

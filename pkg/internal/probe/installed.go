@@ -29,11 +29,9 @@ func Installation(ctx context.Context, host remote.Runner, machine *spec.Machine
 	if err != nil {
 		return Installed{}, unreadable(machine.Name, err)
 	}
-	runtime := seen.pairs("runtime")
 	found := Installed{
 		Files: files, Present: seen.set("present"), Programs: map[string]facts.Program{},
-		Runtime: facts.Runtime{Pause: runtime["sandbox"], Snapshotter: runtime["snapshotter"]},
-		Health:  parseHealth(seen["health"], machine.ControlPlane),
+		Runtime: parseRuntime(seen, files), Health: parseHealth(seen["health"], machine.ControlPlane),
 	}
 	for name, rest := range seen.pairs("found") {
 		program := facts.Program{}

@@ -43,10 +43,14 @@ func Template(name string, data any) []byte {
 	return out.Bytes()
 }
 
-// Script is one of assets/host, with the shared functions of lib.sh in place of the line that sources them.
+// Script is one of assets/host, with the shared functions of lib.sh and runtime.sh in place of the lines that source them.
 func Script(name string) string {
 	read := func(name string) string { return string(must(assets.Files.ReadFile("host/" + name + ".sh"))) }
-	return strings.Replace(read(name), "\n. ./lib.sh\n", "\n"+read("lib"), 1)
+	script := read(name)
+	for _, shared := range []string{"lib", "runtime"} {
+		script = strings.Replace(script, "\n. ./"+shared+".sh\n", "\n"+read(shared), 1)
+	}
+	return script
 }
 
 // JSON is the indented form of a value.

@@ -175,7 +175,9 @@ func (inv *Inventory) Disagreements(site *facts.Site) (warnings []*fail.Problem)
 	for _, name := range slices.Sorted(maps.Keys(running)) {
 		r := inv.etcdReader(inv.source.Host, name)
 		value, unknownNetwork := r.Value(name), name == "kube_network_plugin" && running[name] == spec.OwnCNI
-		if !r.Defined(name) || r.Broken[name] || slices.Contains(uncompared, name) || unknownNetwork || canonical(value) == canonical(running[name]) {
+		// Where etcd is a service, each host tells whether it runs in Docker.
+		perHost := name == "etcd_deployment_type" && canonical(value) == spec.Docker && site.HostEtcd
+		if !r.Defined(name) || r.Broken[name] || slices.Contains(uncompared, name) || unknownNetwork || perHost || canonical(value) == canonical(running[name]) {
 			continue
 		}
 		next := fmt.Sprintf("kubejet goes by the cluster, and does not change this on one that %s built. Set it to %s to silence this.", site.Builder, running[name])

@@ -20,7 +20,7 @@ func (inv *Inventory) findEtcd() {
 	}
 	const kind = "etcd_deployment_type"
 	r := inv.etcdReader(inv.source.Host, kind)
-	inv.hostEtcd = r.Text(kind) == "host" && !r.Flag("etcd_kubeadm_enabled")
+	inv.hostEtcd = (r.Text(kind) == "host" || r.Text(kind) == spec.Docker) && !r.Flag("etcd_kubeadm_enabled")
 	for _, host := range inv.source.Group(Etcd) {
 		switch name := host.Name(); {
 		case inv.Has(name):

@@ -21,7 +21,8 @@ func (inv *Inventory) Machine(name string) (*spec.Machine, error) {
 	machine := &spec.Machine{
 		Name: name, ControlPlane: inv.controlPlanes[name], Worker: inv.workers[name], Etcd: inv.etcd[name], Login: r.login(),
 		BinDir: r.Path("bin_dir"), ProxyDir: r.Path("nginx_config_dir"), APIPort: r.Port("kube_apiserver_port"), EtcdDir: r.Path("etcd_data_dir"),
-		StorageDir: r.Path("containerd_storage_dir"),
+		StorageDir:       r.Path("containerd_storage_dir"),
+		ContainerManager: r.Text(r.IfDefined("container_manager")), EtcdDeployment: r.Text(r.IfDefined("etcd_deployment_type")),
 		Sysctls: map[string]string{
 			"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1", "net.bridge.bridge-nf-call-ip6tables": "1",
 		},

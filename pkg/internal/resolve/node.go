@@ -71,6 +71,7 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 		s.addHelm(r, &node.Programs)
 	}
 	r.addPrograms(&node.Programs, machine.ControlPlane)
+	s.addFoundRuntime(node)
 	node.HTTPProxy = r.httpProxy(cluster, node)
 	if seen := s.site.Hosts[machine.Name]; seen != nil && node.Kubelet.ResolvConf == "" {
 		node.Kubelet.ResolvConf = seen.ResolvConf

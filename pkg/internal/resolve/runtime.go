@@ -107,3 +107,23 @@ func (r *reader) httpProxy(cluster *spec.Cluster, node *spec.Node) spec.HTTPProx
 	proxy.NoProxy, proxy.Additional = strings.Join(direct, ","), strings.Join(r.List("additional_no_proxy"), ",")
 	return proxy
 }
+
+// addFoundRuntime fits a node to the Docker or CRI-O that it runs, or that its reference node does.
+func (s *Resolver) addFoundRuntime(node *spec.Node) {
+	seen := s.site.Hosts[node.Name]
+	if seen != nil && !seen.OnContainerd() && node.ContainerManager != spec.Containerd {
+		node.Programs.Containerd, node.Programs.Runc, node.Programs.Crictl = spec.Artifact{}, spec.Artifact{}, spec.Artifact{}
+	}
+	if seen != nil && seen.OnContainerd() && !seen.Joined() {
+		seen = s.site.Hosts[s.site.References[node.Name]]
+	}
+	if seen == nil || seen.OnContainerd() {
+		return
+	}
+	for _, found := range seen.Runtime.Registries {
+		_, hasTLS := node.Runtime.TLS[found.Prefix]
+		if !hasTLS && !slices.ContainsFunc(node.Runtime.Registries, func(named spec.Registry) bool { return named.Prefix == found.Prefix }) {
+			node.Runtime.Registries = append(node.Runtime.Registries, found)
+		}
+	}
+}

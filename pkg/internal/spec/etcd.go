@@ -17,6 +17,8 @@ type EtcdCluster struct {
 	Backups *BackupSchedule
 	// LeavingV2 is set for the restart that rids kubespray's members of their v2 requests, on which 3.6 would stop.
 	LeavingV2 bool
+	// LeavingDocker is set for the stage of an upgrade that makes plain services of the members in Docker.
+	LeavingDocker bool
 }
 
 // BackupSchedule has each control plane keep backups.

@@ -19,7 +19,9 @@ type Machine struct {
 	ProxyDir   string
 	EtcdDir    string
 	StorageDir string
-	APIPort    int
+	// ContainerManager and EtcdDeployment are container_manager and etcd_deployment_type, or "" where the inventory does not set them.
+	ContainerManager, EtcdDeployment string
+	APIPort                          int
 	// APIEndpoint is where the host's kubelet should find the API: on loopback, or at the balancer.
 	APIEndpoint Endpoint
 	// Sysctls are what Kubernetes needs and the site's additional_sysctl, by dotted name.

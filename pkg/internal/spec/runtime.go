@@ -5,6 +5,23 @@ import (
 	"encoding/json"
 )
 
+// The container runtimes, as container_manager and their units name them. kubejet installs only containerd.
+const (
+	Containerd = "containerd"
+	Docker     = "docker"
+	CRIO       = "crio"
+)
+
+// RuntimeMove and RuntimeReturn name the steps that take a member to containerd and back. MovedFrom is the host's note of where it came from.
+const (
+	RuntimeMove   = "runtime-move"
+	RuntimeReturn = "runtime-return"
+	MovedFrom     = StateDir + "/moved-from"
+)
+
+// SocketAnnotation is where kubeadm before 1.34 looks for a node's runtime.
+const SocketAnnotation = "kubeadm.alpha.kubernetes.io/cri-socket"
+
 // Runtime configures containerd.
 type Runtime struct {
 	Version     Version
@@ -48,6 +65,8 @@ type Registry struct {
 	Prefix  string
 	Server  string
 	Mirrors []Mirror
+	// Found is set for one that only the settings of a node's Docker or CRI-O name.
+	Found bool
 }
 
 // Mirror is a place that serves a registry's images.

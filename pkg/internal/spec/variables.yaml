@@ -512,15 +512,21 @@
   why: kubejet installs no other runtime than runc
   next: Remove it, or install that runtime on each new host yourself.
   names: kata_containers_enabled gvisor_enabled crun_enabled youki_enabled containerd_additional_runtimes
+- topic: Docker and CRI-O
+  class: refused
+  workers: true
+  why: a new cluster gets containerd. One that runs Docker or CRI-O can be taken over, and moved to containerd
+  next: Set container_manager to containerd.
+  names: cri_dockerd_enabled
+  accepts:
+    container_manager: [containerd]
 - topic: Other runtimes
   class: refused
   adopted: refused
   workers: true
   why: kubejet installs containerd with runc and systemd's cgroups only
   next: Remove it, or keep kubespray for these hosts.
-  names: cri_dockerd_enabled
   accepts:
-    container_manager: [containerd]
     containerd_default_runtime: [runc]
     containerd_use_systemd_cgroup: [true]
     kubelet_cgroup_driver: [systemd]
@@ -872,7 +878,7 @@
     enable_ssl encap_checksum traffic_mirror kube_router_* macvlan_interface enable_nat_default_gateway weave_* custom_cni_*
 - topic: Other runtimes' settings
   class: no-bearing
-  why: they count only under a runtime that is refused
+  why: they count only under another runtime than containerd with runc, whose settings kubejet leaves alone and warns of
   names: docker_* cri_dockerd_* crio_* crun_* youki_* kata_* gvisor_* runc_enabled runc_runtime
 - topic: Cloud providers' settings
   class: no-bearing

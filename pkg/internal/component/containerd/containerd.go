@@ -20,6 +20,9 @@ import (
 // Parts are those of a node's runtime.
 type Parts struct{ Tools, Plugins, Mirrors, Daemon converge.Part }
 
+// OwnParts are as kubejet would write them.
+func OwnParts(t converge.Target) Parts { return Parts{tools(t), plugins(t), registries(t), daemon(t)} }
+
 // Layout turns the parts as kubejet would write them into those that the node is to have.
 type Layout func(converge.Target, Parts) []converge.Part
 
@@ -33,7 +36,7 @@ type Runtime struct{ Layout Layout }
 
 // Plan returns the steps that set up the runtime on one node. PlanPulls handles its images.
 func (r Runtime) Plan(t converge.Target) (plan step.Plan) {
-	for _, part := range r.Layout(t, Parts{tools(t), plugins(t), registries(t), daemon(t)}) {
+	for _, part := range r.Layout(t, OwnParts(t)) {
 		plan = append(plan, part.Plan(t)...)
 	}
 	return plan
@@ -76,7 +79,9 @@ var Credentials = regexp.MustCompile(`(?m)^(password|auth|identitytoken) =`)
 func registries(t converge.Target) converge.Part {
 	part := converge.Part{Name: "registries", Title: "point containerd at the mirrors", Prune: true, Provides: t.Conditions(step.MirrorsSet, step.RuntimeUp)}
 	for _, registry := range t.Runtime.Registries {
-		part.Files = append(part.Files, RegistryFile(registry))
+		if !registry.Found {
+			part.Files = append(part.Files, RegistryFile(registry))
+		}
 	}
 	for _, host := range slices.Sorted(maps.Keys(t.Runtime.TLS)) {
 		own := t.Runtime.TLS[host]

@@ -27,13 +27,13 @@ const imagesPending = "images"
 // deletes under disk pressure would never come back.
 func (Runtime) PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	pull := step.Step{Name: "images", Host: t.Name, Title: "pull images", Requires: t.Conditions(step.RuntimeUp), Provides: t.Conditions(step.ImagesPulled, step.Changed)}
-	// A member's stopped containerd cannot say what it holds, and repairing it must not depend on the mirror.
-	if len(images) == 0 || !t.Fresh() && !t.Seen.Units["containerd.service"].Active {
+	// A member's stopped runtime cannot say what it holds, and repairing it must not depend on the mirror.
+	if len(images) == 0 || !t.Fresh() && !t.Seen.RuntimeActive() {
 		return nil
 	}
 	if !t.Fresh() && t.Seen.ImagesUnknown {
 		pull.Conflict = &fail.Problem{
-			Kind: fail.Refused, ID: "probe-failed", Host: t.Name, Cause: "its containerd runs and does not list its images, so it is not known which it needs",
+			Kind: fail.Refused, ID: "probe-failed", Host: t.Name, Cause: "its " + t.Seen.RuntimeName() + " runs and does not list its images, so it is not known which it needs",
 			Next: "Run `kubejet doctor`. If it is only busy, run the same command again.",
 		}
 	}
@@ -51,6 +51,12 @@ func (Runtime) PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	}
 	if t.Cluster.Delivery != spec.Pulled {
 		pull.Title = "send images"
+	}
+	if t.Cluster.Delivery != spec.Pulled && t.Seen.RuntimeName() == spec.CRIO {
+		pull.Conflict = &fail.Problem{
+			Kind: fail.Refused, ID: "image-import", Host: t.Name, Cause: "it lacks images, and its CRI-O takes them only from a registry",
+			Next: "Put them on one with `kubejet bundle push` or `kubejet bundle serve`, and run the command without --bundle.",
+		}
 	}
 	// The cluster's new pods wait for every node's images, so this step must not wait for the node's wave.
 	if t.SentLive() {
@@ -188,5 +194,5 @@ func send(ctx context.Context, job *step.Job, t converge.Target, images []spec.I
 	if unread := <-written; unread != nil && !errors.Is(unread, io.ErrClosedPipe) {
 		return unread
 	}
-	return explain(err, &fail.Problem{ID: "image-import", Cause: "containerd does not take the images", Next: "Check that its disk has room, then run the same command again."})
+	return explain(err, &fail.Problem{ID: "image-import", Cause: t.Seen.RuntimeName() + " does not take the images", Next: "Check that its disk has room, then run the same command again."})
 }

@@ -19,7 +19,7 @@ import (
 // Found reads a host's config.toml.
 func (Runtime) Found(seen *facts.Host) converge.RuntimeSettings {
 	config := ReadConfig(seen.Text(spec.ContainerdConfig))
-	if config.document == nil {
+	if config.document == nil || !seen.OnContainerd() {
 		return converge.RuntimeSettings{}
 	}
 	tree := treeOf(config.document)

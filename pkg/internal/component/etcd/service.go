@@ -13,6 +13,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -113,8 +114,10 @@ func Setting(flag, value string) string {
 
 // PlanInstall is the step that puts etcd on a host without starting it.
 func PlanInstall(t converge.Target) step.Plan {
+	// After a restore, a member that ran in Docker does so again.
+	written := lists.Reject(files(t), func(file converge.File) bool { return file.Path == spec.EtcdUnit && t.Seen.EtcdInDocker() })
 	return converge.Part{
-		Name: "etcd-install", Title: "install etcd", Unchecked: true, Programs: Programs(t), Files: files(t), Provides: t.Conditions(step.EtcdInstalled),
+		Name: "etcd-install", Title: "install etcd", Unchecked: true, Programs: Programs(t), Files: written, Provides: t.Conditions(step.EtcdInstalled),
 	}.Plan(t)
 }
 
@@ -163,6 +166,10 @@ func running(t converge.Target, layout Layout, before []step.Condition) converge
 			return awaitSnapshot(ctx, job, t)
 		},
 	}
+	if t.Cluster.Etcd.LeavingDocker && t.EtcdLeavesDocker() {
+		part.Title, part.Programs[0].Replaces = "take etcd out of Docker", "a container"
+		part.Files = append(part.Files, own[0])
+	}
 	if part.Faults = converge.ServiceFaults(t, spec.Etcd); len(part.Faults) == 0 && !part.Running {
 		part.Faults = []step.Change{converge.Fault("etcd does not answer")}
 	}
@@ -172,10 +179,7 @@ func running(t converge.Target, layout Layout, before []step.Condition) converge
 	return part
 }
 
-// restart restarts etcd without waiting for it, since a member becomes ready only when enough of the others run.
-func restart(ctx context.Context, job *step.Job) error {
-	return job.Do(ctx, "systemctl -q enable etcd; systemctl stop etcd; systemctl reset-failed etcd 2>/dev/null || true; systemctl start --no-block etcd")
-}
+func restart(ctx context.Context, job *step.Job) error { return job.DoScript(ctx, "restart-etcd", nil) }
 
 func awaitUp(ctx context.Context, job *step.Job, t converge.Target) error {
 	lookedAt := time.Now()

@@ -21,6 +21,10 @@ func Trial(t converge.Target, layout Layout) step.Step {
 			if err := t.TryProgram(ctx, job, t.Programs.Kubeadm, memberConfig(t)); err != nil {
 				return err
 			}
+			// CRI-O runs no container outside a pod. A flag that is gone then shows at the first control plane, which is put back.
+			if t.Seen.RuntimeName() == spec.CRIO {
+				return nil
+			}
 			for _, pod := range spec.KubePods {
 				args := []string{t.BinDir, t.Runtime.Snapshotter, artifact.FullName(t.Cluster.KubeImage(pod)), pod}
 				flags := t.Pods[pod].Args

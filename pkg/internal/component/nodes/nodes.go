@@ -26,8 +26,6 @@ const (
 	// managedAnnotation lists what kubejet put on the Node, so that it can take that off again and nothing else.
 	managedAnnotation = "kubejet.io/managed"
 	masterRole        = "node-role.kubernetes.io/master"
-	// socketAnnotation is where kubeadm before 1.34 looks for the node's runtime.
-	socketAnnotation = "kubeadm.alpha.kubernetes.io/cri-socket"
 )
 
 type managed struct {
@@ -160,8 +158,8 @@ func reconcile(t converge.Target, seen *facts.Node) (facts.Node, []step.Change) 
 	}
 	list, _ := json.Marshal(now) // plain strings cannot fail
 	next.Annotations[managedAnnotation] = string(list)
-	if !t.Cluster.Version.AtLeast(1, 34) {
-		next.Annotations[socketAnnotation] = spec.CRISocket
+	if !t.Cluster.Version.AtLeast(1, 34) && t.Seen.OnContainerd() {
+		next.Annotations[spec.SocketAnnotation] = spec.CRISocket
 	}
 	return next, changes
 }

@@ -28,7 +28,7 @@ type Host struct {
 	// Active are the units that run, and are enabled.
 	Active  map[string]bool
 	Sysctls map[string]string
-	// Failing makes the scripts of these names fail.
+	// Failing makes the scripts of these names fail. A name may be followed by one of the script's arguments.
 	Failing map[string]bool
 	// Answers are what the scripts of these names print.
 	Answers map[string]string
@@ -123,7 +123,8 @@ func (h *Host) Run(ctx context.Context, command remote.Command) (string, error) 
 	}
 	h.site.mutex.Lock()
 	h.site.calls = append(h.site.calls, call)
-	output, failing := h.Answers[call.Name], h.Failing[call.Name]
+	output := h.Answers[call.Name]
+	failing := h.Failing[call.Name] || slices.ContainsFunc(call.Args, func(verb string) bool { return h.Failing[call.Name+" "+verb] })
 	if play != nil && !failing {
 		output = play(h, call)
 	}

@@ -176,7 +176,7 @@ func (h *Host) StartKubelet() {
 			"addresses":  []any{map[string]any{"type": "InternalIP", "address": address.String()}},
 			"nodeInfo": map[string]any{
 				"kubeletVersion": "v" + h.programs["kubelet"].Version, "machineID": "id-" + h.name,
-				"bootID": fmt.Sprint("boot-", h.boots), "containerRuntimeVersion": "containerd://" + h.programs["containerd"].Version,
+				"bootID": fmt.Sprint("boot-", h.boots), "containerRuntimeVersion": strings.Replace(h.runtimeName(), "crio", "cri-o", 1) + "://" + h.programs["containerd"].Version,
 			},
 		}
 	})

@@ -21,7 +21,7 @@ var probedFiles = strings.Fields(`/var/lib/kubejet/written/ /etc/kubernetes/admi
 
 var adoptedFiles = strings.Fields(`/var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/kubescheduler-config.yaml /etc/crictl.yaml /etc/hosts
 	/etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d/*.conf /etc/systemd/system/containerd.service /etc/resolv.conf /etc/containerd/
-	/etc/systemd/system/containerd.service.d/*.conf /etc/kubernetes/patches/*`)
+	/etc/systemd/system/containerd.service.d/*.conf /etc/kubernetes/patches/* /var/lib/kubejet/moved-from /etc/containers/registries.conf.d/*.conf`)
 
 var presentFiles = strings.Fields(`/etc/kubernetes/*.conf /etc/kubernetes/pki/*.* /etc/kubernetes/pki/etcd/*.* /var/lib/kubelet/pki/*-current.pem
 	/var/lib/etcd/member /etc/ssl/etcd/ssl/* /opt/cni/bin/* /etc/cni/net.d/calico-kubeconfig`)
@@ -65,7 +65,7 @@ func (h *Host) probe(call Call) string {
 		out.section("boot-sysctls", "/etc/sysctl.conf:"+line)
 	}
 	for module := range strings.FieldsSeq("overlay br_netfilter nf_conntrack dummy ipip ip_vs ip_vs_rr ip_vs_wrr ip_vs_sh") {
-		out.section("modules", module+" "+map[bool]string{true: "loaded", false: "loadable"}[h.Active["containerd.service"]])
+		out.section("modules", module+" "+map[bool]string{true: "loaded", false: "loadable"}[h.Active[h.runtimeName()+".service"]])
 	}
 	out.section("links", "2: eth0: mtu 1500")
 	out.section("addresses", "2: eth0 inet "+own.String()+"/24")
@@ -112,7 +112,7 @@ func (h *Host) records(out *answer) {
 	for _, name := range h.names(state + "/programs/*") {
 		out.section("programs", name+" is "+h.Text(state+"/programs/"+name))
 	}
-	if h.Active["containerd.service"] {
+	if h.Active[h.runtimeName()+".service"] {
 		out.section("images", slices.Sorted(maps.Keys(h.images))...)
 	}
 }
@@ -139,7 +139,13 @@ func (h *Host) probeAdopted(Call) string {
 	for name, program := range h.programs {
 		out.section("found", name+" "+program.Dir+" "+program.Version)
 	}
-	out.section("runtime", "sandbox "+Registry+"/pause:3.10", "snapshotter overlayfs")
+	out.section("runtime", "name "+h.runtimeName(), "sandbox "+Registry+"/pause:3.10", "snapshotter overlayfs")
+	if strings.Contains(h.Text(spec.EtcdUnit), "docker") {
+		out.section("runtime", "etcd docker")
+	}
+	for _, heading := range []string{"docker-registries", "docker-users"} {
+		out.section(heading, h.Answers[heading])
+	}
 	out.section("health", h.health()...)
 	out.section("present", h.matching("/var/lib/etcd/member", "/etc/calico/certs/*")...)
 	return out.String() + "@files\n" + h.pack(h.matching(adoptedFiles...))

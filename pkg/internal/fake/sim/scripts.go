@@ -35,6 +35,12 @@ var scripts = map[string]script{
 	"take-ca": silent((*Host).takeCA), "upload-config": silent((*Host).uploadConfig), "restart-kubelet": silent(func(h *Host, _ Call) { h.StartKubelet() }),
 	"etcd-begin": silent((*Host).beginEtcd), "etcd-certificates": silent((*Host).unpack), "etcd-swap": silent((*Host).swapEtcd),
 
+	"move-runtime": silent((*Host).moveRuntime),
+	"restart-etcd": silent(func(h *Host, _ Call) {
+		h.Active["etcd.service"] = true
+		h.startEtcd()
+	}),
+
 	"begin-control-plane": silent(func(h *Host, call Call) {
 		h.claim()
 		h.Write(state+"/stage", call.Args[0])
@@ -97,6 +103,8 @@ func (h *Host) change(call Call) {
 		}
 		if old, existed := h.Files[file]; existed {
 			h.Files[state+"/previous/"+part+"/files"+file] = old
+		} else {
+			h.Write(state+"/previous/"+part+"/absent", h.Text(state+"/previous/"+part+"/absent")+file+"\n")
 		}
 		h.Files[file], owned = content, append(owned, file)
 	}
@@ -124,6 +132,7 @@ func (h *Host) commit(call Call) {
 func (h *Host) rollBack(call Call) {
 	previous := state + "/previous/" + call.Args[0]
 	h.moveTree(previous+"/files", "")
+	h.remove(strings.Fields(h.Text(previous + "/absent"))...)
 	h.remove(previous + "/")
 }
 
@@ -177,8 +186,8 @@ func shell(h *Host, call Call) string {
 		h.Active[match[1]+".service"] = h.Active[match[1]+".service"] || match[1] != "kubelet"
 	}
 	switch {
-	case strings.Contains(command, "systemctl start --no-block etcd"):
-		h.startEtcd()
+	case strings.Contains(command, `enable --now "$1"`):
+		h.Active[call.Args[0]+".service"] = true
 	case strings.Contains(command, `"$1" --version`):
 		return "Kubernetes v" + h.programs["kubelet"].Version
 	case strings.Contains(command, "boot_id"):
