@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -226,5 +227,26 @@ func TestAnUpgradeKeepsItsFirstBackupAndItsLast(t *testing.T) {
 			t.Error("a damaged backup was taken")
 		}
 		s.expect(dir, files{"v1.32.3-1.tar.gz": "v1.32.3-1", "v1.33.4-2.tar.gz": "v1.33.4-2", "v1.33.4-4.tar.gz": "v1.33.4-4"})
+	})
+}
+
+func TestPartsThatShareFoldersAreCommittedAtOnce(t *testing.T) {
+	eachShell(t, func(t *testing.T, s sandbox) {
+		const deep = "/a/b/c/d/e/f/g/h/i/j/k/l/m/n/o/p/"
+		var commits sync.WaitGroup
+		want := files{}
+		for part := range strings.SplitSeq("abcdefgh", "") {
+			s.write(s.state+"/previous/"+part+"/.written"+deep+part, part)
+			want[deep[1:]+part] = part
+		}
+		for _, part := range want {
+			commits.Go(func() {
+				if err := s.try("commit", nil, part); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		commits.Wait()
+		s.expect(s.state+"/written", want)
 	})
 }

@@ -48,7 +48,7 @@ keep() {
   grep -qsxF -e "$2" "$state/owned/$1" && return
   # Kubespray's files go with the node, so there is nothing to put back.
   if [ -e "$2" ] && [ ! -e "$state/kubespray-host" ] && ! grep -qsxF -e "$2" "$state"/owned/*; then
-    mkdir -p "$state/original"
+    mkdir -p "$state/original${2%/*}"
     cp -a --parents "$2" "$state/original"
   fi
   printf '%s\n' "$2" >>"$state/owned/$1"

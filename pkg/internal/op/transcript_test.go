@@ -247,7 +247,7 @@ func (c *cluster) do(operation string, each *step.Step, env step.Env) string {
 		}
 	}
 	// These go in parallel.
-	if slices.Contains([]string{"runtime-tools", "kubeadm", "images", "backup", "reopen"}, each.Name) {
+	if slices.Contains([]string{"runtime-tools", spec.RuntimeMove, "kubeadm", "images", "backup", "reopen"}, each.Name) {
 		slices.Sort(lines)
 	}
 	return strings.Join(lines, "")
