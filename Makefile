@@ -19,7 +19,7 @@ SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualSt
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest UpgradeRollback Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
 	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor Takeover TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm TakeoverSettings AddonsBundle \
-	Docker DockerMove DockerKill \
+	Docker DockerMove DockerKill HandOver \
 	Terraform Release Runbooks \
 	Hostile HostileKubespray Chaos LostData UndoneUpgrade FalseSuccess StuckDrains Released \
 	Stock StockUpgrade Crowded SystemUFW SystemFirewalld SystemSELinux Conformance UpgradeMiddle Catalogue
@@ -35,6 +35,7 @@ PREPARE_TakeoverOldPlanes := 1.24 1.25
 PREPARE_Docker := 1.23 docker
 PREPARE_DockerMove := 1.23 1.24 docker
 PREPARE_DockerKill := 1.23 1.24 docker
+PREPARE_HandOver := 1.33 addons
 PREPARE_UpgradeNewest := 1.35 1.36
 PREPARE_UpgradeRollback := 1.33
 PREPARE_UpgradeMiddle := 1.25 1.26 1.27 1.28 1.29 1.30 1.31

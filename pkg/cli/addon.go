@@ -40,7 +40,7 @@ func addonTable(rows []addons.Row) string {
 		shown.add(row.Name, string(row.State), chart, revision, cmp.Or(row.Source, "-"))
 	}
 	if slices.ContainsFunc(rows, func(row addons.Row) bool { return row.State == addons.Unowned }) {
-		return shown.String() + "\nWhat is foreign was installed by kubespray or by hand, and kubejet leaves it alone.\n"
+		return shown.String() + "\nWhat is foreign was installed by kubespray or by hand, and kubejet leaves it alone.\n`kubejet addon adopt NAME` takes over one that it has a release for.\n"
 	}
 	return shown.String()
 }
@@ -53,6 +53,17 @@ func (a *app) addonApplyCommand() *cobra.Command {
 	}
 	return a.changing(command, func(_ context.Context, _ []string) engine.Operation {
 		return op.Apply{AddonsOnly: true}
+	})
+}
+
+func (a *app) addonAdoptCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "adopt NAME...", Args: cobra.MinimumNArgs(1),
+		Short:   "Take over add-ons that kubespray installed, with their data and addresses",
+		Example: "  kubejet addon adopt -i mycluster metallb --dry-run\n  kubejet addon adopt -i mycluster metallb cert-manager",
+	}
+	return a.changing(command, func(_ context.Context, args []string) engine.Operation {
+		return op.Apply{AddonsOnly: true, HandOver: args}
 	})
 }
 

@@ -80,7 +80,7 @@ Exit codes:
 		group("bundle", "Carry all that a closed site needs in one file", a.createCommand(), a.verifyCommand(), a.listCommand(), a.pushCommand(), a.serveCommand()),
 		group("mirror", "Check the site's mirror", a.mirrorCheckCommand()),
 		group("catalogue", "Learn the checksums of releases that are newer than this kubejet", a.catalogueUpdateCommand()),
-		group("addon", "List, install and remove applications", a.addonListCommand(), a.addonApplyCommand(), a.addonRemoveCommand()),
+		group("addon", "List, install and remove applications", a.addonListCommand(), a.addonApplyCommand(), a.addonAdoptCommand(), a.addonRemoveCommand()),
 		a.statusCommand(), a.doctorCommand(), a.kubeconfigCommand(), a.resetCommand(), a.explainCommand(), a.versionCommand(), manCommand(),
 	)
 	tidyHelp(root)

@@ -12,6 +12,9 @@ import (
 // AddonPart begins the name of an add-on's record.
 const AddonPart = "addon-"
 
+// HandOverPart begins the name of the record that holds kubespray's objects of an add-on, until it has been handed over.
+const HandOverPart = "hand-over-"
+
 // Addon is kubejet's record of an add-on, in addition to Helm's. The record of the plain manifests has only Images.
 type Addon struct {
 	spec.AddonID
@@ -21,6 +24,8 @@ type Addon struct {
 	Version string `json:"version,omitempty"`
 	// Images are the add-on's images, recorded so that they can be sent to a new node that cannot pull.
 	Images []string `json:"images,omitempty"`
+	// Left are the objects that stayed the site's when kubespray's add-on was handed over, as "Kind name". They are no part of the release.
+	Left []string `json:"left,omitempty"`
 }
 
 // Addons are those that kubejet has installed, or begun to.

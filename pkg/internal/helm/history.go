@@ -83,6 +83,20 @@ func (r Release) Abandon(stored Stored) error {
 	return err
 }
 
+// Forget deletes the history, and leaves every object as it is.
+func (r Release) Forget() error {
+	revisions, err := r.store().History(r.Name)
+	if errors.Is(err, driver.ErrReleaseNotFound) {
+		return nil
+	}
+	for _, each := range revisions {
+		if revision, known := each.(*release.Release); known && err == nil {
+			_, err = r.store().Delete(r.Name, revision.Version)
+		}
+	}
+	return err
+}
+
 const (
 	nameAnnotation      = "meta.helm.sh/release-name"
 	namespaceAnnotation = "meta.helm.sh/release-namespace"

@@ -144,6 +144,11 @@ func (c *Client) Delete(ctx context.Context, object *Object) error {
 	return IgnoreNotFound(c.resource(object).Delete(ctx, object.GetName(), metav1.DeleteOptions{}))
 }
 
+// DeleteWith is Delete with a say in what becomes of the objects that it owns, such as a workload's pods.
+func (c *Client) DeleteWith(ctx context.Context, object *Object, owned metav1.DeletionPropagation) error {
+	return IgnoreNotFound(c.resource(object).Delete(ctx, object.GetName(), metav1.DeleteOptions{PropagationPolicy: &owned}))
+}
+
 // Objects turns typed values, which name their kind, into objects.
 func Objects(values ...any) ([]*Object, error) {
 	objects := make([]*Object, len(values))

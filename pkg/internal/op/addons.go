@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"slices"
 
@@ -28,15 +29,34 @@ func addonSubject(ctx context.Context, seen *observe.Snapshot) (addons.Subject, 
 	subject := addons.Subject{Wanted: wanted, Recorded: seen.Addons(), Kube: seen.Version}
 	if seen.API != nil && len(subject.Recorded)+len(wanted.Releases)+len(wanted.Manifests) > 0 {
 		var clientErr error
+		subject.Parts = seen.API.Parts
 		subject.Client, clientErr = seen.Access.Client(ctx)
 		err = errors.Join(err, clientErr)
 	}
 	return subject, err
 }
 
-// studyAddons fetches the charts as a control plane among the targets would.
-func studyAddons(ctx context.Context, c engine.Command, seen *observe.Snapshot, scope converge.Scope) (*addons.Findings, error) {
+// toHandOver cuts the subject down to the named add-ons of kubespray's, at the versions that run unless the inventory sets others.
+func toHandOver(ctx context.Context, seen *observe.Snapshot, subject addons.Subject, names []string) (addons.Subject, error) {
+	running, err := addons.RunningVersions(ctx, subject, names)
+	if err != nil {
+		return subject, err
+	}
+	named := lists.In(slices.Collect(maps.Keys(running)))
+	maps.DeleteFunc(running, func(_, version string) bool { return version == "" })
+	wanted, err := seen.Inventory.Resolver(seen.Site, false).AddonsAt(running)
+	subject.Wanted = spec.Addons{Releases: lists.Filter(wanted.Releases, func(addon spec.Addon) bool { return addon.Builtin != nil && named(addon.Builtin.Switch) })}
+	subject.Recorded = lists.Filter(subject.Recorded, func(addon facts.Addon) bool { return named(addon.Switch) })
+	subject.HandOver = true
+	return subject, err
+}
+
+// studyAddons fetches the charts as a control plane among the targets would. With names, it studies only the hand-over of those.
+func studyAddons(ctx context.Context, c engine.Command, seen *observe.Snapshot, scope converge.Scope, handOver ...string) (*addons.Findings, error) {
 	subject, err := addonSubject(ctx, seen)
+	if err == nil && len(handOver) > 0 {
+		subject, err = toHandOver(ctx, seen, subject, handOver)
+	}
 	if err != nil {
 		return nil, err
 	}

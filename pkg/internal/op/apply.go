@@ -25,6 +25,8 @@ const applyCommand = "apply"
 type Apply struct {
 	// AddonsOnly keeps to the add-ons, and to what the nodes need to get their images.
 	AddonsOnly bool
+	// HandOver names add-ons that kubespray has installed. With AddonsOnly, their releases take them over, and no other add-on changes.
+	HandOver []string
 }
 
 // Propose is the whole of it, unless a node has to be drained.
@@ -50,7 +52,7 @@ func (a Apply) planWithAddons(ctx context.Context, c engine.Command, seen *obser
 	if err != nil || !seen.Founding && seen.API == nil || !proposal.Scope.TargetsControlPlane() {
 		return proposal, err
 	}
-	found, err := studyAddons(ctx, c, seen, proposal.Scope)
+	found, err := studyAddons(ctx, c, seen, proposal.Scope, a.HandOver...)
 	if err != nil {
 		proposal.Refuse(err)
 		return proposal, nil
@@ -68,7 +70,12 @@ func (a Apply) planWithAddons(ctx context.Context, c engine.Command, seen *obser
 			return nil, err
 		}
 	}
-	proposal.Warn(found.Warnings...)
+	if proposal.Warn(found.Warnings...); len(steps) > 0 && len(a.HandOver) > 0 {
+		proposal.Warn(&fail.Problem{
+			ID: "kubespray-outgrown", Cause: "kubespray can no longer manage these add-ons afterwards: its next run would put its own objects beside the release's",
+			Next: "If you run kubespray again, turn their switches off for that run, as with -e metallb_enabled=false.",
+		})
+	}
 	return proposal, nil
 }
 

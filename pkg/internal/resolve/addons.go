@@ -20,11 +20,16 @@ const (
 
 // Addons returns the add-ons from the add-ons folder and from kubespray's *_enabled switches. They are resolved apart from the cluster, so that
 // an error in them does not block other commands.
-func (s *Resolver) Addons() (spec.Addons, error) { return s.addons(false) }
+func (s *Resolver) Addons() (spec.Addons, error) { return s.AddonsAt(nil) }
+
+// AddonsAt is Addons with the versions, by switch, that count where the inventory sets none and kubejet has installed none.
+func (s *Resolver) AddonsAt(found map[string]string) (spec.Addons, error) {
+	return s.addons(false, found)
+}
 
 // addons resolves the add-ons. With public set, the built-in add-ons' images get their upstream names instead of the mirror's.
-func (s *Resolver) addons(public bool) (addons spec.Addons, err error) {
-	running := map[string]any{}
+func (s *Resolver) addons(public bool, found map[string]string) (addons spec.Addons, err error) {
+	running := untyped(found)
 	for _, addon := range s.site.Addons() {
 		running[addon.Switch] = addon.Version
 	}
@@ -115,7 +120,7 @@ func (inv *Inventory) AddonArtifacts(site Site, public bool) (spec.Addons, *spec
 		forced[chartsURL], forced["github_url"] = "", r.Text(publicPrefix+"github_url")
 	}
 	resolver := inv.ResolverAt(&facts.Site{Founding: true}, site.Running, forced)
-	addons, err := resolver.addons(true)
+	addons, err := resolver.addons(true, nil)
 	node := &spec.Node{Machine: &spec.Machine{}}
 	if !public {
 		// Errors in these variables are ignored here, since listing the cluster's artifacts reports them.

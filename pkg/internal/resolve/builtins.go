@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,23 @@ func builtin(namespace, name, deployment string, version spec.Version, chart spe
 		AddonID: spec.AddonID{Namespace: namespace, Name: name}, Chart: chart, Release: spec.Release{Name: name, Namespace: namespace, Values: render.JSON(withoutUnset(values))},
 		Builtin: &spec.Builtin{Version: version.String(), Sign: spec.ObjectName{APIVersion: "apps/v1", Kind: "Deployment", Namespace: namespace, Name: deployment}},
 	}
+}
+
+// objectNames takes one object from each line: its kind and its name. Only a kind that starts with Cluster has no namespace.
+func objectNames(namespace string, lines ...string) []spec.ObjectName {
+	return lists.Map(lines, func(line string) spec.ObjectName {
+		kind, name, _ := strings.Cut(line, " ")
+		object := spec.ObjectName{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name}
+		if strings.Contains(kind, "Role") {
+			object.APIVersion = "rbac.authorization.k8s.io/v1"
+		} else if kind == "Deployment" || kind == "DaemonSet" {
+			object.APIVersion = "apps/v1"
+		}
+		if strings.HasPrefix(kind, "Cluster") {
+			object.Namespace = ""
+		}
+		return object
+	})
 }
 
 // withoutUnset drops empty values, so that the chart's defaults apply. Helm would read a null as an instruction to delete the default.
@@ -171,6 +189,8 @@ func (r *reader) localPathProvisioner() []spec.Addon {
 		},
 	}
 	addon := builtin(r.Matching("local_path_provisioner_namespace", label, "local-path-storage"), name, name, version, chart, values)
+	addon.Builtin.Replaces = objectNames(addon.Namespace,
+		"ServiceAccount "+name+"-service-account", "ClusterRole "+name+"-role", "ClusterRoleBinding "+name+"-bind")
 	addon.Builtin.Images = []string{fmt.Sprint(helper["repository"], ":", helper["tag"])}
 	return []spec.Addon{addon}
 }

@@ -73,6 +73,12 @@ func (r *reader) metalLB() []spec.Addon {
 	})
 	// The speaker uses the host's network and raw sockets.
 	program.Builtin.Privileged = true
+	// Until then its pools were in a ConfigMap.
+	program.Builtin.Oldest = spec.Version{Minor: 13}
+	program.Builtin.Replaces = objectNames(namespace,
+		"Deployment controller", "DaemonSet speaker", "Service webhook-service", "ServiceAccount controller", "ServiceAccount speaker",
+		"Role controller", "Role pod-lister", "RoleBinding controller", "RoleBinding pod-lister", "ClusterRole "+namespace+":controller",
+		"ClusterRole "+namespace+":speaker", "ClusterRoleBinding "+namespace+":controller", "ClusterRoleBinding "+namespace+":speaker")
 	if r.Text("kube_proxy_mode") == spec.IPVS && !r.Flag("kube_proxy_strict_arp") && len(config.Layer2) > 0 {
 		r.Invalid("kube_proxy_strict_arp", "is false, and MetalLB's layer2 does not work so with kube_proxy_mode ipvs", "Set it to true.")
 	}

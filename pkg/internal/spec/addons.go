@@ -58,6 +58,10 @@ type Builtin struct {
 	Switch, Version string
 	// Sign is an object whose presence shows that kubespray has installed the add-on.
 	Sign ObjectName
+	// Replaces are those of kubespray's objects that the chart has under other names.
+	Replaces []ObjectName
+	// Oldest is the first version that can be handed over, if not all can.
+	Oldest Version
 	// Images are used by pods that the add-on creates at run time, and so appear in none of the chart's pods.
 	Images []string
 	// Privileged is set where Pod Security would refuse its pods, unless their namespace allows all.

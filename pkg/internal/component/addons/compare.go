@@ -36,7 +36,7 @@ func (f *Findings) study(ctx context.Context, r *release) (err error) {
 	if r.Builtin != nil && r.Builtin.Problem != nil {
 		return r.Builtin.Problem
 	}
-	if err := f.checkHistory(r); err != nil {
+	if err := errors.Join(f.checkHistory(r), f.keepLeft(ctx, r)); err != nil {
 		return err
 	}
 	values, err := r.values(func(wanted *kube.Object) (*kube.Object, error) { return f.upcoming(ctx, r, wanted) })
@@ -47,11 +47,11 @@ func (f *Findings) study(ctx context.Context, r *release) (err error) {
 	}
 	// An unchanged release is recognised without fetching its chart, so that `apply` can repair a node while the chart repository is down.
 	if r.Chart.Remote() && (r.Chart.File.URL != "" || artifact.ExactVersion(r.Chart.Version)) && !f.listing {
-		r.digest = r.digestOf(r.Chart.Version)
+		r.source = r.Chart.Version
 	} else if err := f.load(ctx, r); err != nil {
 		return err
 	}
-	if last := r.history.Last; last.Deployed() && last.Digest == r.digest && r.unrendered == nil && sameValues(last.Values, values) && r.sameChart(last) {
+	if last := r.history.Last; r.handing == nil && last.Deployed() && last.Digest == r.digest() && r.unrendered == nil && sameValues(last.Values, values) && r.sameChart(last) {
 		return f.findDrift(ctx, r)
 	}
 	if r.chart == nil {
@@ -71,11 +71,19 @@ func (f *Findings) leftAlone(ctx context.Context, r *release) (State, error) {
 		f.warn(&fail.Problem{ID: "addon-left-alone", Cause: fmt.Sprintf("Flux has the add-on %s in hand, so it is left alone", r), Next: "Remove it from the inventory."})
 		return WithFlux, err
 	}
-	if _, ours := f.recorded(r.AddonID); r.Builtin == nil || ours || r.history.Last.Digest != "" {
+	_, ours := f.recorded(r.AddonID)
+	_, midway := f.Parts[handOverPart(r.AddonID)]
+	switch ours = ours || r.history.Last.Digest != ""; {
+	case r.Builtin == nil || ours && !midway:
 		return "", nil
+	case f.HandOver:
+		r.handing = &handOver{}
+		return "", nil
+	case midway:
+		f.warn(&fail.Problem{ID: "addon-left-alone", Cause: fmt.Sprintf("the add-on %s is half handed over", r), Next: "Run `kubejet addon adopt " + r.Name + "` again."})
+		return Unowned, nil
 	}
-	sign := r.Builtin.Sign
-	if object, err := stored(ctx, f.Client, kube.Reference(sign.APIVersion, sign.Kind, sign.Namespace, sign.Name)); err != nil || object != nil {
+	if object, err := stored(ctx, f.Client, reference(r.Builtin.Sign)); err != nil || object != nil {
 		return Unowned, err
 	}
 	return "", nil
@@ -149,16 +157,20 @@ func (f *Findings) load(ctx context.Context, r *release) (err error) {
 	case err != nil:
 		return r.invalid("addon-chart", "has a chart that Helm cannot load: "+source, err.Error(), "Correct the chart.")
 	case !r.Chart.Remote():
-		r.digest = r.digestOf(r.chart.Digest())
-	case r.digest == "":
-		r.digest = r.digestOf(r.file.Checksum)
+		r.source = r.chart.Digest()
+	case r.source == "":
+		r.source = r.file.Checksum
 	}
 	return nil
 }
 
-// digestOf leaves out where a chart comes from, so that moving to a mirror or a bundle makes no revision.
-func (r *release) digestOf(content string) string {
-	return step.Digest(render.JSON([]any{r.Chart.Name, strings.TrimPrefix(content, "v"), r.PostRenderers}))
+// digest leaves out where a chart comes from, so that moving to a mirror or a bundle makes no revision.
+func (r *release) digest() string {
+	inputs := []any{r.Chart.Name, strings.TrimPrefix(r.source, "v"), r.PostRenderers}
+	if len(r.left) > 0 {
+		inputs = append(inputs, r.left)
+	}
+	return step.Digest(render.JSON(inputs))
 }
 
 // sameChart reports whether the last revision used the wanted chart. It detects a manual `helm upgrade`, which leaves kubejet's digest unchanged.
@@ -178,7 +190,7 @@ func sameValues(a, b json.RawMessage) bool {
 // preview renders the new revision, and says how it differs from the last.
 func (f *Findings) preview(ctx context.Context, r *release, values json.RawMessage) error {
 	last := r.history.Last
-	head := step.Change{Action: step.Update, What: "the chart " + r.chart.Name + " " + r.chart.Version, Digest: step.Digest(append([]byte(r.digest), values...))}
+	head := step.Change{Action: step.Update, What: "the chart " + r.chart.Name + " " + r.chart.Version, Digest: step.Digest(append([]byte(r.digest()), values...))}
 	switch r.state = Changed; {
 	case last.Revision == 0:
 		r.state, head.Action = Absent, step.Create
@@ -206,6 +218,9 @@ func (f *Findings) preview(ctx context.Context, r *release, values json.RawMessa
 		why, _, _ := strings.Cut(r.secrets.mask(r.unrendered.Error()), "\n")
 		r.changes = append(r.changes, step.Change{Action: step.Create, What: "its objects, which are known only when its turn comes: " + why, Shown: true})
 		return nil //nolint:nilerr // it is rendered again in its turn, and fails there if it must
+	}
+	if r.handing != nil {
+		return f.previewHandOver(ctx, r)
 	}
 	if err := r.checkOwners(ctx, f.Client, f.served); err != nil {
 		return err

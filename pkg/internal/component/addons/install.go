@@ -26,7 +26,7 @@ func saveRecord(ctx context.Context, job *step.Job, record facts.Addon) error {
 }
 
 func (r *release) record() facts.Addon {
-	record := facts.Addon{AddonID: r.AddonID, Release: r.Release.Name, Images: r.images()}
+	record := facts.Addon{AddonID: r.AddonID, Release: r.Release.Name, Images: r.images(), Left: r.left}
 	if r.Builtin != nil {
 		record.Switch, record.Version = r.Builtin.Switch, r.Builtin.Version
 	}
@@ -113,7 +113,7 @@ func (f *Findings) revise(ctx context.Context, job *step.Job, planned *release) 
 	if err := errors.Join(saveRecord(ctx, job, meanwhile), r.prepare(ctx, job, client)); err != nil {
 		return r.failure("could not be prepared", err)
 	}
-	revision := helm.Revision{Chart: r.chart, Values: values, Digest: r.digest, PostRender: func(manifest []byte) ([]byte, error) { return r.postRender(manifest, f.Sent) }}
+	revision := helm.Revision{Chart: r.chart, Values: values, Digest: r.digest(), PostRender: func(manifest []byte) ([]byte, error) { return r.postRender(manifest, f.Sent) }}
 	if err := r.attempt(ctx, job, at, revision); err != nil {
 		return err
 	}

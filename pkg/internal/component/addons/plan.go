@@ -30,7 +30,10 @@ func (f *Findings) Plan(s converge.Scope) (plan step.Plan) {
 		for _, other := range u.needs {
 			planned.Requires = append(planned.Requires, other.mark())
 		}
-		if r := u.release; r != nil && r.revises() {
+		if r := u.release; r != nil && r.handing != nil {
+			planned.Title, planned.Restarts = r.verb()+" the add-on "+r.String(), r.handing.restarts()
+			planned.Run = func(ctx context.Context, job *step.Job) error { return f.handOver(ctx, job, r) }
+		} else if r != nil && r.revises() {
 			planned.Title = r.verb() + " the add-on " + r.String()
 			planned.Run = func(ctx context.Context, job *step.Job) error { return f.revise(ctx, job, r) }
 		} else if r != nil {

@@ -36,9 +36,10 @@ type release struct {
 	history helm.History
 
 	// chart may be nil for a release that has not changed. file is the downloaded file of a remote chart.
-	chart  *chart.Chart
-	file   spec.Artifact
-	digest string
+	chart *chart.Chart
+	file  spec.Artifact
+	// source tells this chart from any other: its exact version, or else a checksum.
+	source string
 	// extras are its hooks and the objects of its crds folder.
 	extras []*kube.Object
 	// kinds are the kinds that the release's CRDs define.
@@ -48,6 +49,9 @@ type release struct {
 	// drifted are the objects to put back.
 	drifted []*kube.Object
 	secrets secrets
+	// left are the objects that stay the site's, and handing is set if the run takes the add-on over from kubespray.
+	left    []string
+	handing *handOver
 }
 
 func (r *release) String() string { return r.AddonID.String() }
@@ -62,7 +66,9 @@ func (r *release) revises() bool {
 }
 
 func (r *release) verb() string {
-	if r.history.Good.Revision == 0 {
+	if r.handing != nil {
+		return "take over"
+	} else if r.history.Good.Revision == 0 {
 		return "install"
 	}
 	return "upgrade"

@@ -58,11 +58,13 @@ func (r *release) render(subject Subject, kinds kube.Kinds, history helm.History
 
 func (r *release) postRender(manifest []byte, sent bool) ([]byte, error) {
 	manifest, err := chart.Patched(manifest, r.PostRenderers)
-	if err != nil || !sent {
+	if err != nil || !sent && len(r.left) == 0 {
 		return manifest, err
 	}
 	objects, err := kube.Decode(manifest)
-	kube.PullOnlyIfMissing(objects)
+	if objects = slices.DeleteFunc(objects, r.leaves); sent {
+		kube.PullOnlyIfMissing(objects)
+	}
 	documents := make([]any, len(objects))
 	for i, object := range objects {
 		documents[i] = object.Object

@@ -29,6 +29,10 @@ type Subject struct {
 	// Client is nil where there is no cluster yet.
 	Client   *kube.Client
 	Recorded []facts.Addon
+	// Parts are all of kubejet's records in the cluster.
+	Parts map[string]facts.AppliedPart
+	// HandOver has the wanted releases take over what kubespray has installed.
+	HandOver bool
 	// Fetch gives the bytes of a remote chart.
 	Fetch func(context.Context, spec.Chart) (spec.Artifact, []byte, error)
 	// Sent is set if nodes cannot pull images, so that kubejet has to send them. Pods are then made to pull only images that are missing.

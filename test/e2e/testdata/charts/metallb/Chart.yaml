@@ -1,0 +1,3 @@
+apiVersion: v2
+name: metallb
+version: 0.13.9
