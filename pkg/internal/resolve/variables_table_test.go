@@ -102,9 +102,12 @@ func TestEveryHonouredVariableIsRead(t *testing.T) {
 	}
 }
 
+// This one is refused for a new cluster, and tells which members of an adopted one move to containerd.
+const readForAdopted = "container_manager"
+
 func TestNoOtherVariableIsRead(t *testing.T) {
 	others := slices.DeleteFunc(slices.Concat(spec.Variables().Names, kubespraysNames()), isHonoured)
-	others = slices.Compact(slices.Sorted(slices.Values(others)))
+	others = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(others))), func(name string) bool { return name == readForAdopted })
 	for _, context := range readingContexts {
 		if _, _, err := withBroken(t, context, others...).Check(); err != nil {
 			t.Errorf("these are read, and are not classed as honoured:\n%v", err)
@@ -119,7 +122,7 @@ func TestEveryVariableInTheSourceIsHonoured(t *testing.T) {
 		"client_cert", "client_key", "inventory_dir", "router_id", "calico_backend", "veth_mtu", "cni_network_config", "etcd_endpoints",
 		"coredns_dual", "log_file_path", "container_settings", "allow_ip_forwarding",
 		// This one is read only to refuse a new node.
-		"cloud_provider"}, knownGroups...)
+		"cloud_provider", readForAdopted}, knownGroups...)
 	for _, path := range slices.Concat(must(filepath.Glob("*.go")), must(filepath.Glob("../vars/*.go")), must(filepath.Glob("../component/cni/*/*.go"))) {
 		// extras.go reads only for adopted clusters.
 		if strings.HasSuffix(path, "_test.go") || path == "extras.go" {
