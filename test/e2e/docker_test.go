@@ -18,7 +18,7 @@ func newDockerWorld(t *testing.T) foreignWorld {
 	// The catalogue's containerd is not on the mirror.
 	vars, err := site.Vars(running, "")
 	w.check(err)
-	var lines string
+	lines := "crictl_version: 1.34.0\n"
 	for _, line := range regexp.MustCompile(`(?m)^containerd_(version|download_url|archive_checksum|base_runtime_spec_\w+):.*\n`).FindAllString(vars, -1) {
 		lines += line
 	}

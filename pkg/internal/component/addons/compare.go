@@ -80,7 +80,7 @@ func (f *Findings) leftAlone(ctx context.Context, r *release) (State, error) {
 		r.handing = &handOver{}
 		return "", nil
 	case midway:
-		f.warn(&fail.Problem{ID: "addon-left-alone", Cause: fmt.Sprintf("the add-on %s is half handed over", r), Next: "Run `kubejet addon adopt " + r.Name + "` again."})
+		f.warn(&fail.Problem{ID: "addon-left-alone", Cause: fmt.Sprintf("the add-on %s is half handed over", r), Next: "Run the same `kubejet addon adopt` again."})
 		return Unowned, nil
 	}
 	if object, err := stored(ctx, f.Client, reference(r.Builtin.Sign)); err != nil || object != nil {

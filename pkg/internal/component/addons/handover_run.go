@@ -30,7 +30,7 @@ func (f *Findings) handOver(ctx context.Context, job *step.Job, r *release) erro
 	}
 	err = f.replace(ctx, job, r, saved)
 	if step.Failed(ctx, err) {
-		if failure := r.putBack(ctx, job, saved); failure != nil {
+		if failure := f.putBack(ctx, job, r, saved); failure != nil {
 			return errors.Join(err, r.failure("could not be put back as kubespray had it", failure))
 		}
 		first := fail.List(err)[0]
@@ -44,6 +44,12 @@ func (f *Findings) handOver(ctx context.Context, job *step.Job, r *release) erro
 	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
 		return client.DeletePart(ctx, handOverPart(r.AddonID), r.handing.dropped)
 	})
+}
+
+// followers are the later releases of the same add-on, such as MetalLB's pools.
+// Once kubespray's Deployment is gone, only their records show that they have yet to be handed over.
+func (f *Findings) followers(r *release) []*release {
+	return lists.Filter(f.releases, func(other *release) bool { return other.handing != nil && slices.Contains(other.DependsOn, r.AddonID) })
 }
 
 // save puts on record all that will be deleted, before anything is. None of it is secret.
@@ -60,6 +66,13 @@ func (f *Findings) save(ctx context.Context, job *step.Job, r *release) ([]*kube
 		}
 	}
 	err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+		for _, next := range f.followers(r) {
+			if _, begun := f.Parts[handOverPart(next.AddonID)]; !begun {
+				if err := client.SaveRecord(ctx, handOverPart(next.AddonID), kube.Record{Inputs: next.String()}); err != nil {
+					return err
+				}
+			}
+		}
 		return client.SaveRecord(ctx, handOverPart(r.AddonID), kube.Record{Inputs: r.String(), Objects: saved})
 	})
 	if err != nil {
@@ -160,7 +173,7 @@ func (r *release) awaitDaemons(ctx context.Context, job *step.Job, object *kube.
 }
 
 // putBack never has Helm uninstall the release, which would delete the definitions with all their objects.
-func (r *release) putBack(ctx context.Context, job *step.Job, saved []*kube.Object) error {
+func (f *Findings) putBack(ctx context.Context, job *step.Job, r *release, saved []*kube.Object) error {
 	client, err := job.API.Client(ctx)
 	if err != nil {
 		return err
@@ -179,5 +192,13 @@ func (r *release) putBack(ctx context.Context, job *step.Job, saved []*kube.Obje
 	if err = errors.Join(err, wait.Ready(lists.Filter(saved, isWorkload), false, r.Install.Timeout)); err != nil {
 		return err
 	}
-	return errors.Join(client.DeletePart(ctx, partName(r.AddonID), nil), client.DeletePart(ctx, handOverPart(r.AddonID), nil))
+	err = client.DeletePart(ctx, partName(r.AddonID), nil)
+	// A follower stays half handed over, since the release before it has been.
+	if len(r.DependsOn) > 0 {
+		return err
+	}
+	for _, undone := range append(f.followers(r), r) {
+		err = errors.Join(err, client.DeletePart(ctx, handOverPart(undone.AddonID), nil))
+	}
+	return err
 }
