@@ -186,6 +186,7 @@ drop_network() {
 
 # drop_files deletes what kubejet wrote, and puts back what it had replaced.
 drop_files() {
+  [ ! -e "$state/owned/other-runtimes" ] || xargs -rd '\n' rm -rf <"$state/owned/other-runtimes"
   cat "$state"/owned/* 2>/dev/null | sort -u | while IFS= read -r path; do
     if [ -e "$state/original$path" ] || [ -L "$state/original$path" ]; then
       cp -a "$state/original$path" "$state/copy"

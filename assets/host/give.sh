@@ -6,6 +6,7 @@
 #   digest IMAGE                  the digest that an image's name stands for
 #   blob DIGEST                   a part of an image
 #   snapshot SNAPSHOTTER CHAIN    a gzipped tar of an image's files, for one whose layers containerd has discarded
+#   paths PATH...                 a gzipped tar of these files and folders
 #   pod-files PATH...             a tar of these files and folders, but for those that each control plane makes for itself
 PATH=$1:$PATH verb=$2
 shift 2
@@ -55,6 +56,7 @@ case $verb in
     gzipped unshare -m sh -euc "$(ctr snapshots --snapshotter "$snapshotter" mounts /mnt "$view")
       exec tar -C /mnt --numeric-owner --xattrs --xattrs-include=security.capability -cf - ."
     ;;
+  paths) gzipped tar -cf - "$@" ;;
   pod-files)
     for path; do
       [ ! -e "$path" ] || find -H "$path" -maxdepth 4 \( -type f -o -xtype f \) -size -2048k ! -name '*~' ! -name '*.old' ! -name '*.log' ! -name '*.before-restore-*'

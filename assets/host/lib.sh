@@ -184,14 +184,20 @@ etcd_health() (
 
 # renew_all KUBEADM ARG... renews a control plane's certificates, and root's copy of admin.conf with them.
 renew_all() {
-  copy=/root/.kube/config kubeadm=$1
+  kubeadm=$1
   shift
   ca=$(grep certificate-authority-data /etc/kubernetes/admin.conf)
   "$kubeadm" certs renew all "$@"
-  if [ ! -L $copy ] && [ "$(grep -s certificate-authority-data $copy)" = "$ca" ] && grep -qs 'name: kubernetes-admin$' $copy; then
-    cp /etc/kubernetes/admin.conf $copy
-  fi
+  refresh_roots_copy /etc/kubernetes/admin.conf "$ca"
   sync -f /etc/kubernetes
+}
+
+# refresh_roots_copy FILE CA_LINE replaces root's kubeconfig, if that is a copy of an admin.conf with this CA.
+refresh_roots_copy() {
+  copy=/root/.kube/config
+  if [ ! -L $copy ] && [ "$(grep -s certificate-authority-data $copy)" = "$2" ] && grep -qs 'name: kubernetes-admin$' $copy; then
+    cp "$1" $copy
+  fi
 }
 
 # need_room DIR BYTES fails unless that much can be written with a tenth of the disk, or a gigabyte, to spare. A full disk stops etcd.

@@ -55,6 +55,12 @@ echo @present
 data=$(sed -n 's/^ETCD_DATA_DIR=//p; s/^ *- --data-dir=//p' /etc/etcd.env /etc/kubernetes/manifests/etcd.yaml 2>/dev/null)
 for path in "${data:-/var/lib/etcd}/member" /etc/calico/certs/* /etc/cilium/certs/*; do [ ! -s "$path" ] || printf '%s\n' "$path"; done
 
+echo @other-runtimes
+for path in "$1/crun" "$1/youki" "$1/runsc" "$1/containerd-shim-runsc-v1" /usr/local/bin/containerd-shim-kata-* /opt/kata /etc/kata-containers \
+  /etc/modules-load.d/kubespray-kata-containers.conf; do
+  [ ! -e "$path" ] || printf '%s\n' "$path"
+done
+
 echo @files
 {
   printf '%s\n' /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/kubescheduler-config.yaml /etc/crictl.yaml /etc/hosts \

@@ -1,8 +1,8 @@
 # shellcheck shell=sh
-# take-over BUILDER NAME ROLES SHARED_CERT SHARED_KEY: begin or refresh kubejet's records on a host of an adopted cluster.
-# ROLES holds any of the words node, plane and etcd. The cluster's record comes on standard input. Nothing that runs is touched.
+# take-over BUILDER ROLES: begin or refresh kubejet's records on a host of an adopted cluster.
+# ROLES holds any of the words plane and etcd. The cluster's record comes on standard input. Nothing outside the records is touched.
 . ./lib.sh
-builder=$1 name=$2 roles=" $3 "
+builder=$1 roles=" $2 "
 is() { case $roles in *" $1 "*) return 0 ;; esac && return 1; }
 
 if [ ! -e "$state/format" ] && [ "$builder" = kubespray ] && { [ -e /etc/kubernetes/kubelet.env ] || { is etcd && [ -e /etc/etcd.env ]; }; }; then
@@ -21,20 +21,8 @@ echo "$builder" | note builder
 if [ -e "$state/kubespray-host" ] && ! command -v dockerd >/dev/null; then rm -f "$state/shared-runtime"; fi
 if is etcd; then : >"$state/host-etcd"; fi
 
-# Kubespray's configs name the folder ssl, and kubeadm writes to pki.
-if [ "$builder" = kubespray ] && is node && [ ! -e /etc/kubernetes/pki ]; then
-  mkdir -p /etc/kubernetes/ssl
-  ln -sfn /etc/kubernetes/ssl /etc/kubernetes/pki
-fi
-
 is plane || exit 0
 # Save copies of the manifests, from which a deleted one can be restored. Skip a pending manifest, which has not yet been seen to work.
 for pod in etcd kube-apiserver kube-controller-manager kube-scheduler; do
   [ ! -s /etc/kubernetes/manifests/$pod.yaml ] || [ -e "$state/owed/$pod" ] || note rendered/$pod.yaml </etc/kubernetes/manifests/$pod.yaml
 done
-# kubeadm's shared config names one control plane's client certificate for etcd, and a later kubeadm expects it on all.
-if is etcd && [ -n "$4" ] && [ ! -e "$4" ] && [ "$4" != "/etc/ssl/etcd/ssl/node-$name.pem" ]; then
-  (umask 077 && mkdir -p "${4%/*}")
-  ln -sf "/etc/ssl/etcd/ssl/node-$name-key.pem" "$5"
-  ln -sf "/etc/ssl/etcd/ssl/node-$name.pem" "$4"
-fi

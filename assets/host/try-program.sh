@@ -6,6 +6,7 @@ source=$state/staged/${3#*:} name=$2 version=$4
 # Run the program from BIN_DIR, where the host is known to allow programs to run.
 trial=$1/.$2-$4.kubejet
 shift 4
+take_turn trial
 take_config
 trap 'rm -f "$config" "$trial"' EXIT
 rm -f "$trial"

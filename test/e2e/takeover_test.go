@@ -147,8 +147,10 @@ func TestTakeover(t *testing.T) {
 	stopCalls := w.callWeb(w.workers[0])
 	w.phase("nothing changes", func(*world) { w.expectUntouched("kubespray") })
 	w.phase("a worker joins with no mirror", func(*world) {
+		w.on(w.workers[0], "cp /usr/local/bin/runc /usr/local/bin/crun; install -D /usr/local/bin/runc /opt/kata/bin/kata-runtime")
 		w.addWithoutMirror()
 		w.expectLikePeer(sprayedFiles)
+		w.on(w.spareWorker, "crun --version; /opt/kata/bin/kata-runtime --version")
 		w.equal("the peer's own label", w.kubectl("get nodes -l made-for="+w.workers[0]+" -o name"), "node/"+w.workers[0])
 		const id = "crictl images -q " + lab.Operator + ":5000/kube-proxy:v1.33.4"
 		if w.on(w.spareWorker, id) == w.on(w.admin, id) {
@@ -160,8 +162,22 @@ func TestTakeover(t *testing.T) {
 	if !testing.Short() {
 		w.phase("the first control plane is replaced", func(*world) { w.replaceFirstPlane() })
 	}
-	w.phase("an upgrade", func(*world) { w.upgrade("1.34.3", "3.6.17", "1.33", "1.34") })
+	w.phase("an upgrade", func(*world) {
+		w.ageAdminConf()
+		w.upgrade("1.34.3", "3.6.17", "1.33", "1.34")
+		w.equal("admin.conf's groups", w.kubectl("auth whoami -o jsonpath='{..groups}'"), `["kubeadm:cluster-admins","system:authenticated"]`)
+		w.on(w.admin, "kubectl --kubeconfig /etc/kubernetes/super-admin.conf auth whoami | grep system:masters")
+	})
 	stopCalls()
+}
+
+// ageAdminConf gives the control plane the admin.conf of a cluster from before 1.29.
+func (w foreignWorld) ageAdminConf() {
+	w.on(w.admin, `cd /etc/kubernetes
+		kubeadm kubeconfig user --client-name kubernetes-admin --org system:masters 2>/dev/null | sed "s|.* server: .*|$(grep ' server: ' admin.conf)|" >old.conf
+		kubectl --kubeconfig old.conf delete clusterrolebinding kubeadm:cluster-admins
+		mv old.conf admin.conf
+		rm -f super-admin.conf`)
 }
 
 // TestTakeoverOld adds and removes a worker where the network needs files that were placed by hand.

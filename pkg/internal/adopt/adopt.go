@@ -17,6 +17,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeproxy"
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -51,6 +52,8 @@ type Layouts struct {
 
 	// These plan the cluster's own objects.
 	KubeadmObjects, KubeProxy, DNS func(converge.Scope) step.Plan
+	// KubeProxyConfig is the config that kube-proxy is to have.
+	KubeProxyConfig func(converge.Scope) []byte
 	// AfterJoins keeps kubeadm's stored config true when hosts join, in a run that otherwise leaves the objects alone.
 	AfterJoins func(converge.Scope) step.Plan
 	// Rerouting has the members and the objects stop relying on the hosts that leave.
@@ -73,6 +76,7 @@ var own = Layouts{
 	Runtime: containerd.Runtime{Layout: containerd.Own}, Kubelet: kubelet.Own{}, ControlPlane: kubeadm.Own{}, Etcd: etcd.Own, Proxy: apiproxy.Own{},
 
 	KubeadmObjects: kubeadm.PlanCluster, KubeProxy: kubeproxy.Plan, DNS: dns.Plan,
+	KubeProxyConfig: func(s converge.Scope) []byte { return configfile.KubeProxy(s.Cluster) },
 	AfterJoins: func(s converge.Scope) step.Plan {
 		if len(s.EtcdTargets()) == 0 {
 			return nil
@@ -90,6 +94,9 @@ var adopted = Layouts{
 	KubeadmObjects: func(s converge.Scope) step.Plan { return append(planStoredConfig(s, nil), hideClusterInfo(s)...) },
 	KubeProxy:      amendKubeProxy,
 	DNS:            planDNS,
+	KubeProxyConfig: func(s converge.Scope) []byte {
+		return []byte(amendedProxyConfig(s, s.Site.API.Adopted.Data(facts.KubeProxyPart, "config.conf")))
+	},
 	AfterJoins: func(s converge.Scope) step.Plan {
 		if s.ControlPlanesChange() || len(s.EtcdTargets()) > 0 && kubeadm.EtcdEndpointsStale(s) {
 			return planStoredConfig(s, nil)
@@ -101,6 +108,6 @@ var adopted = Layouts{
 	},
 	NetworkFiles: planNetworkFiles,
 	LikeReference: func(s converge.Scope, t converge.Target) step.Plan {
-		return slices.Concat(planNetworkClient(s, t), planPeers(s, t), planVolumeFolders(t), nameServers(t).Plan(t))
+		return slices.Concat(planNetworkClient(s, t), planPeers(s, t), planVolumeFolders(t), planOtherRuntimes(t), nameServers(t).Plan(t))
 	},
 }

@@ -18,8 +18,13 @@ func amendKubeProxy(s converge.Scope) step.Plan {
 		Name: name, Title: "update kube-proxy", Restarts: "kube-proxy, one node at a time", Provides: []step.Condition{step.KubeProxySet},
 		Kind: "DaemonSet", Workload: set.ObjectMeta, Pod: set.Spec.Template, Image: s.Cluster.KubeImage(name), Config: s.Site.API.Adopted.ConfigMaps[name],
 		Amend: func(data map[string]string) error {
-			data["config.conf"] = configfile.YAMLWithout(configfile.AmendYAML(data["config.conf"], configfile.Explicit(s.Cluster.KubeProxy.Settings)), s.Cluster.Removed[name])
+			data["config.conf"] = amendedProxyConfig(s, data["config.conf"])
 			return nil
 		},
 	}.Plan(s)
+}
+
+func amendedProxyConfig(s converge.Scope, written string) string {
+	amended := configfile.AmendYAML(written, configfile.Explicit(s.Cluster.KubeProxy.Settings))
+	return configfile.YAMLWithout(amended, s.Cluster.Removed[facts.KubeProxyPart])
 }

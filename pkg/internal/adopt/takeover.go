@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
@@ -20,10 +19,6 @@ func TakeOver(ctx context.Context, s Survey, forks int, names, targets []string)
 	if !s.Adopted() {
 		return nil
 	}
-	var client facts.SharedConfig
-	if s.API != nil && s.HostEtcd {
-		client = s.API.SharedConfig()
-	}
 	return errors.Join(lists.InParallel(forks, lists.Unique(names), func(name string) error {
 		seen := s.Hosts[name]
 		ours := seen != nil && preflight.Untouchable(s.Site, name) == nil
@@ -32,7 +27,7 @@ func TakeOver(ctx context.Context, s Survey, forks int, names, targets []string)
 		}
 		_, err := s.Runners[name].Run(ctx, remote.Command{
 			Name: "take-over", Script: render.Script("take-over"), Stdin: bytes.NewReader(render.JSON(s.Record)),
-			Args: []string{string(s.Builder), name, s.rolesOf(name), client.Etcd.External.CertFile, client.Etcd.External.KeyFile},
+			Args: []string{string(s.Builder), s.rolesOf(name)},
 		})
 		return err
 	})...)
@@ -41,8 +36,6 @@ func TakeOver(ctx context.Context, s Survey, forks int, names, targets []string)
 // rolesOf are in the words of take-over.sh.
 func (s Survey) rolesOf(name string) string {
 	machine := s.Machines[name]
-	has := map[string]bool{
-		"node": !machine.Dedicated(), "plane": machine.ControlPlane, "etcd": s.HostEtcd && (machine.Etcd || machine.ControlPlane),
-	}
-	return strings.Join(lists.Filter([]string{"node", "plane", "etcd"}, func(role string) bool { return has[role] }), " ")
+	has := map[string]bool{"plane": machine.ControlPlane, "etcd": s.HostEtcd && (machine.Etcd || machine.ControlPlane)}
+	return strings.Join(lists.Filter([]string{"plane", "etcd"}, func(role string) bool { return has[role] }), " ")
 }

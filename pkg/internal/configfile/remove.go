@@ -43,6 +43,8 @@ func remove(tree map[string]any, path string) bool {
 // YAMLWithout is Without for a YAML document, which stays as it is written if it has none of the fields.
 func YAMLWithout(document string, paths []string) string {
 	converted, _ := yaml.YAMLToJSON([]byte(document)) // invalid YAML has no fields
+	// A gate is named in one way, whether it is in a flag or in the config.
+	paths = lists.Map(paths, func(path string) string { return strings.Replace(path, "feature-gates.", "featureGates.", 1) })
 	if rest, had := Without(converted, paths); had {
 		return string(render.YAML(rest))
 	}

@@ -27,8 +27,8 @@ func (t Target) Outdated(file spec.Artifact) bool {
 	return file.Checksum != "" && !t.Seen.Programs[file.Name].Is(file)
 }
 
-// TryProgram has the staged kubeadm read a config, or the staged kubelet its flags.
-func (t Target) TryProgram(ctx context.Context, job *step.Job, file spec.Artifact, config io.Reader, flags ...string) error {
+// TryProgram has the staged kubeadm read a config, or the staged kubelet its flags. The settings are those of the named component.
+func (t Target) TryProgram(ctx context.Context, job *step.Job, component string, file spec.Artifact, config io.Reader, flags ...string) error {
 	err := job.DoScript(ctx, "try-program", config, append([]string{t.BinDir, file.Name, file.Checksum, t.Cluster.Version.Tag()}, flags...)...)
 	if exit, failed := errors.AsType[*remote.ExitError](err); failed && exit.Code == exitOtherVersion {
 		return &fail.Problem{
@@ -36,7 +36,7 @@ func (t Target) TryProgram(ctx context.Context, job *step.Job, file spec.Artifac
 			Next: fmt.Sprintf("Put {{ kube_version }} into %s, and give each release's checksum in %s_checksums.", file.URLVariable, file.Name),
 		}
 	}
-	return t.Rejected(file.Name, err)
+	return t.Rejected(component, err)
 }
 
 // Rejected turns the failed trial of a program's new version into a problem that says how to remove the rejected setting.

@@ -16,6 +16,8 @@ type Runtime struct {
 	Registries []spec.Registry
 	// Users are the site's own containers in Docker, and the pods that mount its socket.
 	Users []string
+	// Others are the files and folders of the runtimes that kubespray installs beside runc: crun, youki, gVisor and Kata.
+	Others []string
 	// EtcdInDocker is set where the host's service etcd starts a container.
 	EtcdInDocker bool
 }

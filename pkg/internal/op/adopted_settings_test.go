@@ -382,3 +382,24 @@ func TestSimulatedHelmReleasesThatHoldARemovedAPIAreFound(t *testing.T) {
 		[]facts.APIUse{{API: "policy/v1beta1 PodDisruptionBudget", Removed: 25, Release: "shop/web"}})
 	same(t, "the uses at 1.25, which this upgrade does not cause", len(must(probe.DeprecatedInReleases(api.Client, spec.Version{Major: 1, Minor: 25}))), 0)
 }
+
+func TestSimulatedAnUpgradeTriesKubeProxysGatesAndItsAdviceWorks(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.serveCalico()
+		c.applied("kube_proxy_feature_gates: [Gone=true, Kept=false]")
+		tried := func() string {
+			must(c.attempt(Upgrade{}, "cp1 try-kube-proxy-1.34"))
+			return fmt.Sprint(c.ran("try-program")[0].Args[4:])
+		}
+		c.set("kube_version: 1.34.3")
+		same(c.t, "the gates", tried(), "[--feature-gates=Gone=true --feature-gates=Kept=false]")
+
+		c.site.Host("cp1").Failing["try-program"] = true
+		_, err := c.attempt(Upgrade{}, "cp1 try-kube-proxy-1.34")
+		contains(c.t, fail.List(err)[0].Next, "{kube-proxy: [FLAG, feature-gates.GATE]}")
+
+		c.site.Host("cp1").Failing["try-program"] = false
+		c.set("kubejet_remove_settings: {kube-proxy: [feature-gates.Gone]}")
+		same(c.t, "the gates once the advice is followed", tried(), "[--feature-gates=Kept=false]")
+	})
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/component/hostprep"
+	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -85,6 +86,9 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 		files := t.Programs
 		p.need(t, []spec.Artifact{files.Containerd, files.Runc, files.Crictl, files.CNI, files.Kubelet, files.Kubeadm, files.Kubectl}, t.Cluster.ImagesOf(t.Node))
 		p.trials = append(p.trials, kubelet.Trial(t, layouts.Kubelet))
+	}
+	if !scope.Cluster.KubeProxy.Removed {
+		p.trials = append(p.trials, kubelet.ProxyTrial(behind[0], layouts.KubeProxyConfig(scope))...)
 	}
 	p.Later = append(p.Later, layouts.KubeProxy(scope)...)
 	if u.last {
@@ -177,6 +181,7 @@ func (u upgradeFinish) Propose(ctx context.Context, c engine.Command) (*engine.P
 	work := planner.Everything(scope, scope.TargetsControlPlane())
 	if u.last {
 		work.Steps = append(work.Steps, converge.EachOf(scope.TargetHosts(), dropOldFiles)...)
+		work.Steps = append(work.Steps, converge.EachOf(targetControlPlanes(scope), kubeadm.PlanAdminGroup)...)
 		u.reportNodesBehind(c, proposal)
 	}
 	proposal.Plan(scope, work)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
 	"github.com/kubejet/kubejet/pkg/internal/component/netcheck"
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
@@ -41,6 +42,7 @@ func Build(s converge.Scope, work Work) (plan step.Plan, findings preflight.Find
 		plan = etcd.WithRestoreOver(s, plan)
 	}
 	findings.Add(preflight.Quorum(s, plan))
+	plan = adopt.WithLinks(s, plan)
 	requireBaseTools(plan)
 	explainDenials(s, plan)
 	return plan, findings

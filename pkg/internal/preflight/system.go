@@ -50,6 +50,10 @@ func missingTools(t converge.Target) *finding {
 }
 
 func kernelModules(t converge.Target) *finding {
+	// Only the API tells which network and which kube-proxy an adopted cluster has, and a guess must not stand in the way of its repair.
+	if t.Keeps(facts.HostSetup) && t.Site.API == nil {
+		return nil
+	}
 	missing := slices.DeleteFunc(t.Cluster.KernelModules(), func(module string) bool { return t.Seen.Modules[module] != "" })
 	if len(missing) == 0 {
 		return nil

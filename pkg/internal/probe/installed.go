@@ -33,6 +33,7 @@ func Installation(ctx context.Context, host remote.Runner, machine *spec.Machine
 		Files: files, Present: seen.set("present"), Programs: map[string]facts.Program{},
 		Runtime: parseRuntime(seen, files), Health: parseHealth(seen["health"], machine.ControlPlane),
 	}
+	found.Runtime.Others = seen["other-runtimes"]
 	for name, rest := range seen.pairs("found") {
 		program := facts.Program{}
 		program.Dir, program.Version, _ = strings.Cut(rest, " ")

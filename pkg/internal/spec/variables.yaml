@@ -509,9 +509,15 @@
   class: refused
   adopted: warned
   workers: true
-  why: kubejet installs no other runtime than runc
+  why: kubejet installs no other runtime than runc. A new node of an adopted cluster gets its peer's entries, and only the programs that kubespray installs
   next: Remove it, or install that runtime on each new host yourself.
-  names: kata_containers_enabled gvisor_enabled crun_enabled youki_enabled containerd_additional_runtimes
+  names: containerd_additional_runtimes
+- topic: Kubespray's additional runtimes
+  class: refused
+  workers: true
+  why: a new cluster gets no other runtime than runc. A new node of an adopted cluster gets those of its peer
+  next: Remove it, or install that runtime on each new host yourself.
+  names: kata_containers_enabled gvisor_enabled crun_enabled youki_enabled
 - topic: Docker and CRI-O
   class: refused
   workers: true

@@ -18,7 +18,7 @@ func Trial(t converge.Target, layout Layout) step.Step {
 		Name: "try-control-plane-" + t.Cluster.Version.Line(), Host: t.Name, Title: "try the settings with " + t.Cluster.Version.String(),
 		Requires: t.Conditions(step.FilesStaged, step.ImagesPulled), Provides: t.Conditions(step.TrialsPassed),
 		Run: func(ctx context.Context, job *step.Job) error {
-			if err := t.TryProgram(ctx, job, t.Programs.Kubeadm, memberConfig(t)); err != nil {
+			if err := t.TryProgram(ctx, job, "kubeadm", t.Programs.Kubeadm, memberConfig(t)); err != nil {
 				return err
 			}
 			// CRI-O runs no container outside a pod. A flag that is gone then shows at the first control plane, which is put back.

@@ -149,7 +149,7 @@ func (h *Host) clean(Call) { *h = *newHost(h.site, h.name) }
 func (h *Host) takeOver(call Call) {
 	h.claim()
 	h.Write(state+"/builder", call.Args[0])
-	if !strings.Contains(call.Args[2], "plane") {
+	if !strings.Contains(call.Args[1], "plane") {
 		return
 	}
 	h.Write(spec.ClusterRecord, string(call.Input))
