@@ -9,12 +9,7 @@ import (
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
-	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
-
-	"github.com/kubejet/kubejet/pkg/internal/lists"
-
-	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote/sshconfig"
@@ -23,10 +18,11 @@ import (
 // hostKeyCheck judges the key that one connection is shown.
 type hostKeyCheck struct {
 	store *hostKeys
-	known *knownhosts.HostKeyDB
 	route *route
-	// address is the host's name in known_hosts.
-	address string
+	// address is the host's name in known_hosts, and principal its name in a certificate.
+	address, principal string
+	// known are the host's lines. For a port other than 22, portless are those that name the host alone.
+	known, portless keyRecords
 	// accepted is the key that passed the check, so that a later key exchange on the same connection need not check it again.
 	accepted ssh.PublicKey
 	// changed means that a changed key was let through, so the password must not be sent.
@@ -41,30 +37,37 @@ func (s *hostKeys) checkFor(to *route) (*hostKeyCheck, error) {
 			Next: "Make the file readable, or correct or delete the line that is named.",
 		}
 	}
-	address := to.address()
+	check := &hostKeyCheck{store: s, route: to, address: to.HostName, principal: to.HostName}
 	if to.HostKeyAlias != "" {
-		address = net.JoinHostPort(to.HostKeyAlias, "22")
+		check.address, check.principal = strings.ToLower(to.HostKeyAlias), strings.ToLower(to.HostKeyAlias)
+	} else if to.Port != 22 {
+		check.address, check.portless = fmt.Sprintf("[%s]:%d", to.HostName, to.Port), known.named(to.HostName)
 	}
-	return &hostKeyCheck{store: s, known: known, route: to, address: address}, nil
+	check.known = known.named(check.address)
+	return check, nil
 }
 
 // algorithms lists the host key algorithms, with the recorded key types first, or a host with several keys might show one that seems changed.
 // The other types follow, so that a host with none of the recorded types is reported as changed.
 func (c *hostKeyCheck) algorithms() []string {
-	onRecord := c.known.HostKeyAlgorithms(c.address)
-	hasAuthority := slices.ContainsFunc(c.known.HostKeys(c.address), func(key knownhosts.PublicKey) bool { return key.Cert })
+	records := slices.Concat(c.known, c.portless)
+	onRecord := func(algorithm string) bool {
+		return slices.ContainsFunc(records.marked(ownKey), func(record keyRecord) bool {
+			return record.key.Type() == algorithm || record.key.Type() == ssh.KeyAlgoRSA && strings.HasPrefix(algorithm, "rsa-")
+		})
+	}
 	rank := func(algorithm string) int {
-		switch {
-		case strings.Contains(algorithm, "-cert-"):
+		switch isCertificate := strings.Contains(algorithm, "-cert-"); {
+		case isCertificate && len(records.marked(authority)) > 0:
 			return 0
-		case slices.Contains(onRecord, algorithm):
+		case isCertificate:
+			return 3
+		case onRecord(algorithm):
 			return 1
 		}
 		return 2
 	}
-	algorithms := lists.Reject(c.route.HostKeyAlgorithms, func(algorithm string) bool { return rank(algorithm) == 0 && !hasAuthority })
-	slices.SortStableFunc(algorithms, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
-	return algorithms
+	return slices.SortedStableFunc(slices.Values(c.route.HostKeyAlgorithms), func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
 func (c *hostKeyCheck) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
@@ -78,24 +81,29 @@ func (c *hostKeyCheck) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
 	return nil
 }
 
-func (c *hostKeyCheck) judge(key ssh.PublicKey) error {
-	err := lookUp(c.known, c.address, key)
-	if certificate, ok := key.(*ssh.Certificate); ok && err != nil {
-		// As in ssh, the key inside a certificate may be on record by itself.
-		if lookUp(c.known, c.address, certificate.Key) == nil {
-			return nil
-		}
-		return c.untrusted(err)
+func (c *hostKeyCheck) judge(shown ssh.PublicKey) error {
+	records, key := slices.Concat(c.known, c.portless), shown
+	certificate, isCertificate := shown.(*ssh.Certificate)
+	if isCertificate {
+		key = certificate.Key
 	}
-	if err == nil {
+	if records.have(revoked, key) || isCertificate && records.have(revoked, certificate.SignatureKey) {
+		return c.untrusted(errors.New("known_hosts has it as revoked"))
+	}
+	recorded := c.known.marked(ownKey)
+	// As in ssh, a line with no port counts only where there is none with the port.
+	if c.known.have(ownKey, key) || len(recorded) == 0 && c.portless.have(ownKey, key) {
 		return nil
 	}
-	mismatch, ok := errors.AsType[*xknownhosts.KeyError](err)
-	if !ok {
-		return c.untrusted(err)
+	// A certificate of an unknown authority counts as the plain key inside it.
+	if isCertificate && records.have(authority, certificate.SignatureKey) {
+		if certificate.CertType != ssh.HostCert {
+			return c.untrusted(errors.New("it is a user's certificate"))
+		} else if err := new(ssh.CertChecker).CheckCert(c.principal, certificate); err != nil {
+			return c.untrusted(err)
+		}
+		return nil
 	}
-
-	recorded := plainKeys(c.known, c.address, mismatch)
 	policy := c.route.HostKeyPolicy
 	switch {
 	case c.route.newHostKey == ssh.FingerprintSHA256(key):
@@ -105,7 +113,7 @@ func (c *hostKeyCheck) judge(key ssh.PublicKey) error {
 		return c.unknown(key)
 	case len(recorded) == 0:
 		earlier := c.store.add(c.route, c.address, key)
-		if sameKey(earlier.Key, key) {
+		if sameKey(earlier.key, key) {
 			return nil
 		}
 		recorded = append(recorded, earlier)
@@ -118,30 +126,18 @@ func (c *hostKeyCheck) judge(key ssh.PublicKey) error {
 	return c.keyChanged(recorded, key)
 }
 
-func lookUp(known *knownhosts.HostKeyDB, address string, key ssh.PublicKey) error {
-	return known.HostKeyCallback()(address, &net.TCPAddr{}, key)
-}
-
-// plainKeys returns the host's own keys on record, without the authorities that may sign for it.
-func plainKeys(known *knownhosts.HostKeyDB, address string, mismatch *xknownhosts.KeyError) []xknownhosts.KnownKey {
-	all := known.HostKeys(address)
-	return slices.DeleteFunc(mismatch.Want, func(wanted xknownhosts.KnownKey) bool {
-		return slices.ContainsFunc(all, func(key knownhosts.PublicKey) bool { return key.Cert && sameKey(key.PublicKey, wanted.Key) })
-	})
-}
-
 func describeKey(key ssh.PublicKey) string { return key.Type() + " " + ssh.FingerprintSHA256(key) }
 
-func (c *hostKeyCheck) keyChanged(recorded []xknownhosts.KnownKey, key ssh.PublicKey) *fail.Problem {
+func (c *hostKeyCheck) keyChanged(recorded keyRecords, key ssh.PublicKey) *fail.Problem {
 	change := &HostKeyChange{Offered: ssh.FingerprintSHA256(key)}
 	var detail strings.Builder
 	for _, old := range recorded {
-		change.Recorded = append(change.Recorded, ssh.FingerprintSHA256(old.Key))
-		fmt.Fprintf(&detail, "recorded: %s (%s)\n", describeKey(old.Key), cmp.Or(old.Filename, "earlier in this run"))
+		change.Recorded = append(change.Recorded, ssh.FingerprintSHA256(old.key))
+		fmt.Fprintf(&detail, "recorded: %s (%s)\n", describeKey(old.key), cmp.Or(old.file, "earlier in this run"))
 	}
 	forget := "run the command again"
-	if file := recorded[0].Filename; file != "" {
-		forget = "forget the old key with: " + shellescape.QuoteCommand([]string{"ssh-keygen", "-f", file, "-R", knownhosts.Normalize(c.address)})
+	if file := recorded[0].file; file != "" {
+		forget = "forget the old key with: " + shellescape.QuoteCommand([]string{"ssh-keygen", "-f", file, "-R", c.address})
 	}
 	return &fail.Problem{
 		ID: "ssh-host-key-changed", Host: c.route.name, Err: change,
@@ -155,7 +151,7 @@ func (c *hostKeyCheck) unknown(key ssh.PublicKey) *fail.Problem {
 	return &fail.Problem{
 		ID: "ssh-host-key-unknown", Host: c.route.name, Detail: "offered: " + describeKey(key),
 		Cause: "the host key is not on record, and StrictHostKeyChecking forbids adding it",
-		Next:  "Compare the key with the host's own, and add it to known_hosts under " + knownhosts.Normalize(c.address) + ".",
+		Next:  "Compare the key with the host's own, and add it to known_hosts under " + c.address + ".",
 	}
 }
 

@@ -3,6 +3,7 @@ package remote
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -86,7 +87,8 @@ func TestChangedHostKey(t *testing.T) {
 	knowing(t, before).refused(target, "ssh-login-refused", "password was not sent")
 
 	knowing(t, knownLine("@revoked *", s.hostKey.PublicKey())).refused(target, "ssh-host-key-untrusted")
-	knowing(t, "host ssh-ed25519 !\n").refused(target, "ssh-known-hosts")
+	knowing(t, "host ssh-ed25519 !\n").connect(s.target("root"))
+	knowing(t, "@revoked host ssh-ed25519 !\n").refused(target, "ssh-known-hosts")
 }
 
 func TestKeyTypeOnRecordIsAskedFor(t *testing.T) {
@@ -121,7 +123,7 @@ func TestHostCertificates(t *testing.T) {
 	target := s.target("root")
 	target.SSHArgs = "-o StrictHostKeyChecking=yes"
 	trusting(s, authority).connect(target)
-	trusting(s, strangeSigner()).refused(target, "ssh-host-key-untrusted")
+	trusting(s, strangeSigner()).refused(target, "ssh-host-key-unknown")
 	knowing(t, knownLine(s.knownName(), key)).connect(target)
 	target.Address = "localhost"
 	trusting(s, authority).refused(target, "ssh-host-key-untrusted", "principal")
@@ -131,4 +133,36 @@ func TestHostCertificates(t *testing.T) {
 	c := trusting(s, authority)
 	c.connect(s.target("root"))
 	contains(t, c.notices.String(), "recorded")
+}
+
+func TestKnownHostsAreReadAsSSHReadsThem(t *testing.T) {
+	t.Parallel()
+	authority, keyFile := strangeSigner(), filepath.Join(t.TempDir(), "key")
+	key := must(ssh.NewPublicKey(writeKey(t, keyFile, "").Public()))
+	writeFile(t, keyFile+"-cert.pub", string(ssh.MarshalAuthorizedKey(certify(t, authority, key, ssh.HostCert, "localhost"))), 0o644)
+	s := startServer(t, serverSpec{config: strings.ReplaceAll("HostKey KEY\nHostCertificate KEY-cert.pub\nHostKeyAlgorithms ssh-ed25519-cert-v01@openssh.com", "KEY", keyFile)})
+	names := []string{"localhost", "LocalHost", "[localhost]:PORT", "[LOCAL*]:*", "[localhost]:1", "other,local?ost", "*,!localhost", "localhost?", knownhosts.HashHostname("localhost")}
+	keys := [][2]any{{"", key}, {"", key}, {"@cert-authority ", authority.PublicKey()}, {"@cert-authority ", strangeSigner().PublicKey()}}
+	accepted := 0
+	const seeds = 24
+	for seed := range uint64(seeds) {
+		random, content := rand.New(rand.NewPCG(seed, 0)), ""
+		for range 1 + random.IntN(2) {
+			chosen, name := keys[random.IntN(len(keys))], strings.Replace(names[random.IntN(len(names))], "PORT", fmt.Sprint(s.port), 1)
+			content += strings.TrimSpace(knownLine(chosen[0].(string)+name, chosen[1].(ssh.PublicKey))) + " a comment of words\n"
+		}
+		c, target := knowing(t, content), s.target("root")
+		target.Address, target.SSHArgs = "localhost", "-4 -o StrictHostKeyChecking=yes"
+		out, err := exec.Command(needs(t, "ssh"), "-4nF", "none", "-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oUpdateHostKeys=no", "-oUserKnownHostsFile="+c.sshFile("known_hosts"),
+			"-i", target.KeyFile, "-p", fmt.Sprint(s.port), "root@localhost", "true").CombinedOutput()
+		if t.Logf("seed %d: %s%s", seed, content, out); err != nil {
+			c.refused(target, "ssh-host-key-unknown")
+			continue
+		}
+		c.connect(target)
+		accepted++
+	}
+	if accepted == 0 || accepted == seeds {
+		t.Errorf("ssh accepted %d of %d, so the files tell nothing", accepted, seeds)
+	}
 }

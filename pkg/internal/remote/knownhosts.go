@@ -3,18 +3,15 @@ package remote
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/gofrs/flock"
-	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
-	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
+	"golang.org/x/crypto/ssh/knownhosts"
 )
 
 // hostKeys reads and writes known_hosts files.
@@ -23,26 +20,23 @@ type hostKeys struct {
 
 	mu sync.Mutex
 	// parsed saves reading the files again for each host.
-	parsed map[string]*knownhosts.HostKeyDB
+	parsed map[string]keyRecords
 	// added holds this run's new keys by address, which also pins those that could not be written.
-	added map[string]xknownhosts.KnownKey
+	added map[string]keyRecord
 }
 
 func newHostKeys(notice func(host, text string)) *hostKeys {
-	return &hostKeys{notice: notice, parsed: map[string]*knownhosts.HostKeyDB{}, added: map[string]xknownhosts.KnownKey{}}
+	return &hostKeys{notice: notice, parsed: map[string]keyRecords{}, added: map[string]keyRecord{}}
 }
 
-func (s *hostKeys) read(files []string) (*knownhosts.HostKeyDB, error) {
+func (s *hostKeys) read(files []string) (keyRecords, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	id := strings.Join(files, "\n")
 	if known, ok := s.parsed[id]; ok {
 		return known, nil
 	}
-	known, err := knownhosts.NewDB(slices.DeleteFunc(files, func(file string) bool {
-		_, err := os.Stat(file)
-		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-	})...)
+	known, err := readRecords(files...)
 	if err == nil {
 		s.parsed[id] = known
 	}
@@ -50,7 +44,7 @@ func (s *hostKeys) read(files []string) (*knownhosts.HostKeyDB, error) {
 }
 
 // add records the key unless this run has already recorded one for the address, and returns the recorded key.
-func (s *hostKeys) add(to *route, address string, key ssh.PublicKey) xknownhosts.KnownKey {
+func (s *hostKeys) add(to *route, address string, key ssh.PublicKey) keyRecord {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, seen := s.added[pinID(to, address)]; !seen {
@@ -66,7 +60,7 @@ func (s *hostKeys) replace(to *route, address string, key ssh.PublicKey) {
 	clear(s.parsed)
 	s.record(to, address, key, "replaced the host key by", func(file, line string) error {
 		for _, each := range to.KnownHostsFiles {
-			if err := removeHost(each, address, key); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := removeHost(each, address); err != nil {
 				return err
 			}
 		}
@@ -78,11 +72,11 @@ func (s *hostKeys) replace(to *route, address string, key ssh.PublicKey) {
 func pinID(to *route, address string) string { return address + to.via.identity() }
 
 func (s *hostKeys) record(to *route, address string, key ssh.PublicKey, verb string, write func(file, line string) error) {
-	name := knownhosts.Normalize(address)
+	name := address
 	if to.HashKnownHosts {
-		name = xknownhosts.HashHostname(name)
+		name = knownhosts.HashHostname(name)
 	}
-	added := xknownhosts.KnownKey{Key: key}
+	added := keyRecord{key: key}
 	switch {
 	case len(to.KnownHostsFiles) == 0:
 		s.notice(to.name, fmt.Sprintf("trusting the host key %s for this run only: there is no known_hosts file to keep it in", describeKey(key)))
@@ -94,7 +88,7 @@ func (s *hostKeys) record(to *route, address string, key ssh.PublicKey, verb str
 			s.notice(to.name, fmt.Sprintf("trusting the host key %s for this run only: %v", describeKey(key), err))
 			break
 		}
-		added.Filename = file
+		added.file = file
 		s.notice(to.name, fmt.Sprintf("%s %s in %s", verb, describeKey(key), file))
 	}
 	s.added[pinID(to, address)] = added
@@ -129,25 +123,21 @@ func appendLine(file, line string) error {
 
 // removeHost takes the host's keys out of a file, and keeps the old content beside it as ssh-keygen does.
 // A line that serves other hosts too loses only this host's name.
-func removeHost(file, address string, newKey ssh.PublicKey) error {
-	known, err := knownhosts.NewDB(file)
-	if err != nil {
+func removeHost(file, address string) error {
+	known, err := readRecords(file)
+	if known = known.named(address).marked(ownKey); err != nil || len(known) == 0 {
 		return err
-	}
-	mismatch, ok := errors.AsType[*xknownhosts.KeyError](lookUp(known, address, newKey))
-	if !ok || len(mismatch.Want) == 0 {
-		return nil
 	}
 	content, err := os.ReadFile(file)
 	if err != nil {
 		return err
 	}
 	lines := strings.SplitAfter(string(content), "\n")
-	for _, old := range plainKeys(known, address, mismatch) {
-		line := &lines[old.Line-1]
+	for _, old := range known {
+		line := &lines[old.line-1]
 		names := strings.Fields(*line)[0]
 		others := slices.DeleteFunc(strings.Split(names, ","), func(name string) bool {
-			return name == knownhosts.Normalize(address) || strings.HasPrefix(name, "|")
+			return strings.EqualFold(name, address) || strings.HasPrefix(name, "|")
 		})
 		if *line = strings.Replace(*line, names, strings.Join(others, ","), 1); len(others) == 0 {
 			*line = ""

@@ -59,6 +59,9 @@ func (p *Pool) loginOnce(to *route, auth *authenticator) (_ *link, err error) {
 		return nil, err
 	}
 	conn := watch(raw)
+	if to.ProxyCommand != "" {
+		conn.awaitFirstWord(to.ProxyPatience)
+	}
 	p.cleanUpAfter(created.alive, func() { _ = conn.Close() })
 	go conn.guard(created, to.Silence)
 

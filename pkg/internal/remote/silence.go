@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -19,19 +20,28 @@ type watchedConn struct {
 	fellSilent atomic.Bool
 	// broken is set once the peer has closed or reset the connection.
 	broken atomic.Bool
+	// greeted is called whenever the peer has sent something.
+	greeted func()
 }
 
-func watch(conn net.Conn) *watchedConn { return &watchedConn{Conn: conn} }
+func watch(conn net.Conn) *watchedConn { return &watchedConn{Conn: conn, greeted: func() {}} }
 
 func (c *watchedConn) Read(data []byte) (int, error) {
 	n, err := c.Conn.Read(data)
 	if n > 0 {
 		c.heard.Store(true)
+		c.greeted()
 	}
 	if err != nil && !errors.Is(err, net.ErrClosed) && !errors.Is(err, io.ErrClosedPipe) {
 		c.broken.Store(true)
 	}
 	return n, err
+}
+
+// awaitFirstWord stops the clock until the peer has sent something, but for no longer than the limit.
+func (c *watchedConn) awaitFirstWord(limit time.Duration) {
+	c.greeted = sync.OnceFunc(c.pause())
+	time.AfterFunc(limit, c.greeted)
 }
 
 // pause stops the clock until resume is called.

@@ -10,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
-func (w *walk) setAlgorithms(settings *Settings) error {
+func (w *applying) setAlgorithms(settings *Settings) error {
 	secure, legacy := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
 	for _, kind := range []struct {
 		key            string
@@ -20,7 +20,7 @@ func (w *walk) setAlgorithms(settings *Settings) error {
 		// AES-GCM runs in hardware, at several times the speed of the others.
 		{"ciphers", &settings.Algorithms.Ciphers, prefer(secure.Ciphers, "-gcm@"), legacy.Ciphers},
 		{"macs", &settings.Algorithms.MACs, secure.MACs, legacy.MACs},
-		{"kexalgorithms", &settings.Algorithms.KeyExchanges, secure.KeyExchanges, legacy.KeyExchanges},
+		{"kexalgorithms", &settings.Algorithms.KeyExchanges, secure.KeyExchanges, append(legacy.KeyExchanges, "curve25519-sha256@libssh.org")},
 		{"hostkeyalgorithms", &settings.HostKeyAlgorithms, prefer(secure.HostKeys, "ed25519"), legacy.HostKeys},
 	} {
 		if *kind.chosen = choose(w.word(kind.key), kind.secure, kind.legacy); len(*kind.chosen) == 0 {
@@ -39,7 +39,7 @@ func choose(list string, defaults, legacy []string) []string {
 	var named []string
 	for pattern := range strings.SplitSeq(strings.TrimLeft(list, "+-^"), ",") {
 		for _, name := range slices.Concat(defaults, legacy) {
-			if matches([]string{pattern}, name) {
+			if Matches([]string{pattern}, name) {
 				named = append(named, name)
 			}
 		}

@@ -30,11 +30,6 @@ type Request struct {
 	options    []option
 }
 
-// option is one setting. Its value is as written, quotes included.
-type option struct{ name, value, origin string }
-
-func (o option) key() string { return strings.ToLower(o.name) }
-
 // UnsupportedError names an option that would change the connection, and that is not implemented.
 type UnsupportedError struct{ Option, Origin string }
 
@@ -93,9 +88,9 @@ func parseWords(words []string) (commandLine, error) {
 			switch {
 			case strings.IndexByte(harmlessFlags, flag) >= 0:
 			case flag == '4':
-				line.options = append(line.options, option{"AddressFamily", "inet", argsOrigin})
+				line.options = append(line.options, argument("AddressFamily", "inet"))
 			case flag == '6':
-				line.options = append(line.options, option{"AddressFamily", "inet6", argsOrigin})
+				line.options = append(line.options, argument("AddressFamily", "inet6"))
 			case valueFlags[flag] == "" && strings.IndexByte("oFW", flag) < 0:
 				return line, &UnsupportedError{"-" + string(flag), argsOrigin}
 			case flags != "":
@@ -115,26 +110,26 @@ func parseWords(words []string) (commandLine, error) {
 func (l *commandLine) set(flag byte, value string) {
 	switch flag {
 	case 'o':
-		l.options = append(l.options, splitOption(value, argsOrigin))
+		l.options = append(l.options, splitOption(value))
 	case 'F':
 		l.configFile = value
 	case 'W':
 		l.forward = value
 	case 'i':
-		l.options = append(l.options, option{valueFlags[flag], `"` + value + `"`, argsOrigin})
+		l.options = append(l.options, argument(valueFlags[flag], `"`+value+`"`))
 	default:
-		l.options = append(l.options, option{valueFlags[flag], value, argsOrigin})
+		l.options = append(l.options, argument(valueFlags[flag], value))
 	}
 }
 
 // splitOption reads "Name value" and "Name=value".
-func splitOption(text, origin string) option {
+func splitOption(text string) option {
 	text = strings.TrimSpace(text)
 	end := strings.IndexAny(text, " \t=")
 	if end < 0 {
-		return option{text, "", origin}
+		return argument(text, "")
 	}
-	return option{text[:end], strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text[end:]), "=")), origin}
+	return argument(text[:end], strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text[end:]), "=")))
 }
 
 // parseJump reads a ProxyJump list as a request for its last hop, which goes through the others.
@@ -142,7 +137,7 @@ func parseJump(list, configFile string) (*Request, error) {
 	jump := &Request{configFile: configFile}
 	last := list
 	if comma := strings.LastIndexByte(list, ','); comma >= 0 {
-		jump.options, last = []option{{"ProxyJump", list[:comma], argsOrigin}}, list[comma+1:]
+		jump.options, last = []option{argument("ProxyJump", list[:comma])}, list[comma+1:]
 	}
 	return jump, jump.setDestination(last)
 }

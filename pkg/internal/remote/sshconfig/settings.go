@@ -35,6 +35,8 @@ type Settings struct {
 	ProxyCommand string
 
 	ConnectTimeout time.Duration
+	// ProxyPatience is how long a ProxyCommand may take to bring the host's first word.
+	ProxyPatience time.Duration
 	// Silence is how long the peer may send nothing before it counts as gone.
 	Silence time.Duration
 
@@ -61,14 +63,19 @@ type Settings struct {
 
 // Resolve returns the settings for a request, or the first that is wrong or unsupported.
 func (r *Reader) Resolve(request Request) (*Settings, error) {
-	w, err := r.collect(request)
+	// A config may hand the name to a shell.
+	if !inert.MatchString(request.Host) {
+		return nil, fmt.Errorf("%q is not a host name or address", request.Host)
+	}
+	configured, warnings, err := r.configured(request, true)
 	if err != nil {
 		return nil, err
 	}
-	settings := &Settings{}
+	w, settings := &applying{Reader: r, request: request, options: slices.Concat(request.options, configured)}, &Settings{}
 	if settings.Warnings, err = w.checkSupport(); err != nil {
 		return nil, err
 	}
+	settings.Warnings = append(settings.Warnings, warnings...)
 	for _, set := range []func(*Settings) error{w.setAddress, w.setProxy, w.setTimeouts, w.setLogin, w.setTrust, w.setAlgorithms} {
 		if err := set(settings); err != nil {
 			return nil, err
@@ -77,12 +84,12 @@ func (r *Reader) Resolve(request Request) (*Settings, error) {
 	return settings, nil
 }
 
-func (w *walk) invalid(key string) error {
+func (w *applying) invalid(key string) error {
 	given := w.first(key)
 	return fmt.Errorf("%q is not a valid value for %s, in %s", given.value, given.name, given.origin)
 }
 
-func (w *walk) setAddress(settings *Settings) (err error) {
+func (w *applying) setAddress(settings *Settings) (err error) {
 	// ssh records host names in lower case.
 	settings.HostName, settings.User = strings.ToLower(w.hostName()), w.user()
 	if settings.HostName == "" || strings.ContainsAny(settings.HostName, " \t\r\n,*?!|#") {
@@ -98,7 +105,7 @@ func (w *walk) setAddress(settings *Settings) (err error) {
 	return nil
 }
 
-func (w *walk) setProxy(settings *Settings) (err error) {
+func (w *applying) setProxy(settings *Settings) (err error) {
 	i := slices.IndexFunc(w.options, isProxy)
 	if i < 0 || w.request.Direct || strings.EqualFold(w.word(w.options[i].key()), "none") {
 		return nil
@@ -117,7 +124,7 @@ func (w *walk) setProxy(settings *Settings) (err error) {
 	return err
 }
 
-func (w *walk) setTimeouts(settings *Settings) error {
+func (w *applying) setTimeouts(settings *Settings) error {
 	var interval time.Duration
 	for key, span := range map[string]*time.Duration{"connecttimeout": &settings.ConnectTimeout, "serveraliveinterval": &interval} {
 		text := w.word(key)
@@ -136,12 +143,14 @@ func (w *walk) setTimeouts(settings *Settings) error {
 	if err != nil {
 		return w.invalid("serveralivecountmax")
 	}
+	// ssh itself would wait for ever, as for a bastion that starts on demand.
+	settings.ProxyPatience = cmp.Or(settings.ConnectTimeout, 2*time.Minute)
 	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, 5*time.Second)
 	settings.Silence = cmp.Or(interval, 5*time.Second) * time.Duration(max(1, count))
 	return nil
 }
 
-func (w *walk) setLogin(settings *Settings) (err error) {
+func (w *applying) setLogin(settings *Settings) (err error) {
 	switches := map[string]string{
 		"publickey": w.word("pubkeyauthentication"), "password": w.word("passwordauthentication"),
 		"keyboard-interactive": cmp.Or(w.word("kbdinteractiveauthentication"), w.word("challengeresponseauthentication")),
@@ -162,13 +171,13 @@ func (w *walk) setLogin(settings *Settings) (err error) {
 		return err
 	}
 	if w.request.KeyFile != "" {
-		settings.IdentityFiles = slices.Insert(settings.IdentityFiles, 0, w.expandHome(w.request.KeyFile))
+		settings.IdentityFiles = slices.Insert(settings.IdentityFiles, 0, expandHome(w.request.KeyFile, w.Home))
 	}
 	if len(settings.IdentityFiles) == 0 {
 		settings.DefaultIdentityFiles = w.inHome("id_ed25519", "id_ecdsa", "id_rsa")
 	}
 	if w.request.SpareKeyFile != "" {
-		settings.IdentityFiles = append(settings.IdentityFiles, w.expandHome(w.request.SpareKeyFile))
+		settings.IdentityFiles = append(settings.IdentityFiles, expandHome(w.request.SpareKeyFile, w.Home))
 	}
 	settings.IdentitiesOnly = isOn(w.word("identitiesonly"))
 
@@ -184,7 +193,7 @@ func (w *walk) setLogin(settings *Settings) (err error) {
 	return err
 }
 
-func (w *walk) setTrust(settings *Settings) (err error) {
+func (w *applying) setTrust(settings *Settings) (err error) {
 	switch value := strings.ToLower(w.word("stricthostkeychecking")); {
 	case value == "" || value == "ask" || value == "accept-new":
 		settings.HostKeyPolicy = RecordUnknown
@@ -202,7 +211,7 @@ func (w *walk) setTrust(settings *Settings) (err error) {
 		settings.GlobalKnownHostsFiles = []string{filepath.Join(filepath.Dir(w.SystemFile), "ssh_known_hosts")}
 	}
 	for key, files := range map[string]*[]string{"userknownhostsfile": &settings.KnownHostsFiles, "globalknownhostsfile": &settings.GlobalKnownHostsFiles} {
-		if named := w.first(key).words(); len(named) > 0 {
+		if named := w.first(key).words; len(named) > 0 {
 			if *files, err = w.paths(named); err != nil {
 				return err
 			}
@@ -212,17 +221,17 @@ func (w *walk) setTrust(settings *Settings) (err error) {
 }
 
 // all returns every value of an option that adds up.
-func (w *walk) all(key string) []string {
+func (w *applying) all(key string) []string {
 	var values []string
 	for _, each := range w.options {
 		if each.key() == key {
-			values = append(values, each.words()...)
+			values = append(values, each.words...)
 		}
 	}
 	return values
 }
 
-func (w *walk) paths(written []string) ([]string, error) {
+func (w *applying) paths(written []string) ([]string, error) {
 	var paths []string
 	for _, each := range written {
 		path, err := w.expandPath(each)
@@ -236,7 +245,7 @@ func (w *walk) paths(written []string) ([]string, error) {
 	return paths, nil
 }
 
-func (w *walk) inHome(names ...string) []string {
+func (w *applying) inHome(names ...string) []string {
 	if w.Home == "" {
 		return nil
 	}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -37,7 +39,7 @@ func TestResolve(t *testing.T) {
 		files   map[string]string
 		want    []string
 	}{
-		"defaults": {want: []string{"HostName:node", "Port:22", "ConnectTimeout:5s Silence:15s", "HostKeyPolicy:accept-new", "Ciphers:[aes128-gcm@", "~/.ssh/id_ed25519"}},
+		"defaults": {want: []string{"HostName:node", "Port:22", "ConnectTimeout:5s ProxyPatience:2m0s Silence:15s", "HostKeyPolicy:accept-new", "Ciphers:[aes128-gcm@", "~/.ssh/id_ed25519"}},
 		"first value wins": {
 			files: config("Host other\n Port 1\nHost no* !nothing\n\tHostName=%h.Example.com # note\n Port 2\n User CORP\\ann\nHost *\n Port 3"),
 			want:  []string{`HostName:node.example.com User:CORP\ann Port:2`},
@@ -60,9 +62,22 @@ func TestResolve(t *testing.T) {
 		"ssh with a command": {args: `-o ProxyCommand="ssh gate nc %h %p"`, want: []string{"Jump:<nil> ProxyCommand:ssh gate nc node 22"}},
 		"methods":            {args: "-o PreferredAuthentications=gssapi-with-mic,password,publickey -o PubkeyAuthentication=no", want: []string{"Methods:[password]"}},
 		"algorithms":         {args: "-c aes256-ctr,unheard-of -o HostKeyAlgorithms=^ssh-rsa", want: []string{"Ciphers:[aes256-ctr]", "HostKeyAlgorithms:[ssh-rsa "}},
-		"patience":           {args: "-o ConnectTimeout=1m -o ServerAliveInterval=20", want: []string{"ConnectTimeout:1m0s Silence:1m0s"}},
+		"patience":           {args: "-o ConnectTimeout=1m -o ServerAliveInterval=20", want: []string{"ConnectTimeout:1m0s ProxyPatience:1m0s Silence:1m0s"}},
 		"switched off":       {args: "-o VerifyHostKeyDNS=no -o IgnoreUnknown=Bind*", files: config("VerifyHostKeyDNS yes\nBindAddress x\nControlMaster auto"), want: []string{"Warnings:[]"}},
-		"system's option":    {files: map[string]string{"system": "KnownHostsCommand /bin/keys"}, want: []string{"KnownHostsCommand, in ~/.ssh/system:1"}},
+		"system's option":    {files: map[string]string{"system": "KnownHostsCommand /bin/keys"}, want: []string{"knownhostscommand, in ~/.ssh/system"}},
+		"system's file that ssh refuses": {
+			files: map[string]string{"config": "Port 2", "system": "Match nothing-known x\nPort 3"}, want: []string{"Port:2", "goes on without ~/.ssh/system"},
+		},
+		"hidden files are not included": {files: map[string]string{"config": "Include d/*", "d/.old": "Port 9"}, want: []string{"Port:22"}},
+		"a second pass": {
+			files: map[string]string{"config": "Host node\nHostName 10.0.0.1\nHost 10.*\nPort 2", "system": "Match final all"}, want: []string{"Port:2 "},
+		},
+		"an equals sign":         {files: config("Match host=elsewhere\nPort 9"), want: []string{"Port:22"}},
+		"? is one character":     {files: config("Host node?\nPort 9"), want: []string{"Port:22"}},
+		"another name of a kex":  {files: config("KexAlgorithms curve25519-sha256@libssh.org"), want: []string{"KeyExchanges:[curve25519-sha256@libssh.org]"}},
+		"another user's home":    {files: config("IdentityFile ~daemon/key"), want: []string{"IdentityFiles:[/"}},
+		"paths with blanks":      {files: config(`UserKnownHostsFile "/my files/a" /b`), want: []string{"KnownHostsFiles:[/my files/a /b] "}},
+		"batch mode is no delay": {files: config("BatchMode yes"), want: []string{"Silence:15s"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			settings, home, err := resolve(t, each.request, each.args, each.files)
@@ -94,16 +109,63 @@ func TestRefusals(t *testing.T) {
 		{args: "-o StrictHostKeyChecking=maybe", want: "not a valid value"},
 		{args: "-c kuznyechik-ctr", want: "kuznyechik-ctr"},
 		{args: "-F /no/such/file", want: "/no/such/file"},
-		{config: "\nPKCS11Provider /lib/token.so", want: "config:2"},
-		{config: "Match localnetwork 10.0.0.0/8\nPort 2", want: "Match localnetwork"},
-		{config: "Include config", want: "includes itself"},
-		{host: "a;b", config: "ProxyCommand nc %h %p", want: "cannot be passed"},
-		{host: "$(b)", config: "Match exec \"true %h\"", want: "cannot be passed"},
+		{config: "\nPKCS11Provider /lib/token.so", want: "pkcs11provider, in the ssh config"},
+		{config: "\nPrt 2", want: "config: line 2"},
+		{config: "Include config", want: "recursive"},
+		{host: "a;b", config: "ProxyCommand nc %h %p", want: "not a host name"},
+		{args: "-l 'a;b' -o 'ProxyCommand nc %r'", want: "cannot be passed"},
+		{host: "$(b)", config: "Match exec \"true %h\"", want: "not a host name"},
 		{host: "*", want: "not a host name"},
 	} {
 		_, _, err := resolve(t, Request{Host: each.host}, each.args, map[string]string{"config": each.config})
 		if !strings.Contains(fmt.Sprint(err), each.want) {
 			t.Errorf("%+v: got %v", each, err)
+		}
+	}
+}
+
+func TestNoConfigNeedsNoSSH(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	if settings, _, err := resolve(t, Request{}, "-p 2", map[string]string{"system": "Port 3"}); err != nil || settings.Port != 2 {
+		t.Errorf("got %+v, %v", settings, err)
+	}
+	if _, _, err := resolve(t, Request{}, "", map[string]string{"config": "Port 3"}); !strings.Contains(fmt.Sprint(err), "finds no such program") {
+		t.Errorf("a config that cannot be read must not be passed over: %v", err)
+	}
+}
+
+// One answer of ssh serves all hosts where the files do not tell them apart. This checks that against asking ssh for each.
+func TestAgreesWithSSHOnGeneratedFiles(t *testing.T) {
+	hosts := []string{"cp1", "cp12", "W1", "10.0.0.7"}
+	lines := []string{
+		"Host *", "Host cp?", "Host cp* !cp12", "Host=w1 10.*", "Match all", "Match final all", "Match host 10.0.0.*", "Match originalhost=cp1", "Match user ann",
+		"Port 2222", "port=23", "User ann", "User bob", "HostName %h.example", "HostName 10.0.0.9", "HostKeyAlias same", "UserKnownHostsFile /keys/%h",
+	}
+	for seed := range uint64(12) {
+		random, config := rand.New(rand.NewPCG(seed, 0)), ""
+		for range 1 + random.IntN(6) {
+			config += lines[random.IntN(len(lines))] + "\n"
+		}
+		file := filepath.Join(t.TempDir(), "config")
+		if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		reader := &Reader{Home: t.TempDir()}
+		for _, host := range hosts {
+			printed, err := exec.Command("ssh", "-GTF", file, host).Output()
+			ours, ourErr := reader.Resolve(Request{Host: host, configFile: file})
+			if err != nil || ourErr != nil {
+				t.Fatalf("seed %d: %v, %v", seed, err, ourErr)
+			}
+			wanted := []string{"hostname " + ours.HostName, fmt.Sprint("port ", ours.Port), "user " + ours.User}
+			if strings.Contains(string(printed), "userknownhostsfile /keys") {
+				wanted = append(wanted, "userknownhostsfile "+ours.KnownHostsFiles[0])
+			}
+			for _, line := range wanted {
+				if !strings.Contains("\n"+string(printed), "\n"+line+"\n") {
+					t.Errorf("seed %d: for %s we have %q, and ssh has not, from:\n%s", seed, host, line, config)
+				}
+			}
 		}
 	}
 }

@@ -27,7 +27,7 @@ var localUser = sync.OnceValue(func() string {
 })
 
 // expand fills in ssh's % tokens, and passes each value to check.
-func (w *walk) expand(text string, check func(value string) error) (string, error) {
+func (w *applying) expand(text string, check func(value string) error) (string, error) {
 	var failure error
 	expanded := token.ReplaceAllStringFunc(text, func(name string) string {
 		if name == "%%" {
@@ -51,23 +51,34 @@ func (w *walk) expand(text string, check func(value string) error) (string, erro
 
 // expandCommand refuses a value that a shell would not take as data. Quoting cannot help, since the token may
 // already stand inside quotes.
-func (w *walk) expandCommand(command string) (string, error) {
+func (w *applying) expandCommand(command string) (string, error) {
 	return w.expand(command, func(value string) error {
 		if !inert.MatchString(value) {
-			return fmt.Errorf("%q has characters that cannot be passed to a ProxyCommand or Match exec", value)
+			return fmt.Errorf("%q has characters that cannot be passed to a ProxyCommand", value)
 		}
 		return nil
 	})
 }
 
-func (w *walk) expandPath(path string) (string, error) {
+func (w *applying) expandPath(path string) (string, error) {
 	path, err := w.expand(path, func(string) error { return nil })
-	return w.expandHome(variable.ReplaceAllStringFunc(path, os.ExpandEnv)), err
+	return expandHome(variable.ReplaceAllStringFunc(path, os.ExpandEnv), w.Home), err
 }
 
-func (w *walk) expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok && w.Home != "" {
-		return filepath.Join(w.Home, rest)
+// expandHome fills in ~ and ~USER.
+func expandHome(path, home string) string {
+	first, rest, _ := strings.Cut(path, "/")
+	if name, named := strings.CutPrefix(first, "~"); !named {
+		return path
+	} else if name != "" {
+		account, err := user.Lookup(name)
+		if err != nil {
+			return path
+		}
+		home = account.HomeDir
 	}
-	return path
+	if home == "" {
+		return path
+	}
+	return filepath.Join(home, rest)
 }
