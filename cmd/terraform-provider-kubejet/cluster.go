@@ -163,7 +163,7 @@ func (c *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	if report(&resp.Diagnostics, decode(req.State.Raw, &state)) || report(&resp.Diagnostics, state.mayDestroy()) {
 		return
 	}
-	work, _, err := c.open(ctx, state.inputs, known)
+	work, _, err := c.open(ctx, state.withoutBundles(), known)
 	if report(&resp.Diagnostics, err) {
 		return
 	}

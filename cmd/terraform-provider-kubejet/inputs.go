@@ -2,8 +2,12 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 )
 
 // inputs are the attributes that say what a cluster should be, and what may be done to it.
@@ -120,4 +124,16 @@ func (r roster) hostList() []byte {
 func marshal(value any) []byte {
 	written, _ := json.MarshalIndent(value, "", " ")
 	return written
+}
+
+// withoutBundles is for a command that sends nothing to the hosts, and so has to work after the bundle is gone.
+func (in inputs) withoutBundles() inputs {
+	in.Bundle, in.BaseBundles, in.VerifyKey = "", nil, ""
+	return in
+}
+
+// unwritten reports whether the inventory is a path with nothing at it, as when this same configuration is about to write it.
+func (in inputs) unwritten() bool {
+	_, err := os.Stat(in.Inventory)
+	return in.Inventory != "" && errors.Is(err, fs.ErrNotExist) && !strings.HasPrefix(in.Inventory, "~")
 }

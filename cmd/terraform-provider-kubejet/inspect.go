@@ -9,11 +9,12 @@ import (
 	"strings"
 )
 
-const mask = "********"
+// These stand in for a value in `inventory show`.
+const mask, unevaluable = "********", `"(cannot be evaluated)"`
 
 // loginVariables are what it takes to reach a host once the inventory has lost it. None is a secret.
 var loginVariables = strings.Fields(`ansible_host ansible_ssh_host ansible_port ansible_ssh_port ansible_user ansible_ssh_user ansible_private_key_file
-	ansible_ssh_private_key_file ansible_ssh_common_args ansible_ssh_extra_args ansible_connection ip ip6 access_ip access_ip6 bin_dir etcd_member_name`)
+	ansible_ssh_private_key_file ansible_ssh_common_args ansible_ssh_extra_args ansible_ssh_args ansible_connection ip ip6 access_ip access_ip6 bin_dir etcd_member_name`)
 
 // inspection is what the inputs say, with no host touched.
 type inspection struct {
@@ -38,7 +39,7 @@ func (r runner) inspect(ctx context.Context) (found inspection, err error) {
 		for _, name := range listing.Groups[group] {
 			login := maps.Clone(listing.Hosts[name])
 			maps.DeleteFunc(login, func(variable string, value json.RawMessage) bool {
-				return !slices.Contains(loginVariables, variable) || strings.Contains(string(value), mask)
+				return !slices.Contains(loginVariables, variable) || strings.Contains(string(value), mask) || string(value) == unevaluable
 			})
 			found.hosts[name] = entry{append(found.hosts[name].Groups, group), login}
 		}

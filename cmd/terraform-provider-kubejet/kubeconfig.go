@@ -65,6 +65,7 @@ type access struct {
 }
 
 func (r runner) access(ctx context.Context) (access, error) {
+	r.inputs = r.withoutBundles()
 	out, err := r.run(ctx, "kubeconfig")
 	if err != nil {
 		return access{}, err

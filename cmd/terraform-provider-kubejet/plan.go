@@ -23,7 +23,9 @@ func (c *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		return
 	}
 	hash, hosts := types.StringUnknown(), wanted.inline()
-	if req.Config.Raw.IsFullyKnown() && !c.pending {
+	if wanted.unwritten() {
+		warn(&resp.Diagnostics, problems{{Cause: "There is no " + wanted.Inventory + " yet, so it is read at apply", Next: "If this configuration does not write it, correct the path."}})
+	} else if req.Config.Raw.IsFullyKnown() && !c.pending {
 		found, err := runner{settings: c.settings, inputs: wanted}.inspect(ctx)
 		if report(&resp.Diagnostics, err) {
 			return

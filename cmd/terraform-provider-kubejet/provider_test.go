@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"net"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -139,5 +140,24 @@ func TestThePlanNamesEachRemoval(t *testing.T) {
 		if got := removals(prior, hosts).Error(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestDestroyAndTheKubeconfigNeedNoBundle(t *testing.T) {
+	r := inlineRunner(t, "{}")
+	r.Bundle = filepath.Join(t.TempDir(), "gone.tar")
+	if _, err := r.inspect(t.Context()); !problemsOf(err).have("bundle-unreadable") {
+		t.Errorf("an apply has to miss the bundle, and got %v", err)
+	}
+	r.inputs = r.withoutBundles()
+	if found, err := r.inspect(t.Context()); err != nil || len(found.hosts) == 0 {
+		t.Errorf("got %+v, %v", found, err)
+	}
+}
+
+func TestAnInventoryMayBeWrittenLater(t *testing.T) {
+	in := inputs{Inventory: filepath.Join(t.TempDir(), "made.ini")}
+	if !in.unwritten() || (inputs{}).unwritten() || (inputs{Inventory: t.TempDir()}).unwritten() {
+		t.Error("only a path with nothing at it waits for the apply")
 	}
 }
