@@ -16,7 +16,10 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
-type pushFlags struct{ registry, folder, ca, certificate, key, user, passwordFile string }
+type pushFlags struct {
+	registry, folder, ca, certificate, key, user, passwordFile string
+	replaceTags                                                bool
+}
 
 func (a *app) pushCommand() *cobra.Command {
 	var f pushFlags
@@ -37,6 +40,7 @@ func (a *app) pushCommand() *cobra.Command {
 	set := command.Flags()
 	set.StringVar(&f.registry, "registry", "", "its `address`, with any path prefix, and with http:// if it has no TLS")
 	set.StringVar(&f.folder, "files", "", "the `folder` that files_repo serves")
+	set.BoolVar(&f.replaceTags, "replace-tags", false, "replace the image of a tag that has another")
 	set.StringVar(&f.ca, "ca", "", "`file` with the registry's CA")
 	set.StringVar(&f.certificate, "cert", "", "`file` with a client certificate")
 	set.StringVar(&f.key, "key", "", "`file` with its key")
@@ -49,7 +53,7 @@ func (a *app) push(ctx context.Context, set bundle.Set, f pushFlags) error {
 	var sources struct{ Registry, Files string }
 	if f.registry != "" {
 		registry, err := a.registry(ctx, f)
-		if err == nil {
+		if registry.ReplaceTags = f.replaceTags; err == nil {
 			err = supply.PushImages(ctx, set, registry, a.emit)
 		}
 		if err != nil {

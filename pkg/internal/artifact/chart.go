@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,12 +21,17 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // This file finds a chart in a Helm repository, a registry or a bundle.
 
-const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+// chartLayers are the types of a chart's layer. Helm wrote the second before 3.7.
+var chartLayers = []string{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"}
+
+// SourceNote is the annotation by which the index of a bundle's charts says where each comes from.
+const SourceNote = "kubejet.io/source"
 
 // Index is what kubejet reads and writes of a Helm repository's index.yaml.
 type Index struct {
@@ -34,10 +41,11 @@ type Index struct {
 
 // IndexEntry is one version of a chart.
 type IndexEntry struct {
-	Name    string   `json:"name"`
-	Version string   `json:"version"`
-	Digest  string   `json:"digest"`
-	URLs    []string `json:"urls"`
+	Name        string         `json:"name"`
+	Version     string         `json:"version"`
+	Digest      string         `json:"digest"`
+	URLs        []string       `json:"urls"`
+	Annotations map[string]any `json:"annotations,omitempty"`
 }
 
 // ExactVersion reports whether a chart's version names one release, which is taken never to change.
@@ -74,7 +82,9 @@ func (s *Store) Chart(ctx context.Context, chart spec.Chart, via Origin) (file s
 	if len(s.Bundles) > 0 {
 		return s.bundledChart(chart)
 	}
+	// No node has to pull a chart, so this machine's own logins may serve.
 	via = via.with(chart.Repository)
+	via.DockerLogins = true
 	err = hereOrThere(ctx, via, func(o Origin) (err error) {
 		if _, inRegistry := chart.Repository.OCI(); inRegistry {
 			file, err = s.registryChart(ctx, chart, o)
@@ -102,15 +112,23 @@ func chartFile(chart spec.Chart, version, checksum string) spec.Artifact {
 }
 
 func (s *Store) bundledChart(chart spec.Chart) (spec.Artifact, error) {
-	checksums := map[string]string{}
+	checksums, others := map[string]string{}, []string{}
 	for _, each := range slices.Backward(s.Bundles) {
 		for _, file := range each.Files {
-			if file.Name == bundle.ChartPrefix+chart.Name {
+			switch {
+			case file.Name != bundle.ChartPrefix+chart.Name:
+			// A bundle of an earlier kubejet names no sources.
+			case file.Source == chart.Source || file.Source == "":
 				checksums[file.Version] = file.Checksum
+			default:
+				others = append(others, file.Source)
 			}
 		}
 	}
 	version, err := choose(chart.Version, slices.Sorted(maps.Keys(checksums)))
+	if len(checksums) == 0 && len(others) > 0 {
+		err = fmt.Errorf("its chart of that name is from %s, and this one is from %s", others[0], chart.Source)
+	}
 	if err != nil {
 		return spec.Artifact{}, &fail.Problem{
 			ID: "bundle-lacks", Cause: fmt.Sprintf("the bundle lacks the chart %s %s", chart.Name, chart.Version), Detail: err.Error(),
@@ -154,49 +172,113 @@ func (s *Store) indexedChart(ctx context.Context, chart spec.Chart, o Origin) (f
 	if err != nil {
 		return file, err
 	}
-	var versions []string
-	for _, entry := range index.Entries[chart.Name] {
-		versions = append(versions, entry.Version)
+	entries, err := entriesOf(index, chart)
+	if err != nil {
+		return file, err
 	}
+	versions := lists.Map(entries, func(entry IndexEntry) string { return entry.Version })
 	version, err := choose(chart.Version, versions)
 	if err != nil {
 		return file, err
 	}
-	entry := index.Entries[chart.Name][slices.Index(versions, version)]
+	entry := entries[slices.Index(versions, version)]
 	file = chartFile(chart, version, "sha256:"+strings.TrimPrefix(strings.ToLower(entry.Digest), "sha256:"))
 	location, err := root.Parse(cmp.Or(entry.URLs...))
-	if err != nil || len(entry.URLs) == 0 || digest.Digest(file.Checksum).Validate() != nil {
-		return file, &Failure{WrongChecksum, "its index gives no URL or no digest for " + version}
+	unverified := entry.Digest == "" && chart.Checksum == ""
+	if err != nil || len(entry.URLs) == 0 || !unverified && digest.Digest(file.Checksum).Validate() != nil {
+		return file, &Failure{WrongChecksum, "its index gives no URL or no valid digest for " + version}
+	}
+	fetch := func(location *url.URL) (err error) {
+		if file.URL = location.String(); unverified {
+			file.Checksum, err = s.keepUnverified(ctx, o, file.URL)
+			return err
+		}
+		return s.save(ctx, digest.Digest(file.Checksum), o.file(file))
 	}
 	// An index that was copied to a mirror still names the public address, so first try a file of the same name next to the index.
-	if beside := root.JoinPath(path.Base(location.Path)); location.Host != root.Host && s.save(ctx, digest.Digest(file.Checksum), o.file(spec.Artifact{URL: beside.String()})) == nil {
-		location = beside
-	} else if location.Host == root.Host {
+	if location.Host == root.Host {
 		location.User = root.User
+	} else if fetch(root.JoinPath(path.Base(location.Path))) == nil {
+		return file, nil
 	}
-	file.URL = location.String()
-	return file, s.save(ctx, digest.Digest(file.Checksum), o.file(file))
+	err = fetch(location)
+	return file, err
 }
 
-func (s *Store) registryChart(ctx context.Context, chart spec.Chart, o Origin) (file spec.Artifact, err error) {
+// entriesOf are the versions of a chart that an index has from the chart's own source.
+func entriesOf(index Index, chart spec.Chart) ([]IndexEntry, error) {
+	named := func(entry IndexEntry) bool { return entry.Annotations[SourceNote] != nil }
+	entries := index.Entries[chart.Name]
+	if own := lists.Filter(entries, func(entry IndexEntry) bool { return entry.Annotations[SourceNote] == chart.Source }); len(own) > 0 {
+		return own, nil
+	}
+	// A HelmRepository may name the pushed folder itself, which is then its source.
+	if chart.Source == chart.Repository.Source() {
+		return entries, nil
+	}
+	return lists.Reject(entries, named), requireDistinct(chart)
+}
+
+// requireDistinct refuses to let a range choose among the charts of several sources, where the mirror does not tell them apart.
+func requireDistinct(chart spec.Chart) error {
+	if !chart.Ambiguous || ExactVersion(chart.Version) {
+		return nil
+	}
+	return &Failure{Missing, "another add-on has a chart of this name from another source, and the mirror does not tell them apart; give each its exact version"}
+}
+
+// keepUnverified takes a chart whose index gives no digest, as Helm and Flux do. It returns the checksum of what came.
+func (s *Store) keepUnverified(ctx context.Context, o Origin, location string) (string, error) {
+	body, _, err := o.stream(ctx, o.withLogin(location, spec.Mirror{}), 0)
+	if err != nil {
+		return "", err
+	}
+	defer body.Close()
+	content, err := io.ReadAll(io.LimitReader(body, maxIndex))
+	if err != nil {
+		return "", asFailure(err)
+	} else if http.DetectContentType(content) != "application/x-gzip" {
+		return "", &Failure{WebPage, "what it gives is no packed chart"}
+	}
+	blob, err := s.Keep(ctx, content)
+	return blob.Digest.String(), err
+}
+
+func (s *Store) registryChart(ctx context.Context, chart spec.Chart, o Origin) (spec.Artifact, error) {
+	if err := requireDistinct(chart); err != nil {
+		return spec.Artifact{}, err
+	}
 	folder, _ := chart.Repository.OCI()
-	image, version := spec.Image{Repo: folder + "/" + chart.Name, Tag: "any"}, chart.Version
-	if _, err := semver.NewConstraint(version); err == nil && !ExactVersion(version) {
-		tags, err := o.tags(ctx, image)
-		if err == nil {
-			version, err = choose(version, tags)
-		}
-		if err != nil {
+	repository := folder + "/" + chart.Name
+	_, noRange := semver.NewConstraint(chart.Version)
+	var missing error
+	if noRange != nil || ExactVersion(chart.Version) {
+		file, err := s.taggedChart(ctx, chart, o, repository, chart.Version)
+		// A version also stands for its tag with or without a v.
+		if missing = err; noRange != nil || err == nil || ReasonOf(err) != Missing {
 			return file, err
 		}
 	}
+	tags, err := o.tags(ctx, spec.Image{Repo: repository, Tag: "any"})
+	version := ""
+	if err == nil {
+		version, err = choose(chart.Version, lists.Filter(tags, regexp.MustCompile(chart.TagFilter).MatchString))
+	}
+	if err != nil {
+		return spec.Artifact{}, cmp.Or(missing, err)
+	}
+	return s.taggedChart(ctx, chart, o, repository, version)
+}
+
+func (s *Store) taggedChart(ctx context.Context, chart spec.Chart, o Origin, name, version string) (file spec.Artifact, err error) {
 	// A tag cannot hold a +.
-	if image.Tag = strings.ReplaceAll(version, "+", "_"); strings.HasPrefix(version, "sha256:") {
+	image := spec.Image{Repo: name, Tag: strings.ReplaceAll(version, "+", "_")}
+	if strings.HasPrefix(version, "sha256:") {
 		image.Tag = "any@" + version
 	}
 	err = o.firstPlace(ctx, image, func(place *repository, root document) error {
 		i := slices.IndexFunc(root.Layers, func(layer oci.Descriptor) bool {
-			return layer.MediaType == chartLayer && layer.Digest.Validate() == nil
+			return slices.Contains(chartLayers, layer.MediaType) && layer.Digest.Validate() == nil
 		})
 		if i < 0 {
 			return &Failure{Missing, "what it has under that name is no Helm chart"}

@@ -85,6 +85,16 @@ func localPEM(path string) string {
 }
 
 func (o Origin) directGet(ctx context.Context, r request) (*http.Response, error) {
+	for try := 1; ; try++ {
+		response, err := o.directTry(ctx, r)
+		if err != nil || !waitsOut(ctx, try, response.StatusCode, response.Header) {
+			return response, err
+		}
+		response.Body.Close()
+	}
+}
+
+func (o Origin) directTry(ctx context.Context, r request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	outgoing, err := http.NewRequestWithContext(ctx, r.method(), r.url, nil)
 	if err != nil {

@@ -163,7 +163,7 @@ func (s *Store) outlineOn(ctx context.Context, from Donor, image spec.Image, arc
 	if err == nil {
 		config, err = read(manifest.Config.Digest)
 	}
-	platform.Manifest, platform.Config, platform.Layers = manifest.descriptor(), bare(manifest.Config), bareAll(manifest.Layers)
+	platform.Manifest, platform.Config, platform.Layers = manifest.descriptor(), bare(manifest.Config), storedLayers(manifest)
 	return platform, config, err
 }
 

@@ -38,6 +38,11 @@ func FullName(image spec.Image) string {
 
 // Places returns the mirrors that containerd would ask for a registry's images, in the order it asks them. The registry itself comes last.
 func Places(registry string, registries []spec.Registry) []spec.Mirror {
+	return placesThat("resolve", registry, registries)
+}
+
+// placesThat are the Places with this capability.
+func placesThat(capability, registry string, registries []spec.Registry) []spec.Mirror {
 	var entry spec.Registry
 	for _, prefix := range []string{"_default", registry} {
 		if i := slices.IndexFunc(registries, func(r spec.Registry) bool { return r.Prefix == prefix }); i >= 0 {
@@ -45,7 +50,7 @@ func Places(registry string, registries []spec.Registry) []spec.Mirror {
 		}
 	}
 	mirrors := lists.Reject(entry.Mirrors, func(m spec.Mirror) bool {
-		return !slices.Contains(m.Capabilities, "resolve")
+		return !slices.Contains(m.Capabilities, capability)
 	})
 	upstream := "https://" + spec.ServedBy(registry)
 	return append(mirrors, spec.Mirror{Host: cmp.Or(entry.Server, upstream), Capabilities: []string{"pull", "resolve"}})

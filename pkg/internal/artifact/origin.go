@@ -26,6 +26,8 @@ type Origin struct {
 	// Logins and TLS are keyed by the host and port that is dialled.
 	Logins map[string]spec.RegistryLogin
 	TLS    map[string]spec.MirrorTLS
+	// DockerLogins lets those of `docker login` count for a registry that has none in Logins. No node has them, so they prove nothing about a node.
+	DockerLogins bool
 }
 
 // OriginOf returns an Origin with a node's proxy, mirrors, logins and TLS settings. If host is nil, requests come from this machine.
@@ -99,8 +101,10 @@ func readAnswer(response *http.Response) (answer, error) {
 
 // get makes a request and reads the whole response into memory, up to maxAnswer. Its error is a Failure, or a lost connection to the host.
 func (o Origin) get(ctx context.Context, r request) (answer, error) {
-	if o.Host != nil {
-		return o.curlGet(ctx, r)
+	for try := 1; o.Host != nil; try++ {
+		if got, err := o.curlGet(ctx, r); err != nil || !waitsOut(ctx, try, got.code, got.header) {
+			return got, err
+		}
 	}
 	response, err := o.directGet(ctx, r)
 	if err != nil {
@@ -119,7 +123,7 @@ func (o Origin) stream(ctx context.Context, r request, offset int64) (content io
 
 // with returns the origin with a chart repository's own login, TLS and plain-HTTP settings added to the inventory's mirror settings.
 func (o Origin) with(repository spec.Repository) Origin {
-	host := dialled(repository.URL)
+	host := spec.ServedBy(dialled(repository.URL))
 	if repository.Login.User != "" {
 		logins := map[string]spec.RegistryLogin{}
 		maps.Copy(logins, o.Logins)

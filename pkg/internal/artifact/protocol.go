@@ -9,12 +9,15 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/kubejet/kubejet/pkg/internal/remote"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 
 	registry "github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
@@ -67,6 +70,11 @@ func (r *repository) send(in *http.Request) (got answer, err error) {
 	if got, err = r.get(in.Context(), asked); got.code != http.StatusUnauthorized || !own || r.challenge != nil {
 		return got, err
 	}
+	// The library reads the first challenge that it knows. containerd prefers a token wherever one is offered.
+	offered := got.header.Values("WWW-Authenticate")
+	if i := slices.IndexFunc(offered, func(c string) bool { return strings.HasPrefix(strings.ToLower(c), "bearer") }); i > 0 {
+		got.header.Set("WWW-Authenticate", offered[i])
+	}
 	challenge, err := transport.Ping(in.Context(), placeholder.Registry, sender(func(*http.Request) (answer, error) { return got, nil }))
 	if err != nil || !strings.EqualFold(challenge.Scheme, "bearer") {
 		return got, err
@@ -81,6 +89,11 @@ func (r *repository) send(in *http.Request) (got answer, err error) {
 // Even public registries require one from anonymous clients.
 func (r *repository) request(ctx context.Context, location string) (request, error) {
 	asked := r.withLogin(location, r.mirror)
+	if r.DockerLogins && asked.header.Get("Authorization") == "" {
+		if login := dockerLogin(dialled(location)); login != (spec.RegistryLogin{}) {
+			asked.header.Set("Authorization", "Basic "+login.Encoded())
+		}
+	}
 	if r.challenge == nil {
 		return asked, nil
 	}
@@ -101,6 +114,26 @@ func (r *repository) request(ctx context.Context, location string) (request, err
 	}
 	asked.header.Set("Authorization", "Bearer "+cmp.Or(token.Token, token.AccessToken))
 	return asked, nil
+}
+
+// dockerLogins holds each registry's, since asking may run a credential helper.
+var dockerLogins sync.Map
+
+// dockerLogin is what `docker login` has stored for a registry, or the zero value.
+func dockerLogin(host string) spec.RegistryLogin {
+	ask, _ := dockerLogins.LoadOrStore(host, sync.OnceValue(func() (login spec.RegistryLogin) {
+		known, err := name.NewRegistry(strings.Replace(host, spec.ServedBy("docker.io"), name.DefaultRegistry, 1))
+		if err != nil {
+			return login
+		}
+		if found, err := authn.DefaultKeychain.Resolve(known); err == nil {
+			if stored, err := found.Authorization(); err == nil {
+				login = spec.RegistryLogin{User: stored.Username, Password: stored.Password}
+			}
+		}
+		return login
+	}))
+	return ask.(func() spec.RegistryLogin)()
 }
 
 // tags lists the repository's tags as chart versions. Each _ is turned back into +, which a tag cannot hold.

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"github.com/opencontainers/go-digest"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -71,4 +74,72 @@ func TestAChartsVersionIsChosenFromAllPagesOfTags(t *testing.T) {
 	if asked != "/v2/charts/app/manifests/1.2.0_site" {
 		t.Errorf("it asked for %q: %v", asked, err)
 	}
+}
+
+func TestChallengesAreReadAsContainerdReadsThem(t *testing.T) {
+	for _, challenges := range [][]string{
+		{`bearer realm="http://HOST/token"`}, {`Basic realm="r"`, `Bearer realm="http://HOST/token"`}, {`Bearer realm="http://HOST/token?tenant=t"`},
+	} {
+		registry := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == "/token" && strings.Contains(challenges[0], "tenant") == r.URL.Query().Has("tenant"):
+				says(`{"token": "granted"}`)(w, r)
+			case r.Header.Get("Authorization") == "Bearer granted":
+				holds(nginxManifest)(w, r)
+			default:
+				for _, challenge := range challenges {
+					w.Header().Add("WWW-Authenticate", strings.ReplaceAll(challenge, "HOST", r.Host))
+				}
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+		})
+		for _, host := range []artifact.Runner{shellHost{}, nil} {
+			expect(t, findVia(t, artifact.Origin{Host: host, Registries: mirrored(registry)}), "", "")
+		}
+	}
+}
+
+func TestABusyRegistryIsWaitedFor(t *testing.T) {
+	for _, code := range []int{http.StatusTooManyRequests, http.StatusRequestTimeout, http.StatusServiceUnavailable} {
+		for _, host := range []artifact.Runner{shellHost{}, nil} {
+			var asked atomic.Int32
+			registry := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				if asked.Add(1) > 1 {
+					holds(nginxManifest)(w, r)
+					return
+				}
+				w.WriteHeader(code)
+			})
+			expect(t, findVia(t, artifact.Origin{Host: host, Registries: mirrored(registry)}), "", "")
+		}
+	}
+}
+
+func TestABusyTokenServerIsNotTakenForAWrongLogin(t *testing.T) {
+	registry := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/token" {
+			guarded("", nil)(w, r)
+			return
+		}
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	if err := find(t, mirrored(registry)); artifact.ReasonOf(err) != artifact.ServerError || !strings.Contains(err.Error(), "429") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAMirrorThatOnlyPullsIsAskedForDigests(t *testing.T) {
+	const manifest = `{"schemaVersion": 2}`
+	mirror := spec.Mirror{Host: serve(t, says(manifest)), Capabilities: []string{"pull"}}
+	via := artifact.Origin{Registries: []spec.Registry{{Prefix: "registry.example", Server: serve(t, http.NotFound), Mirrors: []spec.Mirror{mirror}}}}
+	expect(t, findVia(t, via), "image-missing", "404")
+	pinned := nginx
+	pinned.Tag += "@" + digest.FromString(manifest).String()
+	expect(t, artifact.NewStore(t.TempDir()).FindImage(t.Context(), pinned, "amd64", via), "", "")
+}
+
+func TestAnEntryWithNoPlatformIsForAny(t *testing.T) {
+	via, _ := metered(t, "application/vnd.oci.image.index.v1+json", `{"schemaVersion": 2, "manifests": [{"digest": "`+digest.FromString("").String()+`"}]}`)
+	expect(t, findVia(t, via), "", "")
 }

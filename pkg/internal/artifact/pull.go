@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -23,28 +24,34 @@ type outline struct {
 	contents map[digest.Digest][]byte
 }
 
-// outline cuts an index down to the architectures. An image that is named by its digest stays whole, or the digest would change.
-func (r *repository) outline(ctx context.Context, image spec.Image, root document, archs []string) (outline, error) {
+// outline cuts an index down to the architectures. That of an image which is named by its digest stays whole, or the digest would change.
+// With whole, such an image also gets the other builds that the source has, since a registry takes no index without them.
+func (r *repository) outline(ctx context.Context, image spec.Image, root document, archs []string, whole bool) (outline, error) {
 	found := outline{bundle.Image{Name: Qualified(image).String(), Tag: image.Tag}, map[digest.Digest][]byte{}}
 	upstream, manifests := root.descriptor().Digest, []document{root}
 	if len(root.Manifests) > 0 {
-		var entries []oci.Descriptor
+		var needed []oci.Descriptor
 		for _, arch := range archs {
 			entry, err := root.entryFor(arch)
 			if err != nil {
 				return found, err
 			}
-			entries = append(entries, entry)
+			needed = append(needed, entry)
 		}
-		if strings.Contains(image.Tag, "@") || len(entries) == len(root.Manifests) {
+		entries := needed
+		switch pinned := strings.Contains(image.Tag, "@"); {
+		case pinned && whole || len(needed) == len(root.Manifests):
 			entries = root.Manifests
-		} else {
-			root.raw = render.JSON(oci.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: root.MediaType, Manifests: entries})
+		case !pinned:
+			root.raw = render.JSON(oci.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: root.MediaType, Manifests: needed})
 		}
-		manifests = make([]document, len(entries))
-		for i, entry := range entries {
-			var err error
-			if manifests[i], err = r.manifest(ctx, entry.Digest.String()); err != nil {
+		manifests = nil
+		for _, entry := range entries {
+			manifest, err := r.manifest(ctx, entry.Digest.String())
+			isNeeded := slices.ContainsFunc(needed, func(each oci.Descriptor) bool { return each.Digest == entry.Digest })
+			if err == nil {
+				manifests = append(manifests, manifest)
+			} else if isNeeded || ReasonOf(err) != Missing {
 				return found, err
 			}
 		}
@@ -59,7 +66,7 @@ func (r *repository) outline(ctx context.Context, image spec.Image, root documen
 		_ = json.Unmarshal(config, &platform) // a config with no platform gets no architecture, and so matches no node
 		found.contents[manifest.descriptor().Digest], found.contents[manifest.Config.Digest] = manifest.raw, config
 		found.Platforms = append(found.Platforms, bundle.Platform{
-			Arch: archOf(&platform), Manifest: manifest.descriptor(), Config: bare(manifest.Config), Layers: bareAll(manifest.Layers), Upstream: upstream,
+			Arch: archOf(&platform), Manifest: manifest.descriptor(), Config: bare(manifest.Config), Layers: storedLayers(manifest), Upstream: upstream,
 		})
 	}
 	for _, arch := range archs {
@@ -74,11 +81,9 @@ func bare(d oci.Descriptor) oci.Descriptor {
 	return oci.Descriptor{MediaType: d.MediaType, Digest: d.Digest, Size: d.Size}
 }
 
-func bareAll(all []oci.Descriptor) (bared []oci.Descriptor) {
-	for _, each := range all {
-		bared = append(bared, bare(each))
-	}
-	return bared
+// storedLayers leaves out a layer that has URLs of its own, as those of Windows do. No registry holds it.
+func storedLayers(manifest document) []oci.Descriptor {
+	return lists.Map(lists.Filter(manifest.Layers, func(layer oci.Descriptor) bool { return len(layer.URLs) == 0 }), bare)
 }
 
 func (r *repository) blob(of digest.Digest) source {
@@ -115,7 +120,7 @@ func (r *repository) config(ctx context.Context, manifest document) ([]byte, err
 // CheckImage makes sure that a source has the image for the architectures. It downloads no layer.
 func (o Origin) CheckImage(ctx context.Context, image spec.Image, archs []string) error {
 	return o.firstPlace(ctx, image, func(place *repository, root document) error {
-		_, err := place.outline(ctx, image, root, archs)
+		_, err := place.outline(ctx, image, root, archs, false)
 		return err
 	})
 }
@@ -123,7 +128,7 @@ func (o Origin) CheckImage(ctx context.Context, image spec.Image, archs []string
 // Pull puts an image into the cache. It leaves out each layer for which skip returns true.
 func (s *Store) Pull(ctx context.Context, image spec.Image, archs []string, via Origin, skip func(bundle.Blob) bool) (pulled bundle.Image, err error) {
 	err = via.firstPlace(ctx, image, func(place *repository, root document) error {
-		found, err := place.outline(ctx, image, root, archs)
+		found, err := place.outline(ctx, image, root, archs, true)
 		if err != nil {
 			return err
 		}

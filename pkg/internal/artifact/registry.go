@@ -79,6 +79,10 @@ func parseManifest(got answer, reference string) (document, error) {
 // entryFor finds an architecture in an index.
 func (d document) entryFor(arch string) (oci.Descriptor, error) {
 	i := slices.IndexFunc(d.Manifests, func(entry oci.Descriptor) bool { return archOf(entry.Platform) == arch })
+	// An entry need not name its platform, and containerd then takes it for any.
+	if i < 0 {
+		i = slices.IndexFunc(d.Manifests, func(entry oci.Descriptor) bool { return entry.Platform == nil })
+	}
 	if i < 0 {
 		return oci.Descriptor{}, &Failure{WrongPlatform, "it has no build for " + arch}
 	}
@@ -113,7 +117,12 @@ func (o Origin) anyPlace(ctx context.Context, image spec.Image, use func(place *
 	reference := image.Tag[strings.Index(image.Tag, "@")+1:]
 	var tried []string
 	var cause error
-	for _, mirror := range Places(registry, o.Registries) {
+	places := Places(registry, o.Registries)
+	// A digest needs no mirror that is trusted to resolve tags.
+	if reference != image.Tag {
+		places = placesThat("pull", registry, o.Registries)
+	}
+	for _, mirror := range places {
 		place := &repository{Origin: o, mirror: mirror, registry: registry, path: path}
 		err := twice(ctx, func() error { return use(place, reference) })
 		if !fromSource(err) || ctx.Err() != nil {

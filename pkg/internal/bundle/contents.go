@@ -69,6 +69,8 @@ type File struct {
 	Name    string `json:"name"`
 	Version string `json:"version,omitempty"`
 	Arch    string `json:"architecture,omitempty"`
+	// Source is the repository that a chart comes from.
+	Source string `json:"source,omitempty"`
 	// Path is its place in a file tree, which is its public URL less the scheme.
 	Path string `json:"path"`
 	// Checksum is the one by which the inventory or the catalogue knows it.

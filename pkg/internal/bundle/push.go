@@ -21,6 +21,7 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 )
 
@@ -47,7 +48,8 @@ func (s stored) RawManifest() ([]byte, error) {
 
 // Push uploads the blobs of an image that the repository lacks, and sets the tag last.
 // A layer that is only in an absent base bundle must be in the repository already.
-func (s Set) Push(ctx context.Context, image Image, to name.Repository, options ...remote.Option) error {
+// If the tag has another image for one of the architectures, it returns ErrTagTaken, unless replace is set.
+func (s Set) Push(ctx context.Context, image Image, to name.Repository, replace bool, options ...remote.Option) error {
 	pusher, err := remote.NewPusher(options...)
 	if err != nil {
 		return err
@@ -69,45 +71,77 @@ func (s Set) Push(ctx context.Context, image Image, to name.Repository, options 
 		}
 	}
 	tag := to.Tag(image.plainTag())
-	root, err := s.keepingOthers(image, tag, append(slices.Clone(options), remote.WithContext(ctx)))
+	present, err := remote.Get(tag, append(slices.Clone(options), remote.WithContext(ctx))...)
+	switch refusal, answered := errors.AsType[*transport.Error](err); {
+	case answered && refusal.StatusCode == http.StatusNotFound:
+		return pusher.Put(ctx, tag, stored{s, image.Root})
+	// The tag may well have something, which a push would then replace.
+	case err != nil:
+		return err
+	case present.Digest.String() == image.Root.Digest.String():
+		return nil
+	// Pods ask for such an image by its digest, so any tag will do to keep it in the registry.
+	case strings.Contains(image.Tag, "@"):
+		return pusher.Put(ctx, to.Tag(strings.Replace(image.Root.Digest.String(), ":", "-", 1)), stored{s, image.Root})
+	}
+	root, err := keepingOthers(image, present, replace)
 	if err != nil || root == nil {
 		return err
 	}
 	return pusher.Put(ctx, tag, root)
 }
 
-// keepingOthers returns the manifest or index to tag. It keeps the platforms that the tag has now and the image lacks, since other
-// nodes may pull them. It returns nil if the tag already has all of the image's platforms.
-func (s Set) keepingOthers(image Image, tag name.Tag, options []remote.Option) (remote.Taggable, error) {
-	own := stored{s, image.Root}
-	present, err := remote.Get(tag, options...)
-	if refusal, answered := errors.AsType[*transport.Error](err); answered && refusal.StatusCode == http.StatusNotFound || strings.Contains(image.Tag, "@") {
-		return own, nil
-	} else if err != nil {
-		// The tag may well have other platforms, which a push would then replace.
-		return nil, err
-	}
+// ErrTagTaken says that a tag has another image than the one that was to be pushed.
+var ErrTagTaken = errors.New("the tag has another image")
+
+// keepingOthers returns the index to tag. It keeps the platforms that the tag has now, since other nodes may pull them.
+// It returns nil if the tag has all of the image's platforms already.
+func keepingOthers(image Image, present *remote.Descriptor, replace bool) (remote.Taggable, error) {
 	index, err := indexOf(present)
 	if err != nil {
 		return nil, err
 	}
-	if !present.MediaType.IsIndex() && slices.ContainsFunc(image.Platforms, func(p Platform) bool { return p.Arch == index.Manifests[0].Platform.Architecture }) {
-		return own, nil
-	}
 	changed := false
-	for _, platform := range image.Platforms {
-		if !slices.ContainsFunc(index.Manifests, func(entry oci.Descriptor) bool { return entry.Digest == platform.Manifest.Digest }) {
-			entry := platform.Manifest
-			entry.Platform, changed = &oci.Platform{OS: "linux", Architecture: platform.Arch}, true
-			index.Manifests = append(slices.DeleteFunc(index.Manifests, func(old oci.Descriptor) bool {
-				return old.Platform != nil && old.Platform.OS == "linux" && old.Platform.Architecture == platform.Arch
-			}), entry)
+	for _, platform := range lists.Filter(image.Platforms, func(p Platform) bool { return p.Arch != "" }) {
+		sameArch := func(entry oci.Descriptor) bool {
+			return entry.Platform != nil && entry.Platform.OS == "linux" && entry.Platform.Architecture == platform.Arch
 		}
+		if old, has := lists.Find(index.Manifests, sameArch); has {
+			if same, err := holds(present, old, platform); err != nil {
+				return nil, err
+			} else if same {
+				continue
+			} else if !replace {
+				return nil, ErrTagTaken
+			}
+		}
+		entry := platform.Manifest
+		entry.Platform, changed = &oci.Platform{OS: "linux", Architecture: platform.Arch}, true
+		index.Manifests = append(slices.DeleteFunc(index.Manifests, sameArch), entry)
 	}
 	if !changed {
 		return nil, nil
 	}
 	return merged{render.JSON(index), types.MediaType(index.MediaType)}, nil
+}
+
+// holds reports whether one of the tag's builds is this one. `docker push` gives an image another manifest, and keeps its config.
+func holds(present *remote.Descriptor, entry oci.Descriptor, platform Platform) (bool, error) {
+	if entry.Digest == platform.Manifest.Digest {
+		return true, nil
+	}
+	var build v1.Image
+	index, err := present.ImageIndex()
+	if present.MediaType.IsIndex() && err == nil {
+		build, err = index.Image(v1.Hash{Algorithm: entry.Digest.Algorithm().String(), Hex: entry.Digest.Encoded()})
+	} else {
+		build, err = present.Image()
+	}
+	if err != nil {
+		return false, err
+	}
+	config, err := build.ConfigName()
+	return config.String() == platform.Config.Digest.String(), err
 }
 
 // indexOf is the index that a tag has, or one that lists the tag's single image.

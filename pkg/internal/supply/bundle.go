@@ -41,7 +41,9 @@ func Collect(ctx context.Context, artifacts Artifacts, store *artifact.Store, ba
 	err = inParallel(ctx, emit, artifacts.names(), func(i int) (err error) {
 		if i >= len(files) {
 			item := images[i-len(files)]
-			image, err := store.Pull(ctx, item.Image, item.archs, artifact.OriginOf(item.For, nil), base.Lists)
+			origin := artifact.OriginOf(item.For, nil)
+			origin.DockerLogins = true
+			image, err := store.Pull(ctx, item.Image, item.archs, origin, base.Lists)
 			image.Path, image.Core = item.Path, item.Image.Role != ""
 			draft.Images[i-len(files)] = image
 			return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // unfetched is a chart that could not be downloaded, with the error.
@@ -54,11 +54,9 @@ func (c *Artifacts) AddAddons(ctx context.Context, inv *resolve.Inventory, order
 		if !chart.Plain {
 			chart.Tree = path.Join(bundle.ChartsDir, strings.NewReplacer("/", "-", ":", "-").Replace(chart.Name+"-"+chart.Found.Version)+".tgz")
 		}
+		// Two sources may have a chart of the same name and version.
 		if slices.ContainsFunc(c.charts, func(other addons.Fetched) bool { return other.Tree == chart.Tree }) {
-			problems = append(problems, &fail.Problem{
-				Kind: fail.Usage, ID: "addon-invalid", Cause: fmt.Sprintf("two sources have different charts called %s %s", chart.Name, chart.Found.Version),
-				Next: "Put one of them into the add-ons' folder, and name it by its path.",
-			})
+			chart.Tree = strings.TrimSuffix(chart.Tree, ".tgz") + "-" + step.Digest([]byte(chart.Source)) + ".tgz"
 		}
 		c.charts = append(c.charts, chart)
 	}
@@ -83,9 +81,10 @@ func (c Artifacts) chartFiles(ctx context.Context, store *artifact.Store) (files
 	for _, chart := range c.charts {
 		blob, err := store.Blob(ctx, chart.Found)
 		errs = errors.Join(errs, err)
-		files = append(files, bundle.File{Name: chart.Found.Name, Version: chart.Found.Version, Path: chart.Tree, Checksum: chart.Found.Checksum, Blob: blob})
+		files = append(files, bundle.File{Name: chart.Found.Name, Version: chart.Found.Version, Source: chart.Source, Path: chart.Tree, Checksum: chart.Found.Checksum, Blob: blob})
 		if !chart.Plain && err == nil {
 			entry := artifact.IndexEntry{Name: chart.Name, Version: chart.Found.Version, Digest: blob.Digest.Encoded(), URLs: []string{path.Base(chart.Tree)}}
+			entry.Annotations = map[string]any{artifact.SourceNote: chart.Source}
 			index.Entries[chart.Name] = append(index.Entries[chart.Name], entry)
 		}
 	}
@@ -93,7 +92,7 @@ func (c Artifacts) chartFiles(ctx context.Context, store *artifact.Store) (files
 		return files, errs
 	}
 	blob, err := store.Keep(ctx, render.YAML(index))
-	return append(files, bundle.File{Name: "the charts' index", Path: bundle.ChartsDir + "/index.yaml", Checksum: blob.Digest.String(), Blob: blob}), err
+	return append(files, bundle.File{Name: "the charts' index", Path: chartsIndex, Checksum: blob.Digest.String(), Blob: blob}), err
 }
 
 // chartRows returns the rows that `mirror check` prints for the charts.

@@ -5,20 +5,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -29,6 +34,8 @@ type Registry struct {
 	TLS  spec.MirrorTLS
 	// Login is the account to push with. If it is the zero value, the credentials of `docker login` are used, if there are any.
 	Login spec.RegistryLogin
+	// ReplaceTags lets a push replace the image that a tag has.
+	ReplaceTags bool
 }
 
 // oneScheme keeps the client from trying plain HTTP on a private address, which would give the login away.
@@ -63,9 +70,41 @@ func PushImages(ctx context.Context, bundles bundle.Set, to Registry, emit event
 		}
 		names[i] = repositories[i].String() + ":" + image.Tag
 	}
-	return inParallel(ctx, emit, names, func(i int) error {
-		return pushProblem(to, names[i], bundles.Push(ctx, images[i], repositories[i], login, remote.WithTransport(oneScheme{connection, to.Root})))
+	if err := requireOwnPlaces(images); err != nil {
+		return err
+	}
+	// A tag that is taken must not keep the other images out.
+	taken := make([]string, len(images))
+	err = inParallel(ctx, emit, names, func(i int) error {
+		err := bundles.Push(ctx, images[i], repositories[i], to.ReplaceTags, login, remote.WithTransport(oneScheme{connection, to.Root}))
+		if errors.Is(err, bundle.ErrTagTaken) {
+			taken[i], err = names[i], nil
+		}
+		return pushProblem(to, names[i], err)
 	})
+	if taken = lists.NonZero(taken); err != nil || len(taken) == 0 {
+		return err
+	}
+	return &fail.Problem{
+		Kind: fail.Refused, ID: "tag-taken", Cause: "these tags have another image than the bundle's, and were left as they are", Detail: strings.Join(taken, "\n"),
+		Next: "If the bundle's are later builds of the same images, add --replace-tags. Otherwise push under another path prefix.",
+	}
+}
+
+// requireOwnPlaces refuses two images that would get the same path and tag, since a registry's paths leave out where an image comes from.
+func requireOwnPlaces(images []bundle.Image) (errs error) {
+	first := map[string]bundle.Image{}
+	for _, image := range images {
+		place := image.Path + ":" + image.Tag
+		if other, taken := first[place]; taken && other.Root.Digest != image.Root.Digest {
+			errs = errors.Join(errs, &fail.Problem{
+				Kind: fail.Refused, ID: "tag-taken", Cause: fmt.Sprintf("%s and %s differ, and would both be pushed as %s", other.Name, image.Name, place),
+				Next: "Name one of them by its digest, and have the bundle made again. Or install with --bundle, which keeps them apart.",
+			})
+		}
+		first[place] = image
+	}
+	return errs
 }
 
 func pushProblem(to Registry, image string, err error) error {
@@ -102,5 +141,38 @@ func WriteFiles(ctx context.Context, bundles bundle.Set, folder string, emit eve
 	for _, file := range bundles[0].Files {
 		names = append(names, file.Path)
 	}
-	return inParallel(ctx, emit, names, func(i int) error { return bundles.Extract(ctx, bundles[0].Files[i], root) })
+	return inParallel(ctx, emit, names, func(i int) error {
+		if file := bundles[0].Files[i]; file.Path == chartsIndex {
+			return mergeIndex(bundles, file, root)
+		}
+		return bundles.Extract(ctx, bundles[0].Files[i], root)
+	})
+}
+
+const chartsIndex = bundle.ChartsDir + "/index.yaml"
+
+// mergeIndex adds the bundle's charts to the folder's index, so that those of earlier bundles stay in it.
+func mergeIndex(bundles bundle.Set, file bundle.File, root *os.Root) error {
+	var index, added artifact.Index
+	present, _ := root.ReadFile(chartsIndex) // the first push finds none
+	content, holds := bundles.Read(file.Blob)
+	if !holds && len(present) > 0 {
+		return nil
+	} else if !holds {
+		return bundles.LeftOut(file.String())
+	}
+	text, err := io.ReadAll(content)
+	if err = errors.Join(err, yaml.Unmarshal(text, &added), yaml.Unmarshal(present, &index), root.MkdirAll(bundle.ChartsDir, 0o755)); err != nil {
+		return err
+	}
+	for name, entries := range index.Entries {
+		// A file of the same name has just been replaced.
+		added.Entries[name] = append(added.Entries[name], lists.Reject(entries, func(old artifact.IndexEntry) bool {
+			return slices.ContainsFunc(added.Entries[name], func(entry artifact.IndexEntry) bool { return slices.Equal(entry.URLs, old.URLs) })
+		})...)
+	}
+	if err := root.WriteFile(chartsIndex+".unfinished", render.YAML(added), 0o644); err != nil {
+		return err
+	}
+	return root.Rename(chartsIndex+".unfinished", chartsIndex)
 }
