@@ -29,6 +29,8 @@ type Setting struct {
 	Lookup *rest.Config
 	// Upgrades is the release's current revision number, or 0 for an install.
 	Upgrades int
+	// NoSchema leaves out the check of the values against the chart's schema.
+	NoSchema bool
 }
 
 // enabled loads the chart without the subcharts that the values turn off, and returns it with the decoded values.
@@ -69,7 +71,7 @@ func (c *Chart) Render(release spec.Release, setting Setting) ([]byte, error) {
 	options := common.ReleaseOptions{
 		Name: release.Name, Namespace: release.Namespace, Revision: setting.Upgrades + 1, IsInstall: setting.Upgrades == 0, IsUpgrade: setting.Upgrades > 0,
 	}
-	all, err := util.ToRenderValuesWithSchemaValidation(loaded, values, options, setting.capabilities(), SchemaNeedsInternet(loaded))
+	all, err := util.ToRenderValuesWithSchemaValidation(loaded, values, options, setting.capabilities(), setting.NoSchema || SchemaNeedsInternet(loaded))
 	if err != nil {
 		return nil, err
 	}

@@ -1,14 +1,23 @@
 package chart
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/strvals"
 
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -54,13 +63,53 @@ func Compose(layers []Layer, inline json.RawMessage) (json.RawMessage, error) {
 	return json.Marshal(merged)
 }
 
+// setSyntax matches the characters that have a meaning in Helm's --set.
+var setSyntax = regexp.MustCompile(`[][{},\\]`)
+
 func (l Layer) set(values map[string]any) error {
 	quoted := func(mark string) bool { return strings.HasPrefix(l.Text, mark) && strings.HasSuffix(l.Text, mark) }
 	switch {
 	case l.Literal:
-		return strvals.ParseLiteralInto(l.TargetPath+"="+l.Text, values)
+		// Helm's own parser of literals knows no escaped dot in the path, and Flux does.
+		return strvals.ParseIntoString(l.TargetPath+"="+setSyntax.ReplaceAllString(l.Text, `\$0`), values)
 	case quoted(`"`) || quoted(`'`):
 		return strvals.ParseIntoString(l.TargetPath+"="+strings.Trim(l.Text, `"'`), values)
 	}
 	return strvals.ParseInto(l.TargetPath+"="+l.Text, values)
+}
+
+// UseValuesFiles makes the chart's defaults of its ValuesFiles, merged in their order.
+func (c *Chart) UseValuesFiles(wanted spec.Chart) error {
+	const defaults = "values.yaml"
+	merged := map[string]any{}
+	for _, name := range wanted.ValuesFiles {
+		content, err := c.valuesFile(wanted.Path, name)
+		if errors.Is(err, fs.ErrNotExist) && wanted.AllowMissing {
+			continue
+		}
+		var values map[string]any
+		if err == nil {
+			values, err = loader.LoadValues(bytes.NewReader(content))
+		}
+		if err != nil {
+			return fmt.Errorf("%s of its valuesFiles: %w", name, err)
+		}
+		merged = loader.MergeMaps(merged, values)
+	}
+	others := slices.DeleteFunc(c.files, func(file *archive.BufferedFile) bool { return file.Name == defaults })
+	c.files = append(others, &archive.BufferedFile{Name: defaults, Data: render.YAML(merged)})
+	return nil
+}
+
+// valuesFile reads a file of the chart. One in a folder of this machine may also name a file beside it.
+func (c *Chart) valuesFile(dir, name string) ([]byte, error) {
+	for _, file := range c.files {
+		if file.Name == path.Clean(name) {
+			return file.Data, nil
+		}
+	}
+	if dir == "" {
+		return nil, fs.ErrNotExist
+	}
+	return os.ReadFile(filepath.Join(dir, name))
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/rogpeppe/go-internal/txtar"
 	"golang.org/x/text/encoding/unicode"
 
@@ -29,7 +30,7 @@ func read(t *testing.T, files string, save func(string) string) (spec.Addons, er
 			t.Fatal("cannot write", file.Name)
 		}
 	}
-	return flux.Read("addons")
+	return flux.Read("addons", "")
 }
 
 func release(name, spec string) string {
@@ -62,7 +63,7 @@ func TestFluxsMeaning(t *testing.T) {
 		Install:    spec.Action{Timeout: time.Minute, WaitForJobs: true, CRDs: spec.CreateCRDs, Retries: 2, Uninstall: true},
 		Upgrade:    spec.Action{Timeout: 2 * time.Minute, Wait: true, WaitForJobs: true, CRDs: spec.ReplaceCRDs, Retries: 3, UndoLast: true},
 	}}
-	if diff := cmp.Diff(want, addons.Releases); diff != "" {
+	if diff := cmp.Diff(want, addons.Releases, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -138,18 +139,18 @@ func TestSources(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff([]spec.Chart{
-		{Name: "web", Version: "*", Repository: spec.Repository{URL: "https://r.example", Login: spec.RegistryLogin{User: "ann", Password: "one"}}},
-		{Name: "db", Version: "2.x", Repository: spec.Repository{URL: "oci://o.example/charts/", PlainHTTP: true, Login: spec.RegistryLogin{User: "bo", Password: "two"}}},
-	}, []spec.Chart{addons.Releases[0].Chart, addons.Releases[1].Chart}); diff != "" {
+		{Name: "web", Version: "*", Source: "r.example", Repository: spec.Repository{URL: "https://r.example", Login: spec.RegistryLogin{User: "ann", Password: "one"}}},
+		{Name: "db", Version: "2.x", Source: "o.example/charts", Repository: spec.Repository{URL: "oci://o.example/charts/", PlainHTTP: true, Login: spec.RegistryLogin{User: "bo", Password: "two"}}},
+	}, []spec.Chart{addons.Releases[0].Chart, addons.Releases[1].Chart}, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestRefusals(t *testing.T) {
 	for content, want := range map[string]string{
-		release("a", local+"driftDetection: {mode: enabled}"):                       `addons/a.yaml:1: HelmRelease apps/a has the field "spec.driftDetection"`,
+		release("a", local+"drift: {mode: enabled}"):                                `addons/a.yaml:1: HelmRelease apps/a has the field "spec.drift"`,
 		release("a", local+"install: {disablewait: true}"):                          `"spec.install.disablewait"`,
-		release("a", local+"dependsOn: [{name: b, readyExpr: x}]"):                  `"spec.dependsOn[0].readyExpr"`,
+		release("a", local+"kubeConfig: {secretRef: {name: far}}"):                  "for another cluster",
 		release("a", local+"timeout: 5"):                                            "cannot be read",
 		release("a", local+"upgrade: {crds: Replace}"):                              "crds: Replace",
 		release("a", local+"valuesFrom: [{name: b}]"):                               "names no ConfigMap or Secret",
@@ -157,7 +158,7 @@ func TestRefusals(t *testing.T) {
 		release("a", local+"suspend: true\n  suspend: false"):                       `"suspend" already`,
 		release("a", "chart: {spec: {chart: absent}}"):                              "no chart at addons/absent",
 		release("a", "values: {}"):                                                  "has to name one chart",
-		release("a", "chart: {spec: {chart: a, sourceRef: {kind: GitRepository}}}"): "the kind GitRepository",
+		release("a", "chart: {spec: {chart: a, sourceRef: {kind: GitRepository}}}"): "none at addons/a",
 		release("a", "chartRef: {kind: OCIRepository, name: o}"):                    "apps/o, which is not in the folder",
 		release("a", local) + "---\n" + release("a", local):                         "also defined in addons/a.yaml:1",
 		"replicas: 3":                   "not a Kubernetes object",
@@ -165,7 +166,7 @@ func TestRefusals(t *testing.T) {
 		"a: \xe0\xe1":                   "UTF-8",
 		"$ANSIBLE_VAULT;1.1;AES256\n31": "vault",
 		"{apiVersion: v1, kind: Secret, metadata: {name: s}, sops: {}}":                          "SOPS",
-		"{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: k}}": "Flux's controllers",
+		"{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: k}}": "has no sourceRef",
 		"\n-- addons/kustomization.yaml --\nresources: ['https://127.0.0.1:1/base']":             "no file or folder of this machine",
 	} {
 		if _, err := read(t, "-- addons/a.yaml --\n"+content, nil); fail.ExitCode(err) != 2 || !strings.Contains(err.Error(), want) {

@@ -25,13 +25,18 @@ import (
 // document is one object, and the file that it comes from.
 type document struct {
 	metav1.TypeMeta
-	Metadata struct{ Name, Namespace string }
+	Metadata struct {
+		Name, Namespace     string
+		Labels, Annotations map[string]any
+	}
 	// Sops marks an encrypted object.
 	Sops  json.RawMessage
 	Items []json.RawMessage
 
 	file, where string
 	content     json.RawMessage
+	// layer is nil for an object of the folder itself.
+	layer *layer
 }
 
 func (d document) id() spec.AddonID {
@@ -50,6 +55,13 @@ type folder struct {
 	visited         map[string]bool
 	// opened are the files that the overlays have read.
 	opened []string
+	// dir is the folder that was named, and root that of its repository, or "" while that is unknown.
+	dir, root string
+	// layers are those that have been read. bootstrap is the one that reads dir itself, or nil.
+	layers    []*layer
+	bootstrap *layer
+	warnings  []*fail.Problem
+	secrets   []string
 }
 
 func (f *folder) invalid(where, cause, next string) {
@@ -65,9 +77,15 @@ func (f *folder) reject(doc document, cause, next string) {
 	f.invalid(doc.where, fmt.Sprintf("%s %s %s", doc.Kind, doc.id(), cause), next)
 }
 
-// Read gives the add-ons of a folder. It touches no network.
-func Read(dir string) (spec.Addons, error) {
-	f := &folder{visited: map[string]bool{}}
+// notice records a warning about a document, in the words of reject.
+func (f *folder) notice(doc document, cause, next string) {
+	f.warnings = append(f.warnings, &fail.Problem{ID: "addon-advice", Where: doc.where, Cause: fmt.Sprintf("%s %s %s", doc.Kind, doc.id(), cause), Next: next})
+}
+
+// Read gives the add-ons of a folder, and of the layers that its Kustomizations name. root is the folder's repository, or "" to look for that.
+// It touches no network.
+func Read(dir, root string) (spec.Addons, error) {
+	f := &folder{visited: map[string]bool{}, dir: dir, root: cmp.Or(root, gitRoot(dir))}
 	f.walk(dir)
 	used := f.buildOverlays()
 	for _, file := range f.files {
@@ -75,9 +93,11 @@ func Read(dir string) (spec.Addons, error) {
 			f.readFile(file)
 		}
 	}
+	f.readLayers()
 	addons := f.sort()
-	addons.Files = slices.Concat(f.files, f.opened)
-	return addons, fail.Join(f.problems)
+	f.orderLayers(&addons)
+	addons.Files, addons.Warnings, addons.Secrets = slices.Concat(f.files, f.opened), fail.Join(fail.Distinct(f.warnings)), f.secrets
+	return addons, fail.Join(fail.Distinct(f.problems))
 }
 
 func exists(dir string, names ...string) bool {
@@ -145,17 +165,17 @@ func (f *folder) readFile(path string) {
 		if err != nil {
 			f.invalid(where, "the object that starts here cannot be read: "+strings.Join(strings.Fields(err.Error()), " "), "Correct it. That line counts from the object's start.")
 		} else if string(written) != "null" {
-			f.add(path, where, written)
+			f.add(path, where, written, nil)
 		}
 	}
 }
 
-func (f *folder) add(file, where string, content json.RawMessage) {
-	doc := document{file: file, where: where, content: content}
+func (f *folder) add(file, where string, content json.RawMessage, in *layer) {
+	doc := document{file: file, where: where, content: content, layer: in}
 	switch err := json.Unmarshal(content, &doc); {
 	case err == nil && doc.Kind == "List":
 		for _, item := range doc.Items {
-			f.add(file, where, item)
+			f.add(file, where, item, in)
 		}
 	case err != nil || doc.APIVersion == "" || doc.Kind == "" || doc.Metadata.Name == "":
 		f.invalid(where, "this is not a Kubernetes object: it needs apiVersion, kind and metadata.name, each as text",
@@ -165,31 +185,6 @@ func (f *folder) add(file, where string, content json.RawMessage) {
 	default:
 		f.documents = append(f.documents, doc)
 	}
-}
-
-// sort parts the documents into releases and plain objects.
-func (f *folder) sort() (addons spec.Addons) {
-	first := map[string]string{}
-	for _, doc := range f.documents {
-		key := doc.group() + " " + doc.Kind + " " + doc.id().String()
-		if earlier, repeated := first[key]; repeated {
-			f.reject(doc, "is also defined in "+earlier, "Keep one. If these are overlays of one base, set kubejet_addons_dir to that of this cluster.")
-			continue
-		}
-		switch first[key] = doc.where; {
-		case doc.group() == helmGroup && doc.Kind == "HelmRelease":
-			if addon, valid := f.release(doc); valid {
-				addons.Releases = append(addons.Releases, addon)
-			}
-		case doc.group() == sourceGroup && (doc.Kind == helmRepository || doc.Kind == ociRepository):
-		case strings.HasSuffix(doc.group(), ".toolkit.fluxcd.io"):
-			f.reject(doc, "is for Flux's controllers, which kubejet does not run",
-				"Move it out of the folder. Charts come from a HelmRepository, an OCIRepository or a path.")
-		default:
-			addons.Manifests = append(addons.Manifests, spec.Manifest{Where: doc.where, JSON: doc.content})
-		}
-	}
-	return addons
 }
 
 func (f *folder) find(group, kind string, id spec.AddonID) (document, bool) {

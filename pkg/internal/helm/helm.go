@@ -112,7 +112,8 @@ func (r Release) Install(ctx context.Context, revision Revision, how spec.Action
 	install := action.NewInstall(r.configure(how))
 	install.ReleaseName, install.Namespace, install.Timeout, install.Labels = r.Name, r.Target, how.Timeout, map[string]string{digestLabel: revision.Digest}
 	install.Replace, install.SkipCRDs, install.ForceConflicts, install.DisableOpenAPIValidation = true, true, true, true
-	install.SkipSchemaValidation, install.PostRenderer = chart.SchemaNeedsInternet(loaded), postRenderer(revision.PostRender)
+	install.SkipSchemaValidation, install.PostRenderer = how.NoSchema || chart.SchemaNeedsInternet(loaded), postRenderer(revision.PostRender)
+	install.DisableHooks = how.NoHooks
 	_, err = install.RunWithContext(ctx, loaded, values)
 	return err
 }
@@ -130,7 +131,8 @@ func (r Release) Upgrade(ctx context.Context, revision Revision, how spec.Action
 	upgrade := action.NewUpgrade(r.configure(how))
 	upgrade.Namespace, upgrade.Timeout, upgrade.MaxHistory, upgrade.Labels = r.Target, how.Timeout, maxHistory, map[string]string{digestLabel: revision.Digest}
 	upgrade.ResetValues, upgrade.ForceConflicts, upgrade.DisableOpenAPIValidation = true, history.Last.serverSide, true
-	upgrade.SkipSchemaValidation, upgrade.PostRenderer = chart.SchemaNeedsInternet(loaded), postRenderer(revision.PostRender)
+	upgrade.SkipSchemaValidation, upgrade.PostRenderer = how.NoSchema || chart.SchemaNeedsInternet(loaded), postRenderer(revision.PostRender)
+	upgrade.DisableHooks, upgrade.CleanupOnFail = how.NoHooks, how.CleanUp
 	_, err = upgrade.RunWithContext(ctx, r.Name, loaded, values)
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -95,6 +96,36 @@ func TestOrder(t *testing.T) {
 	}
 }
 
+func TestAPodComesAfterTheWebhookThatWouldChangeIt(t *testing.T) {
+	for rules, waits := range map[string]bool{"[pods]": true, `["*"]`: true, "[]": true, "[certificaterequests]": false} {
+		mesh := addon(t, "mesh", object("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "m", "webhooks: [{rules: [{resources: "+rules+"}]}]"))
+		got := order(must(plan(t, object("v1", "Pod", "web", ""), mesh)))
+		if slices.ContainsFunc(got, func(line string) bool { return strings.Contains(line, "<mesh") }) != waits {
+			t.Errorf("with a webhook for %s the order is %q", rules, got)
+		}
+	}
+}
+
+func TestLayersOrderPlainObjectsAndReleases(t *testing.T) {
+	first, second := addon(t, "first", ""), addon(t, "second", "")
+	first.Layer, second.Layer, second.After = id("base"), id("top"), []spec.AddonID{id("first")}
+	in := func(layer, written string) spec.Manifest {
+		return spec.Manifest{Layer: id(layer), JSON: must(must(kube.Decode([]byte(written)))[0].MarshalJSON())}
+	}
+	base := []spec.AddonID{id("base")}
+	found := must(Study(t.Context(), Subject{Kube: spec.Version{Major: 1, Minor: 34}, Wanted: spec.Addons{
+		Releases:  []spec.Addon{second, first},
+		Manifests: []spec.Manifest{in("top", object("v1", "ConfigMap", "late", "")), in("base", mounting)},
+		Layers:    []spec.Layer{{AddonID: id("top"), Applied: base, Ready: base, Releases: []spec.AddonID{id("first")}}, {AddonID: id("base"), ChecksAll: true}},
+	}}))
+	got := strings.Join(order(found.Plan(converge.Scope{})), "\n")
+	for _, want := range []string{`(?m)^layer:apps/top .*<ready:apps/base`, `(?m)^layer:apps/top .*<first`, `(?m)^second .*<ready:apps/base`, `(?m)^ready:apps/base .*<layer:apps/base`} {
+		if !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("nothing matches %s in\n%s", want, got)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	with := func(a spec.Addon, change func(*spec.Addon)) spec.Addon { change(&a); return a }
 	for want, releases := range map[string][]spec.Addon{
@@ -165,8 +196,12 @@ func TestValuesFollowFluxAndStayHidden(t *testing.T) {
 		t.Error(shown)
 	}
 	r.ValuesFrom = []spec.ValuesSource{{Kind: "Secret", Name: "high", Key: "other", Optional: true}}
+	if _, err := r.values(get); err != nil {
+		t.Errorf("Flux's code forgives a missing key too: %v", err)
+	}
+	r.ValuesFrom[0].Optional = false
 	if _, err := r.values(get); err == nil {
-		t.Error("optional forgives a missing object, not a missing key")
+		t.Error("a key that is needed is missing")
 	}
 }
 

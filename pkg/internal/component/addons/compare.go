@@ -103,6 +103,8 @@ func (f *Findings) checkHistory(r *release) error {
 	remove := fmt.Sprintf("Put the old setting back, or run `kubejet addon remove %s` first.", r)
 	if record, has := f.recorded(r.AddonID); has && record.Release != r.Release.Name {
 		return r.invalid("addon-moved", fmt.Sprintf("is installed as the release %s, which cannot be renamed to %s", record.Release, r.Release.Name), "", remove)
+	} else if has && record.Storage != r.Storage {
+		return r.invalid("addon-moved", "has another storageNamespace than it was installed with", "", remove)
 	}
 	switch {
 	case last.Revision > 0 && last.Namespace != r.Release.Namespace:
@@ -140,9 +142,11 @@ func (f *Findings) upcoming(ctx context.Context, r *release, wanted *kube.Object
 func (f *Findings) load(ctx context.Context, r *release) (err error) {
 	source, content := r.Chart.Path, []byte(r.Chart.Objects)
 	if r.Chart.Remote() {
-		if r.file, content, err = f.Fetch(ctx, r.Chart); err != nil {
+		file, fetched, err := f.Fetch(ctx, r.Chart)
+		if err != nil {
 			return err
 		}
+		r.file, content = file, fetched
 		source = strings.TrimSpace(r.Chart.Name + " " + r.file.Version)
 	}
 	switch {
@@ -152,6 +156,9 @@ func (f *Findings) load(ctx context.Context, r *release) (err error) {
 		r.chart, err = chart.FromManifest(r.Chart.Name, r.Chart.Version, content)
 	default:
 		r.chart, err = chart.FromArchive(content)
+	}
+	if err == nil && len(r.Chart.ValuesFiles) > 0 {
+		err = r.chart.UseValuesFiles(r.Chart)
 	}
 	switch {
 	case err != nil:
@@ -167,6 +174,9 @@ func (f *Findings) load(ctx context.Context, r *release) (err error) {
 // digest leaves out where a chart comes from, so that moving to a mirror or a bundle makes no revision.
 func (r *release) digest() string {
 	inputs := []any{r.Chart.Name, strings.TrimPrefix(r.source, "v"), r.PostRenderers}
+	if len(r.Chart.ValuesFiles) > 0 {
+		inputs = append(inputs, r.Chart.ValuesFiles)
+	}
 	if len(r.left) > 0 {
 		inputs = append(inputs, r.left)
 	}
@@ -190,7 +200,7 @@ func sameValues(a, b json.RawMessage) bool {
 // preview renders the new revision, and says how it differs from the last.
 func (f *Findings) preview(ctx context.Context, r *release, values json.RawMessage) error {
 	last := r.history.Last
-	head := step.Change{Action: step.Update, What: "the chart " + r.chart.Name + " " + r.chart.Version, Digest: step.Digest(append([]byte(r.digest()), values...))}
+	head := step.Change{Action: step.Update, What: "the chart " + r.chart.Name + " " + r.chart.Version, Digest: r.revisionDigest(values)}
 	switch r.state = Changed; {
 	case last.Revision == 0:
 		r.state, head.Action = Absent, step.Create

@@ -176,6 +176,9 @@ func (f *Findings) checkHandOver(ctx context.Context, r *release) error {
 		return &fail.Problem{Kind: fail.Refused, ID: "addon-unfit", Cause: fmt.Sprintf("the add-on %s %s", r, cause), Next: next}
 	}
 	switch {
+	case r.Builtin.StaysKubesprays:
+		return refuse("cannot be handed over, since kubespray's objects differ too much from its chart's",
+			"Leave it as it is. Or delete kubespray's objects, and the next `kubejet apply` installs it anew.")
 	case wanted.Compare(running) < 0:
 		return refuse(fmt.Sprintf("runs %s, and the inventory asks for the older %s", running, wanted), "Take its version out of the inventory, and it keeps the one that runs.")
 	case running != (spec.Version{}) && running.Compare(r.Builtin.Oldest) < 0:

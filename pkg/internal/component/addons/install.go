@@ -26,7 +26,7 @@ func saveRecord(ctx context.Context, job *step.Job, record facts.Addon) error {
 }
 
 func (r *release) record() facts.Addon {
-	record := facts.Addon{AddonID: r.AddonID, Release: r.Release.Name, Images: r.images(), Left: r.left}
+	record := facts.Addon{AddonID: r.AddonID, Release: r.Release.Name, Storage: r.Storage, Images: r.images(), Left: r.left}
 	if r.Builtin != nil {
 		record.Switch, record.Version = r.Builtin.Switch, r.Builtin.Version
 	}

@@ -32,6 +32,9 @@ func (f *Findings) link() (errs error) {
 		}
 		r, objects := u.release, u.objects
 		var namespaces []string
+		if f.linkLayer(u); u.checks != nil {
+			continue
+		}
 		if r != nil {
 			u.follow(f.groups[0], "")
 			for _, id := range r.DependsOn {
@@ -49,10 +52,15 @@ func (f *Findings) link() (errs error) {
 					}
 				}
 			}
-			objects, namespaces = slices.Concat(objects, r.extras), []string{r.Namespace}
+			objects, namespaces = slices.Concat(objects, r.extras), []string{r.at(nil).Storage}
 		}
 		for _, object := range objects {
 			errs, namespaces = errors.Join(errs, f.linkKind(u, object)), append(namespaces, object.GetNamespace())
+			if r == nil {
+				for _, injector := range f.injectors(object, u.layer) {
+					u.follow(&injector.unit, "has pods that are changed by the webhook of")
+				}
+			}
 		}
 		if r != nil && (r.CreateNamespace || r.unrendered != nil) {
 			namespaces = append(namespaces, r.Release.Namespace)
@@ -79,7 +87,7 @@ func (f *Findings) linkKind(u *unit, object *kube.Object) error {
 	case u.release != nil && f.awaitsOthers(u.release):
 	// An operator that this release depends on may define the kind once it runs.
 	case u.release == nil && slices.ContainsFunc(f.releases, (*release).revises):
-		for _, r := range f.releases {
+		for _, r := range lists.Reject(f.releases, func(r *release) bool { return f.comesAfter(r, u.layer) }) {
 			u.follow(&r.unit, "has a kind that no chart shows, so it comes after")
 		}
 	default:
@@ -96,7 +104,7 @@ func (f *Findings) linkNamespace(u *unit, namespace string) error {
 	case maker != nil && maker != r:
 		u.follow(&maker.unit, "needs the namespace "+namespace+" of")
 	case f.first(func(other *release) bool {
-		return other.revises() && (other.Namespace == namespace || other.CreateNamespace && other.Release.Namespace == namespace)
+		return other.revises() && (other.at(nil).Storage == namespace || other.CreateNamespace && other.Release.Namespace == namespace)
 	}) != nil:
 		u.namespaces = append(u.namespaces, namespace)
 	case maker != nil || r != nil && slices.ContainsFunc(f.before(r), func(other *release) bool { return other.unrendered != nil }):

@@ -1,6 +1,7 @@
 package addons
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -48,7 +49,7 @@ func (f *Findings) Rows() (rows []Row, errs error) {
 		rows = append(rows, Row{Name: strings.TrimSuffix(name, "_enabled"), Source: name, State: Unowned})
 	}
 	for _, record := range f.unlisted() {
-		history, err := helm.Release{Client: f.Client, Name: record.Release, Storage: record.Namespace}.History()
+		history, err := helm.Release{Client: f.Client, Name: record.Release, Storage: cmp.Or(record.Storage, record.Namespace)}.History()
 		rows, errs = append(rows, newRow(record.AddonID, "", Unlisted, record.Release, history.Last)), errors.Join(errs, err)
 	}
 	return rows, errs
@@ -74,10 +75,12 @@ func ListArtifacts(ctx context.Context, subject Subject) (artifacts Artifacts, e
 	if err != nil {
 		return artifacts, err
 	}
-	f.listing = true
+	f.listing, artifacts.Warnings = true, f.Warnings
 	err = errors.Join(CheckOrder(subject.Wanted), f.studyReleases(ctx))
 	for _, r := range f.releases {
-		if r.file.Checksum != "" && !slices.ContainsFunc(artifacts.Charts, func(other Fetched) bool { return other.Found.Checksum == r.file.Checksum }) {
+		if r.file.Checksum != "" && !slices.ContainsFunc(artifacts.Charts, func(other Fetched) bool {
+			return other.Found.Checksum == r.file.Checksum && other.Source == r.Chart.Source
+		}) {
 			artifacts.Charts = append(artifacts.Charts, Fetched{r.Chart, r.file})
 		}
 		if r.unrendered != nil {

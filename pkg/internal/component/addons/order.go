@@ -52,7 +52,7 @@ func CheckOrder(wanted spec.Addons) (errs error) {
 	known, releases := map[spec.AddonID]spec.Addon{}, map[spec.AddonID]spec.Addon{}
 	var ids []spec.AddonID
 	for _, addon := range wanted.Releases {
-		stored := spec.AddonID{Namespace: addon.Namespace, Name: addon.Release.Name}
+		stored := spec.AddonID{Namespace: cmp.Or(addon.Storage, addon.Namespace), Name: addon.Release.Name}
 		if other := cmp.Or(known[addon.AddonID].Where, releases[stored].Where); other != "" {
 			errs = errors.Join(errs, &fail.Problem{
 				Kind: fail.Usage, ID: "addon-invalid", Where: addon.Where, Cause: fmt.Sprintf("the add-on %s has the name or the releaseName of that in %s", addon.AddonID, other),
@@ -62,7 +62,7 @@ func CheckOrder(wanted spec.Addons) (errs error) {
 		known[addon.AddonID], releases[stored], ids = addon, addon, append(ids, addon.AddonID)
 	}
 	cycle := findCycle(ids, func(id spec.AddonID) (edges []edge[spec.AddonID]) {
-		for _, other := range known[id].DependsOn {
+		for _, other := range slices.Concat(known[id].DependsOn, known[id].After) {
 			edges = append(edges, edge[spec.AddonID]{to: other})
 		}
 		return edges
@@ -124,6 +124,6 @@ func (f *Findings) installed(ctx context.Context, id spec.AddonID) (bool, error)
 		return object != nil, err
 	}
 	record, _ := f.recorded(id)
-	history, err := helm.Release{Client: f.Client, Name: cmp.Or(record.Release, id.Name), Storage: id.Namespace}.History()
+	history, err := helm.Release{Client: f.Client, Name: cmp.Or(record.Release, id.Name), Storage: cmp.Or(record.Storage, id.Namespace)}.History()
 	return history.Last.Deployed(), err
 }

@@ -17,27 +17,52 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// groupPlain sorts the plain objects into units.
-// They go into the first unit, which runs before the releases, unless their kind or namespace is created by a release of this run.
+// groupPlain sorts the plain objects into units. A layer's first unit runs before its releases.
+// An object goes into a later one if a release of this run brings its kind, its namespace, or a webhook that changes its pods.
 func (f *Findings) groupPlain() {
-	f.groups = []*unit{{name: "manifests", absent: map[ref]bool{}}}
+	f.groups = []*unit{{name: groupName(spec.AddonID{}), absent: map[ref]bool{}}}
 	for _, object := range f.plain {
-		name := "manifests"
+		layer := f.layerOf[object]
+		// Any layer may rely on these, and they rely on nothing.
+		if comesFirst(object) {
+			layer = spec.AddonID{}
+		}
+		name := groupName(layer)
+		after := func(r *release) {
+			if r != nil && !strings.Contains(name+":", ":"+r.String()+":") {
+				name += ":" + r.String()
+			}
+		}
 		if definer := f.definer(object); definer != nil {
 			definer.kinds.Place([]*kube.Object{object}, metav1.NamespaceDefault)
-			name += ":" + definer.String()
+			after(definer)
 		} else if !f.served.Has(object) && !f.plainKinds.Has(object) && !kube.BuiltIn(object) {
 			name += ":last"
 		}
-		if maker := f.maker(object.GetNamespace()); maker != nil && !f.namespaces[object.GetNamespace()] && !strings.HasSuffix(name, ":"+maker.String()) {
-			name += ":" + maker.String()
+		if !f.namespaces[object.GetNamespace()] {
+			after(f.maker(object.GetNamespace()))
+		}
+		for _, injector := range f.injectors(object, layer) {
+			after(injector)
 		}
 		i := slices.IndexFunc(f.groups, func(group *unit) bool { return group.name == name })
 		if i < 0 {
-			i, f.groups = len(f.groups), append(f.groups, &unit{name: name, absent: map[ref]bool{}})
+			i, f.groups = len(f.groups), append(f.groups, &unit{name: name, layer: layer, absent: map[ref]bool{}})
 		}
 		f.groups[i].objects = append(f.groups[i].objects, object)
 	}
+}
+
+// groupName is that of a layer's first unit.
+func groupName(layer spec.AddonID) string {
+	if layer == (spec.AddonID{}) {
+		return "manifests"
+	}
+	return "layer:" + layer.String()
+}
+
+func comesFirst(object *kube.Object) bool {
+	return object.GetKind() == "Namespace" || object.GetKind() == kube.DefinitionKind
 }
 
 // comparePlain compares the plain objects with the cluster, and keeps in each group only those that differ.
@@ -70,6 +95,8 @@ func (f *Findings) compareObject(ctx context.Context, object, live *kube.Object)
 	change := step.Change{Action: step.Update, What: kube.Describe(object), Digest: step.Digest(render.JSON(object.Object))}
 	if live == nil {
 		change.Action = step.Create
+	} else if strings.EqualFold(object.GetAnnotations()["kustomize.toolkit.fluxcd.io/ssa"], "IfNotPresent") {
+		return step.Change{}, nil
 	}
 	if f.Client == nil || !f.served.Has(object) {
 		return change, nil
@@ -102,12 +129,9 @@ func (f *Findings) applyPlain(ctx context.Context, job *step.Job, group *unit) e
 			return err
 		}
 	}
-	early := func(object *kube.Object) bool {
-		return object.GetKind() == "Namespace" || object.GetKind() == kube.DefinitionKind
-	}
 	for _, first := range []bool{true, false} {
 		for _, object := range group.objects {
-			if early(object) != first {
+			if comesFirst(object) != first {
 				continue
 			}
 			if err := apply(ctx, job, object, kube.Manager, spec.DefaultAction.Timeout); err != nil {

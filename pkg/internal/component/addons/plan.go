@@ -39,6 +39,11 @@ func (f *Findings) Plan(s converge.Scope) (plan step.Plan) {
 		} else if r != nil {
 			planned.Title = "mend the add-on " + r.String()
 			planned.Run = func(ctx context.Context, job *step.Job) error { return f.mend(ctx, job, r) }
+		} else if u.checks != nil {
+			planned.Title = "wait for the layer " + u.layer.String()
+			planned.Run = func(ctx context.Context, job *step.Job) error { return awaitLayer(ctx, job, u) }
+		} else if u.layer != (spec.AddonID{}) {
+			planned.Title = "apply the plain manifests of the layer " + u.layer.String()
 		}
 		if images := f.newImages(u); !f.Sent && len(images) > 0 {
 			planned.Try = func(ctx context.Context, job *step.Job) error { return findImages(ctx, job, s.Leader(), u, images) }

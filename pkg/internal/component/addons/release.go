@@ -1,6 +1,7 @@
 package addons
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/kubejet/kubejet/pkg/internal/chart"
@@ -57,7 +58,7 @@ type release struct {
 func (r *release) String() string { return r.AddonID.String() }
 
 func (r *release) at(client *kube.Client) helm.Release {
-	return helm.Release{Client: client, Name: r.Release.Name, Storage: r.Namespace, Target: r.Release.Namespace}
+	return helm.Release{Client: client, Name: r.Release.Name, Storage: cmp.Or(r.Storage, r.Namespace), Target: r.Release.Namespace}
 }
 
 // revises reports whether the run makes a new revision.

@@ -56,7 +56,7 @@ func PlanRemoval(ctx context.Context, subject Subject, names []string, acceptDat
 
 func (f *Findings) planUninstall(addon facts.Addon, leaving []facts.Addon, acceptDataLoss bool) (step.Step, error) {
 	gone := func(id spec.AddonID) step.Condition { return step.Condition{State: "addon:" + id.String()} }
-	at := helm.Release{Client: f.Client, Name: addon.Release, Storage: addon.Namespace}
+	at := helm.Release{Client: f.Client, Name: addon.Release, Storage: cmp.Or(addon.Storage, addon.Namespace)}
 	history, errs := at.History()
 	objects, err := kube.Decode(history.Last.Manifest)
 	if errs = errors.Join(errs, err); len(objects) > 0 {

@@ -29,7 +29,7 @@ func (r *release) render(subject Subject, kinds kube.Kinds, history helm.History
 		}
 	}
 	kinds = kinds.With(kube.DefinedBy(r.extras))
-	setting := chart.Setting{Kube: subject.Kube, APIs: kinds.APIs()}
+	setting := chart.Setting{Kube: subject.Kube, APIs: kinds.APIs(), NoSchema: r.action(history).NoSchema}
 	if subject.Client != nil {
 		setting.Lookup = subject.Client.Config
 	}
@@ -48,7 +48,7 @@ func (r *release) render(subject Subject, kinds kube.Kinds, history helm.History
 	for _, object := range objects {
 		if hook := helm.Hook(object); hook == "" {
 			r.objects = append(r.objects, object)
-		} else if !strings.HasPrefix(hook, "test") {
+		} else if !strings.HasPrefix(hook, "test") && !r.action(history).NoHooks {
 			r.extras = append(r.extras, object)
 		}
 	}

@@ -44,6 +44,10 @@ type unit struct {
 	name    string
 	release *release
 	objects []*kube.Object
+	// layer is zero outside Flux's Kustomizations. checks is set for the unit that only waits for a layer's awaited objects.
+	layer   spec.AddonID
+	checks  *spec.Layer
+	awaited []*kube.Object
 	// absent are the objects that the cluster lacks.
 	absent  map[ref]bool
 	changes []step.Change
@@ -75,8 +79,11 @@ type Findings struct {
 	releases []*release
 	plain    []*kube.Object
 	// where maps each plain object to its file. groups are the units into which the plain objects are sorted.
-	where              map[*kube.Object]string
-	groups             []*unit
+	where  map[*kube.Object]string
+	groups []*unit
+	// layerOf maps each plain object to its layer, and waits are the units that wait for the layers.
+	layerOf            map[*kube.Object]spec.AddonID
+	waits              []*unit
 	served, plainKinds kube.Kinds
 	// namespaces are those that exist, and unlabelled those of them that have no level of Pod Security.
 	namespaces, unlabelled map[string]bool
@@ -103,15 +110,21 @@ func Study(ctx context.Context, subject Subject) (*Findings, error) {
 	}
 	f.compareLabels()
 	f.groupPlain()
-	if err := errors.Join(f.comparePlain(ctx), f.link()); err != nil {
+	if err := errors.Join(f.comparePlain(ctx), f.compareLayers(ctx), f.link()); err != nil {
 		return f, err
 	}
 	f.warnOfUnlisted()
+	for _, r := range f.releases {
+		if r.Builtin != nil && r.revises() {
+			f.Warnings = append(f.Warnings, fail.List(r.Builtin.Warning)...)
+		}
+	}
 	return f, f.findDeadlock()
 }
 
 func begin(ctx context.Context, subject Subject) (*Findings, error) {
 	f := &Findings{Subject: subject, where: map[*kube.Object]string{}, served: kube.StockKinds(), namespaces: map[string]bool{}, unlabelled: map[string]bool{}}
+	f.layerOf, f.Warnings = map[*kube.Object]spec.AddonID{}, fail.List(subject.Wanted.Warnings)
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, "kube-node-lease"} {
 		f.namespaces[name] = true
 	}
@@ -135,7 +148,7 @@ func begin(ctx context.Context, subject Subject) (*Findings, error) {
 		}
 		// Strip the fields that a server sets, since the manifest may have been exported from another cluster.
 		object = kube.Bare(object)
-		f.plain, f.where[object] = append(f.plain, object), manifest.Where
+		f.plain, f.where[object], f.layerOf[object] = append(f.plain, object), manifest.Where, manifest.Layer
 	}
 	f.plainKinds = kube.DefinedBy(f.plain)
 	f.served.With(f.plainKinds).Place(f.plain, metav1.NamespaceDefault)
@@ -144,7 +157,7 @@ func begin(ctx context.Context, subject Subject) (*Findings, error) {
 	}
 	for _, addon := range subject.Wanted.Releases {
 		r := &release{Addon: addon, studied: make(chan struct{})}
-		r.unit = unit{name: "addon:" + addon.String(), release: r, absent: map[ref]bool{}}
+		r.unit = unit{name: "addon:" + addon.String(), release: r, layer: addon.Layer, absent: map[ref]bool{}}
 		f.releases = append(f.releases, r)
 	}
 	return f, nil
@@ -164,7 +177,7 @@ func (f *Findings) find(id spec.AddonID) *release {
 // before are the releases of the folder that this one depends on, also through others.
 func (f *Findings) before(r *release) (found []*release) {
 	for queue := []*release{r}; len(queue) > 0; queue = queue[1:] {
-		for _, id := range queue[0].DependsOn {
+		for _, id := range slices.Concat(queue[0].DependsOn, queue[0].After) {
 			if other := f.find(id); other != nil && !slices.Contains(found, other) {
 				found, queue = append(found, other), append(queue, other)
 			}
@@ -198,7 +211,7 @@ func (f *Findings) studyReleases(ctx context.Context) error {
 }
 
 func (f *Findings) units() []*unit {
-	all := slices.Clone(f.groups)
+	all := slices.Concat(f.groups, f.waits)
 	for _, r := range f.releases {
 		all = append(all, &r.unit)
 	}

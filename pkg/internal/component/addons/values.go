@@ -30,7 +30,7 @@ func (r *release) values(get func(*kube.Object) (*kube.Object, error)) (json.Raw
 			return nil, err
 		case object == nil && !source.Optional:
 			missing = missingValues{errors.New("there is no " + kube.Describe(wanted))}
-		case object == nil:
+		case object == nil, !has && source.Optional:
 		case !has:
 			return nil, wrongValues{fmt.Errorf("%s has no key %s", kube.Describe(wanted), source.Key)}
 		default:
@@ -42,6 +42,9 @@ func (r *release) values(get func(*kube.Object) (*kube.Object, error)) (json.Raw
 	values, err := chart.Compose(layers, r.Release.Values)
 	if err != nil {
 		return nil, wrongValues{err}
+	}
+	if values, err = r.withPassword(values); err != nil {
+		return nil, err
 	}
 	return values, missing
 }

@@ -1,0 +1,37 @@
+package addons
+
+import (
+	"encoding/json"
+	"strings"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/kubejet/kubejet/pkg/internal/chart"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/step"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
+)
+
+// withPassword adds the hash of a built-in add-on's password to its values.
+// Each hash has a salt of its own, so the last revision's is kept while it fits the password.
+func (r *release) withPassword(values json.RawMessage) (json.RawMessage, error) {
+	if r.Builtin == nil || r.Builtin.Password == nil {
+		return values, nil
+	}
+	password := []byte(r.Builtin.Password.Text)
+	last, err := chart.Values(r.history.Last.Values)
+	hash := []byte(kube.Text(last, strings.Split(r.Builtin.Password.Path, ".")...))
+	if err != nil || bcrypt.CompareHashAndPassword(hash, password) != nil {
+		hash, err = bcrypt.GenerateFromPassword(password, bcrypt.DefaultCost)
+	}
+	return render.Overlay(values, vars.Nested(r.Builtin.Password.Path, string(hash))), err
+}
+
+// revisionDigest identifies the planned revision. It leaves a new hash out, which differs each time that the plan is made.
+func (r *release) revisionDigest(values json.RawMessage) string {
+	if r.Builtin != nil && r.Builtin.Password != nil {
+		values = r.Release.Values
+	}
+	return step.Digest(append([]byte(r.digest()), values...))
+}

@@ -1,0 +1,93 @@
+package flux_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+func layer(name, spec string) string {
+	return "---\napiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: " + name + ", namespace: flux-system}\n" +
+		"spec:\n  sourceRef: {kind: GitRepository, name: flux-system}\n  path: ./" + name + "\n  " + spec + "\n"
+}
+
+// readLayers reads the Kustomizations of a repository that has the folders base and top.
+func readLayers(t *testing.T, layers, top string) (spec.Addons, error) {
+	t.Helper()
+	return read(t, "-- .git/config --\n-- addons/layers.yaml --\n"+layers+"-- top/a.yaml --\n"+top+`
+-- base/operator.yaml --
+`+release("operator", "chart: {spec: {chart: ./addons/chart, sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}}}")+`
+-- base/settings.yaml --
+{apiVersion: v1, kind: Secret, metadata: {name: settings, namespace: flux-system}, stringData: {WORD: hunter2, PORT: "1"}}
+-- extra/kustomization.yaml --
+{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, commonAnnotations: {from: component}}
+`, nil)
+}
+
+const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\ndata:\n  "
+
+func TestALayerIsBuiltAsFluxBuildsIt(t *testing.T) {
+	addons, err := readLayers(t, layer("top", `targetNamespace: shop
+  components: [../extra]
+  patches: [{target: {kind: ConfigMap}, patch: '[{"op": "add", "path": "/data/patched", "value": "so"}]'}]
+  postBuild: {substitute: {PORT: "80"}, substituteFrom: [{kind: Secret, name: settings}]}`)+layer("base", ""),
+		configMap+"url: db:${PORT}/${WORD}/${ABSENT:=usual}/$${KEPT}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, _ := lists.Find(addons.Manifests, func(each spec.Manifest) bool { return each.Layer.Name == "top" })
+	const want = `{"apiVersion":"v1","data":{"patched":"so","url":"db:80/hunter2/usual/${KEPT}"},"kind":"ConfigMap",` +
+		`"metadata":{"annotations":{"from":"component"},"name":"web","namespace":"shop"}}`
+	if strings.TrimSpace(string(got.JSON)) != want || !lists.In(addons.Secrets)("hunter2") {
+		t.Errorf("got %s, and hides %q", got.JSON, addons.Secrets)
+	}
+	if path := addons.Releases[0].Chart.Path; !strings.HasSuffix(path, "addons/chart") {
+		t.Errorf("the chart is at %s", path)
+	}
+}
+
+func TestALayerWaitsForReleasesOnlyWhereTheOneBeforeChecksThem(t *testing.T) {
+	for base, want := range map[string]string{
+		"prune: true": "[]",
+		"wait: true":  "[apps/operator]",
+		"healthChecks: [{kind: HelmRelease, name: operator, namespace: apps}]": "[apps/operator]",
+		"healthChecks: [{kind: Deployment, name: operator, namespace: apps}]":  "[]",
+	} {
+		addons, err := readLayers(t, layer("top", "dependsOn: [{name: base}]")+layer("base", base), configMap+"a: b")
+		top, _ := lists.Find(addons.Layers, func(each spec.Layer) bool { return each.Name == "top" })
+		if got := fmt.Sprint(top.Applied, top.Ready, top.Releases); err != nil || got != "[flux-system/base] [flux-system/base] "+want {
+			t.Errorf("after %q it waits for %s: %v", base, got, err)
+		}
+	}
+}
+
+func TestLayersThatCannotBeFollowed(t *testing.T) {
+	elsewhere := "---\n{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: far, namespace: flux-system}, spec: {url: 'oci://o.example/a'}}\n"
+	for want, layers := range map[string]string{
+		"flux-system/top -> flux-system/base -> flux-system/top": layer("top", "dependsOn: [{name: base}]") + layer("base", "dependsOn: [{name: top}]"),
+		"depends on flux-system/absent":                          layer("top", "dependsOn: [{name: absent}]"),
+		"needs ${WORD}, and the folder lacks the Secret far":     layer("top", "postBuild: {substituteFrom: [{kind: Secret, name: far}]}"),
+		"there is no folder":                                     layer("absent", ""),
+		"has a serviceAccountName":                               layer("top", "serviceAccountName: tenant"),
+		"not the repository that the folder is in":               strings.Replace(layer("top", ""), "GitRepository, name: flux-system", "OCIRepository, name: far", 1) + elsewhere,
+	} {
+		if _, err := readLayers(t, layers, configMap+"a: ${WORD}"); fail.ExitCode(err) != 2 || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestWhatConcernsOnlyARunningFluxHasNoBearing(t *testing.T) {
+	addons, err := read(t, "-- addons/a.yaml --\n"+release("a", local+"driftDetection: {mode: enabled}\n  maxHistory: 5")+`---
+{apiVersion: notification.toolkit.fluxcd.io/v1beta3, kind: Alert, metadata: {name: a}}
+---
+{apiVersion: image.toolkit.fluxcd.io/v1beta2, kind: ImagePolicy, metadata: {name: a}}
+`, nil)
+	if err != nil || len(addons.Releases) != 1 || len(addons.Manifests) != 0 {
+		t.Errorf("got %+v, %v", addons, err)
+	}
+}
