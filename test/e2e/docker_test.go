@@ -66,7 +66,8 @@ func TestDocker(t *testing.T) {
 		file := w.backUp()
 		w.keepSecret("lost")
 		w.restores(file, "kept", "--accept-data-loss")
-		w.on(w.admin, "docker inspect etcd1")
+		// Only the member's own file has this setting.
+		w.on(w.admin, "docker inspect etcd1 | grep -q ETCD_LISTEN_CLIENT_HTTP_URLS")
 		w.expectWorking(w.nodes()...)
 	})
 }

@@ -19,7 +19,7 @@ import (
 
 // memberFiles keeps the files of a member that kubespray installed, and sets in them what the inventory sets explicitly.
 func memberFiles(t converge.Target, unit, own converge.File) []converge.File {
-	if !hasTheirEtcd(t.Seen) {
+	if !t.Seen.HasTheirEtcd() {
 		return etcd.Own(t, unit, own)
 	}
 	environment, _, _ := strings.Cut(t.Seen.Text(spec.EtcdEnv), spec.EtcdOverrides)

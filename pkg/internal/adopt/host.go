@@ -71,7 +71,7 @@ func addInstallation(host *facts.Host, machine *spec.Machine, found probe.Instal
 	}
 	// A host that has yet to join keeps its receipts, as in any cluster.
 	switch {
-	case host.Joined() || hasTheirEtcd(host) && host.Text(spec.EtcdStart) == "":
+	case host.Joined() || host.HasTheirEtcd() && host.Text(spec.EtcdStart) == "":
 		// On a member a receipt proves nothing, since the other tool may have run again.
 		host.Programs = found.Programs
 		machine.BinDir = cmp.Or(host.Programs["kubelet"].Dir, host.Programs[spec.Etcd].Dir, machine.BinDir)
@@ -90,9 +90,4 @@ func addInstallation(host *facts.Host, machine *spec.Machine, found probe.Instal
 		return !host.OnContainerd() && (name == spec.Containerd || elsewhere)
 	})
 	machine.EtcdDir = cmp.Or(host.EtcdFlags()["data-dir"], machine.EtcdDir)
-}
-
-// hasTheirEtcd reports whether the host has a member of etcd that kubejet did not install.
-func hasTheirEtcd(host *facts.Host) bool {
-	return host.Text(spec.EtcdEnv) != "" && host.Owned["etcd-install"] == nil
 }

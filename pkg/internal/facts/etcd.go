@@ -98,3 +98,8 @@ func (h *Host) EtcdHostName() string {
 	}
 	return strings.TrimSuffix(name, ".pem")
 }
+
+// HasTheirEtcd reports whether the host has a member as a service that kubejet did not install.
+func (h *Host) HasTheirEtcd() bool {
+	return h.Text(spec.EtcdEnv) != "" && h.Owned["etcd-install"] == nil
+}

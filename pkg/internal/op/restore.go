@@ -213,7 +213,7 @@ func prepareForRestore(t converge.Target) (plan step.Plan) {
 		plan = slices.Concat(plan, t.CRI.PlanPulls(t, t.Cluster.ImagesOf(t.Node)), upkeep.Stage(t, t.Programs.Kubelet), kubeadm.PlanTools(t))
 	}
 	if t.Cluster.Etcd.OnHost && t.RunsEtcd() {
-		plan = append(plan, etcd.PlanInstall(t)...)
+		plan = append(plan, etcd.PlanReinstall(t, adopt.For(t.Site).Etcd)...)
 	}
 	return plan
 }

@@ -43,6 +43,8 @@ func PlanService(s converge.Scope, layout Layout) step.Plan {
 		case !t.Etcd && t.ControlPlane && (t.Site.Manages(facts.HostSetup) || t.Cluster.Etcd.Backups != nil):
 			plan = append(plan, converge.Part{Name: "etcd-tools", Title: "install etcd's tools", Unchecked: true, Programs: Programs(t)}.Plan(t)...)
 		case !t.Etcd:
+		case t.EtcdFresh() && t.Seen.Text(spec.RestoreMark) != "":
+			plan = slices.Concat(plan, PlanReinstall(t, layout), start(s, t))
 		case t.EtcdFresh():
 			plan = slices.Concat(plan, PlanInstall(t), start(s, t))
 		case t.Seen.Health.Etcd:
@@ -118,6 +120,20 @@ func PlanInstall(t converge.Target) step.Plan {
 	written := lists.Reject(files(t), func(file converge.File) bool { return file.Path == spec.EtcdUnit && t.Seen.EtcdInDocker() })
 	return converge.Part{
 		Name: "etcd-install", Title: "install etcd", Unchecked: true, Programs: Programs(t), Files: written, Provides: t.Conditions(step.EtcdInstalled),
+	}.Plan(t)
+}
+
+// PlanReinstall is PlanInstall for a restore. A member that kubespray installed keeps its settings, such as a larger quota that the data needs.
+func PlanReinstall(t converge.Target, layout Layout) step.Plan {
+	has := t.Seen.EtcdFlags()
+	// force-new-cluster is left from an attempt at a repair, and would make each member a cluster of its own.
+	fits := has["initial-advertise-peer-urls"] == t.EtcdPeerURL() && has["data-dir"] == t.EtcdDir && has["force-new-cluster"] == ""
+	if !t.Seen.HasTheirEtcd() || !fits {
+		return PlanInstall(t)
+	}
+	own := files(t)
+	return converge.Part{
+		Name: spec.Etcd, Title: "install etcd", Unchecked: true, Programs: Programs(t), Files: layout(t, own[0], own[1]), Provides: t.Conditions(step.EtcdInstalled),
 	}.Plan(t)
 }
 
