@@ -38,6 +38,12 @@ newest() {
   printf '%s\n' "$ids" | head -n 1
 }
 
+# is_gone ID NAME succeeds if the runtime answers, and no longer has that container.
+is_gone() {
+  left=$(containers all "$2") || return 1
+  case $left in *"$1"*) return 1 ;; esac
+}
+
 # stop_containers SECONDS NAME... stops those that run, all at once, and gives each that long to end by itself.
 stop_containers() (
   grace=$1 stops='' status=0
@@ -45,7 +51,7 @@ stop_containers() (
   for each; do
     ids=$(containers running "$each") || exit 1
     for id in $ids; do
-      cri stop -t "$grace" "$id" >/dev/null &
+      { cri stop -t "$grace" "$id" >/dev/null || is_gone "$id" "$each"; } &
       stops="$stops $!"
     done
   done

@@ -3,8 +3,6 @@
 # suspend also marks the pod as pending, so that a later step checks that it has come back.
 . ./lib.sh
 PATH=$1:$PATH
-id=$(newest all "$2")
-[ -n "$id" ] || exit 0
 
 describe() {
   if [ "$(runtime_name)" = docker ]; then
@@ -16,13 +14,22 @@ describe() {
   fi
 }
 
-case $3 in
-  state) describe ;;
-  # suspend allows only one second.
-  # An API server whose etcd is stopping finishes no request, and would block its clients for the whole grace period.
-  suspend) set_pending "$2" && cri stop -t 1 "$id" >/dev/null ;;
-  stop) cri stop -t 30 "$id" >/dev/null ;;
-  kick) for id in $(containers exited "$2"); do cri rm "$id" >/dev/null || true; done ;;
-  # Older programs print every goroutine's stack after the line that says why they exit.
-  log) cri logs --tail 30000 "$id" 2>&1 | grep -vE '^(\s|$|goroutine |created by |[a-z]\S*\(.*\)$)' | tail -n 6 | cut -c1-300 ;;
-esac
+act() {
+  case $3 in
+    state) describe ;;
+    # suspend allows only one second.
+    # An API server whose etcd is stopping finishes no request, and would block its clients for the whole grace period.
+    suspend) set_pending "$2" && cri stop -t 1 "$id" >/dev/null ;;
+    stop) cri stop -t 30 "$id" >/dev/null ;;
+    kick) for id in $(containers exited "$2"); do cri rm "$id" >/dev/null || true; done ;;
+    # Older programs print every goroutine's stack after the line that says why they exit.
+    log) cri logs --tail 30000 "$id" 2>&1 | grep -vE '^(\s|$|goroutine |created by |[a-z]\S*\(.*\)$)' | tail -n 6 | cut -c1-300 ;;
+  esac
+}
+
+# The kubelet may delete the container meanwhile, and then the next newest counts.
+while :; do
+  id=$(newest all "$2")
+  if [ -z "$id" ] || act "$@"; then exit 0; fi
+  is_gone "$id" "$2" || exit 1
+done
