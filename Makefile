@@ -19,7 +19,7 @@ SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualSt
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest UpgradeRollback Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
 	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor Takeover TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm TakeoverSettings AddonsBundle \
-	Docker DockerMove DockerKill HandOver \
+	Docker DockerMove DockerKill HandOver Options \
 	Terraform Release Runbooks \
 	Hostile HostileKubespray Chaos LostData UndoneUpgrade FalseSuccess StuckDrains Released \
 	Stock StockUpgrade Crowded SystemUFW SystemFirewalld SystemSELinux Conformance UpgradeMiddle Catalogue
@@ -28,6 +28,7 @@ PREPARE_VM := vm
 PREPARE_Runbooks := 1.33
 PREPARE_Terraform := 1.33
 PREPARE_AddonsBundle := addons
+PREPARE_Options := addons calico
 PREPARE_Mirrors := containerd-1.7
 PREPARE_UpgradeOldest := 1.22 1.23 1.24 1.25
 PREPARE_TakeoverOld := 1.24

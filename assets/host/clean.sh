@@ -207,6 +207,8 @@ drop_files() {
   ! grep -qsxF "$own_mark" /etc/kubernetes/kubeadm-config.yaml || rm /etc/kubernetes/kubeadm-config.yaml
   [ "$(readlink /root/.kube/config)" != /etc/kubernetes/admin.conf ] || rm /root/.kube/config
   for path in $network_files; do rm -f "$path"; done
+  # Multus's config comes before any other, and would fail every pod of a later cluster.
+  shares_cni || rm -rf /etc/cni/net.d/00-multus.conf* /etc/cni/net.d/multus.d /opt/cni/bin/multus
   # The kubelet writes this, to give its pods time to end at a shutdown.
   rm -f /etc/systemd/logind.conf.d/99-kubelet.conf
   for aside in /etc/cni/net.d/*.cilium_bak; do [ ! -e "$aside" ] || mv -n "$aside" "${aside%.*}"; done

@@ -68,7 +68,7 @@ echo @files
     /etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d/*.conf \
     /etc/systemd/system/containerd.service /etc/systemd/system/containerd.service.d/*.conf \
     /etc/nginx/nginx.conf /etc/haproxy/haproxy.cfg /usr/local/share/ca-certificates/*.crt /etc/pki/ca-trust/source/anchors/* /etc/pki/trust/anchors/* \
-    /etc/resolv.conf /etc/systemd/resolved.conf /etc/systemd/resolved.conf.d/kubespray.conf /etc/NetworkManager/conf.d/dns.conf \
+    /etc/systemd/resolved.conf /etc/systemd/resolved.conf.d/kubespray.conf /etc/NetworkManager/conf.d/dns.conf \
     /etc/dhcp/dhclient.conf /etc/dhcp/dhclient-exit-hooks.d/zdnsupdate /etc/dhcp/dhclient.d/zdnsupdate.sh
   # Ansible's backups end in a tilde.
   find /etc/containerd -type f -size -256k ! -name '*~' 2>/dev/null

@@ -39,6 +39,7 @@ value stage "$state/stage"
 value founders "$state/founders"
 value builder "$state/builder"
 [ ! -L "$state/etcd-record" ] || echo "etcd-record $(readlink "$state/etcd-record")"
+[ ! -L /etc/localtime ] || readlink /etc/localtime | sed 's|.*zoneinfo/|time-zone |'
 echo "machine $(uname -m)"
 echo "cpus $(nproc)"
 getconf GNU_LIBC_VERSION 2>/dev/null
@@ -114,6 +115,9 @@ echo @listening
 [ -e /var/lib/kubelet/pki/kubelet-client-current.pem ] || ss -Hltnp
 echo @resolvers
 sed -n 's/^\s*nameserver\s\+//p' /etc/resolv.conf
+echo @search
+# The last such line is the one that counts.
+sed -nE 's/^\s*(search|domain)\s+//p' /etc/resolv.conf | tail -n 1
 echo @resolved-upstreams
 sed -n 's/^\s*nameserver\s\+//p' /run/systemd/resolve/resolv.conf 2>/dev/null
 
@@ -210,7 +214,8 @@ echo @files
     /etc/kubernetes/pki/etcd/*.crt /etc/kubernetes/pki/secrets_encryption.yaml /etc/cni/net.d/*.conf* /etc/containerd/config.toml \
     "$proxy_dir/nginx.conf" "$proxy_dir/haproxy.cfg" /etc/kubernetes/kubelet.env /etc/kubernetes/kubelet-config.yaml \
     /etc/etcd.env /etc/ssl/etcd/ssl/ca.pem "$state/etcd-start.env" "$state/etcd-founders" "$state/inherited.json" "$state/restore" "$state/reboot" \
-    "$state/api-names" "$state/cluster.json" "$state"/inputs/* "$state"/rendered/*
+    "$state/api-names" "$state/cluster.json" "$state"/inputs/* "$state"/rendered/* \
+    /etc/resolv.conf /etc/dhcp/dhclient.conf /etc/chrony.conf /etc/chrony/chrony.conf /etc/ntp.conf /etc/ntpsec/ntp.conf
   cat "$state"/owned/* 2>/dev/null | grep -vF -e "$bin_dir/" -e /bin/ -e /sbin/
 } | pack_files
 exit 0

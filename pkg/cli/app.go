@@ -128,6 +128,8 @@ func (a *app) readInventory(ctx context.Context, options resolve.Options) (*reso
 			Next: "Name it with -i, as in `-i inventory/mycluster/hosts.yaml`. `kubejet init DIR` writes a new one.",
 		}
 	}
+	// Templates are evaluated long after this returns, and a signal has to end that too. The command's end releases the context.
+	ctx, _ = a.interruptible(ctx)
 	inventory, err := resolve.Read(ctx, options)
 	if err == nil {
 		a.redactor.Secrets = inventory.Secrets

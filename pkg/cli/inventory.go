@@ -45,6 +45,9 @@ func (a *app) checkCommand() *cobra.Command {
 				cluster, warnings, err = checkForNewCluster(inventory)
 				a.report.Verdicts.New = new(err == nil)
 			}
+			if a.stop.Err() != nil {
+				return context.Cause(a.stop)
+			}
 			a.warn(warnings)
 			if err != nil && takeOverErr == nil {
 				a.say("kubejet can take over the cluster that kubespray built from this inventory, as it is. The errors below concern only a new cluster.\n")
@@ -96,6 +99,9 @@ func (a *app) showCommand() *cobra.Command {
 				mask = ""
 			}
 			listing, warnings, err := inventory.List(a.limit, mask)
+			if a.stop.Err() != nil {
+				return context.Cause(a.stop)
+			}
 			if a.warn(warnings); err != nil {
 				return err
 			}

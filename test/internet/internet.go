@@ -29,6 +29,7 @@ func Quiet() Files {
 	for _, repository := range []string{
 		"kubernetes/kubernetes", "containerd/containerd", "opencontainers/runc", "kubernetes-sigs/cri-tools", "containernetworking/plugins",
 		"etcd-io/etcd", "kubernetes-sigs/gateway-api", "helm/helm", "projectcalico/calico", "flannel-io/flannel",
+		"prometheus-operator/prometheus-operator",
 	} {
 		files.Tag(repository, "0.0.1")
 	}

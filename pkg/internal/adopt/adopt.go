@@ -108,6 +108,6 @@ var adopted = Layouts{
 	},
 	NetworkFiles: planNetworkFiles,
 	LikeReference: func(s converge.Scope, t converge.Target) step.Plan {
-		return slices.Concat(planNetworkClient(s, t), planPeers(s, t), planVolumeFolders(t), planOtherRuntimes(t), nameServers(t).Plan(t))
+		return slices.Concat(planNetworkClient(s, t), planPeers(s, t), planOtherRuntimes(t), nameServers(t).Plan(t))
 	},
 }

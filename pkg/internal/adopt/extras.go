@@ -1,33 +1,17 @@
 package adopt
 
 import (
-	"context"
 	"strconv"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
-	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
-// This file gives a node its BGP peers and its folders for local volumes, as kubespray would.
-
-// planVolumeFolders comes before the join, after which the node no longer counts as new. A folder that is there keeps its mode.
-func planVolumeFolders(t converge.Target) step.Plan {
-	if !t.Fresh() || len(t.Extras.VolumeFolders) == 0 {
-		return nil
-	}
-	return step.Plan{{
-		Name: "volume-folders", Host: t.Name, Title: "make the folders for local volumes", Provides: t.Conditions(step.KernelReady),
-		Changes: lists.Map(t.Extras.VolumeFolders, func(folder string) step.Change { return step.Change{Action: step.Create, What: folder} }),
-		Run: func(ctx context.Context, job *step.Job) error {
-			return job.Do(ctx, `mkdir -p -m "$@"`, append([]string{t.Extras.VolumeMode}, t.Extras.VolumeFolders...)...)
-		},
-	}}
-}
+// This file gives a node its BGP peers, as kubespray would.
 
 // planPeers is the step without which a node gets no routes, where the nodes talk to routers and not to each other.
 func planPeers(s converge.Scope, t converge.Target) step.Plan {

@@ -147,28 +147,40 @@ func leaderElection(t converge.Target) map[string]string {
 	return flags
 }
 
-const schedulerConfig = spec.KubeDir + "/kubescheduler-config.yaml"
-
 var schedulerBeta = regexp.MustCompile(`kubescheduler\.config\.k8s\.io/v1beta\d`)
 
 // editedFiles are those of a pod that have to change.
 func editedFiles(t converge.Target, name, manifest string) (files []converge.File) {
-	if reference := referenceOf(t, schedulerConfig); name == spec.Scheduler && reference != nil && strings.Contains(manifest, schedulerConfig) {
-		// Each beta went with a later minor. The file moves on only with the pod, so that kubespray's own choice is no drift.
-		config := reference.Seen.Text(schedulerConfig)
-		if moves := !t.Fresh() && t.Seen.PodVersion(name).Minor < t.Cluster.Version.Minor; moves && t.Cluster.Version.AtLeast(1, 25) {
-			config = schedulerBeta.ReplaceAllString(config, "kubescheduler.config.k8s.io/v1")
-		} else if moves {
-			config = strings.ReplaceAll(config, "k8s.io/v1beta1", "k8s.io/v1beta2")
-		}
-		for flag, field := range map[string]string{"leader-elect-lease-duration": "leaseDuration", "leader-elect-renew-deadline": "renewDeadline"} {
-			if value := leaderElection(t)[flag]; value != "" {
-				config = configfile.AmendYAML(config, vars.Nested("leaderElection."+field, value))
-			}
-		}
-		files = fileLike(t, reference, schedulerConfig, config)
+	if name == spec.Scheduler && strings.Contains(manifest, spec.SchedulerConfig) {
+		files = schedulerFiles(t)
 	}
 	return append(files, fileLike(t, &t, spec.ManifestDir+"/"+name+".yaml", manifest)...)
+}
+
+// schedulerFiles holds the scheduler's config, if that has to change. A control plane that has none to start from gets kubejet's.
+func schedulerFiles(t converge.Target) []converge.File {
+	reference, own := referenceOf(t, spec.SchedulerConfig), t.Pods[spec.Scheduler].Files
+	if reference == nil {
+		return lists.Map(own, func(file spec.PodFile) converge.File {
+			return converge.File{Path: file.Path, Content: file.Content, Mode: 0o600, Amended: true}
+		})
+	}
+	// Each beta went with a later minor. The file moves on only with the pod, so that kubespray's own choice is no drift.
+	config := reference.Seen.Text(spec.SchedulerConfig)
+	if moves := !t.Fresh() && t.Seen.PodVersion(spec.Scheduler).Minor < t.Cluster.Version.Minor; moves && t.Cluster.Version.AtLeast(1, 25) {
+		config = schedulerBeta.ReplaceAllString(config, "kubescheduler.config.k8s.io/v1")
+	} else if moves {
+		config = strings.ReplaceAll(config, "k8s.io/v1beta1", "k8s.io/v1beta2")
+	}
+	for flag, field := range map[string]string{"leader-elect-lease-duration": "leaseDuration", "leader-elect-renew-deadline": "renewDeadline"} {
+		if value := leaderElection(t)[flag]; value != "" {
+			config = configfile.AmendYAML(config, vars.Nested("leaderElection."+field, value))
+		}
+	}
+	if len(own) > 0 && t.Cluster.Run.AllSettings {
+		config, _ = configfile.SetYAML(config, own[0].Explicit) // a file that cannot be read stays as it is
+	}
+	return fileLike(t, reference, spec.SchedulerConfig, config)
 }
 
 // hostsOwn are the folders that pods mount and each host has by itself.

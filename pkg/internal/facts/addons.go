@@ -19,6 +19,8 @@ const HandOverPart = "hand-over-"
 type Addon struct {
 	spec.AddonID
 	Release string `json:"release,omitempty"`
+	// Storage is the namespace of Helm's history, or "" for the add-on's own.
+	Storage string `json:"storage,omitempty"`
 	// Switch and Version are set for a built-in add-on. Version is used when the inventory sets none.
 	Switch  string `json:"switch,omitempty"`
 	Version string `json:"version,omitempty"`

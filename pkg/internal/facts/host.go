@@ -90,7 +90,9 @@ type Host struct {
 
 // System is the operating system and the hardware.
 type System struct {
-	Hostname    string
+	Hostname string
+	// TimeZone is "" where /etc/localtime is no link.
+	TimeZone    string
 	OSVersion   string
 	Family      Family
 	Machine     string // as uname -m prints it
@@ -197,6 +199,8 @@ type Network struct {
 	ResolvConf string
 	// Resolvers are the name servers in it.
 	Resolvers []netip.Addr
+	// SearchDomains are those in it.
+	SearchDomains []string
 }
 
 // Address is an address of a link.

@@ -25,7 +25,19 @@ func evaluate(here *link) *result {
 		e.out.failure = newFailure(here.variable, err, e.out.vaulted)
 	}
 	e.out.value = value
+	e.out.bulky = e.out.bulky || isBulky(value, len(here.host.inventory.tree.hostOrder))
 	return e.out
+}
+
+// isBulky reports whether a value has more bytes than a large inventory has hosts.
+func isBulky(value any, hosts int) bool {
+	const large = 500
+	size := 0
+	return hosts >= large && py.Any(value, func(leaf any) bool {
+		text, _ := leaf.(string)
+		size += max(1, len(text))
+		return size >= hosts
+	})
 }
 
 func (e *evaluation) leaf(value any) (any, error) {
@@ -84,7 +96,7 @@ func (e *evaluation) read(name string) *result {
 	}
 	r := e.host.resolve(name, e.link)
 	e.out.inputs = append(e.out.inputs, input{name, r})
-	e.out.vaulted = e.out.vaulted || r.vaulted
+	e.out.vaulted, e.out.bulky = e.out.vaulted || r.vaulted, e.out.bulky || r.bulky
 	return r
 }
 

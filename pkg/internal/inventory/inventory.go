@@ -6,10 +6,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/inventory/jinja"
+	"github.com/kubejet/kubejet/pkg/internal/inventory/py"
 )
 
 // Options say what to read.
@@ -49,7 +52,7 @@ func (p Position) String() string {
 
 // Inventory is a loaded inventory. It is safe for concurrent use.
 type Inventory struct {
-	// ctx bounds the commands that lookups run, long after Load has returned.
+	// ctx bounds the templates and the commands that their lookups run, long after Load has returned.
 	ctx     context.Context
 	tree    *tree
 	members map[string][]*Host
@@ -116,6 +119,30 @@ func (inv *Inventory) GroupPosition(name string) Position {
 		return group.position
 	}
 	return Position{}
+}
+
+// Mentions reports whether a template among the user's variables has this name in it.
+func (inv *Inventory) Mentions(name string) bool {
+	word := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\b`)
+	mentions := func(leaf any) bool {
+		text, _ := leaf.(string)
+		return jinja.IsTemplate(text) && word.MatchString(text)
+	}
+	looked := map[*definition]bool{}
+	for _, host := range inv.tree.hostOrder {
+		for _, layer := range append([]variables{inv.extra}, host.layers...) {
+			for _, variable := range layer {
+				// Hosts share whole layers, so one known definition stands for the rest.
+				if looked[variable] {
+					break
+				}
+				if looked[variable] = true; variable.fixed == nil && py.Any(variable.raw, mentions) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // Files gives the host lists that were read, in order.

@@ -55,9 +55,7 @@ func (inv *Inventory) magicVariables(sources []string) variables {
 	for _, g := range inv.tree.groupOrder {
 		groups.Set(g.name, py.Indexed(hostNames(inv.members[g.name])))
 	}
-	// There is no playbook. People run kubespray from the folder that holds its playbooks.
-	workingDir, _ := os.Getwd()
-	// Nor is there a play, so its hosts are all hosts.
+	// There is no play, so its hosts are all hosts.
 	everyHost := groups.Or(groupAll, nil)
 	vars := variables{}
 	for name, value := range map[string]any{
@@ -69,7 +67,7 @@ func (inv *Inventory) magicVariables(sources []string) variables {
 		"ansible_skip_tags":         py.NewList(),
 		"groups":                    groups,
 		"omit":                      omitted,
-		"playbook_dir":              workingDir,
+		"playbook_dir":              playbookDir(),
 		"ansible_inventory_sources": py.Strings(sources),
 		"ansible_check_mode":        false,
 		"ansible_diff_mode":         false,
@@ -79,6 +77,15 @@ func (inv *Inventory) magicVariables(sources []string) variables {
 		vars[name] = constant(name, value)
 	}
 	return vars
+}
+
+// playbookDir is what kubespray would have if it ran from the working folder. From 2.22 on, its cluster.yml only imports one in ./playbooks.
+func playbookDir() string {
+	dir, _ := os.Getwd() // without one, a path that starts with it is reported where it is used
+	if info, err := os.Stat("playbooks"); err == nil && info.IsDir() {
+		return filepath.Join(dir, "playbooks")
+	}
+	return dir
 }
 
 func (h *Host) ownMagic(name string) *result {

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"context"
 	"slices"
 )
 
@@ -16,6 +17,8 @@ type result struct {
 	written bool
 	// vaulted spreads from a value to all that is computed from it.
 	vaulted bool
+	// bulky is set for a value that grows with a large inventory, and for all that is computed from it.
+	bulky bool
 	// inputs are the variables that the evaluation read, in order.
 	inputs []input
 	// peerNames are the variables that it read through hostvars.
@@ -59,6 +62,10 @@ func (h *Host) resolve(name string, caller *link) *result {
 		r = h.ownMagic(name)
 	} else {
 		r = h.compute(variable, caller)
+	}
+	// A list of all other hosts, kept for each host, would cost the square of their number. The latest one is kept anyway.
+	if r.bulky {
+		return r
 	}
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
@@ -113,6 +120,9 @@ func (h *Host) factsChange(names []string, here *link) bool {
 }
 
 func (l *link) check() error {
+	if ctx := l.host.inventory.ctx; ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	for earlier := l.caller; earlier != nil; earlier = earlier.caller {
 		if earlier.host == l.host && earlier.variable == l.variable {
 			loop := loopError{l.variable.name}

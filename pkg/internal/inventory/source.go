@@ -24,7 +24,9 @@ var (
 	skippedInFolder = regexp.MustCompile(`^\.|^(?:host_vars|group_vars|vars_plugins)$|artifacts|credentials|(?:~|\.(?:orig|bak|ini|cfg|retry|pyc|pyo|creds|gpg))$`)
 	sectionLine     = regexp.MustCompile(`(?m)^\s*\[[\w.-]+(?::\w+)?\]\s*(?:#.*)?$`)
 	groupKeyLine    = regexp.MustCompile(`(?m)^\s*(?:all|hosts|children|plugin):|^[^=\n]*"(?:hosts|children)"\s*:`)
-	yamlExtensions  = []string{".yml", ".yaml", ".json"}
+	// objectLine is at the top of a Kubernetes object, or of a kubeadm patch.
+	objectLine     = regexp.MustCompile(`(?m)^(?:apiVersion|spec|metadata|- op):`)
+	yamlExtensions = []string{".yml", ".yaml", ".json"}
 )
 
 // loader fills an Inventory, and goes on after a fault so as to report all at once.
@@ -34,6 +36,8 @@ type loader struct {
 	problems   []*fail.Problem
 	// varsRoots are the folders that may hold group_vars and host_vars, weakest first.
 	varsRoots []string
+	// besideINI is set while a folder with an INI file is read.
+	besideINI bool
 }
 
 // report notes a problem, and says whether there was one.
@@ -56,20 +60,25 @@ func (l *loader) readSource(source string) {
 		l.report(unreadable(source, err))
 	case info.IsDir():
 		l.addVarsRoot(path)
-		before := len(l.files) + len(l.problems)
-		if l.readFolder(path, 0); len(l.files)+len(l.problems) > before {
-			return
-		}
-		// Kubespray skips INI files in a folder, and would find no host. With just one there, it is plain what is meant.
-		if skipped, _ := fs.Glob(os.DirFS(path), "*.ini"); len(skipped) == 1 {
-			l.readHostFile(filepath.Join(path, skipped[0]), false)
-			return
-		}
-		l.report(problem("no-host-list", Position{File: source}, "Name the file itself, as in -i "+filepath.Join(source, "inventory.ini")+".",
-			"this folder has no host list, or several that end in .ini"))
+		l.readSourceFolder(source, path)
 	default:
 		l.addVarsRoot(filepath.Dir(path))
 		l.readHostFile(path, false)
+	}
+}
+
+func (l *loader) readSourceFolder(source, path string) {
+	skipped, _ := fs.Glob(os.DirFS(path), "*.ini") // the pattern is valid
+	l.besideINI = len(skipped) > 0
+	before := len(l.files) + len(l.problems)
+	switch l.readFolder(path, 0); {
+	case len(l.files)+len(l.problems) > before:
+	// Kubespray skips INI files in a folder, and would find no host. With just one there, it is plain what is meant.
+	case len(skipped) == 1:
+		l.readHostFile(filepath.Join(path, skipped[0]), false)
+	default:
+		l.report(problem("no-host-list", Position{File: source}, "Name the file itself, as in -i "+filepath.Join(source, "inventory.ini")+".",
+			"this folder has no host list, or several that end in .ini"))
 	}
 }
 
@@ -134,6 +143,9 @@ func (l *loader) readHostFile(path string, inFolder bool) {
 		l.runScript(path)
 	} else {
 		doc, p := l.readDocument(path)
+		if inFolder && p == nil && objectLine.MatchString(doc.text) {
+			return
+		}
 		if inFolder && l.isStray(doc, p) {
 			l.warn(problem("skipped-file", Position{File: path}, "Move it out of the folder, or name the host list itself with -i.", "this file is not a host list, and is skipped"))
 			return
@@ -161,10 +173,14 @@ func (l *loader) isStray(doc document, unread *fail.Problem) bool {
 		raw, _ := readLimited(doc.name) // It was read a moment ago.
 		doc.text = strings.ReplaceAll(raw, "\x00", "")
 	}
+	if strings.EqualFold(filepath.Ext(doc.name), ".md") {
+		return true
+	}
 	if sectionLine.MatchString(doc.text) || groupKeyLine.MatchString(doc.text) {
 		return false
 	}
-	if unread != nil {
+	// A few words pass for the names of hosts. With no group among them, they must not hide the INI file.
+	if unread != nil || l.besideINI {
 		return true
 	}
 	trial := loader{Inventory: &Inventory{tree: newTree(), keyring: l.keyring}}

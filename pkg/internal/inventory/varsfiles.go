@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -55,9 +54,9 @@ func (l *loader) layerVariables(hosts []*Host) {
 // warnOfNearMisses speaks up about group_vars/k8s-cluster beside a group k8s_cluster, which Ansible ignores in silence.
 func (l *loader) warnOfNearMisses(folders []*varsFolder, kind string, names []string) {
 	fold := func(name string) string { return strings.ToLower(strings.ReplaceAll(name, "-", "_")) }
-	meant := map[string]string{}
-	for _, name := range names {
-		meant[name], meant[fold(name)] = name, cmp.Or(meant[fold(name)], name)
+	exists, meant := map[string]bool{}, map[string]string{}
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		exists[name], meant[fold(name)] = true, name
 	}
 	for _, folder := range folders {
 		for _, entry := range slices.Sorted(maps.Keys(folder.entries)) {
@@ -65,7 +64,7 @@ func (l *loader) warnOfNearMisses(folders []*varsFolder, kind string, names []st
 			if extension := filepath.Ext(entry); slices.Contains(yamlExtensions, extension) {
 				name = strings.TrimSuffix(entry, extension)
 			}
-			if near := meant[fold(name)]; near != "" && meant[name] != name {
+			if near := meant[fold(name)]; near != "" && !exists[name] {
 				l.warn(problem("skipped-file", Position{File: filepath.Join(folder.path, entry)}, "Rename it if it is meant for "+near+".",
 					"this is not read, since no %s is named %s", kind, name))
 			}

@@ -92,6 +92,11 @@ func (a Apply) plan(c engine.Command, seen *observe.Snapshot, targets []string, 
 	if a.AddonsOnly {
 		v.only = func(each step.Step) bool { return each.Achieves(step.MirrorsSet, step.ImagesPulled) }
 	} else {
+		kubeconfig, err := planLocalKubeconfig(c, seen)
+		if err != nil {
+			return nil, err
+		}
+		v.extra = append(v.extra, kubeconfig...)
 		v.options.KeepEdits, v.options.AllSettings, v.drains = false, true, true
 		incomplete = seen.NotReached(targets, "Bring it back and run the same command again. If it is gone for good, run `kubejet node remove NAME --dead`.")
 	}

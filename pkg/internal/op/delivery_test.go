@@ -77,12 +77,12 @@ func TestAMirrorsCAAsPeopleSaveIt(t *testing.T) {
 
 func TestCalicoSettingsThatCannotWork(t *testing.T) {
 	for variables, text := range map[string]string{
-		"calico_ipip_mode: Always":           "only one encapsulation",
-		"calico_vxlan_mode: Never":           "only BGP",
-		"calico_pool_cidr: 10.99.0.0/24":     "not inside",
-		"calico_advertise_cluster_ips: true": "speaks no BGP",
-		"calico_datastore: etcd":             "Kubernetes as its datastore",
-		"typha_enabled: true":                "Typha",
+		"calico_ipip_mode: Always":                    "only one encapsulation",
+		"calico_vxlan_mode: Never":                    "only BGP",
+		"calico_pool_cidr: 10.99.0.0/24":              "not inside",
+		"calico_advertise_cluster_ips: true":          "speaks no BGP",
+		"calico_datastore: etcd":                      "Kubernetes as its datastore",
+		"typha_enabled: true\ncalico_version: 3.33.0": "Typha",
 	} {
 		err := blank(t, 1, 0, "kube_network_plugin: calico\n"+variables).apply().Err()
 		if err == nil || !strings.Contains(err.Error(), text) {

@@ -66,7 +66,7 @@ func (u controlPlaneUpgrade) Propose(ctx context.Context, c engine.Command) (*en
 		if mendsEtcd {
 			steps = append(steps, kubeadm.PlanPods(t, layouts.ControlPlane, spec.Etcd)...)
 		}
-		steps = slices.Concat(steps, nodes.PlanTaintMigration(t), t.CRI.PlanPulls(t, podImages(t)), kubeadm.PlanUpgrade(t, layouts.ControlPlane, u.to.Nodes))
+		steps = slices.Concat(steps, nodes.PlanTaintMigration(t), t.CRI.PlanPulls(t, podImages(t)), kubeadm.PlanUpgrade(t, layouts.ControlPlane, u.to.Nodes && !t.KeepsCertificates))
 	}
 	if mendsEtcd {
 		steps = append(steps, etcd.PlanService(scope, layouts.Etcd)...)

@@ -27,7 +27,7 @@ import (
 func Everything(s converge.Scope, wholeCluster bool) Work {
 	layouts := adopt.For(s.Site)
 	etcdChanges := len(s.EtcdTargets()) > 0
-	plan := slices.Concat(Nodes(s, s.Targets), etcd.PlanJoins(s), encryption.Plan(s, wholeCluster))
+	plan := slices.Concat(Nodes(s, s.Targets), kubelet.PlanUnits(s), etcd.PlanJoins(s), encryption.Plan(s, wholeCluster))
 	if s.Cluster.Etcd.OnHost && etcdChanges {
 		plan = append(plan, kubeadm.PlanEtcdServers(s, layouts.ControlPlane)...)
 	}
@@ -49,7 +49,7 @@ func Nodes(s converge.Scope, targets []converge.Target) step.Plan {
 	layouts, joined := adopt.For(s.Site), s.JoinedControlPlanes()
 	return converge.EachOf(targets, func(t converge.Target) step.Plan {
 		prepare := slices.Concat(
-			hostprep.PlanPackages(t), hostprep.Plan(t), hostprep.PlanInotify(t), hostprep.PlanNFTHint(t),
+			hostprep.PlanPackages(t), hostprep.Plan(t), hostprep.PlanInotify(t), hostprep.PlanNFTHint(t), hostprep.PlanVolumeFolders(t),
 			t.CRI.Plan(t), layouts.LikeReference(s, t))
 		start := slices.Concat(
 			apiproxy.Plan(t, layouts.Proxy, joined), kubelet.Plan(t, layouts.Kubelet),

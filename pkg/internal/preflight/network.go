@@ -229,7 +229,8 @@ func bridgeSegment(t converge.Target) *finding {
 // resolvers checks that the node has name servers that a pod can reach. Every node needs them, since CoreDNS forwards to the name servers of the
 // node it runs on.
 func resolvers(t converge.Target) *finding {
-	usable := len(t.Seen.Resolvers) > 0 && !slices.ContainsFunc(t.Seen.Resolvers, netip.Addr.IsLoopback)
+	servers := slices.Concat(t.Lookups.Servers, t.Seen.Resolvers)
+	usable := len(servers) > 0 && !slices.ContainsFunc(servers, netip.Addr.IsLoopback)
 	if dns := t.Cluster.DNS; usable || !dns.Managed && dns.Cache == nil || !dns.Forward || len(dns.Upstreams) > 0 || t.Kubelet.ResolvConf != t.Seen.ResolvConf {
 		return nil
 	}

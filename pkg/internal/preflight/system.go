@@ -209,7 +209,7 @@ func glibc(t converge.Target) *finding {
 }
 
 func timeService(t converge.Target) *finding {
-	if !t.KeepTime || t.Seen.TimeService() != "" {
+	if !t.Time.Kept || t.Seen.TimeService() != "" {
 		return nil
 	}
 	return &finding{"ntp_enabled is true, and it has no time service", "Install chrony, and point it at the site's time server."}

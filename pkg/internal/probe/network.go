@@ -64,6 +64,7 @@ func parseNetwork(seen sections) facts.Network {
 		}
 	}
 	network.ResolvConf, network.Resolvers = "/etc/resolv.conf", addresses(seen["resolvers"])
+	network.SearchDomains = strings.Fields(strings.Join(seen["search"], " "))
 	if upstreams := addresses(seen["resolved-upstreams"]); len(upstreams) > 0 && slices.ContainsFunc(network.Resolvers, netip.Addr.IsLoopback) {
 		network.ResolvConf, network.Resolvers = "/run/systemd/resolve/resolv.conf", upstreams
 	}

@@ -14,7 +14,7 @@ import (
 func parseSystem(seen sections, asked, answered time.Time) facts.System {
 	values, tools := seen.pairs("system"), seen.set("tools")
 	system := facts.System{
-		Hostname: values["hostname"], OSVersion: values["os-version"],
+		Hostname: values["hostname"], TimeZone: values["time-zone"], OSVersion: values["os-version"],
 		Family: family(tools), Machine: values["machine"], Kernel: values["kernel"],
 		MachineID: values["machine-id"], ProductUUID: values["product-uuid"], CPUs: number(values["cpus"]),
 		CgroupV2: values["cgroup"] == "2", Systemd: values["init"] == "systemd",

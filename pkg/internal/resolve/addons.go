@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/flux"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
@@ -16,6 +17,10 @@ import (
 const (
 	addonsDir = "kubejet_addons_dir"
 	chartsURL = "kubejet_charts_url"
+	// builtinSource is the Source of a built-in add-on's chart, wherever the site gets that from.
+	builtinSource = "kubejet"
+	// Hiding a shorter value of a Secret, such as a port, would hide unrelated text too.
+	shortestHidden = 5
 )
 
 // Addons returns the add-ons from the add-ons folder and from kubespray's *_enabled switches. They are resolved apart from the cluster, so that
@@ -35,7 +40,8 @@ func (s *Resolver) addons(public bool, found map[string]string) (addons spec.Add
 	}
 	r := s.inv.reader(s.views[s.inv.names[0]].WithFacts(map[string]any{"_kubejet_addons": running}))
 	if dir, exists := r.addonsDir(); exists {
-		addons, err = flux.Read(dir)
+		addons, err = flux.Read(dir, r.fluxRoot())
+		s.inv.hide(lists.Filter(addons.Secrets, func(value string) bool { return len(value) >= shortestHidden })...)
 	} else if dir != "" && r.Defined(addonsDir) {
 		r.Invalid(addonsDir, "is "+dir+", which is no folder", `Give its path from the inventory's folder, or "" for none.`)
 	}
@@ -51,6 +57,7 @@ func (s *Resolver) addons(public bool, found map[string]string) (addons spec.Add
 		for _, addon := range releases {
 			addon.Where, addon.Install, addon.Upgrade = r.Where(each.name), spec.DefaultAction, spec.DefaultAction
 			addon.Builtin.Switch, addon.Builtin.Problem, addon.Upgrade.UndoLast = each.name, own.Err(), true
+			addon.Chart.Source = builtinSource
 			addons.Releases = append(addons.Releases, addon)
 		}
 	}
@@ -81,6 +88,19 @@ func (r *reader) addonsDir() (dir string, exists bool) {
 	return r.LocalPath(dir), err == nil && info.IsDir()
 }
 
+// fluxRoot is the folder of the repository that the add-ons are in, or "" if the inventory does not name it.
+func (r *reader) fluxRoot() string {
+	const name = "kubejet_flux_root"
+	if r.Text(name) == "" {
+		return ""
+	}
+	root := r.LocalPath(r.Text(name))
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		r.Invalid(name, "is "+root+", which is no folder", "Give its path from the inventory's folder.")
+	}
+	return root
+}
+
 // useChartMirror has every chart come from the site's one repository, if it names one.
 func (r *reader) useChartMirror(releases []spec.Addon) {
 	mirror := spec.Repository{URL: r.Text(chartsURL)}
@@ -92,6 +112,9 @@ func (r *reader) useChartMirror(releases []spec.Addon) {
 	for i, addon := range releases {
 		if chart := &releases[i].Chart; chart.Remote() && !chart.Plain {
 			chart.Repository, chart.Checksum, chart.File = mirror, cmp.Or(chart.Checksum, addon.Chart.File.Checksum), spec.Artifact{}
+			chart.Ambiguous = slices.ContainsFunc(releases, func(other spec.Addon) bool {
+				return other.Chart.Remote() && other.Chart.Name == chart.Name && other.Chart.Source != chart.Source
+			})
 		}
 	}
 }
@@ -140,7 +163,9 @@ func (s *Resolver) describeAddons(variables map[string]any) {
 	addons, _ := s.Addons() // `apply` reports the error
 	for _, addon := range addons.Releases {
 		if own := addon.Builtin; own != nil && own.Problem == nil {
-			variables[own.Switch], variables[strings.TrimSuffix(own.Switch, "_enabled")+"_version"] = true, own.Version
+			if variables[own.Switch] = true; own.Version != "" {
+				variables[strings.TrimPrefix(strings.TrimSuffix(own.Switch, "_enabled"), "kube_network_plugin_")+"_version"] = own.Version
+			}
 		}
 	}
 	if variables["gateway_api_enabled"] != nil {

@@ -126,7 +126,7 @@ func (r *reader) adoptedNetwork(network *spec.Network) {
 			network.Agents = append(network.Agents, image)
 		case facts.IsAgent(role) && !moves:
 			network.Agents = append(network.Agents, r.Image(role))
-		// kubejet installs no Typha, so no variable of its own names that image.
+		// Typha has to be of the agents' version.
 		case role == facts.TyphaRole && moves:
 			network.Controllers = append(network.Controllers, spec.Image{Repo: image.Repo, Tag: network.Agents[0].Tag, Role: role})
 		}

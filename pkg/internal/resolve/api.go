@@ -19,12 +19,9 @@ import (
 // apiPath is the part of spec.API that says where nodes dial.
 func (r *reader) apiPath() spec.API {
 	api := spec.API{Port: r.Port("kube_apiserver_port"), Balancer: r.balancer()}
-	switch {
-	case r.Flag("loadbalancer_apiserver_localhost"):
+	// With neither, kubespray's workers dial the first control plane, which could then never be replaced. checkAPIPath warns of the difference.
+	if r.Flag(localProxy) || api.Balancer == nil {
 		api.Proxy = &spec.Proxy{}
-	case api.Balancer == nil && !r.Broken["loadbalancer_apiserver"]:
-		r.Invalid("loadbalancer_apiserver_localhost", "is false and there is no loadbalancer_apiserver, so every worker would depend on one control plane",
-			"Remove it, or name the balancer in loadbalancer_apiserver.")
 	}
 	return api
 }
@@ -46,7 +43,7 @@ func (r *reader) api() spec.API {
 	return api
 }
 
-const balancerName = "apiserver_loadbalancer_domain_name"
+const balancerName, localProxy = "apiserver_loadbalancer_domain_name", "loadbalancer_apiserver_localhost"
 
 func (r *reader) balancer() *spec.Balancer {
 	const name = "loadbalancer_apiserver"

@@ -24,8 +24,21 @@ var builtins = []struct {
 	name     string
 	releases func(*reader) []spec.Addon
 }{
-	{"metrics_server_enabled", (*reader).metricsServer}, {"cert_manager_enabled", (*reader).certManager}, {"argocd_enabled", (*reader).argoCD},
-	{"metallb_enabled", (*reader).metalLB}, {"local_path_provisioner_enabled", (*reader).localPathProvisioner}, {"gateway_api_enabled", (*reader).gatewayAPI},
+	{"metrics_server_enabled", (*reader).metricsServer},
+	{"cert_manager_enabled", (*reader).certManager},
+	{"argocd_enabled", (*reader).argoCD},
+	{"metallb_enabled", (*reader).metalLB},
+	{"local_path_provisioner_enabled", (*reader).localPathProvisioner},
+	{"gateway_api_enabled", (*reader).gatewayAPI},
+	{"prometheus_operator_crds_enabled", (*reader).prometheusCRDs},
+	{"ingress_nginx_enabled", fromFile("ingress-nginx")},
+	{"dashboard_enabled", fromFile("kubernetes-dashboard")},
+	{"local_volume_provisioner_enabled", fromFile("local-volume-provisioner")},
+	{"csi_snapshot_controller_enabled", fromFile("snapshot-controller")},
+	{"node_feature_discovery_enabled", fromFile("node-feature-discovery")},
+	{"kubelet_csr_approver_enabled", fromFile("kubelet-csr-approver")},
+	{"registry_enabled", fromFile("registry")},
+	{"kube_network_plugin_multus", fromFile("multus")},
 }
 
 var label = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
@@ -74,12 +87,16 @@ func withoutUnset(values tree) tree {
 // plus the chart's version.
 func (r *reader) releasedChart(name, variable, project, prefix string) (spec.Version, spec.Chart) {
 	version := r.Version(variable)
+	return version, r.chartFor(version, name, variable, project, prefix)
+}
+
+func (r *reader) chartFor(version spec.Version, name, variable, project, prefix string) spec.Chart {
 	chartVersion, checksum := r.Checksums().Chart(name, version.String())
 	if chartVersion == "" {
 		r.Invalid(variable, fmt.Sprintf("is %s, and kubejet knows no chart of %s for it", version, name),
 			vars.CatalogueAdvice+" Or remove the variable, or turn the switch off and write a HelmRelease.")
 	}
-	return version, spec.Chart{Name: name, Version: chartVersion, File: spec.Artifact{
+	return spec.Chart{Name: name, Version: chartVersion, File: spec.Artifact{
 		Name: "chart " + name, Version: chartVersion, Checksum: r.chartChecksum(name, checksum), URLVariable: "github_url or " + chartsURL, ChecksumVariable: chartChecksums,
 		URL: fmt.Sprintf("%s/%s/releases/download/%s%s/%s-%[4]s.tgz", r.URL("github_url"), project, prefix, chartVersion, name),
 	}}
@@ -167,14 +184,6 @@ func (r *reader) certManager() []spec.Addon {
 	return []spec.Addon{builtin(namespace, "cert-manager", "cert-manager", version, chart, values)}
 }
 
-func (r *reader) argoCD() []spec.Addon {
-	version, chart := r.releasedChart("argo-cd", "argocd_version", "argoproj/argo-helm", "argo-cd-")
-	from := func(root, path string) tree { return tree{"image": tree{"repository": r.Text(root) + path}} }
-	return []spec.Addon{builtin(r.Matching("argocd_namespace", label, "argocd"), "argocd", "argocd-server", version, chart, tree{
-		"global": from("quay_image_repo", "/argoproj/argocd"), "dex": from("github_image_repo", "/dexidp/dex"), "redis": from("docker_image_repo", "/library/redis"),
-	})}
-}
-
 func (r *reader) localPathProvisioner() []spec.Addon {
 	const name = "local-path-provisioner"
 	version, chart := r.registryChart(name, "local_path_provisioner_version", r.Text("github_image_repo")+"/rancher/"+name+"/charts", "", spec.Version{Patch: 32})
@@ -188,6 +197,7 @@ func (r *reader) localPathProvisioner() []spec.Addon {
 			"defaultClass": r.Flag("local_path_provisioner_is_default_storageclass"), "reclaimPolicy": r.Choice("local_path_provisioner_reclaim_policy", "Delete", "Retain"),
 		},
 	}
+	values["resources"] = r.Object("local_path_provisioner_resources")
 	addon := builtin(r.Matching("local_path_provisioner_namespace", label, "local-path-storage"), name, name, version, chart, values)
 	addon.Builtin.Replaces = objectNames(addon.Namespace,
 		"ServiceAccount "+name+"-service-account", "ClusterRole "+name+"-role", "ClusterRoleBinding "+name+"-bind")
@@ -195,20 +205,29 @@ func (r *reader) localPathProvisioner() []spec.Addon {
 	return []spec.Addon{addon}
 }
 
-// gatewayAPI has no chart upstream, so its manifest is made into one.
 func (r *reader) gatewayAPI() []spec.Addon {
-	version, channel := r.Version("gateway_api_version"), r.Choice("gateway_api_channel", "standard", "experimental")
-	name := "gateway-api-" + channel
-	chart := spec.Chart{Name: name, Version: version.String(), Plain: true, File: spec.Artifact{
-		Name: name, Version: version.String(), URL: r.URL("gateway_api_crds_download_url"), URLVariable: "gateway_api_crds_download_url",
-		Checksum: r.chartChecksum(name, r.Checksums().Of(name, version.String(), "any")), ChecksumVariable: chartChecksums,
+	chart := "gateway-api-" + r.Choice("gateway_api_channel", "standard", "experimental")
+	return r.definitions("gateway-api", chart, "gateway_api_version", "gateway_api_crds_download_url", "gateways.gateway.networking.k8s.io")
+}
+
+func (r *reader) prometheusCRDs() []spec.Addon {
+	const name = "prometheus-operator-crds"
+	return r.definitions(name, name, "prometheus_operator_crds_version", "prometheus_operator_crds_download_url", "servicemonitors.monitoring.coreos.com")
+}
+
+// definitions is the add-on for a project's file of CRDs, which is made into a chart. sign names one of them.
+func (r *reader) definitions(name, chartName, versionVariable, urlVariable, sign string) []spec.Addon {
+	version := r.Version(versionVariable)
+	chart := spec.Chart{Name: chartName, Version: version.String(), Plain: true, File: spec.Artifact{
+		Name: chartName, Version: version.String(), URL: r.URL(urlVariable), URLVariable: urlVariable,
+		Checksum: r.chartChecksum(chartName, r.Checksums().Of(chartName, version.String(), "any")), ChecksumVariable: chartChecksums,
 	}}
-	chart.Tree = spec.Artifact{URL: r.Text(publicPrefix + chart.File.URLVariable)}.TreePath()
+	chart.Tree = spec.Artifact{URL: r.Text(publicPrefix + urlVariable)}.TreePath()
 	if chart.File.Checksum == "" {
-		r.Invalid("gateway_api_version", fmt.Sprintf("is %s, and kubejet knows no checksum of its manifest", version),
-			fmt.Sprintf("%s Or give it as `%s: {%s: sha256:HEX}`.", vars.CatalogueAdvice, chartChecksums, name))
+		r.Invalid(versionVariable, fmt.Sprintf("is %s, and kubejet knows no checksum of its manifest", version),
+			fmt.Sprintf("%s Or give it as `%s: {%s: sha256:HEX}`.", vars.CatalogueAdvice, chartChecksums, chartName))
 	}
-	addon := builtin("kube-system", "gateway-api", "", version, chart, nil)
-	addon.Builtin.Sign = spec.ObjectName{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "gateways.gateway.networking.k8s.io"}
+	addon := builtin("kube-system", name, "", version, chart, nil)
+	addon.Builtin.Sign = spec.ObjectName{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: sign}
 	return []spec.Addon{addon}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 
 	"golang.org/x/sync/errgroup"
 
@@ -54,7 +55,15 @@ func (inv *Inventory) CheckGroups() (warnings []*fail.Problem, err error) {
 
 // Check resolves all that `apply` would, without a host. What depends on a host's facts is left for later.
 func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, err error) {
-	return inv.check(inv.Resolver(&facts.Site{Founding: true, HostEtcd: inv.hostEtcd}, false))
+	cluster, warnings, err = inv.check(inv.Resolver(&facts.Site{Founding: true, HostEtcd: inv.hostEtcd}, false))
+	if cluster != nil && cluster.Version.Compare(catalogue.OldestInstall) < 0 {
+		warnings = append(warnings, &fail.Problem{
+			ID: "version-too-old", Where: inv.common().Where("kube_version"),
+			Cause: fmt.Sprintf("kube_version is %s, and a new cluster needs %s or later", cluster.Version, catalogue.OldestInstall.Line()),
+			Next:  "This version serves only to take over a cluster that runs it. For a new one, set a later version.",
+		})
+	}
+	return cluster, warnings, err
 }
 
 // CheckExisting runs Check and CheckVariables for a cluster that another tool built from the inventory. site is a stand-in for that cluster.
@@ -91,19 +100,23 @@ func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings
 			nodes[i], errs[i] = resolver.Node(cluster, machine)
 			_, upkeepErr := resolver.Upkeep(name)
 			errs[i] = errors.Join(machineErr, errs[i], upkeepErr)
+			// A node's settings may each list all hosts, so only its address is kept.
+			nodes[i] = &spec.Node{Machine: machine, Address: nodes[i].Address}
 			return nil
 		})
 	}
 	_ = group.Wait() // failures are in errs
 	_, waypointsErr := inv.Waypoints()
 	_, siteErr := inv.Site()
+	_, kubeconfigErr := inv.LocalKubeconfig()
 	addons, addonsErr := resolver.Addons()
 	for _, addon := range addons.Releases {
 		if addon.Builtin != nil {
-			err = errors.Join(err, addon.Builtin.Problem)
+			err, warnings = errors.Join(err, addon.Builtin.Problem), append(warnings, fail.List(addon.Builtin.Warning)...)
 		}
 	}
-	problems := slices.DeleteFunc(fail.List(errors.Join(err, addonsErr, waypointsErr, siteErr, errors.Join(errs...))), func(p *fail.Problem) bool { return p.ID == "inventory-needs-facts" })
+	warnings = slices.Concat(warnings, fail.List(addons.Warnings), lists.NonZero([]*fail.Problem{inv.configuredLogin.notice}))
+	problems := slices.DeleteFunc(fail.List(errors.Join(err, addonsErr, waypointsErr, siteErr, kubeconfigErr, errors.Join(errs...))), func(p *fail.Problem) bool { return p.ID == "inventory-needs-facts" })
 	problems = append(problems, inv.overlaps(cluster.Network, nodes)...)
 	if members := len(inv.EtcdHosts(inv.hostEtcd)); members%2 == 0 {
 		warnings = append(warnings, &fail.Problem{
@@ -111,10 +124,10 @@ func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings
 			Next: "Use an odd number.",
 		})
 	}
-	if cluster.Kubelet.SignedByCluster {
+	if cluster.Kubelet.SignedByCluster && !inv.common().Flag("kubelet_csr_approver_enabled") {
 		warnings = append(warnings, &fail.Problem{
-			ID: "renewals-unapproved", Cause: "kubelet_rotate_server_certificates is true, and kubejet installs nothing that approves the kubelets' yearly requests",
-			Next: "Run `kubejet apply` at least monthly, which approves them, or install an approver.",
+			ID: "renewals-unapproved", Cause: "kubelet_rotate_server_certificates is true, and nothing in the cluster approves the kubelets' yearly requests",
+			Next: "Run `kubejet apply` at least monthly, which approves them, or set kubelet_csr_approver_enabled: true.",
 		})
 	}
 	return cluster, warnings, errors.Join(fail.Join(problems), inv.CheckAddresses(nodes))

@@ -1,11 +1,14 @@
 package resolve
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/networks"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 
@@ -24,10 +27,9 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	cluster := &spec.Cluster{Version: r.Version("kube_version"), Versions: map[string]string{}}
 	release := catalogue.Release(cluster.Version.Line())
 	if release == nil {
-		// The defaults of all other versions depend on kube_version, so stop here.
 		r.Invalid("kube_version", fmt.Sprintf("is %s, and this kubejet knows Kubernetes %s", cluster.Version, catalogue.Range()),
 			"Set a version in that range, or get a newer kubejet.")
-		return cluster, r.Err()
+		return cluster, errors.Join(r.Err(), s.otherProblems())
 	}
 	for name := range release {
 		cluster.Versions[name] = strings.TrimPrefix(r.Text(name), "v")
@@ -61,6 +63,17 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	}
 	cluster.API.ExtraSANs = distinct(cluster.API.ExtraSANs)
 	return cluster, r.Err()
+}
+
+// otherProblems are what is wrong beside a kube_version that kubejet does not know. Most defaults depend on that, so a known one stands in.
+func (s *Resolver) otherProblems() error {
+	// A running cluster's own version would outrank the stand-in.
+	if !s.site.Founding {
+		return nil
+	}
+	_, _, err := s.inv.check(s.inv.ResolverAt(s.site, nil, map[string]string{"kube_version": catalogue.DefaultVersion()}))
+	// A checksum may be missing only for the stand-in.
+	return fail.Join(lists.Filter(fail.List(err), func(p *fail.Problem) bool { return p.Where != "" }))
 }
 
 func (r *reader) network() spec.Network {

@@ -77,7 +77,7 @@ func (r *reader) pods(version spec.Version) map[string]spec.Component {
 		spec.APIServer: r.component(server, "kube_kubeadm_apiserver_extra_args", "apiserver_extra_volumes", "kube_apiserver_feature_gates"),
 		spec.ControllerManager: r.component(plain(spec.ControllerManager),
 			"kube_kubeadm_controller_extra_args", "controller_manager_extra_volumes", "kube_controller_feature_gates"),
-		spec.Scheduler: r.component(plain(spec.Scheduler),
+		spec.Scheduler: r.component(r.withSchedulerConfig(plain(spec.Scheduler)),
 			"kube_kubeadm_scheduler_extra_args", "scheduler_extra_volumes", "kube_scheduler_feature_gates"),
 	}
 	patches := r.ifApplied(facts.APIFeatures).patches()
@@ -107,6 +107,11 @@ func (r *reader) ownPods(cluster *spec.Cluster, node *spec.Node) map[string]spec
 			})
 		}
 		pod.Patches = slices.Concat(ownPatches(name, pod, shared, node.Runtime.SELinux), pod.Patches)
+		// kubeadm's config takes only the folder of etcd's image, and a flat registry has it under another name.
+		if _, last := cluster.Images.Etcd.Split(); name == spec.Etcd && last != spec.Etcd && r.Manages(facts.ImageNames) {
+			image := vars.Nested("spec.containers", []tree{{"name": name, "image": cluster.Images.Etcd.String()}})
+			pod.Patches = slices.Insert(pod.Patches, 0, spec.Patch{Type: "strategic", YAML: string(image)})
+		}
 		pods[name] = pod
 	}
 	return pods

@@ -27,6 +27,7 @@ flannel_cni_version: "{{ _kubejet_v }}{{ _kubejet_release.flannel_cni_version }}
 calico_version: "{{ _kubejet_v }}{{ _kubejet_release.calico_version }}"
 calico_cni_version: "{{ calico_version }}"
 calico_policy_version: "{{ calico_version }}"
+calico_typha_version: "{{ calico_version }}"
 cilium_version: "{{ _kubejet_v }}{{ _kubejet_release.cilium_version }}"
 pod_infra_version: "{{ _kubejet_release.pod_infra_version }}"
 nodelocaldns_version: "{{ _kubejet_release.nodelocaldns_version }}"
@@ -90,12 +91,19 @@ calico_cni_image_tag: "v{{ calico_cni_version.lstrip('v') }}"
 calico_policy_image_repo: "{{ quay_image_repo }}/calico/kube-controllers"
 calico_policy_image_tag: "v{{ calico_policy_version.lstrip('v') }}"
 calico_typha_image_repo: "{{ quay_image_repo }}/calico/typha"
+calico_typha_image_tag: "v{{ calico_typha_version.lstrip('v') }}"
 kubejet_calico_image_repo: "{{ quay_image_repo }}/calico/calico"
 kubejet_calico_image_tag: "v{{ calico_version.lstrip('v') }}"
 cilium_image_repo: "{{ quay_image_repo }}/cilium/cilium"
 cilium_image_tag: "v{{ cilium_version.lstrip('v') }}"
 cilium_operator_image_repo: "{{ quay_image_repo }}/cilium/operator"
 cilium_operator_image_tag: "v{{ cilium_version.lstrip('v') }}"
+cilium_hubble_relay_image_repo: "{{ quay_image_repo }}/cilium/hubble-relay"
+cilium_hubble_relay_image_tag: "v{{ cilium_version.lstrip('v') }}"
+cilium_hubble_ui_image_repo: "{{ quay_image_repo }}/cilium/hubble-ui"
+cilium_hubble_ui_image_tag: v0.13.5
+cilium_hubble_ui_backend_image_repo: "{{ quay_image_repo }}/cilium/hubble-ui-backend"
+cilium_hubble_ui_backend_image_tag: v0.13.5
 haproxy_image_repo: "{{ docker_image_repo }}/library/haproxy"
 haproxy_image_tag: "{{ _kubejet_release.haproxy_image_tag }}"
 nodelocaldns_image_repo: "{{ kube_image_repo }}/dns/k8s-dns-node-cache"
@@ -144,6 +152,9 @@ metallb_version: "{{ _kubejet_v }}{{ _kubejet_addons.metallb_enabled | default('
 metallb_namespace: metallb-system
 metallb_speaker_enabled: true
 metallb_log_level: info
+metallb_protocol: layer2
+metallb_pool_name: loadbalanced
+metallb_auto_assign: true
 metallb_port: 7472
 metallb_memberlist_port: 7946
 metallb_controller_image_repo: "{{ quay_image_repo }}/metallb/controller"
@@ -159,6 +170,55 @@ metrics_server_kubelet_preferred_address_types: InternalIP,ExternalIP,Hostname
 metrics_server_metric_resolution: 15s
 metrics_server_requests_cpu: 100m
 metrics_server_requests_memory: 200Mi
+prometheus_operator_crds_version: "{{ _kubejet_addons.prometheus_operator_crds_enabled | default('0.88.1') }}"
+prometheus_operator_crds_download_url: >-
+  {{ github_url }}/prometheus-operator/prometheus-operator/releases/download/v{{ prometheus_operator_crds_version.lstrip('v') }}/stripped-down-crds.yaml
+ingress_nginx_version: "{{ _kubejet_v }}{{ _kubejet_addons.ingress_nginx_enabled | default('1.15.1') }}"
+ingress_nginx_namespace: ingress-nginx
+ingress_nginx_class: nginx
+ingress_nginx_without_class: true
+ingress_nginx_service_type: LoadBalancer
+ingress_nginx_controller_image_repo: "{{ kube_image_repo }}/ingress-nginx/controller"
+ingress_nginx_controller_image_tag: "v{{ ingress_nginx_version.lstrip('v') }}"
+ingress_nginx_kube_webhook_certgen_image_repo: "{{ kube_image_repo }}/ingress-nginx/kube-webhook-certgen"
+dashboard_namespace: kube-system
+dashboard_image_repo: "{{ docker_image_repo }}/kubernetesui/dashboard"
+dashboard_image_tag: v2.7.0
+dashboard_metrics_scraper_repo: "{{ docker_image_repo }}/kubernetesui/metrics-scraper"
+dashboard_metrics_scraper_tag: v1.0.8
+dashboard_token_ttl: 900
+dashboard_master_toleration: true
+dashboard_cpu_requests: 50m
+dashboard_memory_requests: 64M
+dashboard_cpu_limit: 100m
+dashboard_memory_limit: 256M
+local_volume_provisioner_version: "{{ _kubejet_v }}{{ _kubejet_addons.local_volume_provisioner_enabled | default('2.8.0') }}"
+local_volume_provisioner_namespace: kube-system
+local_volume_provisioner_directory_mode: "0700"
+local_volume_provisioner_image_repo: "{{ kube_image_repo }}/sig-storage/local-volume-provisioner"
+local_volume_provisioner_image_tag: "v{{ local_volume_provisioner_version.lstrip('v') }}"
+snapshot_controller_namespace: kube-system
+snapshot_controller_image_repo: "{{ kube_image_repo }}/sig-storage/snapshot-controller"
+snapshot_controller_image_tag: v8.5.0
+node_feature_discovery_version: "{{ _kubejet_addons.node_feature_discovery_enabled | default('0.18.3') }}"
+node_feature_discovery_namespace: node-feature-discovery
+node_feature_discovery_image_repo: "{{ kube_image_repo }}/nfd/node-feature-discovery"
+node_feature_discovery_image_tag: "v{{ node_feature_discovery_version.lstrip('v') }}"
+kubelet_csr_approver_namespace: kube-system
+kubelet_csr_approver_repository_url: https://postfinance.github.io/kubelet-csr-approver
+kubelet_csr_approver_chart_version: 1.2.14
+multus_version: "{{ _kubejet_v }}{{ _kubejet_addons.kube_network_plugin_multus | default('4.2.2') }}"
+multus_image_repo: "{{ github_image_repo }}/k8snetworkplumbingwg/multus-cni"
+multus_image_tag: "v{{ multus_version.lstrip('v') }}"
+registry_namespace: kube-system
+registry_version: 2.8.1
+registry_image_repo: "{{ docker_image_repo }}/library/registry"
+registry_image_tag: "{{ registry_version }}"
+registry_port: 5000
+registry_service_type: ClusterIP
+registry_storage_access_mode: ReadWriteOnce
+registry_disk_size: 10Gi
+registry_config: {version: 0.1, storage: {cache: {blobdescriptor: inmemory}}, http: {headers: {X-Content-Type-Options: [nosniff]}}}
 
 # Hosts
 bin_dir: /usr/local/bin
@@ -172,6 +232,9 @@ containerd_limit_core: infinity
 containerd_limit_mem_lock: infinity
 containerd_limit_open_file_num: 1048576
 containerd_limit_proc_num: infinity
+resolvconf_mode: host_resolvconf
+ntp_servers: [0.pool.ntp.org iburst, 1.pool.ntp.org iburst, 2.pool.ntp.org iburst, 3.pool.ntp.org iburst]
+artifacts_dir: "{{ inventory_dir }}/artifacts"
 
 # Cluster
 cluster_name: cluster.local
@@ -216,6 +279,12 @@ calico_policy_controller_deployment_nodeselector: "kubernetes.io/os: linux"
 calico_policy_controller_cpu_requests: 30m
 calico_policy_controller_memory_requests: 64M
 calico_policy_controller_memory_limit: 256M
+typha_replicas: 1
+typha_max_connections_lower_limit: 300
+typha_prometheusmetricsport: 9093
+cilium_enable_hubble: false
+cilium_enable_hubble_ui: "{{ cilium_enable_hubble }}"
+cilium_hubble_scrape_port: 9965
 cilium_tunnel_mode: vxlan
 cilium_encryption_type: ipsec
 custom_cni_chart_namespace: kube-system
@@ -337,6 +406,7 @@ drain_fallback_retries: 0
 drain_fallback_retry_delay_seconds: 10
 upgrade_node_uncordon_after_drain_failure: true
 upgrade_node_fail_if_drain_fails: true
+kubeadm_upgrade_auto_cert_renewal: true
 upgrade_node_pause_seconds: 0
 upgrade_node_post_upgrade_pause_seconds: 0
 
@@ -356,7 +426,6 @@ skydns_server: "{{ kube_service_addresses | ipaddr('net') | ipaddr(10) | ipaddr(
 kube_manifest_dir: "{{ kube_config_dir }}/manifests"
 containerd_cfg_dir: /etc/containerd
 credentials_dir: "{{ inventory_dir }}/credentials"
-artifacts_dir: "{{ inventory_dir }}/artifacts"
 local_release_dir: /tmp/releases
 storage_googleapis_url: https://storage.googleapis.com
 container_manager: containerd
@@ -366,7 +435,6 @@ ipv4_stack: true
 kube_service_subnets: "{{ kube_service_addresses }}{{ ',' ~ kube_service_addresses_ipv6 if ipv6_stack | bool else '' }}"
 kube_pods_subnets: "{{ kube_pods_subnet }}{{ ',' ~ kube_pods_subnet_ipv6 if ipv6_stack | bool else '' }}"
 enable_network_policy: true
-cilium_enable_hubble: false
 
 # Versions of what kubejet does not install, which the URLs of an offline.yml name.
 calico_ctl_version: "{{ calico_version }}"

@@ -43,6 +43,9 @@ const descriptionHeading = `# What a closed site needs, written by "kubejet stat
 # For an upgrade, add -e kube_version=VERSION, and set the same in the site's inventory.
 `
 
+// imageSwitches each bring a further image.
+var imageSwitches = []string{"typha_enabled", "cilium_enable_hubble", "cilium_enable_hubble_ui", "ingress_nginx_webhook_enabled"}
+
 // Describe writes a description, and warns of what it has to leave out.
 func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byte, warnings []*fail.Problem) {
 	site.Format = siteFormat
@@ -65,6 +68,11 @@ func (s *Resolver) Describe(cluster *spec.Cluster, site Site) (description []byt
 	}
 	s.describeAddons(variables)
 	first := s.common()
+	for _, name := range imageSwitches {
+		if first.Defined(name) {
+			variables[name] = first.Flag(name)
+		}
+	}
 	for _, name := range first.Host.Names() {
 		if rule, _ := spec.Variables().Find(name); rule != nil && rule.Class == spec.Honoured && strings.Contains(name, "_checksum") && first.Defined(name) {
 			variables[name] = first.Value(name)

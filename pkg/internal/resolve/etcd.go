@@ -20,7 +20,8 @@ func (inv *Inventory) findEtcd() {
 	}
 	const kind = "etcd_deployment_type"
 	r := inv.etcdReader(inv.source.Host, kind)
-	inv.hostEtcd = (r.Text(kind) == "host" || r.Text(kind) == spec.Docker) && !r.Flag("etcd_kubeadm_enabled")
+	onHost := r.Text(kind) == "host" || r.Text(kind) == spec.Docker || r.Text(kind) == "" && inv.etcdIsApart()
+	inv.hostEtcd = onHost && !r.Flag("etcd_kubeadm_enabled")
 	for _, host := range inv.source.Group(Etcd) {
 		switch name := host.Name(); {
 		case inv.Has(name):
@@ -32,6 +33,15 @@ func (inv *Inventory) findEtcd() {
 	if len(inv.etcd) == 0 {
 		inv.etcd = inv.controlPlanes
 	}
+}
+
+// etcdIsApart reports whether the group etcd asks for a layout that kubeadm, with a member on each control plane, cannot give.
+func (inv *Inventory) etcdIsApart() bool {
+	members := inv.source.Group(Etcd)
+	if len(members) == 0 || slices.Contains(inv.options.IgnoredVariables, Etcd) {
+		return false
+	}
+	return len(members) != len(inv.controlPlanes) || slices.ContainsFunc(members, func(host *inventory.Host) bool { return !inv.controlPlanes[host.Name()] })
 }
 
 func (inv *Inventory) workersOnly() []string {

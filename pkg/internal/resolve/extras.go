@@ -2,10 +2,7 @@ package resolve
 
 import (
 	"cmp"
-	"maps"
 	"net/netip"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -13,7 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
-// This file reads, for a node of an adopted cluster, variables that a cluster of kubejet's own refuses.
+// This file reads what a new node needs for its role: folders for local volumes and, in an adopted cluster, BGP peers.
 
 func (s *Resolver) extras(r *reader, cluster *spec.Cluster, name string) (extras spec.Extras) {
 	read := r.Reader
@@ -21,11 +18,8 @@ func (s *Resolver) extras(r *reader, cluster *spec.Cluster, name string) (extras
 	if s.site.Node(name) != nil {
 		read = r.Quiet()
 	}
-	if !s.site.Manages(facts.KubesprayAddons) && read.Flag("local_volume_provisioner_enabled") {
-		extras.VolumeFolders, extras.VolumeMode = volumeFolders(read), "0700"
-		if read.Defined("local_volume_provisioner_directory_mode") {
-			extras.VolumeMode = read.Matching("local_volume_provisioner_directory_mode", regexp.MustCompile(`^0?[0-7]{3}$`), `"0700"`)
-		}
+	if read.Flag("local_volume_provisioner_enabled") {
+		extras.VolumeFolders, extras.VolumeMode = (&reader{Reader: read, inv: s.inv}).volumeFolders()
 	}
 	if s.site.Manages(facts.PodNetwork) || cluster.Network.Plugin != spec.Calico {
 		return extras
@@ -37,23 +31,6 @@ func (s *Resolver) extras(r *reader, cluster *spec.Cluster, name string) (extras
 		extras.Routers, extras.LocalAS = routers(read), read.Number(read.IfDefined("local_as"), 0, 1<<32-1)
 	}
 	return extras
-}
-
-func volumeFolders(r *vars.Reader) (folders []string) {
-	const name = "local_volume_provisioner_storage_classes"
-	if !r.Defined(name) {
-		return []string{cmp.Or(r.Text("local_volume_provisioner_base_dir"), "/mnt/disks")}
-	}
-	var classes map[string]struct {
-		Folder string `json:"host_dir"`
-	}
-	r.Decode(name, "a map of storage classes, each with a host_dir", &classes)
-	for _, class := range slices.Sorted(maps.Keys(classes)) {
-		if folders = append(folders, classes[class].Folder); !strings.HasPrefix(classes[class].Folder, "/") {
-			r.Invalid(name, "has a class whose host_dir is no absolute path", "Write it like /mnt/disks.")
-		}
-	}
-	return folders
 }
 
 func routers(r *vars.Reader) (all []spec.Router) {
@@ -83,12 +60,4 @@ func routers(r *vars.Reader) (all []spec.Router) {
 		all = append(all, router)
 	}
 	return all
-}
-
-// typha is the image that an upgrade needs for kubespray's Typha, if the inventory has that on.
-func (r *reader) typha(network spec.Network) []spec.Image {
-	if network.Plugin != spec.Calico || !network.MovesInPlace || len(network.Agents) == 0 || !r.Flag("typha_enabled") {
-		return nil
-	}
-	return []spec.Image{{Repo: r.Text(facts.TyphaRole + "_image_repo"), Tag: network.Agents[0].Tag, Role: facts.TyphaRole}}
 }

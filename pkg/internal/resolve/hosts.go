@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/lists"
@@ -27,9 +28,9 @@ func (inv *Inventory) IncludesCore(names []string) bool {
 }
 
 // Affected are the hosts that a change to the named ones affects.
-// Every worker's proxy lists the control planes, and with some networks every host has routes to every other.
+// Every worker's proxy lists the control planes. With some networks every host has routes to every other, and a hardened kubelet lists all nodes.
 func (inv *Inventory) Affected(names []string) []string {
-	if inv.common().network().HostRoutes || inv.IncludesCore(names) {
+	if r := inv.common(); r.network().HostRoutes || r.Flag(kubeletHardening) && !r.Defined("kubelet_secure_addresses") || inv.IncludesCore(names) {
 		return inv.Names()
 	}
 	return names
@@ -41,4 +42,13 @@ func (inv *Inventory) RequireListed(names []string) (errs error) {
 		errs = errors.Join(errs, inv.Unknown(name))
 	}
 	return errs
+}
+
+// LocalKubeconfig is the file of this machine in which kubeconfig_localhost wants an administrator's kubeconfig, or "".
+func (inv *Inventory) LocalKubeconfig() (string, error) {
+	r := inv.common()
+	if !r.Flag("kubeconfig_localhost") {
+		return "", r.Err()
+	}
+	return filepath.Join(r.Text("artifacts_dir"), "admin.conf"), r.Err()
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
-	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
@@ -15,11 +14,6 @@ func (r *reader) images(kube spec.Version) spec.Images {
 	images := spec.Images{
 		Kube:  spec.Image{Repo: strings.TrimRight(r.Text("kubeadm_image_repo"), "/"), Tag: kube.Tag(), Role: spec.KubeRole},
 		Pause: r.Image("pod_infra"), CoreDNS: r.Image("coredns"), Etcd: r.Image("etcd"), Extra: r.extraImages(),
-	}
-	for _, image := range []spec.Image{images.CoreDNS, images.Etcd} {
-		if _, last := image.Source().Split(); last != image.Role && r.Manages(facts.ImageNames) {
-			r.Invalid(image.Role+"_image_repo", "does not end in /"+image.Role+", which kubeadm requires", "Push the image under a path that does.")
-		}
 	}
 	if _, _, err := artifact.Locate(spec.Image{Repo: images.Kube.Repo + "/kube-proxy", Tag: "tag"}); err != nil {
 		r.Invalid(r.First("kubeadm_image_repo", "kube_image_repo"), fmt.Sprintf("is %q", images.Kube.Repo), vars.RepoAdvice)

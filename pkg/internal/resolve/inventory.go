@@ -74,8 +74,9 @@ type Options struct {
 
 // Inventory is a loaded inventory whose groups make sense as a cluster.
 type Inventory struct {
-	source  *inventory.Inventory
-	options Options
+	source          *inventory.Inventory
+	options         Options
+	configuredLogin configuredLogin
 	// names are the cluster's hosts: control planes, then hosts that only run etcd, then workers.
 	names                        []string
 	controlPlanes, workers, etcd map[string]bool
@@ -107,6 +108,9 @@ func Read(ctx context.Context, options Options) (*Inventory, error) {
 		if inv.workers[host.Name()] = true; !inv.controlPlanes[host.Name()] {
 			inv.names = append(inv.names, host.Name())
 		}
+	}
+	if inv.configuredLogin, err = readConfiguredLogin(); err != nil {
+		return nil, err
 	}
 	inv.findEtcd()
 	inv.hide(options.Password, options.BecomePassword)

@@ -16,7 +16,7 @@ type Listing struct {
 }
 
 // List resolves the hosts that match the pattern. Unless mask is "", it stands in for each secret.
-// A variable that needs a host's facts is left out, with a warning.
+// A variable that needs a host's facts is left out, and one that fails is marked. Both get a warning.
 func (inv *Inventory) List(pattern, mask string) (listing Listing, warnings []*fail.Problem, err error) {
 	listing = Listing{Groups: map[string][]string{}, Hosts: map[string]map[string]json.RawMessage{}}
 	for _, group := range []string{ControlPlanes, Workers, Etcd} {
@@ -26,7 +26,10 @@ func (inv *Inventory) List(pattern, mask string) (listing Listing, warnings []*f
 		}
 	}
 	hosts, err := inv.source.Match(pattern)
-	problems, isSecret := fail.List(err), map[string]bool{}
+	if err != nil {
+		return listing, nil, fail.Default(fail.Usage, err)
+	}
+	isSecret := map[string]bool{}
 	for _, host := range hosts {
 		values := map[string]json.RawMessage{}
 		listing.Hosts[host.Name()] = values
@@ -44,15 +47,15 @@ func (inv *Inventory) List(pattern, mask string) (listing Listing, warnings []*f
 					values[name], err = json.Marshal(fmt.Sprint(value)) // JSON has no infinity
 				}
 			}
-			if fail.Is(err, "inventory-needs-facts") {
-				warnings = append(warnings, fail.List(err)...)
-			} else {
-				problems = append(problems, fail.List(err)...)
+			if warnings = append(warnings, fail.List(err)...); err != nil && !fail.Is(err, "inventory-needs-facts") {
+				values[name] = unevaluable
 			}
 		}
 	}
-	return listing, warnings, fail.Default(fail.Usage, fail.Join(fail.Distinct(problems)))
+	return listing, fail.Distinct(warnings), nil
 }
+
+var unevaluable = json.RawMessage(`"(cannot be evaluated)"`)
 
 var secretName = regexp.MustCompile(`(?i)(^|[_.-])((peer)?pass|password|(ht)?passwd|passphrase|pwd|secret|token|auth|authorization|credentials?|(secret|private|access|api|certificate|encryption|ipsec|auth|activation)_?key)$`)
 

@@ -70,16 +70,16 @@ func (inv *Inventory) UnlistedMachine(former spec.Machine, address string) (*spe
 }
 
 func (r *reader) login() spec.Login {
-	flags := r.inv.options
+	flags, configured := r.inv.options, r.inv.configuredLogin
 	login := spec.Login{
 		Name:           r.Host.Name(),
 		Address:        cmp.Or(r.Text(r.First("ansible_ssh_host", "ansible_host")), r.Host.Name()),
-		Port:           r.Port(r.First("ansible_ssh_port", "ansible_port")),
-		User:           cmp.Or(r.Text(r.First("ansible_ssh_user", "ansible_user")), flags.User),
-		KeyFile:        cmp.Or(r.Text(r.First("ansible_ssh_private_key_file", "ansible_private_key_file")), flags.KeyFile),
+		Port:           cmp.Or(r.Port(r.First("ansible_ssh_port", "ansible_port")), configured.port),
+		User:           cmp.Or(r.Text(r.First("ansible_ssh_user", "ansible_user")), flags.User, configured.user),
+		KeyFile:        cmp.Or(r.Text(r.First("ansible_ssh_private_key_file", "ansible_private_key_file")), flags.KeyFile, configured.keyFile),
 		Password:       cmp.Or(r.Secret(r.First("ansible_ssh_password", "ansible_ssh_pass", "ansible_password")), flags.Password),
 		BecomePassword: cmp.Or(r.Secret(r.First("ansible_sudo_pass", "ansible_become_pass", "ansible_become_password")), flags.BecomePassword),
-		SSHArgs:        strings.TrimSpace(r.Words("ansible_ssh_common_args") + " " + r.Words("ansible_ssh_extra_args")),
+		SSHArgs:        r.sshArgs(),
 	}
 	switch connection := r.Text("ansible_connection"); strings.TrimPrefix(connection, "ansible.builtin.") {
 	case "local":

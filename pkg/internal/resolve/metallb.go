@@ -9,6 +9,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -20,11 +21,7 @@ type metalLBConfig struct {
 		NodeSelector map[string]vars.Text
 		Tolerations  []corev1.Toleration
 	}
-	Pools map[string]struct {
-		Ranges     vars.Texts `json:"ip_range"`
-		AutoAssign *vars.Flag `json:"auto_assign"`
-		AvoidBuggy vars.Flag  `json:"avoid_buggy_ips"`
-	} `json:"address_pools"`
+	Pools  map[string]metalLBPool `json:"address_pools"`
 	Layer2 vars.Texts
 	Layer3 struct {
 		Defaults    metalLBPeer
@@ -33,7 +30,21 @@ type metalLBConfig struct {
 	}
 }
 
+type metalLBPool struct {
+	Ranges     vars.Texts `json:"ip_range"`
+	AutoAssign *vars.Flag `json:"auto_assign"`
+	AvoidBuggy vars.Flag  `json:"avoid_buggy_ips"`
+	// Protocol is only in the older variables.
+	Protocol vars.Text
+}
+
 type metalLBPeer struct {
+	Source vars.Text `json:"source_address"`
+	// Nodes is only in the older variables, and has the spelling of MetalLB's ConfigMap.
+	Nodes []struct {
+		Labels      map[string]string                 `json:"match-labels"`
+		Expressions []metav1.LabelSelectorRequirement `json:"match-expressions"`
+	} `json:"node_selectors"`
 	Address     vars.Text   `json:"peer_address"`
 	ASN         vars.Number `json:"peer_asn"`
 	OwnASN      vars.Number `json:"my_asn"`
@@ -53,6 +64,9 @@ func (r *reader) metalLB() []spec.Addon {
 	version, chart := r.releasedChart("metallb", "metallb_version", "metallb/metallb", "metallb-chart-")
 	var config metalLBConfig
 	r.Decode("metallb_config", "a map of address_pools, layer2 and layer3", &config)
+	if len(config.Pools) == 0 {
+		r.addOlderPools(&config)
+	}
 	part := func(role string, selector map[string]vars.Text, tolerations []corev1.Toleration) tree {
 		nodes := r.Table(role + "_nodeselector")
 		for key, value := range selector {
@@ -89,6 +103,36 @@ func (r *reader) metalLB() []spec.Addon {
 	pools := builtin(namespace, "metallb-config", "controller", version, spec.Chart{Name: "metallb-config", Version: "1.0.0", Objects: string(render.Documents(objects...))}, nil)
 	pools.DependsOn = []spec.AddonID{program.AddonID}
 	return []spec.Addon{program, pools}
+}
+
+// addOlderPools reads the variables that kubespray had before metallb_config.
+func (r *reader) addOlderPools(config *metalLBConfig) {
+	config.Pools = map[string]metalLBPool{}
+	r.Decode("metallb_additional_address_pools", "a map of pools, each with an ip_range and a protocol", &config.Pools)
+	if ranges := r.List("metallb_ip_range"); len(ranges) > 0 {
+		// Kubespray itself once misspelt the name.
+		assigns := vars.Flag(r.Flag(r.First("matallb_auto_assign", "metallb_auto_assign")))
+		config.Pools[r.Matching("metallb_pool_name", vars.DNSName, "loadbalanced")] = metalLBPool{
+			Ranges: ranges, AutoAssign: &assigns, AvoidBuggy: vars.Flag(r.Flag("metallb_avoid_buggy_ips")), Protocol: vars.Text(r.Choice("metallb_protocol", "layer2", "bgp")),
+		}
+	}
+	var routed vars.Texts
+	for _, name := range slices.Sorted(maps.Keys(config.Pools)) {
+		if config.Pools[name].Protocol == "bgp" {
+			routed = append(routed, name)
+		} else {
+			config.Layer2 = append(config.Layer2, name)
+		}
+	}
+	var peers []metalLBPeer
+	if r.Decode("metallb_peers", "a list of peer_address, peer_asn and my_asn", &peers); len(routed) == 0 {
+		return
+	}
+	config.Layer3.Peers = map[string]metalLBPeer{}
+	for i, peer := range peers {
+		peer.Pools = routed
+		config.Layer3.Peers[fmt.Sprint("peer", i+1)] = peer
+	}
 }
 
 // metalLBObjects have the names that kubespray gives them.
@@ -132,7 +176,12 @@ func (r *reader) metalLBObjects(config metalLBConfig) (objects []any) {
 		}
 		add("v1beta1", "BGPAdvertisement", name+"-external", outward)
 		r.Hide(string(peer.Password))
+		var nodes []metav1.LabelSelector
+		for _, selector := range peer.Nodes {
+			nodes = append(nodes, metav1.LabelSelector{MatchLabels: selector.Labels, MatchExpressions: selector.Expressions})
+		}
 		add("v1beta2", "BGPPeer", name, tree{
+			"sourceAddress": peer.Source, "nodeSelectors": nodes,
 			"myASN": peer.OwnASN, "peerASN": peer.ASN, "peerAddress": peer.Address, "peerPort": cmp.Or(peer.Port, routed.Defaults.Port, 179),
 			"holdTime": cmp.Or(peer.HoldTime, routed.Defaults.HoldTime), "password": peer.Password, "routerID": peer.RouterID, "ebgpMultiHop": peer.Multihop,
 		})

@@ -29,6 +29,11 @@ func (s *Resolver) MinimalNode(machine *spec.Machine) *spec.Node {
 	node := &spec.Node{Machine: machine}
 	if view := s.views[machine.Name]; view != nil {
 		node.Address, node.AccessAddress = s.addresses(s.inv.reader(view))
+		// A hardened kubelet has to be told of a node that joins.
+		r := s.inv.reader(view)
+		if unit := s.kubeletUnit(r); r.Err() == nil {
+			node.KubeletUnit = unit
+		}
 	}
 	return node
 }
@@ -38,7 +43,7 @@ func (s *Resolver) host(r *reader, machine *spec.Machine) *spec.Node {
 	node := &spec.Node{Machine: machine, Sets: r.Defined, AddressGuessed: r.Text("ip") == ""}
 	node.Address, node.AccessAddress = s.addresses(r)
 	node.ManageFirewalld, node.ManageUFW = r.Flag("kubejet_manage_firewalld"), r.Flag("kubejet_manage_ufw")
-	node.KeepTime = r.Flag("ntp_enabled")
+	node.Time, node.Lookups = r.time(), r.lookups()
 	if r.Text("preinstall_selinux_state") != "" {
 		node.SELinuxMode = r.Choice("preinstall_selinux_state", "enforcing", "permissive", "disabled")
 	}
@@ -57,6 +62,7 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 	}
 	node.Labels, node.Taints, node.Kubelet, node.Runtime = r.labels(), r.taints(), r.kubelet(), r.runtime()
 	node.Kubelet.Settings = slices.Insert(node.Kubelet.Settings, 0, spec.Setting{Fields: r.kubeletDefaults(node)})
+	node.KubeletUnit = s.kubeletUnit(r)
 	r.addKubeletSysctls(node)
 	node.Extras = s.extras(r, cluster, machine.Name)
 	redirect(&node.Runtime, cluster.AllImages())
@@ -68,6 +74,7 @@ func (s *Resolver) Node(cluster *spec.Cluster, machine *spec.Machine) (*spec.Nod
 	}
 	if machine.ControlPlane {
 		node.Pods, node.VIP = r.ownPods(cluster, node), r.vip()
+		node.KeepsCertificates = !r.Flag("kubeadm_upgrade_auto_cert_renewal")
 		s.addHelm(r, &node.Programs)
 	}
 	r.addPrograms(&node.Programs, machine.ControlPlane)

@@ -3,12 +3,14 @@ package resolve
 import (
 	"encoding/json"
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
@@ -26,11 +28,54 @@ func (r *reader) runtime() spec.Runtime {
 		Version: version, NoAppArmor: r.Flag("containerd_disable_apparmor"),
 		Snapshotter: r.Matching("containerd_snapshotter", vars.Word, "overlayfs"), SELinux: r.Flag("containerd_enable_selinux"),
 		OpenFiles:        r.Number("containerd_base_runtime_spec_rlimit_nofile", 1, 1<<30),
-		ExtraRuntimeArgs: render.Overlay(vars.Fields[containerdFields](r.Reader, "containerd-runtime"), r.Object("containerd_extra_runtime_args")),
+		ExtraRuntimeArgs: render.Overlay(vars.Fields[containerdFields](r.Reader, "containerd-runtime"), r.otherRuntimes(), r.Object("containerd_extra_runtime_args")),
 		ExtraImageArgs:   vars.Fields[containerdFields](r.Reader, "containerd-images"),
-		ExtraConfig:      render.Overlay(vars.Fields[containerdFields](r.Reader, "containerd"), r.toml("containerd_extra_args")),
+		ExtraConfig:      render.Overlay(vars.Fields[containerdFields](r.Reader, "containerd"), r.nri(version), r.toml("containerd_extra_args")),
 		Limits:           r.serviceLimits(), Registries: sources.Registries, Logins: sources.Logins, TLS: sources.TLS,
 	}
+}
+
+// otherRuntimes are the CRI's settings for the runtimes beside runc. The site installs their programs.
+func (r *reader) otherRuntimes() json.RawMessage {
+	const name, usual = "containerd_additional_runtimes", "containerd_default_runtime"
+	var entries []struct {
+		Name, Type vars.Text
+		BaseSpec   vars.Text `json:"base_runtime_spec"`
+		Options    map[string]vars.Text
+	}
+	r.Decode(name, "a list of name, type and options", &entries)
+	runtimes := tree{}
+	for _, entry := range entries {
+		if !vars.Word.MatchString(string(entry.Name)) || entry.Type == "" {
+			r.Invalid(name, "has an entry with no name or no type", "Write each like {name: nvidia, type: io.containerd.runc.v2, options: {BinaryName: /usr/bin/nvidia-container-runtime}}.")
+		}
+		options := tree{}
+		for key, value := range entry.Options {
+			if options[key] = value; strings.EqualFold(string(value), "true") || strings.EqualFold(string(value), "false") {
+				options[key] = strings.EqualFold(string(value), "true")
+			}
+		}
+		runtime := tree{"runtime_type": entry.Type, "options": options}
+		if entry.BaseSpec != "" {
+			runtime["base_runtime_spec"] = path.Join(path.Dir(spec.ContainerdConfig), string(entry.BaseSpec))
+		}
+		runtimes[string(entry.Name)] = runtime
+	}
+	settings := tree{"runtimes": runtimes, "default_runtime_name": r.Text(usual)}
+	// An adopted cluster may have the runtime from elsewhere, as from a GPU operator.
+	if chosen := r.Text(usual); chosen != "" && chosen != "runc" && runtimes[chosen] == nil && r.Manages(facts.UnsetSettings) {
+		r.Invalid(usual, "is "+chosen+", which is not among "+name, "Add it there, or remove the variable.")
+	}
+	return render.JSON(withoutUnset(tree{"containerd": settings}))
+}
+
+// nri turns containerd's node resource interface on or off. It came with 1.7, where it is off unless it is asked for.
+func (r *reader) nri(version spec.Version) json.RawMessage {
+	const name = "nri_enabled"
+	if on := r.Flag(name); r.Defined(name) && (version.AtLeast(2, 0) || on && version.AtLeast(1, 7)) {
+		return render.JSON(tree{"plugins": tree{"io.containerd.nri.v1.nri": tree{"disable": !on}}})
+	}
+	return nil
 }
 
 // containerdFields gives the types of the fields in passed.yaml, which TOML does not convert.

@@ -99,7 +99,6 @@ func (inv *Inventory) Artifacts(wanted Selection) (*spec.Cluster, []Item, error)
 	}
 	resolver := inv.ResolverAt(site, wanted.Defaults, forced)
 	cluster, errs := resolver.Cluster()
-	cluster.Network.Controllers = append(cluster.Network.Controllers, resolver.common().typha(cluster.Network)...)
 	var items []Item
 	for i := 0; i < len(inv.names) && len(cluster.Versions) > 0; i++ {
 		machine, _ := inv.Machine(inv.names[i]) // errors in the login settings do not matter here

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -32,7 +33,7 @@ func (inv *Inventory) CheckVariables(names []string, purpose Purpose) (warnings 
 // CheckVariablesOn is CheckVariables for a site that was seen. It accepts settings that an adopted cluster already has, and that its new nodes
 // get from their reference nodes.
 func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose Purpose) (warnings []*fail.Problem, err error) {
-	a := &audit{inv: inv, purpose: purpose, adopted: site.Adopted(), settled: map[setting]bool{}, different: map[string]bool{}}
+	a := &audit{inv: inv, purpose: purpose, adopted: site.Adopted(), settled: map[setting]bool{}}
 	hosts := names
 	if purpose != Joining {
 		// The cluster's settings come from the control planes, whichever hosts a run is limited to.
@@ -52,7 +53,7 @@ func (inv *Inventory) CheckVariablesOn(site *facts.Site, names []string, purpose
 		}
 	}
 	a.checkMembers(names)
-	a.listDifferences()
+	a.checkAPIPath()
 	return fail.Distinct(a.warnings), fail.Join(fail.Distinct(a.problems))
 }
 
@@ -63,8 +64,7 @@ type audit struct {
 	adopted            bool
 	problems, warnings []*fail.Problem
 	// settled holds the settings that were already handled, so that other hosts which share them are skipped.
-	settled   map[setting]bool
-	different map[string]bool
+	settled map[setting]bool
 }
 
 // setting is one definition of a variable, which many hosts may share.
@@ -81,8 +81,11 @@ func settingOf(host *inventory.Host, name string) setting {
 func (a *audit) check(host *inventory.Host, name string) {
 	rule, family := spec.Variables().Find(name)
 	switch {
-	case rule != nil && rule.Class != spec.NoBearing:
-		a.checkValue(host, name, rule)
+	// Resolving reports a fault in an honoured variable, on the hosts and under the settings where it is used.
+	case rule != nil && rule.Class != spec.NoBearing && rule.Class != spec.Honoured:
+		if a.concerns(host, rule) {
+			a.checkValue(host, name, rule)
+		}
 	case rule == nil || family != "":
 		a.checkSpelling(host, name, family)
 	}
@@ -91,38 +94,38 @@ func (a *audit) check(host *inventory.Host, name string) {
 	}
 }
 
-func (a *audit) checkValue(host *inventory.Host, name string, rule *spec.VariableRule) {
-	accepted, class := rule.Accepted(name), rule.Class
-	if a.adopted && class == spec.Refused {
-		if class = rule.Adopted; class == "" {
-			return
-		}
+// concerns reports whether the rule has a bearing on this host in this operation.
+func (a *audit) concerns(host *inventory.Host, rule *spec.VariableRule) bool {
+	inCore := a.inv.controlPlanes[host.Name()] || a.inv.etcd[host.Name()]
+	switch {
+	case rule.Class == spec.Different && a.purpose != Reviewing:
+	case a.adopted && rule.Class == spec.Refused && rule.Adopted == "":
+	case !rule.Workers && rule.Class != spec.Different && (a.purpose == Joining || !inCore):
+	case rule.Addon && a.purpose == Growing:
+	default:
+		return applies(host, rule)
 	}
-	if a.purpose != Reviewing && accepted == nil || a.purpose == Joining && !rule.Workers || a.purpose == Growing && rule.Addon || !applies(host, rule) {
-		return
+	return false
+}
+
+func (a *audit) checkValue(host *inventory.Host, name string, rule *spec.VariableRule) {
+	class, s := rule.Class, settingOf(host, name)
+	if a.adopted && class == spec.Refused {
+		class = rule.Adopted
 	}
 	value, found, err := host.Get(name)
-	if !found {
-		return
-	}
-	// Host facts are not known here, so a value that depends on one cannot be shown to be harmless.
-	needsFacts := err != nil && fail.Is(err, "inventory-needs-facts")
-	if accepted == nil && (err == nil || needsFacts) || err == nil && isAmong(host, value, accepted) {
-		if rule.Class == spec.Different {
-			a.different[name] = true
-		}
-		return
-	}
-	s := settingOf(host, name)
-	if a.settled[s] {
+	if !found || a.settled[s] || err == nil && isAmong(host, value, rule.Accepted(name)) {
 		return
 	}
 	a.settled[s] = true
 	cause := fmt.Sprintf("%s is %s, but %s", name, shown(host, name, value), rule.Why)
 	switch {
+	case class == spec.Different:
+		a.warn("variable-different", s, cause, cmp.Or(rule.Next, "Nothing needs to change."))
 	case class == spec.Warned:
 		a.warn("variable-unsupported", s, cause, rule.Next)
-	case err != nil && !needsFacts && (accepted == nil || !a.waived(name)):
+	// Host facts are not known here, so a value that depends on one cannot be shown to be harmless.
+	case err != nil && !fail.Is(err, "inventory-needs-facts") && !a.waived(name):
 		a.problems = append(a.problems, fail.List(fail.Default(fail.Usage, err))...)
 	default:
 		a.refuse(s, cause, rule.Next)

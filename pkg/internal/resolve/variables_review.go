@@ -2,8 +2,6 @@ package resolve
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -44,6 +42,8 @@ func (a *audit) checkSpelling(host *inventory.Host, name, family string) {
 	a.settled[once] = true
 	near := nearestVariable(name, family)
 	switch {
+	// A name that a template uses is the user's own.
+	case near != "" && a.inv.source.Mentions(name):
 	case near != "":
 		a.warn("variable-misspelt", settingOf(host, name), name+" means nothing to kubejet", fmt.Sprintf("Did you mean %s?", near))
 	case strings.HasPrefix(name, ownPrefix):
@@ -60,7 +60,7 @@ func nearestVariable(name, family string) string {
 	}
 	table := spec.Variables()
 	if family == "" {
-		return fail.Nearest(name, table.Names)
+		return nearestSlip(name, table.Names)
 	}
 	var endings []string
 	for _, known := range table.Names {
@@ -70,10 +70,28 @@ func nearestVariable(name, family string) string {
 			}
 		}
 	}
-	if near := fail.Nearest(name[len(family):], endings); near != "" {
+	if near := nearestSlip(name[len(family):], endings); near != "" {
 		return family + near
 	}
 	return ""
+}
+
+// nearestSlip is the nearest of the known names, if the words in which the two differ are close too.
+// sftp_enabled is near ntp_enabled only by the word that they share.
+func nearestSlip(name string, known []string) string {
+	near := fail.Nearest(name, known)
+	words, nearWords := strings.Split(name, "_"), strings.Split(near, "_")
+	if len(words) != len(nearWords) {
+		return near
+	}
+	for i, word := range words {
+		// Another first letter makes another abbreviation, as ecr is beside gcr.
+		otherWord := len(word) <= 3 && len(word) == len(nearWords[i]) && word != "" && !strings.Contains(nearWords[i], word[:1])
+		if word != nearWords[i] && (otherWord || fail.Nearest(word, nearWords[i:i+1]) == "") {
+			return ""
+		}
+	}
+	return near
 }
 
 // checkOwn warns of a variable of the user's own that cannot be evaluated. Where a setting uses it, that is refused too.
@@ -86,14 +104,4 @@ func (a *audit) checkOwn(host *inventory.Host, name string) {
 	if _, _, err := host.Get(name); err != nil && !fail.Is(err, "inventory-needs-facts") {
 		a.warnings = append(a.warnings, fail.List(err)...)
 	}
-}
-
-func (a *audit) listDifferences() {
-	if a.purpose != Reviewing || len(a.different) == 0 {
-		return
-	}
-	a.warnings = append(a.warnings, &fail.Problem{
-		ID: "variable-different", Cause: "kubejet deliberately does not follow " + strings.Join(slices.Sorted(maps.Keys(a.different)), ", "),
-		Next: "Nothing needs to change. The manual's page on variables says what it does instead.",
-	})
 }

@@ -45,6 +45,14 @@ func (a *audit) checkEtcdKind(host *inventory.Host) {
 	a.refuse(settingOf(host, name), fmt.Sprintf("%s is %s, but etcd runs only as a service of the host or as kubeadm's static pod", name, kind), "Set it to host or kubeadm.")
 }
 
+// checkAPIPath warns that workers get their local proxy although the inventory turns it off.
+func (a *audit) checkAPIPath() {
+	if r := a.inv.common(); !a.adopted && !r.Flag(localProxy) && r.balancer() == nil && r.Err() == nil {
+		a.warn("variable-different", settingOf(r.Host, localProxy), localProxy+" is false and there is no loadbalancer_apiserver, so each worker gets its local proxy all the same",
+			"Nothing needs to change. Without the proxy, every worker would depend on the first control plane for good.")
+	}
+}
+
 // checkMembers refuses group memberships that give a host a role which kubejet does not set up. --ignore-var with the group's name waives this.
 func (a *audit) checkMembers(names []string) {
 	const reflectors = "calico_rr"

@@ -70,10 +70,30 @@ gateway_api_enabled: true
 local_path_provisioner_enabled: true
 metallb_enabled: true
 metrics_server_enabled: true
+ntp_enabled: true
+ntp_manage_config: true
+ntp_filter_interface: true
+kubelet_systemd_hardening: true
+kubeconfig_localhost: true
+metallb_ip_range: [192.0.2.64/28]
+`, `
+prometheus_operator_crds_enabled: true
+ingress_nginx_enabled: true
+dashboard_enabled: true
+local_volume_provisioner_enabled: true
+csi_snapshot_controller_enabled: true
+node_feature_discovery_enabled: true
+kubelet_csr_approver_enabled: true
+kube_network_plugin_multus: true
+registry_enabled: true
+registry_storage_class: shared
+registry_storage_access_mode: ReadWriteMany
+registry_ingress_host: registry.example
 `, "-- addons/README --\n", "dns_mode: manual\nmanual_dns_server: 192.0.2.53\n",
-	"kube_network_plugin: calico\nipv6_stack: true\npeer_with_router: true\ncalico_network_backend: bird\npeers: [{router_id: 192.0.2.1, as: 1}]\n",
+	"kube_network_plugin: calico\ntypha_enabled: true\ntypha_prometheusmetricsenabled: true\nipv6_stack: true\npeer_with_router: true\ncalico_network_backend: bird\npeers: [{router_id: 192.0.2.1, as: 1}]\n",
 	"kube_network_plugin: calico\ncalico_version: 3.33.0\nkubejet_cni_manifest_checksum: " + strings.Repeat("a", 64) + "\n",
-	"kube_network_plugin: cilium\nipv6_stack: true\n", "kube_network_plugin: custom_cni\ncustom_cni_manifests: [/dev/null]\n", `
+	"kube_network_plugin: cilium\nipv6_stack: true\ncilium_enable_hubble: true\ncilium_hubble_metrics: [dns]\ncilium_enable_bgp_control_plane: true\n",
+	"kube_network_plugin: custom_cni\ncustom_cni_manifests: [/dev/null]\n", `
 kube_network_plugin: custom_cni
 custom_cni_chart_release_name: net
 custom_cni_chart_repository_url: https://charts.example
@@ -119,8 +139,9 @@ func TestNoOtherVariableIsRead(t *testing.T) {
 func TestEveryVariableInTheSourceIsHonoured(t *testing.T) {
 	variable := regexp.MustCompile(`^[a-z][a-z0-9]*(_[a-z0-9]+)+$`)
 	otherWords := append([]string{"paramiko_ssh", "endpoint_pod_names", "prometheus_server", "vip_subnet", "vip_cidr", "cp_namespace", "x86_64",
-		"client_cert", "client_key", "inventory_dir", "router_id", "calico_backend", "veth_mtu", "cni_network_config", "etcd_endpoints",
-		"coredns_dual", "log_file_path", "container_settings", "allow_ip_forwarding",
+		"client_cert", "client_key", "inventory_dir", "playbook_dir", "router_id", "calico_backend", "veth_mtu", "cni_network_config", "etcd_endpoints",
+		"coredns_dual", "ssh_connection", "ssh_args", "ssh_common_args", "ssh_extra_args", "remote_user", "remote_port", "private_key_file",
+		"host_resolvconf", "runtime_type", "base_runtime_spec", "default_runtime_name", "log_file_path", "container_settings", "allow_ip_forwarding",
 		// This one is read only to refuse a new node.
 		"cloud_provider", readForAdopted}, knownGroups...)
 	for _, path := range slices.Concat(must(filepath.Glob("*.go")), must(filepath.Glob("../vars/*.go")), must(filepath.Glob("../component/cni/*/*.go"))) {

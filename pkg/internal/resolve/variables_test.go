@@ -33,7 +33,7 @@ func expectSilence(t *testing.T, inv *Inventory, purposes ...Purpose) {
 func TestRefusals(t *testing.T) {
 	for line, blocksJoining := range map[string]bool{
 		`kube_token_auth: "yes"`: false, "kube_external_ca_mode: on": false, "kube_apiserver_bind_address: 127.0.0.1": false,
-		"dashboard_enabled: true": false, "ingress_nginx_enabled: true": false, "flannel_memory_limit: 1G": false,
+		"vsphere_csi_enabled: true": false, "flannel_memory_limit: 1G": false,
 
 		`kubelet_static_pod_path: ""`: true, "ipv4_stack: false": true, "container_manager: crio": true, "kata_containers_enabled: true": true,
 		"ansible_become_method: su": true, "ansible_become_user: deploy": true, "kubeadm_version: v1.22.0": true,
@@ -88,11 +88,11 @@ func TestEveryAcceptedValuePassesAndAnotherDoesNot(t *testing.T) {
 			accepted, context := rule.Accepted(name), "ip: 192.0.2.1\n"+strings.Replace(rule.When, "=", ": ", 1)+"\n"
 			for _, value := range accepted {
 				t.Run(name, func(t *testing.T) {
-					expectSilence(t, load(t, fmt.Sprintf("%s%s: %s", context, name, must(json.Marshal(value)))), Applying)
+					expectSilence(t, load(t, fmt.Sprintf("%s%s: %s", context, name, must(json.Marshal(value)))), Reviewing)
 				})
 			}
 			if accepted != nil {
-				if warnings, problems := checked(load(t, context+name+": other"), Applying); len(warnings)+len(problems) != 1 {
+				if warnings, problems := checked(load(t, context+name+": other"), Reviewing); len(warnings)+len(problems) != 1 {
 					t.Errorf("%s: warnings %v, problems %v", name, warnings, problems)
 				}
 			}
@@ -116,7 +116,7 @@ ansible_python_interpreter: /usr/bin/python3
 }
 
 func TestARefusalShowsNoSecret(t *testing.T) {
-	_, problems := checked(load(t, "containerd_additional_runtimes: [{password: hunter2}]\nrh_subscription_username: me and hunter2"), Applying)
+	_, problems := checked(load(t, "kubeadm_feature_gates: [{password: hunter2}]\nrh_subscription_username: me and hunter2"), Applying)
 	if text := fail.Join(problems).Error(); len(problems) != 2 || strings.Contains(text, "hunter2") {
 		t.Errorf("want two refusals without the password, got: %s", text)
 	}
@@ -124,10 +124,9 @@ func TestARefusalShowsNoSecret(t *testing.T) {
 
 func TestBrokenTemplates(t *testing.T) {
 	for name, blocked := range map[string][3]bool{
-		"kubelet_max_pods":  {Reviewing: true}, // resolving reports it to the others
-		"searchdomains":     {Reviewing: true},
-		"dashboard_enabled": {Reviewing: true, Applying: true},
-		"cloud_provider":    {Reviewing: true, Applying: true, Joining: true},
+		"kubelet_max_pods": {}, // resolving reports it
+		"kube_token_auth":  {Reviewing: true, Applying: true},
+		"cloud_provider":   {Reviewing: true, Applying: true, Joining: true},
 	} {
 		inv := load(t, name+": "+broken)
 		for _, purpose := range purposes {
@@ -164,6 +163,9 @@ func TestEtcdAsAService(t *testing.T) {
 	for variables, onHost := range map[string]bool{
 		"": false, "etcd_deployment_type: kubeadm": false, "etcd_deployment_type: host": true, "etcd_deployment_type: host\netcd_kubeadm_enabled: true": false,
 		"-- group_vars/etcd.yml --\netcd_deployment_type: host\n-- hosts --\n" + twoHosts + "[etcd]\nextra\n": true,
+		// Unset, it is host wherever kubeadm cannot give the layout.
+		"-- hosts --\n" + twoHosts + "[etcd]\nextra\nw1\n": true, "-- hosts --\n" + twoHosts + "[kube_control_plane]\ncp2\n": true,
+		"-- hosts --\n[kube_control_plane]\ncp1\n[kube_node]\nw1\n": false,
 	} {
 		inv := load(t, variables)
 		expectSilence(t, inv, purposes...)
@@ -173,14 +175,14 @@ func TestEtcdAsAService(t *testing.T) {
 
 func TestGroupsThatCannotBeServed(t *testing.T) {
 	for _, group := range []string{"calico_rr", "etcd"} {
-		hosts := "-- hosts --\n" + twoHosts + "[" + group + "]\nextra\n"
+		hosts := "etcd_deployment_type: kubeadm\n-- hosts --\n" + twoHosts + "[" + group + "]\nextra\n"
 		_, problems := checked(load(t, hosts), Applying)
 		expectOne(t, problems, "variable-refused", "hosts:8", "extra", "--ignore-var "+group)
 		expectSilence(t, load(t, hosts), Joining)
 		warnings, _ := checked(load(t, hosts, group), Applying)
 		expectOne(t, warnings, "variable-ignored", "hosts:8", "extra")
 	}
-	warnings, _ := checked(load(t, "-- hosts --\n"+twoHosts+"[kube_control_plane]\ncp2\n"), Applying)
+	warnings, _ := checked(load(t, "etcd_deployment_type: kubeadm\n-- hosts --\n"+twoHosts+"[kube_control_plane]\ncp2\n"), Applying)
 	expectOne(t, warnings, "variable-unsupported", "hosts:8", "cp2", "etcd")
 }
 
@@ -194,7 +196,7 @@ func TestABrokenVariableOfTheUsersOwnOnlyWarns(t *testing.T) {
 }
 
 func TestWhatAClusterCanDoWithoutOnlyWarns(t *testing.T) {
-	for _, name := range []string{"enable_nodelocaldns_secondary", "kubelet_csr_approver_enabled"} {
+	for _, name := range []string{"enable_nodelocaldns_secondary", "krew_enabled"} {
 		warnings, problems := checked(load(t, name+": true"), Applying)
 		expectOne(t, warnings, "variable-unsupported", varsFile+":1", name)
 		expectEqual(t, "problems", len(problems), 0)
@@ -209,7 +211,9 @@ func TestAdviceOfAReview(t *testing.T) {
 		{"ansible_hots: 192.0.2.1", "variable-misspelt", "ansible_host?"},
 		{"kubejet_dns_forwrd: false", "variable-misspelt", "kubejet_dns_forward?"},
 		{"kubejet_turbo: true", "variable-unknown", "kubejet_cni_manifest_url"},
-		{"disable_fapolicyd: true\nkube_owner: kube", "variable-different", "disable_fapolicyd, kube_owner"},
+		{"kubelet_max_pod: 7", "variable-misspelt", "kubelet_max_pods?"},
+		{"dsn_mode: none", "variable-misspelt", "dns_mode?"},
+		{"disable_fapolicyd: true\nkube_owner: admin", "variable-different", "kube_owner is admin"},
 	} {
 		inv := load(t, each.variables)
 		warnings, problems := checked(inv, Reviewing)

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/inventory"
@@ -26,6 +27,8 @@ type Resolver struct {
 	// forWorkers is for an operation that leaves the cluster's version, control planes and add-ons as they are.
 	forWorkers bool
 	applies    bool
+	// nodeAddresses is findNodeAddresses, worked out once.
+	nodeAddresses func() (controlPlanes, nodes []string)
 }
 
 // Resolver returns a resolver for the site. With forWorkers, the running Kubernetes version overrides the inventory's kube_version.
@@ -73,7 +76,9 @@ func (inv *Inventory) ResolverAt(site *facts.Site, defaults, forced map[string]s
 			maps.Copy(known[name], inv.foundSettings(site, name, defaults))
 		}
 	}
-	return &Resolver{inv: inv, site: site, views: inv.source.WithFacts(known, slices.Collect(maps.Keys(forced))...)}
+	resolver := &Resolver{inv: inv, site: site, views: inv.source.WithFacts(known, slices.Collect(maps.Keys(forced))...)}
+	resolver.nodeAddresses = sync.OnceValues(resolver.findNodeAddresses)
+	return resolver
 }
 
 func (s *Resolver) view(name string) *inventory.Host { return s.views[name] }
@@ -86,7 +91,7 @@ func (s *Resolver) reader(name string) *reader {
 
 // Applying is the same resolver for a command that does, or does not, put every explicit setting into effect in an adopted cluster.
 func (s *Resolver) Applying(applies bool) *Resolver {
-	return &Resolver{s.inv, s.site, s.views, s.forWorkers, applies}
+	return &Resolver{s.inv, s.site, s.views, s.forWorkers, applies, s.nodeAddresses}
 }
 
 func (s *Resolver) common() *reader { return s.reader(s.inv.names[0]) }
@@ -96,7 +101,7 @@ func (s *Resolver) ForWorkers() bool { return s.forWorkers }
 
 // WithControlPlanes returns a copy that resolves the control planes' settings too, as when a control plane joins at the cluster's version.
 func (s *Resolver) WithControlPlanes() *Resolver {
-	return &Resolver{s.inv, s.site, s.views, false, s.applies}
+	return &Resolver{s.inv, s.site, s.views, false, s.applies, s.nodeAddresses}
 }
 
 // addresses are a host's node address and the one that others dial. Unless the inventory says otherwise,

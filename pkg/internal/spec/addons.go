@@ -2,6 +2,7 @@ package spec
 
 import (
 	"encoding/json"
+	"net/url"
 	"strings"
 	"time"
 )
@@ -13,6 +14,11 @@ const AddonRole = "addon"
 type Addons struct {
 	Releases  []Addon
 	Manifests []Manifest
+	// Layers are Flux's Kustomizations, each after those that it waits for.
+	Layers []Layer
+	// Warnings are those of reading the folder. Secrets are the values that its layers took from Secrets.
+	Warnings error
+	Secrets  []string
 	// Unmanaged are kubespray's switches that are on, and that kubejet has no release for.
 	Unmanaged []string
 	// Files are the paths that were read to load the add-ons, except charts.
@@ -26,9 +32,25 @@ func (a Addons) Empty() bool { return len(a.Releases)+len(a.Manifests) == 0 }
 type Manifest struct {
 	Where string
 	JSON  json.RawMessage
+	// Layer is zero for an object of the folder itself.
+	Layer AddonID
 }
 
-// AddonID is the namespace and name of a HelmRelease. Helm keeps the release's history in that namespace.
+// Layer is a Kustomization of Flux's. Its lists hold all that it waits for, also through other layers.
+type Layer struct {
+	AddonID
+	Where string
+	// Applied are the layers whose plain objects come before its own, and Ready those whose Checks have to pass first.
+	Applied, Ready []AddonID
+	// Releases are those that have to be installed first.
+	Releases []AddonID
+	// ChecksAll has the layer wait for all its plain objects to be ready. Otherwise it waits for those in Checks.
+	ChecksAll bool
+	Checks    []ObjectName
+	Timeout   time.Duration
+}
+
+// AddonID is the namespace and name of a HelmRelease. Unless it says otherwise, Helm keeps the release's history in that namespace.
 type AddonID struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
@@ -40,12 +62,17 @@ func (id AddonID) String() string { return id.Namespace + "/" + id.Name }
 type Addon struct {
 	AddonID
 	// Where is its file, or the variable that turns a built-in one on.
-	Where            string
-	Release          Release
-	Chart            Chart
-	ValuesFrom       []ValuesSource
-	PostRenderers    []Kustomize
-	DependsOn        []AddonID
+	Where         string
+	Release       Release
+	Chart         Chart
+	ValuesFrom    []ValuesSource
+	PostRenderers []Kustomize
+	DependsOn     []AddonID
+	// Layer is zero for a release of the folder itself. After are the releases that its layer waits for.
+	Layer AddonID
+	After []AddonID
+	// Storage is the namespace of Helm's history, or "" for the add-on's own.
+	Storage          string
 	Suspend          bool
 	CreateNamespace  bool
 	Install, Upgrade Action
@@ -66,9 +93,18 @@ type Builtin struct {
 	Images []string
 	// Privileged is set where Pod Security would refuse its pods, unless their namespace allows all.
 	Privileged bool
+	// StaysKubesprays is set for an add-on that cannot be handed over.
+	StaysKubesprays bool
+	// Warning is what its user should know, or nil.
+	Warning error
+	// Password is nil unless the chart takes the hash of one.
+	Password *Password
 	// Problem is what is wrong with its variables. It does not count where kubespray has installed it.
 	Problem error
 }
+
+// Password goes into a chart's values as a bcrypt hash, at a path with dots.
+type Password struct{ Text, Path string }
 
 // ObjectName points at one object.
 type ObjectName struct{ APIVersion, Kind, Namespace, Name string }
@@ -80,6 +116,15 @@ type Chart struct {
 	// Name and Version, which may be a range or a digest, are looked up in the Repository.
 	Name, Version string
 	Repository    Repository
+	// Source tells the chart from another of the same name, whichever mirror or bundle it comes through.
+	Source string
+	// Ambiguous is set where another add-on has a chart of this name from another Source, and one mirror serves both.
+	Ambiguous bool
+	// TagFilter is a regular expression for the tags among which a range chooses, or "".
+	TagFilter string
+	// ValuesFiles, if any, stand in for the chart's values.yaml. With AllowMissing, one that the chart lacks is passed over.
+	ValuesFiles  []string
+	AllowMissing bool
 	// Checksum, if set, is what a chart from a Repository must have.
 	Checksum string
 	// File is the chart's archive or, with Plain, a manifest to make a chart of. Objects is such a manifest itself.
@@ -100,6 +145,15 @@ type Repository struct {
 	PlainHTTP bool
 	Login     RegistryLogin
 	TLS       MirrorTLS
+}
+
+// Source is the repository's host and path, which stay the same with another scheme or login.
+func (r Repository) Source() string {
+	location, err := url.Parse(r.URL)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(location.Host) + strings.TrimRight(location.Path, "/")
 }
 
 // OCI is the URL without its scheme, if it is that of a registry.
@@ -168,6 +222,10 @@ type Action struct {
 	UndoLast bool
 	// Uninstall undoes an upgrade by removing the release, not by a rollback.
 	Uninstall bool
+	// NoHooks and NoSchema leave out the chart's hooks, and the check of the values against its schema.
+	NoHooks, NoSchema bool
+	// CleanUp deletes the objects that a failed upgrade has added.
+	CleanUp bool
 }
 
 // DefaultAction holds Flux's defaults for an install or an upgrade.

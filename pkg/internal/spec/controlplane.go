@@ -80,6 +80,9 @@ type Volume struct {
 	IsFile bool
 }
 
+// SchedulerConfig is the scheduler's config file, where it has one. Kubespray has it in the same place.
+const SchedulerConfig = KubeDir + "/kubescheduler-config.yaml"
+
 // PodFile is a file that a static pod reads.
 type PodFile struct {
 	Path    string

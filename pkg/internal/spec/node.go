@@ -70,6 +70,8 @@ type Node struct {
 	AddressGuessed bool
 	// Pods are a control plane's static pods, by name, with what is particular to this host.
 	Pods map[string]Component
+	// KeepsCertificates spares a control plane's certificates their renewal in an upgrade.
+	KeepsCertificates bool
 	// EtcdFlags are for etcd as a service of this host.
 	EtcdFlags map[string]string
 	Upkeep    Upkeep
@@ -79,15 +81,16 @@ type Node struct {
 	ManageFirewalld, ManageUFW bool
 	// SELinuxMode is "" unless the inventory asks for one.
 	SELinuxMode string
-	// KeepTime has the host's time service run.
-	KeepTime  bool
-	Labels    map[string]string
-	Taints    []corev1.Taint
-	Extras    Extras `json:"-"`
-	Programs  Programs
-	Runtime   Runtime
-	Kubelet   Kubelet
-	HTTPProxy HTTPProxy
+	Time        Time
+	Lookups     Lookups
+	KubeletUnit KubeletUnit
+	Labels      map[string]string
+	Taints      []corev1.Taint
+	Extras      Extras `json:"-"`
+	Programs    Programs
+	Runtime     Runtime
+	Kubelet     Kubelet
+	HTTPProxy   HTTPProxy
 }
 
 // EtcdPeerURL is where the other members reach the host's etcd.
@@ -112,6 +115,34 @@ type Kubelet struct {
 	Flags           []string
 	// Settings are fields of the KubeletConfiguration.
 	Settings Settings
+}
+
+// KubeletUnit is what the inventory adds to the kubelet's systemd unit.
+type KubeletUnit struct {
+	// Allowed are the only addresses that the kubelet may talk to, in systemd's words. It is nil where any will do.
+	Allowed []string
+	// Wants are units that start with the kubelet.
+	Wants []string
+}
+
+// Time is what the inventory asks of a host's clock.
+type Time struct {
+	// Kept has the host's time service run.
+	Kept bool
+	// Servers, each with its options, replace the service's own. It is nil where its config is left alone.
+	Servers []string
+	// NTPLines are further lines for ntpd's config.
+	NTPLines []string
+	// AlwaysStep lets the clock jump at any time, and SetAtOnce sets it before the host joins.
+	AlwaysStep, SetAtOnce bool
+	// Zone is "" to leave the time zone alone.
+	Zone string
+}
+
+// Lookups are what the host's resolver is to have beside its own. Pods inherit the domains.
+type Lookups struct {
+	Domains []string
+	Servers []netip.Addr
 }
 
 // HTTPProxy is the site's web proxy. The zero value means none.

@@ -47,7 +47,7 @@ func (r *VariableRule) Accepted(name string) []any {
 	if values, listed := r.Accepts[name]; listed {
 		return values
 	}
-	if r.Class == Refused || r.Class == Warned {
+	if r.Class != Honoured && r.Class != NoBearing {
 		return onlyOff
 	}
 	return nil

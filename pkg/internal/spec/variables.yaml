@@ -4,7 +4,7 @@
 #   names    separated by blanks. NAME_* is a family, and yields to an exact name. Only no-bearing has families,
 #            so that a variable of the user's own is never refused
 #   accepts  more names, each with the values that are not objected to: kubespray's defaults in any release from 2.18 on,
-#            and what kubejet does anyway. A warned or refused name that is not here accepts false, 0 and empty
+#            and what kubejet does anyway. A different, warned or refused name that is not here accepts false, 0 and empty
 #   when     NAME=VALUE; otherwise the rule's variables have no bearing
 #   workers  true if the rule concerns a joining worker
 #   addon    true if it does not even concern a joining control plane
@@ -19,6 +19,7 @@
     ansible_host ansible_ssh_host ansible_port ansible_ssh_port ansible_user ansible_ssh_user ansible_private_key_file
     ansible_ssh_private_key_file ansible_password ansible_ssh_pass ansible_ssh_password ansible_become_password
     ansible_become_pass ansible_sudo_pass ansible_ssh_common_args ansible_ssh_extra_args ansible_connection
+    ansible_ssh_args ansible_ssh_timeout ansible_timeout
 - topic: Hosts
   class: honoured
   names: ip access_ip node_labels node_taints bin_dir nginx_config_dir additional_sysctl http_proxy https_proxy no_proxy additional_no_proxy
@@ -47,6 +48,37 @@
     metrics_server_kubelet_preferred_address_types metrics_server_metric_resolution metrics_server_requests_cpu
     metrics_server_requests_memory metrics_server_limits_cpu metrics_server_limits_memory metrics_server_nodeselector
     metrics_server_extra_tolerations metrics_server_extra_affinity
+    argocd_admin_password local_path_provisioner_resources kubejet_flux_root
+    metallb_ip_range metallb_additional_address_pools metallb_peers metallb_protocol metallb_pool_name metallb_auto_assign matallb_auto_assign
+    metallb_avoid_buggy_ips
+    prometheus_operator_crds_enabled prometheus_operator_crds_version prometheus_operator_crds_download_url
+    ingress_nginx_enabled ingress_nginx_version ingress_nginx_namespace ingress_nginx_class ingress_nginx_without_class ingress_nginx_default
+    ingress_nginx_host_network ingress_nginx_insecure_port ingress_nginx_secure_port ingress_nginx_service_type ingress_nginx_service_annotations
+    ingress_nginx_service_nodeport_http ingress_nginx_service_nodeport_https ingress_nginx_configmap ingress_nginx_configmap_tcp_services
+    ingress_nginx_configmap_udp_services ingress_nginx_extra_args ingress_nginx_nodeselector ingress_nginx_tolerations
+    ingress_nginx_termination_grace_period_seconds ingress_nginx_probe_initial_delay_seconds ingress_nginx_publish_service
+    ingress_publish_status_address ingress_nginx_webhook_enabled ingress_nginx_controller_image_repo ingress_nginx_controller_image_tag
+    ingress_nginx_kube_webhook_certgen_image_repo ingress_nginx_kube_webhook_certgen_image_tag
+    dashboard_enabled dashboard_namespace dashboard_replicas dashboard_token_ttl dashboard_skip_login dashboard_master_toleration
+    dashboard_cpu_requests dashboard_memory_requests dashboard_cpu_limit dashboard_memory_limit dashboard_image_repo dashboard_image_tag
+    dashboard_metrics_scraper_repo dashboard_metrics_scraper_tag
+    local_volume_provisioner_enabled local_volume_provisioner_version local_volume_provisioner_namespace local_volume_provisioner_nodelabels
+    local_volume_provisioner_tolerations local_volume_provisioner_use_node_name_only local_volume_provisioner_storage_classes
+    local_volume_provisioner_storage_class local_volume_provisioner_base_dir local_volume_provisioner_mount_dir
+    local_volume_provisioner_directory_mode local_volume_provisioner_image_repo local_volume_provisioner_image_tag
+    csi_snapshot_controller_enabled snapshot_controller_namespace snapshot_controller_replicas snapshot_controller_image_repo
+    snapshot_controller_image_tag
+    node_feature_discovery_enabled node_feature_discovery_version node_feature_discovery_namespace node_feature_discovery_image_repo
+    node_feature_discovery_image_tag node_feature_discovery_master_replicas node_feature_discovery_master_instance
+    node_feature_discovery_master_config node_feature_discovery_worker_config node_feature_discovery_worker_tolerations
+    node_feature_discovery_gc_replicas node_feature_discovery_gc_interval
+    kubelet_csr_approver_enabled kubelet_csr_approver_namespace kubelet_csr_approver_repository_url kubelet_csr_approver_chart_version
+    kubelet_csr_approver_values
+    kube_network_plugin_multus multus_version multus_image_repo multus_image_tag multus_namespace_isolation
+    registry_enabled registry_namespace registry_version registry_image_repo registry_image_tag registry_port registry_config registry_htpasswd
+    registry_tls_secret registry_replica_count registry_storage_class registry_storage_access_mode registry_disk_size registry_service_type
+    registry_service_annotations registry_service_cluster_ip registry_service_loadbalancer_ip registry_service_nodeport registry_ingress_host
+    registry_ingress_annotations registry_ingress_tls_secret
 - topic: Versions
   class: honoured
   why: a leading `v` is optional. One that is unset follows the running cluster, or else the catalogue's entry for `kube_version`
@@ -110,12 +142,13 @@
     calico_felix_floating_ips calico_felix_log_severity_screen calico_felix_mtu_iface_pattern calico_felix_prometheusgometricsenabled
     calico_felix_prometheusmetricsenabled calico_felix_prometheusmetricsport calico_felix_prometheusprocessmetricsenabled calico_healthhost
     calico_iptables_backend calico_iptables_lock_timeout_secs calico_nftable_mode calico_node_ignorelooserpf calico_node_startup_loglevel
-    calico_usage_reporting
+    calico_usage_reporting typha_enabled typha_replicas typha_max_connections_lower_limit typha_prometheusmetricsenabled
+    typha_prometheusmetricsport calico_typha_version calico_typha_image_repo calico_typha_image_tag
 - topic: Cilium
   class: honoured
   when: kube_network_plugin=cilium
   why: >-
-    what is unset has the chart's default, but for one operator, no Hubble, and Envoy inside the agent. `cilium_extra_values` is laid over all
+    what is unset has the chart's default, but for one operator, Hubble off, and Envoy inside the agent. `cilium_extra_values` is laid over all
   names: >-
     cilium_version cilium_image_repo cilium_image_tag cilium_operator_image_repo cilium_operator_image_tag cilium_extra_values
     cilium_tunnel_mode cilium_kube_proxy_replacement cilium_pool_cidr cilium_pool_cidr_ipv6 cilium_pool_mask_size cilium_pool_mask_size_ipv6
@@ -127,7 +160,11 @@
     cilium_enable_prometheus cilium_encryption_enabled cilium_encryption_node_encryption cilium_encryption_type cilium_gateway_api_enabled
     cilium_ipam_mode cilium_l2announcements cilium_loadbalancer_mode cilium_memory_limit cilium_memory_requests cilium_monitor_aggregation
     cilium_mtu cilium_native_routing_cidr cilium_native_routing_cidr_ipv6 cilium_operator_extra_args cilium_operator_replicas
-    cilium_policy_audit_mode cilium_preallocate_bpf_maps cilium_enable_ipv6
+    cilium_policy_audit_mode cilium_preallocate_bpf_maps cilium_enable_ipv6 cilium_enable_portmap cilium_loadbalancer_ip_pools
+    cilium_bgp_advertisements cilium_bgp_cluster_configs cilium_bgp_node_config_overrides cilium_bgp_peer_configs cilium_bgp_peering_policies
+    cilium_enable_hubble cilium_enable_hubble_ui cilium_enable_hubble_metrics cilium_hubble_metrics cilium_hubble_scrape_port
+    cilium_hubble_relay_image_repo cilium_hubble_relay_image_tag cilium_hubble_ui_image_repo cilium_hubble_ui_image_tag
+    cilium_hubble_ui_backend_image_repo cilium_hubble_ui_backend_image_tag
 - topic: A network of the site's own
   class: honoured
   when: kube_network_plugin=custom_cni
@@ -147,8 +184,8 @@
 - topic: etcd
   class: honoured
   why: >-
-    `etcd_deployment_type: host` makes etcd a service of the hosts in the group `etcd`. With `kubeadm`, or unset, it is a static pod on
-    every control plane. A running cluster keeps its kind
+    `etcd_deployment_type: host` makes etcd a service of the hosts in the group `etcd`. With `kubeadm` it is a static pod on
+    every control plane. Unset, it is `host` where that group is not the control planes, and otherwise `kubeadm`. A running cluster keeps its kind
   names: etcd_data_dir etcd_deployment_type etcd_kubeadm_enabled etcd_download_url etcd_binary_checksum etcd_binary_checksums
 - topic: Renewal on a timer
   class: honoured
@@ -171,6 +208,33 @@
   why: >-
     `ntp_enabled` starts the time service that the host has. SELinux keeps its mode unless `preinstall_selinux_state` is set
   names: ntp_enabled preinstall_selinux_state
+- topic: The clock
+  class: honoured
+  when: ntp_enabled=true
+  why: "[hosts](hosts.md#the-clock-and-the-resolver) says what each changes"
+  names: >-
+    ntp_manage_config ntp_servers ntp_tinker_panic ntp_restrict ntp_filter_interface ntp_interfaces ntp_force_sync_immediately ntp_timezone
+- topic: The host's resolver
+  class: honoured
+  why: with `resolvconf_mode` at `host_resolvconf`, the other two are added to what the host has
+  names: resolvconf_mode searchdomains nameservers
+- topic: Additional runtimes
+  class: honoured
+  why: kubejet names them in containerd's config, and the site installs their programs
+  names: containerd_additional_runtimes containerd_default_runtime nri_enabled
+- topic: kubelet's unit
+  class: honoured
+  why: a hardened kubelet may always talk to localhost, the control planes and the balancer
+  names: kubelet_systemd_hardening kubelet_secure_addresses kubelet_systemd_wants_dependencies
+- topic: The scheduler's config file
+  class: honoured
+  names: >-
+    kube_scheduler_client_conn_extra_opts kube_scheduler_config_extra_opts kube_scheduler_extenders
+    kube_scheduler_leader_elect_extra_opts kube_scheduler_profiles
+- topic: A kubeconfig for the operator
+  class: honoured
+  why: "`apply` writes `admin.conf` into `artifacts_dir`, unless the one there works for this cluster"
+  names: kubeconfig_localhost artifacts_dir
 - topic: containerd's settings
   class: honoured
   why: >-
@@ -350,6 +414,7 @@
     drain_nodes drain_pod_selector drain_fallback_enabled drain_fallback_grace_period drain_fallback_timeout drain_fallback_retries
     drain_fallback_retry_delay_seconds upgrade_node_always_cordon upgrade_node_uncordon_after_drain_failure upgrade_node_fail_if_drain_fails
     upgrade_node_confirm upgrade_node_pause_seconds upgrade_node_post_upgrade_confirm upgrade_node_post_upgrade_pause_seconds
+    kubeadm_upgrade_auto_cert_renewal
 - topic: kubejet's own
   class: honoured
   why: >-
@@ -363,67 +428,92 @@
     kubejet_upgrade_versions kubejet_etcd_backup_schedule kubejet_etcd_backup_dir kubejet_etcd_backup_keep
     kubejet_mirrors kubejet_rename_images kubejet_extra_images kubejet_extra_files kubejet_cilium_repo_url kubejet_site
 
-# Deliberately different
+# Deliberately different. Only a value other than kubespray's own gets a warning
 
 - topic: fapolicyd
   class: different
   why: kubejet leaves it on, and preflight prints the rules that it needs
-  names: disable_fapolicyd
+  accepts:
+    disable_fapolicyd: [true, false]
 - topic: Host name and /etc/hosts
   class: different
-  why: kubejet leaves them alone; the Node takes the inventory's name all the same
-  names: >-
-    override_system_hostname etc_hosts_localhost_entries populate_inventory_to_hosts_file
-    populate_loadbalancer_apiserver_to_hosts_file populate_localhost_entries_to_hosts_file
-- topic: The host's resolver
+  why: kubejet leaves the host's name and /etc/hosts alone; the Node takes the inventory's name all the same
+  names: etc_hosts_localhost_entries
+  accepts:
+    override_system_hostname: [true, false]
+    populate_inventory_to_hosts_file: [true, false]
+    populate_loadbalancer_apiserver_to_hosts_file: [true, false]
+    populate_localhost_entries_to_hosts_file: [true, false]
+- topic: The rest of the host's resolver
   class: different
-  why: kubejet leaves resolv.conf alone, so a host does not resolve the cluster's names
-  names: >-
-    resolvconf_mode nameservers searchdomains ndots dns_timeout dns_attempts dns_late cloud_resolver disable_host_nameservers
-    disable_ipv6_dns remove_default_searchdomains resolveconf_cloud_init_conf systemd_resolved_disable_stub_listener
+  why: kubejet only adds searchdomains and nameservers to a host's resolver, and a host does not resolve the cluster's names
+  names: dns_late cloud_resolver disable_host_nameservers disable_ipv6_dns systemd_resolved_disable_stub_listener
+  accepts:
+    ndots: [2]
+    dns_timeout: [2]
+    dns_attempts: [2]
+    remove_default_searchdomains: [true, false]
+    resolveconf_cloud_init_conf: [/etc/resolveconf_cloud_init.conf]
 - topic: Certificates' place
   class: different
   why: the PKI is in kubeadm's /etc/kubernetes/pki
-  names: >-
-    kube_cert_dir kube_cert_compat_dir kube_apiserver_client_cert kube_apiserver_client_key kube_etcd_cacert_file
-    kube_etcd_cert_file kube_etcd_key_file etcd_cert_dir etcd_cert_dir_mode etcd_config_dir
+  accepts:
+    kube_cert_dir: [/etc/kubernetes/ssl, /etc/kubernetes/pki]
+    kube_cert_compat_dir: [/etc/kubernetes/pki]
+    kube_apiserver_client_cert: ["{{ kube_cert_dir }}/ca.crt"]
+    kube_apiserver_client_key: ["{{ kube_cert_dir }}/ca.key"]
+    kube_etcd_cacert_file: [ca.pem]
+    kube_etcd_cert_file: ["node-{{ inventory_hostname }}.pem"]
+    kube_etcd_key_file: ["node-{{ inventory_hostname }}-key.pem"]
+    etcd_cert_dir: [/etc/ssl/etcd/ssl]
+    etcd_cert_dir_mode: ["0700"]
+    etcd_config_dir: [/etc/ssl/etcd]
 - topic: DNS Service
   class: different
-  why: it is kubeadm's kube-dns, on the tenth address of kube_service_addresses
-  names: skydns_server skydns_server_secondary coredns_svc_name coredns_ordinal_suffix
+  why: the DNS Service is kubeadm's kube-dns, on the tenth address of kube_service_addresses
+  names: coredns_ordinal_suffix
+  accepts:
+    coredns_svc_name: [coredns, kube-dns]
+    skydns_server: ["{{ kube_service_addresses | ipaddr('net') | ipaddr(3) | ipaddr('address') }}", "{{ kube_service_addresses | ipaddr('net') | ipaddr(10) | ipaddr('address') }}"]
+    skydns_server_secondary: ["{{ kube_service_addresses | ipaddr('net') | ipaddr(4) | ipaddr('address') }}"]
 - topic: Owners
   class: different
   why: all files belong to root, and kubejet creates no user
-  names: kube_owner kube_cert_group cni_bin_owner etcd_owner etcd_cert_group
+  accepts:
+    kube_owner: [kube, root]
+    kube_cert_group: [kube-cert, root]
+    cni_bin_owner: [kube, root]
+    etcd_owner: [etcd, root]
+    etcd_cert_group: [root]
 - topic: Image layers
   class: different
-  why: containerd keeps them, so that an image can be exported again
-  names: containerd_discard_unpacked_layers
+  why: containerd keeps an image's layers, so that it can be exported again
+  accepts:
+    containerd_discard_unpacked_layers: [true, false]
 - topic: kubejet's own files
   class: different
   why: sysctls go to /etc/sysctl.d/99-zz-kubejet.conf and kubeadm's patches to /etc/kubernetes/patches
-  names: sysctl_file_path kubeadm_patches_dir
-- topic: etcd members' names
-  class: different
-  why: a member has its node's name
-  names: etcd_member_name
+  accepts:
+    sysctl_file_path: [/etc/sysctl.d/99-sysctl.conf]
+    kubeadm_patches_dir: [/etc/kubernetes/patches]
 - topic: Checks that stay on
   class: different
   why: kubejet always verifies the certificates of downloads and the keys of hosts, and has the kubelet authorize by webhook
-  names: download_validate_certs ansible_host_key_checking ansible_ssh_host_key_checking kubelet_authorization_mode_webhook
+  accepts:
+    download_validate_certs: [true]
+    ansible_host_key_checking: [true]
+    ansible_ssh_host_key_checking: [true]
+    kubelet_authorization_mode_webhook: [true]
 - topic: Computed no_proxy
   class: different
-  why: it never lists the other nodes, so adding one restarts nothing
-  names: no_proxy_exclude_workers
-- topic: Reservations of control planes
-  class: different
-  why: control planes reserve what kube_*_reserved and system_*_reserved say
-  next: Set kube_cpu_reserved and the like in group_vars/kube_control_plane.
+  why: no_proxy never lists the other nodes, so adding one restarts nothing
   accepts:
-    kube_master_cpu_reserved: [200m]
-    kube_master_memory_reserved: [512Mi]
-    system_master_cpu_reserved: [250m]
-    system_master_memory_reserved: [256Mi]
+    no_proxy_exclude_workers: [true, false]
+- topic: The time service's package
+  class: different
+  when: ntp_enabled=true
+  why: kubejet sets up the time service that the host has, and installs none
+  names: ntp_package ntp_driftfile
 
 # Warned of
 
@@ -432,22 +522,16 @@
   why: each node runs one cache, so its pods have no DNS for the seconds in which that restarts
   next: Set it to false to silence this.
   names: enable_nodelocaldns_secondary
-- topic: Approver of the kubelets' certificates
+- topic: Conveniences for the operator
   class: warned
-  why: this version installs no add-ons, and `kubejet apply` approves the requests
-  next: Run it at least monthly, or install the approver from its own chart.
-  names: kubelet_csr_approver_enabled
-- topic: Files for the operator
-  class: warned
-  why: kubejet writes nothing beside the inventory
-  next: Run `kubejet kubeconfig` for the admin's kubeconfig. kubectl is on every control plane.
-  names: kubeconfig_localhost kubeconfig_localhost_ansible_host kubectl_localhost
-- topic: Options of the ssh program
+  why: kubejet installs no tools for the operator but kubectl and Helm, on the control planes
+  next: Install it yourself, and set the variable to false.
+  names: kubectl_localhost krew_enabled
+- topic: Another ssh program
   class: warned
   workers: true
   why: kubejet has its own SSH client
   next: Put the options that you need in ansible_ssh_common_args or ~/.ssh/config.
-  names: ansible_ssh_args
   accepts:
     ansible_ssh_executable: [ssh, /usr/bin/ssh]
 - topic: Kubespray's computed values
@@ -476,6 +560,8 @@
     ansible_sudo_user: [root]
     ansible_become_exe: [sudo, /usr/bin/sudo]
     ansible_become_flags: ["", -H -S -n]
+    ansible_sudo_exe: [sudo, /usr/bin/sudo]
+    ansible_sudo_flags: ["", -H -S -n]
 - topic: Node name
   class: refused
   adopted: refused
@@ -505,13 +591,6 @@
       - unix:///var/run/containerd/containerd.sock
       - unix:////var/run/containerd/containerd.sock
       - /var/run/containerd/containerd.sock
-- topic: Additional runtimes
-  class: refused
-  adopted: warned
-  workers: true
-  why: kubejet installs no other runtime than runc. A new node of an adopted cluster gets its peer's entries, and only the programs that kubespray installs
-  next: Remove it, or install that runtime on each new host yourself.
-  names: containerd_additional_runtimes
 - topic: Kubespray's additional runtimes
   class: refused
   workers: true
@@ -533,7 +612,6 @@
   why: kubejet installs containerd with runc and systemd's cgroups only
   next: Remove it, or keep kubespray for these hosts.
   accepts:
-    containerd_default_runtime: [runc]
     containerd_use_systemd_cgroup: [true]
     kubelet_cgroup_driver: [systemd]
     deploy_container_engine: [true, "inventory_hostname in groups['k8s_cluster'] or etcd_deployment_type != 'host'"]
@@ -552,22 +630,14 @@
     kubeadm_version: ["{{ kube_version }}"]
     kube_proxy_image_repo: ["{{ kube_image_repo }}/kube-proxy"]
     k8s_image_pull_policy: [IfNotPresent]
-- topic: The time service's settings
-  class: refused
-  adopted: warned
-  workers: true
-  when: ntp_enabled=true
-  why: kubejet starts the host's time service and does not configure it
-  next: Configure it with your own tools, and remove the variable.
-  names: ntp_manage_config ntp_force_sync_immediately ntp_tinker_panic
 - topic: Host upkeep
   class: refused
   adopted: warned
   workers: true
-  why: kubejet does not manage a host's time zone, packages, updates or trusted certificates
+  why: kubejet does not manage a host's packages, updates or trusted certificates
   next: Set that up with your own tools, and remove the variable.
   names: >-
-    ntp_timezone system_upgrade epel_enabled rh_subscription_username rh_subscription_org_id
+    system_upgrade epel_enabled rh_subscription_username rh_subscription_org_id
     ubuntu_kernel_unattended_upgrades_disabled ubuntu_stop_unattended_upgrades coreos_locksmithd_disable https_proxy_cert_file
   accepts:
     coreos_auto_upgrade: [true]
@@ -614,13 +684,6 @@
     kubelet_rotate_certificates: [true]
     kubelet_healthz_bind_address: [127.0.0.1]
     kubelet_healthz_port: [10248]
-- topic: kubelet's unit
-  class: refused
-  adopted: warned
-  workers: true
-  why: kubejet writes a plain unit for the kubelet
-  next: Put the settings in a systemd drop-in of your own.
-  names: kubelet_systemd_hardening kubelet_systemd_wants_dependencies
 - topic: kubelet on control planes
   class: refused
   why: kubejet has no separate kubelet variables for control planes
@@ -628,6 +691,11 @@
   names: >-
     eviction_hard_control_plane kube_master_ephemeral_storage_reserved kube_master_pid_reserved
     system_master_ephemeral_storage_reserved system_master_pid_reserved
+  accepts:
+    kube_master_cpu_reserved: [200m]
+    kube_master_memory_reserved: [512Mi]
+    system_master_cpu_reserved: [250m]
+    system_master_memory_reserved: [256Mi]
 - topic: Authentication and authorization
   class: refused
   why: kubejet does not set up this way to log in or to authorize
@@ -676,13 +744,6 @@
   names: kube_apiserver_tracing
   accepts:
     kube_apiserver_storage_backend: [etcd3]
-- topic: The scheduler's config file
-  class: refused
-  why: kubejet writes no config file for the scheduler
-  next: Put one on each control plane, and name it in kube_kubeadm_scheduler_extra_args and scheduler_extra_volumes.
-  names: >-
-    kube_scheduler_client_conn_extra_opts kube_scheduler_config_extra_opts kube_scheduler_extenders
-    kube_scheduler_leader_elect_extra_opts kube_scheduler_profiles
 - topic: kubeadm's phases
   class: refused
   why: kubejet chooses kubeadm's phases and feature gates by itself
@@ -747,10 +808,10 @@
   class: refused
   when: kube_network_plugin=calico
   workers: true
-  why: kubejet sets Calico up with Kubernetes as its datastore, its own IPAM and iptables or nftables, and with no Typha, API server or reflectors
+  why: kubejet sets Calico up with Kubernetes as its datastore, its own IPAM and iptables or nftables, and with no API server, reflectors or TLS for Typha
   next: Remove it.
   names: >-
-    typha_enabled calico_apiserver_enabled calico_bpf_enabled calico_ipam_host_local calico_ipam_maxblocksperhost calico_feature_control
+    typha_secure calico_apiserver_enabled calico_bpf_enabled calico_ipam_host_local calico_ipam_maxblocksperhost calico_feature_control
     calico_use_default_route_src_ipaddr calico_no_global_as_num local_as calico_rr_id calico_group_id peer_with_calico_rr ipip ipip_mode
   accepts:
     calico_datastore: [kdd]
@@ -768,17 +829,19 @@
 - topic: Calico's probes and logs
   class: different
   when: kube_network_plugin=calico
-  why: kubejet keeps those of Calico's own manifest
-  names: calico_node_livenessprobe_timeout calico_node_readinessprobe_timeout calico_policy_controller_log_level calico_felix_reporting_interval
+  why: kubejet keeps the probes and logs of Calico's own manifest
+  accepts:
+    calico_node_livenessprobe_timeout: [10]
+    calico_node_readinessprobe_timeout: [10]
+    calico_policy_controller_log_level: [info]
+    calico_felix_reporting_interval: [0s]
 - topic: Cilium's other parts
   class: refused
   when: kube_network_plugin=cilium
   why: kubejet does not pass it on to Cilium's chart
   next: Set the chart's own value in cilium_extra_values, or create the objects yourself, and list any further image in kubejet_extra_images.
   names: >-
-    cilium_enable_hubble cilium_enable_hubble_ui cilium_enable_hubble_metrics cilium_hubble_install cilium_enable_portmap
-    cilium_ip_masq_agent_enable cilium_ipsec_enabled cilium_ipsec_key cilium_ipsec_node_encryption cilium_loadbalancer_ip_pools
-    cilium_bgp_advertisements cilium_bgp_cluster_configs cilium_bgp_node_config_overrides cilium_bgp_peer_configs cilium_bgp_peering_policies
+    cilium_ip_masq_agent_enable cilium_ipsec_enabled cilium_ipsec_key cilium_ipsec_node_encryption cilium_hubble_export_dynamic_enabled
     cilium_agent_custom_args cilium_agent_extra_env_vars cilium_agent_extra_volume_mounts cilium_agent_extra_volumes
     cilium_operator_custom_args cilium_operator_extra_volume_mounts cilium_operator_extra_volumes cilium_install_extra_flags
     cilium_clusterrole_rules_operator_extra_vars cilium_wireguard_userspace_fallback cilium_enable_well_known_identities
@@ -789,29 +852,6 @@
     cilium_operator_api_serve_addr: ["127.0.0.1:9234"]
     cilium_operator_scrape_port: [9963]
     cilium_operator_tolerations: [[{operator: Exists}]]
-- topic: ingress-nginx
-  class: refused
-  addon: true
-  why: that project is retired, and gets no more security fixes
-  next: >-
-    Set it to false, and choose another ingress controller. To run it anyway, put this into addons/ingress-nginx.yaml, with the chart beside it:
-    `{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: ingress-nginx, namespace: ingress-nginx},
-    spec: {chart: {spec: {chart: ./ingress-nginx.tgz}}, values: {controller: {kind: DaemonSet, hostPort: {enabled: true}, service: {type: ClusterIP}}}}}`.
-  names: ingress_nginx_enabled
-- topic: MetalLB's older settings
-  class: refused
-  addon: true
-  when: metallb_enabled=true
-  why: MetalLB has its pools and peers in metallb_config since kubespray 2.22
-  next: Move it there.
-  names: metallb_ip_range metallb_additional_address_pools metallb_peers
-- topic: Argo CD's manifest and password
-  class: refused
-  addon: true
-  when: argocd_enabled=true
-  why: kubejet installs Argo CD from its chart, with the password that Argo CD makes
-  next: Remove it, and read the Secret argocd-initial-admin-secret. For more, write a HelmRelease in the place of argocd_enabled.
-  names: argocd_admin_password
 - topic: Other add-ons
   class: refused
   addon: true
@@ -819,11 +859,40 @@
   next: Set it to false, and put its HelmRelease or its manifests into the folder addons.
   names: >-
     aws_ebs_csi_enabled azure_csi_enabled cephfs_provisioner_enabled cinder_csi_enabled
-    csi_snapshot_controller_enabled dashboard_enabled deploy_netchecker gcp_pd_csi_enabled
-    ingress_alb_enabled krew_enabled kube_network_plugin_multus
-    local_volume_provisioner_enabled node_feature_discovery_enabled nvidia_accelerator_enabled
-    persistent_volumes_enabled prometheus_operator_crds_enabled rbd_provisioner_enabled registry_enabled scheduler_plugins_enabled
+    gcp_pd_csi_enabled ingress_alb_enabled nvidia_accelerator_enabled rbd_provisioner_enabled scheduler_plugins_enabled
     upcloud_csi_enabled vsphere_csi_enabled
+- topic: Kubespray's network checker
+  class: warned
+  addon: true
+  why: kubejet checks the network itself, and installs no checker
+  next: Set it to false. `kubejet doctor` checks the network at any time.
+  names: deploy_netchecker
+- topic: ingress-nginx's other settings
+  class: warned
+  addon: true
+  when: ingress_nginx_enabled=true
+  why: kubejet does not pass it on to ingress-nginx's chart
+  next: Remove it. Tracing is turned on with enable-opentelemetry in ingress_nginx_configmap, and metrics with --enable-metrics in ingress_nginx_extra_args.
+  names: ingress_nginx_opentelemetry_enabled
+  accepts:
+    ingress_nginx_metrics_port: [10254]
+- topic: The dashboard's own certificate
+  class: refused
+  addon: true
+  when: dashboard_enabled=true
+  why: kubejet has the dashboard make its certificate
+  next: Set it to false, or turn dashboard_enabled off and write a HelmRelease.
+  names: dashboard_use_custom_certs
+- topic: Multus's other settings
+  class: refused
+  addon: true
+  when: kube_network_plugin_multus=true
+  why: Multus makes its config from the pod network's, in the usual folders
+  next: Remove it, or turn kube_network_plugin_multus off and put your own manifest into the folder addons.
+  accepts:
+    multus_conf_file: [auto]
+    multus_cni_conf_dir_host: [/etc/cni/net.d]
+    multus_cni_bin_dir_host: [/opt/cni/bin]
 - topic: Ansible tasks after an upgrade
   class: warned
   why: kubejet runs no Ansible tasks
@@ -836,12 +905,12 @@
   class: no-bearing
   why: there is no Python, no playbook and no task to retry; sudo is used whenever the user is not root
   names: >-
-    ansible_* ansible_become ansible_sudo artifacts_dir credentials_dir retry_stagger unsafe_show_logs ignore_assert_errors
+    ansible_* ansible_become ansible_sudo credentials_dir retry_stagger unsafe_show_logs ignore_assert_errors
     leave_etc_backup_files ssh_bastion_* is_etcd_master is_kube_master is_fedora_coreos host_os kubectl kubectl_alias
     kube_script_dir kubernetes_user_manifests_path k8s_namespace namespace proxy_disable_env kube_apiserver_count kube_apiserver_ip
     control_plane_health_retries control_plane_node_become_ready_tries discovery_timeout kubeadm_init_timeout kubeadm_join_timeout
     kubeadm_certificate_key kubeadm_config_* kubeadm_refresh_token kubeadm_use_file_discovery kubeadm_scale_down_coredns_enabled
-    use_localhost_as_kubeapi_loadbalancer containerd_use_config_path nri_enabled adduser addusers dns_servers kube_dns_servers
+    use_localhost_as_kubeapi_loadbalancer containerd_use_config_path kubeconfig_localhost_ansible_host adduser addusers dns_servers kube_dns_servers
 - topic: Kubespray's checks and packages
   class: no-bearing
   why: preflight has its own checks, and names the tools that a host lacks
@@ -892,21 +961,21 @@
   names: >-
     aws_* azure_* cinder_* gcp_pd_* oci_* openstack_* upcloud_* vsphere_* csi_* snapshot_classes snapshot_controller_*
     external_hcloud_* external_huawei_* external_huaweicloud_* external_openstack_* external_oracle_* external_vsphere_*
-    expand_persistent_volumes node_volume_attach_limit parameters restrict_az_provisioning storage_account_type storage_classes
+    persistent_volumes_enabled expand_persistent_volumes node_volume_attach_limit parameters restrict_az_provisioning storage_account_type storage_classes
     volume_cross_zone_attachment
 - topic: Add-ons' settings
   class: no-bearing
   why: they concern how kubespray installs an add-on, or one that is refused or warned of
   names: >-
     addon_resizer_* agent_report_interval alb_ingress_* argocd_* cephfs_provisioner_* cert_manager_* dashboard_* gateway_api_*
-    helm_* ingress_nginx_* ingress_publish_status_address krew_* kubelet_csr_approver_* local_path_provisioner_*
-    local_volume_provisioner_* metallb_* matallb_auto_assign metrics_server_* multus_* netcheck_* netchecker_*
+    helm_* ingress_nginx_* krew_* kubelet_csr_approver_* local_path_provisioner_*
+    local_volume_provisioner_* metallb_* metrics_server_* multus_* netcheck_* netchecker_*
     node_feature_discovery_* nvidia_* prometheus_operator_* rbd_provisioner_* registry_* scheduler_plugins_*
     nodelocaldns_second_health_port nodelocaldns_secondary_*
 - topic: Kubespray's own names for things
   class: no-bearing
-  why: they name a volume or steer a task of kubespray's, and nothing depends on them
-  names: audit_log_name audit_policy_name secrets_encryption_query access_ip6
+  why: they name a volume or a member of etcd, or steer a task of kubespray's, and nothing depends on them
+  names: audit_log_name audit_policy_name secrets_encryption_query access_ip6 etcd_member_name cilium_hubble_install
 - topic: Details of what is off
   class: no-bearing
   why: they count only under a switch that is refused
@@ -914,6 +983,6 @@
     kube_token_dir kube_apiserver_authentication_config_*
     kube_apiserver_authorization_config_* kube_apiserver_insecure_* kube_apiserver_tracing_* podsecuritypolicy_*
     ntp_* rh_subscription_* containerd_tracing_* kubelet_tracing_* etcd_experimental_distributed_tracing_*
-    kubelet_secure_addresses kube_node_addresses kube_service_cgroups kubelet_kubelet_cgroups kubelet_kubelet_cgroups_cgroupfs
+    kube_node_addresses kube_service_cgroups kubelet_kubelet_cgroups kubelet_kubelet_cgroups_cgroupfs
     kubelet_runtime_cgroups kubelet_runtime_cgroups_cgroupfs kubelet_config_extra_args_cgroupfs default_kubelet_config_dir
     dynamic_kubelet_configuration_dir kubelet_config_dir coredns_pod_disruption_budget_max_unavailable

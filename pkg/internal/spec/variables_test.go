@@ -28,7 +28,10 @@ func TestVariableRulesAreComplete(t *testing.T) {
 		switch rule.Class {
 		case spec.Refused, spec.Warned:
 			objects = true
-		case spec.Honoured, spec.NoBearing, spec.Different:
+		case spec.Different:
+			// Its warning needs no next step.
+			objects = rule.Next != ""
+		case spec.Honoured, spec.NoBearing:
 		default:
 			t.Errorf("%s has the class %q", rule.Topic, rule.Class)
 		}
@@ -59,8 +62,6 @@ func TestAnExactNameBeatsItsFamily(t *testing.T) {
 	}{
 		"docker_image_repo":     {spec.Honoured, ""},
 		"docker_log_opts":       {spec.NoBearing, "docker_"},
-		"dashboard_enabled":     {spec.Refused, ""},
-		"dashboard_namespace":   {spec.NoBearing, "dashboard_"},
 		"ansible_become_method": {spec.Refused, ""},
 	} {
 		if rule, family := spec.Variables().Find(name); rule.Class != want.class || family != want.family {

@@ -81,10 +81,17 @@ func (r *Reader) Manifest(name, versionVariable string) spec.Artifact {
 	return r.Artifact(File{Name: name, Version: versionVariable, URL: "kubejet_cni_manifest_url", Checksum: "kubejet_cni_manifest_checksum"}, "any")
 }
 
+// renderedName is a private variable, which must show in no message.
+const renderedName = "_kubejet_rendered"
+
 // Rendered is a file of the operator's machine, filled in as a template with the host's variables.
 func (r *Reader) Rendered(written string) (string, error) {
 	template := r.On(r.Host.WithFacts(map[string]any{"_kubejet_template": r.LocalPath(written)}))
 	var content Text
-	template.Decode("_kubejet_rendered", "text", &content)
+	template.Decode(renderedName, "text", &content)
+	for _, problem := range template.Problems {
+		problem.Where = ""
+		problem.Cause = strings.NewReplacer("cannot evaluate "+renderedName+": ", "", renderedName, "it").Replace(problem.Cause)
+	}
 	return string(content), template.Err()
 }

@@ -36,6 +36,7 @@ var projects = []project{
 	released("etcd", "etcd-io/etcd", "etcd-v{v}-linux-{arch}.tar.gz", "SHA256SUMS"),
 	released("gateway-api-standard", "kubernetes-sigs/gateway-api", "standard-install.yaml", ""),
 	released("gateway-api-experimental", "kubernetes-sigs/gateway-api", "experimental-install.yaml", ""),
+	released("prometheus-operator-crds", "prometheus-operator/prometheus-operator", "stripped-down-crds.yaml", ""),
 	{"helm", "helm/helm", "https://get.helm.sh/helm-v{v}-linux-{arch}.tar.gz", "{}.sha256sum"},
 	{"calico-manifest", "projectcalico/calico", github + "projectcalico/calico/raw/v{v}/manifests/calico.yaml", ""},
 	{"flannel-manifest", "flannel-io/flannel", github + "flannel-io/flannel/raw/v{v}/Documentation/kube-flannel.yml", ""},

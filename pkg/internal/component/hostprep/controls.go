@@ -27,17 +27,3 @@ func selinux(t converge.Target) converge.Part {
 	}
 	return part
 }
-
-func timeService(t converge.Target) converge.Part {
-	part, unit := converge.Part{Name: "time", Title: "start the time service", Unchecked: true}, t.Seen.TimeService()
-	if !t.KeepTime || unit == "" {
-		return part
-	}
-	if !t.Seen.Units[unit].Active {
-		part.Faults = []step.Change{converge.Fault(unit + " is not running")}
-	}
-	part.Activate = func(ctx context.Context, job *step.Job) error {
-		return job.Do(ctx, `systemctl -q enable --now "$1"`, unit)
-	}
-	return part
-}

@@ -1,4 +1,4 @@
-// Package hostprep prepares the operating system: kernel modules, sysctls, swap, the network manager and the host's own protection.
+// Package hostprep prepares the operating system: kernel modules, sysctls, swap, the network manager, the clock, the resolver and the host's own protection.
 package hostprep
 
 import (
@@ -25,13 +25,13 @@ func Plan(t converge.Target) step.Plan {
 			plan = append(plan, part.Plan(t)...)
 		}
 	}
-	return slices.Concat(plan, selinux(t).Plan(t), firewalld(t), ufw(t), timeService(t).Plan(t))
+	return slices.Concat(plan, selinux(t).Plan(t), firewalld(t), ufw(t), timeService(t).Plan(t), timeZone(t).Plan(t), lookups(t).Plan(t))
 }
 
 // PlanDedicated is the steps for a host that only runs etcd.
 func PlanDedicated(t converge.Target) step.Plan {
 	var plan step.Plan
-	for _, part := range []converge.Part{selinux(t), timeService(t)} {
+	for _, part := range []converge.Part{selinux(t), timeService(t), timeZone(t), lookups(t)} {
 		part.Unchecked = true
 		plan = append(plan, part.Plan(t)...)
 	}

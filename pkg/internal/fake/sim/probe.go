@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -17,10 +18,11 @@ var probedFiles = strings.Fields(`/var/lib/kubejet/written/ /etc/kubernetes/admi
 	/etc/kubernetes/pki/*.crt /etc/kubernetes/pki/etcd/*.crt /etc/kubernetes/pki/secrets_encryption.yaml /etc/cni/net.d/*.conf* /etc/containerd/config.toml
 	/etc/nginx/nginx.conf /etc/haproxy/haproxy.cfg /etc/kubernetes/kubelet.env /etc/kubernetes/kubelet-config.yaml /etc/etcd.env /etc/ssl/etcd/ssl/ca.pem
 	/var/lib/kubejet/etcd-start.env /var/lib/kubejet/etcd-founders /var/lib/kubejet/inherited.json /var/lib/kubejet/restore /var/lib/kubejet/reboot
-	/var/lib/kubejet/api-names /var/lib/kubejet/cluster.json /var/lib/kubejet/inputs/* /var/lib/kubejet/rendered/*`)
+	/var/lib/kubejet/api-names /var/lib/kubejet/cluster.json /var/lib/kubejet/inputs/* /var/lib/kubejet/rendered/*
+	/etc/resolv.conf /etc/dhcp/dhclient.conf /etc/chrony.conf /etc/chrony/chrony.conf /etc/ntp.conf /etc/ntpsec/ntp.conf`)
 
 var adoptedFiles = strings.Fields(`/var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/kubescheduler-config.yaml /etc/crictl.yaml /etc/hosts
-	/etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d/*.conf /etc/systemd/system/containerd.service /etc/resolv.conf /etc/containerd/
+	/etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d/*.conf /etc/systemd/system/containerd.service /etc/containerd/
 	/etc/systemd/system/containerd.service.d/*.conf /etc/kubernetes/patches/* /var/lib/kubejet/moved-from /etc/containers/registries.conf.d/*.conf`)
 
 var presentFiles = strings.Fields(`/etc/kubernetes/*.conf /etc/kubernetes/pki/*.* /etc/kubernetes/pki/etcd/*.* /var/lib/kubelet/pki/*-current.pem
@@ -75,7 +77,12 @@ func (h *Host) probe(call Call) string {
 			out.section("routes", words[0]+" via "+words[1]+" dev eth0")
 		}
 	}
-	out.section("resolvers", "192.0.2.53")
+	resolvConf := cmp.Or(h.Text("/etc/resolv.conf"), "nameserver 192.0.2.53")
+	for line := range strings.Lines(resolvConf) {
+		if key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key == "nameserver" || key == "search" {
+			out.section(map[string]string{"nameserver": "resolvers", "search": "search"}[key], value)
+		}
+	}
 	for _, unit := range slices.Sorted(maps.Keys(h.Active)) {
 		out.section("units", "Id="+unit, "ActiveState="+map[bool]string{true: "active", false: "inactive"}[h.Active[unit]], "UnitFileState=enabled")
 	}

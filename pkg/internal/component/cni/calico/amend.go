@@ -64,7 +64,7 @@ func amend(s converge.Scope) (plan step.Plan) {
 	roles := maps.Clone(imageRoles)
 	roles["typha"] = facts.TyphaRole
 	// Typha serves agents of its own version and older ones, so it too has to go before them.
-	for _, name := range []string{"calico-typha", controller} {
+	for _, name := range []string{typhaName, controller} {
 		if deployment := a.objects.Deployment(name); deployment != nil {
 			amendment := converge.AmendDeployment(name, deployment)
 			amendment.Provides = []step.Condition{deploymentsUpdated}

@@ -50,7 +50,7 @@ func patch(cluster *spec.Cluster, manifest []byte) ([]*kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err := kube.Objects(resources(o)...)
+	own, err := kube.Objects(append(resources(o), typhaObjects(cluster)...)...)
 	return append(objects, own...), errors.Join(err,
 		kube.Edit(objects, "ConfigMap", "calico-config", func(config *corev1.ConfigMap) error {
 			if _, onEtcd := config.Data["etcd_endpoints"]; onEtcd || config.Data == nil {
@@ -148,6 +148,9 @@ func environment(o options) (variables []corev1.EnvVar) {
 	}
 	if len(o.Pools) > 1 {
 		values["IP6"], values["IP6_AUTODETECTION_METHOD"], values["FELIX_IPV6SUPPORT"] = "autodetect", cmp.Or(o.Detection6, nodeAddress), "true"
+	}
+	if o.Typha != nil {
+		values["FELIX_TYPHAK8SSERVICENAME"] = typhaName
 	}
 	maps.Copy(values, o.Environment)
 	for _, name := range slices.Sorted(maps.Keys(values)) {

@@ -32,6 +32,8 @@ type options struct {
 	Routing     routing           `json:"Routing"`
 	// StrictAffinity keeps a node from borrowing addresses of another's block.
 	StrictAffinity bool `json:"StrictAffinity"`
+	// Typha is nil where each agent watches the API by itself.
+	Typha *typha `json:"Typha,omitempty"`
 
 	// explicitEnvironment is the part of Environment that the inventory sets.
 	explicitEnvironment map[string]string
@@ -113,6 +115,9 @@ func (o options) ports() (ports []spec.Port) {
 	}
 	if o.BGP {
 		ports = append(ports, spec.TCP(o.Routing.Port))
+	}
+	if o.Typha != nil {
+		ports = append(ports, spec.TCP(typhaPort))
 	}
 	if o.WireGuard {
 		ports = append(ports, spec.WireGuardPorts)

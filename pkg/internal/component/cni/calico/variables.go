@@ -15,8 +15,9 @@ import (
 func read(r *vars.Reader, network *spec.Network) {
 	network.Manifest = r.Manifest("calico-manifest", "calico_version")
 	o := readOptions(r, *network)
-	network.Options, network.NetworkTraits = o, o.traits()
 	readImages(r, network)
+	o.Typha = readTypha(r, network)
+	network.Options, network.NetworkTraits = o, o.traits()
 	// Calico 3.33 has other programs at other paths, which an older pod would not find.
 	network.MovesInPlace = !r.Version("calico_version").AtLeast(3, 33)
 }

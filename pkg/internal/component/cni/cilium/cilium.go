@@ -3,6 +3,7 @@ package cilium
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -28,19 +29,22 @@ var files = []string{spec.CNIConfDir + "/05-cilium.conflist", spec.CNIBinDir + "
 
 // Plugin is Cilium as the cluster wants it.
 func Plugin(cluster *spec.Cluster) converge.Plugin {
-	known, extra := values(cluster), cluster.Network.Options.(options).extra
-	release := spec.Release{Name: spec.Cilium, Namespace: metav1.NamespaceSystem, Values: render.Overlay(known, extra)}
+	known, o := values(cluster), cluster.Network.Options.(options)
+	release := spec.Release{Name: spec.Cilium, Namespace: metav1.NamespaceSystem, Values: render.Overlay(known, o.extra)}
+	// The extra values may hold keys.
+	inputs := []any{known, "cilium_extra_values " + step.Digest(o.extra)}
+	if o.objects != "" {
+		inputs = append(inputs, o.objects)
+	}
 	return converge.Plugin{
 		Name: spec.Cilium, Agent: spec.Cilium, Namespace: release.Namespace,
-		// The extra values may hold keys.
-		Settings: []any{known, "cilium_extra_values " + step.Digest(extra)},
-		Files:    files, Amend: amend,
+		Settings: inputs, Files: files, Amend: amend,
 		Build: func(archive []byte) ([]*kube.Object, error) {
 			manifest, err := chart.Render(archive, release, cluster.Version)
 			if err != nil {
 				return nil, err
 			}
-			return kube.Decode(manifest)
+			return kube.Decode(fmt.Appendf(manifest, "\n---\n%s", o.objects))
 		},
 	}
 }
@@ -88,7 +92,7 @@ type settings struct {
 	IPAM         struct {
 		Operator pools `json:"operator"`
 	} `json:"ipam"`
-	// Both would need more images. Envoy then runs inside the agent.
+	// Both would need more images, so they are off unless asked for. Envoy then runs inside the agent.
 	Envoy  enabled `json:"envoy"`
 	Hubble enabled `json:"hubble"`
 	// Update has the agents restart one node at a time.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
@@ -43,6 +44,8 @@ type passedValues struct {
 type options struct {
 	// values are those that the inventory asks for, and extra are laid over all others.
 	values, extra json.RawMessage
+	// objects is a manifest of Cilium's own kinds.
+	objects string
 	// tunnel is vxlan, geneve or disabled.
 	tunnel      string
 	pool, pool6 netip.Prefix
@@ -63,13 +66,15 @@ func read(r *vars.Reader, network *spec.Network) {
 	if r.Text("cilium_enable_ipv6") != "" && r.Flag("cilium_enable_ipv6") != network.DualStack() {
 		r.Invalid("cilium_enable_ipv6", "differs from ipv6_stack", "Remove it, and set ipv6_stack.")
 	}
-	network.Options, network.NetworkTraits = o, spec.NetworkTraits{
+	network.NetworkTraits = spec.NetworkTraits{
 		App: spec.Cilium, Ports: ports(r, o.tunnel), SingleSteps: "cilium_version", Amendable: slices.Collect(maps.Keys(configKeys)),
 		ReplacesProxy: slices.Contains([]string{"true", "yes", "strict"}, strings.ToLower(r.Text("cilium_kube_proxy_replacement"))),
 		// Cilium cannot change these once its pool has handed out addresses.
 		Fixed: map[string]string{"cilium_pool_cidr": o.pool.String(), "cilium_pool_mask_size": strconv.Itoa(o.mask)},
 	}
 	network.Agents, network.Controllers = []spec.Image{r.Image("cilium")}, []spec.Image{r.Image("cilium_operator")}
+	o.values, o.objects = render.Overlay(o.values, readHubble(r, network), readPortmap(r)), readObjects(r)
+	network.Options = o
 }
 
 // ports are those of the tunnel, of WireGuard and of the agents' health checks.

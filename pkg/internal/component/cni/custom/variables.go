@@ -48,7 +48,8 @@ func readManifests(r *vars.Reader, network *spec.Network) (manifests string) {
 		objects, err := kube.Decode([]byte(manifest))
 		if err = cmp.Or(unreadable, err); err != nil {
 			cause, _, _ := strings.Cut(err.Error(), "\n")
-			r.Invalid(name, "lists "+written+", which cannot be used: "+cause, "Name a file of Kubernetes objects, by its path from the inventory's folder.")
+			r.Invalid(name, "lists "+written+", which cannot be used: "+cause,
+				"Name a file of Kubernetes objects, by its path from the inventory's folder. playbook_dir is "+r.Text("playbook_dir")+" here, and -e playbook_dir=DIR changes it.")
 		}
 		manifests += "\n---\n" + manifest
 		for _, reference := range kube.ImagesIn(objects) {

@@ -1,0 +1,94 @@
+package resolve
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
+)
+
+// turnedOnBy is the one add-on that these variables turn on: its values, or its objects, as JSON.
+func turnedOnBy(t *testing.T, variables string) (spec.Addon, string) {
+	t.Helper()
+	addons, err := load(t, variables).Resolver(seenSite("x86_64"), false).Addons()
+	if err != nil || len(addons.Releases) != 1 || addons.Releases[0].Builtin.Problem != nil {
+		t.Fatalf("got %+v, %v", addons.Releases, err)
+	}
+	addon := addons.Releases[0]
+	text := string(must(json.Marshal(addon.Release.Values)))
+	for _, object := range must(kube.Decode([]byte(addon.Chart.Objects))) {
+		text += string(must(object.MarshalJSON()))
+	}
+	return addon, text
+}
+
+func TestEachBuiltInAddOnIsWholeByDefault(t *testing.T) {
+	for _, each := range builtins {
+		addons, err := load(t, each.name+": true\n").Resolver(seenSite("x86_64"), false).Addons()
+		if err != nil || len(addons.Releases) == 0 {
+			t.Fatalf("%s: %v", each.name, err)
+		}
+		for _, addon := range addons.Releases {
+			if text := string(addon.Release.Values) + addon.Chart.Objects; addon.Builtin.Problem != nil || strings.Contains(text, "<no value>") || strings.Contains(text, "null") && !addon.Chart.Plain {
+				t.Errorf("%s: %v\n%s", each.name, addon.Builtin.Problem, text)
+			}
+		}
+	}
+}
+
+func TestKubespraysVariablesReachTheAddOn(t *testing.T) {
+	for variables, parts := range map[string][]string{
+		"ingress_nginx_enabled: true\ningress_nginx_host_network: true\ningress_nginx_extra_args: [--default-ssl-certificate=a/b]\ningress_nginx_configmap: {a: 'x: {{ \"{{\" }} y'}": {
+			`"hostNetwork":true`, `"default-ssl-certificate":"a/b"`, `"a":"x: {{ y"`, `"digest":""`,
+		},
+		"dashboard_enabled: true\ndashboard_skip_login: true\ndashboard_replicas: '2'": {"--enable-skip-login", `"replicaCount":2`},
+		"local_volume_provisioner_enabled: true\nlocal_volume_provisioner_storage_classes: {fast: {host_dir: /mnt/fast, mount_dir: /mnt/fast, volume_mode: Block}}": {
+			`"hostDir":"/mnt/fast"`, `"volumeMode":"Block"`,
+		},
+		"registry_enabled: true\nregistry_storage_class: slow\nregistry_port: 5001\nregistry_ingress_host: r.example": {`"storageClassName":"slow"`, `":5001"`, `"host":"r.example"`},
+		"kubelet_csr_approver_enabled: true\nkubelet_csr_approver_values: {bypassDnsResolution: true}":                {`"bypassDnsResolution":true`},
+		"kube_network_plugin_multus: true\nmultus_namespace_isolation: true":                                          {"--namespace-isolation=true"},
+		"argocd_enabled: true\nargocd_version: v2.8.4":                                                                {`"tag":"v2.8.4"`},
+	} {
+		_, text := turnedOnBy(t, variables+"\n")
+		for _, part := range parts {
+			if !strings.Contains(text, part) {
+				t.Errorf("%s is missing from %s", part, text)
+			}
+		}
+	}
+}
+
+func TestArgosPasswordIsInNoValue(t *testing.T) {
+	addon, text := turnedOnBy(t, "argocd_enabled: true\nargocd_admin_password: hunter2\n")
+	if strings.Contains(text, "hunter2") || addon.Builtin.Password.Text != "hunter2" {
+		t.Error(text)
+	}
+}
+
+func TestAHardenedKubeletStillReachesTheAPI(t *testing.T) {
+	for variables, want := range map[string]string{
+		"": "[localhost link-local 10.233.64.0/18 192.0.2.11 192.0.2.21]",
+		"kubelet_secure_addresses: 198.51.100.0/24\n":        "[198.51.100.0/24 localhost 192.0.2.11]",
+		"kubelet_secure_addresses: localhost 192.0.2.0/24\n": "[localhost 192.0.2.0/24]",
+	} {
+		_, node := wantedNew(t, "kubelet_systemd_hardening: true\n"+variables, "w1")
+		expectEqual(t, variables, fmt.Sprint(node.KubeletUnit.Allowed), want)
+	}
+}
+
+func TestLoginsOfAnsiblesConfig(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "ansible.cfg")
+	must(0, os.WriteFile(config, []byte("[defaults]\nremote_user = ops\nremote_port=2222\ntimeout = 300\n"+
+		"[ssh_connection]\nssh_args = -o ControlMaster=auto -o UserKnownHostsFile=/dev/null -J gate.example\n"), 0o600))
+	t.Setenv("ANSIBLE_CONFIG", config)
+	login := must(readConfiguredLogin())
+	expectEqual(t, "the login", fmt.Sprint(login.user, " ", login.port, " ", login.args, login.timeout), "ops 2222 -J gate.example")
+	t.Setenv("ANSIBLE_REMOTE_USER", "other")
+	expectEqual(t, "the user", must(readConfiguredLogin()).user, "other")
+}

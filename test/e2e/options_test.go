@@ -1,0 +1,100 @@
+//go:build lab
+
+package e2e
+
+import (
+	"os"
+	"testing"
+
+	"github.com/kubejet/kubejet/test/lab"
+)
+
+const hostOptions = `
+searchdomains: [corp.example]
+kubelet_systemd_hardening: true
+kubeconfig_localhost: true
+containerd_additional_runtimes: [{name: second, type: io.containerd.runc.v2, options: {SystemdCgroup: true}}]
+kube_scheduler_profiles: [{schedulerName: default-scheduler}, {schedulerName: packing}]
+`
+
+// optedPod runs only if the second scheduler profile and the second runtime both work.
+const optedPod = `
+{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: second}, handler: second}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: opted}
+spec:
+  schedulerName: packing
+  runtimeClassName: second
+  terminationGracePeriodSeconds: 0
+  containers: [{name: opted, image: "` + lab.BusyboxImage + `", command: [sleep, "9999"]}]
+`
+
+const fluxLayers = `
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: apps, namespace: flux-system}
+spec:
+  sourceRef: {kind: GitRepository, name: flux-system}
+  path: ./apps
+  targetNamespace: default
+  dependsOn: [{name: base}]
+  postBuild: {substitute: {SITE: north}}
+---
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: base, namespace: flux-system}
+spec: {sourceRef: {kind: GitRepository, name: flux-system}, path: ./base, wait: true}
+`
+
+const migration = `
+apiVersion: batch/v1
+kind: Job
+metadata: {name: migration, namespace: default}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: migration, image: "` + lab.BusyboxImage + `", command: [sleep, "5"]}]}}}
+`
+
+// TestOptions installs a cluster with what public inventories turn on, and then changes it.
+func TestOptions(t *testing.T) {
+	w := newWorld(t, []string{"cp1"}, []string{"w1"}, hostOptions)
+	w.useCalico()
+	vars, err := site.Addons(running)
+	w.check(err)
+	w.write("group_vars/all/addons.yml", vars)
+	w.kubejet("apply", "--yes")
+	w.expectNoDrift()
+
+	w.phase("the hosts have what the inventory asks for", func(w *world) {
+		w.create(optedPod)
+		w.kubectl("wait --for condition=Ready --timeout 2m pod/opted")
+		w.kubectl("exec opted -- cat /etc/resolv.conf | grep '^search .*corp.example'")
+		w.on("w1", "systemctl show kubelet -p IPAddressAllow | grep -F "+site.Host("cp1").Address)
+		kubeconfig, err := os.Stat(w.file("artifacts/admin.conf"))
+		w.check(err)
+		w.equal("the kubeconfig's mode", kubeconfig.Mode(), os.FileMode(0o600))
+	})
+	w.phase("Typha is turned on, and a node joins the hardened cluster", func(w *world) {
+		w.write("group_vars/k8s_cluster/typha.yml", "typha_enabled: true\ntypha_replicas: 1\n")
+		w.exits(0, words("plan"), "calico-typha")
+		w.kubejet("apply", "--yes")
+		w.boot("w2")
+		w.list(w.planes, []string{"w1", "w2"})
+		w.kubejet("node", "add", "--yes", "w2")
+		w.eventually("w2", "ss -Htn state established 'dport = :5473' | grep .")
+		w.kubejet("apply", "--yes")
+		w.expectNoDrift()
+	})
+	w.phase("the registry serves, and a layer waits for the one before", func(w *world) {
+		w.write("group_vars/k8s_cluster/more.yml", "registry_enabled: true\nkubejet_addons_dir: platform/cluster\nkubejet_flux_root: platform\n")
+		w.write("platform/cluster/layers.yaml", fluxLayers)
+		w.write("platform/base/migration.yaml", migration)
+		w.write("platform/apps/site.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: site}, data: {name: '${SITE}'}}")
+		w.kubejet("apply", "--yes")
+		w.equal("the variable", w.kubectl("get configmap site -o jsonpath='{.data.name}'"), "north")
+		finished, made := w.kubectl("get job migration -o jsonpath='{.status.completionTime}'"), w.kubectl("get configmap site -o jsonpath='{.metadata.creationTimestamp}'")
+		w.equal("the job ended at "+finished+", before "+made, finished != "" && finished <= made, true)
+		w.eventually(w.admin, `curl -fsm 5 -X POST "$(kubectl -n kube-system get service registry -o jsonpath='{.spec.clusterIP}'):5000/v2/mine/blobs/uploads/"`)
+		w.expectNoDrift()
+	})
+}
