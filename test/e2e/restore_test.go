@@ -21,7 +21,7 @@ func (w *world) backUp() string {
 
 func (w *world) expectSecrets(names string) {
 	w.Helper()
-	w.equal("Secrets", w.kubectl(`get secrets -o go-template='{{range .items}}{{.data.key | base64decode}} {{end}}'`), names)
+	w.equal("Secrets", w.kubectl(`get secrets --field-selector type=Opaque -o go-template='{{range .items}}{{.data.key | base64decode}} {{end}}'`), names)
 }
 
 func (w *world) keepSecret(name string) {
