@@ -197,6 +197,16 @@ func TestBundles(t *testing.T) {
 			t.Errorf("the tag has %s", index)
 		}
 	})
+	t.Run("push replaces another image under a tag only when told to", func(t *testing.T) {
+		address := started(t, newRegistry())
+		tag, theirs := checked(name.NewTag(address+"/library/nginx:1.30.1-alpine")), checked(mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "amd64"}))
+		checked(0, remote.Write(tag, theirs))
+		kubejet(t, "bundle", "push", first, "--registry", "http://"+address).expect(t, 3, "[tag-taken]", "nginx")
+		if checked(remote.Get(tag)).Digest != checked(theirs.Digest()) {
+			t.Error("the tag has lost its image")
+		}
+		kubejet(t, "bundle", "push", first, "--registry", "http://"+address, "--replace-tags").expect(t, 0)
+	})
 }
 
 func TestMirrorCheckTellsFailuresApart(t *testing.T) {

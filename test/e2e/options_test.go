@@ -70,7 +70,7 @@ func TestOptions(t *testing.T) {
 		w.kubectl("wait --for condition=Ready --timeout 2m pod/opted")
 		w.kubectl("exec opted -- cat /etc/resolv.conf | grep '^search .*corp.example'")
 		w.on("w1", "systemctl show kubelet -p IPAddressAllow | grep -F "+site.Host("cp1").Address)
-		kubeconfig, err := os.Stat(w.file("artifacts/admin.conf"))
+		kubeconfig, err := os.Stat(w.file("inventory/artifacts/admin.conf"))
 		w.check(err)
 		w.equal("the kubeconfig's mode", kubeconfig.Mode(), os.FileMode(0o600))
 	})

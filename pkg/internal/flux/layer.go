@@ -75,6 +75,10 @@ type identity struct {
 
 // checkIdentity refuses them, since the objects would land in this cluster with an administrator's rights.
 func (f *folder) checkIdentity(doc document, written identity) bool {
+	// The accounts of Flux's own controllers are administrators.
+	if doc.id().Namespace == fluxSystem && slices.Contains([]string{"kustomize-controller", "helm-controller"}, written.ServiceAccount) {
+		written.ServiceAccount = ""
+	}
 	if written.KubeConfig != nil {
 		f.reject(doc, "has a kubeConfig, and so is for another cluster", "Move it out of the folder.")
 	} else if written.ServiceAccount != "" {

@@ -53,7 +53,8 @@ func TestALayerIsBuiltAsFluxBuildsIt(t *testing.T) {
 func TestALayerWaitsForReleasesOnlyWhereTheOneBeforeChecksThem(t *testing.T) {
 	for base, want := range map[string]string{
 		"prune: true": "[]",
-		"wait: true":  "[apps/operator]",
+		"serviceAccountName: kustomize-controller": "[]",
+		"wait: true": "[apps/operator]",
 		"healthChecks: [{kind: HelmRelease, name: operator, namespace: apps}]": "[apps/operator]",
 		"healthChecks: [{kind: Deployment, name: operator, namespace: apps}]":  "[]",
 	} {
@@ -72,8 +73,10 @@ func TestLayersThatCannotBeFollowed(t *testing.T) {
 		"depends on flux-system/absent":                          layer("top", "dependsOn: [{name: absent}]"),
 		"needs ${WORD}, and the folder lacks the Secret far":     layer("top", "postBuild: {substituteFrom: [{kind: Secret, name: far}]}"),
 		"there is no folder":                                     layer("absent", ""),
-		"has a serviceAccountName":                               layer("top", "serviceAccountName: tenant"),
-		"not the repository that the folder is in":               strings.Replace(layer("top", ""), "GitRepository, name: flux-system", "OCIRepository, name: far", 1) + elsewhere,
+		"the GitRepository flux-system/far, which is not": layer("base", "") + strings.Replace(layer("top", ""), "GitRepository, name: flux-system", "GitRepository, name: far", 1) +
+			strings.Replace(elsewhere, "OCIRepository", "GitRepository", 1),
+		"has a serviceAccountName":                 layer("top", "serviceAccountName: tenant"),
+		"not the repository that the folder is in": strings.Replace(layer("top", ""), "GitRepository, name: flux-system", "OCIRepository, name: far", 1) + elsewhere,
 	} {
 		if _, err := readLayers(t, layers, configMap+"a: ${WORD}"); fail.ExitCode(err) != 2 || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

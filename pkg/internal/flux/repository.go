@@ -92,13 +92,18 @@ func (f *folder) isOwn(doc document, ref reference) bool {
 	case f.bootstrap != nil && f.bootstrap.SourceRef.Kind == ref.Kind && f.bootstrap.SourceRef.in(f.bootstrap.doc) == id:
 	case slices.Contains(remotes, repositoryName(written.Spec.URL)):
 	// With no remote to go by, a lone repository is this one.
-	case len(remotes) == 0 && f.bootstrap == nil && ref.Kind == gitRepository && len(repositories) == 1:
+	case len(remotes) == 0 && f.bootstrap == nil && ref.Kind == gitRepository && len(repositories) == 1 && !slices.ContainsFunc(f.documents, readsFluxSystem):
 	default:
 		f.reject(doc, "comes from the "+ref.Kind+" "+id.String()+", which is not the repository that the folder is in",
 			"Copy what it needs into this repository, and name the GitRepository flux-system as its source.")
 		return false
 	}
 	return true
+}
+
+// readsFluxSystem reports whether a Kustomization has the source that Flux's bootstrap makes, which then is this repository.
+func readsFluxSystem(doc document) bool {
+	return doc.group() == layerGroup && specOf[layerSpec](doc).SourceRef.Name == fluxSystem
 }
 
 // tree is the files of a source.

@@ -69,9 +69,15 @@ func (a *audit) checkMembers(names []string) {
 	}
 	members := a.inv.source.Group(Etcd)
 	for _, host := range members {
-		if concerned(host) && !a.inv.controlPlanes[host.Name()] {
-			a.refuse(setting{Etcd, host.Position()}, host.Name()+" is in the group etcd and is no control plane, but kubeadm runs etcd on the control planes only",
-				"Set etcd_deployment_type: host, or list the same hosts under etcd as under kube_control_plane.")
+		cause := host.Name() + " is in the group etcd and is no control plane, but kubeadm runs etcd on the control planes only"
+		const next = "Set etcd_deployment_type: host, or list the same hosts under etcd as under kube_control_plane."
+		switch {
+		case !concerned(host) || a.inv.controlPlanes[host.Name()]:
+		// Kubespray gives such a worker no member either.
+		case a.inv.workers[host.Name()]:
+			a.warn("variable-unsupported", setting{Etcd, host.Position()}, cause, next)
+		default:
+			a.refuse(setting{Etcd, host.Position()}, cause, next)
 		}
 	}
 	if a.purpose == Joining || len(members) == 0 {

@@ -624,11 +624,15 @@
 - topic: Versions and images that follow others
   class: refused
   workers: true
-  why: kubejet derives this from kube_version and kubeadm_image_repo, and pulls an image only when it is missing
+  why: kubejet derives this from kube_version and kubeadm_image_repo
   next: Remove it.
   accepts:
     kubeadm_version: ["{{ kube_version }}"]
     kube_proxy_image_repo: ["{{ kube_image_repo }}/kube-proxy"]
+- topic: Pull policy
+  class: different
+  why: the cluster's own pods pull an image only when the node lacks it
+  accepts:
     k8s_image_pull_policy: [IfNotPresent]
 - topic: Host upkeep
   class: refused

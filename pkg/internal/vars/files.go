@@ -14,7 +14,11 @@ import (
 )
 
 // File names the variables of one release file. Kubespray has each checksum twice: alone, and in a table by architecture and version.
-type File struct{ Name, Version, URL, Checksum, Table string }
+type File struct {
+	Name, Version, URL, Checksum, Table string
+	// Known is its name in the catalogue, if that is not Name.
+	Known string
+}
 
 const ChecksumAdvice = "Write it as sha256: and the 64 digits that sha256sum prints."
 
@@ -40,7 +44,7 @@ func (r *Reader) Artifact(f File, arch string) spec.Artifact {
 		r.Decode(f.Table, "a map of architectures to maps of versions to checksums", &table)
 		found.Checksum = string(cmp.Or(table[arch][found.Version], table[arch]["v"+found.Version]))
 	}
-	found.Checksum = WithAlgorithm(cmp.Or(found.Checksum, r.Checksums().Of(f.Name, found.Version, arch)))
+	found.Checksum = WithAlgorithm(cmp.Or(found.Checksum, r.Checksums().Of(cmp.Or(f.Known, f.Name), found.Version, arch)))
 	switch {
 	case r.Broken[f.Version]:
 	case found.Checksum == "sha256:" && !r.Manages(facts.UnsetSettings) && r.Table("_kubejet_running")[f.Version] == found.Version:

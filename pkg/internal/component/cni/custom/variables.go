@@ -3,6 +3,7 @@ package custom
 import (
 	"cmp"
 	"encoding/json"
+	"path"
 	"slices"
 	"strings"
 
@@ -25,7 +26,11 @@ func read(r *vars.Reader, network *spec.Network) {
 		network.Options = options{Manifests: readManifests(r, network)}
 		return
 	}
-	network.Manifest = r.Manifest("cni-chart", "custom_cni_chart_version")
+	network.Manifest = r.Artifact(vars.File{
+		Name: "cni-chart", Version: "custom_cni_chart_version", URL: "kubejet_cni_manifest_url", Checksum: "kubejet_cni_manifest_checksum",
+		// The catalogue knows Cilium's chart, which is the usual one here.
+		Known: path.Base(r.Text("custom_cni_chart_ref")) + "-chart",
+	}, "any")
 	release := &spec.Release{
 		Name: r.Matching("custom_cni_chart_release_name", vars.DNSName, "my-network"), Namespace: r.Matching("custom_cni_chart_namespace", vars.DNSName, "kube-system"),
 		Values: r.Object("custom_cni_chart_values"),
