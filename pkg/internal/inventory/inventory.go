@@ -121,6 +121,9 @@ func (inv *Inventory) GroupPosition(name string) Position {
 	return Position{}
 }
 
+// Interrupted is nil until the context of Load has ended. From then on no template is evaluated.
+func (inv *Inventory) Interrupted() error { return context.Cause(inv.ctx) }
+
 // Mentions reports whether a template among the user's variables has this name in it.
 func (inv *Inventory) Mentions(name string) bool {
 	word := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\b`)

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"context"
 	"slices"
 )
 
@@ -120,8 +119,8 @@ func (h *Host) factsChange(names []string, here *link) bool {
 }
 
 func (l *link) check() error {
-	if ctx := l.host.inventory.ctx; ctx.Err() != nil {
-		return context.Cause(ctx)
+	if err := l.host.inventory.Interrupted(); err != nil {
+		return err
 	}
 	for earlier := l.caller; earlier != nil; earlier = earlier.caller {
 		if earlier.host == l.host && earlier.variable == l.variable {

@@ -96,6 +96,9 @@ func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, name := range inv.names {
 		group.Go(func() error {
+			if err := inv.source.Interrupted(); err != nil {
+				return err
+			}
 			machine, machineErr := inv.Machine(name)
 			nodes[i], errs[i] = resolver.Node(cluster, machine)
 			_, upkeepErr := resolver.Upkeep(name)
@@ -105,7 +108,9 @@ func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings
 			return nil
 		})
 	}
-	_ = group.Wait() // failures are in errs
+	if err := group.Wait(); err != nil {
+		return nil, nil, err
+	}
 	_, waypointsErr := inv.Waypoints()
 	_, siteErr := inv.Site()
 	_, kubeconfigErr := inv.LocalKubeconfig()

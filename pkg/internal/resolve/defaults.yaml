@@ -180,7 +180,11 @@ ingress_nginx_without_class: true
 ingress_nginx_service_type: LoadBalancer
 ingress_nginx_controller_image_repo: "{{ kube_image_repo }}/ingress-nginx/controller"
 ingress_nginx_controller_image_tag: "v{{ ingress_nginx_version.lstrip('v') }}"
-ingress_nginx_kube_webhook_certgen_image_repo: "{{ kube_image_repo }}/ingress-nginx/kube-webhook-certgen"
+# Older releases of kubespray spell these two so.
+ingress_nginx_kube_webhook_certgen_imae_repo: "{{ kube_image_repo }}/ingress-nginx/kube-webhook-certgen"
+ingress_nginx_kube_webhook_certgen_imae_tag: ""
+ingress_nginx_kube_webhook_certgen_image_repo: "{{ ingress_nginx_kube_webhook_certgen_imae_repo }}"
+ingress_nginx_kube_webhook_certgen_image_tag: "{{ ingress_nginx_kube_webhook_certgen_imae_tag }}"
 dashboard_namespace: kube-system
 dashboard_image_repo: "{{ docker_image_repo }}/kubernetesui/dashboard"
 dashboard_image_tag: v2.7.0

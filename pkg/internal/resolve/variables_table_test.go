@@ -76,6 +76,7 @@ ntp_filter_interface: true
 kubelet_systemd_hardening: true
 kubeconfig_localhost: true
 metallb_ip_range: [192.0.2.64/28]
+kube_proxy_strict_arp: true
 `, `
 prometheus_operator_crds_enabled: true
 ingress_nginx_enabled: true

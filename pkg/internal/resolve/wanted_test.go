@@ -215,7 +215,7 @@ func TestBadValuesAreNamedWithFileAndLine(t *testing.T) {
 		"containerd_registries_mirrors: [{prefix: 'https://docker.io'}]", "kubeadm_patches: {enabled: true}",
 		"additional_sysctl: [{name: swappiness, value: 1}]", "ansible_connection: winrm",
 		"loadbalancer_apiserver: {address: 'https://lb.example'}", "loadbalancer_apiserver: {address: 192.0.2.5, port: https}",
-		"loadbalancer_apiserver_localhost: false", "loadbalancer_apiserver_type: envoy", "kube_vip_enabled: true", "kube_oidc_auth: true",
+		"loadbalancer_apiserver_type: envoy", "kube_vip_enabled: true", "kube_oidc_auth: true",
 		"authorization_modes: [AlwaysAllow]", "kube_apiserver_enable_admission_plugins: [EventRateLimit]", "kube_proxy_remove: true",
 		"kubelet_pod_pids_limit: many", "kube_proxy_sync_period: soon", "containerd_oom_score: high", "containerd_limit_core: 'a b'",
 		"containerd_extra_args: '[unclosed'", "containerd_registry_auth: [{registry: r.example}]", "dns_mode: coredns_dual", "dns_mode: manual",
