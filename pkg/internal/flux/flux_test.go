@@ -148,19 +148,20 @@ func TestSources(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for content, want := range map[string]string{
-		release("a", local+"drift: {mode: enabled}"):                                `addons/a.yaml:1: HelmRelease apps/a has the field "spec.drift"`,
-		release("a", local+"install: {disablewait: true}"):                          `"spec.install.disablewait"`,
-		release("a", local+"kubeConfig: {secretRef: {name: far}}"):                  "for another cluster",
-		release("a", local+"timeout: 5"):                                            "cannot be read",
-		release("a", local+"upgrade: {crds: Replace}"):                              "crds: Replace",
-		release("a", local+"valuesFrom: [{name: b}]"):                               "names no ConfigMap or Secret",
-		release("a", local+"releaseName: Not_so"):                                   "Helm refuses",
-		release("a", local+"suspend: true\n  suspend: false"):                       `"suspend" already`,
-		release("a", "chart: {spec: {chart: absent}}"):                              "no chart at addons/absent",
-		release("a", "values: {}"):                                                  "has to name one chart",
-		release("a", "chart: {spec: {chart: a, sourceRef: {kind: GitRepository}}}"): "none at addons/a",
-		release("a", "chartRef: {kind: OCIRepository, name: o}"):                    "apps/o, which is not in the folder",
-		release("a", local) + "---\n" + release("a", local):                         "also defined in addons/a.yaml:1",
+		release("a", local+"drift: {mode: enabled}"):                                        `addons/a.yaml:1: HelmRelease apps/a has the field "spec.drift"`,
+		release("a", local+"install: {disablewait: true}"):                                  `"spec.install.disablewait"`,
+		release("a", local+"kubeConfig: {secretRef: {name: far}}"):                          "for another cluster",
+		release("a", local+"timeout: 5"):                                                    "cannot be read",
+		release("a", local+"upgrade: {crds: Replace}"):                                      "crds: Replace",
+		release("a", local+"valuesFrom: [{name: b}]"):                                       "names no ConfigMap or Secret",
+		release("a", local+"releaseName: Not_so"):                                           "Helm refuses",
+		release("a", local+"suspend: true\n  suspend: false"):                               `"suspend" already`,
+		release("a", "chart: {spec: {chart: absent}}"):                                      "no chart at addons/absent",
+		release("a", "values: {}"):                                                          "has to name one chart",
+		release("a", "chart: {spec: {chart: a, sourceRef: {kind: GitRepository}}}"):         "none at addons/a",
+		release("a", "chartRef: {kind: OCIRepository, name: o}"):                            "apps/o, which is not in the folder",
+		release("a", local) + "---\n" + release("a", local):                                 "also defined in addons/a.yaml:1",
+		"\n-- addons/kustomization.yaml --\npatches: [{path: 'https://127.0.0.1:1/patch'}]": "no file or folder of this machine",
 		"replicas: 3":                   "not a Kubernetes object",
 		"a:\n\tb: 1":                    "line 2",
 		"a: \xe0\xe1":                   "UTF-8",
@@ -171,6 +172,30 @@ func TestRefusals(t *testing.T) {
 	} {
 		if _, err := read(t, "-- addons/a.yaml --\n"+content, nil); fail.ExitCode(err) != 2 || !strings.Contains(err.Error(), want) {
 			t.Errorf("for %q want %q, got %v", content, want, err)
+		}
+	}
+}
+
+func TestDockerHubsLoginHasSeveralNames(t *testing.T) {
+	for _, key := range []string{"docker.io", "https://index.docker.io/v1/"} {
+		addons, err := read(t, "-- addons/a.yaml --\n"+release("a", "chartRef: {kind: OCIRepository, name: o}")+`---
+{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: o, namespace: apps}, spec: {url: "oci://docker.io/charts/db", secretRef: {name: d}}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: d, namespace: apps}, stringData: {.dockerconfigjson: '{"auths": {"`+key+`": {"auth": "Ym86dHdv"}}}'}}
+`, nil)
+		if err != nil || addons.Releases[0].Chart.Repository.Login.User != "bo" {
+			t.Errorf("with %s: %+v, %v", key, addons.Releases, err)
+		}
+	}
+}
+
+func TestAFileThatWasMeantForALayerIsWarnedOf(t *testing.T) {
+	for content, want := range map[string]string{
+		release("a", local+`values: {image: "${REGISTRY}/web", kept: "$${LITERAL}"}`): "has ${REGISTRY}, which nothing fills in",
+		strings.Replace(release("a", local), ", namespace: apps", "", 1):              "has no namespace",
+	} {
+		if addons, err := read(t, "-- addons/a.yaml --\n"+content, nil); err != nil || addons.Warnings == nil || !strings.Contains(addons.Warnings.Error(), want) {
+			t.Errorf("want %q, got %v, %v", want, addons.Warnings, err)
 		}
 	}
 }

@@ -78,3 +78,10 @@ func TestOtherProxyCommandsAreRun(t *testing.T) {
 	target.SSHArgs = "-o ProxyCommand=no-such-program"
 	newClient(t).refused(target, "ssh-proxy-failed", "no-such-program")
 }
+
+func TestAProxyCommandMayTakeLongerThanASilentHost(t *testing.T) {
+	t.Parallel()
+	target := startServer(t, serverSpec{}).target("root")
+	target.SSHArgs = fmt.Sprintf(`-o ServerAliveInterval=1 -o ServerAliveCountMax=2 -o ProxyCommand="sh -c 'sleep 4; exec %s - TCP:%%h:%%p'"`, needs(t, "socat"))
+	checkOutcomes(t, newClient(t).connectMany(target, 1), map[string]int{"ok": 1})
+}

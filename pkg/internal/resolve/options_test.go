@@ -53,6 +53,7 @@ func TestKubespraysVariablesReachTheAddOn(t *testing.T) {
 		"registry_enabled: true\nregistry_storage_class: slow\nregistry_port: 5001\nregistry_ingress_host: r.example": {`"storageClassName":"slow"`, `":5001"`, `"host":"r.example"`},
 		"kubelet_csr_approver_enabled: true\nkubelet_csr_approver_values: {bypassDnsResolution: true}":                {`"bypassDnsResolution":true`},
 		"kube_network_plugin_multus: true\nmultus_namespace_isolation: true":                                          {"--namespace-isolation=true"},
+		"local_path_provisioner_enabled: true\nlocal_path_provisioner_resources: {limits: {memory: 64Mi}}":            {`"limits":{"memory":"64Mi"}`},
 		"argocd_enabled: true\nargocd_version: v2.8.4":                                                                {`"tag":"v2.8.4"`},
 	} {
 		_, text := turnedOnBy(t, variables+"\n")
@@ -79,6 +80,13 @@ func TestAHardenedKubeletStillReachesTheAPI(t *testing.T) {
 	} {
 		_, node := wantedNew(t, "kubelet_systemd_hardening: true\n"+variables, "w1")
 		expectEqual(t, variables, fmt.Sprint(node.KubeletUnit.Allowed), want)
+	}
+}
+
+func TestSettingsOfContainerdAndTheUpgrade(t *testing.T) {
+	_, node := wantedNew(t, "nri_enabled: false\nkubeadm_upgrade_auto_cert_renewal: false\n", "cp1")
+	if config := string(must(json.Marshal(node.Runtime.ExtraConfig))); !node.KeepsCertificates || !strings.Contains(config, `"io.containerd.nri.v1.nri":{"disable":true}`) {
+		t.Error(node.KeepsCertificates, config)
 	}
 }
 

@@ -183,10 +183,10 @@ func TestValuesFollowFluxAndStayHidden(t *testing.T) {
 		object("v1", "Secret", "high", `stringData: {values.yaml: "{b: hunter2-b, c: {d: high}}", count: "3", list: "x,y"}`))))
 	r := &release{Addon: spec.Addon{Release: spec.Release{Values: []byte(`{"c": {"d": "inline"}, "n": 1}`)}, ValuesFrom: []spec.ValuesSource{
 		{Kind: "Secret", Name: "high", Key: "count", TargetPath: "n"}, {Kind: "ConfigMap", Name: "low", Key: "values.yaml"}, {Kind: "Secret", Name: "high", Key: "values.yaml"},
-		{Kind: "Secret", Name: "absent", Optional: true}, {Kind: "Secret", Name: "high", Key: "list", TargetPath: "l", Literal: true},
+		{Kind: "Secret", Name: "absent", Optional: true}, {Kind: "Secret", Name: "high", Key: "list", TargetPath: `l.a\.b`, Literal: true},
 	}}}
 	get := func(wanted *kube.Object) (*kube.Object, error) { return lookUp(held, refOf(wanted)), nil }
-	if got := string(must(r.values(get))); got != `{"a":"low","b":"hunter2-b","c":{"d":"inline","e":"low"},"l":"x,y","n":3}` {
+	if got := string(must(r.values(get))); got != `{"a":"low","b":"hunter2-b","c":{"d":"inline","e":"low"},"l":{"a.b":"x,y"},"n":3}` {
 		t.Error(got)
 	}
 	changes := r.secrets.compare(must(kube.Decode([]byte(object("v1", "Secret", "s", "data: {same: c2FtZQ==, word: b2xk}")))),
