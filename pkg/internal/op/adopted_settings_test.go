@@ -315,7 +315,8 @@ apiserver_requested_deprecated_apis{group="",removed_release="",resource="compon
 func TestSimulatedANewNodeGetsItsRoutersAndItsFoldersForVolumes(t *testing.T) {
 	onKubespray(t, func(c *cluster) {
 		c.site.API.Put(`- {apiVersion: crd.projectcalico.org/v1, kind: BGPPeer, metadata: {name: by-hand}, spec: {peerIP: 192.0.2.254, asNumber: 64500}}
-- {apiVersion: crd.projectcalico.org/v1, kind: BGPPeer, metadata: {name: rack-one}, spec: {peerIP: 192.0.2.1, asNumber: 64501, node: w1}}`)
+- {apiVersion: crd.projectcalico.org/v1, kind: BGPPeer, metadata: {name: rack-one}, spec: {peerIP: 192.0.2.1, asNumber: 64501, node: w1}}
+- {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: local-volume-provisioner, namespace: kube-system}}`)
 		c.set(`{peer_with_router: true, peers: [{router_id: 192.0.2.254, as: "64500", scope: global}], local_volume_provisioner_enabled: true,
   local_volume_provisioner_storage_classes: {fast: {host_dir: /mnt/fast disks, mount_dir: /mnt/fast}}}`)
 		c.write("host_vars/w1.yml", "peers: [{router_id: 192.0.2.1, as: 64501}, {router_id: 192.0.2.254, as: 64500}]")
