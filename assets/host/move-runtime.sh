@@ -14,7 +14,11 @@ shift 3
 carried=$state/incoming/images.tar
 
 old_units() {
-  [ "$old" = docker ] && set -- docker.socket docker.service cri-dockerd.socket cri-dockerd.service cri-docker.socket cri-docker.service || set -- crio.service
+  if [ "$old" = docker ]; then
+    set -- docker.socket docker.service cri-dockerd.socket cri-dockerd.service cri-docker.socket cri-docker.service
+  else
+    set -- crio.service
+  fi
   for unit; do ! systemctl cat "$unit" >/dev/null 2>&1 || echo "$unit"; done
 }
 

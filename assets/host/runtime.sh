@@ -46,7 +46,7 @@ is_gone() {
 
 # stop_containers SECONDS NAME... stops those that run, all at once, and gives each that long to end by itself.
 stop_containers() (
-  grace=$1 stops='' status=0
+  grace=$1 stops='' failed=0
   shift
   for each; do
     ids=$(containers running "$each") || exit 1
@@ -55,8 +55,8 @@ stop_containers() (
       stops="$stops $!"
     done
   done
-  for stop in $stops; do wait "$stop" || status=1; done
-  exit $status
+  for stop in $stops; do wait "$stop" || failed=1; done
+  exit $failed
 )
 
 # remove_pods SECONDS FILTER... tries for that long, since containerd removes no container that is still starting. The filters are crictl's.

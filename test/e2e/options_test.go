@@ -76,7 +76,7 @@ func TestOptions(t *testing.T) {
 	})
 	w.phase("Typha is turned on, and a node joins the hardened cluster", func(w *world) {
 		w.write("group_vars/k8s_cluster/typha.yml", "typha_enabled: true\ntypha_replicas: 1\n")
-		w.exits(0, words("plan"), "calico-typha")
+		w.exits(0, words("plan"), "calico/typha")
 		w.kubejet("apply", "--yes")
 		w.boot("w2")
 		w.list(w.planes, []string{"w1", "w2"})
