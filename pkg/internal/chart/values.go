@@ -96,8 +96,8 @@ func (c *Chart) UseValuesFiles(wanted spec.Chart) error {
 		}
 		merged = loader.MergeMaps(merged, values)
 	}
-	others := slices.DeleteFunc(c.files, func(file *archive.BufferedFile) bool { return file.Name == defaults })
-	c.files = append(others, &archive.BufferedFile{Name: defaults, Data: render.YAML(merged)})
+	c.files = slices.DeleteFunc(c.files, func(file *archive.BufferedFile) bool { return file.Name == defaults })
+	c.files = append(c.files, &archive.BufferedFile{Name: defaults, Data: render.YAML(merged)})
 	return nil
 }
 

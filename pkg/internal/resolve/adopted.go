@@ -150,11 +150,8 @@ func (r *reader) explicitFlags(pod string) map[string]string {
 // uncompared are the settings that Disagreements skips, because the inventory's value need not match the running one.
 var uncompared = []string{"kube_proxy_remove"}
 
-// Disagreements warns of each setting that the inventory gives another value than an adopted cluster has, if kubejet does not change it there, or turns it off.
-func (inv *Inventory) Disagreements(site *facts.Site) (warnings []*fail.Problem) {
-	if !site.Adopted() {
-		return nil
-	}
+// runningSettings are what an adopted cluster has, by variable, with the versions that no upgrade will move.
+func (inv *Inventory) runningSettings(site *facts.Site) map[string]string {
 	running, first := maps.Clone(site.Record.Settings), inv.common()
 	for _, name := range []string{"calico_version", "cilium_version", "flannel_version", "pod_infra_version"} {
 		moves := name != "cilium_version" && name != "pod_infra_version" && running[facts.FixedNetworkSetting] == ""
@@ -172,6 +169,15 @@ func (inv *Inventory) Disagreements(site *facts.Site) (warnings []*fail.Problem)
 			}
 		}
 	}
+	return running
+}
+
+// Disagreements warns of each setting that the inventory gives another value than an adopted cluster has, if kubejet does not change it there, or turns it off.
+func (inv *Inventory) Disagreements(site *facts.Site) (warnings []*fail.Problem) {
+	if !site.Adopted() {
+		return nil
+	}
+	running := inv.runningSettings(site)
 	for _, name := range slices.Sorted(maps.Keys(running)) {
 		r := inv.etcdReader(inv.source.Host, name)
 		value, unknownNetwork := r.Value(name), name == "kube_network_plugin" && running[name] == spec.OwnCNI

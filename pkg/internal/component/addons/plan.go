@@ -30,19 +30,20 @@ func (f *Findings) Plan(s converge.Scope) (plan step.Plan) {
 		for _, other := range u.needs {
 			planned.Requires = append(planned.Requires, other.mark())
 		}
-		if r := u.release; r != nil && r.handing != nil {
+		switch r := u.release; {
+		case r != nil && r.handing != nil:
 			planned.Title, planned.Restarts = r.verb()+" the add-on "+r.String(), r.handing.restarts()
 			planned.Run = func(ctx context.Context, job *step.Job) error { return f.handOver(ctx, job, r) }
-		} else if r != nil && r.revises() {
+		case r != nil && r.revises():
 			planned.Title = r.verb() + " the add-on " + r.String()
 			planned.Run = func(ctx context.Context, job *step.Job) error { return f.revise(ctx, job, r) }
-		} else if r != nil {
+		case r != nil:
 			planned.Title = "mend the add-on " + r.String()
 			planned.Run = func(ctx context.Context, job *step.Job) error { return f.mend(ctx, job, r) }
-		} else if u.checks != nil {
+		case u.checks != nil:
 			planned.Title = "wait for the layer " + u.layer.String()
 			planned.Run = func(ctx context.Context, job *step.Job) error { return awaitLayer(ctx, job, u) }
-		} else if u.layer != (spec.AddonID{}) {
+		case u.layer != (spec.AddonID{}):
 			planned.Title = "apply the plain manifests of the layer " + u.layer.String()
 		}
 		if images := f.newImages(u); !f.Sent && len(images) > 0 {
