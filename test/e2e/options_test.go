@@ -31,6 +31,21 @@ spec:
   containers: [{name: opted, image: "` + lab.BusyboxImage + `", command: [sleep, "9999"]}]
 `
 
+const secondLink = `
+apiVersion: k8s.cni.cncf.io/v1
+kind: NetworkAttachmentDefinition
+metadata: {name: second}
+spec: {config: '{"cniVersion": "0.3.1", "type": "bridge", "bridge": "second0", "ipam": {"type": "host-local", "subnet": "198.51.100.0/24"}}'}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: linked, annotations: {k8s.v1.cni.cncf.io/networks: second}}
+spec:
+  nodeName: w2
+  terminationGracePeriodSeconds: 0
+  containers: [{name: linked, image: "` + lab.BusyboxImage + `", command: [sleep, "9999"]}]
+`
+
 const fluxLayers = `
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
@@ -74,8 +89,10 @@ func TestOptions(t *testing.T) {
 		w.check(err)
 		w.equal("the kubeconfig's mode", kubeconfig.Mode(), os.FileMode(0o600))
 	})
-	w.phase("Typha is turned on, and a node joins the hardened cluster", func(w *world) {
-		w.write("group_vars/k8s_cluster/typha.yml", "typha_enabled: true\ntypha_replicas: 1\n")
+	w.phase("Typha and Multus are turned on, and a node joins the hardened cluster", func(w *world) {
+		vars, err := site.Multus(running)
+		w.check(err)
+		w.write("group_vars/k8s_cluster/network.yml", vars+"kube_network_plugin_multus: true\ntypha_enabled: true\ntypha_replicas: 1\n")
 		w.exits(0, words("plan"), "calico/typha")
 		w.kubejet("apply", "--yes")
 		w.boot("w2")
@@ -84,6 +101,18 @@ func TestOptions(t *testing.T) {
 		w.eventually("w2", "ss -Htn state established 'dport = :5473' | grep .")
 		w.kubejet("apply", "--yes")
 		w.expectNoDrift()
+	})
+	w.phase("a pod gets a second link, and pods still start once both are gone", func(w *world) {
+		w.eventually("w2", "test -s /etc/cni/net.d/00-multus.conf || test -s /etc/cni/net.d/00-multus.conflist")
+		w.create(secondLink)
+		w.kubectl("wait --for condition=Ready --timeout 2m pod/linked")
+		w.kubectl("exec linked -- ip address show net1 | grep -F 198.51.100.")
+		w.kubectl("delete pod linked")
+		w.write("group_vars/k8s_cluster/network.yml", "")
+		w.kubejet("addon", "remove", "multus", "--yes")
+		w.kubejet("apply", "--yes")
+		w.expectNone("-n kube-system get deployments", "typha")
+		w.expectWorking(w.nodes()...)
 	})
 	w.phase("the registry serves, and a layer waits for the one before", func(w *world) {
 		w.write("group_vars/k8s_cluster/more.yml", "registry_enabled: true\nkubejet_addons_dir: platform/cluster\nkubejet_flux_root: platform\n")

@@ -45,6 +45,9 @@ func (s *Site) Extras(ctx context.Context) (string, error) {
 // Addons is Extras for metrics-server's image and the helm command.
 func (s *Site) Addons(ctx context.Context) (string, error) { return s.output(ctx, "site", "addons") }
 
+// Multus is Extras for its image.
+func (s *Site) Multus(ctx context.Context) (string, error) { return s.output(ctx, "site", "multus") }
+
 // Runtime puts a line of containerd, such as "1.7", on the file server, building it if need be. It returns the inventory variables for it.
 func (s *Site) Runtime(ctx context.Context, line string) (string, error) {
 	return s.output(ctx, "site", "runtime", line)
