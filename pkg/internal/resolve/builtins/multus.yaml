@@ -47,6 +47,7 @@ objects:
               image: {{image "multus"}}
               command: [/install_multus, --type, thin]
               securityContext: {privileged: true}
+              terminationMessagePolicy: FallbackToLogsOnError
               volumeMounts: [{name: programs, mountPath: /host/opt/cni/bin}]
           containers:
             - name: multus
@@ -58,5 +59,6 @@ objects:
                 - --cleanup-config-on-exit=true
               resources: {requests: {cpu: 10m, memory: 50Mi}}
               securityContext: {privileged: true}
+              terminationMessagePolicy: FallbackToLogsOnError
               volumeMounts: [{name: configs, mountPath: /host/etc/cni/net.d}, {name: programs, mountPath: /host/opt/cni/bin}]
           volumes: [{name: configs, hostPath: {path: /etc/cni/net.d}}, {name: programs, hostPath: {path: /opt/cni/bin}}]
