@@ -82,11 +82,21 @@ func (c *Client) ExplainPod(ctx context.Context, pod *corev1.Pod) string {
 	if warnings := c.Warnings(ctx, pod); len(warnings) > 0 {
 		lines = append(lines, warnings[len(warnings)-1])
 	}
-	options := &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, TailLines: new(int64(3))}
+	options := &corev1.PodLogOptions{Container: failingContainer(pod), TailLines: new(int64(3))}
 	if log, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err == nil {
 		lines = append(lines, strings.TrimSpace(string(log)))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// failingContainer is the first one that has exited and is not ready, which may be an init container or a sidecar, or else the pod's first.
+func failingContainer(pod *corev1.Pod) string {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if ended := status.State.Terminated; !status.Ready && (status.RestartCount > 0 || ended != nil && ended.ExitCode != 0) {
+			return status.Name
+		}
+	}
+	return pod.Spec.Containers[0].Name
 }
 
 // Warnings are the messages of a pod's warning events, oldest first, or none if they cannot be read.
