@@ -87,7 +87,7 @@ func TestCalicoObjects(t *testing.T) {
 
 // TestCiliumObjects needs KUBEJET_CILIUM_CHART to name the chart of the catalogue's version.
 func TestCiliumObjects(t *testing.T) {
-	w := withUpstream(t, "cilium", os.Getenv("KUBEJET_CILIUM_CHART"), "cilium/cilium:v1.19.6", "cilium/operator-generic:v1.19.6")
+	w := withUpstream(t, "cilium", os.Getenv("KUBEJET_CILIUM_CHART"), "cilium/cilium:v1.19.6", "cilium/operator-generic:v1.19.6", "cilium/hubble-relay:v1.19.6")
 	const config = "{.data.cluster-pool-ipv4-cidr} {.data.cluster-pool-ipv4-mask-size} {.data.routing-mode} {.data.tunnel-protocol} {.data.mtu}"
 	w.applyNetwork("cilium", "cilium_mtu: 1400\n")
 	w.equal("images", w.kubectl("-n kube-system get daemonsets,deployments -l app.kubernetes.io/part-of=cilium -o jsonpath='{..image}' | xargs -n 1 | sort -u"),
@@ -95,6 +95,9 @@ func TestCiliumObjects(t *testing.T) {
 	w.equal("its settings", w.field("configmap cilium-config", config), "10.233.64.0/18 24 tunnel vxlan 1400")
 	w.applyNetwork("cilium", "cilium_tunnel_mode: geneve\ncilium_extra_values: {MTU: 1300}\n")
 	w.equal("its settings", w.field("configmap cilium-config", config), "10.233.64.0/18 24 tunnel geneve 1300")
+	w.applyNetwork("cilium", "cilium_enable_hubble: true\ncilium_enable_hubble_ui: false\ncilium_enable_portmap: true\ncilium_enable_bgp_control_plane: true\n")
+	w.equal("its extras", w.field("configmap cilium-config", "{.data.enable-hubble} {.data.cni-chaining-mode} {.data.enable-bgp-control-plane}"), "true portmap true")
+	w.equal("the relay", w.field("deployment hubble-relay", "{..image}"), "10.77.0.1:5000/cilium/hubble-relay:v1.19.6")
 }
 
 // TestCustomNetwork has flannel stand for a site's own, from a template.
