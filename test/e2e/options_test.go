@@ -94,6 +94,16 @@ func TestOptions(t *testing.T) {
 		w.check(err)
 		w.write("group_vars/k8s_cluster/network.yml", vars+"kube_network_plugin_multus: true\ntypha_enabled: true\ntypha_replicas: 1\n")
 		w.exits(0, words("plan"), "calico/typha")
+		// Of all that runs here, only Multus's plugin dials the API's Service from a host.
+		filter := func(action string) {
+			for _, node := range w.nodes() {
+				w.on(node, "iptables -t raw "+action+" OUTPUT -d 10.233.0.1 -j DROP")
+			}
+		}
+		filter("-I")
+		w.exits(1, words("addon apply --yes"), "[addon-failed]", "multus")
+		w.eventually("w1", "! ls /etc/cni/net.d/00-multus.*")
+		filter("-D")
 		w.kubejet("apply", "--yes")
 		w.boot("w2")
 		w.list(w.planes, []string{"w1", "w2"})

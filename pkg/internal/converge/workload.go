@@ -53,7 +53,12 @@ func applyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 		if isWorkload(object) {
 			template, _, _ := unstructured.NestedMap(object.Object, "spec", "template", "spec")
 			stamps[object] = versions + "-" + step.Digest(render.JSON(template))
-			if err := unstructured.SetNestedField(object.Object, stamps[object], "spec", "template", "metadata", "annotations", configStamp); err != nil {
+			// A chart may have rendered the annotations as null.
+			annotations := []string{"spec", "template", "metadata", "annotations"}
+			if written, _, _ := unstructured.NestedFieldNoCopy(object.Object, annotations...); written == nil {
+				unstructured.RemoveNestedField(object.Object, annotations...)
+			}
+			if err := unstructured.SetNestedField(object.Object, stamps[object], append(annotations, configStamp)...); err != nil {
 				return nil, err
 			}
 		}

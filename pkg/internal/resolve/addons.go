@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/flux"
@@ -58,6 +59,9 @@ func (s *Resolver) addons(public bool, found map[string]string) (addons spec.Add
 			addon.Where, addon.Install, addon.Upgrade = r.Where(each.name), spec.DefaultAction, spec.DefaultAction
 			addon.Builtin.Switch, addon.Builtin.Problem, addon.Upgrade.UndoLast = each.name, own.Err(), true
 			addon.Chart.Source = builtinSource
+			if addon.Builtin.InEveryPodsWay {
+				addon.Install.Uninstall, addon.Install.Timeout = true, 2*time.Minute
+			}
 			addons.Releases = append(addons.Releases, addon)
 		}
 	}

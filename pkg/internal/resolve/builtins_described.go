@@ -24,10 +24,10 @@ var builtinFiles embed.FS
 type builtinFile struct {
 	Namespace, Version string
 	// Sign is the object by which kubespray's own install shows. It is in the add-on's namespace, unless it is a CRD.
-	Sign            spec.ObjectName
-	Warning, Advice string
-	Privileged      bool
-	Chart           struct{ Repository, Name, Version string }
+	Sign                       spec.ObjectName
+	Warning, Advice            string
+	Privileged, InEveryPodsWay bool
+	Chart                      struct{ Repository, Name, Version string }
 	// MoreValues are the user's own, and are laid over the Values.
 	Values     tree
 	MoreValues json.RawMessage
@@ -67,7 +67,7 @@ func fromFile(name string) func(*reader) []spec.Addon {
 		return []spec.Addon{{
 			AddonID: spec.AddonID{Namespace: file.Namespace, Name: name}, Chart: chart,
 			Release: spec.Release{Name: name, Namespace: file.Namespace, Values: render.Overlay(render.JSON(withoutNulls(file.Values)), file.MoreValues)},
-			Builtin: &spec.Builtin{Version: file.Version, Sign: file.Sign, Privileged: file.Privileged, Warning: warning, StaysKubesprays: true},
+			Builtin: &spec.Builtin{Version: file.Version, Sign: file.Sign, Privileged: file.Privileged, InEveryPodsWay: file.InEveryPodsWay, Warning: warning, StaysKubesprays: true},
 		}}
 	}
 }

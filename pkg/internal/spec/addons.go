@@ -82,6 +82,8 @@ type Addon struct {
 
 // Builtin holds the extra fields of a release that stands for one of kubespray's *_enabled switches.
 type Builtin struct {
+	// InEveryPodsWay is set if no pod can start while it is broken.
+	InEveryPodsWay  bool
 	Switch, Version string
 	// Sign is an object whose presence shows that kubespray has installed the add-on.
 	Sign ObjectName

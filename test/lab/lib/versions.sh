@@ -16,7 +16,8 @@ nginx_tag=1.28.0-alpine
 haproxy_tag=2.6.12
 dns_cache_tag=1.25.0
 autoscaler_version=1.11.0
-multus_version=4.2.2
+# Built with the present Go, 4.2.2 cannot read its own kubeconfig.
+multus_version=4.2.4
 metrics_server_version=0.9.0
 # Calico tags no Go module, so these are commits: one of the 3.28 branch, and the nearest of its API. The images have the manifest's tag.
 calico_module_version=v1.11.0-cni-plugin.0.20250813170300-a0db560f0520

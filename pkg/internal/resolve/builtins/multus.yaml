@@ -4,6 +4,7 @@
 namespace: kube-system
 version: {{json (.Version "multus_version").String}}
 sign: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, name: network-attachment-definitions.k8s.cni.cncf.io}
+inEveryPodsWay: true
 objects:
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
@@ -62,3 +63,17 @@ objects:
               terminationMessagePolicy: FallbackToLogsOnError
               volumeMounts: [{name: configs, mountPath: /host/etc/cni/net.d}, {name: programs, mountPath: /host/opt/cni/bin}]
           volumes: [{name: configs, hostPath: {path: /etc/cni/net.d}}, {name: programs, hostPath: {path: /opt/cni/bin}}]
+  # This pod starts only if the pod network still works through Multus.
+  - apiVersion: batch/v1
+    kind: Job
+    metadata:
+      name: multus-trial
+      annotations: {helm.sh/hook: "post-install,post-upgrade", helm.sh/hook-delete-policy: "before-hook-creation,hook-succeeded,hook-failed"}
+    spec:
+      template:
+        spec:
+          restartPolicy: Never
+          automountServiceAccountToken: false
+          priorityClassName: system-cluster-critical
+          tolerations: [{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}]
+          containers: [{name: trial, image: {{image "multus"}}, command: [/usr/src/multus-cni/bin/multus, --version]}]
