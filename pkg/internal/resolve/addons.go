@@ -60,7 +60,7 @@ func (s *Resolver) addons(public bool, found map[string]string) (addons spec.Add
 			addon.Builtin.Switch, addon.Builtin.Problem, addon.Upgrade.UndoLast = each.name, own.Err(), true
 			addon.Chart.Source = builtinSource
 			if addon.Builtin.InEveryPodsWay {
-				addon.Install.Uninstall, addon.Install.Timeout = true, 2*time.Minute
+				addon.Install.UndoLast, addon.Install.Uninstall, addon.Install.Timeout = true, true, 2*time.Minute
 			}
 			addons.Releases = append(addons.Releases, addon)
 		}
