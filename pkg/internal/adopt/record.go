@@ -272,6 +272,7 @@ func (r reading) readNetwork(objects *facts.AdoptedObjects) {
 			datastore = "etcd"
 		}
 		r.set("calico_datastore", datastore)
+		r.switched("typha_enabled", objects.Deployment("calico-typha") != nil)
 		for role, name := range map[string]string{"calico_policy": "calico-kube-controllers", facts.TyphaRole: "calico-typha"} {
 			if deployment := objects.Deployment(name); deployment != nil {
 				r.image(role, deployment.Spec.Template.Spec.Containers[0].Image, "")

@@ -85,7 +85,7 @@ var switchNeeds = map[string]string{
 }
 
 // reported are the variables that an adopted cluster cannot change, and whose difference its plan names instead. docs/foreign-clusters.md lists them.
-var reported = strings.Fields(`containerd_snapshotter dns_mode kube_proxy_mode pod_infra_version pod_infra_image_tag
+var reported = strings.Fields(`typha_enabled containerd_snapshotter dns_mode kube_proxy_mode pod_infra_version pod_infra_image_tag
 	calico_node_image_tag calico_cni_image_tag calico_policy_image_tag calico_cni_version calico_policy_version`)
 
 func firstMatch(table [][2]string, name string) string {

@@ -35,7 +35,7 @@ func readTypha(r *vars.Reader, network *spec.Network) *typha {
 	if !r.Flag(name) {
 		return nil
 	}
-	if r.Version("calico_version").AtLeast(3, 33) {
+	if r.Manages(facts.PodNetwork) && r.Version("calico_version").AtLeast(3, 33) {
 		r.Invalid(name, "is true, and kubejet sets Typha up only for Calico before 3.33", "Set it to false, or choose an earlier calico_version.")
 	}
 	// An adopted cluster's Typha has the image that it runs.
