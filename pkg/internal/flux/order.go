@@ -36,9 +36,7 @@ func (f *folder) orderLayers(addons *spec.Addons) {
 				addons.Releases[i].After = start.Releases
 			}
 		}
-		if len(l.CheckExpressions) > 0 || slices.ContainsFunc(l.DependsOn, func(each dependency) bool { return each.ReadyExpr != "" }) {
-			f.notice(l.doc, expressionsCause, expressionsNext)
-		}
+		f.warnOfExpressions(l.doc, l.CheckExpressions, l.DependsOn)
 	}
 }
 

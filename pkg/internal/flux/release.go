@@ -220,15 +220,15 @@ func (f *folder) adviseOn(doc document, written releaseSpec) {
 	if written.DriftDetection["ignore"] != nil {
 		f.notice(doc, "has driftDetection.ignore, and kubejet goes by its own rule", "Nothing needs to change: it leaves alone each field that a controller has taken over.")
 	}
-	if len(written.CheckExpressions) > 0 || slices.ContainsFunc(written.DependsOn, func(each dependency) bool { return each.ReadyExpr != "" }) {
-		f.notice(doc, expressionsCause, expressionsNext)
-	}
+	f.warnOfExpressions(doc, written.CheckExpressions, written.DependsOn)
 }
 
-const (
-	expressionsCause = "says by expressions what is ready, and kubejet goes by the objects' usual status"
-	expressionsNext  = "Nothing needs to change, unless what comes after it starts too early."
-)
+func (f *folder) warnOfExpressions(doc document, checks []unused, dependencies []dependency) {
+	if len(checks) > 0 || slices.ContainsFunc(dependencies, func(each dependency) bool { return each.ReadyExpr != "" }) {
+		f.notice(doc, "says by expressions what is ready, and kubejet goes by the objects' usual status",
+			"Nothing needs to change, unless what comes after it starts too early.")
+	}
+}
 
 const maxReleaseName = 53
 

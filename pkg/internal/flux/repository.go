@@ -2,7 +2,6 @@ package flux
 
 import (
 	"cmp"
-	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -81,8 +80,7 @@ func repositoryName(url string) string {
 func (f *folder) isOwn(doc document, ref reference) bool {
 	id := ref.in(doc)
 	source, defined := f.find(sourceGroup, ref.Kind, id)
-	var written struct{ Spec struct{ URL string } }
-	_ = json.Unmarshal(source.content, &written) // a source with no URL is no other repository either
+	url := specOf[struct{ URL string }](source).URL
 	config, _ := os.ReadFile(filepath.Join(f.root, ".git", "config"))
 	remotes := lists.Map(remoteURL.FindAllSubmatch(config, -1), func(match [][]byte) string { return repositoryName(string(match[1])) })
 	repositories := lists.Filter(f.documents, func(each document) bool { return each.Kind == gitRepository && each.group() == sourceGroup })
@@ -90,7 +88,7 @@ func (f *folder) isOwn(doc document, ref reference) bool {
 	// Flux's bootstrap makes its source, which the repository need not hold.
 	case id.Name == fluxSystem || !defined && ref.Kind == gitRepository:
 	case f.bootstrap != nil && f.bootstrap.SourceRef.Kind == ref.Kind && f.bootstrap.SourceRef.in(f.bootstrap.doc) == id:
-	case slices.Contains(remotes, repositoryName(written.Spec.URL)):
+	case slices.Contains(remotes, repositoryName(url)):
 	// With no remote to go by, a lone repository is this one.
 	case len(remotes) == 0 && f.bootstrap == nil && ref.Kind == gitRepository && len(repositories) == 1 && !slices.ContainsFunc(f.documents, readsFluxSystem):
 	default:
