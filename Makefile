@@ -21,6 +21,7 @@ SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualSt
 	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor Takeover TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm TakeoverSettings AddonsBundle \
 	Docker DockerMove DockerKill HandOver Options \
 	Terraform Release Runbooks \
+	Tickets KillTickets Rotation RotationWaits KillRotation CompanyCA Moves KillMoves ShippedSite ShippedSiteWithHostEtcd \
 	Hostile HostileKubespray Chaos LostData UndoneUpgrade FalseSuccess StuckDrains Released \
 	Stock StockUpgrade Crowded SystemUFW SystemFirewalld SystemSELinux Conformance UpgradeMiddle Catalogue
 # What a part needs built before its clock starts.
@@ -44,6 +45,10 @@ PREPARE_Hostile := 1.33 calico
 PREPARE_HostileKubespray := 1.33
 PREPARE_TakeoverSettings := 1.33 calico
 PREPARE_UndoneUpgrade := 1.33
+PREPARE_Rotation := calico
+PREPARE_ShippedSite := calico
+PREPARE_ShippedSiteWithHostEtcd := calico
+PREPARE_CompanyCA := 1.33
 PREPARE_Released := 1.33
 PREPARE_Stock := vm calico extras
 PREPARE_StockUpgrade := vm calico extras 1.33
@@ -82,7 +87,7 @@ quick:
 	go test -short -vet=off ./...
 
 unit:
-	test/lab/apt-install gcc libc6-dev
+	test/lab/apt-install gcc libc6-dev prometheus
 	CGO_ENABLED=1 go test -race -vet=off ./...
 	go test -vet=off -run '^TestSimulated' ./pkg/internal/op ./pkg/internal/component/...
 

@@ -2,6 +2,7 @@ package assets_test
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -47,7 +48,7 @@ func TestBackupsOnAMountAreToldFromLocalOnes(t *testing.T) {
 		for _, file := range []string{"nfs/etcd-backup-1-1.tar.gz", "disk/etcd-backup-1-1.tar.gz", "disk/v1.33.4-1-1.tar.gz", "disk/theirs.tar.gz", "other/theirs.tar.gz"} {
 			s.write(s.root+"/"+file, "")
 		}
-		if got := s.output(s.source("backups"), "list", "nfs", "disk", "other"); !strings.HasPrefix(got, "1 mount nfs\n2 local disk\n") || strings.Contains(got, "other") {
+		if got := s.output(s.source("backups"), "list", "nfs", "disk", "other"); !regexp.MustCompile(`^1 mount \d{10} nfs\n2 local \d{10} disk\n`).MatchString(got) || strings.Contains(got, "other") {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -16,8 +16,9 @@ cd "$work" || exit
 save_snapshot "$2" "$work/snapshot.db"
 [ "$3" = none ] || cp "$3" pki/site-encryption.yaml
 cp "$state/cluster.json" .
-for file in ca.crt ca.key front-proxy-ca.crt front-proxy-ca.key sa.pub sa.key; do cp "/etc/kubernetes/pki/$file" pki/; done
-for file in secrets_encryption.yaml apiserver.crt; do [ ! -e "/etc/kubernetes/pki/$file" ] || cp "/etc/kubernetes/pki/$file" pki/; done
+for file in ca.crt front-proxy-ca.crt front-proxy-ca.key sa.pub sa.key; do cp "/etc/kubernetes/pki/$file" pki/; done
+# Some sites keep the CA's key off the hosts.
+for file in ca.key secrets_encryption.yaml apiserver.crt; do [ ! -e "/etc/kubernetes/pki/$file" ] || cp "/etc/kubernetes/pki/$file" pki/; done
 tag() { sed -n 's/^ *image: .*://p' "/etc/kubernetes/manifests/$1.yaml" "$state/rendered/$1.yaml" 2>/dev/null | head -n 1; }
 if [ -e "$state/host-etcd" ]; then
   cp /etc/ssl/etcd/ssl/ca*.pem etcd-pki/

@@ -214,7 +214,7 @@ echo @files
     /etc/kubernetes/pki/etcd/*.crt /etc/kubernetes/pki/secrets_encryption.yaml /etc/cni/net.d/*.conf* /etc/containerd/config.toml \
     "$proxy_dir/nginx.conf" "$proxy_dir/haproxy.cfg" /etc/kubernetes/kubelet.env /etc/kubernetes/kubelet-config.yaml \
     /etc/etcd.env /etc/ssl/etcd/ssl/ca.pem "$state/etcd-start.env" "$state/etcd-founders" "$state/inherited.json" "$state/restore" "$state/reboot" \
-    "$state/api-names" "$state/cluster.json" "$state"/inputs/* "$state"/rendered/* \
+    "$state/api-names" "$state/rotation" "$state/moves" "$state/last-backup" "$state/cluster.json" "$state"/inputs/* "$state"/rendered/* \
     /etc/resolv.conf /etc/dhcp/dhclient.conf /etc/chrony.conf /etc/chrony/chrony.conf /etc/ntp.conf /etc/ntpsec/ntp.conf
   cat "$state"/owned/* 2>/dev/null | grep -vF -e "$bin_dir/" -e /bin/ -e /sbin/
 } | pack_files

@@ -20,7 +20,8 @@ act() {
     # suspend allows only one second.
     # An API server whose etcd is stopping finishes no request, and would block its clients for the whole grace period.
     suspend) set_pending "$2" && cri stop -t 1 "$id" >/dev/null ;;
-    stop) cri stop -t 30 "$id" >/dev/null ;;
+    # An API server closes its port at once. Before 1.27, or without a flag that kubespray does not set, it then lingers for its watches, which never end.
+    stop) cri stop -t 5 "$id" >/dev/null ;;
     kick) for id in $(containers exited "$2"); do cri rm "$id" >/dev/null || true; done ;;
     # Older programs print every goroutine's stack after the line that says why they exit.
     log) cri logs --tail 30000 "$id" 2>&1 | grep -vE '^(\s|$|goroutine |created by |[a-z]\S*\(.*\)$)' | tail -n 6 | cut -c1-300 ;;

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -35,6 +36,8 @@ type app struct {
 	// started is set once a command's action begins. An error before that comes from cobra, and is a usage error.
 	started bool
 	began   time.Time
+	// line is the command as the history has it.
+	line    string
 	console *ui.Console
 	// timeline is nil unless it was asked for.
 	timeline *ui.Timeline
@@ -59,7 +62,10 @@ func (a *app) command(do action) func(*cobra.Command, []string) error {
 		if a.forks < 1 {
 			return fmt.Errorf("--forks is %d, and must be at least 1", a.forks)
 		}
-		a.started, a.began = true, time.Now()
+		if a.format == prometheusFormat && command.Annotations[givesMetrics] == "" {
+			return errors.New("-o prometheus is only for status and doctor")
+		}
+		a.started, a.began, a.line = true, time.Now(), historyLine(command, args)
 		a.report.Command = strings.TrimPrefix(command.CommandPath(), "kubejet ")
 		a.console = &ui.Console{Out: a.streams.Err, Log: io.Discard, Width: width(a.streams.Err), Verbose: a.verbosity > 0, Redactor: a.redactor}
 		if err := a.startTiming(); err != nil {
@@ -188,7 +194,7 @@ func (a *app) withCommand(ctx context.Context, do func(engine.Command) error) er
 		return err
 	}
 	store := a.store()
-	if store.Bundles, err = a.openBundles(ctx); err != nil {
+	if store.Bundles, err = a.siteBundles(inventory); err != nil {
 		return err
 	}
 	defer store.Bundles.Close()
@@ -202,6 +208,7 @@ func (a *app) withCommand(ctx context.Context, do func(engine.Command) error) er
 	}
 	c := engine.Command{
 		Fleet: observe.NewFleet(inventory, connect, a.forks, a.ignoredChecks), Store: store, Emit: a.emit, Limit: a.limit, Holder: a.holder(),
+		Operator: operator(), Line: a.redactor.Text(a.line), Version: buildVersion().Version,
 	}
 	if a.interactive() {
 		c.Ask = a.awaitEnter

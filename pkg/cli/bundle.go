@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
 	"strings"
 
 	"aead.dev/minisign"
@@ -13,7 +15,10 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/bundle"
 	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
+	"github.com/kubejet/kubejet/pkg/internal/resolve"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
@@ -73,13 +78,10 @@ func summary(b *bundle.Bundle) string {
 
 // openBundles opens and verifies the bundles at paths, and then those of --bundle.
 func (a *app) openBundles(ctx context.Context, paths ...string) (set bundle.Set, err error) {
-	var key *minisign.PublicKey
-	if paths = append(paths, a.bundles...); a.verifyKey != "" && len(paths) == 0 {
-		return nil, usage("--verify-key is for a bundle, and none is given", "Add --bundle FILE.")
-	} else if a.verifyKey != "" {
-		if key, err = bundle.ReadPublicKey(a.verifyKey); err != nil {
-			return nil, err
-		}
+	paths = append(paths, a.bundles...)
+	key, err := publicKey(a.verifyKey, paths)
+	if err != nil {
+		return nil, err
 	}
 	ctx, cancel := a.interruptible(ctx)
 	defer cancel()
@@ -95,6 +97,46 @@ func (a *app) openBundles(ctx context.Context, paths ...string) (set bundle.Set,
 		return nil, err
 	}
 	return set, nil
+}
+
+// siteBundles opens those of --bundle and then those of the inventory, and reads only their indexes. The rest is verified before any of it is sent.
+func (a *app) siteBundles(inventory *resolve.Inventory) (set bundle.Set, err error) {
+	listed, keyFile, err := inventory.Bundles()
+	paths := slices.Concat(a.bundles, lists.Except(listed, a.bundles))
+	if err != nil || len(paths) == 0 && a.verifyKey == "" {
+		return nil, fail.Default(fail.Usage, err)
+	}
+	key, err := publicKey(cmp.Or(a.verifyKey, keyFile), paths)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		opened, openErr := bundle.OpenIndex(path, key)
+		// A disk that is not plugged in must not stand in the way of a backup or of the doctor.
+		if errors.Is(openErr, fs.ErrNotExist) && !slices.Contains(a.bundles, path) {
+			a.warn(fail.List(openErr))
+			opened, openErr = bundle.Absent(path, openErr), nil
+		}
+		if err = errors.Join(err, openErr); openErr == nil {
+			set = append(set, opened)
+		}
+	}
+	if err != nil {
+		set.Close()
+		return nil, err
+	}
+	return set, nil
+}
+
+// publicKey is nil where no file is named.
+func publicKey(file string, bundles []string) (*minisign.PublicKey, error) {
+	switch {
+	case file == "":
+		return nil, nil
+	case len(bundles) == 0:
+		return nil, usage("--verify-key is for a bundle, and none is given", "Add --bundle FILE.")
+	}
+	return bundle.ReadPublicKey(file)
 }
 
 // onBundle wraps an action on the bundle that is its argument, which comes first in the set.

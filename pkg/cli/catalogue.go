@@ -160,11 +160,8 @@ func addCatalogues(inventory *resolve.Inventory, set bundle.Set) error {
 }
 
 // addBundledCatalogues is addCatalogues for a command that has no other use for --bundle.
-func (a *app) addBundledCatalogues(ctx context.Context, inventory *resolve.Inventory) error {
-	if len(a.bundles) == 0 {
-		return nil
-	}
-	set, err := a.openBundles(ctx)
+func (a *app) addBundledCatalogues(inventory *resolve.Inventory) error {
+	set, err := a.siteBundles(inventory)
 	if err != nil {
 		return err
 	}

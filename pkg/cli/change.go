@@ -120,12 +120,23 @@ func lateness(each step.Step) int {
 	return 0
 }
 
-// holder describes this run. Another run shows the text when it finds the lock taken.
-func (a *app) holder() string {
-	name := "someone"
+// whoAndWhere are the user who runs kubejet, and their machine.
+func whoAndWhere() (name, machine string) {
+	name = "someone"
 	if current, err := user.Current(); err == nil {
 		name = cmp.Or(os.Getenv("SUDO_USER"), current.Username)
 	}
-	machine, _ := os.Hostname() // the text is still useful without the host name
+	machine, _ = os.Hostname() // the name is still useful without it
+	return name, machine
+}
+
+func operator() string {
+	name, machine := whoAndWhere()
+	return name + "@" + machine
+}
+
+// holder describes this run. Another run shows the text when it finds the lock taken.
+func (a *app) holder() string {
+	name, machine := whoAndWhere()
 	return fmt.Sprintf("`kubejet %s` by %s on %s (process %d), since %s", a.report.Command, name, machine, os.Getpid(), a.began.UTC().Format(time.DateTime+" UTC"))
 }

@@ -74,14 +74,17 @@ Exit codes:
 	root.AddCommand(
 		a.initCommand(), group("inventory", "Read the inventory, without touching a host", a.checkCommand(), a.showCommand()),
 		a.preflightCommand(), a.planCommand(), a.applyCommand(),
-		group("node", "Add, remove, replace and reboot nodes", a.addCommand(), a.removeCommand(), a.replaceCommand(), a.rebootCommand()),
-		a.upgradeCommand(), group("etcd", "Back up and restore the cluster's data", a.backupCommand(), a.restoreCommand()),
-		group("certs", "Check and renew certificates, also with the API down", a.certsCheckCommand(), a.certsRenewCommand()),
+		group("node", "Add, remove, replace, reboot and drain nodes", a.addCommand(), a.removeCommand(), a.replaceCommand(), a.rebootCommand(), a.drainCommand(), a.returnCommand()),
+		a.upgradeCommand(),
+		group("etcd", "Look after the cluster's data, back it up and restore it", a.etcdStatusCommand(), a.backupCommand(), a.verifyBackupCommand(), a.restoreCommand(), a.defragCommand()),
+		group("certs", "Check, renew and replace certificates and their CAs", a.certsCheckCommand(), a.certsRenewCommand(), a.rotateCACommand()),
+		group("encryption", "Replace the key of the Secrets", a.rotateKeyCommand()),
+		group("access", "List and revoke the credentials that people were given", a.accessListCommand(), a.accessRevokeCommand()),
 		group("bundle", "Carry all that a closed site needs in one file", a.createCommand(), a.verifyCommand(), a.listCommand(), a.pushCommand(), a.serveCommand()),
 		group("mirror", "Check the site's mirror", a.mirrorCheckCommand()),
 		group("catalogue", "Learn the checksums of releases that are newer than this kubejet", a.catalogueUpdateCommand()),
 		group("addon", "List, install and remove applications", a.addonListCommand(), a.addonApplyCommand(), a.addonAdoptCommand(), a.addonRemoveCommand()),
-		a.statusCommand(), a.doctorCommand(), a.kubeconfigCommand(), a.resetCommand(), a.explainCommand(), a.versionCommand(), manCommand(),
+		a.statusCommand(), a.doctorCommand(), a.historyCommand(), a.kubeconfigCommand(), a.resetCommand(), a.explainCommand(), a.versionCommand(), manCommand(),
 	)
 	tidyHelp(root)
 	return root

@@ -29,7 +29,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	var fix bool
 	var archive string
 	command := &cobra.Command{
-		Use: "doctor", Args: cobra.NoArgs,
+		Use: "doctor", Args: cobra.NoArgs, Annotations: withMetrics,
 		Short:   "Find and explain faults, also with the API down",
 		Long:    "Find and explain faults, root causes first. It exits 4 if there is one.\nWithout --fix it changes nothing; it starts a trial pod on each node for a moment.",
 		Example: "  kubejet doctor -i mycluster\n  kubejet doctor -i mycluster --fix\n  kubejet doctor -i mycluster --report report.tar.gz",
@@ -58,12 +58,15 @@ func (a *app) doctorCommand() *cobra.Command {
 
 func (a *app) showFindings(diagnosis *op.Diagnosis) {
 	a.report.doctorReport = &doctorReport{append([]doctor.Finding{}, diagnosis.Findings...)}
-	a.report.pending = doctor.Faults(diagnosis.Findings) > 0
+	a.report.pending, a.report.identity = doctor.Faults(diagnosis.Findings) > 0, diagnosis.Site.Identity()
 	shown, columns := slices.Clone(diagnosis.Findings), width(a.streams.Out)
 	for i := range shown {
 		shown[i].Next = typeable(shown[i].Next, a.sources, columns)
 	}
 	a.say("%s", ui.Findings(shown, columns))
+	for _, name := range diagnosis.Site.Away() {
+		a.say("%s\n", ui.Wrap(name+" was not examined, since it is in maintenance: "+diagnosis.Site.Maintenance(name).Reason, columns))
+	}
 }
 
 // repair runs the doctor's repairs, and repeats while a repair reveals further faults, as happens when the API comes back.

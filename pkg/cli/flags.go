@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -57,7 +58,7 @@ func (a *app) globalFlags(root *cobra.Command) {
 	set.StringArrayVar(&a.ignoredChecks, "ignore-check", nil, "go on although the check with this `id` fails")
 	set.StringArrayVar(&a.bundles, "bundle", nil, "take all files and images from this `file`, and nothing from the network; repeatable")
 	set.StringVar(&a.verifyKey, "verify-key", "", "refuse a bundle that is not signed for this minisign public key `file`")
-	set.VarP(&a.format, "output", "o", "text or json")
+	set.VarP(&a.format, "output", "o", "text or json; for status and doctor also prometheus")
 	set.Var(&a.timeout, "timeout", "end the run after this long, such as 10m, once no change is half done; 0 is never")
 	set.BoolVarP(&a.yes, "yes", "y", false, "do not ask before changing things")
 	set.CountVarP(&a.verbosity, "verbose", "v", "show every command that runs on a host")
@@ -83,14 +84,17 @@ func (f *changeFlags) register(command *cobra.Command) {
 // format is the value of -o.
 type format string
 
-const jsonFormat format = "json"
+const (
+	jsonFormat       format = "json"
+	prometheusFormat format = "prometheus"
+)
 
 func (f *format) String() string { return string(*f) }
 func (f *format) Type() string   { return "format" }
 
 func (f *format) Set(value string) error {
-	if value != "text" && format(value) != jsonFormat {
-		return errors.New("use text or json")
+	if !slices.Contains([]format{"text", jsonFormat, prometheusFormat}, format(value)) {
+		return errors.New("use text or json, or prometheus for status and doctor")
 	}
 	*f = format(value)
 	return nil

@@ -35,7 +35,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.addBundledCatalogues(ctx, inventory); err != nil {
+			if err := a.addBundledCatalogues(inventory); err != nil {
 				return err
 			}
 			a.report.ContentHash = op.ContentHash(inventory)

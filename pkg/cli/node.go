@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -76,6 +78,40 @@ func (a *app) rebootCommand() *cobra.Command {
 	return a.changing(command, func(_ context.Context, args []string) engine.Operation {
 		request.Names = nodeNames(args)
 		return request
+	})
+}
+
+func (a *app) drainCommand() *cobra.Command {
+	var reason string
+	command := &cobra.Command{
+		Use: "drain NAME", Args: cobra.MatchAll(cobra.ExactArgs(1), func(*cobra.Command, []string) error { return checkLabel("--reason", reason) }),
+		Short:   "Empty a node for maintenance, until it is returned",
+		Long:    "Empty a node for maintenance. Until `kubejet node return`, status shows the reason, the doctor raises no alarm, and other commands pass over it.",
+		Example: "  kubejet node drain -i mycluster worker4 --reason 'new disk, ticket 4711'",
+	}
+	command.Flags().StringVar(&reason, "reason", "", "the `text` that tells others why; required")
+	return a.changing(command, func(_ context.Context, args []string) engine.Operation {
+		return op.DrainNode{Name: args[0], Reason: strings.TrimSpace(reason), By: operator()}
+	})
+}
+
+// checkLabel refuses a flag's value that would not make one line of a table.
+func checkLabel(flag, text string) error {
+	const longest = 200
+	if strings.TrimSpace(text) == "" || utf8.RuneCountInString(text) > longest || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return fmt.Errorf("%s needs one line of text, of at most %d characters", flag, longest)
+	}
+	return nil
+}
+
+func (a *app) returnCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "return NAME", Args: cobra.ExactArgs(1),
+		Short:   "Bring a drained node up to date, check it, and let pods come again",
+		Example: "  kubejet node return -i mycluster worker4",
+	}
+	return a.changing(command, func(_ context.Context, args []string) engine.Operation {
+		return op.ReturnNode{Name: args[0]}
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/kubejet/kubejet/pkg/internal/component/access"
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/event"
@@ -34,6 +35,9 @@ type report struct {
 	Catalogue    []addedRelease      `json:"catalogue,omitempty"`
 	Certificates []op.Certificate    `json:"certificates,omitempty"`
 	Addons       []addons.Row        `json:"addons,omitzero"`
+	Etcd         *op.EtcdStatus      `json:"etcd,omitempty"`
+	Access       []access.Grant      `json:"access,omitzero"`
+	History      []engine.PastRun    `json:"history,omitzero"`
 	Kubeconfig   string              `json:"kubeconfig,omitempty"`
 	ContentHash  string              `json:"content_hash,omitempty"`
 	Explanation  []manual.Entry      `json:"explanation,omitempty"`
@@ -44,6 +48,8 @@ type report struct {
 
 	// own, if set, is printed instead of this report, for a command whose JSON must match another tool's.
 	own any
+	// identity names the cluster for the doctor's metrics.
+	identity string
 	// pending gives exit code 4 without an error.
 	pending bool
 	// revealing is set when the user has asked for secrets.
@@ -88,13 +94,13 @@ func newPlanReport(result engine.Result) *planReport {
 	return report
 }
 
-// say prints a command's result. With -o json, standard output belongs to the document.
+// say prints a command's result. With -o json or -o prometheus, standard output belongs to the document.
 func (a *app) say(format string, args ...any) {
 	text := a.redactor.Text(fmt.Sprintf(format, args...))
 	if a.log != nil {
 		fmt.Fprint(a.log, text)
 	}
-	if a.format != jsonFormat {
+	if a.format != jsonFormat && a.format != prometheusFormat {
 		fmt.Fprint(a.streams.Out, text)
 	}
 }
@@ -116,6 +122,9 @@ func (a *app) finish(err error) int {
 	if a.log != nil {
 		fmt.Fprintf(a.log, "exit code %d\n", code)
 		a.log.Close()
+	}
+	if a.format == prometheusFormat && a.started && a.writeMetrics(len(problems) == 0) != nil {
+		return max(code, int(fail.Midway))
 	}
 	if a.format != jsonFormat || !a.started && err == nil {
 		return code

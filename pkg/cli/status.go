@@ -20,7 +20,7 @@ func (a *app) statusCommand() *cobra.Command {
 	var detailed bool
 	var description string
 	command := &cobra.Command{
-		Use: "status", Args: cobra.NoArgs,
+		Use: "status", Args: cobra.NoArgs, Annotations: withMetrics,
 		Short:   "Show the nodes, their versions, etcd, certificates and drift",
 		Example: "  kubejet status -i mycluster",
 		RunE: a.reading(func(ctx context.Context, c engine.Command) error {
@@ -64,7 +64,7 @@ func (a *app) describe(ctx context.Context, c engine.Command, path string) error
 }
 
 func statusTable(status *op.Status) string {
-	var out strings.Builder
+	var out, notes strings.Builder
 	if status.Installed {
 		fmt.Fprintf(&out, "Identity %s, Kubernetes %s, network %s", status.Identity, status.Version, cmp.Or(status.Network, "unknown"))
 		if status.BuiltBy != "" {
@@ -83,6 +83,10 @@ func statusTable(status *op.Status) string {
 		if node.InInventory && !node.Reachable {
 			state += ",no SSH"
 		}
+		if away := node.Maintenance; away != nil {
+			state = "in maintenance"
+			fmt.Fprintf(&notes, "\n%s is in maintenance since %s, by %s: %s\n", node.Name, away.Since.Format("2006-01-02 15:04 UTC"), away.By, away.Reason)
+		}
 		if !node.CertificatesExpire.IsZero() {
 			certificates = fmt.Sprintf("%.0fd", time.Until(node.CertificatesExpire).Hours()/24)
 		}
@@ -91,7 +95,7 @@ func statusTable(status *op.Status) string {
 		}
 		shown.add(node.Name, node.Role, cmp.Or(node.Address, "-"), state, cmp.Or(node.Version, "-"), cmp.Or(node.Etcd, "-"), certificates, drift)
 	}
-	out.WriteString(shown.String())
+	out.WriteString(shown.String() + notes.String())
 	if len(status.Drift) > 0 {
 		fmt.Fprintf(&out, "\nDrift in the cluster's own objects: %s\n", strings.Join(status.Drift, ", "))
 	}

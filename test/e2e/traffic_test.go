@@ -40,7 +40,12 @@ spec: {type: NodePort, selector: {app: web}, ports: [{port: 80, targetPort: 8080
 
 // callWeb starts the Service, and calls it ten times a second through the first of the nodes that answers, as a site's balancer would.
 // The function that it returns ends the calls, and fails the test if they ever all failed for more than a second.
-func (w *world) callWeb(nodes ...string) (stop func()) {
+func (w *world) callWeb(nodes ...string) (stop func()) { return w.callWebWithin(time.Second, nodes) }
+
+// callWebLosslessly is callWeb for a run in which no call at all may fail.
+func (w *world) callWebLosslessly(nodes ...string) (stop func()) { return w.callWebWithin(-1, nodes) }
+
+func (w *world) callWebWithin(tolerated time.Duration, nodes []string) (stop func()) {
 	w.create(web)
 	w.kubectl("rollout status deployment web")
 	for _, node := range nodes {
@@ -79,8 +84,8 @@ func (w *world) callWeb(nodes ...string) (stop func()) {
 			if failed++; since.IsZero() {
 				since = each.at
 			}
-			if longest = max(longest, each.at.Sub(since)); longest > time.Second {
-				w.Fatalf("the Service failed for more than a second from %s", since.Format(time.TimeOnly))
+			if longest = max(longest, each.at.Sub(since)); longest > tolerated {
+				w.Fatalf("the Service failed for longer than it may from %s", since.Format(time.TimeOnly))
 			}
 		}
 		w.Logf("%d of %d calls failed, for at most %s in a row", failed, len(calls), longest)
@@ -92,14 +97,19 @@ func (w *world) writeThrough(worker string) (stop func()) {
 	w.kubectl("create namespace writes")
 	w.kubectl("-n writes create serviceaccount writer")
 	w.kubectl("-n writes create rolebinding writer --clusterrole admin --serviceaccount writes:writer")
+	return w.writeWith(worker, w.kubectl("-n writes create token writer --duration 2h"))
+}
+
+// writeWith takes a token, or a word of the shell's that gives one.
+func (w *world) writeWith(worker, token string) (stop func()) {
 	w.on(worker, fmt.Sprintf(`cat >/root/write <<'SCRIPT'
 		for ((i = 0; ; i++)); do
-			curl -fskm 5 -o /dev/null -H 'Authorization: Bearer %s' -H 'Content-Type: application/json' -d "{\"metadata\": {\"name\": \"write-$i\"}}" \
+			curl -fskm 5 -o /dev/null -H "Authorization: Bearer %s" -H 'Content-Type: application/json' -d "{\"metadata\": {\"name\": \"write-$i\"}}" \
 				https://127.0.0.1:6443/api/v1/namespaces/writes/configmaps && echo "configmap/write-$i" >>/root/acknowledged
 			sleep 0.3
 		done
 SCRIPT
-		systemd-run -q --unit writer bash /root/write`, w.kubectl("-n writes create token writer --duration 2h")))
+		systemd-run -q --unit writer bash /root/write`, token))
 	return func() {
 		w.Helper()
 		acknowledged := strings.Fields(w.on(worker, "systemctl stop writer; cat /root/acknowledged"))

@@ -243,6 +243,18 @@ type document struct {
 			Drift             []string
 		}
 	}
+	Etcd struct {
+		Hosts []struct {
+			Name, State string
+			Database    struct {
+				Leader bool
+				Bytes  int64
+				Alarms []string
+			}
+		}
+	}
+	Access           []struct{ ID, Person, Role, Namespace string }
+	History          []struct{ Operator, Command, Result string }
 	Certificates     []struct{ Host, Name, State string }
 	Findings         []struct{ ID, Host, Severity string }
 	Warnings, Errors []struct{ ID, Host, Cause, Next string }

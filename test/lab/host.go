@@ -42,6 +42,9 @@ func (s *Site) Host(name string) *Host {
 		family := families[match[1]]
 		if index, err := strconv.Atoi(match[2]); err == nil && index <= family.size {
 			number := family.base + index
+			if given, has := s.renumbered.Load(name); has {
+				number = given.(int)
+			}
 			return &Host{Name: name, Address: fmt.Sprintf("10.77.0.%d", number), Number: number, isVM: match[1] == "vm", site: s}
 		}
 	}
@@ -99,7 +102,14 @@ func (h *Host) Reboot(ctx context.Context) error {
 // Remove cuts the power and deletes the disk. The next PowerOn gives a reinstalled host, with new
 // host keys and a new machine id.
 func (h *Host) Remove(ctx context.Context) error {
+	h.site.renumbered.Delete(h.Name)
 	return h.site.call(ctx, "host", "rm", h.Name)
+}
+
+// Renumber cuts the power, and gives the host the address with this last part. From then on Site.Host has that address for it.
+func (h *Host) Renumber(ctx context.Context, number int) error {
+	h.site.renumbered.Store(h.Name, number)
+	return h.site.call(ctx, "host", "renumber", h.Name, strconv.Itoa(number))
 }
 
 // InstallFirewalld installs Debian's firewalld, and Python with it, and returns once it filters. Its

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -35,6 +36,8 @@ const (
 type Site struct {
 	scripts string
 	lock    *flock.Flock
+	// renumbered holds the numbers that Renumber has given, by the host's name.
+	renumbered sync.Map
 }
 
 // Start waits until no other program holds the lab, builds what is missing, and starts a site with no
@@ -86,6 +89,7 @@ func (s *Site) Close() error {
 
 // Clear destroys every host.
 func (s *Site) Clear(ctx context.Context) error {
+	s.renumbered.Clear()
 	return s.call(ctx, "site", "clear")
 }
 

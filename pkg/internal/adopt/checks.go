@@ -97,6 +97,9 @@ func Downgrade(site *facts.Site, backup spec.Version) error {
 	}
 }
 
+// KubesprayMayReturn reports whether a site may run kubespray on the cluster again, which would rewrite its files in its own way.
+func KubesprayMayReturn(site *facts.Site) bool { return site.Builder == facts.Kubespray }
+
 // UpgradeWarnings name what an upgrade of an adopted cluster does not move, and what it takes over from the system's packages.
 func UpgradeWarnings(s converge.Scope) []*fail.Problem {
 	if !s.Site.Adopted() {

@@ -19,6 +19,8 @@ import (
 	"slices"
 	"time"
 
+	"filippo.io/age"
+
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -40,10 +42,11 @@ const (
 // places maps each key and certificate in a backup to its path on a host. A restore writes these entries nowhere else.
 var places = map[string]string{"etcd-pki/ca.pem": spec.EtcdCACert, "etcd-pki/ca-key.pem": spec.EtcdCAKey}
 
-var requiredKeys = []string{"ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "sa.pub", "sa.key"}
+// requiredKeys lacks the key of the cluster's CA, which some sites keep off the hosts.
+var requiredKeys = []string{"ca.crt", "front-proxy-ca.crt", "front-proxy-ca.key", "sa.pub", "sa.key"}
 
 func init() {
-	for _, name := range append([]string{"etcd/ca.crt", "etcd/ca.key", "secrets_encryption.yaml"}, requiredKeys...) {
+	for _, name := range append([]string{"ca.key", "etcd/ca.crt", "etcd/ca.key", "secrets_encryption.yaml"}, requiredKeys...) {
 		places["pki/"+name] = spec.PKIDir + "/" + name
 	}
 }
@@ -77,6 +80,8 @@ type Backup struct {
 	Data   *Snapshot
 	// Checksum is the SHA-256 of the snapshot as it was saved.
 	Checksum string
+	// Recipients, if there are any, are the only ones who can read the file that Save writes.
+	Recipients []age.Recipient
 }
 
 // Identity returns the identity of the cluster that the backup was taken from.
@@ -97,7 +102,8 @@ func (b *Backup) Check() (err error) {
 		}
 	}
 	for _, name := range []string{"ca", "front-proxy-ca"} {
-		if _, err := tls.X509KeyPair(b.Keys[spec.PKIDir+"/"+name+".crt"], b.Keys[spec.PKIDir+"/"+name+".key"]); err != nil {
+		key := b.Keys[spec.PKIDir+"/"+name+".key"]
+		if _, err := tls.X509KeyPair(b.Keys[spec.PKIDir+"/"+name+".crt"], key); err != nil && key != nil {
 			return fmt.Errorf("pki/%s.crt and its key do not fit: %w", name, err)
 		}
 	}
@@ -156,11 +162,16 @@ func (b *Backup) Save(path string) error {
 	}
 	defer os.Remove(partial)
 	defer file.Close()
-	if err := cmp.Or(b.Write(file), file.Sync()); err != nil {
+	reread, err := b.writeFor(file)
+	if err = cmp.Or(err, file.Sync()); err != nil {
 		return err
 	}
 	// The snapshot's database was validated before it was written, so checking the checksums is enough here.
-	if _, _, err := unpack(io.NewSectionReader(file, 0, math.MaxInt64), func(io.Reader) error { return nil }); err != nil {
+	content, err := reread(io.NewSectionReader(file, 0, math.MaxInt64))
+	if err == nil {
+		_, _, err = unpack(content, func(io.Reader) error { return nil })
+	}
+	if err != nil {
 		return fmt.Errorf("the file does not read back: %w", err)
 	}
 	if err := os.Rename(path, path+".previous"); err != nil && !errors.Is(err, os.ErrNotExist) {

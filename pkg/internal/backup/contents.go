@@ -25,6 +25,8 @@ type Contents struct {
 	facts.EtcdData
 	// CA is the Fingerprint of the cluster's CA, and Kubernetes the version in kubeadm's config. Either may be "".
 	CA, Kubernetes string
+	// Root is that CA's certificate, as the pods were given it.
+	Root []byte
 	// LastWrite is when a Lease was last renewed, which in a working cluster is every few seconds. It is zero if none can be read.
 	LastWrite time.Time
 	// Encrypted is set if it holds objects that only the encryption key opens.
@@ -81,7 +83,8 @@ func (c *Contents) read(tx *bbolt.Tx) error {
 func (c *Contents) describe(latest map[string][]byte, lastLease []byte) {
 	c.Cluster = facts.UIDIn(latest[facts.SystemNamespaceKey])
 	c.Installed = latest[facts.KubeadmConfigKey] != nil || latest[facts.ClusterInfoKey] != nil
-	c.CA = facts.Fingerprint([]byte(decode[corev1.ConfigMap](latest[rootCAKey]).Data["ca.crt"]))
+	c.Root = []byte(decode[corev1.ConfigMap](latest[rootCAKey]).Data["ca.crt"])
+	c.CA = facts.Fingerprint(c.Root)
 	var config struct{ KubernetesVersion string }
 	_ = yaml.Unmarshal([]byte(decode[corev1.ConfigMap](latest[facts.KubeadmConfigKey]).Data["ClusterConfiguration"]), &config) // the version is then unknown
 	c.Kubernetes = config.KubernetesVersion

@@ -17,18 +17,20 @@ import (
 	"path/filepath"
 	"strings"
 
+	"filippo.io/age"
+
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 )
 
 // Open reads a backup, or a plain snapshot of etcd, from a file.
-func Open(path string) (*Backup, error) {
+func Open(path string, identities ...age.Identity) (*Backup, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, unreadable(err)
 	}
 	defer file.Close()
-	return Read(file, path, filepath.Dir(path))
+	return Read(file, path, filepath.Dir(path), identities...)
 }
 
 func unreadable(err error) error {
@@ -39,11 +41,20 @@ func unreadable(err error) error {
 }
 
 // Read checks every entry against its checksum, and opens etcd's database. It needs room for that in dir.
-func Read(from io.Reader, name, dir string) (*Backup, error) {
+func Read(from io.Reader, name, dir string, identities ...age.Identity) (*Backup, error) {
 	b, buffered := &Backup{Path: name}, bufio.NewReaderSize(from, 1<<20)
 	read := b.readArchive
 	if isDatabase(buffered) {
 		read = b.readPlain
+	} else if start, _ := buffered.Peek(len(ageHeading)); string(start) == ageHeading { // a file that is too short is none
+		read = func(from io.Reader, _ string) error {
+			content, err := decrypt(from, name, identities)
+			if err != nil {
+				return err
+			}
+			// The folder of an encrypted backup is not trusted with its data.
+			return b.readArchive(content, "")
+		}
 	}
 	err := read(buffered, dir)
 	if err == nil {
@@ -53,7 +64,7 @@ func Read(from io.Reader, name, dir string) (*Backup, error) {
 	_, ofFiles := errors.AsType[*fs.PathError](err)
 	_, ofHost := errors.AsType[*remote.ExitError](err)
 	switch {
-	case fail.Is(err, "newer-format"):
+	case fail.Is(err, "newer-format") || fail.Is(err, "backup-encrypted"):
 		return nil, err
 	case ofFiles || ofHost:
 		return nil, unreadable(err)

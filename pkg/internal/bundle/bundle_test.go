@@ -265,3 +265,19 @@ func BenchmarkLargeBundle(b *testing.B) {
 	runtime.ReadMemStats(&memory)
 	b.ReportMetric(float64(memory.Sys)/1e6, "MB")
 }
+
+func TestAnIndexAloneOpensAndNoUnverifiedByteIsGiven(t *testing.T) {
+	path, _ := write(t, draft("1.34"), 0)
+	put(path, bytes.Replace(must(os.ReadFile(path)), []byte("kubelet 1.34kubelet"), []byte("kubelet 6.66kubelet"), 1))
+	set := bundle.Set{must(bundle.OpenIndex(path, nil))}
+	defer set.Close()
+	if content, err := io.ReadAll(must(set.Open(set[0].Files[0].Blob))); len(content) > 0 || !fail.Is(err, "bundle-damaged") {
+		t.Errorf("the damaged file gave %d bytes and %v", len(content), err)
+	}
+	if layer := must(io.ReadAll(must(set.Open(bundle.BlobOf(set[0].Images[0].Platforms[0].Layers[0]))))); string(layer) != "shared layer" {
+		t.Errorf("a sound layer reads as %q", layer)
+	}
+	if err := set.Verify(t.Context(), func(string) {}); !fail.Is(err, "bundle-damaged") {
+		t.Errorf("Verify gave %v", err)
+	}
+}

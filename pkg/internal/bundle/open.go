@@ -3,7 +3,6 @@ package bundle
 import (
 	"archive/tar"
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,13 +12,12 @@ import (
 	"maps"
 	"os"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"aead.dev/minisign"
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 )
@@ -30,7 +28,7 @@ const (
 	maxIndex = 32 << 20
 )
 
-// Bundle is a bundle whose every byte has been verified.
+// Bundle is a bundle whose index has been verified. No byte of its content is given out before that has been too.
 type Bundle struct {
 	Contents
 	Path string
@@ -40,8 +38,13 @@ type Bundle struct {
 	Signer string
 	Size   int64
 
-	parts *parts
-	blobs map[digest.Digest]span
+	parts   *parts
+	blobs   map[digest.Digest]span
+	entries []placedEntry
+	// sound holds the spans that have been read and found right.
+	sound sync.Map
+	// absent is why the file could not be opened, for a bundle that only stands in for it.
+	absent error
 }
 
 // span is where an entry's content lies.
@@ -49,6 +52,19 @@ type span struct{ offset, size int64 }
 
 // Open reads a bundle from end to end and verifies it. With a key, it must carry that key's signature.
 func Open(ctx context.Context, path string, key *minisign.PublicKey) (*Bundle, error) {
+	b, err := OpenIndex(path, key)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.verify(ctx); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// OpenIndex verifies a bundle's structure, its index and its signature, which takes no time whatever its size. Its content is verified when it is first read.
+func OpenIndex(path string, key *minisign.PublicKey) (*Bundle, error) {
 	pieces, err := openParts(path)
 	if err != nil {
 		return nil, fail.Default(fail.Refused, err)
@@ -59,7 +75,7 @@ func Open(ctx context.Context, path string, key *minisign.PublicKey) (*Bundle, e
 		err = b.readIndex(spans, cut, key)
 	}
 	if err == nil {
-		err = b.verify(ctx, spans, cut)
+		err = b.locate(spans, cut)
 	}
 	if err != nil {
 		b.Close()
@@ -68,8 +84,15 @@ func Open(ctx context.Context, path string, key *minisign.PublicKey) (*Bundle, e
 	return b, nil
 }
 
+// Absent stands in for a bundle that cannot be opened. It holds nothing, so only a command that needs it fails.
+func Absent(path string, why error) *Bundle { return &Bundle{Path: path, absent: why} }
+
 // Close ends all reading from it.
-func (b *Bundle) Close() { b.parts.close() }
+func (b *Bundle) Close() {
+	if b.absent == nil {
+		b.parts.close()
+	}
+}
 
 // Holds reports whether the blob is in the bundle itself, and not left to a base.
 func (b *Bundle) Holds(blob Blob) bool {
@@ -241,41 +264,26 @@ func (b *Bundle) checkIndex() error {
 	return nil
 }
 
-func (b *Bundle) verify(ctx context.Context, spans map[string]span, cut bool) error {
+// locate notes where each entry of the index lies, and makes sure that the bundle has those and no other.
+func (b *Bundle) locate(spans map[string]span, cut bool) (errs error) {
 	for _, name := range []string{contentsName, signatureName, sumsName} {
 		delete(spans, name)
 	}
-	errs := make([]error, len(b.Entries))
-	var group errgroup.Group
-	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
-	for i, entry := range b.Entries {
+	for _, entry := range b.Entries {
 		at, has := spans[entry.Name]
 		if delete(spans, entry.Name); !has && cut {
-			errs[i] = b.cutShort("in " + b.describe(entry))
-			break
+			return errors.Join(errs, b.cutShort("in "+b.describe(entry)))
 		} else if !has {
-			errs[i] = b.damaged(span{0, b.Size}, "it lacks "+b.describe(entry))
-			continue
+			errs = errors.Join(errs, b.damaged(span{0, b.Size}, "it lacks "+b.describe(entry)))
 		}
-		b.blobs[entry.Digest] = at
-		group.Go(func() error {
-			if got, err := sum(ctx, b.section(at)); err != nil || got != entry.Digest {
-				problem := b.damaged(at, b.describe(entry)+" does not match its checksum")
-				if errs[i] = problem; err != nil {
-					problem.Detail = err.Error()
-				}
-			}
-			return nil
-		})
+		b.blobs[entry.Digest], b.entries = at, append(b.entries, placedEntry{entry, at})
 	}
-	_ = group.Wait() // failures are in errs
-	if err := cmp.Or(context.Cause(ctx), errors.Join(errs...)); err != nil {
-		return err
-	}
-	if cut {
+	switch {
+	case errs != nil:
+		return errs
+	case cut:
 		return b.cutShort("without its end mark")
-	}
-	if len(spans) > 0 {
+	case len(spans) > 0:
 		return b.damaged(span{0, b.Size}, "its index does not list "+strings.Join(slices.Sorted(maps.Keys(spans)), ", "))
 	}
 	return nil

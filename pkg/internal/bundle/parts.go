@@ -165,7 +165,7 @@ func openParts(path string) (*parts, error) {
 		size, err := p.add(each)
 		if err != nil {
 			p.close()
-			return nil, &fail.Problem{Kind: fail.Usage, ID: "bundle-unreadable", Cause: "cannot read the bundle: " + err.Error(), Next: "Check its path and its permissions."}
+			return nil, &fail.Problem{Kind: fail.Usage, ID: "bundle-unreadable", Cause: "cannot read the bundle: " + err.Error(), Err: err, Next: "Check its path and its permissions."}
 		}
 		sizes = append(sizes, size)
 	}

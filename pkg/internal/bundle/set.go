@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
@@ -25,7 +26,7 @@ func (s Set) Close() {
 func (s Set) Read(blob Blob) (*io.SectionReader, bool) {
 	for _, each := range s {
 		if at, holds := each.blobs[blob.Digest]; holds {
-			return each.section(at), true
+			return each.checkedSection(at), true
 		}
 	}
 	return nil, false
@@ -106,6 +107,9 @@ func (s Set) Image(wanted spec.Image, arch string) (Platform, error) {
 }
 
 func (s Set) lacks(what string, others []string) *fail.Problem {
+	if unopened, has := lists.Find(s, func(each *Bundle) bool { return each.absent != nil }); has {
+		return fail.List(unopened.absent)[0]
+	}
 	problem := &fail.Problem{
 		ID: "bundle-lacks", Cause: "the bundle lacks " + what,
 		Next: "Have a bundle made from the file that `kubejet status --describe FILE` writes, or set the inventory's versions to those of `kubejet bundle list`.",

@@ -2,6 +2,7 @@ package configfile
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 
@@ -77,6 +78,23 @@ func (e Encryption) Writing() Encryption {
 		_, isClear := provider[inTheClear]
 		return isClear
 	}), map[string]Keys{inTheClear: {}})
+	e.Groups = []EncryptedGroup{group}
+	return e
+}
+
+// AllKeys are those of the first provider. It writes with the first of them.
+func (e Encryption) AllKeys() []Key {
+	return slices.Clone(e.Groups[0].Providers[0][e.Algorithm()].Keys)
+}
+
+// WithKeys is the config with other keys for its first provider. With alone, the keys of any other algorithm go.
+func (e Encryption) WithKeys(keys []Key, alone bool) Encryption {
+	group := e.Groups[0]
+	others := lists.Filter(group.Providers[1:], func(provider map[string]Keys) bool {
+		_, isClear := provider[inTheClear]
+		return isClear || !alone
+	})
+	group.Providers = append([]map[string]Keys{{e.Algorithm(): {keys}}}, others...)
 	e.Groups = []EncryptedGroup{group}
 	return e
 }

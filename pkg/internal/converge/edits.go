@@ -33,6 +33,9 @@ func HandEdit(host, what, diff string) *fail.Problem {
 	}
 }
 
+// WrittenCopy is the path at which a host has its copy of a file.
+func WrittenCopy(path string) string { return writtenDir + path }
+
 // Written is kubejet's own content of a file when it last wrote it, and false if the host has no copy.
 func (t Target) Written(path string) (string, bool) {
 	copied, has := t.Seen.Files[writtenDir+path]

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -20,6 +21,10 @@ type Case struct {
 	Symptoms map[string]*facts.Symptoms
 	// Core names the inventory's control planes and hosts of etcd, and Unlisted the Nodes that it lacks.
 	Core, Unlisted []string
+	// Databases are those of etcd's members that answered, by host.
+	Databases map[string]facts.EtcdDatabase
+	// LastBackup is when the newest backup that the hosts know of was taken.
+	LastBackup time.Time
 }
 
 // Severity is Fault or Warning.
@@ -110,12 +115,18 @@ func Diagnose(c Case) []Finding {
 		return found
 	}
 	for _, p := range c.patients() {
-		found = slices.Concat(found, disks(p), certificates(p), timers(p))
+		found = slices.Concat(found, address(p), disks(p), certificates(p), timers(p))
 	}
 	for _, p := range c.nodes() {
 		found = slices.Concat(found, kernel(p), daemons(p), controlPlane(p), wayToAPI(c, p), kubeProxy(c, p), cni(p), routes(p), linkMTU(p), resolvers(p), staticPods(p))
 	}
-	return rank(slices.Concat(found, clocks(c), etcd(c), api(c), tiedEndpoint(c), podPaths(c), dns(c), pods(c), podTrials(c), nodeStates(c)))
+	found = slices.Concat(found, clocks(c), etcd(c), filling(c), backups(c), rotation(c), api(c), tiedEndpoint(c), podPaths(c), dns(c), pods(c), podTrials(c), nodeStates(c))
+	return rank(lists.Reject(found, c.isExpected))
+}
+
+// isExpected reports whether a finding concerns only nodes that are in maintenance.
+func (c Case) isExpected(f Finding) bool {
+	return c.Site.InMaintenance(f.Host) || len(f.involved) > 0 && len(lists.Reject(f.involved, c.Site.InMaintenance)) == 0
 }
 
 func rank(found []Finding) []Finding {

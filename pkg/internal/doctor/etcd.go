@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -80,4 +83,38 @@ func membership(c Case) (found []Finding) {
 		found = append(found, finding("etcd-even", "", fmt.Sprintf("etcd has %d members", len(voters)), fmt.Sprint(voters)))
 	}
 	return found
+}
+
+// filling warns of the fullest member while there is still time. One that is full has a finding of its own.
+func filling(c Case) []Finding {
+	for _, name := range slices.Sorted(maps.Keys(c.Databases)) {
+		if database := c.Databases[name]; database.Filling() && len(database.Alarms) == 0 {
+			return []Finding{finding("etcd-filling", "", fmt.Sprintf("etcd's database has %d%% of its quota", 100*database.Bytes/database.Quota),
+				fmt.Sprintf("on %s it has %s of %s, and %s of that is in use", name,
+					humanize.IBytes(uint64(database.Bytes)), humanize.IBytes(uint64(database.Quota)), humanize.IBytes(uint64(database.InUse))))}
+		}
+	}
+	return nil
+}
+
+// recentBackup is a day longer than the week of a weekly timer.
+const recentBackup = 8 * 24 * time.Hour
+
+// backups gives a new cluster a day before it asks for the first.
+func backups(c Case) []Finding {
+	if time.Since(c.LastBackup) < recentBackup {
+		return nil
+	}
+	if !c.LastBackup.IsZero() {
+		return []Finding{finding("backup-stale", "", fmt.Sprintf("the last backup is %.0f days old", time.Since(c.LastBackup).Hours()/24),
+			"it was taken at "+c.LastBackup.UTC().Format(time.DateTime+" UTC"))}
+	}
+	isOld := func(name string) bool {
+		created := c.Site.Node(name).Created
+		return !created.IsZero() && time.Since(created) > 24*time.Hour
+	}
+	if !slices.ContainsFunc(c.nodeNames(), isOld) {
+		return nil
+	}
+	return []Finding{finding("backup-stale", "", "no backup is known", "the control planes hold none, and have no note of one that was taken from a workstation")}
 }

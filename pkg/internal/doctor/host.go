@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -98,10 +99,10 @@ func clocks(c Case) (found []Finding) {
 }
 
 func certificates(p patient) (found []Finding) {
-	first, has := p.Seen.FirstToExpire()
+	first, has := p.Seen.MostUrgent(p.Now())
 	evidence := first.Path + " is valid until " + first.Expires.UTC().Format(time.DateTime+" UTC")
 	switch {
-	case !has || !first.Lapsing(p.Now()):
+	case !has:
 		return nil
 	case p.Now().After(first.Expires):
 		found = p.found("certificates-expired", "its certificates have expired", evidence)
@@ -109,7 +110,7 @@ func certificates(p patient) (found []Finding) {
 		found = p.found("certificates-expiring", "its certificates expire soon", evidence)
 	}
 	if first.CA {
-		found[0].Next = "kubejet cannot renew a CA. Call the third line."
+		found[0].Next = "Run `kubejet certs renew --ca`."
 	}
 	return found
 }
@@ -176,4 +177,24 @@ func staticPods(p patient) (found []Finding) {
 		}
 	}
 	return found
+}
+
+func address(p patient) []Finding {
+	former, differs := p.Site.FormerAddress(p.Name, p.Address)
+	if !differs {
+		return nil
+	}
+	links := lists.Map(p.Seen.Addresses, func(each facts.Address) string { return each.Prefix.Addr().String() })
+	found := p.found("address-changed", fmt.Sprintf("its address has changed: the cluster knows it as %s", former), "its links have "+some(links))
+	if p.Seen.Lacks(p.Address) {
+		found[0].Next = "Set its ip, and any access_ip, to the address that it has. Then run `kubejet apply`."
+	}
+	return found
+}
+
+func rotation(c Case) []Finding {
+	if c.Site.Rotation() == facts.NotRotating {
+		return nil
+	}
+	return []Finding{finding("rotation-unfinished", "", "a rotation of the CAs has not ended", "the control planes have the file "+spec.RotationMark)}
 }

@@ -41,12 +41,16 @@ var (
 var Kinds = []Kind{{
 	ID: "host-unreachable", Severity: Fault, When: "A member cannot be read over SSH. It is a warning while the cluster still sees it work.",
 	Meaning:  "If the host is off, so are its pods, and the cluster has less to spare.",
-	Next:     "Switch it on, or check its network and sshd. If it is gone for good, run `kubejet node remove HOST --dead`.",
+	Next:     "Switch it on, or check its network and sshd. If it has a new address, put that into the inventory and run `kubejet apply`. If it is gone for good, run `kubejet node remove HOST --dead`.",
 	Explains: slices.Concat([]string{"image-pull-failed"}, ofControlPlane, ofNetwork),
 }, {
 	ID: "host-not-a-member", Severity: Fault, When: "The cluster has a Node or a member of etcd of that name, and the host at its address holds nothing of it.",
 	Meaning: "It runs no pods, and no member of etcd.", Next: "Check its address in the inventory. If it was reinstalled, run `kubejet node replace HOST`.",
 	Explains: slices.Concat(ofControlPlane, ofNetwork),
+}, {
+	ID: "address-changed", Severity: Fault, When: "A host has lost the address by which the cluster knows it, or the inventory gives it another.",
+	Meaning: "The other hosts do not reach it, nor its pods or its member of etcd.", Next: "Put its new address into the inventory, and run `kubejet apply`, which moves it.",
+	Explains: slices.Concat([]string{"etcd-no-quorum", "proxy-stale", "proxy-blocked", "api-unreachable", "routes-missing"}, ofNoDaemons[1:]),
 }, {
 	ID: "disk-full", Severity: Fault, When: "A disk is out of space or inodes, or the kubelet evicts pods for it. It is a warning from 85% in use.",
 	Meaning:  "The kubelet evicts pods and deletes images, and nothing new can start there.",
@@ -86,7 +90,7 @@ var Kinds = []Kind{{
 }, {
 	ID: "etcd-full", Severity: Fault, When: "etcd has reached its quota.",
 	Meaning: "Running pods go on, and nothing can be created, changed or moved.",
-	Next:    "Run `kubejet etcd backup FILE`, then follow \"A full database\" in the runbook on a lost quorum.", Explains: slices.Concat(ofControlPlane, ofNoAPI),
+	Next:    "Run `kubejet etcd defrag`.", Explains: slices.Concat(ofControlPlane, ofNoAPI),
 }, {
 	ID: "etcd-corrupt", Severity: Fault, When: "etcd has found its data damaged.",
 	Meaning: "Running pods go on, and nothing can change.", Next: "Run `kubejet etcd restore FILE` with your newest backup.", Explains: slices.Concat(ofControlPlane, ofNoAPI),
@@ -213,8 +217,19 @@ var Kinds = []Kind{{
 	ID: "cordon-left", Severity: Fault, When: "A kubejet command stopped and left a node cordoned. Anyone else's cordon is a warning.",
 	Meaning: "The node gets no new pods.", Next: "If no one is working on it, run `kubectl uncordon HOST`.",
 }, {
-	ID: "certificates-expiring", Severity: Warning, When: "A certificate runs out within 30 days.",
+	ID: "certificates-expiring", Severity: Warning, When: "A certificate runs out within 30 days, or a CA within half a year or before what it has signed.",
 	Meaning: "On that day the parts of the cluster begin to refuse each other.", Next: "Run `kubejet certs renew`.",
+}, {
+	ID: "rotation-unfinished", Severity: Warning, When: "`certs rotate-ca` has begun, and was stopped or waits for a node.",
+	Meaning: "The credentials that it is to end may still work.", Next: "Run `kubejet certs rotate-ca` again.",
+}, {
+	ID: "etcd-filling", Severity: Warning, When: "etcd's database has reached 80% of its quota.",
+	Meaning: "Once it is full, nothing can be created, changed or moved.",
+	Next:    "Run `kubejet etcd defrag`. If most of it is in use, raise etcd_quota_backend_bytes and run `kubejet apply`.",
+}, {
+	ID: "backup-stale", Severity: Warning, When: "The newest backup that kubejet has made is over eight days old, or a cluster of more than a day has none.",
+	Meaning: "If the control planes are lost, so is all that the cluster has stored since.",
+	Next:    "Run `kubejet etcd backup FILE`. For one each day, set kubejet_etcd_backup_schedule: daily and run `kubejet apply`.",
 }, {
 	ID: "pods-untried", Severity: Warning, When: "The cluster does not admit the doctor's trial pod.",
 	Meaning: "A node on which pods cannot start may go unnoticed.", Next: "Let pods with the label `kubejet.io/trial` into kube-system.",

@@ -89,7 +89,9 @@ func Change(ctx context.Context, c Command, operation Operation, options Options
 		return Result{Proposal: proposal}, fail.Default(fail.Refused, err)
 	}
 	ch.result = Result{Proposal: proposal, Began: time.Now()}
+	entry := beginEntry(ctx, c, proposal)
 	err = ch.runStages(ctx, looking, operation, proposal)
+	entry.end(ctx, ch.result, err)
 	return ch.result, err
 }
 

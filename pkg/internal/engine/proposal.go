@@ -26,6 +26,8 @@ type Command struct {
 	Limit string
 	// Holder describes this run. Another run shows it when it finds the lock taken.
 	Holder string
+	// Operator, Line and Version say for the history who runs which command with which kubejet. Line holds no secret.
+	Operator, Line, Version string
 	// Ask returns once the user has pressed Enter. It is nil with no terminal.
 	Ask func(ctx context.Context, question string) error
 }

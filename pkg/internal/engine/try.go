@@ -20,7 +20,7 @@ import (
 // This file runs the checks that have to ask the hosts, the mirror or the API. They change nothing.
 
 // try checks that a proposal's files and images are available and that the cluster admits its new pods.
-// If ports is set, it also checks that the hosts reach each other.
+// If ports is set, it also measures etcd's new disks, and checks that the hosts reach each other.
 func try(ctx context.Context, c Command, proposal *Proposal, ports bool) error {
 	proposal = cmp.Or(proposal.Rehearsal, proposal)
 	scope, plan := proposal.Scope, slices.Concat(proposal.steps, proposal.Later)
@@ -30,11 +30,16 @@ func try(ctx context.Context, c Command, proposal *Proposal, ports bool) error {
 	if !slices.ContainsFunc(plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 || each.Try != nil }) {
 		return nil
 	}
+	if err := verifyBundles(ctx, c, plan); err != nil {
+		return err
+	}
 	c.Announce("Checking files, images and ports")
 	var findings preflight.Findings
 	var locked error
 	var portsTried sync.WaitGroup
 	if ports {
+		// The disks are measured before any download keeps them busy.
+		c.Warn(preflight.Disks(ctx, scope, c.Env(proposal.Seen)))
 		portsTried.Go(func() { findings, locked = tryPorts(ctx, c, proposal) })
 	}
 	donors := sync.OnceValue(func() []preflight.Donor {
@@ -48,6 +53,14 @@ func try(ctx context.Context, c Command, proposal *Proposal, ports bool) error {
 	findings.Waive(err, c.Waived)
 	c.Warn(findings.Warnings, preflight.Uploads(scope, plan, c.Store.Bundles))
 	return findings.Err()
+}
+
+// verifyBundles reads the bundles whole, if the plan sends anything from them.
+func verifyBundles(ctx context.Context, c Command, plan step.Plan) error {
+	if !slices.ContainsFunc(plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 }) {
+		return nil
+	}
+	return c.Store.Bundles.Verify(ctx, func(path string) { c.Announce("Verifying " + path) })
 }
 
 // tryPorts checks that the hosts reach each other's ports.

@@ -158,6 +158,14 @@ func (c Client) Remove(ctx context.Context, id uint64) error {
 	return unless(err, rpctypes.ErrMemberNotFound)
 }
 
+// Readdress gives a member another address for its peers.
+func (c Client) Readdress(ctx context.Context, id uint64, peerURL string) error {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	_, err := c.etcd.MemberUpdate(ctx, id, []string{peerURL})
+	return err
+}
+
 // Yield hands the leadership to another member if this one has it, which spares the writers an election.
 func (c Client) Yield(ctx context.Context, to uint64) error {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)

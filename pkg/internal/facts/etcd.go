@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"path"
+	"strconv"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/lists"
@@ -102,4 +103,31 @@ func (h *Host) EtcdHostName() string {
 // HasTheirEtcd reports whether the host has a member as a service that kubejet did not install.
 func (h *Host) HasTheirEtcd() bool {
 	return h.Text(spec.EtcdEnv) != "" && h.Owned["etcd-install"] == nil
+}
+
+// EtcdDatabase is what a member says of itself. Its JSON is a contract with scripts.
+type EtcdDatabase struct {
+	ID      uint64 `json:"-"`
+	Leader  bool   `json:"leader"`
+	Version string `json:"version"`
+	// Bytes is the size of its file, which is what counts against the quota. InUse is what would be left after a defragmentation.
+	Bytes int64 `json:"bytes"`
+	InUse int64 `json:"bytes_in_use"`
+	Quota int64 `json:"quota_bytes"`
+	// Alarms are those of all members, such as NOSPACE.
+	Alarms []string `json:"alarms"`
+	// Troubles are its other complaints, such as that it has no leader.
+	Troubles []string `json:"troubles,omitempty"`
+}
+
+// Filling reports whether the database has reached 80% of its quota.
+func (d EtcdDatabase) Filling() bool { return d.Bytes*5 >= d.Quota*4 }
+
+// EtcdQuota is the size at which the host's member stops taking writes.
+func (h *Host) EtcdQuota() int64 {
+	const usual = 2 << 30
+	if quota, err := strconv.ParseInt(h.EtcdFlags()["quota-backend-bytes"], 10, 64); err == nil && quota > 0 {
+		return quota
+	}
+	return usual
 }

@@ -3,6 +3,7 @@ package facts
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -86,6 +87,7 @@ type API struct {
 // Node is the part of a Node object that matters here.
 type Node struct {
 	Name          string
+	Created       time.Time
 	ControlPlane  bool
 	Ready         bool
 	ReadyMessage  string

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/cert"
 )
 
 // Manager is kubejet's name in server-side apply.
@@ -30,6 +31,8 @@ type Client struct {
 	Dynamic dynamic.Interface
 	// CA is the cluster's root certificate.
 	CA []byte
+	// certificate is the one that it shows, in PEM.
+	certificate []byte
 	// Config is for libraries that make clients of their own. They all share this client's connection.
 	Config *rest.Config
 
@@ -91,7 +94,16 @@ func NewClient(config *rest.Config) (*Client, error) {
 	}
 	untyped, err := dynamic.NewForConfigAndClient(config, httpClient)
 	shared := &rest.Config{Host: config.Host, Transport: httpClient.Transport, QPS: config.QPS, WarningHandler: config.WarningHandler}
-	return &Client{Interface: typed, Dynamic: untyped, CA: config.CAData, Config: shared}, err
+	return &Client{Interface: typed, Dynamic: untyped, CA: config.CAData, certificate: config.CertData, Config: shared}, err
+}
+
+// Groups are those that the client's certificate puts it in.
+func (c *Client) Groups() []string {
+	certificates, err := cert.ParseCertsPEM(c.certificate)
+	if err != nil {
+		return nil
+	}
+	return certificates[0].Subject.Organization
 }
 
 // Access returns an Access that always gives this client.

@@ -2,7 +2,10 @@ package kube
 
 import (
 	"bytes"
+	"context"
+	"maps"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -61,4 +64,18 @@ func patch(object *Object, from, to []byte) error {
 		return err
 	}
 	return object.UnmarshalJSON(document)
+}
+
+// EditConfigMap changes a ConfigMap's data, if there is such a ConfigMap and the edit makes a difference.
+func (c *Client) EditConfigMap(ctx context.Context, namespace, name string, edit func(data map[string]string) error) error {
+	configMap, err := c.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil || configMap.Data == nil {
+		return IgnoreNotFound(err)
+	}
+	before := maps.Clone(configMap.Data)
+	if err := edit(configMap.Data); err != nil || maps.Equal(before, configMap.Data) {
+		return err
+	}
+	_, err = c.CoreV1().ConfigMaps(namespace).Update(ctx, configMap, metav1.UpdateOptions{})
+	return err
 }

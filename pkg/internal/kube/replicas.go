@@ -96,6 +96,19 @@ func (c *Census) Ready(ctx context.Context, w Workload) (int64, error) {
 	return int64(len(slices.DeleteFunc(replicas, func(pod *corev1.Pod) bool { return !Serving(pod) }))), err
 }
 
+// Recovered is nil once a workload has as many ready pods as it had, or as it now wants.
+func (c *Census) Recovered(ctx context.Context, w Workload) error {
+	ready, err := c.Ready(ctx, w)
+	if err != nil || ready >= w.Ready {
+		return err
+	}
+	wanted, err := c.client.Wanted(ctx, w)
+	if err != nil || ready >= wanted {
+		return err
+	}
+	return fmt.Errorf("%s has %d ready pod(s), and had %d", w, ready, w.Ready)
+}
+
 // Wanted is how many pods the workload asks for: none if it is gone, and as many as it had if its kind does not say.
 func (c *Client) Wanted(ctx context.Context, w Workload) (int64, error) {
 	if w.Kind == "Node" {

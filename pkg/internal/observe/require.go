@@ -87,10 +87,19 @@ func (s *Snapshot) APIDown() *fail.Problem {
 	}
 }
 
-// RequireReached refuses each needed host that could not be read, and warns of any other. Advice is added to each refusal.
+// RequireReached refuses each needed host that could not be read, and warns of any other that is in service. Advice is added to each refusal.
 func (s *Snapshot) RequireReached(needed func(name string) bool, advice ...string) (findings preflight.Findings) {
 	for _, name := range slices.Sorted(maps.Keys(s.Unreachable)) {
 		problems := fail.List(s.Unreachable[name])
+		if away := s.Maintenance(name); away != nil {
+			if needed(name) {
+				findings.Refuse(&fail.Problem{
+					ID: "in-maintenance", Host: name, Cause: "this command needs it, and it is off for maintenance: " + away.Reason,
+					Next: strings.TrimSpace("Switch it on, and run the same command again. " + strings.Join(advice, " ")),
+				})
+			}
+			continue
+		}
 		if !needed(name) {
 			warning := *problems[0]
 			warning.Host, warning.Cause = name, "left out: "+warning.Cause

@@ -94,6 +94,9 @@ func (s *Snapshot) Joined(names []string) []string {
 	})
 }
 
+// InService are those of the hosts that are not in maintenance.
+func (s *Snapshot) InService(names []string) []string { return lists.Reject(names, s.InMaintenance) }
+
 // LockHolders describe the runs that hold a lock, by host.
 func (s *Snapshot) LockHolders() map[string]string {
 	holders := map[string]string{}

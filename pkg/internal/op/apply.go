@@ -29,7 +29,7 @@ type Apply struct {
 	HandOver []string
 }
 
-// Propose is the whole of it, unless a node has to be drained.
+// Propose is the whole of it, unless a host has a new address or a node has to be drained.
 func (a Apply) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {
 	targets, err := c.Inventory.Limit(c.Limit)
 	if err != nil {
@@ -38,6 +38,9 @@ func (a Apply) Propose(ctx context.Context, c engine.Command) (*engine.Proposal,
 	seen, err := c.Survey(ctx, observe.Request{Hosts: c.Inventory.Affected(targets)})
 	if err != nil {
 		return nil, err
+	}
+	if !a.AddonsOnly && len(findMoves(seen)) > 0 {
+		return moveHosts{a}.Propose(ctx, c)
 	}
 	proposal, err := a.planWithAddons(ctx, c, seen, targets)
 	if err != nil || !a.AddonsOnly {
@@ -98,7 +101,7 @@ func (a Apply) plan(c engine.Command, seen *observe.Snapshot, targets []string, 
 		}
 		v.extra = append(v.extra, kubeconfig...)
 		v.options.KeepEdits, v.options.AllSettings, v.drains = false, true, true
-		incomplete = seen.NotReached(targets, "Bring it back and run the same command again. If it is gone for good, run `kubejet node remove NAME --dead`.")
+		incomplete = seen.NotReached(seen.InService(targets), "Bring it back and run the same command again. If it is gone for good, run `kubejet node remove NAME --dead`.")
 	}
 
 	found := requireTargets(c, seen, targets)
@@ -141,7 +144,7 @@ func requireTargets(c engine.Command, seen *observe.Snapshot, targets []string) 
 			return slices.Contains(core, name) || slices.Contains(targets, name)
 		}
 		toJoin := seen.API != nil && !seen.IsMember(name)
-		return slices.Contains(targets, name) && (c.Limit != "" || toJoin)
+		return slices.Contains(targets, name) && (c.Limit != "" && !seen.InMaintenance(name) || toJoin)
 	})
 	if seen.Founding && len(lists.Except(core, targets)) > 0 {
 		findings.Refuse(&fail.Problem{
@@ -156,7 +159,7 @@ func applyWarnings(seen *observe.Snapshot, cluster *spec.Cluster) []*fail.Proble
 	if seen.Founding {
 		return preflight.EndOfLife(cluster, time.Now())
 	}
-	warnings := append(unlistedNodes(seen), unfinishedMaintenance(seen.Site)...)
+	warnings := slices.Concat(unlistedNodes(seen), unfinishedMaintenance(seen.Site), passedOver(seen, seen.Request.Hosts), fail.List(preflight.Rotating(seen.Site)))
 	if seen.Manages(facts.UnsetSettings) && seen.HostEtcd != seen.Inventory.HostEtcd() {
 		warnings = append(warnings, &fail.Problem{
 			ID: "etcd-kind-kept", Cause: "etcd_deployment_type differs from the cluster, which keeps the kind of etcd that it has",

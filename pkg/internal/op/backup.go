@@ -1,13 +1,13 @@
 package op
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
+
+	"filippo.io/age"
 
 	"github.com/kubejet/kubejet/pkg/internal/backup"
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
@@ -17,13 +17,11 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
-	"github.com/kubejet/kubejet/pkg/internal/remote"
-	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // Backup saves etcd's data and the cluster's keys in a file. It changes nothing that runs, and so takes no lock.
 // With no quorum it gives a salvage, and an error beside it.
-func Backup(ctx context.Context, c engine.Command, path string) (*backup.Backup, error) {
+func Backup(ctx context.Context, c engine.Command, path string, recipients ...age.Recipient) (*backup.Backup, error) {
 	c.Announce("Reading the hosts")
 	seen, err := c.SurveyInstalled(ctx, observe.Request{Hosts: c.Inventory.Core(), Etcd: true})
 	if err != nil {
@@ -33,17 +31,23 @@ func Backup(ctx context.Context, c engine.Command, path string) (*backup.Backup,
 	if problem := preflight.WrongData(seen.Site, seen.EtcdHosts()); problem != nil && !etcd.HasQuorum(scope) {
 		return nil, problem
 	}
-	earlier, err := earlierBackup(path, seen)
+	earlier, err := earlierBackup(path, seen, len(recipients) > 0)
 	if err != nil {
 		return nil, err
 	}
-	c.Warn(seen.LeftOut(), preflight.Expiring(seen.Site), restoreWarnings(ctx, c, seen))
+	c.Warn(seen.LeftOut(), preflight.Expiring(seen.Site), restoreWarnings(ctx, c, seen), keyKeptElsewhere(seen))
 	c.Announce("Saving the snapshot")
-	taken, err := takeBackup(ctx, c, seen, scope, filepath.Dir(path))
+	scratch := filepath.Dir(path)
+	if len(recipients) > 0 {
+		// The folder of an encrypted backup is not trusted with its data.
+		scratch = ""
+	}
+	taken, err := takeBackup(ctx, c, seen, scope, scratch)
 	if err != nil {
 		return nil, err
 	}
 	defer taken.Close()
+	taken.Recipients = recipients
 	if taken.Salvaged {
 		return saveSalvage(taken, path, seen)
 	}
@@ -59,21 +63,35 @@ func Backup(ctx context.Context, c engine.Command, path string) (*backup.Backup,
 	// The backup stands even where a full disk keeps the hosts from noting it.
 	if engine.TakeOver(ctx, c, engine.NewProposal(seen, scope)) == nil {
 		engine.RecordData(ctx, c, seen, taken.Data.EtcdData)
+		noteBackup(ctx, c, seen, taken.Taken)
 	}
 	return taken, nil
 }
 
+func keyKeptElsewhere(seen *observe.Snapshot) []*fail.Problem {
+	if seen.CAKeyHeld() {
+		return nil
+	}
+	return []*fail.Problem{{
+		ID: "ca-missing", Cause: "no control plane that was reached has the CA's key, so the backup lacks it",
+		Next: "Keep that key safe. A restore needs it, on a control plane or as kubejet_ca_key.",
+	}}
+}
+
 // earlierBackup is the data of the backup that a new one at this path would replace, or the zero value.
-func earlierBackup(path string, seen *observe.Snapshot) (facts.EtcdData, error) {
+// Nothing can be told of an encrypted one, which gives way only to another.
+func earlierBackup(path string, seen *observe.Snapshot, encrypting bool) (facts.EtcdData, error) {
 	if _, err := os.Lstat(path); err != nil {
 		return facts.EtcdData{}, nil // if the folder is at fault, saving says so
 	}
 	old, err := backup.Open(path)
 	if err == nil {
 		defer old.Close()
+	} else if encrypting && fail.Is(err, "backup-encrypted") {
+		return facts.EtcdData{}, nil
 	}
 	if err != nil || old.Identity() != seen.Identity() {
-		return facts.EtcdData{}, &fail.Problem{Kind: fail.Refused, ID: "file-exists", Cause: path + " exists, and is no backup of this cluster", Next: "Choose another name."}
+		return facts.EtcdData{}, &fail.Problem{Kind: fail.Refused, ID: "file-exists", Cause: path + " exists, and is no backup of this cluster that kubejet can read", Next: "Choose another name."}
 	}
 	return old.Data.EtcdData, nil
 }
@@ -137,51 +155,4 @@ func restoreWarnings(ctx context.Context, c engine.Command, seen *observe.Snapsh
 		}
 	}
 	return warnings
-}
-
-// OpenBackup reads a file of this machine or, written as HOST:PATH, of a host. A plain snapshot gets the keys that the control planes have.
-func OpenBackup(ctx context.Context, c engine.Command, name string) (*backup.Backup, error) {
-	opened, err := readBackup(ctx, c, name)
-	if err != nil {
-		return nil, fail.Default(fail.Refused, err)
-	}
-	if !opened.Data.Installed {
-		err = &fail.Problem{ID: "backup-empty", Cause: name + " was taken of an empty etcd, and holds no cluster", Next: "Use an older backup."}
-	} else if opened.Keys == nil {
-		err = addKeys(ctx, c, opened)
-	}
-	if err != nil {
-		opened.Close()
-		return nil, fail.Default(fail.Refused, err)
-	}
-	return opened, nil
-}
-
-func readBackup(ctx context.Context, c engine.Command, name string) (*backup.Backup, error) {
-	host, path, isRemote := strings.Cut(name, ":")
-	if !isRemote || !c.Inventory.Has(host) {
-		return backup.Open(name)
-	}
-	seen, err := c.Survey(ctx, observe.Request{Hosts: []string{host}})
-	if err = cmp.Or(err, seen.Unreachable[host]); err != nil {
-		return nil, err
-	}
-	content := remote.Open(ctx, seen.Runners[host], path)
-	defer content.Close()
-	return backup.Read(content, name, "")
-}
-
-func addKeys(ctx context.Context, c engine.Command, snapshot *backup.Backup) error {
-	seen, err := c.Survey(ctx, observe.Request{Hosts: c.Inventory.Core()})
-	if err != nil {
-		return err
-	}
-	scope, _ := asRunning(c, seen) // the restore reports a broken setting
-	if err := etcd.AddKeys(ctx, c.Env(seen), scope, snapshot); err != nil {
-		return &fail.Problem{
-			ID: "keys-missing", Cause: snapshot.Path + " is a plain snapshot, which needs its cluster's keys from a control plane", Detail: err.Error(),
-			Next: "Check that the snapshot is of this cluster, and list a control plane that still has " + spec.PKIDir + ". With none left, only a backup of kubejet's helps.",
-		}
-	}
-	return nil
 }

@@ -45,8 +45,8 @@ func surveyMembers(ctx context.Context, c engine.Command) (*engine.Proposal, err
 	}
 	scope, err := membersAsRunning(c, seen, names)
 	proposal := engine.NewProposal(seen, scope)
-	proposal.Add(seen.RequireReached(func(name string) bool { return c.Limit != "" && slices.Contains(names, name) }))
-	proposal.Incomplete = seen.NotReached(names, "Once it is back, run the same command with --limit for it.")
+	proposal.Add(seen.RequireReached(func(name string) bool { return c.Limit != "" && slices.Contains(seen.InService(names), name) }))
+	proposal.Incomplete = seen.NotReached(seen.InService(names), "Once it is back, run the same command with --limit for it.")
 	return proposal, err
 }
 

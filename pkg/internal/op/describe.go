@@ -21,7 +21,9 @@ func describeSite(ctx context.Context, c engine.Command) (*observe.Snapshot, res
 	if err != nil {
 		return seen, described, fail.Default(fail.Refused, err)
 	}
-	scope, err := planner.Resolve(seen, c.Inventory.Resolver(seen.Site, false), c.Inventory.Names(), optionsOf(c))
+	options := optionsOf(c)
+	options.InMaintenance = true
+	scope, err := planner.Resolve(seen, c.Inventory.Resolver(seen.Site, false), c.Inventory.Names(), options)
 	for _, t := range scope.TargetHosts() {
 		if sort := resolve.SortOf(t.Node, t.Seen); !slices.Contains(described.Sorts, sort) {
 			described.Sorts = append(described.Sorts, sort)

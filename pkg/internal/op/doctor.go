@@ -84,6 +84,8 @@ func gatherCase(ctx context.Context, c engine.Command) (found doctor.Case, seen 
 
 	var dials sync.WaitGroup
 	dials.Go(func() { found.Silent, found.ClusterInfo = dialServers(ctx, seen) })
+	dials.Go(func() { found.Databases, _ = readDatabases(ctx, c, seen) }) // a member that does not answer has findings of its own
+	dials.Go(func() { found.LastBackup = lastBackup(ctx, c, seen) })
 	symptoms, failures := examineHosts(ctx, c, seen, found.Scope, doctor.Landmarks(seen.Site, found.Pods))
 	dials.Wait()
 	maps.Copy(failures, seen.Unreachable)

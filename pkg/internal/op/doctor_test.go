@@ -89,6 +89,15 @@ func TestTheDoctorNamesTheCauseAndNotItsSymptoms(t *testing.T) {
 		{"", func(*ward) {}},
 		{"w2 proxy-missing", func(d *ward) { delete(d.hosts["w2"].Files, proxyManifest); d.cutOffW2() }},
 		{"w2 proxy-dead", func(d *ward) { d.cutOffW2() }},
+		{"", func(d *ward) { d.cutOffW2(); d.sendAway("w2"); delete(d.hosts, "w2") }},
+		{"w2 address-changed", func(d *ward) { d.renumber("w2", "192.0.2.122"); d.cutOffW2() }},
+		{"etcd-filling?", func(d *ward) { d.Databases = map[string]facts.EtcdDatabase{"cp2": {Bytes: 80, Quota: 100}} }},
+		{"", func(d *ward) { d.Databases = map[string]facts.EtcdDatabase{"cp2": {Bytes: 79, Quota: 100}} }},
+		{"backup-stale?", func(d *ward) { d.LastBackup = time.Now().AddDate(0, 0, -9) }},
+		{"backup-stale?", func(d *ward) { d.api.Nodes["cp1"].Created = time.Now().AddDate(0, 0, -2) }},
+		{"", func(d *ward) {
+			d.api.Nodes["cp1"].Created, d.LastBackup = time.Now().AddDate(-1, 0, 0), time.Now().AddDate(0, 0, -7)
+		}},
 		{"w2 proxy-stale", func(d *ward) { d.edit("w2", nginxConf, "192.0.2.12", "192.0.2.99") }},
 		{"w2 api-unreachable", func(d *ward) { d.cutOffW2(); d.Symptoms["w2"].Reach.Servers = errSilent }},
 		{"w2 disk-full", func(d *ward) {

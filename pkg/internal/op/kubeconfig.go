@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -13,21 +14,66 @@ import (
 	clientv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
+	"github.com/kubejet/kubejet/pkg/internal/pki"
+	"github.com/kubejet/kubejet/pkg/internal/planner"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
-// Kubeconfig is an administrator's kubeconfig, for a control plane that answers the operator's machine.
-func Kubeconfig(ctx context.Context, c engine.Command) ([]byte, error) {
+// Kubeconfig is an administrator's, with a fresh certificate that names the operator. A life of zero is that of the cluster's own certificates.
+func Kubeconfig(ctx context.Context, c engine.Command, life time.Duration) ([]byte, error) {
+	seen, err := surveyAPI(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	scope, _ := planner.Resolve(seen, c.Inventory.Resolver(seen.Site, true).WithControlPlanes(), nil, optionsOf(c)) // a broken setting only costs the lifetime
+	if problem := adminKeyMissing(scope); problem != nil {
+		return nil, problem
+	}
+	ca, err := scope.ClusterCA().Read(ctx, seen.Runners)
+	if err != nil {
+		return nil, err
+	}
+	admin, err := seen.Access.Client(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The groups are those of admin.conf, which are known to have the rights.
+	pair, err := ca.Issue(pki.Request{
+		CommonName: "kubejet:" + c.Operator, Organizations: admin.Groups(), Client: true,
+		Now: scope.Leader().Now(), Life: cmp.Or(life, scope.Cluster.ControlPlane.CertificateLife, 365*24*time.Hour),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return kubeconfigFor(ctx, c, seen, "admin", clientv1.AuthInfo{ClientCertificateData: pair.Certificate, ClientKeyData: pair.Key})
+}
+
+func adminKeyMissing(s converge.Scope) error {
+	missing := fail.List(s.ClusterCA().KeyMissing("issue an administrator's certificate"))
+	for _, problem := range missing {
+		problem.Next = "A token needs no key: run `kubejet kubeconfig --for NAME --role cluster-admin`."
+	}
+	return fail.Join(missing)
+}
+
+// surveyAPI is for a command that needs only the API.
+func surveyAPI(ctx context.Context, c engine.Command) (*observe.Snapshot, error) {
 	seen, err := c.SurveyRunning(ctx, observe.Request{})
 	if err != nil {
 		return nil, fail.Default(fail.Refused, err)
 	}
 	c.Warn(seen.LeftOut(), preflight.Expiring(seen.Site))
+	return seen, nil
+}
+
+// kubeconfigFor gives a user's credential a control plane that answers the operator's machine.
+func kubeconfigFor(ctx context.Context, c engine.Command, seen *observe.Snapshot, user string, credential clientv1.AuthInfo) ([]byte, error) {
 	admin, err := seen.Access.Kubeconfig(ctx)
 	if err != nil {
 		return nil, err
@@ -64,7 +110,7 @@ func Kubeconfig(ctx context.Context, c engine.Command) ([]byte, error) {
 	}
 	return configfile.Kubeconfig(seen.Identity(),
 		clientv1.Cluster{Server: "https://" + server, TLSServerName: kube.ServerName, CertificateAuthorityData: credentials.CAData},
-		"admin-"+seen.Identity(), clientv1.AuthInfo{ClientCertificateData: credentials.CertData, ClientKeyData: credentials.KeyData}), nil
+		user+"-"+seen.Identity(), credential), nil
 }
 
 // firstAnswering tries all addresses at once, and prefers the earlier ones.

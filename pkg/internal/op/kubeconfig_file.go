@@ -15,6 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -26,6 +27,10 @@ func planLocalKubeconfig(c engine.Command, seen *observe.Snapshot) (step.Plan, e
 	path, err := c.Inventory.LocalKubeconfig()
 	if path == "" || err != nil || !seen.Founding && seen.API == nil {
 		return nil, err
+	}
+	if !seen.Founding && !seen.CAKeyHeld() {
+		c.Emit.Warn(&fail.Problem{ID: "ca-missing", Cause: "the file of kubeconfig_localhost is left as it is, since no control plane has the CA's key"})
+		return nil, nil
 	}
 	existing, err := os.ReadFile(path)
 	change := step.Change{Action: step.Create, What: path + " on this machine"}
@@ -39,7 +44,7 @@ func planLocalKubeconfig(c engine.Command, seen *observe.Snapshot) (step.Plan, e
 		Name: "local-kubeconfig", Title: "write an administrator's kubeconfig", Changes: []step.Change{change},
 		Requires: []step.Condition{step.APIUp, step.Verified},
 		Run: func(ctx context.Context, _ *step.Job) error {
-			kubeconfig, err := Kubeconfig(ctx, c)
+			kubeconfig, err := Kubeconfig(ctx, c, 0)
 			if err != nil {
 				return err
 			}
@@ -63,9 +68,8 @@ func opensCluster(kubeconfig []byte, seen *observe.Snapshot) bool {
 	if ours, err := kube.Credentials([]byte(seen.Hosts[seen.ControlPlanes()[0]].Text(spec.AdminConf))); err == nil && bytes.Equal(ours.CertData, credentials.CertData) {
 		return true
 	}
-	const month = 30 * 24 * time.Hour
 	certificates, err := cert.ParseCertsPEM(credentials.CertData)
-	return err == nil && time.Until(certificates[0].NotAfter) > month
+	return err == nil && !probe.Certificate("", certificates[0]).Lapsing(time.Now())
 }
 
 // replaceKubeconfig keeps the file that was there, which may be the only way into another cluster.

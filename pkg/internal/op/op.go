@@ -39,6 +39,14 @@ func membersAsRunning(c engine.Command, seen *observe.Snapshot, names []string) 
 	return scope, fail.Default(fail.Usage, err)
 }
 
+// everyMemberAsRunning is membersAsRunning for all hosts, those in maintenance too. It is for work that none can do without.
+func everyMemberAsRunning(c engine.Command, seen *observe.Snapshot) (converge.Scope, error) {
+	options := optionsOf(c)
+	options.InMaintenance = true
+	scope, err := planner.Resolve(seen, c.Inventory.Resolver(seen.Site, true).WithControlPlanes(), seen.Joined(c.Inventory.Names()), options)
+	return scope, fail.Default(fail.Usage, err)
+}
+
 // bareTarget is a host with none of its settings, for the steps that only take things off it.
 func bareTarget(seen *observe.Snapshot, cluster *spec.Cluster, name string) converge.Target {
 	return converge.Target{Node: &spec.Node{Machine: seen.Machines[name]}, Seen: seen.Hosts[name], Cluster: cluster, Site: seen.Site, CRI: adopt.For(seen.Site).Runtime}

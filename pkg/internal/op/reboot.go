@@ -33,7 +33,8 @@ func (r Reboot) id(limit string) string {
 
 func (r Reboot) maintenance(c engine.Command) maintenance {
 	options := optionsOf(c)
-	options.AddressesOnly = true
+	// A node in maintenance is rebooted if it is named, and stays out of service.
+	options.AddressesOnly, options.InMaintenance = true, len(r.Names) > 0
 	return maintenance{
 		command: upkeep.RebootCommand, options: options, stopsAll: true,
 		resolver: func(seen *observe.Snapshot) *resolve.Resolver { return c.Inventory.Resolver(seen.Site, true) },
@@ -66,8 +67,9 @@ func (r Reboot) Propose(ctx context.Context, c engine.Command) (*engine.Proposal
 	}
 	proposal := engine.NewProposal(seen, scope)
 	proposal.Warn(c.Inventory.Misspellings(names)...)
-	// --all passes over a host that has yet to join.
-	needed := lists.Filter(names, func(name string) bool { return len(r.Names) > 0 || seen.IsMember(name) })
+	// --all passes over a host that has yet to join or is in maintenance.
+	needed := lists.Filter(names, func(name string) bool { return len(r.Names) > 0 || seen.IsMember(name) && !seen.InMaintenance(name) })
+	proposal.Warn(passedOver(seen, lists.Except(names, needed))...)
 	proposal.Add(seen.RequireReached(lists.In(needed)))
 	proposal.Add(preflight.Membership(scope))
 	for _, name := range lists.Except(lists.Filter(needed, seen.Reached), seen.Joined(needed)) {

@@ -110,6 +110,8 @@ func (r Restore) resolver(seen *observe.Snapshot) *resolve.Resolver {
 }
 
 func (r Restore) resolve(seen *observe.Snapshot, targets []string, options planner.Options) (converge.Scope, error) {
+	// The backup may be of a day on which a control plane was in maintenance.
+	options.InMaintenance = true
 	scope, err := planner.Resolve(seen, r.resolver(seen), targets, options)
 	return scope, fail.Default(fail.Usage, err)
 }

@@ -80,7 +80,7 @@ func (r restoreFinish) Propose(ctx context.Context, c engine.Command) (*engine.P
 	// A kubelet of another minor must not be replaced without a drain.
 	targets := lists.Reject(seen.Joined(c.Inventory.Names()), func(name string) bool {
 		version, err := spec.ParseVersion(seen.Hosts[name].Programs["kubelet"].Version)
-		return err == nil && version.Minor != r.From.Version.Minor
+		return err == nil && version.Minor != r.From.Version.Minor || outlivesCA(seen, name)
 	})
 	options := optionsOf(c)
 	options.CheckAll = true
@@ -92,13 +92,21 @@ func (r restoreFinish) Propose(ctx context.Context, c engine.Command) (*engine.P
 	proposal.Title = "bring the nodes along"
 	proposal.Warn(seen.LeftOut()...)
 	warnOfMissedProxies(scope, proposal, nil)
-	proposal.Plan(scope, planner.Everything(scope, true))
+	work := planner.Everything(scope, true)
+	work.Steps = append(work.Steps, r.planNewerCA(scope)...)
+	proposal.Plan(scope, work)
 
 	proposal.Incomplete = seen.NotReached(c.Inventory.Names(), "Once it is back, run `kubejet apply`.")
 	for _, name := range r.nodesAhead(seen, c.Inventory.Names()) {
 		proposal.Incomplete = errors.Join(proposal.Incomplete, &fail.Problem{
 			Kind: fail.Pending, ID: "host-left-out", Host: name, Cause: "its kubelet is newer than the restored cluster, and it was away for its drain",
 			Next: "Remove it and add it again.",
+		})
+	}
+	for _, name := range lists.Filter(c.Inventory.Names(), func(name string) bool { return outlivesCA(seen, name) }) {
+		proposal.Incomplete = errors.Join(proposal.Incomplete, &fail.Problem{
+			Kind: fail.Pending, ID: "host-left-out", Host: name, Cause: "it has the CA of a later rotation, whose key was lost with the control planes, so they got the backup's old one",
+			Next: "Remove it and add it again. Then run `kubejet certs rotate-ca`, since the credentials from before that rotation work again.",
 		})
 	}
 	for _, t := range lists.Filter(scope.Targets, func(t converge.Target) bool { return t.Object() == nil }) {

@@ -8,6 +8,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -28,6 +29,10 @@ type Status struct {
 	Nodes      []NodeStatus `json:"nodes"`
 	// Drift names the steps that apply would run for the cluster's own objects.
 	Drift []string `json:"drift" jsonschema:"nullable"`
+	// LastBackup is when the newest backup that the hosts know of was taken.
+	LastBackup time.Time `json:"last_backup,omitzero"`
+	// CAExpires is when the first of its CAs ends.
+	CAExpires time.Time `json:"ca_expires,omitzero"`
 	// ApplyRefused is set when one of the warnings would stop an apply.
 	ApplyRefused bool `json:"-"`
 }
@@ -43,6 +48,8 @@ type NodeStatus struct {
 	Reachable   bool   `json:"reachable"`
 	InInventory bool   `json:"in_inventory"`
 	Version     string `json:"version,omitempty"`
+	// Maintenance is set while `node drain` has it out of service. Nothing about it then counts against the cluster's health.
+	Maintenance *facts.Maintenance `json:"maintenance,omitempty"`
 	// Etcd is healthy or down on a member's host that was reached.
 	Etcd               string    `json:"etcd,omitempty"`
 	CertificatesExpire time.Time `json:"certificates_expire,omitzero"`
@@ -64,6 +71,8 @@ func ReadStatus(ctx context.Context, c engine.Command) (*Status, error) {
 	if len(seen.ControlPlanes()) == 0 {
 		return nil, seen.RequireRunning()
 	}
+	backedUp := make(chan time.Time, 1)
+	go func() { backedUp <- lastBackup(ctx, c, seen) }()
 	proposal, err := Apply{}.planWithAddons(ctx, c, seen, names)
 	compared := err == nil
 	if !compared {
@@ -85,12 +94,13 @@ func ReadStatus(ctx context.Context, c engine.Command) (*Status, error) {
 	if status.Installed {
 		status.Name, status.Network, status.Version = seen.Record.Fixed["cluster_name"], seen.Record.Fixed["kube_network_plugin"], seen.Version.Tag()
 	}
+	status.LastBackup, status.CAExpires = <-backedUp, firstCAToEnd(seen)
 	if compared && seen.API != nil {
 		status.Drift = drift(proposal.Steps().On(""))
 	}
 	for _, name := range slices.Concat(names, seen.Unlisted()) {
 		node, host := nodeStatus(seen, name), seen.Hosts[name]
-		if compared && host != nil && (host.Joined() && seen.API != nil || node.Etcd != "") {
+		if compared && host != nil && node.Maintenance == nil && (host.Joined() && seen.API != nil || node.Etcd != "") {
 			node.Drift = drift(proposal.Steps().On(name))
 		}
 		status.Nodes = append(status.Nodes, node)
@@ -99,9 +109,18 @@ func ReadStatus(ctx context.Context, c engine.Command) (*Status, error) {
 	return status, nil
 }
 
+func firstCAToEnd(seen *observe.Snapshot) time.Time {
+	var all facts.Host
+	for _, name := range seen.Joined(seen.Inventory.Names()) {
+		all.Certificates = append(all.Certificates, lists.Filter(seen.Hosts[name].Certificates, func(each facts.Certificate) bool { return each.CA })...)
+	}
+	first, _ := all.FirstToExpire()
+	return first.Expires
+}
+
 func (n NodeStatus) unwell(host *facts.Host) bool {
 	timerFailed := host != nil && len(host.FailedTimers) > 0
-	return n.State != "NotJoined" && (timerFailed || n.State != "Ready" || n.Etcd == "down" || n.InInventory && !n.Reachable)
+	return n.State != "NotJoined" && n.Maintenance == nil && (timerFailed || n.State != "Ready" || n.Etcd == "down" || n.InInventory && !n.Reachable)
 }
 
 // drift leaves out the steps that only follow from others, such as checks.
@@ -120,7 +139,7 @@ func drift(plan step.Plan) []string {
 
 func nodeStatus(seen *observe.Snapshot, name string) NodeStatus {
 	host, node := seen.Hosts[name], seen.Node(name)
-	status := NodeStatus{Name: name, State: "Unknown", Reachable: host != nil, InInventory: seen.Inventory.Has(name)}
+	status := NodeStatus{Name: name, State: "Unknown", Reachable: host != nil, InInventory: seen.Inventory.Has(name), Maintenance: seen.Maintenance(name)}
 	machine := &spec.Machine{ControlPlane: node != nil && node.ControlPlane}
 	if status.InInventory {
 		machine, _ = seen.Inventory.Machine(name)

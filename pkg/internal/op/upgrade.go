@@ -1,12 +1,14 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
+	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/route"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -40,7 +42,7 @@ func (u Upgrade) Propose(ctx context.Context, c engine.Command) (*engine.Proposa
 		}
 		return proposal, err
 	}
-	if err := seen.RequireRunning(); err != nil {
+	if err := cmp.Or(seen.RequireRunning(), preflight.MidRotation(seen.Site)); err != nil {
 		return nil, err
 	}
 	steps, err := u.route(seen)

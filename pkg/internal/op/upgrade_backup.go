@@ -41,6 +41,7 @@ func (u Upgrade) backUp(c engine.Command, seen *observe.Snapshot, scope converge
 		if err != nil {
 			return backupFailed(err)
 		}
+		noteBackup(ctx, c, seen, taken.Taken)
 		job.Emit(event.Event{Kind: event.Note, Text: "The backup is " + where})
 		return nil
 	}

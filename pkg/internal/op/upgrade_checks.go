@@ -28,10 +28,18 @@ func (p *preparation) checkReach() {
 	needed := func(name string) bool {
 		return seen.IsMember(name) && (p.changesCore && slices.Contains(core, name) || p.needsAll)
 	}
-	p.Add(seen.RequireReached(func(name string) bool { return needed(name) || p.Limit != "" && slices.Contains(p.names, name) }))
+	p.Add(seen.RequireReached(func(name string) bool {
+		return needed(name) || p.Limit != "" && slices.Contains(seen.InService(p.names), name)
+	}))
+	p.Warn(passedOver(seen, p.names)...)
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(seen.API.Nodes)), core) {
 		inScope := slices.Contains(p.names, name) && (seen.Hosts[name] == nil || len(seen.Joined([]string{name})) == 1)
 		switch isCore := slices.Contains(core, name) || seen.IsControlPlane(name); {
+		case seen.InMaintenance(name) && (p.changesCore && isCore || p.needsAll):
+			p.Refuse(&fail.Problem{
+				ID: "in-maintenance", Host: name, Cause: "this upgrade cannot leave it behind, and it is in maintenance: " + seen.Maintenance(name).Reason,
+				Next: "Run `kubejet node return " + name + "` first.",
+			})
 		case inScope || !seen.IsMember(name):
 		case p.changesCore && isCore:
 			p.Refuse(&fail.Problem{

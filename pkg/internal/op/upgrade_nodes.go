@@ -200,7 +200,7 @@ func (u upgradeFinish) reportNodesBehind(c engine.Command, proposal *engine.Prop
 	nodes := proposal.Seen.API.Nodes
 	behind := lists.Reject(lists.Except(slices.Sorted(maps.Keys(nodes)), converge.Names(proposal.Scope.Targets)), func(name string) bool {
 		version, _ := spec.ParseVersion(nodes[name].Version) // one that is unknown is behind
-		return version == u.to.Version
+		return version == u.to.Version || proposal.Seen.InMaintenance(name)
 	})
 	note := fmt.Sprintf("%s did not get to %s", strings.Join(behind, ", "), u.to.Version)
 	switch {

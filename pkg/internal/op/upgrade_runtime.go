@@ -61,11 +61,13 @@ type runtimeMove struct {
 	names []string
 }
 
-func planMoves(scope converge.Scope) step.Plan { return converge.EachOf(scope.Targets, adopt.PlanMove) }
+func planRuntimeMoves(scope converge.Scope) step.Plan {
+	return converge.EachOf(scope.Targets, adopt.PlanMove)
+}
 
 func (runtimeMove) maintenance(c engine.Command) maintenance {
 	return maintenance{
-		command: upgradeCommand, goal: " to another runtime", options: optionsOf(c), work: planMoves, stopsAll: true,
+		command: upgradeCommand, goal: " to another runtime", options: optionsOf(c), work: planRuntimeMoves, stopsAll: true,
 		resolver: func(seen *observe.Snapshot) *resolve.Resolver {
 			return resolverAt(seen, route.Step{Version: seen.Version}, "")
 		},
@@ -96,7 +98,7 @@ func (m runtimeMove) prepare(ctx context.Context, p *preparation) (string, error
 		p.changesCore = p.changesCore || t.ControlPlane
 	}
 	batches := planner.Batches(scope, moving)
-	p.Scope, p.Later, p.drainsForecast = scope, append(p.Later, planMoves(scope)...), true
+	p.Scope, p.Later, p.drainsForecast = scope, append(p.Later, planRuntimeMoves(scope)...), true
 	p.Warn(adopt.MoveWarnings(scope)...)
 	_, err = drains.forecast(ctx, p.Command, p.Proposal, batches)
 	return words + describeBatches(batches), err
@@ -131,6 +133,6 @@ func (runtimeRepair) Propose(ctx context.Context, c engine.Command) (*engine.Pro
 	}
 	proposal := engine.NewProposal(seen, scope)
 	proposal.Title = "finish the change of runtime"
-	proposal.Plan(scope, planner.Work{Steps: planMoves(scope), Unchecked: true})
+	proposal.Plan(scope, planner.Work{Steps: planRuntimeMoves(scope), Unchecked: true})
 	return proposal, nil
 }

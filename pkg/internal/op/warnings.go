@@ -95,3 +95,13 @@ func unfinishedMaintenance(site *facts.Site) (warnings []*fail.Problem) {
 	}
 	return warnings
 }
+
+// passedOver names those of the hosts that a command leaves alone because they are in maintenance.
+func passedOver(seen *observe.Snapshot, names []string) []*fail.Problem {
+	return lists.Map(lists.Filter(names, seen.InMaintenance), func(name string) *fail.Problem {
+		return &fail.Problem{
+			ID: "in-maintenance", Host: name, Cause: "it is passed over, since it is in maintenance: " + seen.Maintenance(name).Reason,
+			Next: "`kubejet node return " + name + "` has it catch up.",
+		}
+	})
+}

@@ -96,7 +96,7 @@ func TestSimulatedAnUpgradesBackupLeavesTheHostsOnlyOnRequest(t *testing.T) {
 
 func TestSimulatedBackupsOnAMountOfTheSitesStayThere(t *testing.T) {
 	onKubespray(t, func(c *cluster) {
-		c.site.Host("cp3").Answers["backups"] = "7 mount /mnt/nfs/etcd\n"
+		c.site.Host("cp3").Answers["backups"] = "7 mount 946684800 /mnt/nfs/etcd\n"
 		planned, err := c.attempt(RemoveNodes{Names: []string{"cp3"}}, "cp3 backups")
 		same(c.t, "its error and its commands", fmt.Sprint(err, c.site.Calls()), "<nil> []")
 		contains(c.t, shown(step.Plan{planned}, "cp3 backups"), "/mnt/nfs/etcd stay", "unmount it")

@@ -1,7 +1,9 @@
-// Package pki issues the certificates that kubeadm does not: those of etcd as a service of the host, and a kubelet's that has lapsed.
+// Package pki issues the certificates that kubeadm does not, and edits those in a host's files when a CA or an address changes.
 package pki
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/rand"
@@ -13,14 +15,16 @@ import (
 	"net"
 	"time"
 
-	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 )
 
 // backdating allows for hosts whose clocks are a little behind, as kubeadm does.
 const backdating = 5 * time.Minute
+
+const year = 365 * 24 * time.Hour
 
 // Pair is a certificate and its key, in PEM.
 type Pair struct{ Certificate, Key []byte }
@@ -34,7 +38,8 @@ type Authority struct {
 
 // Request describes a certificate.
 type Request struct {
-	CommonName, Organization string
+	CommonName    string
+	Organizations []string
 	// Names are DNS names and addresses.
 	Names          []string
 	Server, Client bool
@@ -47,7 +52,7 @@ type Request struct {
 func NewAuthority(request Request) (Pair, error) {
 	template := request.template()
 	template.IsCA, template.KeyUsage = true, template.KeyUsage|x509.KeyUsageCertSign
-	return sign(template, nil)
+	return newPair(template, nil)
 }
 
 // Parse checks that the two belong together.
@@ -82,7 +87,7 @@ func (a *Authority) Issue(request Request) (Pair, error) {
 	if template.NotAfter.After(a.certificate.NotAfter) {
 		template.NotAfter = a.certificate.NotAfter
 	}
-	return sign(template, a)
+	return newPair(template, a)
 }
 
 // Renew signs a certificate anew for the same key and names, and for as long as it had. It gives PEM.
@@ -91,25 +96,88 @@ func (a *Authority) Renew(der []byte, now time.Time) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	life := max(old.NotAfter.Sub(old.NotBefore), 365*24*time.Hour)
-	old.SerialNumber, old.SignatureAlgorithm, old.NotBefore, old.NotAfter = nil, x509.UnknownSignatureAlgorithm, now.Add(-backdating), now.Add(life)
-	if old.NotAfter.After(a.certificate.NotAfter) {
-		old.NotAfter = a.certificate.NotAfter
-	}
-	signed, err := x509.CreateCertificate(rand.Reader, old, a.certificate, old.PublicKey, a.key)
+	renewed, err := a.renew(*old, old.PublicKey, now)
 	if err != nil {
 		return nil, err
 	}
-	return cert.EncodeCertificates(&x509.Certificate{Raw: signed})
+	return encode(renewed), nil
+}
+
+func (a *Authority) renew(old x509.Certificate, public crypto.PublicKey, now time.Time) (*x509.Certificate, error) {
+	life := max(old.NotAfter.Sub(old.NotBefore), year)
+	old.NotBefore, old.NotAfter, old.SubjectKeyId = now.Add(-backdating), now.Add(life), nil
+	if old.NotAfter.After(a.certificate.NotAfter) {
+		old.NotAfter = a.certificate.NotAfter
+	}
+	return a.sign(old, public)
+}
+
+// Extend is the CA's certificate with a later end. Its key and its name stay, and so all that it has signed stays valid.
+// A life of zero gives it its usual one.
+func (a *Authority) Extend(now time.Time, life time.Duration) ([]byte, error) {
+	template := *a.certificate
+	if end := now.Add(a.usualLife(life)); end.After(template.NotAfter) {
+		template.NotAfter = end
+	}
+	extended, err := a.sign(template, template.PublicKey)
+	if err != nil {
+		return nil, err
+	}
+	return encode(extended), nil
+}
+
+// usualLife is the wanted one or else kubeadm's ten years, and a hundred for a CA that was made to last for ever, as etcd's is.
+func (a *Authority) usualLife(wanted time.Duration) time.Duration {
+	if a.certificate.NotAfter.Sub(a.certificate.NotBefore) > 90*year {
+		return 100 * year
+	}
+	return cmp.Or(wanted, 10*year)
+}
+
+// sign makes a certificate for a key, with all else as in the template.
+func (a *Authority) sign(template x509.Certificate, public crypto.PublicKey) (*x509.Certificate, error) {
+	template.SerialNumber, template.SignatureAlgorithm, template.AuthorityKeyId = nil, x509.UnknownSignatureAlgorithm, nil
+	signed, err := x509.CreateCertificate(rand.Reader, &template, a.certificate, public, a.key)
+	if err != nil {
+		return nil, err
+	}
+	return x509.ParseCertificate(signed)
+}
+
+func (a *Authority) issued(certificate *x509.Certificate) bool {
+	return certificate.CheckSignatureFrom(a.certificate) == nil
+}
+
+func selfSigned(ca *x509.Certificate) bool { return bytes.Equal(ca.RawIssuer, ca.RawSubject) }
+
+// IsIntermediate reports whether another CA has issued this one, which is in PEM.
+func IsIntermediate(ca []byte) bool {
+	certificate, err := first(ca)
+	return err == nil && !selfSigned(certificate)
+}
+
+// SameKey reports whether two certificates in PEM are for one key.
+func SameKey(one, other []byte) bool {
+	a, err := first(one)
+	b, otherErr := first(other)
+	return err == nil && otherErr == nil && keyID(a.PublicKey) == keyID(b.PublicKey)
+}
+
+// Supersedes reports whether one CA has taken the place of the other, by a rotation or by a renewal.
+func Supersedes(one, other []byte) bool {
+	a, err := first(one)
+	b, otherErr := first(other)
+	own, others := facts.LineageOf(one), facts.LineageOf(other)
+	if err != nil || otherErr != nil || own.Fingerprint != others.Fingerprint {
+		return false
+	}
+	return own.Generation > others.Generation || SameKey(one, other) && a.NotAfter.After(b.NotAfter)
 }
 
 func (r Request) template() *x509.Certificate {
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: r.CommonName}, NotBefore: r.Now.Add(-backdating), NotAfter: r.Now.Add(r.Life),
+		Subject: pkix.Name{CommonName: r.CommonName, Organization: r.Organizations}, NotBefore: r.Now.Add(-backdating), NotAfter: r.Now.Add(r.Life),
 		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment, BasicConstraintsValid: true,
-	}
-	if r.Organization != "" {
-		template.Subject.Organization = []string{r.Organization}
 	}
 	if r.Server {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
@@ -127,8 +195,8 @@ func (r Request) template() *x509.Certificate {
 	return template
 }
 
-// sign has the certificate sign itself if by is nil.
-func sign(template *x509.Certificate, by *Authority) (Pair, error) {
+// newPair has the certificate sign itself if by is nil.
+func newPair(template *x509.Certificate, by *Authority) (Pair, error) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
 		return Pair{}, err
@@ -136,13 +204,10 @@ func sign(template *x509.Certificate, by *Authority) (Pair, error) {
 	if by == nil {
 		by = &Authority{certificate: template, key: key}
 	}
-	signed, err := x509.CreateCertificate(rand.Reader, template, by.certificate, key.Public(), by.key)
+	signed, err := by.sign(*template, key.Public())
 	if err != nil {
 		return Pair{}, err
 	}
-	var pair Pair
-	if pair.Certificate, err = cert.EncodeCertificates(&x509.Certificate{Raw: signed}); err == nil {
-		pair.Key, err = keyutil.MarshalPrivateKeyToPEM(key)
-	}
-	return pair, err
+	text, err := keyutil.MarshalPrivateKeyToPEM(key)
+	return Pair{encode(signed), text}, err
 }

@@ -25,6 +25,8 @@ type Options struct {
 	AddonImages []string
 	// AddressesOnly resolves only the addresses of the targets, as for the other hosts, so that a broken setting does not block the command.
 	AddressesOnly bool
+	// InMaintenance lets a node that `node drain` has taken out of service be a target. Otherwise it is passed over.
+	InMaintenance bool
 }
 
 // Resolve pairs each host that was reached with what is wanted of it: all settings for the targets, and the addresses for the others.
@@ -42,7 +44,7 @@ func Resolve(seen *observe.Snapshot, resolver *resolve.Resolver, targets []strin
 	for _, name := range lists.Filter(seen.Inventory.Names(), seen.Reached) {
 		t := converge.Target{Seen: seen.Hosts[name], Cluster: cluster, Site: seen.Site, CRI: adopt.For(seen.Site).Runtime}
 		machine := seen.Machines[name]
-		isTarget := resolvable && slices.Contains(targets, name)
+		isTarget := resolvable && slices.Contains(targets, name) && (options.InMaintenance || !seen.InMaintenance(name))
 		if !isTarget && preflight.Untouchable(seen.Site, name) != nil {
 			continue
 		}

@@ -29,18 +29,35 @@ func Expired(site *facts.Site, names []string) *fail.Problem {
 }
 
 func expiringOn(name string, seen *facts.Host) *fail.Problem {
-	first, found := seen.FirstToExpire()
-	state := first.State(time.Now().Add(seen.ClockOffset))
-	if !found || state == facts.CertificateOK {
+	now := time.Now().Add(seen.ClockOffset)
+	first, found := seen.MostUrgent(now)
+	if !found {
 		return nil
 	}
 	until := " valid only until " + first.Expires.UTC().Format(time.DateOnly)
 	cause, next := "its certificates are"+until, "Run `kubejet certs renew`."
 	if first.CA {
-		cause, next = "the CA "+first.Path+" is"+until, "kubejet cannot renew a CA. Call the third line."
+		cause, next = "the CA "+first.Path+" is"+until, "Run `kubejet certs renew --ca`."
 	}
-	if state == facts.CertificateExpired {
+	if first.State(now) == facts.CertificateExpired {
 		return refusal("certificates-expired", name, cause, next)
 	}
 	return refusal("certificates-expiring", name, cause, next)
+}
+
+// Rotating is the problem of a rotation of the CAs that has begun and not ended, or nil.
+func Rotating(site *facts.Site) error {
+	if site.Rotation() == facts.NotRotating {
+		return nil
+	}
+	return refusal("rotation-unfinished", "", "a rotation of the CAs has not ended, so old credentials may still work", "Run `kubejet certs rotate-ca` again.")
+}
+
+// MidRotation is the refusal to issue certificates while some hosts trust the old CAs and others the new ones, or nil.
+// Before that a rotation can wait for days, and stands in the way of nothing.
+func MidRotation(site *facts.Site) error {
+	if site.Rotation() <= facts.Bridged {
+		return nil
+	}
+	return Rotating(site)
 }

@@ -53,9 +53,15 @@ func heldKeys(s converge.Scope) (held *configfile.Encryption, encrypts bool, pro
 			continue
 		}
 		config, err := configfile.ReadEncryption(content)
-		if err != nil || held != nil && !bytes.Equal(held.YAML(), config.Writing().YAML()) {
+		differs := err == nil && held != nil && !bytes.Equal(held.YAML(), config.Writing().YAML())
+		// Two keys in one file are those of a rotation, and neither may be lost.
+		if differs && len(held.AllKeys())+len(config.Writing().AllKeys()) > 2 {
+			return held, true, refusal("encryption-keys-differ", t.Name, "its "+spec.EncryptionConfig+" differs from another control plane's, as it does during a rotation",
+				"Run `kubejet encryption rotate` again.")
+		}
+		if err != nil || differs {
 			return held, true, refusal("encryption-keys-differ", t.Name, "its "+spec.EncryptionConfig+" is damaged or differs from another control plane's",
-				"kubejet never replaces a key. Move the wrong file away, and `kubejet apply` copies the right one.")
+				"Move the wrong file away, and `kubejet apply` copies the right one.")
 		}
 		held, encrypts = new(config.Writing()), encrypts || config.Encrypts()
 	}

@@ -97,7 +97,7 @@ func EtcdTrouble(site *facts.Site, names []string) *fail.Problem {
 		switch seen := site.Hosts[name]; {
 		case seen == nil:
 		case strings.Contains(seen.Health.EtcdReason, "NOSPACE"):
-			return refusal("etcd-full", "", "etcd's database has reached its quota, and takes no more writes", `Follow "A full database" in the runbook on a lost quorum.`)
+			return refusal("etcd-full", "", "etcd's database has reached its quota, and takes no more writes", "Run `kubejet etcd defrag`.")
 		case strings.Contains(seen.Health.EtcdReason, "CORRUPT"):
 			return refusal("etcd-corrupt", name, "etcd has found its data damaged", "Bring the cluster back with `kubejet etcd restore`.")
 		case strings.Contains(seen.Health.EtcdReason, "NO LEADER"):

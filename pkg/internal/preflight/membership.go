@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -85,6 +86,9 @@ func Membership(s converge.Scope) (findings Findings) {
 			findings.Refusals = append(findings.Refusals, problem)
 		}
 	}
+	if !s.Site.Founding && slices.ContainsFunc(s.Targets, converge.Target.Fresh) {
+		findings.Refuse(errors.Join(MidRotation(s.Site), s.ClusterCA().KeyMissing("have a new node's certificate signed")))
+	}
 	return findings
 }
 
@@ -127,16 +131,11 @@ func reinstalled(name, evidence string) *fail.Problem {
 }
 
 func identity(t converge.Target) *fail.Problem {
-	node := t.Object()
-	if node == nil {
-		return nil
-	}
-	if t.Fresh() && !slices.Contains([]facts.Stage{facts.Founding, facts.Joining}, t.Seen.Stage) {
+	if t.Object() != nil && t.Fresh() && !slices.Contains([]facts.Stage{facts.Founding, facts.Joining}, t.Seen.Stage) {
 		return reinstalled(t.Name, "the cluster has a Node of this name")
 	}
-	if node.Address.IsValid() && node.Address != t.Address {
-		return refusal("address-changed", t.Name, fmt.Sprintf("the node has the address %s, and the inventory now gives it %s", node.Address, t.Address),
-			"Set ip back. To move a worker, remove it and add it again.")
+	if former, differs := t.Site.FormerAddress(t.Name, t.Address); differs {
+		return AddressChanged(t, former)
 	}
 	return nil
 }

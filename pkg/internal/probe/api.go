@@ -85,7 +85,7 @@ func Nodes(ctx context.Context, client *kube.Client) (map[string]*facts.Node, er
 // Node is the facts of a Node object.
 func Node(object *corev1.Node) *facts.Node {
 	node := &facts.Node{
-		Name: object.Name, Unschedulable: object.Spec.Unschedulable,
+		Name: object.Name, Created: object.CreationTimestamp.Time, Unschedulable: object.Spec.Unschedulable,
 		Version: object.Status.NodeInfo.KubeletVersion, MachineID: object.Status.NodeInfo.MachineID, Runtime: object.Status.NodeInfo.ContainerRuntimeVersion,
 		Labels: object.Labels, Annotations: object.Annotations, Taints: object.Spec.Taints,
 	}

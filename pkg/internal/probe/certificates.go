@@ -54,7 +54,18 @@ func parseCertificates(files map[string]facts.File, usual, named []string) (foun
 		}
 	}
 	slices.SortFunc(found, func(a, b facts.Certificate) int { return cmp.Compare(a.Path, b.Path) })
+	for i, ca := range found {
+		found[i].Outlived = ca.CA && isOutlived(ca, []byte(texts[ca.Path]), found)
+	}
 	return found
+}
+
+// isOutlived reports whether a CA ends before something that it has signed.
+// Kubespray gives etcd's CA and each of its certificates a hundred years, so an end that is decades away does not count, and neither does a day's difference.
+func isOutlived(ca facts.Certificate, text []byte, all []facts.Certificate) bool {
+	return ca.Expires.Before(time.Now().AddDate(20, 0, 0)) && slices.ContainsFunc(all, func(signed facts.Certificate) bool {
+		return signed.Expires.After(ca.Expires.AddDate(0, 0, 1)) && signed.IssuedBy(text)
+	})
 }
 
 // cutOut returns the PEM text for each path in the probe's lines. A path is followed by PEM lines, or by a colon and a kubeconfig's base64

@@ -91,6 +91,8 @@ func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings
 	if fail.Is(err, "variable-invalid") && len(cluster.Versions) == 0 {
 		return nil, nil, err
 	}
+	_, _, bundlesErr := inv.Bundles()
+	err = errors.Join(err, bundlesErr)
 	errs, nodes := make([]error, len(inv.names)), make([]*spec.Node, len(inv.names))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))

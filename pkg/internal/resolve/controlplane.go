@@ -28,6 +28,7 @@ func (s *Resolver) controlPlane(r *reader, version spec.Version) spec.ControlPla
 	}
 	settings.FoundKeys = s.site.Record.SiteKeys
 	r.certificateSettings(&settings, version)
+	settings.CompanyCA, settings.CompanyKey = r.companyCA(s.site)
 	if r.Flag("auto_renew_certificates") {
 		settings.RenewAt = r.Text("auto_renew_certificates_systemd_calendar")
 	}

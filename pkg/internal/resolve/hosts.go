@@ -52,3 +52,12 @@ func (inv *Inventory) LocalKubeconfig() (string, error) {
 	}
 	return filepath.Join(r.Text("artifacts_dir"), "admin.conf"), r.Err()
 }
+
+// Bundles are the files of this machine that a closed site takes all from, and the public key that they have to be signed for, or "".
+func (inv *Inventory) Bundles() (paths []string, keyFile string, err error) {
+	r := inv.common()
+	if keyFile = r.Text("kubejet_verify_key"); keyFile != "" {
+		keyFile = r.LocalPath(keyFile)
+	}
+	return lists.Map(lists.NonZero(r.List("kubejet_bundles")), r.LocalPath), keyFile, r.Err()
+}

@@ -3,6 +3,7 @@ package resolve
 import (
 	"crypto/tls"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -97,22 +98,30 @@ func (r *reader) mirrorTLS(host string, entry map[string]vars.Text) spec.MirrorT
 
 // pem returns an entry's PEM text, which the inventory gives inline or as the path of a local file.
 func (r *reader) pem(host, key string, entry map[string]vars.Text) string {
-	content := []byte(strings.TrimSpace(string(entry[key])))
-	if len(content) == 0 {
-		return ""
+	content, err := r.readPEM(string(entry[key]))
+	if err != nil {
+		r.Invalid(mirrorsVariable, fmt.Sprintf("has a %s for %s that %v", key, host, err), pemAdvice)
 	}
-	if !strings.Contains(string(content), "-----BEGIN") {
-		var err error
+	return content
+}
+
+const pemAdvice = "Name a file of this machine, by its path from the inventory's folder. Convert a binary one with `openssl x509 -inform der -in FILE`."
+
+// readPEM takes PEM text or the name of a file with some, and gives "" for nothing. Its error follows the name of what is read.
+func (r *reader) readPEM(written string) (_ string, err error) {
+	content := []byte(strings.TrimSpace(written))
+	if len(content) == 0 {
+		return "", nil
+	}
+	if !strings.Contains(written, "-----BEGIN") {
 		if content, err = os.ReadFile(r.LocalPath(string(content))); err != nil {
-			r.Invalid(mirrorsVariable, fmt.Sprintf("has a %s for %s that cannot be read: %v", key, host, err), "Name a file of this machine, by its path from the inventory's folder.")
-			return ""
+			return "", fmt.Errorf("cannot be read: %w", err)
 		}
 	}
-	cleaned := CleanPEM(content)
-	if cleaned == "" {
-		r.Invalid(mirrorsVariable, fmt.Sprintf("has a %s for %s that is not PEM text", key, host), "Convert a binary one with `openssl x509 -inform der -in FILE`.")
+	if CleanPEM(content) == "" {
+		return "", errors.New("is not PEM text")
 	}
-	return cleaned
+	return CleanPEM(content), nil
 }
 
 // CleanPEM is the blocks of a PEM file, whatever has been written around them.

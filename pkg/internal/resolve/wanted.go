@@ -105,7 +105,7 @@ func (s *Resolver) WithControlPlanes() *Resolver {
 }
 
 // addresses are a host's node address and the one that others dial. Unless the inventory says otherwise,
-// a node keeps the address that it has, and a new one takes that of its default route.
+// a node keeps the address that it has. A new one, and one whose host has lost that address, takes that of its default route.
 func (s *Resolver) addresses(r *reader) (own, access netip.Addr) {
 	name := r.Host.Name()
 	var registered, routed netip.Addr
@@ -114,6 +114,9 @@ func (s *Resolver) addresses(r *reader) (own, access netip.Addr) {
 	}
 	if seen := s.site.Hosts[name]; seen != nil {
 		routed = seen.DefaultAddress
+		if seen.Joined() && seen.Lacks(registered) {
+			registered = netip.Addr{}
+		}
 	}
 	dialled, _ := netip.ParseAddr(r.Text(r.First("ansible_ssh_host", "ansible_host")))
 	own = cmp.Or(r.Address("ip"), registered, routed, dialled)

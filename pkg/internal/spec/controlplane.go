@@ -33,6 +33,8 @@ type ControlPlane struct {
 	// KeyType is empty, and the lifetimes are zero, where kubeadm's defaults apply.
 	KeyType                 string
 	CertificateLife, CALife time.Duration
+	// CompanyCA is the certificate of a CA that the site gives the cluster, in PEM, or nil. CompanyKey is its key, if the inventory has that.
+	CompanyCA, CompanyKey []byte
 	// RenewAt is a systemd calendar at which each control plane renews its certificates, or "".
 	RenewAt string
 	// FoundKeys is where the API servers of an adopted cluster have their encryption config, if that is not the usual place.

@@ -7,6 +7,7 @@ const (
 	ManifestDir      = KubeDir + "/manifests"
 	PatchDir         = KubeDir + "/patches"
 	CACert           = PKIDir + "/ca.crt"
+	CAKey            = PKIDir + "/ca.key"
 	EncryptionConfig = PKIDir + "/secrets_encryption.yaml"
 	AdminConf        = KubeDir + "/admin.conf"
 	KubeletConf      = KubeDir + "/kubelet.conf"
@@ -27,6 +28,13 @@ const (
 	RestoreMark = StateDir + "/restore"
 	// APINames holds, during a restore, the names that clients know the API by.
 	APINames = StateDir + "/api-names"
+	// RotationMark says how far a rotation of the CAs has come on a host, and RotationKeys holds the new keys on a control plane until then.
+	RotationMark = StateDir + "/rotation"
+	RotationKeys = StateDir + "/rotation-keys"
+	// MoveMark lists the hosts whose new addresses a host's files have been given, until the cluster has followed.
+	MoveMark = StateDir + "/moves"
+	// LastBackup holds, on a control plane, the time of the last backup that was taken from a workstation.
+	LastBackup = StateDir + "/last-backup"
 	// BackupDir is where the timer keeps its backups by default, and UpgradeBackupDir where an upgrade keeps its own.
 	BackupDir        = "/var/backups/kubejet"
 	UpgradeBackupDir = "/var/backups/kubejet-before-upgrade"
@@ -76,6 +84,22 @@ const (
 	EvictedNote = "kubejet.io/evicted"
 	// RebootNote identifies a reboot request that the node has not finished. The boot ID is appended once the request's command has run.
 	RebootNote = "kubejet.io/reboot"
+	// MaintenanceNote says why `node drain` has taken the node out of service.
+	MaintenanceNote = "kubejet.io/maintenance"
+)
+
+// Authorities are the paths of all CAs that a cluster may have, each with that of its key.
+var Authorities = map[string]string{
+	CACert: CAKey, PKIDir + "/front-proxy-ca.crt": PKIDir + "/front-proxy-ca.key",
+	PKIDir + "/etcd/ca.crt": PKIDir + "/etcd/ca.key", EtcdCACert: EtcdCAKey,
+}
+
+// The names under which a host records that a program has yet to read its changed files.
+const (
+	KubeletRestart      = "kubelet-restart"
+	ControlPlaneRestart = "control-plane-restart"
+	EtcdRestart         = "etcd-restart"
+	ProxyReload         = "proxy-reload"
 )
 
 // KubeletHealthURL answers on a node's loopback.

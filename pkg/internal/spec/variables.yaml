@@ -422,12 +422,13 @@
     `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing.
     `kubejet_remove_settings` [takes a setting out](foreign-clusters.md#take-a-setting-out) of a cluster that another tool built. [Firewalls](hosts.md#firewalls),
     [networks](networks.md), [mirrors](mirrors.md), [bundles](bundles.md) and the runbooks for
-    [upgrades](runbooks/upgrade.md) and [backups](runbooks/back-up-and-restore.md) describe the rest
+    [upgrades](runbooks/upgrade.md), [backups](runbooks/back-up-and-restore.md) and [the company's CA](runbooks/use-the-companys-ca.md) describe the rest
   names: >-
     kubejet_dns_forward kubejet_manage_firewalld kubejet_manage_ufw kubejet_external_ranges
     kubejet_cni_manifest_url kubejet_cni_manifest_checksum kubejet_hooks kubejet_remove_settings
     kubejet_upgrade_versions kubejet_etcd_backup_schedule kubejet_etcd_backup_dir kubejet_etcd_backup_keep
     kubejet_mirrors kubejet_rename_images kubejet_extra_images kubejet_extra_files kubejet_cilium_repo_url kubejet_site
+    kubejet_bundles kubejet_verify_key kubejet_ca_cert kubejet_ca_key
 
 # Deliberately different. Only a value other than kubespray's own gets a warning
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -61,4 +62,18 @@ func StaleProxy(host string, why error) *fail.Problem {
 		ID: "proxy-stale", Host: host, Cause: "its API proxy keeps the old list of control planes", Detail: fail.List(why)[0].Cause,
 		Next: "Run `kubejet apply` once the host is back in order.",
 	}
+}
+
+// PlanReload is the step that has a worker's proxy read a config which was rewritten. With no reason, it is planned only if the host owes it.
+func PlanReload(t converge.Target, reason string) step.Plan {
+	if t.ControlPlane || t.Dedicated() || t.Cluster.API.Proxy == nil {
+		return nil
+	}
+	return converge.Part{
+		Name: spec.ProxyReload, Title: "tell the API proxy of the control planes", Faults: converge.Why(reason),
+		Requires: append(t.Conditions(step.Renewed, step.KubeletSettled), step.APIReachable),
+		Activate: func(ctx context.Context, job *step.Job) error {
+			return reload(ctx, job, kinds[t.Cluster.API.Proxy.Kind].on(t))
+		},
+	}.Plan(t)
 }

@@ -1,12 +1,12 @@
 // Package encryption has the API servers encrypt what they store.
 //
-// The key is the cluster's: it is made once, copied between control planes, and never replaced. On a running cluster every
+// The key is the cluster's: it is made once and copied between control planes, and only a rotation replaces it. On a running cluster every
 // server first learns to read with it, and only then does any write with it, so that none ever meets data that it cannot read.
 package encryption
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/base64"
 	"slices"
 	"sync"
@@ -36,12 +36,7 @@ func Plan(s converge.Scope, wholeCluster bool) (plan step.Plan) {
 				return config
 			}
 		}
-		key := []byte(settings.Key)
-		if len(key) == 0 {
-			key = make([]byte, 32)
-			_, _ = rand.Read(key) // it never fails
-		}
-		config := configfile.NewEncryption(settings, base64.StdEncoding.EncodeToString(key))
+		config := configfile.NewEncryption(settings, cmp.Or(base64.StdEncoding.EncodeToString([]byte(settings.Key)), newSecret()))
 		if s.Site.Founding {
 			return config.Writing()
 		}
@@ -82,10 +77,7 @@ func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Ob
 					return nil, err
 				}
 			}
-			return nil, job.Kube(ctx, func(_ context.Context, client *kube.Client) error {
-				// Use the step's context: on a large cluster the rewrite takes longer than the time limit of one call.
-				return client.Rewrite(ctx, settings.Resources)
-			})
+			return nil, rewrite(ctx, job, settings.Resources)
 		},
 	}
 	for _, t := range s.ControlPlanes() {
@@ -99,8 +91,17 @@ func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Ob
 
 func startWriting(ctx context.Context, job *step.Job, t converge.Target, config configfile.Encryption) error {
 	part := keyFile(config)
-	part.Activate = func(ctx context.Context, job *step.Job) error {
-		return converge.StaticPod{Target: t, Name: spec.APIServer, Health: configfile.ReadyURL(t.Cluster.API.Loopback())}.Restart(ctx, job)
-	}
+	part.Activate = func(ctx context.Context, job *step.Job) error { return restartServer(ctx, job, t) }
 	return part.Apply(ctx, job, t)
+}
+
+func restartServer(ctx context.Context, job *step.Job, t converge.Target) error {
+	return converge.StaticPod{Target: t, Name: spec.APIServer, Health: configfile.ReadyURL(t.Cluster.API.Loopback())}.Restart(ctx, job)
+}
+
+func rewrite(ctx context.Context, job *step.Job, resources []string) error {
+	return job.Kube(ctx, func(_ context.Context, client *kube.Client) error {
+		// Use the step's context: on a large cluster the rewrite takes longer than the time limit of one call.
+		return client.Rewrite(ctx, resources)
+	})
 }

@@ -142,6 +142,9 @@ func addKeysOf(ctx context.Context, env step.Env, s converge.Scope, controlPlane
 			to.Keys[path] = files[path].Content
 		}
 	}
+	if to.Keys[spec.CAKey] == nil && s.Site.CAKeyHeld() {
+		return errors.New("pki/ca.key is missing")
+	}
 	to.Kubernetes, to.Etcd = cmp.Or(to.Kubernetes, s.Site.Version.Tag()), versionOf(s, controlPlane)
 	return to.Check()
 }

@@ -65,6 +65,8 @@ func KeepOnControlPlanes(ctx context.Context, job *step.Job, s converge.Scope, t
 type Kept struct {
 	Dir   string
 	Count int
+	// Newest is when the last of them was written, by the operator's clock.
+	Newest time.Time
 	// SiteMount is set if the folder is on a mount that the site has set up, such as a share of its backup server.
 	SiteMount bool
 }
@@ -81,9 +83,10 @@ func FindKept(ctx context.Context, host remote.Runner, t converge.Target) (found
 	}
 	out, err := host.Run(ctx, remote.Command{Name: "backups", Script: render.Script("backups"), Args: append([]string{"list"}, dirs...), Patience: time.Minute})
 	for _, line := range slices.Compact(slices.Sorted(strings.Lines(out))) {
-		if words := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3); len(words) == 3 {
+		if words := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 4); len(words) == 4 {
 			count, _ := strconv.Atoi(words[0]) // the script has counted
-			found = append(found, Kept{Dir: words[2], Count: count, SiteMount: words[1] == "mount"})
+			newest, _ := strconv.ParseInt(words[2], 10, 64)
+			found = append(found, Kept{Dir: words[3], Count: count, Newest: time.Unix(newest, 0).Add(-t.Seen.ClockOffset).UTC().Round(time.Second), SiteMount: words[1] == "mount"})
 		}
 	}
 	return found, err

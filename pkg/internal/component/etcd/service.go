@@ -195,6 +195,41 @@ func running(t converge.Target, layout Layout, before []step.Condition) converge
 	return part
 }
 
+// PlanRestart is the step that has a member which is a service read files that were rewritten. With no reason, it is planned only if the host owes it.
+func PlanRestart(t converge.Target, reason string) step.Plan {
+	if !t.Cluster.Etcd.OnHost || !t.Etcd {
+		return nil
+	}
+	return converge.Part{
+		Name: spec.EtcdRestart, Title: "restart etcd", Restarts: spec.Etcd, Disrupts: step.EtcdMember, Unchecked: true, Faults: converge.Why(reason),
+		Requires: t.Conditions(step.Renewed, step.EtcdInstalled), Provides: t.Conditions(step.EtcdUp),
+		Activate: func(ctx context.Context, job *step.Job) error {
+			if err := restart(ctx, job); err != nil {
+				return err
+			}
+			return awaitUp(ctx, job, t)
+		},
+	}.Plan(t).InOwnOrder()
+}
+
+// InTurns orders the steps that plan gives for the members' hosts. Those that are down go first and together, since they may need each other
+// for a quorum. The others follow one at a time.
+func InTurns(s converge.Scope, plan func(converge.Target) step.Plan) (all step.Plan) {
+	healthy := func(t converge.Target) bool { return t.Seen.Health.Etcd }
+	var before []step.Condition
+	for _, t := range slices.Concat(lists.Reject(s.EtcdTargets(), healthy), lists.Filter(s.EtcdTargets(), healthy)) {
+		steps, done := plan(t), step.Condition{State: "member's turn over", Host: t.Name}
+		for i := range steps {
+			steps[i].Provides = append(slices.Clone(steps[i].Provides), done)
+		}
+		if healthy(t) {
+			steps.Require(before...)
+		}
+		all, before = append(all, steps...), append(before, done)
+	}
+	return all.InOwnOrder()
+}
+
 func restart(ctx context.Context, job *step.Job) error { return job.DoScript(ctx, "restart-etcd", nil) }
 
 func awaitUp(ctx context.Context, job *step.Job, t converge.Target) error {

@@ -24,7 +24,7 @@ const adminGroup = "kubeadm:cluster-admins"
 // PlanAdminGroup takes admin.conf out of system:masters, whose rights nothing can revoke, as `kubeadm upgrade` does at 1.29.
 // That group goes to super-admin.conf.
 func PlanAdminGroup(t converge.Target) step.Plan {
-	if !t.Cluster.Version.AtLeast(1, 29) || !t.Seen.Present[spec.PKIDir+"/ca.key"] || !isOldAdmin(t.Seen.Files[spec.AdminConf].Content) {
+	if !t.Cluster.Version.AtLeast(1, 29) || !t.Seen.Present[spec.CAKey] || !isOldAdmin(t.Seen.Files[spec.AdminConf].Content) {
 		return nil
 	}
 	return step.Plan{{

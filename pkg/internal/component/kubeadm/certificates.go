@@ -59,7 +59,7 @@ func Authority(s converge.Scope) func(context.Context, *step.Job) (*pki.Authorit
 		mutex.Lock()
 		defer mutex.Unlock()
 		if authority == nil {
-			authority, err = pki.Read(ctx, job.Hosts[caHolder(s).Name], spec.CACert, spec.PKIDir+"/ca.key")
+			authority, err = pki.Read(ctx, job.Hosts[caHolder(s).Name], spec.CACert, spec.CAKey)
 		}
 		return authority, err
 	}

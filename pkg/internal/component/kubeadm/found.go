@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -104,7 +105,15 @@ func shareCA(s converge.Scope, t converge.Target, initialMembers string, config 
 	obtain := func(ctx context.Context, job *step.Job) error { return copyCA(ctx, job, source) }
 	if source.Name == t.Name {
 		share.Title, share.Requires, share.Provides = "create the cluster's CA", t.Conditions(step.KubeadmReady), append(share.Provides, step.CACreated)
+		if settings := t.Cluster.ControlPlane; settings.CompanyCA != nil && settings.CompanyKey == nil && s.Site.CA == nil {
+			share.Conflict = &fail.Problem{
+				ID: "ca-missing", Cause: "kubejet_ca_cert is set, and an install also needs its key", Next: "Set kubejet_ca_key. It can be taken off the hosts afterwards.",
+			}
+		}
 		obtain = func(ctx context.Context, job *step.Job) error {
+			if err := placeCompanyCA(ctx, job, t.Cluster.ControlPlane); err != nil {
+				return err
+			}
 			return job.DoScript(ctx, "kubeadm", bytes.NewReader(config), t.BinDir, "init", "phase", "certs", "all")
 		}
 	}
@@ -118,6 +127,15 @@ func shareCA(s converge.Scope, t converge.Target, initialMembers string, config 
 		return obtain(ctx, job)
 	}
 	return share
+}
+
+// placeCompanyCA writes the CA that the inventory gives, if it gives one. kubeadm keeps a CA that it finds.
+func placeCompanyCA(ctx context.Context, job *step.Job, settings spec.ControlPlane) error {
+	if settings.CompanyKey == nil {
+		return nil
+	}
+	return converge.WriteFiles(ctx, job, nil,
+		converge.File{Path: spec.CAKey, Content: settings.CompanyKey, Secret: true}, converge.File{Path: spec.CACert, Content: settings.CompanyCA})
 }
 
 func awaitAPI(t converge.Target, layout Layout) step.Step {

@@ -13,8 +13,12 @@ import (
 const renewalPart = "renewal"
 
 // PlanRenewal is the steps that give a control plane new certificates, and start its pods with them. They need no API.
-func PlanRenewal(t converge.Target, layout Layout) step.Plan {
+// withEtcd is for a CA that has changed.
+func PlanRenewal(t converge.Target, layout Layout, withEtcd bool) step.Plan {
 	restart := restartPods(t, layout)
+	if withEtcd {
+		restart = alsoEtcd(restart, t, layout)
+	}
 	restart.Faults = []step.Change{converge.Fault("they read their certificates only when they start")}
 	return append(step.Plan{{
 		Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Provides: t.Conditions(step.Renewed),
@@ -44,6 +48,45 @@ func restartPods(t converge.Target, layout Layout) converge.Part {
 			return nil
 		},
 	}
+}
+
+// alsoEtcd begins a restart of the pods with that of etcd, which reads its CA only when it starts.
+func alsoEtcd(restart converge.Part, t converge.Target, layout Layout) converge.Part {
+	if t.Cluster.Etcd.OnHost {
+		restart.Requires = append(restart.Requires, step.EtcdUp)
+		return restart
+	}
+	restart.Restarts, restart.Disrupts = strings.Join(spec.ControlPlanePods, ", "), step.EtcdMember
+	restart.Activate = func(ctx context.Context, job *step.Job) error {
+		// Without its etcd the API server would keep its clients waiting.
+		if err := job.DoScript(ctx, "static-pod", nil, t.BinDir, spec.APIServer, "suspend"); err != nil {
+			return err
+		}
+		for _, pod := range controlPlanePods(t, layout) {
+			start := pod.Restart
+			if pod.Name == spec.APIServer {
+				start = pod.Revive
+			}
+			if err := start(ctx, job); err != nil {
+				return err
+			}
+		}
+		return converge.Commit(ctx, job, spec.APIServer)
+	}
+	return restart
+}
+
+// PlanRestart is the step that has a control plane's pods read files which were rewritten. With no reason, it is planned only if the host owes it.
+func PlanRestart(t converge.Target, layout Layout, reason string, withEtcd bool) step.Plan {
+	if !t.ControlPlane {
+		return nil
+	}
+	restart := restartPods(t, layout)
+	restart.Name, restart.Faults, restart.Requires = spec.ControlPlaneRestart, converge.Why(reason), t.Conditions(step.Renewed, step.KubeletSettled)
+	if withEtcd {
+		restart = alsoEtcd(restart, t, layout)
+	}
+	return restart.Plan(t)
 }
 
 // PlanUpgrade is the steps that take a control plane's pods to the cluster's version. With renew it also gets new certificates, as from

@@ -17,16 +17,10 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-// authorities are the cluster's CAs, each with its key.
-var authorities = map[string]string{
-	spec.CACert: spec.PKIDir + "/ca.key", spec.PKIDir + "/front-proxy-ca.crt": spec.PKIDir + "/front-proxy-ca.key",
-	spec.PKIDir + "/etcd/ca.crt": spec.PKIDir + "/etcd/ca.key", spec.EtcdCACert: spec.EtcdCAKey,
-}
-
 // issuerOf finds a host that has the key of the certificate's CA, and that CA's path. Both are "" for a CA of the site's own.
 func issuerOf(s converge.Scope, certificate facts.Certificate) (host, ca string) {
 	for _, t := range s.Hosts() {
-		for ca, key := range authorities {
+		for ca, key := range spec.Authorities {
 			if t.Seen.Present[key] && certificate.IssuedBy(t.Seen.Files[ca].Content) {
 				return t.Name, ca
 			}
@@ -70,7 +64,7 @@ var (
 // renewInPlace keeps the file itself, and with that its owner and any mount of it.
 func renewInPlace(ctx context.Context, job *step.Job, s converge.Scope, t converge.Target, certificate facts.Certificate) error {
 	holder, ca := issuerOf(s, certificate)
-	authority, err := pki.Read(ctx, job.Hosts[holder], ca, authorities[ca])
+	authority, err := pki.Read(ctx, job.Hosts[holder], ca, spec.Authorities[ca])
 	if err != nil {
 		return err
 	}

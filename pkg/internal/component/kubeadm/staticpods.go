@@ -40,6 +40,8 @@ type podInputs struct {
 	Volumes []v1beta4.HostPathMount `json:"volumes,omitempty"`
 	Patches []spec.Patch            `json:"patches,omitempty"`
 	Etcd    []string                `json:"etcd,omitempty"`
+	// NoCAKey has kubeadm write a controller manager that signs nothing. One that is told of a missing key does not start.
+	NoCAKey bool `json:"no_ca_key,omitempty"`
 }
 
 // controlPlanePods are in the order in which they depend on each other.
@@ -54,6 +56,7 @@ func controlPlanePods(t converge.Target, layout Layout) []controlPlanePod {
 		if name == spec.APIServer {
 			inputs.Etcd = t.Cluster.Etcd.Endpoints()
 		}
+		inputs.NoCAKey = name == spec.ControllerManager && !t.Fresh() && !t.Site.CAKeyHeld()
 		host := "127.0.0.1"
 		manifest, changed, conflict := layout.Manifest(t, name)
 		if manifest != "" {

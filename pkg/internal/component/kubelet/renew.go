@@ -25,7 +25,7 @@ func PlanRenewal(t converge.Target, authority func(context.Context, *step.Job) (
 				return err
 			}
 			request := pki.Request{
-				CommonName: "system:node:" + t.Name, Organization: "system:nodes", Client: true,
+				CommonName: "system:node:" + t.Name, Organizations: []string{"system:nodes"}, Client: true,
 				Now: t.Now(), Life: cmp.Or(t.Cluster.ControlPlane.CertificateLife, 365*24*time.Hour),
 			}
 			err = install(ctx, job, ca, "client", request)
@@ -50,4 +50,16 @@ func install(ctx context.Context, job *step.Job, ca *pki.Authority, use string, 
 		err = job.DoScript(ctx, "kubelet-certificate", bytes.NewReader(slices.Concat(pair.Certificate, pair.Key)), use)
 	}
 	return err
+}
+
+// PlanRestart is the step that has a kubelet read files which were rewritten. With no reason, it is planned only if the host owes it.
+func PlanRestart(t converge.Target, reason string) step.Plan {
+	if t.Dedicated() {
+		return nil
+	}
+	return converge.Part{
+		Name: spec.KubeletRestart, Title: "restart the kubelet", Restarts: "the kubelet", Disrupts: step.Kubelet, Faults: converge.Why(reason),
+		Requires: t.Conditions(step.Renewed), Provides: t.Conditions(step.KubeletSettled),
+		Activate: func(ctx context.Context, job *step.Job) error { return Restart(ctx, job, t) },
+	}.Plan(t)
 }

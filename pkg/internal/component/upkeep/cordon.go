@@ -88,6 +88,9 @@ func Reopen(names []string, suspects *Suspects) step.Step {
 func reopen(ctx context.Context, job *step.Job, name string, suspect bool) error {
 	var drained bool
 	err := converge.EditNode(ctx, job, name, func(node *corev1.Node) bool {
+		if node.Annotations[spec.MaintenanceNote] != "" && node.Annotations[spec.CordonedNote] == "" {
+			return false
+		}
 		// Nothing has been done to a node whose drain did not finish.
 		drained = node.Annotations[spec.DrainedNote] != ""
 		return !drained && converge.Uncordon(node)

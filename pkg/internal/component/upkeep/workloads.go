@@ -174,7 +174,7 @@ func awaitWorkloads(ctx context.Context, job *step.Job, name string, limit time.
 	}
 	err = job.WaitKube(ctx, "its workloads", limit, func(ctx context.Context, client *kube.Client) error {
 		for census := client.Census(); len(workloads) > 0; workloads = workloads[1:] {
-			if err := recovered(ctx, client, census, workloads[0]); err != nil {
+			if err := census.Recovered(ctx, workloads[0]); err != nil {
 				client.DeleteShutDownDaemons(ctx, name)
 				return err
 			}
@@ -189,17 +189,4 @@ func awaitWorkloads(ctx context.Context, job *step.Job, name string, limit time.
 		Next: fmt.Sprintf("See why with `kubectl -n %s get pods -o wide`. The same command then waits again, and goes on. To go on without it, add --ignore-check %s.",
 			workloads[0].Namespace, WorkloadsUnready),
 	}
-}
-
-// recovered is nil once a workload has as many ready pods as it had, or as it now wants.
-func recovered(ctx context.Context, client *kube.Client, census *kube.Census, workload kube.Workload) error {
-	ready, err := census.Ready(ctx, workload)
-	if err != nil || ready >= workload.Ready {
-		return err
-	}
-	wanted, err := client.Wanted(ctx, workload)
-	if err != nil || ready >= wanted {
-		return err
-	}
-	return fmt.Errorf("%s has %d ready pod(s), and had %d", workload, ready, workload.Ready)
 }

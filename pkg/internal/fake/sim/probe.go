@@ -18,7 +18,8 @@ var probedFiles = strings.Fields(`/var/lib/kubejet/written/ /etc/kubernetes/admi
 	/etc/kubernetes/pki/*.crt /etc/kubernetes/pki/etcd/*.crt /etc/kubernetes/pki/secrets_encryption.yaml /etc/cni/net.d/*.conf* /etc/containerd/config.toml
 	/etc/nginx/nginx.conf /etc/haproxy/haproxy.cfg /etc/kubernetes/kubelet.env /etc/kubernetes/kubelet-config.yaml /etc/etcd.env /etc/ssl/etcd/ssl/ca.pem
 	/var/lib/kubejet/etcd-start.env /var/lib/kubejet/etcd-founders /var/lib/kubejet/inherited.json /var/lib/kubejet/restore /var/lib/kubejet/reboot
-	/var/lib/kubejet/api-names /var/lib/kubejet/cluster.json /var/lib/kubejet/inputs/* /var/lib/kubejet/rendered/*
+	/var/lib/kubejet/api-names /var/lib/kubejet/rotation /var/lib/kubejet/moves /var/lib/kubejet/last-backup
+	/var/lib/kubejet/cluster.json /var/lib/kubejet/inputs/* /var/lib/kubejet/rendered/*
 	/etc/resolv.conf /etc/dhcp/dhclient.conf /etc/chrony.conf /etc/chrony/chrony.conf /etc/ntp.conf /etc/ntpsec/ntp.conf`)
 
 var adoptedFiles = strings.Fields(`/var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env /etc/kubernetes/kubescheduler-config.yaml /etc/crictl.yaml /etc/hosts
