@@ -82,6 +82,7 @@ func closedPort(t *testing.T) string {
 func TestUsageErrors(t *testing.T) {
 	t.Chdir(t.TempDir())
 	kubejet(t, "init", "site", "--host", "admin@"+closedPort(t)).expect(t, 0)
+	kubejet(t, "plan", "-i", "site", "-o", "prometheus").expect(t, 2, "only for status and doctor")
 	for line, text := range map[string]string{
 		"aply":                               "apply",
 		"node ad w1":                         `"ad"`,
@@ -90,7 +91,6 @@ func TestUsageErrors(t *testing.T) {
 		"node reboot w1 --all":               "name the hosts, or give --all",
 		"node replace -i site node2":         "did you mean node1?",
 		"node drain w1":                      "--reason needs one line",
-		"plan -i site -o prometheus":         "only for status and doctor",
 		"kubeconfig --user anna --role view": "need --for NAME",
 		"kubeconfig -i site --user anna":     "--user is the SSH user",
 		"kubeconfig --for anna":              "--for needs --role",

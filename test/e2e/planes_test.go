@@ -22,6 +22,7 @@ func (w *world) expectPlanes() {
 	}
 	w.equal("etcd's members", w.etcdctl(`member list | awk -F', ' '{ print $3, ($6 == "true" ? "learner" : "voter") }' | sort`), strings.Join(members, "\n"))
 	w.equal("Nodes", w.kubectl("get nodes -l node-role.kubernetes.io/control-plane -o name | wc -l"), len(w.planes))
+	slices.Sort(servers)
 	for _, worker := range w.workers {
 		w.equal("the proxy of "+worker, strings.Fields(w.on(worker, "grep -oE '10.77.0.[0-9]+' /etc/nginx/nginx.conf")), servers)
 	}

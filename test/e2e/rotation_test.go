@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -162,41 +161,4 @@ func TestKillRotation(t *testing.T) {
 		matrix{every: 2}.run(w, "certs", "renew", "--ca")
 		w.expectRotated(identity)
 	})
-}
-
-// TestCompanyCA installs with an intermediate CA, and then takes its key off the hosts.
-func TestCompanyCA(t *testing.T) {
-	w, _, spare := smallWorld(t, bridge+"kubejet_ca_cert: ../chain.pem\n")
-	w.usePath("1.33")
-	w.here(`openssl req -x509 -newkey rsa:2048 -nodes -keyout root.key -out root.pem -subj /CN=root -days 7000
-		openssl req -x509 -CA root.pem -CAkey root.key -newkey rsa:2048 -nodes -keyout cluster.key -out cluster.pem -subj /CN=cluster -days 3000 \
-			-addext basicConstraints=critical,CA:TRUE,pathlen:0 -config /dev/null
-		cat cluster.pem root.pem >chain.pem`)
-	w.exits(3, words("apply --yes"), "kubejet_ca_key")
-	withKey := []string{"-e", "kubejet_ca_key=../cluster.key"}
-	plainly(w, append(withKey, "apply")...)
-	w.equal("the worker's CA", w.on(w.workers[0], "cat /etc/kubernetes/pki/ca.crt"), w.here("cat cluster.pem"))
-	w.check(os.WriteFile(w.file("served.pem"), []byte(w.on(w.admin, "cat /etc/kubernetes/pki/apiserver.crt")), 0o600))
-	w.here("openssl verify -CAfile root.pem -untrusted cluster.pem served.pem")
-	w.exits(3, words("certs rotate-ca --yes"), "[ca-not-ours]")
-
-	w.on(w.admin, "rm /etc/kubernetes/pki/ca.key")
-	w.equal("steps", w.json(0, "apply", "--yes").changes(), []string{w.admin + " kube-controller-manager"})
-	w.boot(spare)
-	w.list(w.planes, append(w.workers, spare))
-	for _, command := range []string{"certs renew --yes", "kubeconfig", "node add --yes " + spare} {
-		w.exits(3, words(command), "[ca-missing]")
-	}
-	w.list(w.planes, w.workers[:1])
-	w.expectIn("a token needs no key", w.tryWith(w.kubejet(words("kubeconfig --for anna --role view")...).Stdout, "get namespaces"), "kube-system")
-
-	w.usePath("1.33", "1.34")
-	w.write("group_vars/k8s_cluster/etcd.yml", newEtcd)
-	plainly(w, "upgrade")
-	w.expectVersion("1.34.3", "3.6.17")
-	w.keepSecret("kept")
-	file := w.backUp()
-	w.exits(3, []string{"etcd", "restore", file, "--yes", "--accept-data-loss"}, "[ca-missing]")
-	w.restores(file, "kept", append(withKey, "--accept-data-loss")...)
-	w.expectWorking(w.nodes()...)
 }

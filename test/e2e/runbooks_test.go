@@ -116,7 +116,7 @@ func followControlPlanes(r reader) {
 	r.follow("install-a-cluster", 0, 0)
 	manifest, err := site.SmallFlannelManifest(running)
 	r.check(err)
-	r.put("mycluster/group_vars/all/offline.yml", append(r.labVariables(), manifestVars(manifest)...))
+	r.put("mycluster/group_vars/all/offline.yml", append(r.labVariables(), manifestVars(manifest)+encrypted...))
 	r.on(r.name, `sed -i 's/node\([123]\)/cp\1/' mycluster/hosts.yaml`)
 	r.follow("install-a-cluster", 1, 0, passed+" on 3 nodes.")
 	r.follow("install-a-cluster", 2, 0, "cp3 Ready control-plane")
@@ -140,18 +140,51 @@ func followControlPlanes(r reader) {
 	r.powerOff(r.hosts["cp2"])
 	r.listHosts("cp1", "cp1")
 	r.follow("back-up-and-restore", 1, 0, passed)
+
+	r.follow("a-full-database", 0, 0)
+	r.follow("give-someone-access", 0, 0)
+	r.types(0, "kubectl --kubeconfig anna.conf get services", "kubernetes")
+	r.follow("give-someone-access", 1, 0, "anna view default")
+	r.eventually(r.name, "! kubectl --kubeconfig anna.conf get services")
+	r.follow("give-someone-access", 2, 0, "access revoke", "etcd defrag")
+	r.follow("expired-certificates", 1, 0, passed)
+	r.follow("a-leaked-key", 0, 0, passed)
+	r.follow("a-leaked-key", 1, 0)
+}
+
+// makeBundle also names the bundle and its key in the inventory.
+func (r reader) makeBundle() {
+	r.keyPair("minisign")
+	r.put("minisign.key", r.read(r.file("minisign.key")))
+	r.put("minisign.pub", r.read(r.file("minisign.pub")))
+	r.follow("install-an-air-gapped-site", 0, 0, "site.tar")
+	r.put("mycluster/group_vars/all/closed.yml", []byte(blocks("install-an-air-gapped-site", "yaml")[0]))
+}
+
+// carryInAnImage cuts the hosts off from the mirror, so that the image can only come from the bundle. Afterwards the site is open again.
+func (r reader) carryInAnImage(hosts ...string) {
+	r.put("mycluster/group_vars/all/images.yml", []byte(strings.ReplaceAll(blocks("carry-in-an-image", "yaml")[0], "registry.example/shop/web:1.4", unused)))
+	r.follow("carry-in-an-image", 0, 0, "It leaves out")
+	r.on(r.name, `sed -i 's|\[|[../web-1.4.tar, |' mycluster/group_vars/all/closed.yml`)
+	const toTheMirror = " OUTPUT -d " + lab.Operator + " -p tcp --syn -j REJECT"
+	for _, host := range hosts {
+		r.on(host, "! crictl inspecti "+unused+" && iptables -I"+toTheMirror)
+	}
+	r.follow("carry-in-an-image", 1, 0)
+	for _, host := range hosts {
+		r.on(host, "crictl inspecti "+unused+" && iptables -D"+toTheMirror)
+	}
+	r.on(r.name, "rm mycluster/group_vars/all/closed.yml mycluster/group_vars/all/images.yml")
 }
 
 func followClosedSite(r reader) {
 	r.usePath("1.33")
 	r.listHosts("cp1", "cp1")
 	r.put("mycluster/group_vars/all/offline.yml", append(r.labVariables(), bridge...))
-	r.keyPair("minisign")
-	r.put("minisign.key", r.read(r.file("minisign.key")))
-	r.put("minisign.pub", r.read(r.file("minisign.pub")))
-	for i, text := range []string{"site.tar", "", passed} {
-		r.follow("install-an-air-gapped-site", i, 0, text)
-	}
+	r.makeBundle()
+	r.follow("install-an-air-gapped-site", 1, 0)
+	r.follow("install-an-air-gapped-site", 2, 0, passed)
+	r.carryInAnImage(r.admin)
 
 	r.usePath("1.33", "1.34")
 	r.put("mycluster/group_vars/all/offline.yml", append(r.labVariables(), bridge...))
@@ -166,6 +199,10 @@ func followClosedSite(r reader) {
 	r.put("mycluster/added.yaml", []byte(blocks("add-a-node", "yaml")[0]))
 	r.follow("add-a-node", 0, 0, passed+" on 1 node.")
 	r.follow("patch-and-reboot", 0, 0, passed+" on 2 nodes.")
+	r.follow("send-a-node-for-repair", 0, 0)
+	r.powerOff(r.hosts["worker4"])
+	r.boot(r.hosts["worker4"])
+	r.follow("send-a-node-for-repair", 1, 0, passed)
 	r.follow("remove-a-node", 0, 0, "Take worker4 out of the inventory")
 	r.follow("add-a-node", 0, 0, passed)
 
@@ -178,6 +215,11 @@ func followClosedSite(r reader) {
 	r.powerOff(worker)
 	r.eventually(r.admin, "kubectl get node worker4 | grep NotReady")
 	r.follow("remove-a-dead-node", 0, 0, "NotReady,no SSH", "worker4 was not cleaned")
+
+	r.on(r.name, "rm mycluster/added.yaml")
+	r.renumber(100, r.admin)
+	r.on(r.name, "printf 'Host 192.0.2.111\\n  HostName "+site.Host(r.admin).Address+"\\n' >>.ssh/config; sed -i s/192.0.2.11/192.0.2.111/ mycluster/hosts")
+	r.follow("change-an-address", 0, 0, passed)
 }
 
 func followTakeover(r reader) {
@@ -199,6 +241,9 @@ func followTakeover(r reader) {
 	r.put("mycluster/addons/needed.yaml", []byte("{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: cert-manager, namespace: cert-manager}, "+
 		"spec: {chart: {spec: {chart: ./wiki-2.1.0.tgz}}}}"))
 	r.follow("add-an-application", 0, 0, "wiki/wiki current wiki 2.1.0 1 /root/mycluster/addons/wiki.yaml:2")
+
+	r.makeBundle()
+	r.carryInAnImage(worker)
 
 	r.follow("expired-certificates", 0, 0, passed)
 	foreignWorld{world: r.world}.usePath("1.33", "1.34")
