@@ -24,6 +24,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
+	"github.com/kubejet/kubejet/pkg/internal/pki"
 	"github.com/kubejet/kubejet/pkg/internal/planner"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/probe"
@@ -45,11 +46,16 @@ func (r Restore) stages(seen *observe.Snapshot) []engine.Stage {
 	if ahead := r.nodesAhead(seen, lists.Except(seen.Inventory.Names(), coreHosts(seen))); len(ahead) > 0 {
 		takeBack = fmt.Sprintf("drain %s in turn, and take their kubelets back to %s", strings.Join(ahead, ", "), r.From.Version)
 	}
-	return []engine.Stage{
+	stages := []engine.Stage{
 		{Operation: restoreStart{r}, Outlook: "start etcd and the control planes, and delete the Nodes of those that the inventory no longer lists"},
-		{Operation: restoreKubelets{r}, Outlook: takeBack},
-		{Operation: restoreFinish{r}, Outlook: "point the workers at the control planes, and check every node"},
 	}
+	if pki.Supersedes(r.From.Keys[spec.CACert], r.From.Data.Root) {
+		stages = append(stages, engine.Stage{Operation: restoreNewerCA{r}, Outlook: "give the restored objects the present CA, and restart the pods that use the API, all at once"})
+	}
+	return append(stages,
+		engine.Stage{Operation: restoreKubelets{r}, Outlook: takeBack},
+		engine.Stage{Operation: restoreFinish{r}, Outlook: "point the workers at the control planes, and check every node"},
+	)
 }
 
 // Propose puts the data in place. If an interrupted run has done that, it proposes the next stage.

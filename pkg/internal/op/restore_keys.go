@@ -11,13 +11,13 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/backup"
 	"github.com/kubejet/kubejet/pkg/internal/component/authority"
 	"github.com/kubejet/kubejet/pkg/internal/component/etcd"
-	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/pki"
+	"github.com/kubejet/kubejet/pkg/internal/planner"
 	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -128,15 +128,26 @@ func takeNewerKeys(ctx context.Context, host remote.Runner, seen *facts.Host, ke
 	return err
 }
 
-// planNewerCA is the steps for data from before the CA that the control planes have, whose objects still hold the old one and its tokens.
-func (r Restore) planNewerCA(s converge.Scope) (plan step.Plan) {
-	if pki.Supersedes(s.Site.CA, r.From.Data.Root) {
-		plan = append(plan, authority.Publish(s))
+// restoreNewerCA is the stage for data from before the CA that the control planes have. Its objects hold the old CA and its tokens, and its pods start with those.
+type restoreNewerCA struct{ Restore }
+
+func (r restoreNewerCA) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {
+	seen, err := r.surveyAll(ctx, c)
+	if err != nil {
+		return nil, err
 	}
-	if len(plan) > 0 && !pki.SameKey(s.Site.CA, r.From.Data.Root) {
-		plan = append(plan, authority.RevokeTokens())
+	scope, err := r.resolve(seen, nil, optionsOf(c))
+	if err != nil {
+		return nil, err
 	}
-	return plan
+	steps := step.Plan{authority.Publish(scope), authority.ReplacePods(scope)}
+	if !pki.SameKey(scope.Site.CA, r.From.Data.Root) {
+		steps = append(steps, authority.RevokeTokens())
+	}
+	proposal := engine.NewProposal(seen, scope)
+	proposal.Title = "give the restored objects the present CA"
+	proposal.Plan(scope, planner.Work{Steps: steps, Unchecked: true})
+	return proposal, nil
 }
 
 // outlivesCA reports whether a node has a later CA than the restored control planes, none of which had its key any more. It is left as it is.

@@ -93,7 +93,6 @@ func (r restoreFinish) Propose(ctx context.Context, c engine.Command) (*engine.P
 	proposal.Warn(seen.LeftOut()...)
 	warnOfMissedProxies(scope, proposal, nil)
 	work := planner.Everything(scope, true)
-	work.Steps = append(work.Steps, r.planNewerCA(scope)...)
 	proposal.Plan(scope, work)
 
 	proposal.Incomplete = seen.NotReached(c.Inventory.Names(), "Once it is back, run `kubejet apply`.")

@@ -61,6 +61,26 @@ func RestartPods(s converge.Scope, unready string) step.Step {
 	}
 }
 
+// ReplacePods is RestartPods after a restore. The pods have only just started, with a CA that is of no use, so none is kept up or waited for.
+func ReplacePods(s converge.Scope) step.Step {
+	return step.Step{
+		Name: "replace-pods", Title: "restart the pods that use the API", Restarts: "the pods, all at once", Requires: []step.Condition{Published},
+		Run: func(ctx context.Context, job *step.Job) error {
+			// Use the step's context: a large cluster's pods take longer than the limit of one call.
+			return job.Kube(ctx, func(_ context.Context, client *kube.Client) error {
+				holders, err := FindHolders(ctx, client, nil)
+				var pods []corev1.Pod
+				for _, each := range holders.workloads {
+					pods = append(pods, each.pods...)
+				}
+				return errors.Join(err, errors.Join(lists.InParallel(atOnce, pods, func(pod corev1.Pod) error {
+					return kube.IgnoreNotFound(client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}))
+				})...))
+			})
+		},
+	}
+}
+
 func (w *workload) explain(job *step.Job, err error, id string, waived bool) error {
 	if !step.TimedOut(err) {
 		return err
