@@ -3,7 +3,7 @@ package docs
 
 import "embed"
 
-// Pages are those for users.
+// Pages are the whole manual, with its translations.
 //
-//go:embed checks.md findings.md ssh.md addons.md runbooks/*.md
+//go:embed *.md runbooks/*.md ru/runbooks/*.md
 var Pages embed.FS

@@ -1,73 +1,97 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/manual"
-	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
 func (a *app) explainCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "explain [ID]", Args: cobra.MaximumNArgs(1),
-		Short:   "Print the page of a check, a finding or a runbook",
-		Long:    "Print the page of a check, a finding or a runbook. It needs no internet.\nAn id is the word in square brackets in an error. With none, it lists them all.",
-		Example: "  kubejet explain proxy-missing\n  kubejet explain add-a-node",
+	var search string
+	command := &cobra.Command{
+		Use: "explain [NAME]", Args: arguments,
+		Short: "Print a page of the manual, or explain an error or a variable",
+		Long: "Print a page of the manual, or explain an error or a variable. It needs no\ninternet. An error's name is the word in its square brackets.\n" +
+			"With no name, it lists the pages.",
+		Example: "  kubejet explain proxy-missing\n  kubejet explain add-a-node\n  kubejet explain kubelet_max_pods\n  kubejet explain --search 'disk full'",
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-			return slices.Concat(manual.IDs(), manual.Runbooks()), cobra.ShellCompDirectiveNoFileComp
+			return explainedNames(), cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: a.command(func(_ context.Context, args []string) error {
-			if len(args) == 0 {
-				a.showEntries([]manual.Entry{{Page: "kubejet explain knows these", Parts: []manual.Part{
-					{Heading: "Runbooks", Text: strings.Join(manual.Runbooks(), ", ")}, {Heading: "Ids", Text: strings.Join(manual.IDs(), ", ")},
-				}}})
-				return nil
+			switch {
+			case search != "":
+				return a.search(append(strings.Fields(search), args...))
+			case len(args) > 0:
+				return a.explain(strings.ToLower(strings.Trim(args[0], "[]:` ")))
 			}
-			return a.explain(strings.ToLower(strings.Trim(args[0], "[]:` ")))
+			a.showEntries([]manual.Entry{{Page: "kubejet explain knows these, and every variable", Parts: []manual.Part{
+				{Heading: "Ids", Text: strings.Join(manual.IDs(), ", ")},
+				{Heading: "Runbooks", Text: strings.Join(manual.Runbooks(), ", ")},
+				{Heading: "Reference pages", Text: strings.Join(manual.References(), ", ")},
+			}}})
+			return nil
 		}),
 	}
+	command.Flags().StringVar(&search, "search", "", "list the pages, errors and variables with these `words`")
+	return command
 }
 
-func (a *app) explain(id string) error {
-	if text := manual.Runbook(id); text != "" {
-		a.report.Explanation = []manual.Entry{{Page: id, Parts: []manual.Part{{Heading: "Runbook", Text: text}}}}
-		a.say("%s", text)
-		return nil
-	}
-	if entries := manual.Explain(id); len(entries) > 0 {
+func explainedNames() []string {
+	return slices.Concat(manual.IDs(), manual.Runbooks(), manual.References(), manual.Variables())
+}
+
+func locale() string { return cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_MESSAGES"), os.Getenv("LANG")) }
+
+func (a *app) explain(name string) error {
+	if entries := slices.Concat(manual.Explain(name), manual.Variable(name)); len(entries) > 0 {
 		a.showEntries(entries)
 		return nil
 	}
-	next := "An error with no page says all that is known of it. `kubejet explain` lists the pages."
-	if near := fail.Nearest(id, slices.Concat(manual.IDs(), manual.Runbooks())); near != "" {
+	if text := manual.Page(name, locale()); text != "" {
+		kind := "Reference"
+		if slices.Contains(manual.Runbooks(), name) {
+			kind = "Runbook"
+		}
+		a.report.Explanation = []manual.Entry{{Page: name, Parts: []manual.Part{{Heading: kind, Text: text}}}}
+		a.say("%s", manual.OnScreen(text, width(a.streams.Out)))
+		return nil
+	}
+	next := "Look for it with `kubejet explain --search " + shellescape.Quote(name) + "`."
+	if near := fail.Nearest(name, explainedNames()); near != "" {
 		next += " Or did you mean " + near + "?"
 	}
-	return usage("there is no page on "+id, next)
+	return usage("there is no page on "+name, next)
+}
+
+func (a *app) search(words []string) error {
+	found := manual.Search(words, locale())
+	if len(found) == 0 {
+		return usage("nothing in the manual has all of these words: "+strings.Join(words, " "), "Try fewer words, or the start of one. `kubejet explain` lists the pages.")
+	}
+	a.showEntries(found)
+	a.say("\nRead one with `kubejet explain NAME`.\n")
+	return nil
 }
 
 func (a *app) showEntries(entries []manual.Entry) {
 	a.report.Explanation = entries
-	for i, entry := range entries {
-		if i > 0 {
-			a.say("\n")
-		}
-		a.say("%s\n", entry.Page)
-		for _, part := range entry.Parts {
-			a.say("  %s\n", ui.Hanging(part.Heading+": "+part.Text, 4, width(a.streams.Out)))
-		}
-	}
+	a.say("%s\n", strings.Join(lists.Map(entries, func(entry manual.Entry) string { return entry.OnScreen(width(a.streams.Out)) }), "\n\n"))
 }
 
 // manCommand is a hidden command that writes the man pages when the packages are built. It is not part of the stable command line.
 func manCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "__man DIR", Args: cobra.ExactArgs(1), Hidden: true,
+		Use: "__man DIR", Args: arguments, Hidden: true,
 		RunE: func(command *cobra.Command, args []string) error {
 			command.Root().DisableAutoGenTag = true
 			return doc.GenManTree(command.Root(), &doc.GenManHeader{Section: "1", Source: "kubejet " + buildVersion().Version, Manual: "kubejet"}, args[0])

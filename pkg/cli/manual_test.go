@@ -69,7 +69,17 @@ func TestEveryCheckAndFindingIsExplained(t *testing.T) {
 func TestExplain(t *testing.T) {
 	kubejet(t, "explain", "[Name-Taken]:").expect(t, 0, "Preflight checks\n  Fails when: The cluster has a node", "take it back (`kubejet explain a-reinstalled-host`)")
 	kubejet(t, "explain", "disk-full").expect(t, 0, "FOLDER | sort -h | tail")
-	kubejet(t, "explain", "add-a-node").expect(t, 0, "kubejet node add -i mycluster worker4")
+	t.Setenv("LC_ALL", "")
+	t.Setenv("LC_MESSAGES", "")
+	for locale, title := range map[string]string{"en_US.UTF-8": "# Add a node", "ru_RU.UTF-8": "# Добавить узел"} {
+		t.Setenv("LANG", locale)
+		kubejet(t, "explain", "add-a-node").expect(t, 0, title, "kubejet node add -i mycluster worker4")
+		kubejet(t, "explain", "mirrors").expect(t, 0, "containerd_registries_mirrors")
+	}
+	kubejet(t, "explain", "kubelet_max_pods").expect(t, 0, "Default: `110`\n  Example:\n    kubelet_max_pods: ")
+	kubejet(t, "explain", "kubelet_max_pod").expect(t, 2, "did you mean kubelet_max_pods?")
+	kubejet(t, "explain", "--search", "disk", "full").expect(t, 0, "\n  disk-full: ")
+	kubejet(t, "explain", "--search", "no such xyzzy").expect(t, 2, "Try fewer words")
 	kubejet(t, "explain", "-o", "json").expect(t, 0, "lost-quorum", "ssh-unreachable").document(t)
 	kubejet(t, "explain", "proxy-mising").expect(t, 2, "did you mean proxy-missing?")
 	dir := t.TempDir()

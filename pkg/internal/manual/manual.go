@@ -1,7 +1,8 @@
-// Package manual looks ids up in the manual's tables, so that the program and its pages cannot disagree.
+// Package manual reads the manual's pages and tables, so that the program and its pages cannot disagree.
 package manual
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
 	"path"
@@ -14,25 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/render"
 )
 
-// Entry is a row of a table. Its JSON is a contract with scripts.
-type Entry struct {
-	// Page is the title of its page.
-	Page  string `json:"page"`
-	Parts []Part `json:"parts"`
-}
-
-// Part is a cell, under the head of its column.
-type Part struct {
-	Heading string `json:"heading"`
-	Text    string `json:"text"`
-}
-
-var (
-	quotedID = regexp.MustCompile("`([a-z0-9-]+)`")
-	link     = regexp.MustCompile(`\[([^\]]+)\]\(([^)#]*)[^)]*\)`)
-	// idColumns are the heads of the first columns that hold ids.
-	idColumns = []string{"Id", "The error says", "Error", "If you see"}
-)
+var link = regexp.MustCompile(`\[([^\]]+)\]\(([^)#]*)[^)]*\)`)
 
 func read(pattern string) map[string]string {
 	names, err := fs.Glob(docs.Pages, pattern)
@@ -46,59 +29,44 @@ func read(pattern string) map[string]string {
 	return pages
 }
 
-var runbooks = sync.OnceValue(func() map[string]string { return read("runbooks/*.md") })
+var (
+	references = sync.OnceValue(func() map[string]string { return read("*.md") })
+	runbooks   = sync.OnceValue(func() map[string]string { return read("runbooks/*.md") })
+	russian    = sync.OnceValue(func() map[string]string { return read("ru/runbooks/*.md") })
+)
 
-var index = sync.OnceValue(func() map[string][]Entry {
-	entries := map[string][]Entry{}
-	for _, pages := range []map[string]string{read("*.md"), runbooks()} {
-		for _, name := range slices.Sorted(maps.Keys(pages)) {
-			addRows(entries, pages[name])
-		}
-	}
-	return entries
-})
+// References are the names of the reference pages, sorted.
+func References() []string { return slices.Sorted(maps.Keys(references())) }
 
-func addRows(entries map[string][]Entry, page string) {
-	title, _, _ := strings.Cut(strings.TrimPrefix(page, "# "), "\n")
-	var heads []string
-	for line := range strings.Lines(page) {
-		cells := strings.Split(strings.Trim(line, "| \n"), " | ")
-		switch {
-		case !strings.HasPrefix(line, "|"):
-			heads = nil
-		case heads == nil:
-			heads = cells
-		case slices.Contains(idColumns, heads[0]) && len(cells) == len(heads):
-			entry := Entry{Page: title}
-			for i := 1; i < len(cells); i++ {
-				entry.Parts = append(entry.Parts, Part{heads[i], plain(strings.ReplaceAll(cells[i], `\|`, "|"))})
-			}
-			for _, id := range quotedID.FindAllStringSubmatch(cells[0], -1) {
-				entries[id[1]] = append(entries[id[1]], entry)
-			}
-		}
+// Runbooks are their names, sorted.
+func Runbooks() []string { return slices.Sorted(maps.Keys(runbooks())) }
+
+// Page is the text of a runbook or a reference page, or "". It is in the language of the locale, such as ru_RU.UTF-8, if it has been translated.
+func Page(name, locale string) string { return plain(source(name, locale)) }
+
+func source(name, locale string) string {
+	if strings.HasPrefix(locale, "ru") && russian()[name] != "" {
+		return russian()[name]
 	}
+	return cmp.Or(runbooks()[name], references()[name])
 }
 
-// plain turns a link to a runbook into the command that prints it, and any other into its text.
+func titleOf(page string) string {
+	title, _, _ := strings.Cut(strings.TrimPrefix(page, "# "), "\n")
+	return title
+}
+
+// plain turns a link to another page into the command that prints it, and any other into its text.
 func plain(text string) string {
 	return link.ReplaceAllStringFunc(text, func(whole string) string {
 		parts := link.FindStringSubmatch(whole)
-		if name := strings.TrimSuffix(path.Base(parts[2]), ".md"); runbooks()[name] != "" {
+		name := strings.TrimSuffix(path.Base(parts[2]), ".md")
+		switch {
+		case strings.HasPrefix(parts[2], "../../runbooks/"):
+			return parts[1] + " (`LC_ALL=C kubejet explain " + name + "`)" // a translation names its original
+		case source(name, "") != "":
 			return parts[1] + " (`kubejet explain " + name + "`)"
 		}
 		return parts[1]
 	})
 }
-
-// Explain gives all that the manual says of an id, the reference pages first.
-func Explain(id string) []Entry { return index()[id] }
-
-// Runbook is the text of one, or "".
-func Runbook(name string) string { return plain(runbooks()[name]) }
-
-// Runbooks are their names, sorted.
-func Runbooks() []string { return slices.Sorted(maps.Keys(runbooks())) }
-
-// IDs are those that Explain knows, sorted.
-func IDs() []string { return slices.Sorted(maps.Keys(index())) }

@@ -119,7 +119,7 @@ func ruleCells(rule *spec.VariableRule) []string {
 
 func code(value any) string {
 	if text, isText := value.(string); isText && text != "" {
-		return "`" + text + "`"
+		return "`" + strings.ReplaceAll(text, "|", `\|`) + "`"
 	} else if isText {
 		return "empty"
 	}
