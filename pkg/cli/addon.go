@@ -58,7 +58,7 @@ func (a *app) addonApplyCommand() *cobra.Command {
 
 func (a *app) addonAdoptCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "adopt NAME...", Args: cobra.MinimumNArgs(1),
+		Use: "adopt NAME...", Args: arguments,
 		Short:   "Take over add-ons that kubespray installed, with their data and addresses",
 		Example: "  kubejet addon adopt -i mycluster metallb --dry-run\n  kubejet addon adopt -i mycluster metallb cert-manager",
 	}
@@ -70,7 +70,7 @@ func (a *app) addonAdoptCommand() *cobra.Command {
 func (a *app) addonRemoveCommand() *cobra.Command {
 	var acceptDataLoss bool
 	command := &cobra.Command{
-		Use: "remove NAME...", Args: cobra.MinimumNArgs(1),
+		Use: "remove NAME...", Args: arguments,
 		Short:   "Uninstall add-ons",
 		Example: "  kubejet addon remove -i mycluster argocd\n  kubejet addon remove -i mycluster istio-system/istiod",
 	}

@@ -34,7 +34,7 @@ func newBackupReport(saved *backup.Backup) *backupReport {
 func (a *app) backupCommand() *cobra.Command {
 	var encryptTo []string
 	command := &cobra.Command{
-		Use: "backup FILE", Args: cobra.ExactArgs(1),
+		Use: "backup FILE", Args: arguments,
 		Short:   "Save etcd's data and the cluster's keys in one verified file",
 		Long:    "Save etcd's data and the cluster's keys in one verified file.\nAn older backup of that name becomes FILE.previous.",
 		Example: "  kubejet etcd backup -i mycluster mycluster-backup.tar.gz",
@@ -88,7 +88,7 @@ func (a *app) verifyBackupCommand() *cobra.Command {
 		return nil
 	}
 	command := &cobra.Command{
-		Use: "verify FILE", Args: cobra.ExactArgs(1),
+		Use: "verify FILE", Args: arguments,
 		Short:   "Check every byte of a backup, and say what it holds",
 		Long:    "Check every byte of a backup or a plain snapshot, and say what it holds.\nIt needs no cluster and no inventory, unless FILE is written HOST:PATH.",
 		Example: "  kubejet etcd verify mycluster-backup.tar.gz",
@@ -122,7 +122,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	var acceptDataLoss bool
 	var keyFiles []string
 	command := &cobra.Command{
-		Use: "restore FILE", Args: cobra.ExactArgs(1),
+		Use: "restore FILE", Args: arguments,
 		Short: "Bring the cluster back from a backup, on its own hosts or on blank ones",
 		Long: "Bring the cluster back from a backup, on its own hosts or on blank ones.\n" +
 			"FILE may be a plain snapshot of etcd, and may be written HOST:PATH for one on a host.",

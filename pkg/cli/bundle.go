@@ -156,7 +156,7 @@ func (a *app) onBundle(do func(context.Context, bundle.Set) error) func(*cobra.C
 
 func (a *app) verifyCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "verify FILE", Args: cobra.ExactArgs(1),
+		Use: "verify FILE", Args: arguments,
 		Short:   "Check every byte of a bundle and, with --verify-key, its signature",
 		Example: "  kubejet bundle verify site.tar --verify-key minisign.pub",
 		RunE: a.onBundle(func(_ context.Context, set bundle.Set) error {
@@ -174,7 +174,7 @@ func (a *app) verifyCommand() *cobra.Command {
 func (a *app) listCommand() *cobra.Command {
 	var sbom bool
 	command := &cobra.Command{
-		Use: "list FILE", Args: cobra.ExactArgs(1),
+		Use: "list FILE", Args: arguments,
 		Short:   "List a bundle's files and images, with versions and digests",
 		Example: "  kubejet bundle list site.tar\n  kubejet bundle list site.tar --sbom > site.cdx.json",
 		RunE: a.onBundle(func(_ context.Context, set bundle.Set) error {

@@ -30,7 +30,7 @@ func orderFlags(command *cobra.Command, order *supply.Order) {
 func (a *app) createCommand() *cobra.Command {
 	var c creation
 	command := &cobra.Command{
-		Use: "create FILE", Args: cobra.ExactArgs(1),
+		Use: "create FILE", Args: arguments,
 		Short: "Download all that an inventory needs into one file",
 		Long: "Download all that an inventory needs into one file. It contacts no host, and needs no vault password.\n" +
 			"-i also takes the description that `kubejet status --describe` writes.",

@@ -25,7 +25,7 @@ func (a *app) pushCommand() *cobra.Command {
 	var f pushFlags
 	command := &cobra.Command{
 		Use: "push FILE",
-		Args: cobra.MatchAll(cobra.ExactArgs(1), func(*cobra.Command, []string) error {
+		Args: cobra.MatchAll(arguments, func(*cobra.Command, []string) error {
 			if f.registry+f.folder == "" {
 				return errors.New("give --registry, --files or both")
 			}

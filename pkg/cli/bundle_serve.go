@@ -26,7 +26,7 @@ type serveFlags struct{ address, certificate, key string }
 func (a *app) serveCommand() *cobra.Command {
 	var f serveFlags
 	command := &cobra.Command{
-		Use: "serve FILE", Args: cobra.ExactArgs(1),
+		Use: "serve FILE", Args: arguments,
 		Short: "Be a read-only registry and file server for a bundle, until Ctrl-C",
 		Long: "Be a read-only registry and file server for a bundle, until Ctrl-C.\n" +
 			"With no --tls-cert it makes a CA of its own, keeps it for the next time, and says where.",

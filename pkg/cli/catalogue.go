@@ -35,7 +35,7 @@ type addedRelease struct {
 
 func (a *app) catalogueUpdateCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "update [FILE]", Args: cobra.MaximumNArgs(1),
+		Use: "update [FILE]", Args: arguments,
 		Short: "Write the projects' published checksums into a file beside the inventory",
 		Long: "Read the checksums of new releases from the projects' own servers, and add them to " + catalogue.FileName + "\n" +
 			"beside the inventory, or in this folder without -i. It needs the internet, and changes no version in the inventory.\n" +

@@ -104,7 +104,7 @@ func TestUsageErrors(t *testing.T) {
 		"etcd restore -i site x --stop-after 1h":           "cannot pause",
 		"apply --no-such-flag":                             "--no-such-flag",
 		"apply extra":                                      `"extra"`,
-		"apply --timeout soon":                             "90s, 10m or 1h",
+		"apply --timeout soon":                             "90s, 10m, 1h or 7d",
 		"apply --forks 0":                                  "at least 1",
 		"apply":                                            "no inventory was given",
 		"status -i nowhere.ini":                            "nowhere.ini",

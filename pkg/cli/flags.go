@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -126,10 +128,40 @@ func (s *seconds) Set(value string) error {
 	if _, err := strconv.Atoi(value); err == nil {
 		value += "s"
 	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); err == nil {
+		value = fmt.Sprintf("%dh", 24*days)
+	}
 	duration, err := time.ParseDuration(value)
 	if err != nil || duration < 0 {
-		return errors.New("write it like 90s, 10m or 1h")
+		return errors.New("write it like 90s, 10m, 1h or 7d")
 	}
 	*s = seconds(duration)
+	return nil
+}
+
+// single is a flag whose second value would otherwise replace the first in silence.
+type single string
+
+func (s *single) Type() string   { return "string" }
+func (s *single) String() string { return string(*s) }
+
+func (s *single) Set(value string) error {
+	if *s != "" {
+		return errors.New("it takes one value, and is given twice")
+	}
+	*s = single(value)
+	return nil
+}
+
+// arguments wants as many as the command's usage names: one for FILE, one or more for NAME..., and at most one for [FILE].
+func arguments(command *cobra.Command, args []string) error {
+	wanted := strings.Fields(command.Use)[1]
+	name := strings.Trim(wanted, "[].")
+	switch {
+	case len(args) == 0 && !strings.HasPrefix(wanted, "["):
+		return fmt.Errorf("%s is missing. Write `%s %s`", name, command.CommandPath(), wanted)
+	case len(args) > 1 && !strings.HasSuffix(wanted, "..."):
+		return fmt.Errorf("`%s` takes one %s, and got %d: %s", command.CommandPath(), name, len(args), strings.Join(args, ", "))
+	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/op"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
 // harmlessFlags are those whose values go into the history. Of any other only the name does, since a value may hold a password.
@@ -65,6 +66,9 @@ func historyTable(entries []engine.PastRun) string {
 	shown := newTable("BEGAN (UTC)", "WHO", "RESULT", "COMMAND")
 	for _, entry := range entries {
 		command := entry.Command
+		if len(entry.Hosts) > 0 && len(strings.Fields(command)) == 1 {
+			command += " (" + ui.Some(entry.Hosts, 3) + ")"
+		}
 		if len(entry.Errors) > 0 {
 			command += " [" + strings.Join(entry.Errors, ", ") + "]"
 		}

@@ -26,7 +26,7 @@ func (a *app) initCommand() *cobra.Command {
 	var hosts []string
 	var from string
 	command := &cobra.Command{
-		Use: "init DIR", Args: cobra.ExactArgs(1),
+		Use: "init DIR", Args: arguments,
 		Short: "Write a commented starter inventory",
 		Long: "Write a commented starter inventory. With --host it is ready to apply.\n" +
 			"The first host is the control plane, or the first three if there are as many. All run applications.\n" +

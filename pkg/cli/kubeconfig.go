@@ -46,9 +46,9 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			return err
 		}),
 	}
-	command.Flags().StringVar(&grant.Person, "for", "", "the `name` of the person who gets it")
-	command.Flags().StringVar(&grant.Role, "role", "", "their ClusterRole, such as view, edit or admin")
-	command.Flags().StringVarP(&grant.Namespace, "namespace", "n", "", "the only namespace in which they have that role")
+	command.Flags().Var((*single)(&grant.Person), "for", "the `name` of the person who gets it")
+	command.Flags().Var((*single)(&grant.Role), "role", "their ClusterRole, such as view, edit or admin")
+	command.Flags().VarP((*single)(&grant.Namespace), "namespace", "n", "the only namespace in which they have that role")
 	command.Flags().Var(&life, "ttl", "how long it works; 8h with --for, and otherwise a year")
 	return command
 }
@@ -57,7 +57,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 func checkGrant(flags *pflag.FlagSet, grant access.Grant, life time.Duration) error {
 	switch {
 	case flags.Changed("ttl") && life < access.ShortestLife:
-		return errors.New("--ttl must be at least 10m")
+		return errors.New("--ttl must be at least 10m. Write it with its unit, such as 24h or 7d")
 	case !flags.Changed("for") && (flags.Changed("role") || flags.Changed("namespace")):
 		return errors.New("--role and --namespace need --for NAME, which names the person. --user is only the SSH user")
 	case !flags.Changed("for"):
@@ -81,7 +81,12 @@ func (a *app) kubeconfig(ctx context.Context, c engine.Command, grant access.Gra
 	kubeconfig, err := op.GiveAccess(ctx, c, &grant, cmp.Or(life, usualAccess))
 	if err == nil {
 		a.report.Access = []access.Grant{grant}
-		a.emit(event.Event{Kind: event.Note, Text: fmt.Sprintf("It works until %s. `kubejet access revoke %s` ends it sooner.", grant.Expires.Format(time.DateTime+" UTC"), grant.ID)})
+		where := "every namespace"
+		if grant.Namespace != "" {
+			where = "the namespace " + grant.Namespace
+		}
+		a.emit(event.Event{Kind: event.Note, Text: fmt.Sprintf("%s has the role %s in %s until %s.\n`kubejet access revoke %s` ends it sooner.",
+			grant.Person, grant.Role, where, grant.Expires.Format(time.DateTime+" UTC"), grant.ID)})
 	}
 	return kubeconfig, err
 }
@@ -103,6 +108,8 @@ func (a *app) checkSSHUser(c engine.Command) error {
 	return nil
 }
 
+const adminsUnlisted = "Administrators' kubeconfigs are not listed. `kubejet history` shows who made one.\n"
+
 func (a *app) accessListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Args: cobra.NoArgs,
@@ -114,14 +121,14 @@ func (a *app) accessListCommand() *cobra.Command {
 				return err
 			}
 			if a.report.Access = grants; len(grants) == 0 {
-				a.say("Nobody has a credential of `kubejet kubeconfig --for`.\n")
+				a.say("Nobody has a credential of `kubejet kubeconfig --for`.\n%s", adminsUnlisted)
 				return nil
 			}
 			shown := newTable("ID", "PERSON", "ROLE", "NAMESPACE", "UNTIL (UTC)", "GIVEN BY")
 			for _, grant := range grants {
 				shown.add(grant.ID, grant.Person, grant.Role, cmp.Or(grant.Namespace, "all"), grant.Expires.Format("2006-01-02 15:04"), grant.By)
 			}
-			a.say("%s", shown)
+			a.say("%s\n%s", shown, adminsUnlisted)
 			return nil
 		}),
 	}
@@ -129,7 +136,7 @@ func (a *app) accessListCommand() *cobra.Command {
 
 func (a *app) accessRevokeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "revoke NAME...", Args: cobra.MinimumNArgs(1),
+		Use: "revoke NAME...", Args: arguments,
 		Short:   "End all of a person's credentials, or one by its ID",
 		Example: "  kubejet access revoke -i mycluster anna",
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/kubejet/kubejet/pkg/internal/doctor"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/op"
 )
@@ -26,6 +27,7 @@ func sampleMetrics(t *testing.T) string {
 	a.report.Command = "status"
 	a.report.statusReport = &statusReport{&op.Status{Identity: "cluster-1", Drift: []string{}, CAExpires: time.Unix(86400, 0), Nodes: []op.NodeStatus{
 		{Name: "cp\"1", Role: "control plane", State: "Ready", Etcd: "down", Drift: []string{"kubelet"}, CertificatesExpire: time.Unix(86400, 0)},
+		{Name: "w1", State: "NotReady"}, {Name: "w2", State: "NotReady", Maintenance: &facts.Maintenance{Reason: "new fan"}},
 	}}}
 	twice := doctor.Finding{ID: "timer-failed", Host: "cp1", Severity: doctor.Fault}
 	a.report.doctorReport = &doctorReport{[]doctor.Finding{twice, twice, {ID: "etcd-even", Severity: doctor.Warning}}}

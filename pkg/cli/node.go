@@ -17,7 +17,7 @@ import (
 
 func (a *app) addCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "add NAME...", Args: cobra.MinimumNArgs(1),
+		Use: "add NAME...", Args: arguments,
 		Short:   "Join workers or control planes that are listed in the inventory",
 		Example: "  kubejet node add -i mycluster worker4 worker5",
 	}
@@ -29,7 +29,7 @@ func (a *app) addCommand() *cobra.Command {
 func (a *app) removeCommand() *cobra.Command {
 	var removal op.RemoveNodes
 	command := &cobra.Command{
-		Use: "remove NAME...", Args: cobra.MinimumNArgs(1),
+		Use: "remove NAME...", Args: arguments,
 		Short:   "Drain nodes, take them out of etcd, clean their hosts and delete their Nodes",
 		Example: "  kubejet node remove -i mycluster worker4\n  kubejet node remove -i mycluster worker5 --dead",
 	}
@@ -44,7 +44,7 @@ func (a *app) removeCommand() *cobra.Command {
 func (a *app) replaceCommand() *cobra.Command {
 	var replacement op.ReplaceNode
 	command := &cobra.Command{
-		Use: "replace NAME", Args: cobra.ExactArgs(1),
+		Use: "replace NAME", Args: arguments,
 		Short:   "Take back a reinstalled host under its old name",
 		Example: "  kubejet node replace -i mycluster worker4\n  kubejet node replace -i mycluster cp2 --yes --host-key SHA256:...",
 	}
@@ -84,7 +84,7 @@ func (a *app) rebootCommand() *cobra.Command {
 func (a *app) drainCommand() *cobra.Command {
 	var reason string
 	command := &cobra.Command{
-		Use: "drain NAME", Args: cobra.MatchAll(cobra.ExactArgs(1), func(*cobra.Command, []string) error { return checkLabel("--reason", reason) }),
+		Use: "drain NAME", Args: cobra.MatchAll(arguments, func(*cobra.Command, []string) error { return checkLabel("--reason", reason) }),
 		Short:   "Empty a node for maintenance, until it is returned",
 		Long:    "Empty a node for maintenance. Until `kubejet node return`, status shows the reason, the doctor raises no alarm, and other commands pass over it.",
 		Example: "  kubejet node drain -i mycluster worker4 --reason 'new disk, ticket 4711'",
@@ -106,7 +106,7 @@ func checkLabel(flag, text string) error {
 
 func (a *app) returnCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "return NAME", Args: cobra.ExactArgs(1),
+		Use: "return NAME", Args: arguments,
 		Short:   "Bring a drained node up to date, check it, and let pods come again",
 		Example: "  kubejet node return -i mycluster worker4",
 	}

@@ -57,7 +57,7 @@ func tickets(t *testing.T, drive driver) {
 		w.phase("history", func(w *world) {
 			w.forget()
 			lines := w.kubejet("history", "--last", "0").Stdout
-			for _, command := range []string{"kubeconfig --for", "access revoke", "etcd defrag", "encryption rotate", "node drain", "node return"} {
+			for _, command := range []string{"kubeconfig\n", "kubeconfig --for", "access revoke", "etcd defrag", "encryption rotate", "node drain", "node return"} {
 				w.equal("a line for "+command, regexp.MustCompile(`root@\S+ +done +`+command).MatchString(lines), true)
 			}
 			w.on(w.admin, "! grep hunter2 /var/lib/kubejet/history")
@@ -76,6 +76,8 @@ func (w *world) giveAndRevokeAccess() {
 	anna := w.kubejet("kubeconfig", "--for", "Anna Петрова", "--role", "view", "--namespace", "default", "-e", "registry_password=hunter2").Stdout
 	boris := w.kubejet(words("kubeconfig --for boris --role edit --ttl 30m")...).Stdout
 	w.expectIn("Anna in her namespace", w.tryWith(anna, "get pods"), "witness")
+	w.expectIn("Anna's file", anna, "namespace: default")
+	w.exits(2, words("kubeconfig --for anna --role view -n default -n shop"), "given twice")
 	w.expectIn("Anna in another", w.tryWith(anna, "-n kube-system get pods"), "Forbidden")
 	w.expectIn("Anna writes", w.tryWith(anna, "create configmap x"), "forbidden")
 	w.equal("credentials", len(w.json(0, "access", "list").Access), 2)
@@ -143,6 +145,7 @@ func (w *world) sendForRepair(drive driver) {
 	w.create(web)
 	w.kubectl("rollout status deployment web")
 	w.exits(2, words("node drain "+worker), "--reason")
+	w.exits(3, words("node drain --reason fan --yes "+w.admin), "[cannot-spare]")
 	drive(w, "node", "drain", worker, "--reason", "new disk")
 	w.expectNone("get pods -l app=web -o wide", worker)
 	w.powerOff(worker)
@@ -152,7 +155,14 @@ func (w *world) sendForRepair(drive driver) {
 	w.exits(0, words("apply --yes"), "[in-maintenance]", "new disk")
 	w.exits(0, words("status --detailed-exitcode"), worker+" is in maintenance since", "new disk")
 	w.diagnosed("")
-	w.exits(3, words("node return "+worker+" --yes"), "[in-maintenance]")
+	w.exits(3, words("node return "+worker+" --yes"), "[in-maintenance]", "new address")
+
+	// The same holds for a host that fails before anyone has drained it.
+	w.kubectl("uncordon " + worker)
+	w.kubectl("annotate node " + worker + " kubejet.io/maintenance-")
+	w.exits(4, words("status --detailed-exitcode"))
+	w.exits(0, words("node drain --reason smoke --yes "+worker), "was off already")
+	w.exits(0, words("status --detailed-exitcode"), worker+" is in maintenance since", "smoke")
 
 	w.boot(worker)
 	drive(w, "node", "return", worker)

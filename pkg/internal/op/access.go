@@ -36,7 +36,7 @@ func GiveAccess(ctx context.Context, c engine.Command, grant *access.Grant, life
 	if err != nil {
 		return nil, err
 	}
-	return kubeconfigFor(ctx, c, seen, grant.ID, clientv1.AuthInfo{Token: token})
+	return kubeconfigFor(ctx, c, seen, grant.ID, grant.Namespace, clientv1.AuthInfo{Token: token})
 }
 
 func readGrants(ctx context.Context, c engine.Command) (*observe.Snapshot, *kube.Client, []access.Grant, error) {

@@ -65,24 +65,43 @@ func (d DrainNode) Propose(ctx context.Context, c engine.Command) (*engine.Propo
 		resolver: func(seen *observe.Snapshot) *resolve.Resolver { return c.Inventory.Resolver(seen.Site, true) },
 	}
 	proposal, err := lookAtNode(ctx, c, d.Name, draining)
-	if err != nil || len(proposal.Refusals) > 0 {
-		return proposal, err
+	if err != nil {
+		return nil, err
 	}
-	scope, t := proposal.Scope, proposal.Scope.Targets[0]
-	if away := scope.Site.Maintenance(d.Name); away != nil && away.Reason == d.Reason {
+	why := facts.Maintenance{Reason: d.Reason, By: d.By, Since: time.Now().UTC().Truncate(time.Second)}
+	if seen := proposal.Seen; !seen.Reached(d.Name) && !seen.Node(d.Name).Ready {
+		return d.alreadyOff(engine.NewProposal(seen, proposal.Scope), why), nil
+	}
+	if len(proposal.Refusals) > 0 || d.noted(proposal.Seen) {
 		return proposal, nil
 	}
+	scope, t := proposal.Scope, proposal.Scope.Targets[0]
 	batch := upkeep.Batch{Nodes: []string{d.Name}}
 	if batch.Workloads, err = draining.forecast(ctx, c, proposal, [][]string{batch.Nodes}); err != nil {
 		return nil, err
 	}
-	proposal.Add(preflight.CanSpare(scope, t, true))
+	proposal.Add(preflight.CanLeave(scope, t))
 	// The user has asked for a drain, whatever the inventory says of those in an upgrade.
 	t.Upkeep.SkipDrain, t.Upkeep.GoOnUndrained = false, false
-	steps := upkeep.SendAway(t, batch, facts.Maintenance{Reason: d.Reason, By: d.By, Since: time.Now().UTC().Truncate(time.Second)})
+	steps := upkeep.SendAway(t, batch, why)
 	proposal.Plan(scope, planner.Work{Steps: append(steps, upkeep.Reopen(batch.Nodes, nil)), Unchecked: true})
 	proposal.Afterword = []string{fmt.Sprintf("%s can be switched off now. Once it is back, run `kubejet node return %[1]s`.", d.Name)}
 	return proposal, nil
+}
+
+func (d DrainNode) noted(seen *observe.Snapshot) bool {
+	away := seen.Maintenance(d.Name)
+	return away != nil && away.Reason == d.Reason
+}
+
+// alreadyOff only takes the note, since no pod runs there that could be moved.
+func (d DrainNode) alreadyOff(proposal *engine.Proposal, why facts.Maintenance) *engine.Proposal {
+	if !d.noted(proposal.Seen) {
+		proposal.Plan(proposal.Scope, planner.Work{Steps: step.Plan{upkeep.NoteAway(proposal.Seen.Site, d.Name, why)}, Unchecked: true})
+		proposal.Afterword = []string{fmt.Sprintf("%s was off already. Kubernetes starts its pods elsewhere after five minutes, but those of a StatefulSet wait for it. "+
+			"Once it is back, run `kubejet node return %[1]s`.", d.Name)}
+	}
+	return proposal
 }
 
 // ReturnNode gives a node all that the cluster got while it was in maintenance, checks it, and lets pods come again.

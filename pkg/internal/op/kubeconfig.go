@@ -26,11 +26,17 @@ import (
 )
 
 // Kubeconfig is an administrator's, with a fresh certificate that names the operator. A life of zero is that of the cluster's own certificates.
-func Kubeconfig(ctx context.Context, c engine.Command, life time.Duration) ([]byte, error) {
+func Kubeconfig(ctx context.Context, c engine.Command, life time.Duration) (kubeconfig []byte, err error) {
 	seen, err := surveyAPI(ctx, c)
 	if err != nil {
 		return nil, err
 	}
+	// A certificate cannot be listed or revoked, so the history is its only trace.
+	defer engine.Remember(ctx, c, engine.NewProposal(seen, converge.Scope{}))(&err)
+	return issueAdmin(ctx, c, seen, life)
+}
+
+func issueAdmin(ctx context.Context, c engine.Command, seen *observe.Snapshot, life time.Duration) ([]byte, error) {
 	scope, _ := planner.Resolve(seen, c.Inventory.Resolver(seen.Site, true).WithControlPlanes(), nil, optionsOf(c)) // a broken setting only costs the lifetime
 	if problem := adminKeyMissing(scope); problem != nil {
 		return nil, problem
@@ -51,7 +57,7 @@ func Kubeconfig(ctx context.Context, c engine.Command, life time.Duration) ([]by
 	if err != nil {
 		return nil, err
 	}
-	return kubeconfigFor(ctx, c, seen, "admin", clientv1.AuthInfo{ClientCertificateData: pair.Certificate, ClientKeyData: pair.Key})
+	return kubeconfigFor(ctx, c, seen, "admin", "", clientv1.AuthInfo{ClientCertificateData: pair.Certificate, ClientKeyData: pair.Key})
 }
 
 func adminKeyMissing(s converge.Scope) error {
@@ -73,7 +79,7 @@ func surveyAPI(ctx context.Context, c engine.Command) (*observe.Snapshot, error)
 }
 
 // kubeconfigFor gives a user's credential a control plane that answers the operator's machine.
-func kubeconfigFor(ctx context.Context, c engine.Command, seen *observe.Snapshot, user string, credential clientv1.AuthInfo) ([]byte, error) {
+func kubeconfigFor(ctx context.Context, c engine.Command, seen *observe.Snapshot, user, namespace string, credential clientv1.AuthInfo) ([]byte, error) {
 	admin, err := seen.Access.Kubeconfig(ctx)
 	if err != nil {
 		return nil, err
@@ -108,7 +114,7 @@ func kubeconfigFor(ctx context.Context, c engine.Command, seen *observe.Snapshot
 			Next: fmt.Sprintf("Keep `ssh -N -L %s:%s %s` running while you use it.", port, server, seen.Machines[controlPlanes[0]].Login.Address),
 		})
 	}
-	return configfile.Kubeconfig(seen.Identity(),
+	return configfile.KubeconfigIn(namespace, seen.Identity(),
 		clientv1.Cluster{Server: "https://" + server, TLSServerName: kube.ServerName, CertificateAuthorityData: credentials.CAData},
 		user+"-"+seen.Identity(), credential), nil
 }

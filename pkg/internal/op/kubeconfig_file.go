@@ -44,7 +44,11 @@ func planLocalKubeconfig(c engine.Command, seen *observe.Snapshot) (step.Plan, e
 		Name: "local-kubeconfig", Title: "write an administrator's kubeconfig", Changes: []step.Change{change},
 		Requires: []step.Condition{step.APIUp, step.Verified},
 		Run: func(ctx context.Context, _ *step.Job) error {
-			kubeconfig, err := Kubeconfig(ctx, c, 0)
+			running, err := surveyAPI(ctx, c)
+			if err != nil {
+				return err
+			}
+			kubeconfig, err := issueAdmin(ctx, c, running, 0)
 			if err != nil {
 				return err
 			}

@@ -62,6 +62,12 @@ func (RotateCA) Propose(ctx context.Context, c engine.Command) (*engine.Proposal
 		// No harm comes of the first stage, however long the rest has to wait.
 		proposal.Plan(scope, work)
 		proposal.Incomplete = absent
+		proposal.Warn(lists.Map(fail.List(absent), func(problem *fail.Problem) *fail.Problem {
+			return &fail.Problem{
+				ID: problem.ID, Host: problem.Host, Next: problem.Next,
+				Cause: "without it only the first stage can be done, after which the old credentials still work",
+			}
+		})...)
 		return proposal, nil
 	}
 	if phase < facts.PodsRestarted {

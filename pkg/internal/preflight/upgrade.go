@@ -116,3 +116,14 @@ func CanSpare(s converge.Scope, t converge.Target, stops bool) (findings Finding
 	}
 	return findings
 }
+
+// CanLeave is CanSpare for a host that stays off. An outage that is short for a restart would then last for as long as it is away.
+func CanLeave(s converge.Scope, t converge.Target) (findings Findings) {
+	findings = CanSpare(s, t, true)
+	if len(findings.Warnings) > 0 {
+		findings.Warnings = nil
+		findings.Refuse(refusal("cannot-spare", t.Name, "the cluster cannot do without it: the API would be down for as long as it is off",
+			"Add control planes until there are three. For a short stop, use `kubejet node reboot "+t.Name+"`."))
+	}
+	return findings
+}

@@ -15,11 +15,14 @@ import (
 // namedHosts is how many hosts a heading lists before it counts the rest.
 const namedHosts = 8
 
-func hostList(hosts []string) string {
-	if len(hosts) > namedHosts {
-		return fmt.Sprintf("%s and %d more", strings.Join(hosts[:namedHosts], ", "), len(hosts)-namedHosts)
+func hostList(hosts []string) string { return Some(hosts, namedHosts) }
+
+// Some lists the first names, and counts the rest.
+func Some(names []string, most int) string {
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
-	return strings.Join(hosts, ", ")
+	return strings.Join(names, ", ")
 }
 
 // group is one text and the hosts that it is true of.

@@ -27,30 +27,40 @@ func SendAway(t converge.Target, batch Batch, why facts.Maintenance) step.Plan {
 	settled := endMaintenance(t.Name, limit, t.Cluster.Run.SkipWorkloads)
 	ready := step.Condition{State: "workloads ready elsewhere", Host: t.Name}
 	settled.Requires, settled.Provides = t.Conditions(step.Drained), []step.Condition{ready}
-	note := step.Step{
-		Name: "maintenance", Host: t.Name, Title: "note that it is in maintenance", Requires: []step.Condition{ready},
-		Changes: []step.Change{{Action: step.Create, What: "the reason: " + why.Reason}},
-		Run: func(ctx context.Context, job *step.Job) error {
-			if Drains(t) {
-				if err := converge.AwaitDetached(ctx, job, t.Name, limit); err != nil {
-					return err
-				}
+	note := NoteAway(t.Site, t.Name, why)
+	write := note.Run
+	note.Host, note.Title, note.Requires = t.Name, "note that it is in maintenance", []step.Condition{ready}
+	note.Run = func(ctx context.Context, job *step.Job) error {
+		if Drains(t) {
+			if err := converge.AwaitDetached(ctx, job, t.Name, limit); err != nil {
+				return err
 			}
-			return converge.EditNode(ctx, job, t.Name, func(node *corev1.Node) bool {
-				if earlier := t.Site.Maintenance(t.Name); earlier != nil {
+		}
+		return write(ctx, job)
+	}
+	return append(TakeOutOfService(t, DrainCommand, batch), settled, note)
+}
+
+// NoteAway is the step that cordons a Node and writes the reason on it. It needs only the API.
+func NoteAway(site *facts.Site, name string, why facts.Maintenance) step.Step {
+	return step.Step{
+		Name: "maintenance", Title: "note that " + name + " is in maintenance", Changes: []step.Change{{Action: step.Create, What: "the reason: " + why.Reason}},
+		Run: func(ctx context.Context, job *step.Job) error {
+			return converge.EditNode(ctx, job, name, func(node *corev1.Node) bool {
+				if earlier := site.Maintenance(name); earlier != nil {
 					why.Since, why.WasCordoned = earlier.Since, earlier.WasCordoned
 				} else {
-					why.WasCordoned = node.Annotations[spec.CordonedNote] == ""
+					why.WasCordoned = node.Spec.Unschedulable && node.Annotations[spec.CordonedNote] == ""
 				}
 				// The cordon no longer counts as a command's own, so that no other command lifts it.
 				delete(node.Annotations, spec.CordonedNote)
+				node.Spec.Unschedulable = true
 				written, _ := json.Marshal(why) // plain values cannot fail
 				metav1.SetMetaDataAnnotation(&node.ObjectMeta, spec.MaintenanceNote, string(written))
 				return true
 			})
 		},
 	}
-	return append(TakeOutOfService(t, DrainCommand, batch), settled, note)
 }
 
 // TakeBack is the step that ends a node's maintenance.
