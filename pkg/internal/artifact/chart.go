@@ -99,7 +99,7 @@ func (s *Store) Chart(ctx context.Context, chart spec.Chart, via Origin) (file s
 	problem := &fail.Problem{
 		ID: "chart-unavailable", Cause: fmt.Sprintf("cannot get the chart %s %s from %s", chart.Name, chart.Version, spec.Artifact{URL: chart.Repository.URL}.Source()),
 		Detail: cmp.Or(fail.List(err)[0].Detail, err.Error()), Err: err,
-		Next: cmp.Or(ReasonOf(err).Advice(), "Put the chart on the mirror, name the site's chart repository in kubejet_charts_url, or give --bundle."),
+		Next: cmp.Or(adviceOn(err), "Put the chart on the mirror, name the site's chart repository in kubejet_charts_url, or give --bundle."),
 	}
 	if ReasonOf(err) == WrongChecksum {
 		problem.Next = "Replace the chart on the mirror, or have its index made anew. If the site packs a built-in chart itself, give its checksum in kubejet_chart_checksums."
@@ -238,7 +238,7 @@ func (s *Store) keepUnverified(ctx context.Context, o Origin, location string) (
 	if err != nil {
 		return "", asFailure(err)
 	} else if http.DetectContentType(content) != "application/x-gzip" {
-		return "", &Failure{WebPage, "what it gives is no packed chart"}
+		return "", &Failure{WebPage, "the file that came back is not a packed chart"}
 	}
 	blob, err := s.Keep(ctx, content)
 	return blob.Digest.String(), err

@@ -34,7 +34,7 @@ func TestAChartWithNoDigestInItsIndexIsTaken(t *testing.T) {
 			fmt.Fprint(w, content)
 		})
 		got, err := fetchChart(t, spec.Chart{Name: "cache", Version: "1.0.0", Repository: spec.Repository{URL: repository}})
-		if expect(t, err, id, "no packed chart"); id == "" && got != packed {
+		if expect(t, err, id, "not a packed chart"); id == "" && got != packed {
 			t.Errorf("got %q", got)
 		}
 	}

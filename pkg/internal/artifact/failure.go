@@ -56,15 +56,18 @@ func ReasonOf(err error) Reason {
 	return Unreachable
 }
 
-// Advice returns what the user should do next, or "" if that depends on whether a file, an image or a chart was requested.
-func (r Reason) Advice() string {
+// adviceOn returns what the user should do about err, or "" if that depends on whether a file, an image or a chart was requested.
+func adviceOn(err error) string {
+	if failure, is := errors.AsType[*Failure](err); is && failure.Reason == BadTLS {
+		fault, _ := TLSFaultIn(failure.Text)
+		return "The mirror " + fault.Cause + ". " + fault.Next
+	}
 	return map[Reason]string{
-		NoName:      "Correct the mirror's name in the inventory, or have the name server or /etc/hosts know it.",
-		BadTLS:      "Give the mirror's ca in kubejet_mirrors, and client_cert and client_key if it asks for them. If it has no TLS, write its address with http://.",
-		NeedsLogin:  "Give the mirror's username and password in kubejet_mirrors, or check them. Some mirrors also say this of what they lack.",
+		NoName:      "Correct the mirror's name in the inventory, or add that name to DNS or /etc/hosts.",
+		NeedsLogin:  "Give the mirror's username and password in kubejet_mirrors, or check them. Some mirrors also ask for a login when they lack the file or image.",
 		WebPage:     "Correct the path prefix, or give the mirror's login in kubejet_mirrors if the page asks for one.",
 		ServerError: "Have the mirror's admin look at its log.",
-	}[r]
+	}[ReasonOf(err)]
 }
 
 // StatusFailure returns the Failure for an HTTP status that is not a success.

@@ -133,12 +133,14 @@ func (o Origin) anyPlace(ctx context.Context, image spec.Image, use func(place *
 	}
 	problem := &fail.Problem{
 		ID: "image-missing", Cause: fmt.Sprintf("the image %s is not on the mirror", image), Detail: strings.Join(tried, "\n"), Err: cause,
-		Next: cmp.Or(ReasonOf(cause).Advice(), "Push the image to the mirror, or correct the *_image_repo and version variables in the inventory."),
+		Next: cmp.Or(adviceOn(cause), "Push the image to the mirror, or correct the *_image_repo and version variables in the inventory."),
 	}
 	if unanswered(cause) {
 		problem.ID, problem.Host, problem.Cause = "registry-unreachable", o.hostName(), "cannot reach the registry "+registry
-		problem.Next = cmp.Or(ReasonOf(cause).Advice(), "Check that the registry is up and may be reached from there.") +
-			" Or name a mirror in containerd_registries_mirrors, or give --bundle."
+		if ReasonOf(cause) != BadTLS {
+			problem.Next = cmp.Or(adviceOn(cause), "Check that the registry is up and may be reached from there.") +
+				" Or name a mirror in containerd_registries_mirrors, or give --bundle."
+		}
 	} else if ReasonOf(cause) != Missing {
 		problem.Cause = fmt.Sprintf("the mirror does not give the image %s", image)
 	}

@@ -100,7 +100,7 @@ func fileProblem(ctx context.Context, file spec.Artifact, err error) error {
 	}
 	problem := &fail.Problem{
 		ID: "file-unavailable", Cause: fmt.Sprintf("cannot download %s from %s", file.Name, file.Source()), Detail: err.Error(), Err: err,
-		Next: cmp.Or(ReasonOf(err).Advice(), fmt.Sprintf("Put the file on the mirror, or correct %s in the inventory.", file.URLVariable)),
+		Next: cmp.Or(adviceOn(err), fmt.Sprintf("Put the file on the mirror, or correct %s in the inventory.", file.URLVariable)),
 	}
 	if ReasonOf(err) == WebPage {
 		problem.ID, problem.Cause, problem.Detail = "file-checksum", fmt.Sprintf("%s is a web page, not %s", file.Source(), file.Name), ""

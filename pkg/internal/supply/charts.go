@@ -106,7 +106,7 @@ func (c Artifacts) chartRows() (rows []MirrorItem) {
 	}
 	for _, chart := range c.unfetched {
 		failed, problem := row(chart.Chart), fail.List(chart.err)[0]
-		failed.State, failed.Detail, failed.Next = string(artifact.ReasonOf(chart.err)), problem.Detail, problem.Next+" Its images are known only once it can be had."
+		failed.State, failed.Detail, failed.Next = string(artifact.ReasonOf(chart.err)), problem.Detail, problem.Next+" Its images cannot be checked until the chart is there."
 		rows = append(rows, failed)
 	}
 	return rows

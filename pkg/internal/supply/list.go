@@ -79,7 +79,7 @@ func List(inv *resolve.Inventory, order Order) (Artifacts, error) {
 	}
 	if l.From.Compare(l.To) > 0 {
 		return Artifacts{}, &fail.Problem{
-			Kind: fail.Usage, ID: "usage", Cause: fmt.Sprintf("the cluster runs %s, and cannot go back to %s", l.From, l.To), Next: "Set kube_version to the goal, and give the running version with --from.",
+			Kind: fail.Usage, ID: "usage", Cause: fmt.Sprintf("the cluster runs %s, and cannot go back to %s", l.From, l.To), Next: "Set kube_version to the version that you want, and give the running version with --from.",
 		}
 	}
 	if l.From != described {

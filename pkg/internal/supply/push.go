@@ -119,11 +119,24 @@ func pushProblem(to Registry, image string, err error) error {
 			problem.Cause, failure.Text = "cannot push "+image, err.Error()
 		}
 	}
-	problem.Detail, problem.Next = failure.Text, cmp.Or(map[artifact.Reason]string{
-		artifact.NeedsLogin: "Give --username and --password-file of an account that may push. In Harbor, the project has to exist.",
-		artifact.BadTLS:     "Give its CA with --ca, and --cert and --key if it asks for them. If it has no TLS, write http:// before it.",
-	}[failure.Reason], "Check --registry, then run the same command again.")
+	problem.Detail, problem.Next = failure.Text, pushAdvice(failure)
 	return problem
+}
+
+func pushAdvice(failure *artifact.Failure) string {
+	switch failure.Reason {
+	case artifact.NeedsLogin:
+		return "Give --username and --password-file of an account that may push. In Harbor, the project has to exist."
+	case artifact.BadTLS:
+		fault, _ := artifact.TLSFaultIn(failure.Text)
+		return "The registry " + fault.Cause + ". " + cmp.Or(map[artifact.TLSFault]string{
+			artifact.UnknownCA:     "Give the CA that signed it with --ca.",
+			artifact.ClientRefused: "Give a valid one with --cert and --key.",
+			artifact.PlainHTTP:     "Correct the port in --registry, or write http:// before it.",
+			artifact.OtherTLS:      "Check the port in --registry, and --ca, --cert and --key. If they are right, show this message to its admin.",
+		}[fault], fault.Next)
+	}
+	return "Check --registry, then run the same command again."
 }
 
 // WriteFiles lays the first bundle's files out below a folder, as kubespray's files_repo has them.
