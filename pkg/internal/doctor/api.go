@@ -104,7 +104,7 @@ func proxy(p patient, silent bool) (found []Finding) {
 	for _, file := range []string{manifest, config} {
 		if p.Seen.Text(file) == "" {
 			return p.found("proxy-missing", "it has no local API proxy", file+" is missing",
-				"kube-proxy and the pod network dial the API at "+settings.Endpoint().String()+", where the proxy should be")
+				"kube-proxy and the pod network look for the API at "+settings.Endpoint().String()+", where the proxy should be")
 		}
 	}
 	if listed := facts.ProxyServers(p.Seen.Text(config)); !slices.Equal(listed, settings.Servers) {
@@ -115,8 +115,8 @@ func proxy(p patient, silent bool) (found []Finding) {
 	case !p.Running[pod]:
 		found = append(found, p.found("proxy-dead", "its local API proxy is not running", p.log(pod))...)
 	case silent:
-		found = append(found, p.found("proxy-blocked", "its local API proxy runs, and passes nothing on",
-			settings.Endpoint().String()+" does not answer, and the control planes do", p.drops(strconv.Itoa(settings.Port)))...)
+		found = append(found, p.found("proxy-blocked", "its local API proxy runs, but does not forward requests",
+			settings.Endpoint().String()+" does not answer, although the control planes do", p.drops(strconv.Itoa(settings.Port)))...)
 	}
 	return found
 }

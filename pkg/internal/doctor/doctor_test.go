@@ -75,13 +75,15 @@ func TestScrub(t *testing.T) {
 func TestWhyAPullFails(t *testing.T) {
 	const image = "harbor.example/unauthorized/app:1"
 	for message, why := range map[string]string{
-		`failed to resolve reference "` + image + `": ` + image + `: not found`:                                    "does not have it",
-		`Head "https://h/v2/": tls: failed to verify certificate: x509: certificate signed by unknown authority`:   "not trusted",
-		`pull access denied, repository does not exist or may require authorization: no basic auth credentials`:    "refuses the login",
-		`Head "https://h/v2/": dial tcp: lookup h on 192.0.2.53:53: read udp 192.0.2.9:1->192.0.2.53: i/o timeout`: "does not resolve",
-		`Head "https://h/v2/": dial tcp 192.0.2.5:443: connect: connection refused`:                                "cannot be reached",
-		`Head "https://h/v2/": http: server gave HTTP response to HTTPS client`:                                    "plain HTTP",
-		`no match for platform in manifest: not found`:                                                             "processor",
+		`failed to resolve reference "` + image + `": ` + image + `: not found`:                                              "does not have it",
+		`Head "https://h/v2/": tls: failed to verify certificate: x509: certificate signed by unknown authority`:             "not trusted",
+		`pull access denied, repository does not exist or may require authorization: no basic auth credentials`:              "refuses the login",
+		`Head "https://h/v2/": dial tcp: lookup h on 192.0.2.53:53: read udp 192.0.2.9:1->192.0.2.53: i/o timeout`:           "does not resolve",
+		`Head "https://h/v2/": dial tcp 192.0.2.5:443: connect: connection refused`:                                          "cannot be reached",
+		`Head "https://h/v2/": http: server gave HTTP response to HTTPS client`:                                              "plain HTTP",
+		`tls: failed to verify certificate: x509: certificate relies on legacy Common Name field, use SANs instead`:          "only a common name",
+		`x509: certificate has expired or is not yet valid: current time 2027-01-04T10:00:00Z is after 2026-01-01T00:00:00Z`: "has expired",
+		`no match for platform in manifest: not found`:                                                                       "processor",
 	} {
 		found := pullFailure([]facts.Pod{{Node: "w1", Unpulled: image, PullError: "Back-off"}, {Node: "w1", Unpulled: image, PullError: message}})
 		if !strings.Contains(found.Cause, why) {
@@ -99,5 +101,18 @@ func TestForwardingIsCheckedOnALinkWithADotInItsName(t *testing.T) {
 		if len(found) != 1 || found[0].ID != "forwarding-off" {
 			t.Errorf("%s: found %v", key, found)
 		}
+	}
+}
+
+func TestUnfinishedWorkIsSaidInWords(t *testing.T) {
+	got := stillToDo(map[string]bool{spec.CheckPending: true, spec.KubeletRestart: true, "containerd": true})
+	if want := "still to do: check the node's network, finish setting up containerd, restart the kubelet"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAHostThatIsOffIsExplained(t *testing.T) {
+	if got := finding("host-unreachable", "w1", "it cannot be examined").Meaning; !strings.Contains(got, "one more failure") {
+		t.Errorf("it does not say what is at risk: %s", got)
 	}
 }

@@ -39,7 +39,7 @@ func etcd(c Case) (found []Finding) {
 		case !p.etcdRuns():
 			found = append(found, p.found("etcd-member-down", "its member of etcd is not running", p.whyDown(spec.Etcd))...)
 		case quorum:
-			found = append(found, p.found("etcd-member-down", "its member of etcd runs, and takes no part", p.Seen.Health.EtcdReason, p.drops("2379", "2380"), p.log(spec.Etcd))...)
+			found = append(found, p.found("etcd-member-down", "its member of etcd runs, but does not work with the others", p.Seen.Health.EtcdReason, p.drops("2379", "2380"), p.log(spec.Etcd))...)
 		default:
 			waiting = append(waiting, fmt.Sprintf("the member on %s runs, and says: %s", p.Name, cmp.Or(p.Seen.Health.EtcdReason, "nothing")), p.drops("2379", "2380"))
 		}
@@ -56,7 +56,7 @@ func wrongData(c Case, othersSound bool) (found []Finding) {
 	for _, name := range slices.Sorted(maps.Keys(c.Site.WrongData)) {
 		each := finding("etcd-replaced", name, "etcd runs, and does not hold the cluster's data", "its data "+c.Site.WrongData[name])
 		if othersSound {
-			each.Next = "The other members are sound, so restore nothing. Check that etcd's disk is mounted. If the data is gone, run `kubejet node remove " + name + "`, and add it again."
+			each.Next = "The other members are healthy, so restore nothing. Check that etcd's disk is mounted. If the data is gone, run `kubejet node remove " + name + "`, and add it again."
 		}
 		found = append(found, each)
 	}
@@ -67,7 +67,7 @@ func membership(c Case) (found []Finding) {
 	for _, member := range c.Site.Etcd {
 		examined := slices.ContainsFunc(c.TargetHosts(), func(t converge.Target) bool { return t.Name == member.Name })
 		if seen := c.Site.Hosts[member.Name]; seen != nil && !examined && !seen.Health.Etcd && c.Site.Node(member.Name) == nil {
-			found = append(found, finding("host-not-a-member", member.Name, "etcd counts it as a member, and it holds no data of one", "its folder for etcd is empty"))
+			found = append(found, finding("host-not-a-member", member.Name, "etcd counts it as a member, but it has no etcd data", "its folder for etcd is empty"))
 		}
 		if !c.Silent[member.ID] {
 			continue
@@ -75,7 +75,7 @@ func membership(c Case) (found []Finding) {
 		ghost := finding("etcd-ghost-member", member.Name, "etcd has a member that no host runs",
 			fmt.Sprintf("member %x at %s does not answer, and is on no host of the inventory", member.ID, member.PeerURL))
 		if member.Name == "" {
-			ghost.Next = fmt.Sprintf("It never started. Run `etcdctl member remove %x`; the runbook on a lost quorum shows how to call etcdctl.", member.ID)
+			ghost.Next = fmt.Sprintf("It never started. Run `etcdctl member remove %x`; `kubejet explain lost-quorum` shows how to call etcdctl.", member.ID)
 		}
 		found = append(found, ghost)
 	}
@@ -89,7 +89,7 @@ func membership(c Case) (found []Finding) {
 func filling(c Case) []Finding {
 	for _, name := range slices.Sorted(maps.Keys(c.Databases)) {
 		if database := c.Databases[name]; database.Filling() && len(database.Alarms) == 0 {
-			return []Finding{finding("etcd-filling", "", fmt.Sprintf("etcd's database has %d%% of its quota", 100*database.Bytes/database.Quota),
+			return []Finding{finding("etcd-filling", "", fmt.Sprintf("etcd's database has reached %d%% of its quota", 100*database.Bytes/database.Quota),
 				fmt.Sprintf("on %s it has %s of %s, and %s of that is in use", name,
 					humanize.IBytes(uint64(database.Bytes)), humanize.IBytes(uint64(database.Quota)), humanize.IBytes(uint64(database.InUse))))}
 		}
@@ -97,12 +97,12 @@ func filling(c Case) []Finding {
 	return nil
 }
 
-// recentBackup is a day longer than the week of a weekly timer.
-const recentBackup = 8 * 24 * time.Hour
+// RecentBackup is a day longer than the week of a weekly timer.
+const RecentBackup = 8 * 24 * time.Hour
 
 // backups gives a new cluster a day before it asks for the first.
 func backups(c Case) []Finding {
-	if time.Since(c.LastBackup) < recentBackup {
+	if time.Since(c.LastBackup) < RecentBackup {
 		return nil
 	}
 	if !c.LastBackup.IsZero() {

@@ -60,7 +60,7 @@ func disks(p patient) []Finding {
 	found[0].Next = strings.ReplaceAll(found[0].Next, "FOLDER", disk.Dir)
 	switch {
 	case p.Object() != nil && p.Object().DiskPressure:
-		found[0].Evidence += "\nthe kubelet reports disk pressure, and goes on doing so for five minutes after it has ended"
+		found[0].Evidence += "\nthe kubelet reports disk pressure, and keeps reporting it for five minutes after space is freed"
 		return found
 	case free(disk) < 0.02:
 		return found
@@ -185,7 +185,7 @@ func address(p patient) []Finding {
 		return nil
 	}
 	links := lists.Map(p.Seen.Addresses, func(each facts.Address) string { return each.Prefix.Addr().String() })
-	found := p.found("address-changed", fmt.Sprintf("its address has changed: the cluster knows it as %s", former), "its links have "+some(links))
+	found := p.found("address-changed", fmt.Sprintf("its address has changed: the cluster knows it as %s", former), "its network interfaces have "+some(links))
 	if p.Seen.Lacks(p.Address) {
 		found[0].Next = "Set its ip, and any access_ip, to the address that it has. Then run `kubejet apply`."
 	}
@@ -196,5 +196,5 @@ func rotation(c Case) []Finding {
 	if c.Site.Rotation() == facts.NotRotating {
 		return nil
 	}
-	return []Finding{finding("rotation-unfinished", "", "a rotation of the CAs has not ended", "the control planes have the file "+spec.RotationMark)}
+	return []Finding{finding("rotation-unfinished", "", "a rotation of the CAs is not finished", "the control planes have the file "+spec.RotationMark)}
 }

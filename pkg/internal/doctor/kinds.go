@@ -39,13 +39,13 @@ var (
 
 // Kinds lists all kinds of finding in the order in which they are shown. A kind can explain only the kinds after it.
 var Kinds = []Kind{{
-	ID: "host-unreachable", Severity: Fault, When: "A member cannot be read over SSH. It is a warning while the cluster still sees it work.",
-	Meaning:  "If the host is off, so are its pods, and the cluster has less to spare.",
+	ID: "host-unreachable", Severity: Fault, When: "A host of the cluster cannot be read over SSH. It is a warning while its node is still Ready.",
+	Meaning:  "If the host is off, its pods are down, and one more failure may stop an application or the cluster.",
 	Next:     "Switch it on, or check its network and sshd. If it has a new address, put that into the inventory and run `kubejet apply`. If it is gone for good, run `kubejet node remove HOST --dead`.",
 	Explains: slices.Concat([]string{"image-pull-failed"}, ofControlPlane, ofNetwork),
 }, {
 	ID: "host-not-a-member", Severity: Fault, When: "The cluster has a Node or a member of etcd of that name, and the host at its address holds nothing of it.",
-	Meaning: "It runs no pods, and no member of etcd.", Next: "Check its address in the inventory. If it was reinstalled, run `kubejet node replace HOST`.",
+	Meaning: "The cluster counts on a node or an etcd member that is not running.", Next: "Check its address in the inventory. If it was reinstalled, run `kubejet node replace HOST`.",
 	Explains: slices.Concat(ofControlPlane, ofNetwork),
 }, {
 	ID: "address-changed", Severity: Fault, When: "A host has lost the address by which the cluster knows it, or the inventory gives it another.",
@@ -66,7 +66,7 @@ var Kinds = []Kind{{
 	Explains: append([]string{"kubelet-down", "etcd-no-quorum"}, ofNoPods...),
 }, {
 	ID: "swap-on", Severity: Fault, When: "Swap is on, and the kubelet is set to refuse it.",
-	Meaning: "The kubelet does not survive its next restart, and the node's pods then move away.", Next: fix,
+	Meaning: "The kubelet will fail at its next restart, and the node's pods then move away.", Next: fix,
 	Explains: []string{"kubelet-down"}, MendedBy: []step.Condition{step.SwapOff},
 }, {
 	ID: "forwarding-off", Severity: Fault, When: "The kernel does not forward packets, or hides bridged ones from the firewall.",
@@ -80,7 +80,7 @@ var Kinds = []Kind{{
 	Meaning: "Nothing looks after the node's pods, and after five minutes they are moved away.", Next: fix, Explains: ofNoPods, MendedBy: []step.Condition{step.KubeletSettled},
 }, {
 	ID: "etcd-replaced", Severity: Fault, When: "etcd's data is empty, older than it was, or another cluster's, as after a disk that was not mounted.",
-	Meaning:  "The cluster has forgotten what it should run. No backup is taken of it, so that the good ones stay.",
+	Meaning:  "The cluster has lost the record of what it should run. kubejet takes no backup now, so that the good backups are kept.",
 	Next:     "Check that etcd's disk is mounted, and reboot if it was not. If the data is gone, run `kubejet etcd restore FILE` with your newest backup.",
 	Explains: slices.Concat([]string{"node-deleted", "timer-failed"}, ofControlPlane, ofNoAPI),
 }, {
@@ -96,7 +96,7 @@ var Kinds = []Kind{{
 	Meaning: "Running pods go on, and nothing can change.", Next: "Run `kubejet etcd restore FILE` with your newest backup.", Explains: slices.Concat(ofControlPlane, ofNoAPI),
 }, {
 	ID: "etcd-member-down", Severity: Fault, When: "A member of etcd does not run, or is cut off from the others.",
-	Meaning: "The cluster stops once half of its members are down.", Next: fix + " If it stays, correct what its log names.",
+	Meaning: "The cluster stops once half of its members are down.", Next: fix + " If that does not help, correct what its log names.",
 	OpenFirewall: "Allow TCP 2379 and 2380 between etcd's hosts.",
 	Explains:     ofControlPlane, MendedBy: []step.Condition{step.EtcdUp, step.PodUp(spec.Etcd), step.APIServerBack},
 }, {
@@ -119,7 +119,7 @@ var Kinds = []Kind{{
 	Meaning: "The other control planes carry on. With none left, no new pod starts.", Next: fix, MendedBy: []step.Condition{step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)},
 }, {
 	ID: "api-unreachable", Severity: Fault, When: "A node reaches no control plane, or not the balancer, although the API is up.",
-	Meaning:      "Its Services go stale, and its pods are soon moved away.",
+	Meaning:      "It misses changes to Services, and its pods are soon moved away.",
 	Next:         "Check the network between HOST and the control planes, and any balancer. HOST's own firewall was not seen to drop this traffic.",
 	OpenFirewall: "Allow the API's TCP port from HOST to the control planes and any balancer.", Explains: ofNoAPI,
 }, {
@@ -130,23 +130,23 @@ var Kinds = []Kind{{
 	Meaning: "The node is cut off as soon as those that it lists are down.", Next: fix, Explains: []string{"proxy-dead", "proxy-blocked"}, MendedBy: workingProxy,
 }, {
 	ID: "proxy-dead", Severity: Fault, When: "A worker's API proxy is installed and does not run.",
-	Meaning: "The node is cut off from the API: its Services go stale, and its pods are soon moved away.", Next: fix, Explains: ofNoAPI, MendedBy: workingProxy,
+	Meaning: "The node is cut off from the API: it misses changes to Services, and its pods are soon moved away.", Next: fix, Explains: ofNoAPI, MendedBy: workingProxy,
 }, {
 	ID: "proxy-blocked", Severity: Fault, When: "A worker's API proxy runs, and nothing answers through it.",
-	Meaning: "The node is cut off from the API: its Services go stale, and its pods are soon moved away.",
+	Meaning: "The node is cut off from the API: it misses changes to Services, and its pods are soon moved away.",
 	Next:    "Run `kubejet apply --limit HOST`.", OpenFirewall: "On HOST, allow the API's TCP port on loopback in the firewall.", Explains: ofNoAPI,
 }, {
 	ID: "image-pull-failed", Severity: Fault, When: "A pod waits for an image. The finding says why.",
-	Meaning: "The pods that need the image do not start.", Next: "Correct what the evidence names. `kubejet mirror check` tries the cluster's own images.",
+	Meaning: "The pods that need the image do not start.", Next: "Correct the error that this finding quotes. `kubejet mirror check` tries the cluster's own images.",
 	Explains: []string{"kube-proxy-down"},
 }, {
 	ID: "kube-proxy-down", Severity: Fault, When: "kube-proxy does not run on a node.",
-	Meaning: "Pods there do not reach new or changed Services.", Next: fix + " If it stays, correct what its log names.",
+	Meaning: "Pods there do not reach new or changed Services.", Next: fix + " If that does not help, correct what its log names.",
 	Explains: ofNoAPI, MendedBy: []step.Condition{step.KubeProxySet},
 }, {
 	ID: "kube-proxy-cut-off", Severity: Fault, When: "kube-proxy runs, and has no connection to the API.",
 	Meaning:  "It shows as Running, but pods there do not reach new or changed Services.",
-	Next:     fix + " If it stays, run `kubectl -n kube-system delete pod -l k8s-app=kube-proxy --field-selector spec.nodeName=HOST`.",
+	Next:     fix + " If that does not help, run `kubectl -n kube-system delete pod -l k8s-app=kube-proxy --field-selector spec.nodeName=HOST`.",
 	Explains: slices.Concat([]string{"services-unreachable"}, ofPods), MendedBy: []step.Condition{step.KubeProxySet},
 }, {
 	ID: "services-unreachable", Severity: Fault, When: "The API's own Service does not answer on a node.",
@@ -177,25 +177,25 @@ var Kinds = []Kind{{
 }, {
 	ID: "dns-loop", Severity: Fault, When: "CoreDNS forwards to itself, and exits. It is a warning for a host on which it would.",
 	Meaning:  "With no DNS pod left, no application can look a name up.",
-	Next:     fix + " If it stays, set upstream_dns_servers in the inventory to the site's name servers, and run `kubejet apply`.",
+	Next:     fix + " If that does not help, set upstream_dns_servers in the inventory to the site's name servers, and run `kubejet apply`.",
 	Explains: []string{"dns-down"}, MendedBy: []step.Condition{step.CoreDNSApplied},
 }, {
-	ID: "node-not-ready", Severity: Fault, When: "A node is NotReady for none of the reasons above.",
+	ID: "node-not-ready", Severity: Fault, When: "A node is NotReady, and no other finding explains why.",
 	Meaning: "It gets no new pods, and its own are moved away.", Next: "On HOST, read `journalctl -u kubelet -n 50`.", Explains: ofPods[1:],
 }, {
-	ID: "pods-do-not-start", Severity: Fault, When: "A pod that does nothing cannot start on a node, for none of the reasons above. The finding quotes its error.",
-	Meaning: "The node is Ready and gets pods, and they do not start.", Next: "Correct what the evidence names. `kubejet plan` shows whether the node's files have drifted.",
+	ID: "pods-do-not-start", Severity: Fault, When: "A test pod cannot start on a node, and no other finding explains why. The finding quotes its error.",
+	Meaning: "The node is Ready and gets pods, and they do not start.", Next: "Correct the error that this finding quotes. `kubejet plan` shows whether the node's files differ from the inventory.",
 	Explains: []string{"system-pod-failing", "dns-down"},
 }, {
-	ID: "webhook-down", Severity: Fault, When: "An admission webhook that fails closed does not answer.",
-	Meaning: "Running pods go on, and none that ends is replaced. Do not drain any node.", Next: "Bring the webhook's own pods back, or ask its owner to take it out.",
+	ID: "webhook-down", Severity: Fault, When: "An admission webhook that has to approve each new pod does not answer.",
+	Meaning: "Running pods go on, but a pod that stops is not replaced. Do not drain any node.", Next: "Bring the webhook's own pods back, or ask its owner to take it out.",
 }, {
 	ID: "system-pod-failing", Severity: Fault, When: "A pod of the cluster's own exits or does not start.",
-	Meaning: "What that pod does for the cluster is missing on its node.", Next: "Correct what the evidence names. `kubejet plan` shows whether its settings have drifted.",
+	Meaning: "What that pod does for the cluster is missing on its node.", Next: "Correct the error that this finding quotes. `kubejet plan` shows whether its settings differ from the inventory.",
 	Explains: []string{"dns-down"},
 }, {
 	ID: "dns-down", Severity: Fault, When: "No CoreDNS pod is ready.",
-	Meaning: "No application can look a name up.", Next: fix + " If it stays, see `kubectl -n kube-system describe deployment coredns`.", MendedBy: []step.Condition{step.CoreDNSApplied},
+	Meaning: "No application can look a name up.", Next: fix + " If that does not help, see `kubectl -n kube-system describe deployment coredns`.", MendedBy: []step.Condition{step.CoreDNSApplied},
 }, {
 	ID: "dns-unreachable", Severity: Fault, When: "CoreDNS works, and the name server that a node's pods ask does not answer.",
 	Meaning: "Pods there cannot look names up.", Next: "Run `kubejet apply`. If it has nothing to do, read the logs of the DNS cache and of kube-proxy on HOST.",
@@ -209,10 +209,10 @@ var Kinds = []Kind{{
 	Explains: []string{"static-pod-stale"},
 }, {
 	ID: "static-pod-stale", Severity: Fault, When: "A program of the control plane runs with other flags than its manifest has.",
-	Meaning: "A setting is not in effect, and may take effect unasked at the next restart.", Next: "On HOST, read `journalctl -u kubelet -n 50` for what is wrong with the manifest.",
+	Meaning: "A setting is not in effect, and may take effect by surprise at the next restart.", Next: "On HOST, read `journalctl -u kubelet -n 50` for what is wrong with the manifest.",
 }, {
 	ID: "timer-failed", Severity: Fault, When: "The last run of the timer for backups, or of that for certificates, has failed.",
-	Meaning: "There is no fresh backup, or the certificates will run out.", Next: "On HOST, correct what the evidence names, and run `systemctl start UNIT`.",
+	Meaning: "There is no fresh backup, or the certificates will run out.", Next: "On HOST, correct the error that this finding quotes, and run `systemctl start UNIT`.",
 }, {
 	ID: "cordon-left", Severity: Fault, When: "A kubejet command stopped and left a node cordoned. Anyone else's cordon is a warning.",
 	Meaning: "The node gets no new pods.", Next: "If no one is working on it, run `kubectl uncordon HOST`.",
@@ -221,7 +221,7 @@ var Kinds = []Kind{{
 	Meaning: "On that day the parts of the cluster begin to refuse each other.", Next: "Run `kubejet certs renew`.",
 }, {
 	ID: "rotation-unfinished", Severity: Warning, When: "`certs rotate-ca` has begun, and was stopped or waits for a node.",
-	Meaning: "The credentials that it is to end may still work.", Next: "Run `kubejet certs rotate-ca` again.",
+	Meaning: "The old credentials may still work.", Next: "Run `kubejet certs rotate-ca` again.",
 }, {
 	ID: "etcd-filling", Severity: Warning, When: "etcd's database has reached 80% of its quota.",
 	Meaning: "Once it is full, nothing can be created, changed or moved.",
@@ -231,21 +231,21 @@ var Kinds = []Kind{{
 	Meaning: "If the control planes are lost, so is all that the cluster has stored since.",
 	Next:    "Run `kubejet etcd backup FILE`. For one each day, set kubejet_etcd_backup_schedule: daily and run `kubejet apply`.",
 }, {
-	ID: "pods-untried", Severity: Warning, When: "The cluster does not admit the doctor's trial pod.",
-	Meaning: "A node on which pods cannot start may go unnoticed.", Next: "Let pods with the label `kubejet.io/trial` into kube-system.",
+	ID: "pods-untried", Severity: Warning, When: "The cluster refuses the doctor's test pod.",
+	Meaning: "A node on which pods cannot start may go unnoticed.", Next: "Have the cluster's admission policies allow pods with the label `kubejet.io/trial` in kube-system.",
 }, {
 	ID: "etcd-even", Severity: Warning, When: "etcd has an even number of members.",
-	Meaning: "The cluster survives no more failures than with one member fewer.", Next: "Add one more with `kubejet node add NAME`.",
+	Meaning: "An even number of members survives no more failures than the odd number below it.", Next: "Add one more with `kubejet node add NAME`.",
 }, {
-	ID: "endpoint-single", Severity: Warning, When: "A worker's kubelet dials one of several control planes directly.",
+	ID: "endpoint-single", Severity: Warning, When: "A worker's kubelet connects to one of several control planes directly.",
 	Meaning: "The node turns NotReady whenever that control plane is down.", Next: "Run `kubejet apply --limit HOST`.",
 }, {
 	ID: "endpoint-tied", Severity: Warning, When: "A cluster that kubespray or kubeadm built has one of its control planes as its endpoint.",
 	Meaning: "Applications are not affected, but plain `kubeadm join` and `kubeadm upgrade` rely on that control plane.",
 	Next:    "Nothing needs to change: kubejet does not use it, and moves it when that control plane is removed.",
 }, {
-	ID: "change-unfinished", Severity: Warning, When: "A run changed a node and did not see it work, or is still at it.",
-	Meaning: "A new node gets no pods until it has passed its check.", Next: "Let that command finish, or run it again.",
+	ID: "change-unfinished", Severity: Warning, When: "A kubejet command changed a node and stopped before it had checked it, or is still running.",
+	Meaning: "The change may not be in effect. A new node gets no pods until it has passed the network check.", Next: "Let that command finish, or run it again. If you do not know which it was, run `kubejet apply`.",
 }, {
 	ID: "node-unlisted", Severity: Warning, When: "A Node is not in the inventory.",
 	Meaning: "It was not examined. If it was joined with plain kubeadm, its pods probably reach no Service.",

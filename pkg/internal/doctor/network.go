@@ -82,7 +82,7 @@ func linkMTU(p patient) []Finding {
 	own, has := p.Seen.LinkOf(p.Address)
 	for _, link := range p.Seen.Addresses {
 		if added, isPods := networks.Traces().Tunnels[link.Link]; has && isPods && link.MTU+added > own.MTU {
-			return p.found("mtu-wrong", "the pod network's MTU is too large for its link",
+			return p.found("mtu-wrong", "the pod network's MTU is too large for its network interface",
 				fmt.Sprintf("%s has the MTU %d, and %s leaves room for %d", link.Link, link.MTU, own.Link, own.MTU-added))
 		}
 	}
@@ -99,7 +99,7 @@ func podPaths(c Case) []Finding {
 	for i := range cutOff {
 		cutOff[i].Next = strings.ReplaceAll(cutOff[i].Next, "the pod network's traffic", c.Cluster.Traffic())
 		if c.Policed && !network.NoPolicies && !strings.Contains(cutOff[i].Evidence, firewallSeen) {
-			cutOff[i].Severity, cutOff[i].Evidence = Warning, cutOff[i].Evidence+"\nkube-system has a NetworkPolicy, which may forbid just this"
+			cutOff[i].Severity, cutOff[i].Evidence = Warning, cutOff[i].Evidence+"\nkube-system has a NetworkPolicy, which may block this test on purpose"
 		}
 	}
 	return append(cutOff, blame(c, "large-packets-lost", "large packets do not pass between it and pods on other nodes", []string{"length"}, func(path facts.PodPath) error {
@@ -136,7 +136,7 @@ func blame(c Case, id, cause string, ruleWords []string, failure func(facts.PodP
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(others)) {
-		evidence := []string{"it fails with " + some(others[name]) + ", tried from each host to the DNS pods"}
+		evidence := []string{"the test fails between it and " + some(others[name]) + "; it sends packets from each host to the DNS pods"}
 		for _, end := range lists.Unique(append(others[name], name)) {
 			if p, examined := patients[end]; examined && len(evidence) < 4 && p.drops(ruleWords...) != "" {
 				evidence = append(evidence, p.drops(ruleWords...))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -70,20 +71,18 @@ func resolvers(p patient) []Finding {
 	return found
 }
 
-// pullFailures are tried in order on containerd's message.
+// pullFailures are tried in order on containerd's message, if it tells of no fault of TLS.
 var pullFailures = []struct {
 	pattern   *regexp.Regexp
 	why, next string
 }{
 	{regexp.MustCompile(`no space left`), "the disk is full", "Free space on the node."},
-	{regexp.MustCompile(`x509|tls: `), "the registry's certificate is not trusted", "Give its CA in kubejet_mirrors, and run `kubejet apply`."},
-	{regexp.MustCompile(`HTTP response to HTTPS client`), "the registry speaks plain HTTP", "List it with http:// in containerd_registries_mirrors, and run `kubejet apply`."},
 	{regexp.MustCompile(`(?i)unauthorized|forbidden|authoriz|access denied`), "the registry refuses the login",
 		"Check the pod's imagePullSecrets, or containerd_registry_auth in the inventory."},
 	{regexp.MustCompile(`dial tcp: lookup|no such host`), "the registry's name does not resolve",
 		"Name the site's mirror in the image or in containerd_registries_mirrors, or correct the host's DNS."},
 	{regexp.MustCompile(`dial tcp|timeout|deadline exceeded|connection re`), "the registry cannot be reached",
-		"Start the registry or open the way to it, or name the site's mirror in containerd_registries_mirrors."},
+		"Start the registry or open the firewall for it, or name the site's mirror in containerd_registries_mirrors."},
 	{regexp.MustCompile(`no match for platform`), "it is not built for the node's processor", "Push a build for that processor."},
 	{regexp.MustCompile(`(?i)not found|manifest unknown|not present`), "the registry does not have it", "Check the image's name and tag, or push it there."},
 }
@@ -112,7 +111,7 @@ func podTrials(c Case) (found []Finding) {
 	if c.Trials.WebhookDown {
 		return append(found, finding("webhook-down", "", "no pod can be made, since a webhook that has to admit it does not answer", c.Trials.Refusal.Error()))
 	} else if c.Trials.Refusal != nil {
-		return append(found, finding("pods-untried", "", "it is not known whether pods start, since the trial pod could not be made", c.Trials.Refusal.Error()))
+		return append(found, finding("pods-untried", "", "it is not known whether pods start, since the test pod could not be created", c.Trials.Refusal.Error()))
 	}
 	return found
 }
@@ -123,9 +122,14 @@ func pullFailure(waiting []facts.Pod) Finding {
 		names = append(names, pod.Namespace+"/"+pod.Name)
 	}
 	pod := slices.MaxFunc(waiting, func(a, b facts.Pod) int { return len(a.PullError) - len(b.PullError) })
-	found := finding("image-pull-failed", pod.Node, "it cannot get the image "+pod.Unpulled, "waiting: "+some(names), pod.PullError)
+	found := finding("image-pull-failed", pod.Node, "it cannot get the image "+pod.Unpulled, "these pods wait for it: "+some(names), pod.PullError)
+	message := strings.ReplaceAll(pod.PullError, pod.Unpulled, "")
+	if fault, is := artifact.TLSFaultIn(message); is {
+		found.Cause, found.Next = found.Cause+": the registry "+fault.Cause, fault.Next+" After a change of the inventory, run `kubejet apply`."
+		return found
+	}
 	for _, known := range pullFailures {
-		if known.pattern.MatchString(strings.ReplaceAll(pod.PullError, pod.Unpulled, "")) {
+		if known.pattern.MatchString(message) {
 			found.Cause, found.Next = found.Cause+": "+known.why, known.next
 			break
 		}
@@ -153,10 +157,31 @@ func nodeStates(c Case) (found []Finding) {
 			found = append(found, cordon(c, node)...)
 		}
 		if seen != nil && len(seen.Pending) > 0 {
-			found = append(found, finding("change-unfinished", name, "a run has not finished its work there", "it has yet to see this work: "+some(slices.Collect(maps.Keys(seen.Pending)))))
+			found = append(found, finding("change-unfinished", name, "a kubejet command has not finished its work there", stillToDo(seen.Pending)))
 		}
 	}
 	return found
+}
+
+// pendingWork words the marks that a run leaves on a host. Any other mark is the name of what was being set up.
+var pendingWork = map[string]string{
+	spec.CheckPending:        "check the node's network",
+	spec.KubeletRestart:      "restart the kubelet",
+	spec.ControlPlaneRestart: "restart the control plane",
+	spec.EtcdRestart:         "restart etcd",
+	spec.ProxyReload:         "reload the API proxy",
+	spec.RuntimeMove:         "move the node to containerd",
+	spec.RuntimeReturn:       "move the node back from containerd",
+	"images":                 "get the node's images",
+	"own-pods":               "wait until the cluster's own pods run",
+}
+
+func stillToDo(pending map[string]bool) string {
+	var work []string
+	for _, name := range slices.Sorted(maps.Keys(pending)) {
+		work = append(work, cmp.Or(pendingWork[name], "finish setting up "+name))
+	}
+	return "still to do: " + some(work)
 }
 
 func cordon(c Case, node *facts.Node) []Finding {
