@@ -33,7 +33,7 @@ func (a *app) pushCommand() *cobra.Command {
 		}),
 		Short: "Fill a registry with a bundle's images, and a folder with its files",
 		Long: "Fill a registry with a bundle's images, and a folder with its files, as kubespray's offline scripts would.\n" +
-			"With -i, the registry's CA and login come from the inventory's kubejet_mirrors.",
+			"With -i, the registry's CA, login and http:// come from the inventory's kubejet_mirrors.",
 		Example: "  kubejet bundle push site.tar --registry harbor.example/k8s --username robot\n  kubejet bundle push site.tar --files /srv/www/k8s",
 		RunE:    a.onBundle(func(ctx context.Context, set bundle.Set) error { return a.push(ctx, set, f) }),
 	}
@@ -74,7 +74,8 @@ func (a *app) push(ctx context.Context, set bundle.Set, f pushFlags) error {
 }
 
 func (a *app) registry(ctx context.Context, f pushFlags) (registry supply.Registry, err error) {
-	if !strings.Contains(f.registry, "://") {
+	hasScheme := strings.Contains(f.registry, "://")
+	if !hasScheme {
 		f.registry = "https://" + f.registry
 	}
 	if registry.Root, err = url.Parse(f.registry); err != nil || registry.Root.Host == "" || registry.Root.User != nil || !strings.HasPrefix(registry.Root.Scheme, "http") {
@@ -83,6 +84,9 @@ func (a *app) registry(ctx context.Context, f pushFlags) (registry supply.Regist
 	if len(a.sources) > 0 {
 		inventory, err := a.offlineInventory(ctx)
 		if err == nil {
+			if !hasScheme && inventory.PlainHTTP(registry.Root.Host) {
+				registry.Root.Scheme = "http"
+			}
 			registry.TLS, registry.Login, err = inventory.Mirror(registry.Root)
 		}
 		if err != nil {

@@ -20,12 +20,14 @@ func Unfit(site *facts.Site, controlPlanes []string) *fail.Problem {
 	if !site.Adopted() {
 		return nil
 	}
-	const keep = "Keep the tool that built it"
 	if site.Version != (spec.Version{}) && catalogue.Release(site.Version.Line()) == nil {
+		next := "Get a newer kubejet. Until then, manage the cluster with the tool that built it."
+		if catalogue.TooOld(site.Version) {
+			next = "That is too old. First upgrade the cluster to " + catalogue.Minors()[0] + " with the tool that built it."
+		}
 		return &fail.Problem{
-			Kind: fail.Refused, ID: "cluster-unfit",
+			Kind: fail.Refused, ID: "cluster-unfit", Next: next,
 			Cause: fmt.Sprintf("the cluster runs Kubernetes %s, and this kubejet knows %s", site.Version, catalogue.Range()),
-			Next:  keep + " until the cluster is in that range, or get a newer kubejet.",
 		}
 	}
 	for _, name := range controlPlanes {
@@ -35,7 +37,7 @@ func Unfit(site *facts.Site, controlPlanes []string) *fail.Problem {
 		}
 		if usesUnknownEtcd(site, host) {
 			return &fail.Problem{
-				Kind: fail.Refused, ID: "cluster-unfit", Host: name, Next: keep + ".",
+				Kind: fail.Refused, ID: "cluster-unfit", Host: name, Next: "Go on managing this cluster with the tool that built it.",
 				Cause: "its API server uses an etcd that neither kubeadm nor kubespray set up, whose members kubejet could not change or back up",
 			}
 		}
@@ -111,14 +113,17 @@ func UpgradeWarnings(s converge.Scope) []*fail.Problem {
 	}
 	images := lists.Map(s.Cluster.Network.Agents, func(image spec.Image) string { return path.Base(image.String()) })
 	warnings := []*fail.Problem{{
-		ID: "left-alone", Cause: string(s.Site.Builder) + " built this cluster, so " + kept + "; containerd moves only to one that the inventory names",
-		Detail: "its network will run " + strings.Join(images, ", "), Next: "Check that they support Kubernetes " + s.Cluster.Version.Line() + ".",
+		ID: "left-alone", Cause: string(s.Site.Builder) + " built this cluster, so " + kept + "; containerd is upgraded only if the inventory sets containerd_version",
+		Next: "Check that they support Kubernetes " + s.Cluster.Version.Line() + ".",
 	}}
+	if len(images) > 0 {
+		warnings[0].Detail = "its network will run " + strings.Join(images, ", ")
+	}
 	// Kubespray 2.18 brought Kubernetes 1.22, and each release since has brought the next minor.
 	if minor := s.Cluster.Version.Minor; s.Site.Builder == facts.Kubespray && minor > s.Site.Version.Minor {
 		warnings = append(warnings, &fail.Problem{
 			ID: "kubespray-outgrown", Cause: fmt.Sprintf("kubespray before 2.%d does not know Kubernetes %s, and can no longer run on this cluster", minor-4, s.Cluster.Version.Line()),
-			Next: "If you want to keep the way back to kubespray, get that release.",
+			Next: "If you may want to use kubespray on it again, get that release or a later one.",
 		})
 	}
 	if slices.ContainsFunc(s.Targets, func(t converge.Target) bool { return t.Seen.Programs["kubelet"].Dir == "/usr/bin" }) {

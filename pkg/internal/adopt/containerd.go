@@ -105,7 +105,7 @@ var trusted = step.Condition{State: "the site's CAs trusted"}
 
 // trust gives a new host the CAs that the site has added on its reference node, by which containerd knows the mirror.
 func trust(t converge.Target) converge.Part {
-	part := converge.Part{Name: "site-cas", Title: "trust the CAs that its peer trusts", Unchecked: true, Provides: t.Conditions(trusted)}
+	part := converge.Part{Name: "site-cas", Title: "trust the same CAs as the other nodes", Unchecked: true, Provides: t.Conditions(trusted)}
 	if !t.Fresh() || t.Reference == nil || t.Reference.Seen.Family != t.Seen.Family {
 		return part
 	}

@@ -132,7 +132,7 @@ func amendAutoscaler(s converge.Scope) step.Plan {
 		for variable, field := range scalingRule(settings) {
 			if patch := configfile.Unmet([]byte(data["linear"]), field); patch != nil && s.Cluster.Applies(variable) {
 				if !json.Valid([]byte(data["linear"])) {
-					return errors.New("it has no rule linear, which " + variable + " belongs to")
+					return errors.New("its ConfigMap has no entry named linear, which " + variable + " would change")
 				}
 				data["linear"] = string(render.Overlay([]byte(data["linear"]), patch))
 			}

@@ -215,7 +215,7 @@ func (m move) isReadyOn(ctx context.Context, job *step.Job, runtime string) erro
 		return err
 	}
 	if node := probe.Node(object); !node.Reports(runtime) || !node.Ready {
-		return fmt.Errorf("it reports %s, and: %s", node.Runtime, node.ReadyMessage)
+		return fmt.Errorf("its Node reports the runtime %q and the state %q", node.Runtime, node.ReadyMessage)
 	}
 	return nil
 }
@@ -227,6 +227,6 @@ func MoveWarnings(s converge.Scope) []*fail.Problem {
 	}
 	return []*fail.Problem{{
 		ID: "docker-stops", Cause: "Docker is stopped on these nodes and stays installed. Their pods' logs will be plain lines in /var/log/pods, and no longer JSON",
-		Next: "Set your log collector to the CRI format. Until Kubernetes goes to another minor, container_manager: docker and `kubejet upgrade` move a node back.",
+		Next: "Set your log collector to the CRI format. To move a node back, set container_manager: docker and run `kubejet upgrade`. That works only until the next minor upgrade of Kubernetes.",
 	}}
 }

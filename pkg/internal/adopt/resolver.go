@@ -20,7 +20,7 @@ var resolverFiles = [][2]string{
 
 // nameServers has a host that kubejet adds to an adopted cluster look names up as its reference node does. It comes last, when the cluster's DNS answers there.
 func nameServers(t converge.Target) converge.Part {
-	part := converge.Part{Name: "resolver", Title: "give the host its peer's name servers", Unchecked: true, Requires: t.Conditions(step.Verified)}
+	part := converge.Part{Name: "resolver", Title: "give the host the same name servers as the other nodes", Unchecked: true, Requires: t.Conditions(step.Verified)}
 	added := t.Fresh() && t.Seen.Stage != facts.Founding || t.Added()
 	if t.Reference == nil || !added || t.Seen.Owned[part.Name] != nil && !t.Seen.Pending[part.Name] || len(t.Cluster.PodResolvers()) == 0 {
 		return part

@@ -45,6 +45,12 @@ func Range() string {
 	return minors[0] + " to " + minors[len(minors)-1]
 }
 
+// TooOld reports whether the version is older than all of Minors, so that no newer kubejet would know it either.
+func TooOld(version spec.Version) bool {
+	oldest, _ := spec.ParseVersion(Minors()[0] + ".0") // the embedded catalogue is well formed
+	return version.Compare(oldest) < 0
+}
+
 // DefaultVersion is the Kubernetes that a new cluster gets when the inventory names none.
 func DefaultVersion() string {
 	return Release(releases().Default)["kube_version"]

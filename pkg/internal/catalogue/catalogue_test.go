@@ -111,7 +111,7 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 func TestABadFileIsNamedByItsLine(t *testing.T) {
 	other := "sha256:" + strings.Repeat("b", 64)
 	for content, want := range map[string]string{
-		"format 2\n":                     "f:1: the catalogue has another format",
+		"format 2\n":                     "f:1: the catalogue is not in format",
 		"#\n" + newRow[:60]:              "f:2: this line",
 		"<html>":                         "f:1: this line",
 		"kubelet 1.34.11 amd64 " + other: "f:1: the catalogue gives kubelet 1.34.11 for amd64 another checksum",

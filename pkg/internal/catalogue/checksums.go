@@ -105,3 +105,11 @@ func (c Checksums) InUse(versionOf func(variable string) string) (rows Checksums
 	}
 	return rows
 }
+
+// Title names the row's file in a message. A chart or a manifest is the same for any processor, so none is named for it.
+func (r Row) Title() string {
+	if r.Variant == "any" {
+		return r.Name + " " + r.Version
+	}
+	return r.Name + " " + r.Version + " for " + r.Variant
+}

@@ -64,7 +64,7 @@ func (c Checksums) Read(source string, file io.Reader) (Checksums, error) {
 			continue
 		}
 		if strings.HasPrefix(text, "format ") {
-			return invalid(where, "the catalogue has another format than 1, which this kubejet reads", "Use a newer kubejet.")
+			return invalid(where, "the catalogue is not in format 1, the only one that this kubejet reads", "Use a newer kubejet.")
 		}
 		row, valid := parseRow(text)
 		if !valid {
@@ -75,7 +75,7 @@ func (c Checksums) Read(source string, file io.Reader) (Checksums, error) {
 			known[row.key()], rows = row.Checksum, append(rows, row)
 		case row.Checksum:
 		default:
-			return invalid(where, fmt.Sprintf("the catalogue gives %s %s for %s another checksum than the known %s", row.Name, row.Version, row.Variant, other),
+			return invalid(where, fmt.Sprintf("the catalogue gives %s another checksum than the known %s", row.Title(), other),
 				writeAnew+" The checksum of a build of your own goes into the inventory.")
 		}
 	}

@@ -7,14 +7,18 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/inventory/jinja"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
 var errChainTooLong = fmt.Errorf("more than %d variables wait on one another", maxChain)
 
+// isPrivate reports whether the name is that of a variable which only the built-in defaults use. No message may show such a name.
+func isPrivate(name string) bool { return strings.HasPrefix(name, "_kubejet") }
+
 // loopError holds the names that lead from a variable back to itself.
 type loopError []string
 
-func (l loopError) Error() string { return strings.Join(l, " -> ") }
+func (l loopError) Error() string { return strings.Join(lists.Reject(l, isPrivate), " -> ") }
 
 // failure names the innermost variable that failed. It is worded only if it reaches the user, since most
 // are caught by a default.
@@ -46,8 +50,17 @@ func (f *failure) cutShort() bool {
 
 // problem words the failure. It sets no Host, so that the same fault on many hosts can be reported once.
 func (f *failure) problem(host *Host, asked string) *fail.Problem {
-	p := f.describe(host)
-	if asked != f.variable.name {
+	name, at := f.variable.name, f.variable.position
+	if isPrivate(name) && isPrivate(asked) {
+		name = "it"
+	} else if isPrivate(name) {
+		name = asked
+		if own, defined := host.Origin(asked); defined {
+			at = own
+		}
+	}
+	p := f.describe(host, name, at)
+	if asked != name && !isPrivate(asked) {
 		p.Detail = asked + " depends on it."
 		if at, defined := host.Origin(asked); defined {
 			p.Detail = fmt.Sprintf("%s (%s) depends on it.", asked, at)
@@ -56,8 +69,7 @@ func (f *failure) problem(host *Host, asked string) *fail.Problem {
 	return p
 }
 
-func (f *failure) describe(host *Host) *fail.Problem {
-	name, at := f.variable.name, f.variable.position
+func (f *failure) describe(host *Host, name string, at Position) *fail.Problem {
 	if p, ok := errors.AsType[*fail.Problem](f.err); ok {
 		return new(*p)
 	}
@@ -66,7 +78,7 @@ func (f *failure) describe(host *Host) *fail.Problem {
 			"%s refers to itself: %v", name, loop)
 	}
 	if undefined, ok := errors.AsType[*jinja.Undefined](f.err); ok {
-		return f.describeUndefined(host, undefined)
+		return describeUndefined(host, name, at, undefined)
 	}
 	if errors.Is(f.err, errChainTooLong) || errors.Is(f.err, jinja.ErrLimit) {
 		return problem("limit", at, "Simplify the template, or write the value out.", "cannot evaluate %s: %v", name, f.err)
@@ -79,16 +91,19 @@ func (f *failure) describe(host *Host) *fail.Problem {
 	}
 	next := "Correct the template. If the value is not meant as one, write !unsafe before it."
 	if unknown, ok := errors.AsType[*jinja.UnknownError](f.err); ok {
-		next = suggest(unknown.Name, unknown.Known, "Use a "+unknown.Kind+" that the manual's page on inventories lists, or write the value out.")
+		next = suggest(unknown.Name, unknown.Known, "Use a "+unknown.Kind+" that `kubejet explain inventory` lists, or write the value out.")
 	}
 	return problem("template", at, next, "cannot evaluate %s: %s", name, reason)
 }
 
-func (f *failure) describeUndefined(host *Host, undefined *jinja.Undefined) *fail.Problem {
-	name, at := f.variable.name, f.variable.position
+func describeUndefined(host *Host, name string, at Position, undefined *jinja.Undefined) *fail.Problem {
+	// The private tables hold the versions that go with each release of Kubernetes.
+	if isPrivate(undefined.Path()) {
+		return problem("undefined-variable", at, "Correct kube_version, or set "+name+" in the inventory.", "%s has no default for this kube_version", name)
+	}
 	missing, candidates := undefined.Name, undefined.Siblings()
 	if undefined.Owner == "" {
-		candidates = host.visibleNames(true)
+		candidates = lists.Reject(host.visibleNames(true), isPrivate)
 	}
 	// ansible_hots is a slip of the hand, not a fact to wait for.
 	nearest := fail.Nearest(missing, candidates)

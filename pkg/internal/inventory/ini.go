@@ -168,7 +168,7 @@ func (p *iniParser) host(text string) {
 		return
 	}
 	if slices.ContainsFunc(words, hasNoBreakSpace) {
-		p.warn(problem("no-break-space", p.doc.at(p.line), "Replace it with a plain space.", "this line has a no-break space, which does not part words"))
+		p.warn(problem("no-break-space", p.doc.at(p.line), "Replace it with a plain space.", "this line has a no-break space, which does not separate words"))
 	}
 	var vars []*definition
 	for _, word := range words[1:] {

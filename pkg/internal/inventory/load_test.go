@@ -50,7 +50,7 @@ func TestFaultsAreExplained(t *testing.T) {
 		{"half a quote", allVars + "a: 1\nb: \"{{ a }}\"/x\n", "syntax", "all.yml:2|whole value"},
 		{"no space after the colon", allVars + "a: 1\nb:2\nc: 3\n", "syntax", "all.yml:2|name: value"},
 		{"a no-break space", allVars + "a: 1\nb:\u00a02\nc: 3\n", "syntax", "all.yml:2|no-break"},
-		{"a conflict", allVars + "a: 1\n<<<<<<< HEAD\nb: 1\n=======\n", "syntax", "all.yml:2|conflict"},
+		{"merge conflict", allVars + "a: 1\n<<<<<<< HEAD\nb: 1\n=======\n", "syntax", "all.yml:2|conflict"},
 		{"a Markdown fence", allVars + "```yaml\na: 1\n```\n", "syntax", "all.yml:1|Markdown"},
 		{"a line before a vault", allVars + "---\n$ANSIBLE_VAULT;1.1;AES256\n00\n", "vault-damaged", "all.yml:2|first line"},
 		{"an open header", oneHost + "[etcd\n", "syntax", "hosts:3|section header"},

@@ -44,7 +44,7 @@ func (s *Resolver) addons(public bool, found map[string]string) (addons spec.Add
 		addons, err = flux.Read(dir, r.fluxRoot())
 		s.inv.hide(lists.Filter(addons.Secrets, func(value string) bool { return len(value) >= shortestHidden })...)
 	} else if dir != "" && r.Defined(addonsDir) {
-		r.Invalid(addonsDir, "is "+dir+", which is no folder", `Give its path from the inventory's folder, or "" for none.`)
+		r.Invalid(addonsDir, "is "+dir+", which is not a folder", `Give its path from the inventory's folder, or "" for none.`)
 	}
 	for _, each := range builtins {
 		if !s.inv.turnedOn(r, each.name) {
@@ -100,7 +100,7 @@ func (r *reader) fluxRoot() string {
 	}
 	root := r.LocalPath(r.Text(name))
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		r.Invalid(name, "is "+root+", which is no folder", "Give its path from the inventory's folder.")
+		r.Invalid(name, "is "+root+", which is not a folder", "Give its path from the inventory's folder.")
 	}
 	return root
 }

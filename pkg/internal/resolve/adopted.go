@@ -186,7 +186,7 @@ func (inv *Inventory) Disagreements(site *facts.Site) (warnings []*fail.Problem)
 		if !r.Defined(name) || r.Broken[name] || slices.Contains(uncompared, name) || unknownNetwork || perHost || canonical(value) == canonical(running[name]) {
 			continue
 		}
-		next := fmt.Sprintf("kubejet goes by the cluster, and does not change this on one that %s built. Set it to %s to silence this.", site.Builder, running[name])
+		next := fmt.Sprintf("kubejet keeps the cluster's value, since %s built the cluster. Set it to %s to silence this.", site.Builder, running[name])
 		if followsInventory(r, name, running) {
 			// The plan shows any other change, but a feature that goes is easily missed in a diff.
 			if running[name] != "true" {

@@ -57,8 +57,8 @@ func readConfiguredLogin() (login configuredLogin, err error) {
 	}, func(setting [3]string) bool { return setting[2] != "" && config.InFile(setting[0], setting[1]) != "" })
 	if len(counting) > 0 {
 		login.notice = &fail.Problem{
-			ID: "ansible-config", Where: config.Path, Next: "Nothing needs to change. They count only while Ansible would find this file.",
-			Cause: "logins take these from this file, unless the inventory says otherwise: " + strings.Join(lists.Map(counting, func(setting [3]string) string { return setting[1] }), ", "),
+			ID: "ansible-config", Where: config.Path, Next: "Nothing needs to change. kubejet looks for this file in the same places as Ansible.",
+			Cause: "SSH logins use these settings of this file, unless the inventory says otherwise: " + strings.Join(lists.Map(counting, func(setting [3]string) string { return setting[1] }), ", "),
 		}
 	}
 	return login, nil

@@ -132,7 +132,7 @@ func (s *apiServer) webhooks() {
 		s.write("authorization-webhook-config-file", s.webhook(spec.KubeDir+"/webhook-authorization-config.yaml", "kube_webhook_authorization_url", render.JSON(extra)))
 	}
 	if slices.Contains(modes, "Webhook") != s.Flag("kube_webhook_authorization") {
-		s.Invalid("authorization_modes", "and kube_webhook_authorization disagree", "List Webhook in the one exactly when the other is true.")
+		s.Invalid("authorization_modes", "and kube_webhook_authorization disagree", "Either list Webhook and set kube_webhook_authorization: true, or do neither.")
 	}
 	if !slices.Contains(modes, "Node") || !slices.Contains(modes, "RBAC") {
 		s.Invalid("authorization_modes", "lacks Node or RBAC, which kubeadm's nodes need", "List both.")

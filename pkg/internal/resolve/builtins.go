@@ -94,7 +94,7 @@ func (r *reader) chartFor(version spec.Version, name, variable, project, prefix 
 	chartVersion, checksum := r.Checksums().Chart(name, version.String())
 	if chartVersion == "" {
 		r.Invalid(variable, fmt.Sprintf("is %s, and kubejet knows no chart of %s for it", version, name),
-			vars.CatalogueAdvice+" Or remove the variable, or turn the switch off and write a HelmRelease.")
+			vars.CatalogueAdvice+" Or remove the variable, or turn the built-in add-on off and write a HelmRelease for it.")
 	}
 	return spec.Chart{Name: name, Version: chartVersion, File: spec.Artifact{
 		Name: "chart " + name, Version: chartVersion, Checksum: r.chartChecksum(name, checksum), URLVariable: "github_url or " + chartsURL, ChecksumVariable: chartChecksums,
@@ -119,7 +119,7 @@ func (r *reader) chartChecksum(name, known string) string {
 func (r *reader) registryChart(name, variable, folder, prefix string, oldest spec.Version) (spec.Version, spec.Chart) {
 	version := r.Version(variable)
 	if version.Compare(oldest) < 0 {
-		r.Invalid(variable, fmt.Sprintf("is %s, and kubejet installs %s from %s on", version, name, oldest), "Remove it, or turn the switch off and write a HelmRelease.")
+		r.Invalid(variable, fmt.Sprintf("is %s, and kubejet installs %s from %s on", version, name, oldest), "Remove it, or turn the built-in add-on off and write a HelmRelease for it.")
 	}
 	return version, spec.Chart{Name: name, Version: prefix + version.String(), Repository: spec.Repository{URL: "oci://" + folder}, Checksum: r.chartChecksum(name, "")}
 }

@@ -60,7 +60,7 @@ func (inv *Inventory) Check() (cluster *spec.Cluster, warnings []*fail.Problem, 
 		warnings = append(warnings, &fail.Problem{
 			ID: "version-too-old", Where: inv.common().Where("kube_version"),
 			Cause: fmt.Sprintf("kube_version is %s, and a new cluster needs %s or later", cluster.Version, catalogue.OldestInstall.Line()),
-			Next:  "This version serves only to take over a cluster that runs it. For a new one, set a later version.",
+			Next:  "kubejet accepts this version only for a cluster that runs it already. For a new one, set a later version.",
 		})
 	}
 	return cluster, warnings, err

@@ -27,8 +27,12 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	cluster := &spec.Cluster{Version: r.Version("kube_version"), Versions: map[string]string{}}
 	release := catalogue.Release(cluster.Version.Line())
 	if release == nil {
-		r.Invalid("kube_version", fmt.Sprintf("is %s, and this kubejet knows Kubernetes %s", cluster.Version, catalogue.Range()),
-			"Set a version in that range, or get a newer kubejet.")
+		next := "Set a version in that range, or get a newer kubejet."
+		if catalogue.TooOld(cluster.Version) {
+			next = fmt.Sprintf("That is too old. For a new cluster, set %s or later. If a cluster runs it, first upgrade that to %s with the tool that built it.",
+				catalogue.OldestInstall.Line(), catalogue.Minors()[0])
+		}
+		r.Invalid("kube_version", fmt.Sprintf("is %s, and this kubejet knows Kubernetes %s", cluster.Version, catalogue.Range()), next)
 		return cluster, errors.Join(r.Err(), s.otherProblems())
 	}
 	for name := range release {
@@ -123,7 +127,7 @@ func (r *reader) addIPv6(network *spec.Network) {
 func (r *reader) proxyMode(cluster *spec.Cluster) spec.KubeProxy {
 	if replaced := cluster.Network.ReplacesProxy; r.Flag("kube_proxy_remove") || replaced {
 		if cluster.Network.Managed() && !replaced && !cluster.Network.SitesOwn && r.Manages(facts.PodNetwork) {
-			r.Invalid("kube_proxy_remove", "is true, and "+cluster.Network.Plugin+" does not serve Services by itself", "Remove it, or bring a network that does.")
+			r.Invalid("kube_proxy_remove", "is true, and "+cluster.Network.Plugin+" does not serve Services by itself", "Remove it, or choose a kube_network_plugin that does.")
 		}
 		return spec.KubeProxy{Removed: true}
 	}

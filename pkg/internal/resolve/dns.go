@@ -82,7 +82,7 @@ func (r *reader) servers(name string, servers []string) []string {
 	for _, server := range servers {
 		_, plainErr := netip.ParseAddr(server)
 		if _, err := netip.ParseAddrPort(server); err != nil && plainErr != nil || strings.Contains(server, "%") {
-			r.Invalid(name, fmt.Sprintf("lists %q, which is no address", server), "Write each like 192.0.2.53.")
+			r.Invalid(name, fmt.Sprintf("lists %q, which is not an address", server), "Write each like 192.0.2.53.")
 		}
 	}
 	return servers
@@ -95,7 +95,7 @@ func (r *reader) zoneNames(name string, written []string) []string {
 	names := strings.Fields(strings.Join(written, " "))
 	for _, zone := range names {
 		if !zoneName.MatchString(zone) {
-			r.Invalid(name, fmt.Sprintf("names %q, which is no domain", zone), "Write each like example.org.")
+			r.Invalid(name, fmt.Sprintf("names %q, which is not a domain", zone), "Write each like example.org.")
 		}
 	}
 	return names

@@ -98,7 +98,7 @@ func (r *reader) sysctls() map[string]string {
 	sysctls := map[string]string{}
 	for _, entry := range entries {
 		if !sysctlName.MatchString(string(entry.Name)) {
-			r.Invalid(name, fmt.Sprintf("names %q, which is no sysctl", entry.Name), "Write the name like vm.max_map_count.")
+			r.Invalid(name, fmt.Sprintf("names %q, which is not the name of a sysctl", entry.Name), "Write the name like vm.max_map_count.")
 			continue
 		}
 		sysctls[string(entry.Name)] = strings.Join(strings.Fields(string(entry.Value)), " ")

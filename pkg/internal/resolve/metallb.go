@@ -94,7 +94,7 @@ func (r *reader) metalLB() []spec.Addon {
 		"Role controller", "Role pod-lister", "RoleBinding controller", "RoleBinding pod-lister", "ClusterRole "+namespace+":controller",
 		"ClusterRole "+namespace+":speaker", "ClusterRoleBinding "+namespace+":controller", "ClusterRoleBinding "+namespace+":speaker")
 	if r.Text("kube_proxy_mode") == spec.IPVS && !r.Flag("kube_proxy_strict_arp") && len(config.Layer2) > 0 {
-		r.Invalid("kube_proxy_strict_arp", "is false, and MetalLB's layer2 does not work so with kube_proxy_mode ipvs", "Set it to true.")
+		r.Invalid("kube_proxy_strict_arp", "is false, and MetalLB's layer2 needs it with kube_proxy_mode ipvs", "Set it to true.")
 	}
 	objects := r.metalLBObjects(config)
 	if len(objects) == 0 {

@@ -91,7 +91,7 @@ func withTLS(mirror *spec.Mirror, known map[string]spec.MirrorTLS) {
 func (r *reader) mirrorTLS(host string, entry map[string]vars.Text) spec.MirrorTLS {
 	own := spec.MirrorTLS{CA: r.pem(host, "ca", entry), Client: r.pem(host, "client_cert", entry) + r.pem(host, "client_key", entry)}
 	if _, err := tls.X509KeyPair([]byte(own.Client), []byte(own.Client)); own.Client != "" && err != nil {
-		r.Invalid(mirrorsVariable, "has a client_cert and client_key for "+host+" that are no pair", "Give both, the key with no password.")
+		r.Invalid(mirrorsVariable, "has a client_cert and client_key for "+host+" that do not belong together", "Give both, the key with no password.")
 	}
 	return own
 }
@@ -139,4 +139,15 @@ func (inv *Inventory) Mirror(root *url.URL) (spec.MirrorTLS, spec.RegistryLogin,
 	r := inv.common()
 	sources := r.sources()
 	return sources.TLS[spec.Dialled(root)], sources.Logins[spec.Dialled(root)], r.Err()
+}
+
+// PlainHTTP reports whether the inventory has the nodes reach the registry at this host and port without TLS.
+func (inv *Inventory) PlainHTTP(host string) bool {
+	host = spec.Dialled(&url.URL{Scheme: "http", Host: host})
+	for _, place := range artifact.Places(host, inv.common().sources().Registries) {
+		if root, err := url.Parse(artifact.APIRoot(place)); err == nil && spec.Dialled(root) == host {
+			return root.Scheme == "http"
+		}
+	}
+	return false
 }

@@ -21,7 +21,7 @@ func (r *reader) runtime() spec.Runtime {
 	version := r.Version("containerd_version")
 	// According to containerd's RELEASES.md, 2.7 removes registry.configs, the only place for a login that also works with token authentication.
 	if len(sources.Logins) > 0 && version.AtLeast(2, 7) {
-		r.Invalid("containerd_version", "is "+version.String()+", and from 2.7 on containerd is to keep no logins of registries",
+		r.Invalid("containerd_version", "is "+version.String()+", and from 2.7 on containerd no longer takes registry logins in its config",
 			"Choose an earlier version, or give each login as an Authorization header in containerd_registries_mirrors.")
 	}
 	return spec.Runtime{

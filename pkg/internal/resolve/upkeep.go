@@ -26,7 +26,7 @@ func (s *Resolver) Upkeep(name string) (spec.Upkeep, error) {
 	upkeep.Before.Hooks, upkeep.After.Hooks = r.hooks()
 	upkeep.Drain.Selector = r.Text("drain_pod_selector")
 	if _, err := labels.Parse(upkeep.Drain.Selector); err != nil {
-		r.Invalid("drain_pod_selector", "is no label selector: "+err.Error(), "Write it like app!=database.")
+		r.Invalid("drain_pod_selector", "is not a label selector: "+err.Error(), "Write it like app!=database.")
 	}
 	if r.Flag("drain_fallback_enabled") {
 		upkeep.Drain.Fallback = &spec.Drain{
@@ -96,7 +96,7 @@ func (inv *Inventory) Waypoints() (versions []spec.Version, err error) {
 	for _, written := range r.List(name) {
 		version, err := spec.ParseVersion(written)
 		if err != nil {
-			r.Invalid(name, "is wrong: "+err.Error(), "Write all three numbers of each.")
+			r.Invalid(name, "is wrong: "+err.Error(), "Write each version with three numbers, like 1.33.4.")
 		}
 		versions = append(versions, version)
 	}

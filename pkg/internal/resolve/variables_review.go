@@ -48,7 +48,7 @@ func (a *audit) checkSpelling(host *inventory.Host, name, family string) {
 		a.warn("variable-misspelt", settingOf(host, name), name+" means nothing to kubejet", fmt.Sprintf("Did you mean %s?", near))
 	case strings.HasPrefix(name, ownPrefix):
 		own := lists.Filter(spec.Variables().Names, func(known string) bool { return strings.HasPrefix(known, ownPrefix) })
-		a.warn("variable-unknown", settingOf(host, name), name+" is not a setting of this kubejet", "Its own are "+strings.Join(own, ", ")+".")
+		a.warn("variable-unknown", settingOf(host, name), name+" is not a setting of this kubejet", "The settings of kubejet are "+strings.Join(own, ", ")+".")
 	}
 }
 

@@ -25,7 +25,7 @@ func (a *audit) checkPlugin(host *inventory.Host) {
 	}
 	a.settled[s] = true
 	cause := fmt.Sprintf("%s is %s, which this version cannot install", name, cmp.Or(plugin, "empty"))
-	next := "Set it to one of " + strings.Join(networks.Names(), ", ") + ", or to cni and install the network yourself. --ignore-var cannot waive this."
+	next := "Set it to one of " + strings.Join(networks.Names(), ", ") + ", or to cni and install the network yourself. --ignore-var does not apply here."
 	if near := fail.Nearest(plugin, installablePlugins); near != "" {
 		next = fmt.Sprintf("Did you mean %s? %s", near, next)
 	}

@@ -74,7 +74,7 @@ func Release(flag, written string, unset spec.Version, waypoints []spec.Version)
 	}
 	return unset, &fail.Problem{
 		Kind: fail.Usage, ID: "usage", Cause: fmt.Sprintf("%s is %q, and this kubejet knows Kubernetes %s", flag, written, catalogue.Range()),
-		Next: "Write it like 1.33 or 1.33.4.",
+		Next: "Name a version in that range, written like 1.33 or 1.33.4.",
 	}
 }
 
@@ -91,7 +91,7 @@ func Goal(running, wanted spec.Version, to string, waypoints []spec.Version) (sp
 		}
 	case goal.Compare(wanted) > 0:
 		return goal, &fail.Problem{
-			Kind: fail.Usage, ID: "usage", Cause: fmt.Sprintf("--to %s is beyond kube_version, which is %s", goal, wanted),
+			Kind: fail.Usage, ID: "usage", Cause: fmt.Sprintf("--to %s is newer than kube_version, which is %s", goal, wanted),
 			Next: "Set kube_version in the inventory first.",
 		}
 	}

@@ -2,7 +2,6 @@ package vars
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -50,7 +49,7 @@ func (r *Reader) Artifact(f File, arch string) spec.Artifact {
 	case found.Checksum == "sha256:" && !r.Manages(facts.UnsetSettings) && r.Table("_kubejet_running")[f.Version] == found.Version:
 		found.Checksum = spec.NoChecksum + f.Name + "-" + found.Version + "-" + arch
 	case found.Checksum == "sha256:":
-		r.Invalid(f.Checksum, fmt.Sprintf("is needed: kubejet knows no checksum of %s %s for %s", f.Name, found.Version, arch),
+		r.Invalid(f.Checksum, "is needed: kubejet knows no checksum of "+catalogue.Row{Name: f.Name, Version: found.Version, Variant: arch}.Title(),
 			CatalogueAdvice+" Or set it to sha256:HEX from the project's release page.")
 	case !ChecksumForm.MatchString(found.Checksum):
 		r.Invalid(f.Checksum, "is not a checksum", ChecksumAdvice)
@@ -85,7 +84,7 @@ func (r *Reader) Manifest(name, versionVariable string) spec.Artifact {
 	return r.Artifact(File{Name: name, Version: versionVariable, URL: "kubejet_cni_manifest_url", Checksum: "kubejet_cni_manifest_checksum"}, "any")
 }
 
-// renderedName is a private variable, which must show in no message.
+// renderedName is a private variable. The inventory's messages call it "it", and the caller names the user's variable and file.
 const renderedName = "_kubejet_rendered"
 
 // Rendered is a file of the operator's machine, filled in as a template with the host's variables.
@@ -95,7 +94,7 @@ func (r *Reader) Rendered(written string) (string, error) {
 	template.Decode(renderedName, "text", &content)
 	for _, problem := range template.Problems {
 		problem.Where = ""
-		problem.Cause = strings.NewReplacer("cannot evaluate "+renderedName+": ", "", renderedName, "it").Replace(problem.Cause)
+		problem.Cause = strings.TrimPrefix(problem.Cause, "cannot evaluate it: ")
 	}
 	return string(content), template.Err()
 }

@@ -277,7 +277,7 @@ func (r *Reader) Prefix6(name string) netip.Prefix {
 func (r *Reader) Version(name string) spec.Version {
 	version, err := spec.ParseVersion(r.Text(name))
 	if err != nil {
-		r.Invalid(name, "is wrong: "+err.Error(), "Write all three numbers.")
+		r.Invalid(name, "is wrong: "+err.Error(), "Write the version with three numbers, like 1.2.3.")
 	}
 	return version
 }

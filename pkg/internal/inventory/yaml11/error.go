@@ -57,9 +57,9 @@ func syntaxError(text string, err error) *Error {
 	case strings.Contains(source, "\u00a0") || line > 1 && strings.Contains(lines[line-2], ":\u00a0"):
 		out.Cause, out.Next = "this line or the one before it has a no-break space, which YAML does not take for a space", "Replace it with a plain space."
 	case strings.HasPrefix(source, "<<<<<<<"):
-		out.Cause, out.Next = "this line marks a conflict of a merge", "Resolve the conflict."
+		out.Cause, out.Next = "this line is a marker of a Git merge conflict", "Resolve the conflict."
 	case strings.HasPrefix(source, "```"):
-		out.Cause, out.Next = "this line is a fence from Markdown", "Remove the lines that start with ```."
+		out.Cause, out.Next = "this line is a code marker that was copied from Markdown", "Remove the lines that start with ```."
 	case tightColon.MatchString(source):
 		out.Cause, out.Next = "the name on this line is not followed by a colon and a space", "Write name: value."
 	case halfQuoted.MatchString(source):
