@@ -281,3 +281,22 @@ func TestAnIndexAloneOpensAndNoUnverifiedByteIsGiven(t *testing.T) {
 		t.Errorf("Verify gave %v", err)
 	}
 }
+
+func TestVerifyingSaysWhetherASignatureIsChecked(t *testing.T) {
+	d := draft("1.34.3")
+	unsigned, _ := write(t, d, 0)
+	public, private := keys("site")
+	d.Key = &private
+	signed, _ := write(t, d, 0)
+	for want, opened := range map[string]*bundle.Bundle{
+		"which is not signed":             must(bundle.OpenIndex(unsigned, nil)),
+		"signature needs --verify-key":    must(bundle.OpenIndex(signed, nil)),
+		"the signature and the checksums": must(bundle.OpenIndex(signed, &public)),
+	} {
+		var got string
+		if err := (bundle.Set{opened}).Verify(t.Context(), func(what string) { got = what }); err != nil || !strings.Contains(got, want) {
+			t.Errorf("got %q and %v, want %q", got, err, want)
+		}
+		opened.Close()
+	}
+}

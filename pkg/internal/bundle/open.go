@@ -38,6 +38,8 @@ type Bundle struct {
 	Signer string
 	Size   int64
 
+	// trusted is set if the signature has been checked with the user's key.
+	trusted bool
 	parts   *parts
 	blobs   map[digest.Digest]span
 	entries []placedEntry
@@ -222,6 +224,7 @@ func (b *Bundle) checkSignature(index, signature []byte, key *minisign.PublicKey
 	problem := &fail.Problem{ID: "bundle-signature", Next: "Do not use it. Have it made again with --sign-key, or check that --verify-key names the right key."}
 	switch {
 	case key == nil || minisign.Verify(*key, index, signature):
+		b.trusted = key != nil
 		return nil
 	case len(signature) == 0:
 		problem.Cause = b.Path + " is not signed"

@@ -134,13 +134,23 @@ func (s Set) LeftOut(what string) *fail.Problem {
 		return s.lacks(what, nil)
 	}
 	return &fail.Problem{
-		Kind: fail.Refused, ID: "bundle-base-needed", Cause: fmt.Sprintf("%s is left to the earlier bundle %s", what, strings.Join(absent, " or ")),
+		Kind: fail.Refused, ID: "bundle-base-needed", Cause: fmt.Sprintf("%s is not in this bundle, but in the earlier bundle %s", what, strings.Join(absent, " or ")),
 		Next: "Give that one too, with one more --bundle. `kubejet bundle list FILE` shows a bundle's ID.",
 	}
 }
 
 // Lists reports whether a bundle, which may be nil, holds the blob or leaves it to a base.
 func (b *Bundle) Lists(blob Blob) bool { return b != nil && slices.Contains(b.bulk(), blob) }
+
+// LeftToBase returns the size of the image's layers that the bundle leaves to a base, and whether those are all of its layers.
+func (b *Bundle) LeftToBase(image Image) (bytes int64, all bool) {
+	layers := distinct(image.layers())
+	absent := lists.Reject(layers, b.Holds)
+	for _, layer := range absent {
+		bytes += layer.Size
+	}
+	return bytes, len(absent) > 0 && len(absent) == len(layers)
+}
 
 // BlobOfFile finds a file that a bundle, which may be nil, lists.
 func (b *Bundle) BlobOfFile(checksum string) (Blob, bool) {

@@ -21,15 +21,26 @@ type placedEntry struct {
 	at span
 }
 
-// Verify reads from end to end each bundle that has not been. It calls announce before it begins one.
-func (s Set) Verify(ctx context.Context, announce func(path string)) (errs error) {
+// Verify reads from end to end each bundle that has not been. Before it begins one, it calls announce with words that follow "Verifying".
+func (s Set) Verify(ctx context.Context, announce func(what string)) (errs error) {
 	for _, each := range s {
 		if slices.ContainsFunc(each.entries, func(entry placedEntry) bool { return !each.isSound(entry) }) {
-			announce(each.Path)
+			announce(each.whatIsVerified())
 		}
 		errs = errors.Join(errs, each.absent, each.verify(ctx))
 	}
 	return errs
+}
+
+// whatIsVerified tells the signature apart from the checksums, which anyone who changes a bundle can write anew.
+func (b *Bundle) whatIsVerified() string {
+	switch {
+	case b.trusted:
+		return "the signature and the checksums of " + b.Path
+	case b.Signer == "":
+		return "only the checksums of " + b.Path + ", which is not signed"
+	}
+	return "only the checksums of " + b.Path + "; its signature needs --verify-key"
 }
 
 func (b *Bundle) verify(ctx context.Context) error {
