@@ -221,3 +221,21 @@ func TestReadiness(t *testing.T) {
 		}
 	}
 }
+
+func TestEachFileOfPlainManifestsIsListed(t *testing.T) {
+	in := func(where, name string) spec.Manifest {
+		return spec.Manifest{Where: where, JSON: must(must(kube.Decode([]byte(object("v1", "ConfigMap", name, ""))))[0].MarshalJSON())}
+	}
+	manifests := []spec.Manifest{in("addons/app.yaml:1", "a"), in("addons/app.yaml:9", "b"), in("addons/db.yaml:1", "c")}
+	want := []Row{{Name: "app.yaml", Source: "addons/app.yaml", State: Absent, Plain: true}, {Name: "db.yaml", Source: "addons/db.yaml", State: Absent, Plain: true}}
+	for _, releases := range [][]spec.Addon{nil, {addon(t, "broken", "{{ unclosed")}} {
+		found, _ := Study(t.Context(), Subject{Kube: spec.Version{Major: 1, Minor: 34}, Wanted: spec.Addons{Manifests: manifests, Releases: releases}})
+		if got := must(found.Rows())[len(releases):]; !slices.Equal(got, want) {
+			t.Errorf("beside %d releases: got %v", len(releases), got)
+		}
+		found.plainStates[found.plain[0]], found.plainStates[found.plain[2]] = Current, Current
+		if got := found.plainRows(); got[0].State != Changed || got[1].State != Current {
+			t.Errorf("with one object still absent: got %v", got)
+		}
+	}
+}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,10 +27,12 @@ type Row struct {
 	Chart        string `json:"chart,omitempty"`
 	ChartVersion string `json:"chart_version,omitempty"`
 	Revision     int    `json:"revision,omitempty"`
+	// Plain is set for a file of plain manifests, which Helm knows nothing of.
+	Plain bool `json:"-"`
 }
 
 func newRow(id spec.AddonID, source string, state State, release string, last helm.Stored) Row {
-	row := Row{id.String(), source, state, release, last.Namespace, last.Chart, last.ChartVersion, last.Revision}
+	row := Row{id.String(), source, state, release, last.Namespace, last.Chart, last.ChartVersion, last.Revision, false}
 	if last.Revision == 0 {
 		row.Release = ""
 	}
@@ -45,6 +49,7 @@ func (f *Findings) Rows() (rows []Row, errs error) {
 		}
 		rows = append(rows, newRow(r.AddonID, source, r.state, r.Release.Name, r.history.Last))
 	}
+	rows = append(rows, f.plainRows()...)
 	for _, name := range f.Wanted.Unmanaged {
 		rows = append(rows, Row{Name: strings.TrimSuffix(name, "_enabled"), Source: name, State: Unowned})
 	}
@@ -53,6 +58,27 @@ func (f *Findings) Rows() (rows []Row, errs error) {
 		rows, errs = append(rows, newRow(record.AddonID, "", Unlisted, record.Release, history.Last)), errors.Join(errs, err)
 	}
 	return rows, errs
+}
+
+var lineNumber = regexp.MustCompile(`:\d+$`)
+
+// plainRows has a row for each file of plain manifests. A file whose objects are in different states has changed, unless one is invalid.
+func (f *Findings) plainRows() (rows []Row) {
+	if f.compareLate != nil {
+		f.compareLate()
+	}
+	for _, object := range f.plain {
+		file, state := lineNumber.ReplaceAllString(f.where[object], ""), f.plainStates[object]
+		switch i := slices.IndexFunc(rows, func(row Row) bool { return row.Source == file }); {
+		case i < 0:
+			rows = append(rows, Row{Name: filepath.Base(cmp.Or(file, "manifests")), Source: file, State: state, Plain: true})
+		case state == Invalid:
+			rows[i].State = Invalid
+		case rows[i].State != state && rows[i].State != Invalid:
+			rows[i].State = Changed
+		}
+	}
+	return rows
 }
 
 // Artifacts are what add-ons need from outside a site.

@@ -67,6 +67,7 @@ func comesFirst(object *kube.Object) bool {
 
 // comparePlain compares the plain objects with the cluster, and keeps in each group only those that differ.
 func (f *Findings) comparePlain(ctx context.Context) (errs error) {
+	f.plainStates = map[*kube.Object]State{}
 	for _, group := range f.groups {
 		changes, problems := make([]step.Change, len(group.objects)), make([]error, len(group.objects))
 		errs = errors.Join(errs, each(group.objects, func(i int, object *kube.Object) (err error) {
@@ -80,6 +81,7 @@ func (f *Findings) comparePlain(ctx context.Context) (errs error) {
 		all := group.objects
 		group.objects = nil
 		for i, change := range changes {
+			f.plainStates[all[i]] = plainState(change, problems[i])
 			if change.Action != "" {
 				group.objects, group.changes, group.absent[refOf(all[i])] = append(group.objects, all[i]), append(group.changes, change), change.Action == step.Create
 			}
@@ -89,6 +91,18 @@ func (f *Findings) comparePlain(ctx context.Context) (errs error) {
 		group.follow(f.groups[0], "")
 	}
 	return errs
+}
+
+func plainState(change step.Change, problem error) State {
+	switch {
+	case problem != nil:
+		return Invalid
+	case change.Action == step.Create:
+		return Absent
+	case change.Action != "":
+		return Changed
+	}
+	return Current
 }
 
 func (f *Findings) compareObject(ctx context.Context, object, live *kube.Object) (step.Change, error) {

@@ -81,6 +81,9 @@ type Findings struct {
 	// where maps each plain object to its file. groups are the units into which the plain objects are sorted.
 	where  map[*kube.Object]string
 	groups []*unit
+	// plainStates come from the comparison of the plain objects with the cluster. If Study stopped before that, compareLate makes it.
+	plainStates map[*kube.Object]State
+	compareLate func()
 	// layerOf maps each plain object to its layer, and waits are the units that wait for the layers.
 	layerOf            map[*kube.Object]spec.AddonID
 	waits              []*unit
@@ -106,6 +109,10 @@ func Study(ctx context.Context, subject Subject) (*Findings, error) {
 		return nil, err
 	}
 	if err := errors.Join(CheckOrder(subject.Wanted), f.studyReleases(ctx)); err != nil {
+		f.compareLate = sync.OnceFunc(func() {
+			f.groupPlain()
+			_ = f.comparePlain(ctx) // an object that the cluster refuses shows as invalid
+		})
 		return f, err
 	}
 	f.compareLabels()
