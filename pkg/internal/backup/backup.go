@@ -172,7 +172,7 @@ func (b *Backup) Save(path string) error {
 		_, _, err = unpack(content, func(io.Reader) error { return nil })
 	}
 	if err != nil {
-		return fmt.Errorf("the file does not read back: %w", err)
+		return fmt.Errorf("the file cannot be read again after it was written: %w", err)
 	}
 	if err := os.Rename(path, path+".previous"); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err

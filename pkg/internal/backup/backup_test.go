@@ -98,18 +98,18 @@ func TestFormat1(t *testing.T) {
 func TestWhatIsRefused(t *testing.T) {
 	with := func(list []entry, i int, content string) []entry { list[i].content = content; return list }
 	for want, list := range map[string][]entry{
-		"a newer kubejet wrote":       with(entries(), 0, `{"format": 2, "taken": 7}`),
-		"some other archive":          summed(entries()[1:]),
-		"etcd's checksum":             summed(with(entries(), 2, strings.Repeat("x", 40))),
-		"cannot be opened":            summed(with(entries(), 2, sealed(strings.Repeat("x", 1<<14)))),
-		"database is damaged":         summed(with(entries(), 2, sealed(database()[:1<<13]+strings.Repeat("\x00", len(database())-1<<13)))),
-		"its key do not fit":          summed(with(entries(), 4, sound()[6].content)),
-		"its data is that of cluster": summed(with(with(entries(), 3, sound()[5].content), 4, sound()[6].content)),
-		"ca.key does not match":       with(summed(entries()), 4, "another"),
-		"pki/sa.key is missing":       summed(entries()[:8]),
-		"snapshot.db is missing":      summed(slices.Delete(entries(), 2, 3)),
-		"cluster.json is missing":     slices.Delete(summed(entries()), 1, 2),
-		"does not match its checksum": entries(),
+		"a newer kubejet wrote":        with(entries(), 0, `{"format": 2, "taken": 7}`),
+		"an archive of something else": summed(entries()[1:]),
+		"etcd's checksum":              summed(with(entries(), 2, strings.Repeat("x", 40))),
+		"cannot be opened":             summed(with(entries(), 2, sealed(strings.Repeat("x", 1<<14)))),
+		"database is damaged":          summed(with(entries(), 2, sealed(database()[:1<<13]+strings.Repeat("\x00", len(database())-1<<13)))),
+		"its key do not fit":           summed(with(entries(), 4, sound()[6].content)),
+		"its data is that of cluster":  summed(with(with(entries(), 3, sound()[5].content), 4, sound()[6].content)),
+		"ca.key does not match":        with(summed(entries()), 4, "another"),
+		"pki/sa.key is missing":        summed(entries()[:8]),
+		"snapshot.db is missing":       summed(slices.Delete(entries(), 2, 3)),
+		"cluster.json is missing":      slices.Delete(summed(entries()), 1, 2),
+		"does not match its checksum":  entries(),
 	} {
 		if _, err := open(t, pack(list)); err == nil || !strings.Contains(err.Error(), want) || fail.ExitCode(err) != 3 {
 			t.Errorf("want a refusal with %q, got %v", want, err)

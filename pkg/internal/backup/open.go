@@ -119,7 +119,7 @@ func unpack(from io.Reader, snapshot func(io.Reader) error) (small map[string][]
 	small, sums = map[string][]byte{}, map[string]string{}
 	err = walk(from, func(name string, content io.Reader) (err error) {
 		if len(sums) == 0 && name != aboutName {
-			return errors.New("it is some other archive")
+			return errors.New("it is an archive of something else")
 		}
 		sum := sha256.New()
 		if content = io.TeeReader(content, sum); name == snapshotName {

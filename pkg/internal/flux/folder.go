@@ -163,7 +163,7 @@ func (f *folder) readFile(path string) {
 			written, err = yaml.YAMLToJSONStrict(written)
 		}
 		if err != nil {
-			f.invalid(where, "the object that starts here cannot be read: "+strings.Join(strings.Fields(err.Error()), " "), "Correct it. That line counts from the object's start.")
+			f.invalid(where, "the object that starts here cannot be read: "+strings.Join(strings.Fields(err.Error()), " "), "Correct it. The line number in the message counts from the object's start.")
 		} else if string(written) != "null" {
 			f.add(path, where, written, nil)
 		}

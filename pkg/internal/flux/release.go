@@ -148,8 +148,8 @@ func decode[T any](f *folder, doc document) (T, bool) {
 		f.reject(doc, "cannot be read: "+strings.TrimPrefix(err.Error(), "json: "), "Correct that field. Put a version in quotes, and write a time like 5m.")
 	}
 	for _, field := range unknown {
-		f.reject(doc, fmt.Sprintf("has the field %s, which kubejet does not follow", strings.TrimPrefix(field.Error(), "unknown field ")),
-			"Remove it, or correct its spelling and indentation. The manual's page on add-ons lists the fields.")
+		f.reject(doc, fmt.Sprintf("has the field %s, which kubejet does not support", strings.TrimPrefix(field.Error(), "unknown field ")),
+			"Remove it, or correct its spelling and indentation. `kubejet explain addons` lists the fields.")
 	}
 	return object.Spec, err == nil && len(unknown) == 0
 }
@@ -212,20 +212,20 @@ func (f *folder) release(doc document) (addon spec.Addon, valid bool) {
 func (f *folder) adviseOn(doc document, written releaseSpec) {
 	if doc.Metadata.Namespace == "" {
 		f.notice(doc, "has no namespace, and so goes into default",
-			"Give it one. If a Kustomization's targetNamespace is meant to, set kubejet_addons_dir to the folder that holds that Kustomization.")
+			"Give it one. If a Kustomization's targetNamespace should set it, set kubejet_addons_dir to the folder that holds that Kustomization.")
 	}
 	if written.Test["enable"] == true {
 		f.notice(doc, "has test.enable, and kubejet runs no chart's tests", "Run `helm test` afterwards.")
 	}
 	if written.DriftDetection["ignore"] != nil {
-		f.notice(doc, "has driftDetection.ignore, and kubejet goes by its own rule", "Nothing needs to change: it leaves alone each field that a controller has taken over.")
+		f.notice(doc, "has driftDetection.ignore, which kubejet does not use", "Nothing needs to change: kubejet leaves alone each field that a controller has taken over.")
 	}
 	f.warnOfExpressions(doc, written.CheckExpressions, written.DependsOn)
 }
 
 func (f *folder) warnOfExpressions(doc document, checks []unused, dependencies []dependency) {
 	if len(checks) > 0 || slices.ContainsFunc(dependencies, func(each dependency) bool { return each.ReadyExpr != "" }) {
-		f.notice(doc, "says by expressions what is ready, and kubejet goes by the objects' usual status",
+		f.notice(doc, "defines readiness by expressions, which kubejet does not use: it waits for the objects' usual status",
 			"Nothing needs to change, unless what comes after it starts too early.")
 	}
 }

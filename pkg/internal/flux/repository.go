@@ -213,7 +213,7 @@ func (f *folder) generated(user document, id spec.AddonID) (tree, bool) {
 			}
 		}
 		if rule.Strategy != "" && rule.Strategy != "Overwrite" {
-			f.reject(doc, "copies with the strategy "+rule.Strategy+", which kubejet does not follow", "Use Overwrite, or write the result into the repository.")
+			f.reject(doc, "copies with the strategy "+rule.Strategy+", which kubejet does not support", "Use Overwrite, or write the result into the repository.")
 			return made, false
 		}
 		base, _ := doublestar.SplitPattern(pattern)

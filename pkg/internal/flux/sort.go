@@ -43,7 +43,7 @@ func (f *folder) sort() (addons spec.Addons) {
 		kinds := lists.Unique(lists.Map(passedOver, func(doc document) string { return doc.Kind }))
 		f.warnings = append(f.warnings, &fail.Problem{
 			ID: "addon-advice", Where: passedOver[0].where, Next: "Nothing needs to change.",
-			Cause: fmt.Sprintf("objects that concern only a running Flux are passed over: %s", strings.Join(kinds, ", ")),
+			Cause: fmt.Sprintf("objects that concern only a running Flux are skipped: %s", strings.Join(kinds, ", ")),
 		})
 	}
 	return addons

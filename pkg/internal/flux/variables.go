@@ -128,6 +128,6 @@ func (f *folder) warnOfVariables(doc document) {
 	names := lists.Map(placeholder.FindAllSubmatch(doc.content, -1), func(match [][]byte) string { return string(match[1]) + "}" })
 	if len(names) > 0 && !doc.annotated("substitute", "disabled") {
 		f.notice(doc, "has "+strings.Join(lists.Unique(names), ", ")+", which nothing fills in",
-			"If a Kustomization's postBuild is meant to, set kubejet_addons_dir to the folder that holds that Kustomization.")
+			"If a Kustomization's postBuild should fill it in, set kubejet_addons_dir to the folder that holds that Kustomization.")
 	}
 }

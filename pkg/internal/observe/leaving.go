@@ -52,7 +52,7 @@ func (s survey) unlistedMachine(name string) (*spec.Machine, error) {
 	}
 	problem := s.Inventory.Unknown(name)
 	problem.Cause = "no node of this name is in the cluster or the inventory"
-	problem.Next = "If it was removed before, there is nothing to do. If that was interrupted, list it again to have it cleaned. " +
+	problem.Next = "If it was removed before, there is nothing to do. If that was interrupted, list the host in the inventory again, and run this command to clean it. " +
 		"`kubejet status` lists the nodes."
 	return nil, problem
 }

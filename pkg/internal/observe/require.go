@@ -94,8 +94,9 @@ func (s *Snapshot) RequireReached(needed func(name string) bool, advice ...strin
 		if away := s.Maintenance(name); away != nil {
 			if needed(name) {
 				findings.Refuse(&fail.Problem{
-					ID: "in-maintenance", Host: name, Cause: "this command needs it, and it is in maintenance: " + away.Reason, Detail: problems[0].Cause,
-					Next: strings.TrimSpace("Switch it on, and run the same command again. If it has a new address, put that into the inventory first. " + strings.Join(advice, " ")),
+					ID: "in-maintenance", Host: name, Detail: problems[0].Cause,
+					Cause: strings.TrimSuffix("this command needs it, and it is in maintenance: "+away.Reason, ": "),
+					Next:  strings.TrimSpace("Switch it on, and run the same command again. If it has a new address, put that into the inventory first. " + strings.Join(advice, " ")),
 				})
 			}
 			continue

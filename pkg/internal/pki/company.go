@@ -28,7 +28,7 @@ func CompanyCA(chain, key []byte, now time.Time) (Pair, error) {
 	})
 	switch {
 	case ca == nil || !ca.IsCA || ca.KeyUsage != 0 && ca.KeyUsage&x509.KeyUsageCertSign == 0:
-		return Pair{}, errors.New("is no CA: it may not sign certificates")
+		return Pair{}, errors.New("is not a CA: it may not sign certificates")
 	case key == nil:
 		return Pair{Certificate: encode(ca)}, nil
 	case bytes.Contains(key, []byte("ENCRYPTED")):

@@ -157,7 +157,7 @@ func TestWhatACompanyMayGive(t *testing.T) {
 		}
 	}
 	for want, pair := range map[string]Pair{
-		"is no CA":             issue(func(c *x509.Certificate) { c.IsCA = false }),
+		"is not a CA":          issue(func(c *x509.Certificate) { c.IsCA = false }),
 		"does not fit its key": {sound.Certificate, root.Key},
 		"expired":              issue(func(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Minute) }),
 		"not permitted":        issue(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"example.com"} }),

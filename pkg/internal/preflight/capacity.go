@@ -74,14 +74,14 @@ func impossibleLimits(s converge.Scope) (problems []*fail.Problem) {
 		if hasRanges && !network.OwnBlocks && wanted.MaxPods > addresses && wanted.MaxPods != running.MaxPods {
 			problems = append(problems, refusal("limit-impossible", t.Name,
 				fmt.Sprintf("kubelet_max_pods is %d, and a node's range of /%d has addresses for %d pods", wanted.MaxPods, network.NodePrefix, addresses),
-				"Lower it. For a new cluster, kube_network_node_prefix can be lowered instead."))
+				"Lower kubelet_max_pods. For a new cluster, kube_network_node_prefix can be lowered instead."))
 		}
 		reserved := wanted.reserved()
 		tooMuch := t.Seen.MemoryMB > 0 && reserved.memoryMB() >= t.Seen.MemoryMB || t.Seen.CPUs > 0 && reserved.cpu.MilliValue() > int64(t.Seen.CPUs)*1000
 		if before := running.reserved(); tooMuch && (!before.cpu.Equal(reserved.cpu) || !before.memory.Equal(reserved.memory)) {
 			problems = append(problems, refusal("limit-impossible", t.Name,
 				fmt.Sprintf("its kubelet would reserve %d MB and %dm of CPU, and it has %d MB and %d000m", reserved.memoryMB(), reserved.cpu.MilliValue(), t.Seen.MemoryMB, t.Seen.CPUs),
-				"Lower system_memory_reserved, kube_memory_reserved or their likes for the CPU."))
+				"Lower system_memory_reserved, kube_memory_reserved, system_cpu_reserved or kube_cpu_reserved."))
 		}
 	}
 	return problems

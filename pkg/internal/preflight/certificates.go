@@ -50,7 +50,7 @@ func Rotating(site *facts.Site) error {
 	if site.Rotation() == facts.NotRotating {
 		return nil
 	}
-	return refusal("rotation-unfinished", "", "a rotation of the CAs has not ended, so old credentials may still work", "Run `kubejet certs rotate-ca` again.")
+	return refusal("rotation-unfinished", "", "a rotation of the CAs is not finished, so old credentials may still work", "Run `kubejet certs rotate-ca` again.")
 }
 
 // MidRotation is the refusal to issue certificates while some hosts trust the old CAs and others the new ones, or nil.

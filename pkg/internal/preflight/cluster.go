@@ -17,11 +17,11 @@ func Cluster(s converge.Scope, waived []string) (findings Findings) {
 	findings.report(oldVersionID, "", oldVersion(s), waived)
 	findings.warn("pod-range-low", "", podRangeLow(s))
 	if etcd := s.Cluster.Etcd; !etcd.OnHost && s.Cluster.Version.AtLeast(1, 36) && etcd.Version != (spec.Version{}) && !etcd.Version.AtLeast(3, 6) {
-		findings.Refuse(refusal("etcd-too-old", "", fmt.Sprintf("etcd_version is %s, and kubeadm 1.36 and later start etcd with flags of 3.6", etcd.Version),
+		findings.Refuse(refusal("etcd-too-old", "", fmt.Sprintf("etcd_version is %s, and kubeadm 1.36 and later need etcd 3.6", etcd.Version),
 			"Remove the variable, or set a version of 3.6."))
 	}
 	if s.Cluster.Delivery != spec.Pulled && strings.Contains(s.Cluster.ControlPlane.Components[spec.APIServer].Args["enable-admission-plugins"], "AlwaysPullImages") {
-		findings.Refuse(refusal("always-pull", "", "the admission plugin AlwaysPullImages has every pod ask a registry, and the hosts get their images with none",
+		findings.Refuse(refusal("always-pull", "", "the admission plugin AlwaysPullImages makes every pod pull from a registry, but these hosts get their images without one",
 			"Take it out of kube_apiserver_enable_admission_plugins, or fill a registry with `kubejet bundle push` and use that."))
 	}
 	for _, problem := range []*fail.Problem{encryption(s), networkStep(s)} {

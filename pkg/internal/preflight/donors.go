@@ -128,7 +128,7 @@ func reportCopies(q *inquiry, needs []need, outcomes map[string]*outcome, env st
 	}
 	if len(fromWorkers) > 0 {
 		env.Emit.Warn(&fail.Problem{
-			ID: "copied-unverified", Cause: "no control plane has these and no checksum vouches for them, so they are only as sound as the worker that they come from:",
+			ID: "copied-unverified", Cause: "no control plane has these and kubejet knows no checksum of them, so they can be trusted only as far as the worker that they come from:",
 			Detail: strings.Join(fromWorkers, "\n"), Next: "If that worker may have been tampered with, put them on the mirror instead.",
 		})
 	}

@@ -12,8 +12,8 @@ const RemakeID = "pods-not-remade"
 // A budget does not refuse it: operators such as Longhorn's lift theirs once the node is cordoned.
 func Drain(workloads *facts.Workloads, node string, waived []string) (findings Findings) {
 	if lines := notes(workloads.Refused, node); lines != "" {
-		problem := refusal(RemakeID, node, "these could not be made again once they had ended:",
-			"Correct what the lines above name. Give a webhook two replicas on different nodes, or have it pass over its own namespace and kube-system.")
+		problem := refusal(RemakeID, node, "these pods could not be created again after they stop:",
+			"Correct what the lines above name. Give a webhook two replicas on different nodes, or have it skip its own namespace and kube-system.")
 		problem.Detail = lines
 		findings.Waive(problem, waived)
 	}
@@ -23,8 +23,8 @@ func Drain(workloads *facts.Workloads, node string, waived []string) (findings F
 		}
 	}
 	warn(workloads.Blocked, "budget-blocks", "its drain has to wait for these, and gives up after drain_timeout:",
-		"Some operators lift their budget by themselves. For any other, have its owner add a replica or relax it.")
-	warn(workloads.Stopping, "workloads-stop", "these cannot stay up, and stop until they have started again:", "Tell their owners.")
+		"Ask the application's owner to add a replica or to relax its PodDisruptionBudget. Some storage operators do that by themselves.")
+	warn(workloads.Stopping, "workloads-stop", "these applications will be down until their pods have started again:", "Tell their owners.")
 	warn(workloads.Ownerless, "pods-ownerless", "these pods have no owner to start them elsewhere, so they stay on the node and stop with it:", "Tell whoever made them.")
 	return findings
 }

@@ -89,7 +89,7 @@ func ownKeysDropped(t converge.Target) *finding {
 	}
 	return &finding{
 		"its API server encrypts with the keys in " + running + ", and without them could read no Secret",
-		"Keep " + spec.EncryptionFlag + " in kube_kubeadm_apiserver_extra_args. Waive this only once all Secrets are stored in the clear again.",
+		"Keep " + spec.EncryptionFlag + " in kube_kubeadm_apiserver_extra_args. Skip this check only after all Secrets are stored unencrypted again.",
 	}
 }
 

@@ -66,8 +66,8 @@ func Joins(s converge.Scope, joiners []converge.Target) (problems []*fail.Proble
 				fmt.Sprintf("If that host is gone for good, run `kubejet node remove %s --dead`, then add this one.", member)))
 		case i >= 0:
 		case member.Learner:
-			problems = append(problems, refusal("etcd-learner-left", "", fmt.Sprintf("an earlier join left etcd with a learner, %s, and it takes only one", member),
-				"Finish that host's join with `kubejet node add`, or give it up with `kubejet node remove`."))
+			problems = append(problems, refusal("etcd-learner-left", "", fmt.Sprintf("the join of %s to etcd is not finished, and etcd takes only one new member at a time", member),
+				"Finish that host's join with `kubejet node add`, or cancel it with `kubejet node remove`."))
 		case !s.Site.EtcdHealthy(member):
 			problems = append(problems, refusal("etcd-unhealthy", member.Name, "its etcd member is down or cannot be seen, and etcd takes no new member until all are up",
 				fmt.Sprintf("Bring it back or, if it is gone for good, run `kubejet node remove %s --dead` first.", member)))

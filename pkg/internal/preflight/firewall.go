@@ -42,7 +42,7 @@ func deniesPods(t converge.Target) bool {
 	return t.Cluster.ServicesAreLocal() && firewall.DeniesInput && !mayAcceptPods
 }
 
-const whyInput = "with kube_proxy_mode ipvs, what a pod sends to a Service is input to its host"
+const whyInput = "with kube_proxy_mode ipvs, traffic from a pod to a Service passes the host's rules for incoming traffic"
 
 func ufw(t converge.Target) *finding {
 	if !t.Seen.Firewall.UFW || t.ManageUFW || !deniesPods(t) {

@@ -51,7 +51,7 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 	problems = Fixed(s.Site.Record, wanted)
 	if address := cacheAddress(s.Site); address != "" && s.Cluster.DNS.Cache != nil && address != s.Cluster.DNS.Cache.Address.String() {
 		problems = append(problems, refusal("setting-fixed", "", "nodelocaldns_ip has changed, and every running pod asks "+address,
-			"Set it back. To move the cache, turn it off first."))
+			"Set it back. To give the DNS cache another address, first apply enable_nodelocaldns: false."))
 	}
 	for _, t := range s.Targets {
 		_, config := t.Seen.KubeletFiles()
@@ -59,7 +59,7 @@ func fixedSettings(s converge.Scope) (problems []*fail.Problem) {
 		// A config that is missing or damaged counts as having the wanted policy, so that it can be mended.
 		running, _ := cpuPolicy(t.Seen.Files[config].Content)
 		if !t.Fresh() && running != "" && running != cmp.Or(wanted, "none") && (set || t.Site.Manages(facts.UnsetSettings)) {
-			problems = append(problems, refusal("setting-fixed", t.Name, "the kubelet's CPU manager policy has changed, and its running pods hold their CPUs by the old one",
+			problems = append(problems, refusal("setting-fixed", t.Name, "the kubelet's CPU manager policy has changed, and its running pods got their CPUs under the old one",
 				"Set it back. To change it, remove the node and add it again."))
 		}
 		if !t.Site.Manages(facts.HostSetup) {

@@ -29,9 +29,9 @@ func memberRole(t converge.Target) *fail.Problem {
 			"Put it back. To do without the member, remove the host and add it again.")
 	case !t.RunsEtcd():
 	case !ours && t.Seen.Present[data]:
-		return refusal("other-etcd", t.Name, "it holds the data of some etcd in "+data, "Move that folder away if it is no longer needed, or set etcd_data_dir to another.")
+		return refusal("other-etcd", t.Name, "it holds the data of another etcd in "+data, "Move that folder away if it is no longer needed, or set etcd_data_dir to another.")
 	case !ours && t.Cluster.Etcd.OnHost && t.Seen.Text(spec.EtcdEnv) != "":
-		return refusal("other-etcd", t.Name, "it has the settings of some etcd in "+spec.EtcdEnv, "Uninstall that etcd if it is no longer needed.")
+		return refusal("other-etcd", t.Name, "it has the settings of another etcd in "+spec.EtcdEnv, "Uninstall that etcd if it is no longer needed.")
 	case !t.EtcdFresh() && t.Site.Etcd != nil && !isListed:
 		return refusal("member-removed", t.Name, "it was removed from the cluster while it was off, and still holds its old data",
 			fmt.Sprintf("Run `kubejet node remove %s` to clean it. It can then be added again.", t.Name))
@@ -49,7 +49,7 @@ func Unvouched(site *facts.Site, name string) *fail.Problem {
 		return nil
 	}
 	return refusal("other-etcd", name, "its etcd works, and none of the inventory's control planes uses it, so it may be another cluster's",
-		"Check its address. If its data is really to go, run `systemctl stop etcd` on it, and the same command again.")
+		"Check its address. If its data may really be deleted, run `systemctl stop etcd` on it, and then the same command again.")
 }
 
 // restoring is the refusal for a host on which a restore has begun and not ended, or nil.
@@ -80,7 +80,7 @@ func WrongData(site *facts.Site, names []string) *fail.Problem {
 		}
 		problem := DataReplaced(name, why)
 		if othersSound {
-			problem.Next = fmt.Sprintf("The other members are sound, so restore nothing. Check that etcd's disk is mounted. If the data is gone, run `kubejet node remove %s`, and add it again.", name)
+			problem.Next = fmt.Sprintf("The other members are healthy, so restore nothing. Check that etcd's disk is mounted. If the data is gone, run `kubejet node remove %s`, and add it again.", name)
 		}
 		return problem
 	}
@@ -108,7 +108,7 @@ func EtcdTrouble(site *facts.Site, names []string) *fail.Problem {
 		return nil
 	}
 	return refusal("quorum-lost", "", "etcd has lost its quorum: it runs on "+strings.Join(leaderless, " and ")+", and reaches too few of its other members",
-		"Power those on. If they are gone for good, follow the runbook on a lost quorum: `kubejet etcd backup`, then `kubejet etcd restore`.")
+		"Power those on. If they are gone for good, follow `kubejet explain lost-quorum`: `kubejet etcd backup`, then `kubejet etcd restore`.")
 }
 
 // Restore checks that the targets may be given a backup with this record, and that the inventory fits it.

@@ -58,7 +58,7 @@ func Ownership(site *facts.Site, controlPlanes []string) *fail.Problem {
 	if member == "" {
 		return nil
 	}
-	return refusal("other-cluster", member, "it belongs to another cluster: it is a node there, and no control plane", "Check its address in the inventory.")
+	return refusal("other-cluster", member, "it belongs to another cluster: it is a worker there", "Check its address in the inventory.")
 }
 
 // split refuses control planes of which no majority agrees on the cluster, since any choice could be the wrong one.

@@ -21,7 +21,7 @@ import (
 // AddressChanged is the refusal for a host that the cluster knows by another address than it has or is to have.
 func AddressChanged(t converge.Target, former netip.Addr) *fail.Problem {
 	if t.Seen.Lacks(t.Address) {
-		return refusal("address-changed", t.Name, fmt.Sprintf("the inventory gives it the address %s, which is on none of its links", t.Address),
+		return refusal("address-changed", t.Name, fmt.Sprintf("the inventory gives it the address %s, which is on none of its network interfaces", t.Address),
 			"Set its ip, and any access_ip, to the address that it has. Then run `kubejet apply`.")
 	}
 	return refusal("address-changed", t.Name, fmt.Sprintf("the cluster knows it as %s, and it now has %s", former, t.Address), "Run `kubejet apply`, which moves it.")
@@ -50,7 +50,7 @@ func unmovable(s converge.Scope, t converge.Target, move facts.Move) error {
 	if holder, taken := lists.Find(s.Hosts(), func(other converge.Target) bool {
 		return other.Name != t.Name && !other.Fresh() && !other.Seen.Lacks(move.From)
 	}); taken {
-		return refusal("old-address-in-use", t.Name, fmt.Sprintf("its old address %s is now that of %s, so the cluster's files could mean either", move.From, holder.Name),
+		return refusal("old-address-in-use", t.Name, fmt.Sprintf("its old address %s is now that of %s, so the cluster could mix the two up", move.From, holder.Name),
 			"Give "+holder.Name+" an address that the cluster has not had, and run `kubejet apply`. It can take this one afterwards.")
 	}
 	for _, ca := range s.Authorities() {

@@ -43,6 +43,9 @@ func nodeAddress(t converge.Target) *finding {
 		}
 	}
 	next := "Set ip for this host to the one that the other nodes can reach: " + strings.Join(own, ", ") + "."
+	if len(own) == 0 {
+		next = "Give the host an IPv4 address that the other nodes can reach, and set ip to that."
+	}
 	if !t.Address.IsValid() || t.Address.IsLoopback() {
 		return &finding{"it is not clear which of its addresses the node should have", next}
 	}
@@ -71,7 +74,7 @@ func ipv6(t converge.Target) *finding {
 	}
 	link, has := t.Seen.LinkOf(t.Address6)
 	if !has {
-		return &finding{"the cluster has IPv6, and this host has no such address, or not the one in ip6", "Give it a lasting IPv6 address, and set ip6 to that."}
+		return &finding{"the cluster has IPv6, and this host has no such address, or not the one in ip6", "Give it a static IPv6 address, and set ip6 to that."}
 	}
 	if setting := "net/ipv6/conf/" + t.Seen.AdvertisedLink + "/accept_ra"; t.Seen.AdvertisedLink != "" &&
 		!slices.ContainsFunc(slices.Collect(maps.Keys(t.Sysctls)), func(key string) bool { return spec.SysctlPath(key) == setting }) {
@@ -149,7 +152,7 @@ func rangeOverlap(t converge.Target) *finding {
 		if what := overlap(t, own.prefix); what != "" {
 			return &finding{
 				fmt.Sprintf("%s %s overlaps %s, which the host would no longer reach", own.variable, own.prefix, what),
-				"For a new cluster, choose a range that the site does not use. For a running one, renumber the host's network.",
+				"For a new cluster, choose a range that the site does not use. For a running one, give the host's network other addresses.",
 			}
 		}
 	}
@@ -169,7 +172,7 @@ func clusterLink(link string) bool {
 func overlap(t converge.Target, own netip.Prefix) string {
 	for _, address := range t.Seen.Addresses {
 		if !clusterLink(address.Link) && own.Overlaps(address.Prefix) {
-			return fmt.Sprintf("the network %s of its link %s", address.Prefix.Masked(), address.Link)
+			return fmt.Sprintf("the network %s of its interface %s", address.Prefix.Masked(), address.Link)
 		}
 	}
 	// An interrupted join has the cluster's routes already. A wider route, such as one for 10.0.0.0/8, proves no use of this range.
@@ -254,7 +257,7 @@ func vipInUse(t converge.Target) *finding {
 	}
 	return &finding{
 		"its kube-vip holds " + address + ", through which every worker reaches the API, and would give it up",
-		"Set the kube_vip_* variables back. Waive this only if another machine has taken the address over.",
+		"Set the kube_vip_* variables back. Skip this check only if another machine has taken the address over.",
 	}
 }
 

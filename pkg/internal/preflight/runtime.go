@@ -121,9 +121,9 @@ func runtimeFits(t converge.Target, waived []string) (findings Findings) {
 		findings.Refuse(refusal(differsID, t.Name, "its container_manager is "+t.ContainerManager+", to which it can go back only at Kubernetes "+installed.Line(),
 			"Set container_manager: containerd for it. Or go back first, with -e kube_version="+installed.String()+"."))
 	case runtime == spec.Docker && builtIn && t.Cluster.Version.AtLeast(1, 24):
-		findings.Refuse(refusal("runtime-too-old", t.Name, "its kubelet talks to Docker by itself, which none can from Kubernetes 1.24 on", move))
+		findings.Refuse(refusal("runtime-too-old", t.Name, "its kubelet uses Docker directly, which is not possible from Kubernetes 1.24 on", move))
 	case runtime == spec.CRIO:
-		findings.report(oldCRIOID, t.Name, &finding{"each minor of CRI-O is made for one of Kubernetes, and kubejet does not upgrade CRI-O", move}, waived)
+		findings.report(oldCRIOID, t.Name, &finding{"each version of CRI-O works with only one minor version of Kubernetes, and kubejet does not upgrade CRI-O", move}, waived)
 	}
 	return findings
 }
@@ -133,6 +133,6 @@ func EtcdStaysInDocker(t converge.Target) error {
 	if !t.Seen.EtcdInDocker() || t.EtcdLeavesDocker() || t.Seen.EtcdVersion() == t.Cluster.Etcd.Version {
 		return nil
 	}
-	return refusal("etcd-in-docker", t.Name, "its etcd runs in Docker, where kubejet gives it no other version",
+	return refusal("etcd-in-docker", t.Name, "its etcd runs in Docker, where kubejet cannot upgrade it",
 		fmt.Sprintf("Set etcd_deployment_type: host, and etcd leaves Docker first. Or set etcd_version: %s to keep it.", t.Seen.EtcdVersion()))
 }

@@ -33,7 +33,7 @@ func size(t converge.Target) *finding {
 	if len(lacks) == 0 {
 		return roomForSystemPods(t)
 	}
-	return &finding{"it has " + strings.Join(lacks, ", and "), "Give the host more."}
+	return &finding{"it has " + strings.Join(lacks, ", and "), "Give the host what it lacks, or use a larger one."}
 }
 
 // roomForSystemPods checks that the host fits the kubelet's reservations plus the system pods. The kubelet admits no pod beyond what its
@@ -44,12 +44,12 @@ func roomForSystemPods(t converge.Target) *finding {
 	case t.Seen.MemoryMB > 0 && t.Seen.MemoryMB < needs.memoryMB():
 		return &finding{
 			fmt.Sprintf("it has %d MB of memory where it needs %d, for what the kubelet reserves and the pods that every node runs", t.Seen.MemoryMB, needs.memoryMB()),
-			"Give the host more, or lower system_memory_reserved and kube_memory_reserved for it.",
+			"Give the host more memory, or lower system_memory_reserved and kube_memory_reserved for it.",
 		}
 	case t.Seen.CPUs > 0 && int64(t.Seen.CPUs)*1000 < needs.cpu.MilliValue():
 		return &finding{
 			fmt.Sprintf("it has %d000m of CPU where it needs %dm, for what the kubelet reserves and the pods that every node runs", t.Seen.CPUs, needs.cpu.MilliValue()),
-			"Give the host more, or lower system_cpu_reserved and kube_cpu_reserved for it.",
+			"Give the host more CPUs, or lower system_cpu_reserved and kube_cpu_reserved for it.",
 		}
 	}
 	return nil

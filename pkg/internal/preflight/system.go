@@ -58,7 +58,7 @@ func kernelModules(t converge.Target) *finding {
 	if len(missing) == 0 {
 		return nil
 	}
-	next := "Install the kernel's extra modules (linux-modules-extra, kernel-modules-extra or kernel-default), or lift their ban in /etc/modprobe.d."
+	next := "Install the kernel's extra modules (linux-modules-extra, kernel-modules-extra or kernel-default), or remove the lines that block them in /etc/modprobe.d."
 	if slices.Contains(missing, "ip_vs") {
 		next += " Or do without IPVS: set kube_proxy_mode: iptables."
 	}
@@ -138,7 +138,7 @@ func skew(offset time.Duration, reference string) *finding {
 	}
 	return &finding{
 		fmt.Sprintf("its clock is %s %s that of %s, so new certificates may not be valid", offset.Abs().Round(time.Second), direction, reference),
-		"Set the wrong clock (`timedatectl` shows it), and point all hosts at the site's time server.",
+		"Correct the clock that is wrong (`timedatectl` shows the time), and point all hosts at the site's time server.",
 	}
 }
 

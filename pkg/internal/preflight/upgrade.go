@@ -29,7 +29,7 @@ func Versions(s converge.Scope) (findings Findings) {
 	}
 	for _, t := range s.ControlPlanes() {
 		if version := t.Seen.PodVersion(spec.APIServer); !t.Fresh() && version != site.Version && version != (spec.Version{}) {
-			findings.Refuse(refusal("upgrade-unfinished", t.Name, fmt.Sprintf("its API server is %s, and another is %s already", version, site.Version), finish))
+			findings.Refuse(refusal("upgrade-unfinished", t.Name, fmt.Sprintf("an upgrade is not finished: its API server is %s, and another is %s already", version, site.Version), finish))
 		}
 	}
 	for _, t := range s.Targets {
@@ -38,7 +38,7 @@ func Versions(s converge.Scope) (findings Findings) {
 		}
 		if version, err := spec.ParseVersion(t.Object().Version); err == nil && version.Line() != t.Cluster.Version.Line() {
 			findings.Refuse(refusal("kubelet-version", t.Name,
-				fmt.Sprintf("its kubelet is %s and the cluster is %s, and a kubelet must be drained for such a step", version, t.Cluster.Version), finish))
+				fmt.Sprintf("its kubelet is %s and the cluster is %s, and apply does not upgrade a kubelet to another minor version", version, t.Cluster.Version), finish))
 		}
 	}
 	for _, t := range s.EtcdHosts() {

@@ -114,7 +114,10 @@ func (a *authenticator) refusal() *fail.Problem {
 	if a.hostKey.changed && a.route.password != "" {
 		a.tried = append(a.tried, "The password was not sent, since the host key has changed.")
 	}
-	return loginRefused(a.route, append(a.tried, "The host accepts: "+strings.Join(a.allowed, ", ")+"."))
+	if len(a.allowed) > 0 {
+		a.tried = append(a.tried, "The host accepts: "+strings.Join(a.allowed, ", ")+".")
+	}
+	return loginRefused(a.route, a.tried)
 }
 
 // signers lists the keys to offer. Named ones go first, since a hardened sshd allows as few as three attempts.

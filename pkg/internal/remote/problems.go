@@ -64,7 +64,7 @@ func silentAtLogin(to *route) *fail.Problem {
 func resetAtLogin(to *route, err error) *fail.Problem {
 	return &fail.Problem{
 		ID: idReset, Host: to.name, Cause: fmt.Sprintf("%s keeps closing the connection before the login", to.address()), Detail: err.Error(), Err: err,
-		Next: "Wait a few minutes and try again. If it stays, look in the host's sshd log for MaxStartups, a penalty for failed logins, or a ban on this machine's address.",
+		Next: "Wait a few minutes and try again. If that does not help, look in the host's sshd log for MaxStartups, a penalty for failed logins, or a ban on this machine's address.",
 	}
 }
 

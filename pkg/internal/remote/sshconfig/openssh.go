@@ -54,7 +54,7 @@ func (r *Reader) configured(request Request, withSystem bool) (options []option,
 		return nil, nil, err
 	}
 	if _, err := exec.LookPath("ssh"); err != nil && own != "" {
-		return nil, nil, fmt.Errorf("kubejet has the ssh program read %s, and finds no such program", own)
+		return nil, nil, fmt.Errorf("kubejet needs the ssh program to read %s, and it is not installed", own)
 	} else if err != nil {
 		return nil, nil, nil //nolint:nilerr // with no ssh, the system's file is a leftover
 	}

@@ -129,7 +129,7 @@ func TestNoConfigNeedsNoSSH(t *testing.T) {
 	if settings, _, err := resolve(t, Request{}, "-p 2", map[string]string{"system": "Port 3"}); err != nil || settings.Port != 2 {
 		t.Errorf("got %+v, %v", settings, err)
 	}
-	if _, _, err := resolve(t, Request{}, "", map[string]string{"config": "Port 3"}); !strings.Contains(fmt.Sprint(err), "finds no such program") {
+	if _, _, err := resolve(t, Request{}, "", map[string]string{"config": "Port 3"}); !strings.Contains(fmt.Sprint(err), "it is not installed") {
 		t.Errorf("a config that cannot be read must not be passed over: %v", err)
 	}
 }
