@@ -20,13 +20,14 @@ SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualSt
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
 	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor Takeover TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm TakeoverSettings AddonsBundle \
 	Docker DockerMove DockerKill HandOver Options \
-	Terraform Release Runbooks \
+	Terraform Release Runbooks Impact \
 	Tickets KillTickets Rotation RotationWaits KillRotation CompanyCA Moves KillMoves ShippedSite ShippedSiteWithHostEtcd \
 	Hostile HostileKubespray Chaos LostData UndoneUpgrade FalseSuccess StuckDrains Released \
 	Stock StockUpgrade Crowded SystemUFW SystemFirewalld SystemSELinux Conformance UpgradeMiddle Catalogue
 # What a part needs built before its clock starts.
 PREPARE_VM := vm
 PREPARE_Runbooks := 1.33
+PREPARE_Impact := 1.33
 PREPARE_Terraform := 1.33
 PREPARE_AddonsBundle := addons
 PREPARE_Options := addons calico multus

@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/addons"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/op"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
 func (a *app) addonListCommand() *cobra.Command {
@@ -29,15 +30,17 @@ func (a *app) addonListCommand() *cobra.Command {
 
 func addonTable(rows []addons.Row) string {
 	if len(rows) == 0 {
-		return "There are no add-ons. Put HelmRelease files into the folder addons, beside the inventory.\n"
+		return "There are no add-ons. Put HelmRelease files or plain manifests into the folder addons, beside the inventory.\n"
 	}
-	shown := newTable("ADD-ON", "STATE", "CHART", "REVISION", "FROM")
+	shown := ui.NewTable("ADD-ON", "STATE", "CHART", "REVISION", "FROM")
 	for _, row := range rows {
 		chart, revision := "-", "-"
 		if row.Revision > 0 {
 			chart, revision = row.Chart+" "+row.ChartVersion, strconv.Itoa(row.Revision)
+		} else if row.Plain {
+			chart = "(plain manifests)"
 		}
-		shown.add(row.Name, string(row.State), chart, revision, cmp.Or(row.Source, "-"))
+		shown.Add(row.Name, string(row.State), chart, revision, cmp.Or(row.Source, "-"))
 	}
 	if slices.ContainsFunc(rows, func(row addons.Row) bool { return row.State == addons.Unowned }) {
 		return shown.String() + "\nWhat is foreign was installed by kubespray or by hand, and kubejet leaves it alone.\n`kubejet addon adopt NAME` takes over one that it has a release for.\n"

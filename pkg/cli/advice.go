@@ -10,7 +10,7 @@ import (
 )
 
 // advised matches the kubejet commands in advice that need an inventory. It leaves out reset, which is too destructive to offer ready to paste.
-var advised = regexp.MustCompile("`kubejet (addon|apply|certs|doctor|etcd|inventory|kubeconfig|mirror|node|plan|preflight|status|upgrade)\\b[^`]*`")
+var advised = regexp.MustCompile("`kubejet (access|addon|apply|certs|doctor|encryption|etcd|history|inventory|kubeconfig|mirror|node|plan|preflight|status|upgrade)\\b[^`]*`")
 
 // typeable adds this run's -i flags to each command in the advice, so that a person can paste it.
 // Off a terminal, where width is 0, the advice stays as the manual has it.

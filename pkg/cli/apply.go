@@ -33,8 +33,8 @@ func (a *app) planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.showPlan(proposal)
-			a.report.planReport, a.report.pending = newPlanReport(engine.Result{Proposal: proposal}), detailed && (!proposal.Idle() || proposal.Incomplete != nil)
+			a.showPlan(proposal, ui.Full)
+			a.report.planReport, a.report.pending = a.newPlanReport(engine.Result{Proposal: proposal}), detailed && (!proposal.Idle() || proposal.Incomplete != nil)
 			return nil
 		}),
 	}

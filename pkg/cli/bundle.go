@@ -44,12 +44,20 @@ type bundleEntry struct {
 	Bytes   int64  `json:"bytes"`
 	// InBase is set if some or all of the item's content is in a base bundle and not in this one.
 	InBase bool `json:"in_base"`
+	// baseNote follows the size in the table, and says how much of the item that is.
+	baseNote string
 }
+
+const allInBase = " (base)"
 
 func newBundleReport(b *bundle.Bundle) *bundleReport {
 	report := &bundleReport{b.ID, b.Format, b.Kubernetes, b.From, b.Architectures, b.Bases, b.Signer, b.Size, nil}
 	for _, file := range b.Files {
-		report.Items = append(report.Items, bundleEntry{"file", file.Name, file.Version, file.Arch, file.Path, file.Digest.String(), file.Size, !b.Holds(file.Blob)})
+		entry := bundleEntry{Kind: "file", Name: file.Name, Version: file.Version, Arch: file.Arch, Path: file.Path, Digest: file.Digest.String(), Bytes: file.Size}
+		if !b.Holds(file.Blob) {
+			entry.InBase, entry.baseNote = true, allInBase
+		}
+		report.Items = append(report.Items, entry)
 	}
 	for _, image := range b.Images {
 		entry := bundleEntry{
@@ -58,6 +66,11 @@ func newBundleReport(b *bundle.Bundle) *bundleReport {
 		}
 		for _, blob := range image.Blobs() {
 			entry.Bytes, entry.InBase = entry.Bytes+blob.Size, entry.InBase || !b.Holds(blob)
+		}
+		if bytes, all := b.LeftToBase(image); all {
+			entry.baseNote = allInBase
+		} else if entry.InBase {
+			entry.baseNote = " (" + humanize.Bytes(uint64(bytes)) + " in base)"
 		}
 		report.Items = append(report.Items, entry)
 	}
@@ -86,12 +99,12 @@ func (a *app) openBundles(ctx context.Context, paths ...string) (set bundle.Set,
 	ctx, cancel := a.interruptible(ctx)
 	defer cancel()
 	for _, path := range paths {
-		a.emit(event.Event{Kind: event.Phase, Text: "Verifying " + path})
-		opened, openErr := bundle.Open(ctx, path, key)
+		opened, openErr := bundle.OpenIndex(path, key)
 		if err = errors.Join(err, openErr); openErr == nil {
 			set = append(set, opened)
 		}
 	}
+	err = errors.Join(err, set.Verify(ctx, func(what string) { a.emit(event.Event{Kind: event.Phase, Text: "Verifying " + what}) }))
 	if err != nil {
 		set.Close()
 		return nil, err
@@ -161,10 +174,13 @@ func (a *app) verifyCommand() *cobra.Command {
 		Example: "  kubejet bundle verify site.tar --verify-key minisign.pub",
 		RunE: a.onBundle(func(_ context.Context, set bundle.Set) error {
 			a.say("%s is whole: %s\n", set[0].Path, summary(set[0]))
-			if a.verifyKey != "" {
+			switch {
+			case a.verifyKey != "":
 				a.say("It is signed by the key %s.\n", set[0].Signer)
-			} else if set[0].Signer != "" {
+			case set[0].Signer != "":
 				a.say("Its signature was not checked. Give --verify-key for that.\n")
+			default:
+				a.say("It is not signed, so nothing shows who made it.\n")
 			}
 			return nil
 		}),
@@ -183,13 +199,10 @@ func (a *app) listCommand() *cobra.Command {
 				a.say("%s", render.JSON(a.report.own))
 				return nil
 			}
-			shown := newTable("KIND", "NAME", "VERSION", "ARCH", "SIZE", "DIGEST")
+			shown := ui.NewTable("KIND", "NAME", "VERSION", "ARCH", "SIZE", "DIGEST")
 			for _, item := range a.report.Bundle.Items {
-				size := humanize.Bytes(uint64(item.Bytes))
-				if item.InBase {
-					size += " (base)"
-				}
-				shown.add(item.Kind, item.Name, cmp.Or(item.Version, "-"), cmp.Or(item.Arch, "-"), size, item.Digest)
+				size := humanize.Bytes(uint64(item.Bytes)) + item.baseNote
+				shown.Add(item.Kind, item.Name, cmp.Or(item.Version, "-"), cmp.Or(item.Arch, "-"), size, item.Digest)
 			}
 			a.say("%s is %s\n\n%s", set[0].Path, summary(set[0]), shown)
 			return nil

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -72,4 +73,32 @@ func TestABundleIsMadeWithDockersLogin(t *testing.T) {
 	t.Setenv("DOCKER_CONFIG", config)
 	checked(0, os.WriteFile(filepath.Join(config, "config.json"), []byte(`{"auths": {"`+private+`": {"auth": "Ym86dHdv"}}}`), 0o600))
 	kubejet(t, "bundle", "create", filepath.Join(t.TempDir(), "site.tar"), "-i", withExtras(t, private+"/private:1")).expect(t, 0)
+}
+
+func TestPushTakesPlainHTTPFromTheInventory(t *testing.T) {
+	file, address := filepath.Join(t.TempDir(), "site.tar"), started(t, newRegistry())
+	other, own := mirrored(t, everything(t), ""), mirrored(t, address, "")
+	kubejet(t, "bundle", "create", file, "-i", other).expect(t, 0)
+	kubejet(t, "bundle", "verify", file).expect(t, 0, "It is not signed")
+	kubejet(t, "bundle", "push", file, "--registry", address, "-i", other).expect(t, 1, "speaks plain HTTP")
+	kubejet(t, "bundle", "push", file, "--registry", "https://"+address, "-i", own).expect(t, 1, "speaks plain HTTP")
+	kubejet(t, "bundle", "push", file, "--registry", address+"/site", "-i", own).expect(t, 0)
+}
+
+func TestOneSharedLayerDoesNotPutAnImageInTheBase(t *testing.T) {
+	address, dir := started(t, newRegistry()), t.TempDir()
+	image := checked(mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "amd64"}))
+	for _, tag := range []string{"old", "new"} {
+		image = checked(mutate.AppendLayers(image, checked(random.Layer(100, types.DockerLayer))))
+		checked(0, remote.Write(checked(name.NewTag(address+"/app:"+tag)), image))
+	}
+	base, delta := filepath.Join(dir, "base.tar"), filepath.Join(dir, "delta.tar")
+	kubejet(t, "bundle", "create", base, "-i", withExtras(t, address+"/app:old")).expect(t, 0)
+	kubejet(t, "bundle", "create", delta, "-i", withExtras(t, address+"/app:old", address+"/app:new"), "--base", base).expect(t, 0)
+	listing := kubejet(t, "bundle", "list", delta).expect(t, 0).out
+	for _, want := range []string{`/app +old .* \(base\)`, `/app +new .* \(\d+ B in base\)`} {
+		if !regexp.MustCompile(want).MatchString(listing) {
+			t.Errorf("nothing matches %s in\n%s", want, listing)
+		}
+	}
 }

@@ -95,9 +95,9 @@ func (a *app) updateCatalogue(ctx context.Context, path string) error {
 		a.say("%s is up to date.\n", path)
 		return nil
 	}
-	shown := newTable("NAME", "NEW RELEASES", "NEWEST")
+	shown := ui.NewTable("NAME", "NEW RELEASES", "NEWEST")
 	for _, each := range a.report.Catalogue {
-		shown.add(each.Name, ui.Count(len(each.Versions), "release"), each.Versions[len(each.Versions)-1])
+		shown.Add(each.Name, ui.Count(len(each.Versions), "release"), each.Versions[len(each.Versions)-1])
 	}
 	a.say("%s\nWrote %s. To use a release, set its version in the inventory.\n", shown, path)
 	return unread

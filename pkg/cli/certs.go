@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/op"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
 func (a *app) certsCheckCommand() *cobra.Command {
@@ -22,13 +23,13 @@ func (a *app) certsCheckCommand() *cobra.Command {
 				return err
 			}
 			a.report.Certificates, a.report.pending = rows, !well
-			shown := newTable("HOST", "CERTIFICATE", "EXPIRES", "STATE")
+			shown := ui.NewTable("HOST", "CERTIFICATE", "EXPIRES", "STATE")
 			for _, row := range rows {
 				expires := "-"
 				if !row.Expires.IsZero() {
 					expires = row.Expires.UTC().Format(time.DateOnly)
 				}
-				shown.add(row.Host, row.Name, expires, row.State)
+				shown.Add(row.Host, row.Name, expires, row.State)
 			}
 			a.say("%s", shown)
 			return nil

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +13,6 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/run"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
@@ -50,8 +47,13 @@ func (a *app) confirmation(ctx context.Context) func(*engine.Proposal) error {
 func (a *app) change(ctx context.Context, c engine.Command, operation engine.Operation, options changeFlags, confirm func(*engine.Proposal) error) error {
 	stop, cancel := a.interruptible(ctx)
 	defer cancel()
+	detail := ui.Brief
+	if options.dryRun {
+		detail = ui.Full
+	}
 	runOptions := engine.Options{
-		DryRun: options.dryRun, ExpectPlan: options.expectPlan, Show: a.showPlan, ShowStage: a.announce, Confirm: confirm, Stop: stop, Overdue: ctx,
+		DryRun: options.dryRun, ExpectPlan: options.expectPlan, ShowStage: a.announce, Confirm: confirm, Stop: stop, Overdue: ctx,
+		Show: func(proposal *engine.Proposal) { a.showPlan(proposal, detail) },
 	}
 	if options.stopAfter > 0 {
 		runOptions.PauseAt = a.began.Add(time.Duration(options.stopAfter))
@@ -63,7 +65,7 @@ func (a *app) change(ctx context.Context, c engine.Command, operation engine.Ope
 	if result.Proposal == nil {
 		return err
 	}
-	a.report.planReport = newPlanReport(result)
+	a.report.planReport = a.newPlanReport(result)
 	// A Pending error means that the rest of the work was done, so the summary and the notes are still printed.
 	if result.Outcomes == nil || err != nil && fail.ExitCode(err) != int(fail.Pending) {
 		return err
@@ -90,34 +92,26 @@ func (a *app) change(ctx context.Context, c engine.Command, operation engine.Ope
 	return err
 }
 
-func planText(proposal *engine.Proposal) string {
-	order, _ := run.Order(proposal.Steps()) // running a plan that has no order fails by itself
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lateness(proposal.Steps()[a]), lateness(proposal.Steps()[b])) })
-	return ui.Plan(proposal.Steps(), order, proposal.Outlook(), proposal.Hash())
-}
-
 // announce names a later stage. Its steps go to the log, and with -v to the terminal.
 func (a *app) announce(proposal *engine.Proposal) {
 	a.emit(event.Event{Kind: event.Phase, Text: "Now: " + cmp.Or(proposal.Title, "the rest")})
-	a.emit(event.Event{Kind: event.Debug, Text: planText(proposal)})
+	a.emit(event.Event{Kind: event.Debug, Text: ui.Steps(proposal, ui.Full, 0) + ui.Total(proposal)})
 }
 
-func (a *app) showPlan(proposal *engine.Proposal) {
-	text := planText(proposal)
-	if proposal.Identity != "" && !proposal.Idle() {
-		text = "Changes to " + strings.TrimSuffix(proposal.Identity+", "+proposal.Title, ", ") + ":\n\n" + text
+// showPlan puts every diff into the log, whatever the screen gets. The site's commands stay out of the log, since a password in one may not be known as such.
+func (a *app) showPlan(proposal *engine.Proposal, detail ui.Detail) {
+	if a.verbosity > 0 {
+		detail = ui.Verbose
 	}
-	a.say("%s", text)
-	if a.format == jsonFormat && !a.yes && a.interactive() {
-		fmt.Fprint(a.streams.Err, a.redactor.Text(text))
+	a.record(ui.Steps(proposal, ui.Full, 0) + ui.Total(proposal))
+	review := func(columns int) string {
+		return ui.Review(proposal, a.redactor.Impact(proposal.Impact()), detail, columns)
 	}
-}
-
-func lateness(each step.Step) int {
-	if each.Cleanup {
-		return 1
+	if a.format != jsonFormat {
+		a.show(review(width(a.streams.Out)))
+	} else if columns := width(a.streams.Err); !a.yes && a.interactive() {
+		fmt.Fprint(a.streams.Err, ui.Colour(a.redactor.Text(review(columns)), columns))
 	}
-	return 0
 }
 
 // whoAndWhere are the user who runs kubejet, and their machine.

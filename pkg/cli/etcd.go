@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/op"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
 func (a *app) etcdStatusCommand() *cobra.Command {
@@ -36,20 +36,20 @@ func (a *app) etcdStatusCommand() *cobra.Command {
 }
 
 func etcdTable(status *op.EtcdStatus) string {
-	members, backups := newTable("MEMBER", "STATE", "VERSION", "SIZE", "IN USE", "QUOTA", "FULL", "ALARMS"), newTable("HOST", "BACKUPS", "NEWEST", "FOLDER")
+	members, backups := ui.NewTable("MEMBER", "STATE", "VERSION", "SIZE", "IN USE", "QUOTA", "FULL", "ALARMS"), ui.NewTable("HOST", "BACKUPS", "NEWEST", "FOLDER")
 	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 	for _, host := range status.Hosts {
 		if database, state := host.Database, host.State; database != nil {
 			if database.Leader {
 				state += ",leader"
 			}
-			members.add(host.Name, state, database.Version, size(database.Bytes), size(database.InUse), size(database.Quota),
+			members.Add(host.Name, state, database.Version, size(database.Bytes), size(database.InUse), size(database.Quota),
 				fmt.Sprintf("%d%%", 100*database.Bytes/database.Quota), cmp.Or(strings.Join(database.Alarms, ","), "none"))
 		} else if state != "" {
-			members.add(host.Name, state, "-", "-", "-", "-", "-", "-")
+			members.Add(host.Name, state, "-", "-", "-", "-", "-", "-")
 		}
 		for _, kept := range host.Backups {
-			backups.add(host.Name, strconv.Itoa(kept.Count), ago(kept.Newest), kept.Folder)
+			backups.Add(host.Name, strconv.Itoa(kept.Count), ui.Ago(kept.Newest), kept.Folder)
 		}
 	}
 	text := members.String() + "\n"
@@ -59,15 +59,7 @@ func etcdTable(status *op.EtcdStatus) string {
 	if status.LastBackup.IsZero() {
 		return text + "No backup is known. `kubejet etcd backup FILE` takes one.\n"
 	}
-	return text + "The last backup was taken " + ago(status.LastBackup) + ".\n"
-}
-
-// ago says how long ago something was.
-func ago(at time.Time) string {
-	if time.Since(at) < time.Minute {
-		return "a moment ago"
-	}
-	return humanize.Time(at)
+	return text + "The last backup was taken " + ui.Ago(status.LastBackup) + ".\n"
 }
 
 func (a *app) defragCommand() *cobra.Command {

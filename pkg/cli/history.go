@@ -63,7 +63,7 @@ func historyTable(entries []engine.PastRun) string {
 	if len(entries) == 0 {
 		return "The control planes have no record of a change.\n"
 	}
-	shown := newTable("BEGAN (UTC)", "WHO", "RESULT", "COMMAND")
+	shown := ui.NewTable("BEGAN (UTC)", "WHO", "RESULT", "COMMAND")
 	for _, entry := range entries {
 		command := entry.Command
 		if len(entry.Hosts) > 0 && len(strings.Fields(command)) == 1 {
@@ -72,7 +72,7 @@ func historyTable(entries []engine.PastRun) string {
 		if len(entry.Errors) > 0 {
 			command += " [" + strings.Join(entry.Errors, ", ") + "]"
 		}
-		shown.add(entry.Began.UTC().Format("2006-01-02 15:04"), entry.Operator, entry.Result, command)
+		shown.Add(entry.Began.UTC().Format("2006-01-02 15:04"), entry.Operator, entry.Result, command)
 	}
 	return shown.String()
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/op"
+	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
 // usualAccess is how long a person's credential lasts: a day's work.
@@ -124,9 +125,9 @@ func (a *app) accessListCommand() *cobra.Command {
 				a.say("Nobody has a credential of `kubejet kubeconfig --for`.\n%s", adminsUnlisted)
 				return nil
 			}
-			shown := newTable("ID", "PERSON", "ROLE", "NAMESPACE", "UNTIL (UTC)", "GIVEN BY")
+			shown := ui.NewTable("ID", "PERSON", "ROLE", "NAMESPACE", "UNTIL (UTC)", "GIVEN BY")
 			for _, grant := range grants {
-				shown.add(grant.ID, grant.Person, grant.Role, cmp.Or(grant.Namespace, "all"), grant.Expires.Format("2006-01-02 15:04"), grant.By)
+				shown.Add(grant.ID, grant.Person, grant.Role, cmp.Or(grant.Namespace, "all"), grant.Expires.Format("2006-01-02 15:04"), grant.By)
 			}
 			a.say("%s\n%s", shown, adminsUnlisted)
 			return nil

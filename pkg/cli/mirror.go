@@ -82,9 +82,9 @@ func (a *app) checkMirror(ctx context.Context, inventory *resolve.Inventory, ord
 		return nil
 	}
 	var advice strings.Builder
-	shown := newTable("PROBLEM", "ITEM", "SOURCE")
+	shown := ui.NewTable("PROBLEM", "ITEM", "SOURCE")
 	for i, row := range missing {
-		shown.add(row.State, row.Name, row.Source)
+		shown.Add(row.State, row.Name, row.Source)
 		if !slices.ContainsFunc(missing[:i], func(other supply.MirrorItem) bool { return other.State == row.State && other.Kind == row.Kind }) {
 			fmt.Fprintf(&advice, "\n%s, as with %s:\n%s\n", row.State, row.Name, ui.Indent(strings.TrimSpace(row.Detail+"\n"+row.Next), "  "))
 		}

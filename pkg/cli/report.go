@@ -65,9 +65,11 @@ type planReport struct {
 	Hash     string       `json:"plan_hash"`
 	Steps    []stepReport `json:"steps"`
 	// Then are the stages that follow the steps of the plan.
-	Then    []string `json:"then,omitempty"`
-	Changed bool     `json:"changed"`
-	Notes   []string `json:"notes,omitempty"`
+	Then []string `json:"then,omitempty"`
+	// Impact is left out when there is nothing to do.
+	Impact  *engine.Impact `json:"impact,omitempty"`
+	Changed bool           `json:"changed"`
+	Notes   []string       `json:"notes,omitempty"`
 }
 
 type stepReport struct {
@@ -77,8 +79,11 @@ type stepReport struct {
 	Seconds float64    `json:"seconds,omitempty"`
 }
 
-func newPlanReport(result engine.Result) *planReport {
+func (a *app) newPlanReport(result engine.Result) *planReport {
 	report := &planReport{Identity: result.Identity, Hash: result.Hash(), Steps: []stepReport{}, Then: result.Outlook()}
+	if !result.Idle() {
+		report.Impact = new(a.redactor.Impact(result.Impact()))
+	}
 	steps := result.Steps()
 	if result.Outcomes != nil {
 		steps = result.Ran
@@ -96,12 +101,20 @@ func newPlanReport(result engine.Result) *planReport {
 
 // say prints a command's result. With -o json or -o prometheus, standard output belongs to the document.
 func (a *app) say(format string, args ...any) {
-	text := a.redactor.Text(fmt.Sprintf(format, args...))
+	text := fmt.Sprintf(format, args...)
+	a.record(text)
+	a.show(text)
+}
+
+func (a *app) record(text string) {
 	if a.log != nil {
-		fmt.Fprint(a.log, text)
+		fmt.Fprint(a.log, a.redactor.Text(text))
 	}
+}
+
+func (a *app) show(text string) {
 	if a.format != jsonFormat && a.format != prometheusFormat {
-		fmt.Fprint(a.streams.Out, text)
+		fmt.Fprint(a.streams.Out, ui.Colour(a.redactor.Text(text), width(a.streams.Out)))
 	}
 }
 
@@ -164,5 +177,5 @@ func (a *app) printProblems(problems []*fail.Problem, kind fail.Kind) {
 		}
 		text += "Log: " + a.log.Name() + "\n"
 	}
-	fmt.Fprint(a.streams.Err, text)
+	fmt.Fprint(a.streams.Err, ui.Colour(text, width(a.streams.Err)))
 }

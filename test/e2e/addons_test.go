@@ -126,7 +126,7 @@ func TestAddons(t *testing.T) {
 		w.kubectl(`-n mesh patch deployment gateway --field-manager an-autoscaler -p '{"spec": {"replicas": 2}}'`)
 		w.expectNoDrift()
 		w.kubectl(`-n mesh patch configmap gateway -p '{"data": {"greeting": "edited"}}'; kubectl -n mesh delete configmap seen; kubectl delete clusterissuer plain`)
-		w.exits(4, words("status --detailed-exitcode"), "addon:mesh/gateway")
+		w.exits(4, words("status --detailed-exitcode"), "mend the add-on mesh/gateway")
 		w.exits(0, words("addon apply --yes"), "-  greeting: edited", "ConfigMap mesh/seen is missing", "+ ClusterIssuer plain")
 		w.equal("the greeting", w.kubectl("-n mesh get configmap gateway -o jsonpath='{.data.greeting}'"), "welcome")
 		w.equal("releases", w.releases(), revisions("2 deployed"))

@@ -37,7 +37,13 @@ func TestCompanyCA(t *testing.T) {
 	})
 	t.Run("kubespray's", func(t *testing.T) {
 		w := newForeignWorld(t, "kubespray", "1.33")
+		key := w.on(w.admin, "cat /etc/kubernetes/pki/ca.key")
 		w.liveWithoutCAKey(w.spareWorker, w.usePath)
+
+		w.on(w.admin, "umask 077; cat >/etc/kubernetes/pki/ca.key <<'KEY'\n"+key+"\nKEY")
+		plainly(w.world, "apply")
+		w.list(w.planes, append(w.workers, w.spareWorker))
+		plainly(w.world, "node", "add", w.spareWorker)
 	})
 }
 

@@ -70,8 +70,8 @@ func (d desk) types(code int, commands string, texts ...string) {
 		}
 	}
 	_ = command.Wait() // the exit code tells
-	// What a progress bar has drawn over is gone from the screen.
-	text := regexp.MustCompile(`(?m)^.*\r`).ReplaceAllString(strings.ReplaceAll(string(shown), "\r\n", "\n"), "")
+	// What a progress bar has drawn over is gone from the screen, and colour is no text.
+	text := regexp.MustCompile(`(?m)^.*\r|\x1b\[\d+m`).ReplaceAllString(strings.ReplaceAll(string(shown), "\r\n", "\n"), "")
 	if d.Logf("$ %s", commands); os.Getenv("KUBEJET_LAB_VERBOSE") != "" {
 		d.Log("\n" + text)
 	}

@@ -177,6 +177,37 @@ func (r reader) carryInAnImage(hosts ...string) {
 	r.on(r.name, "rm mycluster/group_vars/all/closed.yml mycluster/group_vars/all/images.yml")
 }
 
+// upgradeAndGoBack ends at the new version, which the rest of the story needs.
+func (r reader) upgradeAndGoBack() {
+	const stillOld = "mycluster/group_vars/all/version.yml"
+	r.put(stillOld, []byte("kube_version: 1.33.4\n"))
+	r.follow("carry-in-an-upgrade", 0, 0, "Wrote site.yml")
+	r.types(0, "kubejet plan -i mycluster")
+	r.follow("carry-in-an-upgrade", 1, 0, "It leaves out")
+	r.on(r.name, "rm "+stillOld)
+	r.follow("carry-in-an-upgrade", 2, 0, passed)
+
+	file := r.on(r.admin, commandsOf("go-back-after-an-upgrade", 0))
+	r.put(stillOld, []byte("kube_version: 1.33.4\n"))
+	r.types(0, strings.ReplaceAll(commandsOf("go-back-after-an-upgrade", 1), "FILE", file), "Kubernetes 1.34.3 -> 1.33.4", passed)
+	r.types(0, "kubejet status -i mycluster", "Ready v1.33.4")
+	r.on(r.name, "rm "+stillOld)
+	r.types(0, "kubejet upgrade -i mycluster", passed)
+}
+
+// dailyTickets looks at what each has done on the node. The lab has neither that registry nor that name server.
+func (r reader) dailyTickets(node, name string) {
+	r.on(r.name, "mkdir -p mycluster/group_vars/k8s_cluster")
+	r.put("corp-ca.crt", []byte(r.on(r.admin, "cat /etc/kubernetes/pki/front-proxy-ca.crt")))
+	for page, text := range map[string]string{"add-a-registry": "Restarts: containerd", "add-a-dns-zone": "CoreDNS, one pod at a time", "change-a-kubelet-limit": "maxPods 110 -> 150"} {
+		r.put("mycluster/group_vars/k8s_cluster/"+page+".yml", []byte(blocks(page, "yaml")[0]+"vault_registry_password: hunter2\n"))
+		r.follow(page, 0, 0, text, passed)
+	}
+	r.on(node, "grep -rq corp.example /etc/containerd/certs.d /etc/containerd/config.toml && crictl info | grep -q robot")
+	r.expectIn("CoreDNS's config", r.kubectl("-n kube-system get configmap coredns -o yaml"), "192.0.2.53")
+	r.equal("the node's pods", r.kubectl("get node "+name+" -o jsonpath='{.status.capacity.pods}'"), 150)
+}
+
 func followClosedSite(r reader) {
 	r.usePath("1.33")
 	r.listHosts("cp1", "cp1")
@@ -190,14 +221,13 @@ func followClosedSite(r reader) {
 	r.put("mycluster/group_vars/all/offline.yml", append(r.labVariables(), bridge...))
 	// The lab's mirror stands in for the internet of the machine outside.
 	r.put("group_vars/all.yml", r.labVariables())
-	for i, text := range []string{"The warnings above say what to do. Wrote site.yml", "It leaves out", passed} {
-		r.follow("carry-in-an-upgrade", i, 0, text)
-	}
+	r.upgradeAndGoBack()
 	r.follow("move-a-cluster-to-a-mirror", 0, 0, "The mirror has all")
 	r.follow("move-a-cluster-to-a-mirror", 1, 0)
 
 	r.put("mycluster/added.yaml", []byte(blocks("add-a-node", "yaml")[0]))
 	r.follow("add-a-node", 0, 0, passed+" on 1 node.")
+	r.dailyTickets(r.hosts["worker4"], "worker4")
 	r.follow("patch-and-reboot", 0, 0, passed+" on 2 nodes.")
 	r.follow("send-a-node-for-repair", 0, 0)
 	r.powerOff(r.hosts["worker4"])
@@ -214,7 +244,7 @@ func followClosedSite(r reader) {
 	r.follow("a-reinstalled-host", 1, 0, passed, regexp.MustCompile(`(SHA256:\S+) .*ED25519`).FindStringSubmatch(keys)[1])
 	r.powerOff(worker)
 	r.eventually(r.admin, "kubectl get node worker4 | grep NotReady")
-	r.follow("remove-a-dead-node", 0, 0, "NotReady,no SSH", "worker4 was not cleaned")
+	r.follow("remove-a-dead-node", 0, 0, "worker4: no SSH connection", "worker4 was not cleaned")
 
 	r.on(r.name, "rm mycluster/added.yaml")
 	r.renumber(100, r.admin)

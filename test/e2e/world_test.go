@@ -235,6 +235,14 @@ type document struct {
 		Name, Host, Restarts, Result string
 		Changes                      []struct{ Action, What, Diff string }
 	}
+	Impact struct {
+		Restarts   []interruption
+		Drains     interruption
+		APIOutages int `json:"api_outages"`
+		APIDown    int `json:"api_down_seconds"`
+		Stops      []string
+		Seconds    int
+	}
 	Cluster struct {
 		Identity           string
 		Installed, Healthy bool

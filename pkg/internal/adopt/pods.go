@@ -105,6 +105,9 @@ func amendPod(t converge.Target, name string, pod *corev1.PodSpec, has map[strin
 
 func wantedFlags(t converge.Target, name string, has map[string]string) map[string]string {
 	flags := map[string]string{}
+	if name == spec.ControllerManager && !t.Fresh() {
+		maps.Copy(flags, signingFlags(t, has))
+	}
 	maps.Copy(flags, t.Pods[name].ExplicitArgs)
 	if keepMetricsURLs(flags, has); has["authorization-config"] != "" {
 		delete(flags, "authorization-mode")
@@ -124,6 +127,21 @@ func wantedFlags(t converge.Target, name string, has map[string]string) map[stri
 		flags["etcd-certfile"], flags["etcd-keyfile"] = own+".pem", own+"-key.pem"
 	}
 	return flags
+}
+
+// signingFlags follow the CA's key as it leaves the hosts and comes back. A controller manager that is told of a missing key does not start.
+// kubeadm writes both flags with no value for a CA whose key is elsewhere.
+func signingFlags(t converge.Target, has map[string]string) map[string]string {
+	const certFlag, keyFlag = "cluster-signing-cert-file", "cluster-signing-key-file"
+	ca := has["root-ca-file"]
+	usualKey := path.Join(path.Dir(ca), path.Base(spec.CAKey))
+	switch key, given := has[keyFlag]; {
+	case key == usualKey && !t.Site.CAKeyHeld():
+		return map[string]string{certFlag: "", keyFlag: ""}
+	case given && key == "" && t.Seen.Present[spec.CAKey] && t.Cluster.Run.AllSettings:
+		return map[string]string{certFlag: ca, keyFlag: usualKey}
+	}
+	return nil
 }
 
 const admissionPlugins = "enable-admission-plugins"

@@ -21,7 +21,7 @@ func compareProgram(want Program, seen facts.Program) []step.Change {
 	case seen.Checksum == "" && seen.Dir == "":
 		change.Action = step.Create
 	case !seen.Is(want.Artifact) && seen.Version != want.Version:
-		change.What += ", now " + seen.Version
+		change.What, change.Replaces = change.What+", now "+seen.Version, seen.Version
 	case !seen.Is(want.Artifact):
 		change.What += ", now another build"
 	default:

@@ -31,7 +31,7 @@ func PlanOwnPods(s Scope) step.Plan {
 		Requires: []step.Condition{step.ServicesWorking, step.NetworkApplied, step.DNSApplied},
 	}
 	if len(owing) > 0 {
-		planned.Changes = []step.Change{Fault("they have not all run since the install")}
+		planned.Changes = []step.Change{Fault("some have not been ready since the install")}
 	} else {
 		owing = []Target{s.Leader()}
 	}

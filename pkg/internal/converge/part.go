@@ -110,7 +110,7 @@ func (p Part) Plan(t Target) step.Plan {
 	todo, changes := p.compare(t)
 	changes = append(changes, p.Faults...)
 	if len(changes) == 0 && t.Seen.Pending[p.Name] {
-		changes = append(changes, Fault("an earlier run changed it, and did not see it work"))
+		changes = append(changes, Fault("an earlier run changed it, and ended before the change was checked"))
 	}
 	if len(changes) == 0 {
 		return nil

@@ -55,6 +55,8 @@ type Stage struct {
 	Operation
 	// Outlook says in words what the stage will do. It is "" if the previous stage's Outlook already covers this stage.
 	Outlook string
+	// Sketch is the stage's work as it would be planned now, one plan after the other. It is only for telling the user, and never runs.
+	Sketch []step.Plan
 }
 
 // Proposal is the plan of one stage, with its warnings and refusals.
@@ -66,6 +68,8 @@ type Proposal struct {
 	Identity, Title string
 	// Then are the stages that follow this one. They come before any that an earlier stage has listed.
 	Then []Stage
+	// Notice is what the user should know before the plan runs.
+	Notice Notice
 	// Afterword is what the user should know once the plan has run.
 	Afterword []string
 	// Incomplete, if set, is the error to end with even when every stage succeeds.
@@ -116,7 +120,9 @@ func (p *Proposal) Hash() string {
 	if len(p.Outlook()) == 0 {
 		return p.steps.Hash()
 	}
-	return step.Digest([]byte(p.steps.Hash() + strings.Join(p.Outlook(), "\n")))
+	// The site's own commands count too, since they run with no further question.
+	commands := lists.Map(commandsOf(p.plans()), func(command SiteCommand) string { return command.Text })
+	return step.Digest([]byte(p.steps.Hash() + strings.Join(append(p.Outlook(), commands...), "\n")))
 }
 
 // Idle reports whether there is nothing to do.

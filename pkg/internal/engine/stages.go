@@ -29,11 +29,12 @@ const (
 // After a dropped connection it reads the hosts again and plans the stage anew, so that no step is repeated blindly.
 func (ch *change) runStages(ctx, looking context.Context, operation Operation, proposal *Proposal) error {
 	stoppable, ends := looking, run.Options{Stop: ch.Stop, Overdue: ch.Overdue}
+	defer ch.Emit(event.Event{Kind: event.Over})
 	var queue []Stage
 	var incomplete []*fail.Problem
 	afterProvisional := false
 	for redials := 0; ; {
-		ends.PauseAt = ch.PauseAt
+		ends.PauseAt, ends.Later = ch.PauseAt, run.Usual(sketches(slices.Concat(proposal.Then, queue))...)
 		if proposal.Provisional || afterProvisional {
 			ends.PauseAt = time.Time{}
 		}

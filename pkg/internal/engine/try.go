@@ -60,7 +60,7 @@ func verifyBundles(ctx context.Context, c Command, plan step.Plan) error {
 	if !slices.ContainsFunc(plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 }) {
 		return nil
 	}
-	return c.Store.Bundles.Verify(ctx, func(path string) { c.Announce("Verifying " + path) })
+	return c.Store.Bundles.Verify(ctx, func(what string) { c.Announce("Verifying " + what) })
 }
 
 // tryPorts checks that the hosts reach each other's ports.

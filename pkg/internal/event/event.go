@@ -20,6 +20,7 @@ const (
 	Ran     Kind = "ran"   // a Debug of the command Step, which has just ended on Host
 	Began   Kind = "began" // the run of Total steps
 	Ended   Kind = "ended"
+	Over    Kind = "over" // the last stage of an operation has Ended
 	Started Kind = "started"
 	Waiting Kind = "waiting"
 	Done    Kind = "done"
@@ -29,12 +30,14 @@ const (
 
 // Event is one thing that happened.
 type Event struct {
-	Kind    Kind
-	Host    string
-	Step    string
-	Text    string
-	Took    time.Duration
-	Total   int
+	Kind  Kind
+	Host  string
+	Step  string
+	Text  string
+	Took  time.Duration
+	Total int
+	// Usual is a step's share of an operation's usual time. With Began it is all that is left of that time, and 0 outside an operation.
+	Usual   time.Duration
 	Problem *fail.Problem
 }
 

@@ -3,7 +3,9 @@ package lists
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -62,3 +64,11 @@ func InParallel[T, R any](limit int, items []T, do func(T) R) []R {
 
 // NonZero gives the items that are not the zero value, such as the texts that are not empty.
 func NonZero[T comparable](items []T) []T { return Except(items, make([]T, 1)) }
+
+// Brief names a few things, and only counts more.
+func Brief(names []string, plural string) string {
+	if len(names) > 3 {
+		return fmt.Sprintf("%d %s", len(names), plural)
+	}
+	return strings.Join(names, ", ")
+}

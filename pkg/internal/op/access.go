@@ -85,6 +85,10 @@ func (r RevokeAccess) Propose(ctx context.Context, c engine.Command) (*engine.Pr
 		return slices.ContainsFunc(r.Names, func(name string) bool { return named(grant, name) })
 	})
 	proposal.Minority = true
+	proposal.Notice = engine.Notice{
+		Goals:        lists.Map(ending, func(grant access.Grant) string { return "revoke " + grant.ID + ", of " + grant.Person }),
+		Irreversible: []string{"these kubeconfigs stop working"}, WayBack: "`kubejet kubeconfig --for NAME --role ROLE` makes a new one.",
+	}
 	proposal.Plan(scope, planner.Work{Steps: access.PlanRevocation(ending), Unchecked: true})
 	return proposal, nil
 }

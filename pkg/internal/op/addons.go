@@ -129,6 +129,10 @@ func (r RemoveAddons) Propose(ctx context.Context, c engine.Command) (*engine.Pr
 
 	proposal := engine.NewProposal(seen, scope)
 	proposal.Afterword = removal.Afterword
+	proposal.Notice = engine.Notice{Stops: r.Names, WayBack: "Put its files back, and run `kubejet addon apply`. That brings back no data."}
+	if r.AcceptDataLoss {
+		proposal.Notice.Irreversible = []string{"the data that the warnings above name is deleted"}
+	}
 	proposal.Warn(append(fail.List(unread), removal.Warnings...)...)
 	proposal.Refuse(refusal)
 	proposal.Plan(scope, planner.Work{Steps: removal.Plan, Unchecked: true})

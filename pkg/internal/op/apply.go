@@ -127,6 +127,9 @@ func (a Apply) plan(c engine.Command, seen *observe.Snapshot, targets []string, 
 	if proposal.Incomplete = incomplete; !a.AddonsOnly {
 		proposal.Incomplete = errors.Join(incomplete, preflight.Unmoved(proposal.Scope))
 	}
+	if len(addons) > 0 && !seen.Founding {
+		proposal.Notice.Stops = append(proposal.Notice.Stops, "only the add-ons that change, as far as their own update restarts them")
+	}
 	if apiDown && proposal.Idle() {
 		proposal.Refuse(seen.APIDown())
 	}

@@ -76,6 +76,7 @@ func (d DrainNode) Propose(ctx context.Context, c engine.Command) (*engine.Propo
 		return proposal, nil
 	}
 	scope, t := proposal.Scope, proposal.Scope.Targets[0]
+	proposal.Notice = d.notice()
 	batch := upkeep.Batch{Nodes: []string{d.Name}}
 	if batch.Workloads, err = draining.forecast(ctx, c, proposal, [][]string{batch.Nodes}); err != nil {
 		return nil, err
@@ -89,6 +90,10 @@ func (d DrainNode) Propose(ctx context.Context, c engine.Command) (*engine.Propo
 	return proposal, nil
 }
 
+func (d DrainNode) notice() engine.Notice {
+	return engine.Notice{Goals: []string{d.Name + ": in service -> in maintenance"}, WayBack: "`kubejet node return " + d.Name + "`"}
+}
+
 func (d DrainNode) noted(seen *observe.Snapshot) bool {
 	away := seen.Maintenance(d.Name)
 	return away != nil && away.Reason == d.Reason
@@ -97,6 +102,7 @@ func (d DrainNode) noted(seen *observe.Snapshot) bool {
 // alreadyOff only takes the note, since no pod runs there that could be moved.
 func (d DrainNode) alreadyOff(proposal *engine.Proposal, why facts.Maintenance) *engine.Proposal {
 	if !d.noted(proposal.Seen) {
+		proposal.Notice = d.notice()
 		proposal.Plan(proposal.Scope, planner.Work{Steps: step.Plan{upkeep.NoteAway(proposal.Seen.Site, d.Name, why)}, Unchecked: true})
 		proposal.Afterword = []string{fmt.Sprintf("%s was off already. Kubernetes starts its pods elsewhere after five minutes, but those of a StatefulSet wait for it. "+
 			"Once it is back, run `kubejet node return %[1]s`.", d.Name)}
@@ -130,16 +136,18 @@ func (r ReturnNode) Propose(ctx context.Context, c engine.Command) (*engine.Prop
 	scope, t := proposal.Scope, proposal.Scope.Targets[0]
 	proposal.Add(preflight.Hosts(scope, c.Waived))
 	proposal.Add(preflight.Effect(scope, nil, c.Waived))
+	notice := engine.Notice{Goals: []string{r.Name + ": in maintenance -> in service"}, WayBack: "`kubejet node drain " + r.Name + " --reason TEXT`"}
 	catchUp, end := batch{catchingUp, []string{r.Name}}, engine.Stage{Operation: endOfMaintenance(r), Outlook: "let pods come to " + r.Name + " again"}
 	if lapsing, has := t.Seen.MostUrgent(t.Now()); has && !lapsing.CA && scope.Site.CAKeyHeld() {
 		proposal.Plan(scope, planner.Work{Steps: planRenewals(scope, false), Unchecked: true})
-		proposal.Then = []engine.Stage{{Operation: catchUp, Outlook: "bring it into line with the cluster, and check it"}, end}
+		proposal.Then = []engine.Stage{{Operation: catchUp, Outlook: "give it what it has missed, and check it", Sketch: catchingUp.sketch(scope, [][]string{{r.Name}})}, end}
+		proposal.Notice = notice
 		return proposal, nil
 	}
 	first, err := catchUp.Propose(ctx, c)
 	if err == nil {
 		first.Add(proposal.Findings)
-		first.Then = []engine.Stage{end}
+		first.Then, first.Notice = []engine.Stage{end}, notice
 	}
 	return first, err
 }

@@ -75,6 +75,9 @@ func (v convergence) plan(proposal *engine.Proposal, scope converge.Scope) {
 	}
 	work.Steps = append(work.Steps, v.extra...)
 	proposal.Plan(scope, work)
+	if proposal.Notice = convergenceNotice(scope, proposal.Steps()); len(proposal.Then) > 0 {
+		proposal.Notice.Stops = []string{singleReplicas}
+	}
 
 	proposal.Add(preflight.Effect(scope, proposal.Steps(), v.Waived))
 	proposal.Add(preflight.Images(scope, proposal.Steps()))
@@ -108,7 +111,7 @@ func (v convergence) setDrainsAside(proposal *engine.Proposal, scope converge.Sc
 			command: applyCommand, options: v.options, work: applyToTargets,
 			resolver: func(seen *observe.Snapshot) *resolve.Resolver { return seen.Inventory.Resolver(seen.Site, false) },
 			pending:  func(t converge.Target) bool { return kubelet.MovesRoot(t) || !upkeep.Serviced(t, applyCommand) },
-		}.stages(planner.Batches(scope, moving), "drain, move the kubelet's --root-dir, and check: ")
+		}.stages(scope, planner.Batches(scope, moving), "drain each node, move its kubelet's --root-dir and check it: ")
 	}
 	return scope.Only(func(t converge.Target) bool { return !needsDrain(t) })
 }

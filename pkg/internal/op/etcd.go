@@ -164,6 +164,7 @@ func (Defrag) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, 
 	if len(members) <= 2 {
 		proposal.Warn(&fail.Problem{ID: "api-outage", Cause: "etcd cannot do without a member, so the API waits meanwhile; running pods go on"})
 	}
+	proposal.Notice = engine.Notice{Goals: []string{"shrink etcd's database, one member at a time"}, WayBack: "None is needed: no object of the cluster changes."}
 	proposal.Plan(scope, planner.Work{Steps: etcd.PlanDefrag(scope, databases), Unchecked: true})
 	return proposal, nil
 }

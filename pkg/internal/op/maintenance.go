@@ -38,12 +38,22 @@ type maintenance struct {
 func applyToTargets(scope converge.Scope) step.Plan { return planner.Nodes(scope, scope.Targets) }
 
 // stages gives one stage for each batch. The outlook of the first lists all batches, after the given words.
-func (m maintenance) stages(batches [][]string, words string) []engine.Stage {
-	stages := lists.Map(batches, func(names []string) engine.Stage { return engine.Stage{Operation: batch{m, names}} })
+func (m maintenance) stages(scope converge.Scope, batches [][]string, words string) []engine.Stage {
+	stages := lists.Map(batches, func(names []string) engine.Stage {
+		return engine.Stage{Operation: batch{m, names}, Sketch: m.sketch(scope, [][]string{names})}
+	})
 	if len(stages) > 0 && words != "" {
 		stages[0].Outlook = words + describeBatches(batches)
 	}
 	return stages
+}
+
+func (m maintenance) sketch(scope converge.Scope, batches [][]string) (plans []step.Plan) {
+	for _, names := range batches {
+		own := scope.Only(converge.Named(names...))
+		plans = append(plans, sketch(own, planner.Work{Steps: m.work(own), Drain: &planner.Drain{Command: m.command, Batch: upkeep.Batch{Nodes: names}}})...)
+	}
+	return plans
 }
 
 func describeBatches(batches [][]string) string {
@@ -88,6 +98,7 @@ func (m maintenance) forecast(ctx context.Context, c engine.Command, proposal *e
 	if err != nil {
 		return nil, err
 	}
+	noteStops(proposal, found, m.stopsAll)
 	for _, name := range slices.Concat(batches...) {
 		proposal.Add(preflight.Drain(found, name, c.Waived))
 	}

@@ -86,10 +86,15 @@ func (m moveHosts) Propose(ctx context.Context, c engine.Command) (*engine.Propo
 		}
 	}
 	proposal.Title = "new addresses for " + strings.Join(lists.Map(moves, func(move facts.Move) string { return move.Host }), ", ")
+	proposal.Notice = engine.Notice{
+		Goals:   lists.Map(moves, func(move facts.Move) string { return fmt.Sprintf("%s: %s -> %s", move.Host, move.From, move.To) }),
+		WayBack: "Give the hosts their old addresses, put those into the inventory, and run `kubejet apply`.",
+	}
 	proposal.Plan(scope, planner.Work{Steps: planMoves(scope, moves), Unchecked: true})
 	proposal.Then = []engine.Stage{
-		{Operation: followMoves{}, Outlook: "put the new addresses into the cluster's objects, and restart the pod network's agents that have the old ones"},
-		{Operation: m.then, Outlook: "bring all else into line with the inventory, as any `apply` does, and check the nodes"},
+		{Operation: followMoves{}, Outlook: "put the new addresses into the cluster's objects, and restart the pod network's agents that have the old ones",
+			Sketch: []step.Plan{address.PlanCluster(scope, moves)}},
+		{Operation: m.then, Outlook: "apply the rest of the inventory, as any `apply` does, and check the nodes", Sketch: sketchChecks(scope)},
 	}
 	return proposal, nil
 }

@@ -156,7 +156,7 @@ func TestUncheckedNodeIsCheckedAgain(t *testing.T) {
 	plan := w.plan()
 	same(t, "checks", labels(plan, named("check")), []string{"w1 check", "w3 check"})
 	same(t, "changes", labels(plan, changing), nil)
-	same(t, "drift in status", drift(plan.On("w1")), []string{"check"})
+	same(t, "drift in status", new(Status).noteDrift(plan.On("w1")), []string{"check"})
 }
 
 func TestOnlyOurLabelsAndTaintsAreTakenOff(t *testing.T) {

@@ -80,7 +80,12 @@ func (r Reboot) Propose(ctx context.Context, c engine.Command) (*engine.Proposal
 	if left := upkeep.AwaitReboot(hosts, r.id(c.Limit)); len(left) > 0 {
 		hosts = lists.Filter(hosts, func(t converge.Target) bool { return left[t.Name] })
 	} else if len(hosts) > 0 {
-		proposal.Plan(scope, planner.Work{Steps: step.Plan{upkeep.MarkForReboot(hosts, r.id(c.Limit))}, Unchecked: true})
+		mark := upkeep.MarkForReboot(hosts, r.id(c.Limit))
+		// The note of an older request may hide the command from the sketches until this step has replaced it.
+		if r.Run != "" {
+			mark.Effect.Commands = []step.Command{{Text: r.Run}}
+		}
+		proposal.Plan(scope, planner.Work{Steps: step.Plan{mark}, Unchecked: true})
 	}
 	batches := planner.Batches(scope, hosts)
 	for _, t := range hosts {
@@ -92,11 +97,12 @@ func (r Reboot) Propose(ctx context.Context, c engine.Command) (*engine.Proposal
 	}
 
 	outlook := "drain, reboot and check "
+	proposal.Notice = engine.Notice{Goals: []string{"reboot " + lists.Brief(converge.Names(hosts), "hosts")}, WayBack: "Ctrl-C stops it before the next node."}
 	if r.Run != "" {
-		// The command may hold a password, and its digest binds the plan's hash to it.
-		outlook = "drain, run the command (" + step.Digest([]byte(r.Run))[:8] + "), reboot and check: "
+		outlook = "drain each node, run the command of --run, reboot it and check it: "
+		proposal.Notice.Irreversible = []string{"whatever the command of --run does"}
 	}
-	proposal.Then = reboots.stages(batches, outlook)
+	proposal.Then = reboots.stages(scope, batches, outlook)
 	_, err = reboots.forecast(ctx, c, proposal, batches)
 	return proposal, err
 }

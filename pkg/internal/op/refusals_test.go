@@ -64,7 +64,7 @@ func TestHostChecks(t *testing.T) {
 		{id: "port-in-use", host: "w1", says: "haproxy listens on port 6443", spoil: func(h *facts.Host) { h.Listening[6443] = "haproxy" }},
 		{id: "port-in-use", host: "cp1", says: "etcd listens on port 2379", spoil: func(h *facts.Host) { h.Listening[2379] = "etcd" }},
 		{id: "service-route", host: "w1", says: "`10.233.0.0/18 dev eth0`", spoil: func(h *facts.Host) { h.Routes = nil }},
-		{id: "range-overlap", host: "w1", says: "10.233.70.0/24 of its link eth1", spoil: func(h *facts.Host) {
+		{id: "range-overlap", host: "w1", says: "10.233.70.0/24 of its interface eth1", spoil: func(h *facts.Host) {
 			h.Addresses = append(h.Addresses, facts.Address{Link: "eth1", Prefix: prefix("10.233.70.4/24")})
 		}},
 		{id: "range-overlap", host: "w1", says: "its route to 10.233.1.0/24", spoil: func(h *facts.Host) { h.Routes = append(h.Routes, facts.Route{To: prefix("10.233.1.0/24")}) }},

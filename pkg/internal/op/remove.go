@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/component/teardown"
 	"github.com/kubejet/kubejet/pkg/internal/component/upkeep"
@@ -62,6 +63,8 @@ func (r RemoveNodes) plan(ctx context.Context, c engine.Command, seen *observe.S
 		proposal.Refusals = nil
 	}
 
+	proposal.Notice.Goals = []string{"remove " + strings.Join(r.Names, ", ") + " from the cluster"}
+	proposal.Notice.WayBack = "`kubejet node add NAME` joins a host again, as an empty node."
 	batch, err := r.forecast(ctx, c, proposal)
 	if err != nil {
 		return nil, err
@@ -98,6 +101,10 @@ func (r RemoveNodes) forecast(ctx context.Context, c engine.Command, proposal *e
 		return batch, err
 	}
 	proposal.Add(preflight.Removal(seen.Site, batch.Workloads, r.Names, r.Dead, r.AcceptDataLoss))
+	noteStops(proposal, batch.Workloads, true)
+	for _, lost := range batch.AtRisk {
+		proposal.Notice.Irreversible = append(proposal.Notice.Irreversible, "lost with "+lost.Node+": "+lost.Text)
+	}
 	// Pods with no owner are among the data at risk already.
 	batch.Ownerless = nil
 	for _, name := range r.Names {

@@ -39,7 +39,8 @@ func (r Renew) Propose(ctx context.Context, c engine.Command) (*engine.Proposal,
 	proposal.Add(preflight.Membership(scope))
 	proposal.Warn(append(c.Inventory.Misspellings(converge.Names(scope.Targets)), passedOver(proposal.Seen, c.Inventory.Names())...)...)
 	proposal.Refuse(errors.Join(preflight.MidRotation(scope.Site), scope.ClusterCA().KeyMissing("issue certificates")))
-	proposal.Then = []engine.Stage{{Operation: renewalCheck{}, Outlook: "make sure that each server shows its new certificate, and check the nodes"}}
+	proposal.Then = []engine.Stage{{Operation: renewalCheck{}, Outlook: "make sure that each server shows its new certificate, and check the nodes", Sketch: sketchChecks(scope)}}
+	proposal.Notice = engine.Notice{Goals: []string{"renew the certificates of " + roles(scope.TargetHosts())}, WayBack: "None is needed: all kubeconfigs go on working."}
 	// With the API down, new certificates for those that are left are better than none.
 	proposal.Minority = scope.Site.API == nil
 	if r.CA {
@@ -97,7 +98,10 @@ func planWithCA(ctx context.Context, proposal *engine.Proposal) error {
 		steps = append(steps, forecastStep(holders.PodChanges()))
 	}
 	proposal.Plan(scope, planner.Work{Steps: steps, Unchecked: true})
-	proposal.Then = append(proposal.Then, engine.Stage{Operation: extendedPods{}, Outlook: "restart the pods that use the API"})
+	proposal.Then = append(proposal.Then, engine.Stage{
+		Operation: extendedPods{}, Outlook: "restart the pods that use the API", Sketch: []step.Plan{{authority.RestartPods(scope, upkeep.WorkloadsUnready)}},
+	})
+	proposal.Notice.Goals, proposal.Notice.Stops = append(proposal.Notice.Goals, "extend the CAs, which keep their keys"), []string{singleReplicas}
 	proposal.Afterword = []string{"A kubeconfig from before stops working when the CA in it ends. `kubejet kubeconfig` makes new ones."}
 	return nil
 }

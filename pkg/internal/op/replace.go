@@ -60,7 +60,12 @@ func (r ReplaceNode) Propose(ctx context.Context, c engine.Command) (*engine.Pro
 		return nil, err
 	}
 	proposal.Afterword = nil
+	proposal.Notice.Goals = []string{"forget the old " + r.Name + ", and join the reinstalled host under that name"}
+	proposal.Notice.WayBack = "`kubejet node remove " + r.Name + "` takes the new host out again."
 	proposal.Then = []engine.Stage{{Operation: join, Outlook: "join " + r.Name + " and check it"}}
+	if proposal.Rehearsal != nil {
+		proposal.Then[0].Sketch = []step.Plan{proposal.Rehearsal.Steps()}
+	}
 	return proposal, nil
 }
 

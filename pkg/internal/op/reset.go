@@ -47,6 +47,10 @@ func (Reset) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, e
 	proposal := engine.NewProposal(seen, scope)
 	proposal.Identity = cmp.Or(proposal.Identity, "unfinished")
 	proposal.Minority, proposal.Destroys = true, true
+	proposal.Notice = engine.Notice{
+		Goals: []string{"remove the whole cluster from " + lists.Brief(targets, "hosts")}, Stops: []string{"all, for good"},
+		Irreversible: []string{"all objects and Secrets of the cluster are deleted"}, WayBack: "Only `kubejet etcd restore FILE`, if you have a backup.",
+	}
 	proposal.Warn(c.Inventory.Misspellings(targets)...)
 	proposal.Add(seen.RequireReached(func(name string) bool { return slices.Contains(targets, name) && len(seen.Hosts) == 0 }))
 	proposal.Incomplete = seen.NotReached(targets, "It still holds its part of the cluster. Run the same command when it is back.")
@@ -66,6 +70,9 @@ func (Reset) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, e
 		} else {
 			workers = append(workers, teardown.Clean(t, networks.Traces())...)
 		}
+	}
+	for i := range controlPlanes {
+		controlPlanes[i].Disrupts = step.WholeControlPlane
 	}
 	// The control planes go last, so that an interrupted reset still finds the cluster's identity.
 	controlPlanes.Require(lists.Map(workers, func(each step.Step) step.Condition { return step.Cleaned.On(each.Host) })...)

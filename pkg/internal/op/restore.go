@@ -42,20 +42,21 @@ type Restore struct {
 
 // stages are those that follow once the data is in place.
 func (r Restore) stages(seen *observe.Snapshot) []engine.Stage {
-	takeBack := ""
-	if ahead := r.nodesAhead(seen, lists.Except(seen.Inventory.Names(), coreHosts(seen))); len(ahead) > 0 {
-		takeBack = fmt.Sprintf("drain %s in turn, and take their kubelets back to %s", strings.Join(ahead, ", "), r.From.Version)
+	takeBack := engine.Stage{Operation: restoreKubelets{r}}
+	for _, name := range r.nodesAhead(seen, lists.Except(seen.Inventory.Names(), coreHosts(seen))) {
+		takeBack.Outlook = fmt.Sprintf("drain the workers in turn, and take their kubelets back to %s", r.From.Version)
+		takeBack.Sketch = append(takeBack.Sketch, step.Plan{{Host: name, Restarts: "the kubelet", Effect: step.Effect{Drains: true}}, {Host: name, Restarts: "containerd"}})
 	}
+	// What the backup holds cannot be compared before its API runs, so the sketches say all that may restart.
+	finish := engine.Stage{Operation: restoreFinish{r}, Outlook: "point the workers at the control planes, and check every node"}
+	finish.Sketch = []step.Plan{{{Restarts: "any pod that differs in the backup, the cluster's own too"}}}
 	stages := []engine.Stage{
 		{Operation: restoreStart{r}, Outlook: "start etcd and the control planes, and delete the Nodes of those that the inventory no longer lists"},
 	}
 	if pki.Supersedes(r.From.Keys[spec.CACert], r.From.Data.Root) {
 		stages = append(stages, engine.Stage{Operation: restoreNewerCA{r}, Outlook: "give the restored objects the present CA, and restart the pods that use the API, all at once"})
 	}
-	return append(stages,
-		engine.Stage{Operation: restoreKubelets{r}, Outlook: takeBack},
-		engine.Stage{Operation: restoreFinish{r}, Outlook: "point the workers at the control planes, and check every node"},
-	)
+	return append(stages, takeBack, finish)
 }
 
 // Propose puts the data in place. If an interrupted run has done that, it proposes the next stage.
@@ -73,7 +74,7 @@ func (r Restore) Propose(ctx context.Context, c engine.Command) (*engine.Proposa
 	case slices.ContainsFunc(healthy, swapped):
 		// The etcd that answers is the one that an interrupted run has restored.
 		if proposal, err = stages[0].Propose(ctx, c); err == nil {
-			proposal.Then = stages[1:]
+			proposal.Then, proposal.Notice = stages[1:], r.notice(seen)
 		}
 		return proposal, err
 	default:
@@ -85,8 +86,25 @@ func (r Restore) Propose(ctx context.Context, c engine.Command) (*engine.Proposa
 	refuseSplit(proposal)
 	proposal.Refuse(adopt.Downgrade(seen.Site, r.From.Version))
 	proposal.Title = fmt.Sprintf("the backup of %s, Kubernetes %s", r.taken(), r.From.Version)
-	proposal.Then, proposal.LeavesDown = stages, true
+	proposal.Then, proposal.LeavesDown, proposal.Notice = stages, true, r.notice(seen)
 	return proposal, r.planSwap(c, proposal)
+}
+
+func (r Restore) notice(seen *observe.Snapshot) engine.Notice {
+	notice := engine.Notice{
+		Goals:        []string{"all objects of the cluster -> as they were at " + r.taken()},
+		Stops:        []string{"any that was installed after the backup"},
+		Irreversible: []string{"every change to the cluster's objects since the backup is lost"},
+		WayBack:      "Only another backup. If the cluster still answers, take one first with `kubejet etcd backup FILE`.",
+	}
+	if ahead := r.nodesAhead(seen, seen.Inventory.Names()); len(ahead) > 0 {
+		notice.Goals = append(notice.Goals, fmt.Sprintf("Kubernetes %s -> %s, the kubelets too (%s)", seen.Version, r.From.Version, lists.Brief(ahead, "hosts")))
+		notice.Stops = append(notice.Stops, singleReplicas)
+	}
+	if pki.Supersedes(r.From.Keys[spec.CACert], r.From.Data.Root) {
+		notice.Stops = append(notice.Stops, "all that use the API, until they have started again with the present CA")
+	}
+	return notice
 }
 
 func (r Restore) taken() string { return r.From.Taken.UTC().Format(time.DateTime + " UTC") }

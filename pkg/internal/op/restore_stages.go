@@ -62,7 +62,7 @@ func (r restoreKubelets) Propose(ctx context.Context, c engine.Command) (*engine
 	if err != nil || len(scope.Targets) == 0 {
 		return proposal, err
 	}
-	proposal.Title, proposal.Then = "point the workers at the control planes", takeBack.stages(planner.Batches(scope, scope.Targets), "")
+	proposal.Title, proposal.Then = "point the workers at the control planes", takeBack.stages(scope, planner.Batches(scope, scope.Targets), "")
 	// The proxies come first, since no pod ends on a node that reaches no control plane.
 	scope = scope.Only(converge.Named())
 	proposal.Plan(scope, planner.Work{Steps: apiproxy.PlanServers(scope, adopt.For(seen.Site).Proxy, nil, false), Unchecked: true})
@@ -89,7 +89,7 @@ func (r restoreFinish) Propose(ctx context.Context, c engine.Command) (*engine.P
 		return nil, err
 	}
 	proposal := engine.NewProposal(seen, scope)
-	proposal.Title = "bring the nodes along"
+	proposal.Title = "update and check the nodes"
 	proposal.Warn(seen.LeftOut()...)
 	warnOfMissedProxies(scope, proposal, nil)
 	work := planner.Everything(scope, true)

@@ -58,7 +58,12 @@ func (RotateCA) Propose(ctx context.Context, c engine.Command) (*engine.Proposal
 	stages := lists.Filter(rotationStages, func(stage rotationStage) bool { return phase <= stage.until })
 	work := stages[0].plan(scope)
 	proposal.Title = "a rotation of its CAs"
+	proposal.Notice = engine.Notice{
+		Goals: []string{"replace the CAs and the key of the service accounts"}, Stops: []string{singleReplicas},
+		Irreversible: []string{"every kubeconfig and token from before stops working"}, WayBack: "There is none. `kubejet kubeconfig` makes new kubeconfigs.",
+	}
 	if absent != nil {
+		proposal.Notice = engine.Notice{Goals: []string{"trust new CAs beside the old ones, and wait for the absent nodes"}, WayBack: "None is needed: all credentials go on working."}
 		// No harm comes of the first stage, however long the rest has to wait.
 		proposal.Plan(scope, work)
 		proposal.Incomplete = absent
@@ -78,7 +83,9 @@ func (RotateCA) Propose(ctx context.Context, c engine.Command) (*engine.Proposal
 		work.Steps = append(work.Steps, forecastStep(slices.Concat(holders.PodChanges(), holders.TokenChanges())))
 	}
 	proposal.Plan(scope, work)
-	proposal.Then = lists.Map(stages[1:], func(stage rotationStage) engine.Stage { return engine.Stage{Operation: stage, Outlook: stage.title} })
+	proposal.Then = lists.Map(stages[1:], func(stage rotationStage) engine.Stage {
+		return engine.Stage{Operation: stage, Outlook: stage.title, Sketch: stage.sketch(scope)}
+	})
 	return proposal, nil
 }
 
@@ -164,6 +171,12 @@ type rotationStage struct {
 	until facts.Rotation
 	title string
 	plan  func(converge.Scope) planner.Work
+}
+
+// sketch has a cluster of its own, since a stage may change the options of the run.
+func (r rotationStage) sketch(scope converge.Scope) []step.Plan {
+	scope.Cluster = new(*scope.Cluster)
+	return sketch(scope, r.plan(scope))
 }
 
 func (r rotationStage) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {

@@ -46,7 +46,10 @@ func (RotateKey) Propose(ctx context.Context, c engine.Command) (*engine.Proposa
 	}
 	proposal.Title = "a new key for its Secrets"
 	proposal.Plan(scope, planner.Work{Steps: rotation.Plan(), Unchecked: true})
-	proposal.Then = []engine.Stage{{Operation: controlPlaneCheck{}, Outlook: "check the control planes"}}
+	proposal.Then = []engine.Stage{{Operation: controlPlaneCheck{}, Outlook: "check the control planes", Sketch: sketchChecks(scope)}}
+	proposal.Notice = engine.Notice{
+		Goals: []string{"encrypt all Secrets with a new key"}, Irreversible: []string{"the old key is deleted"}, WayBack: "None is needed: the Secrets keep their content.",
+	}
 	proposal.Afterword = []string{"Take a new backup now. An older one holds the old key, and its restore brings that back."}
 	return proposal, nil
 }

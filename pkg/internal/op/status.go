@@ -33,8 +33,18 @@ type Status struct {
 	LastBackup time.Time `json:"last_backup,omitzero"`
 	// CAExpires is when the first of its CAs ends.
 	CAExpires time.Time `json:"ca_expires,omitzero"`
+	// SiteName is what the site calls the cluster. Name is kubespray's cluster_name.
+	SiteName string `json:"site_name"`
+	// Troubles say why the cluster is not healthy, beside those of its nodes.
+	Troubles []string `json:"troubles"`
+	// Ongoing says what has begun and not ended.
+	Ongoing []string `json:"ongoing"`
+	// Next is the one thing to do now, or "".
+	Next string `json:"next"`
 	// ApplyRefused is set when one of the warnings would stop an apply.
 	ApplyRefused bool `json:"-"`
+	// Mending are the steps of Drift and of the nodes' Drift.
+	Mending step.Plan `json:"-"`
 }
 
 // NodeStatus is one row of the table.
@@ -55,6 +65,8 @@ type NodeStatus struct {
 	CertificatesExpire time.Time `json:"certificates_expire,omitzero"`
 	// Drift names the steps that apply would run on the node. It is null where no comparison could be made.
 	Drift []string `json:"drift" jsonschema:"nullable"`
+	// Troubles say why the node is not well.
+	Troubles []string `json:"troubles"`
 }
 
 // ReadStatus reads the cluster. What would stop an apply is only a warning here.
@@ -80,7 +92,12 @@ func ReadStatus(ctx context.Context, c engine.Command) (*Status, error) {
 		proposal.Refuse(err)
 	}
 	if !seen.Founding && seen.API == nil {
-		proposal.Refuse(seen.APIDown())
+		// One piece of advice is enough, and whatever else would stop an apply is beside the point.
+		down := seen.APIDown()
+		if down.ID == "api-down" {
+			down.Next = ""
+		}
+		proposal.Refusals = []*fail.Problem{down}
 	}
 	if locked := seen.Locked(); locked != nil {
 		proposal.Warn(locked)
@@ -90,22 +107,26 @@ func ReadStatus(ctx context.Context, c engine.Command) (*Status, error) {
 	status := &Status{
 		Installed: !seen.Founding, Identity: seen.Identity(), BuiltBy: string(seen.Builder),
 		APIAnswers: seen.API != nil, Healthy: seen.API != nil, ApplyRefused: len(proposal.Refusals) > 0,
+		Troubles: clusterTroubles(seen), Ongoing: []string{},
 	}
+	status.SiteName, _ = c.Inventory.Name() // `inventory check` reports a broken one
 	if status.Installed {
 		status.Name, status.Network, status.Version = seen.Record.Fixed["cluster_name"], seen.Record.Fixed["kube_network_plugin"], seen.Version.Tag()
 	}
 	status.LastBackup, status.CAExpires = <-backedUp, firstCAToEnd(seen)
 	if compared && seen.API != nil {
-		status.Drift = drift(proposal.Steps().On(""))
+		status.Drift = status.noteDrift(proposal.Steps().On(""))
 	}
 	for _, name := range slices.Concat(names, seen.Unlisted()) {
 		node, host := nodeStatus(seen, name), seen.Hosts[name]
 		if compared && host != nil && node.Maintenance == nil && (host.Joined() && seen.API != nil || node.Etcd != "") {
-			node.Drift = drift(proposal.Steps().On(name))
+			node.Drift = status.noteDrift(proposal.Steps().On(name))
 		}
+		node.Troubles = nodeTroubles(seen, node)
 		status.Nodes = append(status.Nodes, node)
-		status.Healthy = status.Healthy && !node.unwell(host)
+		status.Healthy = status.Healthy && len(node.Troubles) == 0
 	}
+	status.advise(seen, ongoingWork(seen, proposal.Scope.Cluster))
 	return status, nil
 }
 
@@ -118,23 +139,14 @@ func firstCAToEnd(seen *observe.Snapshot) time.Time {
 	return first.Expires
 }
 
-func (n NodeStatus) unwell(host *facts.Host) bool {
-	timerFailed := host != nil && len(host.FailedTimers) > 0
-	return n.State != "NotJoined" && n.Maintenance == nil && (timerFailed || n.State != "Ready" || n.Etcd == "down" || n.InInventory && !n.Reachable)
-}
-
-// drift leaves out the steps that only follow from others, such as checks.
-func drift(plan step.Plan) []string {
-	names := []string{}
-	for _, each := range plan {
-		if len(each.Changes) > 0 {
-			names = append(names, each.Name)
-		}
+// noteDrift gives the names of the steps that mend something. It leaves out those that only follow from others, such as checks.
+func (s *Status) noteDrift(plan step.Plan) []string {
+	mending := lists.Filter(plan, func(each step.Step) bool { return len(each.Changes) > 0 })
+	if len(mending) == 0 && plan.Achieves(step.Verified) {
+		mending = step.Plan{{Name: "check", Host: plan[0].Host, Title: "check the network, which an earlier run left undone"}}
 	}
-	if len(names) == 0 && plan.Achieves(step.Verified) {
-		return []string{"check"}
-	}
-	return names
+	s.Mending = append(s.Mending, mending...)
+	return append([]string{}, lists.Map(mending, func(each step.Step) string { return each.Name })...)
 }
 
 func nodeStatus(seen *observe.Snapshot, name string) NodeStatus {

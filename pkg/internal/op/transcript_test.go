@@ -36,6 +36,7 @@ type cluster struct {
 	site        *sim.Site
 	store       *artifact.Store
 	names       []string
+	limit       string
 	// changes counts the files of variables, each of which wins over the one before.
 	changes int
 }
@@ -76,7 +77,7 @@ func (c *cluster) inventory() *resolve.Inventory {
 func ignore(event.Event) {}
 
 func (c *cluster) command() engine.Command {
-	return engine.Command{Fleet: observe.NewFleet(c.inventory(), c.site.Connect, 10, nil), Store: c.store, Emit: ignore, Holder: "this run"}
+	return engine.Command{Fleet: observe.NewFleet(c.inventory(), c.site.Connect, 10, nil), Store: c.store, Emit: ignore, Holder: "this run", Limit: c.limit}
 }
 
 // stages has each stage of an operation proposed, in the engine's order, and lets visit carry it out.
@@ -135,7 +136,10 @@ func (c *cluster) carryOut(name string, start engine.Operation) string {
 		first[text] = label(each)
 		return text
 	}
+	var stages []*engine.Proposal
+	defer func() { c.expectForetold(name, stages) }()
 	c.stages(start, func(stage *engine.Proposal, env step.Env) {
+		stages = append(stages, stage)
 		fmt.Fprintf(&out, "==== %s\n", stage.Title)
 		for _, problem := range slices.Concat(stage.Warnings, fail.List(stage.Incomplete)) {
 			fmt.Fprintf(&out, "[%s] %s %s\n", problem.ID, problem.Host, problem.Cause)

@@ -49,6 +49,7 @@ func (u controlPlaneUpgrade) prepare(_ context.Context, p *preparation) (string,
 			p.trials = append(p.trials, kubeadm.Trial(t, layout))
 		}
 	}
+	p.sketch = sketch(scope, planner.Work{Steps: u.steps(scope), Unchecked: true})
 	return "take the control planes to " + u.to.Version.String() + ", one at a time", nil
 }
 
@@ -57,7 +58,13 @@ func (u controlPlaneUpgrade) Propose(ctx context.Context, c engine.Command) (*en
 	if err != nil {
 		return nil, err
 	}
-	scope, layouts := proposal.Scope, adopt.For(proposal.Seen.Site)
+	proposal.Title = "the control planes to " + u.to.Version.String()
+	proposal.Plan(proposal.Scope, planner.Work{Steps: u.steps(proposal.Scope), Unchecked: true})
+	return proposal, nil
+}
+
+func (u controlPlaneUpgrade) steps(scope converge.Scope) step.Plan {
+	layouts := adopt.For(scope.Site)
 	steps := layouts.KubeadmObjects(scope)
 	steps.Require(step.APIReachable)
 	// With the API down, it may be etcd that an interrupted run was restarting.
@@ -71,9 +78,7 @@ func (u controlPlaneUpgrade) Propose(ctx context.Context, c engine.Command) (*en
 	if mendsEtcd {
 		steps = append(steps, etcd.PlanService(scope, layouts.Etcd)...)
 	}
-	proposal.Title = "the control planes to " + u.to.Version.String()
-	proposal.Plan(scope, planner.Work{Steps: steps, Unchecked: true})
-	return proposal, nil
+	return steps
 }
 
 // etcdUpgrade takes etcd's members to a version.
@@ -94,6 +99,7 @@ func (u etcdUpgrade) prepare(_ context.Context, p *preparation) (string, error) 
 		p.Refuse(adopt.EventsEtcd(scope.Site, t.Name, t.Address, t.AccessAddress))
 		p.Refuse(preflight.EtcdStaysInDocker(t))
 	}
+	p.sketch = sketch(scope, planner.Work{Steps: u.steps(scope), Unchecked: true})
 	return "take etcd to " + u.to + ", one member at a time", nil
 }
 
@@ -102,19 +108,24 @@ func (u etcdUpgrade) Propose(ctx context.Context, c engine.Command) (*engine.Pro
 	if err != nil {
 		return nil, err
 	}
-	scope, layouts := proposal.Scope, adopt.For(proposal.Seen.Site)
+	proposal.Title = "etcd to " + u.to
+	proposal.Plan(proposal.Scope, planner.Work{Steps: u.steps(proposal.Scope), Unchecked: true})
+	return proposal, nil
+}
+
+func (etcdUpgrade) steps(scope converge.Scope) step.Plan {
+	layouts := adopt.For(scope.Site)
 	steps := converge.EachOf(targetControlPlanes(scope), func(t converge.Target) step.Plan {
 		return append(t.CRI.PlanPulls(t, etcdImages(t)), kubeadm.PlanPods(t, layouts.ControlPlane, spec.Etcd)...)
 	})
-	proposal.Title = "etcd to " + u.to
-	proposal.Plan(scope, planner.Work{Steps: append(steps, etcd.PlanService(scope, layouts.Etcd)...), Unchecked: true})
-	return proposal, nil
+	return append(steps, etcd.PlanService(scope, layouts.Etcd)...)
 }
 
 // etcdV2Exit restarts each member once with its v2 API off, before any goes to 3.6.
 type etcdV2Exit struct{}
 
-func (etcdV2Exit) prepare(context.Context, *preparation) (string, error) {
+func (etcdV2Exit) prepare(_ context.Context, p *preparation) (string, error) {
+	p.sketch = sketchRestarts(spec.Etcd, step.EtcdMember, p.seen.Joined(p.seen.EtcdHosts()))
 	return "turn etcd's v2 API off, one member at a time", nil
 }
 

@@ -100,11 +100,13 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 		p.drainsForecast = true
 		_, err = drains.forecast(ctx, p.Command, p.Proposal, batches)
 	}
+	drains.work = func(batch converge.Scope) step.Plan { return p.unsketched(applyToTargets(batch)) }
+	p.sketch = append(sketch(scope, planner.Work{Steps: slices.Concat(earlyNetwork(scope), earlyKubeProxy(scope), earlyDNS(scope)), Unchecked: true}), drains.sketch(scope, batches)...)
 	first := "kube-proxy"
 	if network := scope.Cluster.Network; len(earlyNetwork(scope)) > 0 {
 		first = network.Plugin + " to " + network.Manifest.Version + " and then kube-proxy"
 	}
-	return fmt.Sprintf("update %s, then drain, take to %s and check %s", first, u.to.Version, describeBatches(batches)), err
+	return fmt.Sprintf("update %s. Then drain each node, upgrade it to %s and check it: %s", first, u.to.Version, describeBatches(batches)), err
 }
 
 func (u nodeUpgrade) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {
@@ -125,7 +127,7 @@ func (u nodeUpgrade) Propose(ctx context.Context, c engine.Command) (*engine.Pro
 		proxy.Require(step.NetworkApplied)
 	}
 	proposal.Plan(scope, planner.Work{Steps: slices.Concat(network, proxy, earlyDNS(scope)), Unchecked: true})
-	proposal.Then = drains.stages(planner.Batches(scope, lists.Filter(scope.Targets, isBehind)), "")
+	proposal.Then = drains.stages(scope, planner.Batches(scope, lists.Filter(scope.Targets, isBehind)), "")
 	return proposal, nil
 }
 
@@ -159,9 +161,14 @@ func earlyKubeProxy(scope converge.Scope) step.Plan {
 // upgradeFinish is `apply` at the new version, for the hosts that have got there.
 type upgradeFinish nodeUpgrade
 
-// prepare has nothing to add to that of the nodes, which has resolved the same cluster.
-func (u upgradeFinish) prepare(context.Context, *preparation) (string, error) {
-	return "bring DNS, the network and all else into line with " + u.to.Version.String(), nil
+// prepare has no check to add to those of the nodes, which have resolved the same cluster.
+func (u upgradeFinish) prepare(_ context.Context, p *preparation) (string, error) {
+	if scope := p.Scope; scope.Cluster != nil && scope.Cluster.Version == u.to.Version {
+		drained := lists.In(converge.Names(lists.Filter(scope.Targets, isBehind)))
+		rest := lists.Reject(planner.Everything(scope, scope.TargetsControlPlane()).Steps, func(each step.Step) bool { return drained(each.Host) })
+		p.sketch = sketch(scope, planner.Work{Steps: p.unsketched(rest)})
+	}
+	return "update DNS, the pod network and the rest for " + u.to.Version.String(), nil
 }
 
 func (u upgradeFinish) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {

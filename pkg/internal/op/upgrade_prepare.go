@@ -10,6 +10,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/planner"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
@@ -30,6 +31,9 @@ type preparation struct {
 	// changesCore is set if a stage concerns all control planes or etcd members, and needsAll if one concerns every node.
 	changesCore, needsAll bool
 	drainsForecast        bool
+	// sketch is that of the stage which is being prepared, and sketched holds the host and the name of each step of the earlier ones.
+	sketch   []step.Plan
+	sketched map[[2]string]bool
 }
 
 // needs are the files and images of one host.
@@ -43,7 +47,7 @@ func (p *preparation) Warn(warnings ...*fail.Problem) { p.Proposal.Warn(warnings
 
 // prepare checks every stage as far as that can be done now, and plans the one that disturbs nothing.
 func (u Upgrade) prepare(ctx context.Context, c engine.Command, seen *observe.Snapshot, names []string, stages []upgradeStage) (*engine.Proposal, error) {
-	p := &preparation{Command: c, Proposal: engine.NewProposal(seen, converge.Scope{}), seen: seen, names: names, needs: map[string]*needs{}}
+	p := &preparation{Command: c, Proposal: engine.NewProposal(seen, converge.Scope{}), seen: seen, names: names, needs: map[string]*needs{}, sketched: map[[2]string]bool{}}
 	warnings, errs := c.Inventory.CheckVariablesOn(seen.Site, names, resolve.Applying)
 	if errs != nil {
 		return nil, fail.Default(fail.Usage, errs)
@@ -54,8 +58,12 @@ func (u Upgrade) prepare(ctx context.Context, c engine.Command, seen *observe.Sn
 		outlook, err := stage.prepare(ctx, p)
 		errs = errors.Join(errs, err)
 		if outlook != "" {
-			then = append(then, engine.Stage{Operation: stage, Outlook: outlook})
+			then = append(then, engine.Stage{Operation: stage, Outlook: outlook, Sketch: p.sketch})
 		}
+		for _, each := range slices.Concat(p.sketch...) {
+			p.sketched[[2]string{each.Host, each.Name}] = true
+		}
+		p.sketch = nil
 	}
 	if errs != nil {
 		return nil, fail.Join(fail.Distinct(fail.List(errors.Join(errs, p.Err()))))
@@ -70,6 +78,7 @@ func (u Upgrade) prepare(ctx context.Context, c engine.Command, seen *observe.Sn
 		proposal, err := then[0].Propose(ctx, c)
 		if err == nil {
 			proposal.Warnings, proposal.Title = slices.Concat(p.Warnings, proposal.Warnings), ""
+			proposal.Notice = convergenceNotice(proposal.Scope, proposal.Steps())
 		}
 		return proposal, err
 	}
@@ -77,8 +86,9 @@ func (u Upgrade) prepare(ctx context.Context, c engine.Command, seen *observe.Sn
 	steps := append(p.staging(), p.trials...)
 	if u.Prepare {
 		p.Afterword = []string{"All is in place for " + p.Scope.Cluster.Version.String() + ". Run the command without --prepare to upgrade."}
+		p.Notice = engine.Notice{Goals: []string{"fetch the files and images of " + p.Scope.Cluster.Version.String()}, WayBack: "None is needed: nothing that runs is changed."}
 	} else {
-		p.Then = then
+		p.Then, p.Notice = then, p.notice()
 	}
 	if p.changesCore && !u.Prepare {
 		steps = append(steps, u.backUp(c, seen, p.Scope))
@@ -87,6 +97,26 @@ func (u Upgrade) prepare(ctx context.Context, c engine.Command, seen *observe.Sn
 	p.Harmless = true
 	p.Plan(p.Scope, planner.Work{Steps: steps, Unchecked: true})
 	return p.Proposal, nil
+}
+
+func (p *preparation) notice() engine.Notice {
+	notice := engine.Notice{Stops: p.Notice.Stops, WayBack: "Run `kubejet upgrade` with the old values in the inventory."}
+	if from, to := p.seen.OldestNode(), p.Scope.Cluster.Version; from != to {
+		notice.Goals = []string{fmt.Sprintf("Kubernetes %s -> %s", from, to)}
+		notice.Irreversible = []string{"Kubernetes has no downgrade"}
+		notice.WayBack = "Restore the backup from before it, and lose all changes since: `kubejet explain go-back-after-an-upgrade`"
+	}
+	if from, to := p.seen.EtcdVersions().Low, p.Scope.Cluster.Etcd.Version; from != to && from != (spec.Version{}) && to != (spec.Version{}) {
+		notice.Goals = append(notice.Goals, fmt.Sprintf("etcd %s -> %s", from, to))
+	}
+	return notice
+}
+
+// unsketched leaves out the control planes' pods and etcd where an earlier stage moves them. They look outdated only because that stage has not run.
+func (p *preparation) unsketched(plan step.Plan) step.Plan {
+	return lists.Reject(plan, func(each step.Step) bool {
+		return p.sketched[[2]string{each.Host, each.Name}] && each.Disrupts != step.Kubelet && each.Restarts != ""
+	})
 }
 
 // staging is the steps that put the files and images on the hosts.

@@ -42,6 +42,7 @@ func (e etcdDockerExit) prepare(_ context.Context, p *preparation) (string, erro
 		p.Refuse(adopt.EventsEtcd(scope.Site, t.Name, t.Address, t.AccessAddress))
 	}
 	p.changesCore, p.Later = true, append(p.Later, e.steps(scope)...)
+	p.sketch = sketch(scope, planner.Work{Steps: e.steps(scope), Unchecked: true})
 	return "take etcd out of Docker, one member at a time", nil
 }
 
@@ -88,17 +89,18 @@ func (m runtimeMove) prepare(ctx context.Context, p *preparation) (string, error
 	if err != nil {
 		return "", err
 	}
-	moving, words := lists.Filter(scope.Targets, drains.pending), "drain, move back to the former runtime and check "
+	moving, words := lists.Filter(scope.Targets, drains.pending), "drain each node, move it back to its former runtime and check it: "
 	for _, t := range moving {
 		p.Add(preflight.RuntimeMove(t, p.Waived))
 		if !t.ReturnsToRuntime() {
 			p.need(t, []spec.Artifact{t.Programs.Containerd, t.Programs.Runc, t.Programs.Crictl}, nil)
-			words = "drain, move to containerd and check "
+			words = "drain each node, move it to containerd and check it: "
 		}
 		p.changesCore = p.changesCore || t.ControlPlane
 	}
 	batches := planner.Batches(scope, moving)
 	p.Scope, p.Later, p.drainsForecast = scope, append(p.Later, planRuntimeMoves(scope)...), true
+	p.sketch = drains.sketch(scope, batches)
 	p.Warn(adopt.MoveWarnings(scope)...)
 	_, err = drains.forecast(ctx, p.Command, p.Proposal, batches)
 	return words + describeBatches(batches), err
@@ -113,7 +115,7 @@ func (m runtimeMove) Propose(ctx context.Context, c engine.Command) (*engine.Pro
 	scope, err := drains.scope(c, seen, m.names)
 	proposal := engine.NewProposal(seen, scope)
 	if err == nil {
-		proposal.Then = drains.stages(planner.Batches(scope, lists.Filter(scope.Targets, drains.pending)), "")
+		proposal.Then = drains.stages(scope, planner.Batches(scope, lists.Filter(scope.Targets, drains.pending)), "")
 	}
 	return proposal, err
 }

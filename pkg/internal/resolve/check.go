@@ -92,7 +92,8 @@ func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings
 		return nil, nil, err
 	}
 	_, _, bundlesErr := inv.Bundles()
-	err = errors.Join(err, bundlesErr)
+	_, nameErr := inv.Name()
+	err = errors.Join(err, bundlesErr, nameErr)
 	errs, nodes := make([]error, len(inv.names)), make([]*spec.Node, len(inv.names))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -60,4 +61,15 @@ func (inv *Inventory) Bundles() (paths []string, keyFile string, err error) {
 		keyFile = r.LocalPath(keyFile)
 	}
 	return lists.Map(lists.NonZero(r.List("kubejet_bundles")), r.LocalPath), keyFile, r.Err()
+}
+
+// Name is what the site calls the cluster: kubejet_name, or else a cluster_name of its own, or else the inventory's folder.
+// It is usable even with an error.
+func (inv *Inventory) Name() (string, error) {
+	r := inv.common()
+	own := r.Text("cluster_name")
+	if own == "cluster.local" {
+		own = ""
+	}
+	return cmp.Or(r.Text("kubejet_name"), own, filepath.Base(r.Text("inventory_dir"))), r.Err()
 }

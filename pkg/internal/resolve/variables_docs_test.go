@@ -50,7 +50,7 @@ func variablesPage(t *testing.T) string {
 }
 
 func writeHonoured(t *testing.T, page *strings.Builder) {
-	written, host := defaults(), load(t, "").source.Host("w1").WithFacts(assumedFacts())
+	written, host := defaults(), load(t, "-- group_vars/all.yml --\n").source.Host("w1").WithFacts(assumedFacts())
 	page.WriteString("\n## Honoured\n\nDefaults are shown as they come out for a new cluster on amd64.\n")
 	for _, rule := range spec.Variables().Rules {
 		if rule.Class != spec.Honoured {

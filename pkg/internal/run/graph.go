@@ -3,6 +3,7 @@ package run
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -84,4 +85,28 @@ func Order(plan step.Plan) ([]int, error) {
 		return nil, fmt.Errorf("bug in kubejet: step %s %s waits in a circle", plan[stuck].Name, plan[stuck].Host)
 	}
 	return order, nil
+}
+
+// Ends gives the time at which each step would end, if each began as soon as it may and took as long as the function says.
+func Ends(plan step.Plan, takes func(step.Step) time.Duration) []time.Duration {
+	order, _ := Order(plan) // running a plan that has no order fails by itself
+	ends, reached := make([]time.Duration, len(plan)), map[step.Condition]time.Duration{}
+	for _, i := range order {
+		for _, condition := range slices.Concat(plan[i].Requires, plan[i].After) {
+			ends[i] = max(ends[i], reached[condition])
+		}
+		ends[i] += takes(plan[i])
+		for _, condition := range provides(&plan[i]) {
+			reached[condition] = max(reached[condition], ends[i])
+		}
+	}
+	return ends
+}
+
+// Usual is about how long these plans take, one after the other.
+func Usual(plans ...step.Plan) (total time.Duration) {
+	for _, plan := range plans {
+		total += slices.Max(append(Ends(plan, step.Step.Usual), 0))
+	}
+	return total
 }

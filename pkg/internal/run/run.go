@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -26,6 +27,8 @@ type Options struct {
 	Overdue context.Context
 	// PauseAt, unless zero, is when the run stops opening work on further nodes.
 	PauseAt time.Time
+	// Later is about how long the stages after this one take.
+	Later time.Duration
 }
 
 // Outcome is how one step ended: event.Done, event.Failed or event.Skipped.
@@ -55,6 +58,7 @@ type executor struct {
 	endings  chan ending
 	outcomes []Outcome
 	problems []*fail.Problem
+	weights  []time.Duration
 }
 
 // Execute runs the plan. A failure skips only the steps that need the failed one, and Execute returns
@@ -68,12 +72,23 @@ func Execute(ctx context.Context, plan step.Plan, env step.Env, options Options)
 		endings: make(chan ending), outcomes: make([]Outcome, len(plan)),
 	}
 	e.graph, e.ready = newGraph(plan)
-	env.Emit(event.Event{Kind: event.Began, Total: len(plan)})
+	e.weights = weigh(plan)
+	env.Emit(event.Event{Kind: event.Began, Total: len(plan), Usual: Usual(plan) + options.Later})
 	for e.startAll(ctx); e.running > 0; e.startAll(ctx) {
 		e.finish(<-e.endings)
 	}
 	env.Emit(event.Event{Kind: event.Ended})
 	return e.outcomes, e.verdict(ctx)
+}
+
+// weigh shares the plan's usual time out among its steps, many of which run side by side.
+func weigh(plan step.Plan) []time.Duration {
+	var sum time.Duration
+	for _, each := range plan {
+		sum += each.Usual()
+	}
+	overlap := float64(sum) / float64(max(Usual(plan), 1))
+	return lists.Map(plan, func(each step.Step) time.Duration { return time.Duration(float64(each.Usual()) / overlap) })
 }
 
 func (e *executor) startAll(ctx context.Context) {
@@ -189,6 +204,7 @@ func (e *executor) finish(end ending) {
 
 func (e *executor) emit(i int, report event.Event) {
 	report.Host, report.Step, report.Text = e.plan[i].Host, e.plan[i].Name, e.plan[i].Title
+	report.Usual = e.weights[i]
 	e.env.Emit(report)
 }
 

@@ -22,8 +22,9 @@ type Step struct {
 	Changes []Change `json:"changes,omitempty"`
 	// Restarts names what the step interrupts on a running node.
 	Restarts string `json:"restarts,omitempty"`
-	// Disrupts is the kind of restart that the step causes. It is set only if the restart needs one of the planner's guards.
+	// Disrupts is the kind of restart that the step causes. It is set if the restart needs one of the planner's guards, or can take the API down.
 	Disrupts Disruption `json:"-"`
+	Effect   Effect     `json:"-"`
 	// App is the label of the cluster's own pods that the step replaces, or "".
 	App string `json:"-"`
 	// Resumes is set for a step that completes what an interrupted run began.
@@ -66,12 +67,16 @@ func (s Step) Achieves(conditions ...Condition) bool {
 // Disruption is a kind of restart that can harm a running cluster.
 type Disruption int
 
-// A step that disrupts APIServers restarts them all, one after the other.
+// APIServer is the host's own. A step that disrupts APIServers restarts them all, one after the other.
+// EtcdPause holds a member up without a restart. WholeControlPlane stops the API however many servers it has.
 const (
 	Kubelet Disruption = iota + 1
 	Runtime
 	EtcdMember
+	EtcdPause
+	APIServer
 	APIServers
+	WholeControlPlane
 	Host
 )
 
@@ -82,6 +87,8 @@ type Change struct {
 	Diff   string `json:"diff,omitempty"`
 	// Digest makes content that the plan does not show count in the plan's hash.
 	Digest string `json:"-"`
+	// Replaces is the version that a program has now, if the change gives it another.
+	Replaces string `json:"-"`
 	// Shown marks a change that only illustrates another, and may differ from one look to the next. It does not count in the hash.
 	Shown bool `json:"-"`
 }

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -21,14 +22,21 @@ type Console struct {
 	Redactor *Redactor
 
 	mutex sync.Mutex
-	began time.Time
-	bar   *bar
+	// began is when the last run did, and printed when the last line was.
+	began, printed time.Time
+	// progress is nil between runs, and bar also off a terminal.
+	progress *progress
+	bar      *bar
+	ticker   *time.Timer
 	// notes counts the notes so far, grouped by their first three words.
 	notes map[string]int
 }
 
 // likeNotes is how many similar notes are shown, so that the notes from a large cluster's hosts do not push everything else off the screen.
 const likeNotes = 10
+
+// longestSilence is how long a run prints nothing off a terminal.
+const longestSilence = 30 * time.Second
 
 // Emit is an event.Sink.
 func (c *Console) Emit(e event.Event) {
@@ -40,13 +48,13 @@ func (c *Console) Emit(e event.Event) {
 	}
 	switch e.Kind {
 	case event.Began:
-		c.began = time.Now()
-		if c.Width > 0 {
-			c.bar = newBar(c.Out, e.Total, c.Width)
+		c.begin(e)
+	case event.Ended, event.Over:
+		if c.progress != nil && c.progress.operation == (e.Kind == event.Over) {
+			c.ticker.Stop()
+			c.bar.clear()
+			c.progress, c.bar = nil, nil
 		}
-	case event.Ended:
-		c.bar.close()
-		c.bar = nil
 	case event.Phase, event.Warning:
 		c.print(text)
 	case event.Note:
@@ -56,10 +64,40 @@ func (c *Console) Emit(e event.Event) {
 			c.print(text)
 		}
 	default:
-		c.bar.track(e)
+		if c.progress != nil {
+			c.progress.track(e)
+			c.bar.draw(c.progress)
+		}
 		if c.Verbose || e.Kind == event.Failed || c.bar == nil && e.Kind != event.Skipped {
 			c.print(fmt.Sprintf("%6.1fs %s", time.Since(c.began).Seconds(), text))
 		}
+	}
+}
+
+// begin starts the progress, unless an earlier stage of the same operation has.
+func (c *Console) begin(e event.Event) {
+	if c.progress == nil {
+		c.began, c.printed = time.Now(), time.Now()
+		c.progress = &progress{began: c.began, operation: e.Usual > 0, left: time.Duration(e.Total) * time.Second}
+		c.ticker = time.AfterFunc(time.Second, c.tick)
+		if c.Width > 0 {
+			c.bar = newBar(c.Out, c.Width)
+		}
+	}
+	c.progress.left = cmp.Or(e.Usual, c.progress.left)
+}
+
+// tick keeps the clock going through a long wait. Off a terminal it prints a line when there has been none for a while.
+func (c *Console) tick() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.progress == nil {
+		return
+	}
+	c.ticker.Reset(time.Second)
+	c.bar.draw(c.progress)
+	if c.bar == nil && time.Since(c.printed) >= longestSilence {
+		c.print(c.Redactor.Text(fmt.Sprintf("%.0f%% done after %s. %s", 100*c.progress.share, c.progress.clock(), c.progress.caption())))
 	}
 }
 
@@ -73,12 +111,15 @@ func (c *Console) note(e event.Event, text string) {
 	case c.notes[kind] <= likeNotes || c.Verbose || e.Host == "":
 		c.print(text)
 	case c.notes[kind] == likeNotes+1:
-		c.print("More hosts report the like. The log has them all, and -v shows them.")
+		c.print("More hosts report the same. The log has them all, and -v shows them.")
 	}
 }
 
 func (c *Console) print(text string) {
-	c.bar.above(func() { fmt.Fprintln(c.Out, text) })
+	c.bar.clear()
+	fmt.Fprintln(c.Out, Colour(text, c.Width))
+	c.bar.draw(c.progress)
+	c.printed = time.Now()
 }
 
 func describe(e event.Event, width int) string {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubejet/kubejet/pkg/internal/engine"
 )
 
 // Mask stands in for a secret.
@@ -42,6 +44,22 @@ func (r *Redactor) Text(text string) string {
 		}
 	}
 	return bootstrapToken.ReplaceAllString(maskURLs(text), "${1}"+Mask)
+}
+
+// literal is a word of a shell command in which nothing runs. Masking any other could hide a command from the person who approves it.
+const literal = `('[^'$` + "`" + `;|&\n]*'|"[^"$` + "`" + `;|&\n]*"|[^\s'"$` + "`" + `;|&()<>]+)`
+
+// commandSecret finds the usual ways in which a command is given a password.
+var commandSecret = regexp.MustCompile(`((?i:(?:pass(?:w(?:or)?d|phrase)?|token|secret|key)=|--[\w-]*(?:pass(?:w(?:or)?d|phrase)?|token|secret|key) +|(?:bearer|basic|token:|key:) +)` +
+	`|(?:-u|--user) +['"]?[^\s:]+:|sshpass +-p *|ipmitool\b[^;|&\n]* -P *|mysql\w*\b[^;|&\n]* -p)` + literal)
+
+// Impact masks the known secrets in the site's commands, and the words that look like one.
+func (r *Redactor) Impact(impact engine.Impact) engine.Impact {
+	impact.Commands = slices.Clone(impact.Commands)
+	for i, command := range impact.Commands {
+		impact.Commands[i].Text = commandSecret.ReplaceAllString(r.Text(command.Text), "${1}"+Mask)
+	}
+	return impact
 }
 
 // maskURLs masks the password of each URL, and the query parameters in which signed links and private mirrors carry a secret.

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,7 +8,6 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
-	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
 // namedHosts is how many hosts a heading lists before it counts the rest.
@@ -86,52 +84,6 @@ func Problems(label string, problems []*fail.Problem, width int) string {
 		blocks = append(blocks, block)
 	}
 	return strings.Join(blocks, "\n")
-}
-
-var signs = map[step.Action]string{step.Create: "+", step.Update: "~", step.Delete: "-", step.Repair: "!"}
-
-// Plan renders each step once, with all the hosts on which it is the same, in an order in which the steps can run.
-// outlook describes the stages that follow, and hash identifies the plan together with those stages.
-func Plan(plan step.Plan, order []int, outlook []string, hash string) string {
-	if len(plan)+len(outlook) == 0 {
-		return "Nothing to do.\n"
-	}
-	var out strings.Builder
-	hosts := map[string]bool{}
-	for _, each := range gather(order, func(i int) (string, string) { return plan[i].Host, stepText(plan[i]) }) {
-		for _, host := range each.hosts {
-			hosts[host] = true
-		}
-		fmt.Fprintf(&out, "%s: %s", cmp.Or(hostList(each.hosts), "cluster"), each.text)
-	}
-	summary := Count(len(plan), "step")
-	if len(hosts) > 0 {
-		summary += " on " + Count(len(hosts), "host")
-	}
-	if len(outlook) > 0 {
-		out.WriteString("\nThen, each planned when its turn comes:\n")
-		summary += ", then " + Count(len(outlook), "stage")
-	}
-	for i, stage := range outlook {
-		fmt.Fprintf(&out, "%3d. %s\n", i+1, stage)
-	}
-	fmt.Fprintf(&out, "\nPlan %s: %s.\n", hash, summary)
-	return out.String()
-}
-
-func stepText(each step.Step) string {
-	text := each.Title
-	if each.Restarts != "" {
-		text += " (restarts " + each.Restarts + ")"
-	}
-	text += "\n"
-	for _, change := range each.Changes {
-		text += "  " + signs[change.Action] + " " + change.What + "\n"
-		if change.Diff != "" {
-			text += Indent(change.Diff, "      ") + "\n"
-		}
-	}
-	return text
 }
 
 // Count is a number with its noun.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
-	"github.com/kubejet/kubejet/pkg/internal/step"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
 
@@ -95,25 +94,6 @@ func TestProblemsAreGatheredByHost(t *testing.T) {
 		"Error [missing-tools]: w1, w2: it lacks tar\n    one\n    two\n  Next: Install it.\nError: hosts:3: a typo")
 }
 
-func TestPlanShowsEqualStepsOnce(t *testing.T) {
-	edit := func(host, diff string) step.Step {
-		return step.Step{Host: host, Title: "set up", Restarts: "it", Changes: []step.Change{{Action: step.Update, What: "/file", Diff: diff}}}
-	}
-	plan := step.Plan{{Title: "tidy"}, edit("w1", "-a\n+b\n"), edit("w2", "-c\n+b\n"), edit("w3", "-a\n+b\n")}
-	same(t, ui.Plan(plan, []int{1, 2, 3, 0}, nil, plan.Hash()), `w1, w3: set up (restarts it)
-  ~ /file
-      -a
-      +b
-w2: set up (restarts it)
-  ~ /file
-      -c
-      +b
-cluster: tidy
-
-Plan `+plan.Hash()+": 4 steps on 3 hosts.\n")
-	same(t, ui.Plan(nil, nil, nil, ""), "Nothing to do.\n")
-}
-
 func TestTwoHundredHostsFitOnAScreen(t *testing.T) {
 	var out, log strings.Builder
 	console := &ui.Console{Out: &out, Log: &log, Width: 100, Redactor: &ui.Redactor{}}
@@ -129,7 +109,7 @@ func TestTwoHundredHostsFitOnAScreen(t *testing.T) {
 	everywhere(event.Event{Kind: event.Started, Step: "images", Text: "pull images"})
 	everywhere(event.Event{Kind: event.Done, Step: "images"})
 	console.Emit(event.Event{Kind: event.Ended})
-	for _, wanted := range []string{"More hosts report the like", "w7: the connection has dropped", "w1 and 199 more: pull images"} {
+	for _, wanted := range []string{"More hosts report the same", "w7: the connection has dropped", "w1 and 199 more: pull images"} {
 		if !strings.Contains(out.String(), wanted) {
 			t.Errorf("%q is not shown", wanted)
 		}

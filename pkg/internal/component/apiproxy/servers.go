@@ -35,7 +35,7 @@ func servers(t converge.Target, layout Layout, requires []step.Condition) conver
 	proxy := kinds[t.Cluster.API.Proxy.Kind]
 	pod := proxy.on(t)
 	return converge.Part{
-		Name: partName, Title: "tell the API proxy of the control planes", Unchecked: true, Running: t.Seen.Health.API, Requires: requires,
+		Name: partName, Title: "give its API proxy the list of control planes", Unchecked: true, Running: t.Seen.Health.API, Requires: requires,
 		Files: layout.Relisted(t, proxy.configFile(t)),
 		Before: func(context.Context, *step.Job) error {
 			if t.Seen.Text(proxy.manifestPath) != "" {
@@ -70,7 +70,7 @@ func PlanReload(t converge.Target, reason string) step.Plan {
 		return nil
 	}
 	return converge.Part{
-		Name: spec.ProxyReload, Title: "tell the API proxy of the control planes", Faults: converge.Why(reason),
+		Name: spec.ProxyReload, Title: "give its API proxy the list of control planes", Faults: converge.Why(reason),
 		Requires: append(t.Conditions(step.Renewed, step.KubeletSettled), step.APIReachable),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			return reload(ctx, job, kinds[t.Cluster.API.Proxy.Kind].on(t))

@@ -47,7 +47,7 @@ func (Runtime) PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 	if len(pull.Pulls) == 0 && !pull.Resumes {
 		return nil
 	} else if len(pull.Pulls) == 0 {
-		pull.Changes = []step.Change{converge.Fault("an earlier run did not pin its images")}
+		pull.Changes = []step.Change{converge.Fault("an earlier run did not protect its images from the kubelet's clean-up")}
 	}
 	if t.Cluster.Delivery != spec.Pulled {
 		pull.Title = "send images"
@@ -77,7 +77,7 @@ func (Runtime) PlanPulls(t converge.Target, images []spec.Image) step.Plan {
 // PlanUnpin lets the kubelet delete the images that an upgrade has left behind.
 func (Runtime) PlanUnpin(t converge.Target) step.Plan {
 	return step.Plan{{
-		Name: "unpin", Host: t.Name, Title: "let go of the old images", Requires: t.Conditions(step.Changed, step.ImagesPulled), Provides: t.Conditions(step.ImagesReleased),
+		Name: "unpin", Host: t.Name, Title: "let the kubelet delete the old images", Requires: t.Conditions(step.Changed, step.ImagesPulled), Provides: t.Conditions(step.ImagesReleased),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return imagesDo(ctx, job, t, nil, "unpin", fullNames(t.Cluster.AllImages())...)
 		},
@@ -135,6 +135,10 @@ func explain(err error, problem *fail.Problem) error {
 	}
 	lines := strings.Split(strings.TrimSpace(exit.Stderr), "\n")
 	problem.Detail, problem.Err = lines[len(lines)-1], err
+	// containerd is stricter about certificates than the curl with which the mirror was tried.
+	if fault, found := artifact.TLSFaultIn(problem.Detail); found {
+		problem.Cause, problem.Next = problem.Cause+": the registry "+fault.Cause, fault.Next
+	}
 	return problem
 }
 

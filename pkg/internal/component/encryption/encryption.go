@@ -52,7 +52,10 @@ func Plan(s converge.Scope, wholeCluster bool) (plan step.Plan) {
 		}
 	}
 	if wholeCluster {
-		plan = append(plan, switchOn(s, shared).Plan(s)...)
+		for _, each := range switchOn(s, shared).Plan(s) {
+			each.Effect.Irreversible = "encryption cannot be turned off again"
+			plan = append(plan, each)
+		}
 	}
 	return plan
 }

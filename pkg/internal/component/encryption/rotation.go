@@ -145,7 +145,8 @@ func (r Rotation) rewrite(before int) step.Step {
 
 func (r Rotation) change(t converge.Target, name, title string, config configfile.Encryption) step.Step {
 	return step.Step{
-		Name: name, Host: t.Name, Title: "have its API server " + title, Restarts: spec.APIServer, Opens: true, Provides: t.Conditions(step.APIReachable),
+		Name: name, Host: t.Name, Title: "have its API server " + title, Restarts: spec.APIServer, Disrupts: step.APIServer,
+		Opens: true, Provides: t.Conditions(step.APIReachable),
 		Changes: []step.Change{{Action: step.Update, What: r.Path}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			job = job.Finishing()

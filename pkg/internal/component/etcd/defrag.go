@@ -63,7 +63,7 @@ func PlanDefrag(s converge.Scope, databases map[string]facts.EtcdDatabase) step.
 // defrag first hands the leadership to the successor, if there is one and the member has it.
 func defrag(t converge.Target, database facts.EtcdDatabase, successor uint64) step.Step {
 	return step.Step{
-		Name: "etcd-defrag", Host: t.Name, Title: "defragment its member of etcd, which answers nothing meanwhile", Opens: true,
+		Name: "etcd-defrag", Host: t.Name, Title: "defragment its member of etcd, which answers nothing meanwhile", Opens: true, Disrupts: step.EtcdPause,
 		Changes: []step.Change{{
 			Action: step.Update, Shown: true,
 			What: fmt.Sprintf("its database of %s, of which %s are in use", humanize.IBytes(uint64(database.Bytes)), humanize.IBytes(uint64(database.InUse))),

@@ -68,7 +68,7 @@ func PlanAfterMoves(t converge.Target, provides step.Condition) step.Plan {
 		return nil
 	}
 	return step.Plan{{
-		Name: "etcd-redirect", Host: t.Name, Title: "stop leading old addresses to new ones", Provides: t.Conditions(provides),
+		Name: "etcd-redirect", Host: t.Name, Title: "stop redirecting etcd's old addresses", Provides: t.Conditions(provides),
 		Run: func(ctx context.Context, job *step.Job) error { return job.DoScript(ctx, "etcd-redirect", nil) },
 	}}
 }

@@ -57,7 +57,7 @@ func PlanRestore(s converge.Scope, from Restoration) (plan step.Plan) {
 			},
 		}
 		if !t.Fresh() || t.RunsEtcd() && !t.EtcdFresh() {
-			swap.Restarts = "etcd and the control plane, on all hosts at once"
+			swap.Restarts, swap.Disrupts = "etcd and the control plane", step.WholeControlPlane
 		}
 		if t.RunsEtcd() {
 			swap.Changes = append(swap.Changes, step.Change{Action: step.Update, What: "etcd's data. What it has now stays in " + t.EtcdDir + "/member.before-restore-*"})

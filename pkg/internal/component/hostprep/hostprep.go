@@ -2,6 +2,7 @@
 package hostprep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -73,7 +74,7 @@ func sysctls(t converge.Target) converge.Part {
 	for _, key := range slices.Sorted(maps.Keys(t.Sysctls)) {
 		values = append(values, spec.SysctlPath(key), t.Sysctls[key])
 		if seen, exists := t.Seen.Sysctls[spec.SysctlPath(key)]; exists && seen != t.Sysctls[key] {
-			part.Faults = append(part.Faults, converge.Fault(fmt.Sprintf("%s is %s, not %s", key, seen, t.Sysctls[key])))
+			part.Faults = append(part.Faults, converge.Fault(fmt.Sprintf("%s is %s, not %s", key, cmp.Or(seen, "empty"), cmp.Or(t.Sysctls[key], "empty"))))
 		}
 	}
 	part.Activate = func(ctx context.Context, job *step.Job) error {

@@ -146,7 +146,7 @@ func PlanHandJoined(t converge.Target) step.Plan {
 		return nil
 	}
 	return step.Plan{{
-		Name: "adopt", Host: t.Name, Title: "take the node on", Requires: t.Conditions(step.Changed, step.Verified),
+		Name: "adopt", Host: t.Name, Title: "take over the node that was joined by hand", Requires: t.Conditions(step.Changed, step.Verified),
 		Changes: []step.Change{converge.Fault("it was joined without kubejet")},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "become-member", nil)

@@ -32,7 +32,7 @@ func PlanRenewal(t converge.Target, layout Layout, withEtcd bool) step.Plan {
 // restartPods leaves a running etcd alone, which reads its certificates at each connection.
 func restartPods(t converge.Target, layout Layout) converge.Part {
 	return converge.Part{
-		Name: renewalPart, Title: "restart the control plane", Restarts: strings.Join(spec.KubePods, ", "),
+		Name: renewalPart, Title: "restart the control plane", Restarts: strings.Join(spec.KubePods, ", "), Disrupts: step.APIServer,
 		Requires: append(t.Conditions(step.KubeletSettled, step.PodUp(spec.APIServer), step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)), step.Renewed, step.EtcdInstalled),
 		Provides: t.Conditions(step.APIReachable),
 		Activate: func(ctx context.Context, job *step.Job) error {

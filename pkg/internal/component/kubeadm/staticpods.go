@@ -156,9 +156,7 @@ func PlanEtcdServers(s converge.Scope, layout Layout) (plan step.Plan) {
 func (p controlPlanePod) part() converge.Part {
 	t := p.Target
 	part := converge.Part{Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name, Running: !p.down, Files: p.files}
-	if p.Name == spec.Etcd {
-		part.Disrupts = step.EtcdMember
-	}
+	part.Disrupts = map[string]step.Disruption{spec.Etcd: step.EtcdMember, spec.APIServer: step.APIServer}[p.Name]
 	manifest := manifestPath(p.Name)
 	switch seen, rendered := t.Seen.Text(manifest), t.Seen.Text(spec.StateDir+"/rendered/"+p.Name+".yaml"); {
 	case seen == "" && p.edited:

@@ -43,6 +43,7 @@ func Clean(t converge.Target, network spec.NetworkTraces) step.Plan {
 	}
 	return step.Plan{{
 		Name: "clean", Host: t.Name, Title: "take Kubernetes off the host", Changes: changes,
+		Effect:   step.Effect{Irreversible: "pods, images and credentials are deleted"},
 		Requires: t.Conditions(step.Drained, step.Retired, step.EtcdLeft), Provides: t.Conditions(step.Cleaned),
 		Run: func(ctx context.Context, job *step.Job) error {
 			err := job.DoScript(ctx, "clean", nil, t.BinDir, network.Links, network.Chains, network.Files, network.Dirs)

@@ -24,6 +24,8 @@ import (
 
 const drainStuck = "drain-stuck"
 
+var draining = step.Effect{Drains: true, Irreversible: "moved pods lose what is in their emptyDir volumes"}
+
 // Batch is the nodes that are drained together, with the predicted effect on their workloads.
 type Batch struct {
 	Nodes []string
@@ -34,7 +36,7 @@ type Batch struct {
 // If the kubelet is down (alive is false), no pod can terminate, so the step evicts the pods and waits for neither them nor their volumes.
 func Drain(name string, batch Batch, alive bool, settings spec.Drain) step.Step {
 	return step.Step{
-		Name: "drain", Host: name, Title: "move the pods away", Opens: true,
+		Name: "drain", Host: name, Title: "move the pods away", Opens: true, Effect: draining,
 		Changes:  []step.Change{{Action: step.Delete, What: fmt.Sprintf("%d pod(s), with their emptyDir volumes", batch.Evictions[name])}},
 		Requires: []step.Condition{step.Cordoned}, Provides: []step.Condition{step.Drained.On(name)},
 		Run: func(ctx context.Context, job *step.Job) error {

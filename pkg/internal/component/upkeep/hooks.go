@@ -19,14 +19,15 @@ import (
 
 // hookSteps returns the step that runs the site's prompt, pause and hooks for a moment, "before" or "after". It returns nil if there are none.
 func hookSteps(t converge.Target, command, moment string, wanted spec.Hooks, requires, provides []step.Condition) step.Plan {
-	planned := step.Step{Name: "hooks-" + moment, Host: t.Name, Title: "do what the site asks " + moment + " the work", Requires: requires, Provides: provides}
+	planned := step.Step{Name: "hooks-" + moment, Host: t.Name, Title: "run the site's hooks " + moment + " the work", Requires: requires, Provides: provides}
 	if wanted.Confirm {
 		planned.Changes = append(planned.Changes, converge.Fault("wait for Enter"))
 	} else if wanted.Pause > 0 {
-		planned.Changes = append(planned.Changes, converge.Fault("pause for "+wanted.Pause.String()))
+		planned.Changes, planned.Effect.Pauses = append(planned.Changes, converge.Fault("pause for "+wanted.Pause.String())), wanted.Pause
 	}
-	// A command may hold a password, so it is not shown.
+	// A command may hold a password, so only the summary shows it, which masks that and goes into no log.
 	for i, hook := range wanted.Hooks {
+		planned.Effect.Commands = append(planned.Effect.Commands, step.Command{Text: hook.Command, Local: hook.Local})
 		planned.Changes = append(planned.Changes, step.Change{Action: step.Repair, What: hookName(moment, i, hook), Digest: step.Digest([]byte(hook.Command))})
 	}
 	if len(planned.Changes) == 0 {

@@ -80,7 +80,8 @@ func Reboot(t converge.Target, command string) (plan step.Plan) {
 	if command != "" && boot == "" {
 		plan = append(plan, step.Step{
 			Name: "run", Host: t.Name, Title: "run the command of --run", Requires: t.Conditions(step.Drained), Provides: []step.Condition{ran},
-			Run: func(ctx context.Context, job *step.Job) error { return runCommand(ctx, job, command) },
+			Effect: step.Effect{Commands: []step.Command{{Text: command}}},
+			Run:    func(ctx context.Context, job *step.Job) error { return runCommand(ctx, job, command) },
 		})
 	}
 	reboot := step.Step{

@@ -39,7 +39,7 @@ func Drains(t converge.Target) bool {
 // TakeOutOfService is the steps that take a host out of service for a command. They end in Drained.
 func TakeOutOfService(t converge.Target, command string, batch Batch) step.Plan {
 	begin := step.Step{
-		Name: "begin", Host: t.Name, Title: "begin its turn", Opens: true, Requires: []step.Condition{earlierReady}, Provides: t.Conditions(begun, step.Drained, step.Changed),
+		Name: "begin", Host: t.Name, Title: "note what is ready on it", Opens: true, Requires: []step.Condition{earlierReady}, Provides: t.Conditions(begun, step.Drained, step.Changed),
 		Run: func(ctx context.Context, job *step.Job) error {
 			if t.Dedicated() {
 				return nil
@@ -69,6 +69,7 @@ func TakeOutOfService(t converge.Target, command string, batch Batch) step.Plan 
 	}
 	if Drains(t) {
 		drain.Title, drain.Changes = "move the pods away", []step.Change{{Action: step.Delete, What: "its pods, with their emptyDir volumes"}}
+		drain.Effect = draining
 	}
 	return append(plan, cordon, drain)
 }
@@ -104,7 +105,7 @@ func ReturnToService(t converge.Target, command string) step.Plan {
 		},
 	}
 	if t.Dedicated() {
-		uncordon.Name, uncordon.Title = "end", "end its turn"
+		uncordon.Name, uncordon.Title = "end", "note that it is done"
 		uncordon.Run = func(ctx context.Context, job *step.Job) error { return job.Do(ctx, `rm -f "$1"`, rebootFile) }
 		return append(plan, uncordon)
 	}

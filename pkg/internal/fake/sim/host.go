@@ -32,6 +32,7 @@ type Host struct {
 	Failing map[string]bool
 	// Answers are what the scripts of these names print.
 	Answers map[string]string
+	FreeKB  int
 
 	site *Site
 	name string
@@ -44,7 +45,7 @@ type Host struct {
 
 func newHost(site *Site, name string) *Host {
 	return &Host{
-		site: site, name: name, Files: map[string]facts.File{}, Active: map[string]bool{}, Sysctls: map[string]string{"net/ipv4/ip_forward": "0"},
+		site: site, name: name, FreeKB: 20_000_000, Files: map[string]facts.File{}, Active: map[string]bool{}, Sysctls: map[string]string{"net/ipv4/ip_forward": "0"},
 		Failing: map[string]bool{}, Answers: map[string]string{}, programs: map[string]facts.Program{}, images: map[string]bool{},
 	}
 }

@@ -54,7 +54,7 @@ func (h *Host) probe(call Call) string {
 			out.section("system", name+" "+strings.TrimSpace(h.Text(state+"/"+name)))
 		}
 	}
-	out.section("disks", "5000000 4096 /")
+	out.section("disks", fmt.Sprint(h.FreeKB/4, " 4096 /"))
 	out.section("tools", strings.Fields(baseTools)...)
 	if _, has := h.programs[spec.Etcd]; has {
 		out.section("tools", "etcdctl")
