@@ -20,6 +20,7 @@ const (
 
 // layers run from top to bottom. A package may import only from the layers below its own.
 var layers = [][]string{
+	{"manual"},
 	{"ui", "fake"},
 	{"op"},
 	{"engine", "supply"},
@@ -31,7 +32,7 @@ var layers = [][]string{
 	{"component"},
 	{"converge"},
 	{"vars", "probe"},
-	{"step", "configfile", "inventory", "flux", "helm", "manual"},
+	{"step", "configfile", "inventory", "flux", "helm"},
 	{"artifact", "kube", "etcdclient", "pki", "backup", "chart"},
 	{"bundle"},
 	{"remote", "catalogue", "render"},

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,7 +52,9 @@ func settingsIn(diff string, without byte) (found []setting) {
 		parts := pair.FindStringSubmatch(text)
 		switch last := len(found) - 1; {
 		case parts == nil:
-			found = append(found, setting{key: text})
+			// An image's tag is its value.
+			name, tag, _ := strings.Cut(path.Base(text), ":")
+			found = append(found, setting{strings.TrimSuffix(text, path.Base(text)) + name, tag})
 		case parts[1] == "value" && last >= 0 && found[last].key == "name":
 			// kubeadm and pods write a flag or a variable on two lines.
 			found[last] = setting{found[last].value, parts[2]}

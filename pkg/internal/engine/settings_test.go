@@ -16,6 +16,7 @@ func TestOldAndNewValuesAreReadFromADiff(t *testing.T) {
 		{"    - --profiling=false\n", "    - --profiling=true\n    - --v\n", "it: --profiling false -> true|it: add --v"},
 		{"{\n  \"mtu\": 1450,\n}", "{\n  \"mtu\": 1400,\n}", "it: mtu 1450 -> 1400"},
 		{"ExecStart=kubelet --a --b\n", "ExecStart=kubelet --a --b --v=4\n", "it: ExecStart gets --v=4"},
+		{"- mirror:5000/proxy:v1\n", "- mirror:5000/proxy:v2\n", "it: mirror:5000/proxy v1 -> v2"},
 		{"password: old\n", "password: new\n", ""},
 	} {
 		changed := step.Step{Name: "it", Changes: []step.Change{{Action: step.Update, Diff: converge.Diff(test.old, test.wanted)}}}

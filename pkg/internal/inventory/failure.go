@@ -3,11 +3,11 @@ package inventory
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/inventory/jinja"
-	"github.com/kubejet/kubejet/pkg/internal/lists"
 )
 
 var errChainTooLong = fmt.Errorf("more than %d variables wait on one another", maxChain)
@@ -18,7 +18,9 @@ func isPrivate(name string) bool { return strings.HasPrefix(name, "_kubejet") }
 // loopError holds the names that lead from a variable back to itself.
 type loopError []string
 
-func (l loopError) Error() string { return strings.Join(lists.Reject(l, isPrivate), " -> ") }
+func (l loopError) Error() string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(l), isPrivate), " -> ")
+}
 
 // failure names the innermost variable that failed. It is worded only if it reaches the user, since most
 // are caught by a default.
@@ -103,7 +105,7 @@ func describeUndefined(host *Host, name string, at Position, undefined *jinja.Un
 	}
 	missing, candidates := undefined.Name, undefined.Siblings()
 	if undefined.Owner == "" {
-		candidates = lists.Reject(host.visibleNames(true), isPrivate)
+		candidates = slices.DeleteFunc(slices.Clone(host.visibleNames(true)), isPrivate)
 	}
 	// ansible_hots is a slip of the hand, not a fact to wait for.
 	nearest := fail.Nearest(missing, candidates)
