@@ -14,6 +14,12 @@ describe() {
   fi
 }
 
+# The kubelet takes an exited container for a crash, and waits up to five minutes before the next.
+# stop does this too, so that a run which is killed just then does not leave the API down for that long.
+kick() {
+  for exited in $(containers exited "$1"); do cri rm "$exited" >/dev/null || true; done
+}
+
 act() {
   case $3 in
     state) describe ;;
@@ -21,8 +27,8 @@ act() {
     # An API server whose etcd is stopping finishes no request, and would block its clients for the whole grace period.
     suspend) set_pending "$2" && cri stop -t 1 "$id" >/dev/null ;;
     # An API server closes its port at once. Before 1.27, or without a flag that kubespray does not set, it then lingers for its watches, which never end.
-    stop) cri stop -t 5 "$id" >/dev/null ;;
-    kick) for id in $(containers exited "$2"); do cri rm "$id" >/dev/null || true; done ;;
+    stop) cri stop -t 5 "$id" >/dev/null && kick "$2" ;;
+    kick) kick "$2" ;;
     # Older programs print every goroutine's stack after the line that says why they exit.
     log) cri logs --tail 30000 "$id" 2>&1 | grep -vE '^(\s|$|goroutine |created by |[a-z]\S*\(.*\)$)' | tail -n 6 | cut -c1-300 ;;
   esac

@@ -87,7 +87,7 @@ func (a *app) change(ctx context.Context, c engine.Command, operation engine.Ope
 	a.say("\n")
 	a.report.Notes = result.Afterword
 	for _, note := range result.Afterword {
-		a.say("%s\n", ui.Wrap(note, width(a.streams.Out)))
+		a.say("%s\n", ui.Wrap(typeable(note, a.sources, width(a.streams.Out)), width(a.streams.Out)))
 	}
 	return err
 }

@@ -56,7 +56,8 @@ func (a *app) root() *cobra.Command {
 		Use:   "kubejet",
 		Short: "Install, change, upgrade and repair Kubernetes clusters from a kubespray inventory",
 		Long: `kubejet reads a kubespray inventory and drives kubeadm over SSH.
-Every command is safe to run again.
+Every command is safe to run again. When something is wrong, begin with status.
+` + "`kubejet explain`" + ` lists the runbooks, which say step by step how a task is done.
 
 Exit codes:
   0  done                          4  changes pending, or problems found

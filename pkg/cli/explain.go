@@ -20,7 +20,7 @@ func (a *app) explainCommand() *cobra.Command {
 	var search string
 	command := &cobra.Command{
 		Use: "explain [NAME]", Args: arguments,
-		Short: "Print a page of the manual, or explain an error or a variable",
+		Short: "Print a runbook or a page of the manual, or explain an error or a variable",
 		Long: "Print a page of the manual, or explain an error or a variable. It needs no\ninternet. An error's name is the word in its square brackets.\n" +
 			"With no name, it lists the pages.",
 		Example: "  kubejet explain proxy-missing\n  kubejet explain add-a-node\n  kubejet explain kubelet_max_pods\n  kubejet explain --search 'disk full'",
@@ -36,8 +36,8 @@ func (a *app) explainCommand() *cobra.Command {
 			}
 			a.showEntries([]manual.Entry{{Page: "kubejet explain knows these, and every variable", Parts: []manual.Part{
 				{Heading: "Ids", Text: strings.Join(manual.IDs(), ", ")},
-				{Heading: "Runbooks", Text: strings.Join(manual.Runbooks(), ", ")},
 				{Heading: "Reference pages", Text: strings.Join(manual.References(), ", ")},
+				{Heading: "Runbooks", Text: strings.Join(manual.Runbooks(), ", ")},
 			}}})
 			return nil
 		}),

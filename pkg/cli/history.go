@@ -23,7 +23,7 @@ var unremarkableFlags = []string{"inventory", "yes", "output", "verbose", "timin
 // historyLine is the command as it was typed, as far as that can hold no secret.
 func historyLine(command *cobra.Command, args []string) string {
 	const longest = 500
-	words := append(strings.Fields(command.CommandPath())[1:], args...)
+	words := slices.Concat(strings.Fields(command.CommandPath())[1:], args)
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		switch {
 		case slices.Contains(harmlessFlags, flag.Name):

@@ -82,12 +82,12 @@ func (a *app) kubeconfig(ctx context.Context, c engine.Command, grant access.Gra
 	kubeconfig, err := op.GiveAccess(ctx, c, &grant, cmp.Or(life, usualAccess))
 	if err == nil {
 		a.report.Access = []access.Grant{grant}
-		where := "every namespace"
+		where, revoke := "every namespace", typeable("`kubejet access revoke "+grant.ID+"`", a.sources, width(a.streams.Err))
 		if grant.Namespace != "" {
 			where = "the namespace " + grant.Namespace
 		}
-		a.emit(event.Event{Kind: event.Note, Text: fmt.Sprintf("%s has the role %s in %s until %s.\n`kubejet access revoke %s` ends it sooner.",
-			grant.Person, grant.Role, where, grant.Expires.Format(time.DateTime+" UTC"), grant.ID)})
+		a.emit(event.Event{Kind: event.Note, Text: fmt.Sprintf("%s has the role %s in %s until %s.\n%s ends it sooner.",
+			grant.Person, grant.Role, where, grant.Expires.Format(time.DateTime+" UTC"), revoke)})
 	}
 	return kubeconfig, err
 }

@@ -55,6 +55,12 @@ func TestPlainJoin(t *testing.T) {
 	w.kubejet("apply", "--yes")
 	w.exits(0, words("doctor"), "No faults.")
 
+	w.kubectl("-n kube-system scale deployment coredns --replicas 0")
+	w.diagnosed("dns-down", "scale deployment coredns --replicas 2")
+	w.exits(4, words("status --detailed-exitcode"), "NOT WELL: no DNS pod is ready", "kubejet doctor")
+	w.kubectl("-n kube-system scale deployment coredns --replicas 2")
+	w.kubectl("-n kube-system rollout status deployment coredns")
+
 	if out, err := site.Script(running, "join-by-hand", w.admin, stray).CombinedOutput(); err != nil {
 		w.Fatalf("%v: %s", err, out)
 	}

@@ -36,7 +36,7 @@ func TestImpact(t *testing.T) {
 			w.write("group_vars/all/more.yml", "kube_apiserver_request_timeout: 2m\nkube_encrypt_secret_data: true\n")
 			w.expectImpact("apply")
 			w.usePath("1.33", "1.34")
-			w.write("group_vars/all/etcd.yml", newEtcd)
+			w.write("group_vars/k8s_cluster/etcd.yml", newEtcd)
 			w.equal("what stops", w.expectImpact("upgrade").Impact.Stops, "[Deployment default/lonely: it has one replica]")
 			w.expectImpact("node", "reboot", "cp1")
 			w.expectImpact("node", "remove", "w3")
@@ -46,18 +46,21 @@ func TestImpact(t *testing.T) {
 
 // startsScript prints what runs on a host, in the summary's words, each with an id that changes when it restarts.
 // The controllers are left out: they also restart by themselves when the API is away.
-const startsScript = `echo "the host=$(cat /proc/sys/kernel/random/boot_id)"
+const startsScript = `echo "the operating system=$(cat /proc/sys/kernel/random/boot_id)"
 echo "containerd=$(systemctl show -p InvocationID --value containerd)"
 echo "the kubelet=$(systemctl show -p InvocationID --value kubelet)"
 for program in etcd kube-apiserver; do echo "$program=$(pidof $program)"; done`
 
-// watchScript runs on a worker that stays. Each round notes whether any API server answers, and how many nodes are cordoned.
+// watchScript runs on a worker that stays. Each round notes whether any API server answers, and which nodes are cordoned.
+// One that is only slow, as on the lab's starved cores, is not down.
 const watchScript = `while sleep 0.3; do
   state=down
   for server in %s; do
     if nodes=$(curl -sfk -m 2 --cert /root/watch.pem "https://$server:6443/api/v1/nodes?fieldSelector=spec.unschedulable=true" -H 'Accept: application/json;as=Table;g=meta.k8s.io;v=v1'); then
       state="up $(grep -oE '"cells": ?\[ *"[^"]*' <<<"$(tr -d '\n' <<<"$nodes")" | sed 's/.*"//' | xargs)"
       break
+    elif [ $? = 28 ]; then
+      state=slow
     fi
   done
   echo "$(date +%%s) $state"
@@ -96,16 +99,16 @@ func (w *world) expectImpact(args ...string) document {
 			})
 		}
 		for i, line := range after {
-			if what, id, _ := strings.Cut(line, "="); id != "" && !foretold("the host") {
+			if what, id, _ := strings.Cut(line, "="); id != "" && !foretold("the operating system") {
 				w.equal("whether "+what+" has restarted on "+host, line != before[host][i], foretold(what))
 			}
 		}
-		w.equal("whether "+host+" has rebooted", after[0] != before[host][0], foretold("the host"))
+		w.equal("whether "+host+" has rebooted", after[0] != before[host][0], foretold("the operating system"))
 	}
 	return told
 }
 
-// readWatch takes a gap for an outage if it lasts three seconds: one round may fail on the lab's starved cores, or while etcd elects a leader.
+// readWatch takes a gap for an outage if it lasts three seconds: one round may fail while etcd elects a leader.
 func readWatch(log string) (outages, downSeconds int, cordoned []string, atOnce int) {
 	downSince := 0
 	for line := range strings.Lines(log) {
@@ -113,6 +116,8 @@ func readWatch(log string) (outages, downSeconds int, cordoned []string, atOnce 
 		now, _ := strconv.Atoi(fields[0]) // the script's own
 		if fields[1] == "down" {
 			downSince = cmp.Or(downSince, now)
+		}
+		if fields[1] != "up" {
 			continue
 		}
 		if downSince > 0 && now-downSince >= 3 {

@@ -96,7 +96,7 @@ var Kinds = []Kind{{
 	Meaning: "Running pods go on, and nothing can change.", Next: "Run `kubejet etcd restore FILE` with your newest backup.", Explains: slices.Concat(ofControlPlane, ofNoAPI),
 }, {
 	ID: "etcd-member-down", Severity: Fault, When: "A member of etcd does not run, or is cut off from the others.",
-	Meaning: "The cluster stops once half of its members are down.", Next: fix + " If that does not help, correct what its log names.",
+	Meaning: "With half or more of the members down, the API does not work. Running pods go on.", Next: fix + " If that does not help, correct what its log names.",
 	OpenFirewall: "Allow TCP 2379 and 2380 between etcd's hosts.",
 	Explains:     ofControlPlane, MendedBy: []step.Condition{step.EtcdUp, step.PodUp(spec.Etcd), step.APIServerBack},
 }, {

@@ -43,6 +43,11 @@ func dns(c Case) (found []Finding) {
 				down.involved = append(down.involved, pod.Node)
 			}
 		}
+		// The number of replicas is the site's or the autoscaler's, and so no repair sets it.
+		if c.DNSScaledDown != "" {
+			down.Evidence = "the Deployment " + c.DNSScaledDown + " is scaled to 0"
+			return append(found, manual([]Finding{down}, "On a control plane, run `kubectl -n kube-system scale deployment "+c.DNSScaledDown+" --replicas 2`.")...)
+		}
 		return append(found, down)
 	}
 	for _, p := range c.nodes() {

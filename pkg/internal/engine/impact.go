@@ -35,6 +35,8 @@ type Impact struct {
 	// APIOutages is how often no API server answers, and APIDownSeconds about how long in all.
 	APIOutages     int `json:"api_outages"`
 	APIDownSeconds int `json:"api_down_seconds"`
+	// APIIsDown is set if it does not answer before the run.
+	APIIsDown bool `json:"api_is_down"`
 	// APIGone is set if the API does not come back.
 	APIGone      bool          `json:"-"`
 	Stops        []string      `json:"stops"`
@@ -73,8 +75,8 @@ func (p *Proposal) Impact() Impact {
 	name, _ := p.Seen.Inventory.Name() // a broken kubejet_name must not stop a command, and `inventory check` reports it
 	impact := Impact{
 		Cluster: name, Changes: inOrder(p.Notice.Goals, p.changes(steps)), Restarts: []Interruption{},
-		Drains:  interruption("drain", plans, func(each step.Step) bool { return each.Effect.Drains }),
-		APIGone: p.Destroys, Stops: inOrder(p.Notice.Stops), Commands: commandsOf(plans),
+		Drains:    interruption("drain", plans, func(each step.Step) bool { return each.Effect.Drains }),
+		APIIsDown: p.Seen.APIError != nil && !p.Seen.Founding, APIGone: p.Destroys, Stops: inOrder(p.Notice.Stops), Commands: commandsOf(plans),
 		Irreversible: inOrder(p.Notice.Irreversible, irreversible(steps)), WayBack: p.Notice.WayBack, Seconds: int(run.Usual(plans...).Seconds()),
 	}
 	for _, what := range inOrder(lists.Map(steps, func(each step.Step) string { return each.Restarts })) {
@@ -193,12 +195,15 @@ func (p *Proposal) changes(steps step.Plan) []string {
 		host := p.Seen.Hosts[each.Host]
 		return !p.Seen.Founding && len(each.Changes) > 0 && (host == nil || !host.Blank())
 	})
+	if work := lists.Reject(steps, onlyRecords); len(work) > 0 {
+		steps = work
+	}
 	values := lists.Reject(append(withHosts(steps, versionsOf), withHosts(steps, settingsOf)...), p.Notice.says)
 	return append(values, withHosts(steps, func(each step.Step) []string {
 		if len(p.Notice.Goals) > 0 || len(versionsOf(each))+len(settingsOf(each)) > 0 {
 			return nil
 		}
-		return []string{each.Title}
+		return []string{titleOf(each)}
 	})...)
 }
 

@@ -14,6 +14,19 @@ import (
 
 // This file reads the old and the new values out of a step's changes. That is only for the summary: the diffs stay the exact record.
 
+// onlyRecords reports whether a step only notes down what other steps change.
+func onlyRecords(each step.Step) bool {
+	return slices.Contains([]string{facts.KubeadmConfigPart, facts.BootstrapPart, spec.PatchesPart}, each.Name) || each.Changes[0].What == spec.ClusterRecord
+}
+
+// titleOf adds the change itself, if the step has only one.
+func titleOf(each step.Step) string {
+	if len(each.Changes) == 1 && each.Changes[0].What != each.Name {
+		return each.Title + ": " + each.Changes[0].What
+	}
+	return each.Title
+}
+
 func versionsOf(each step.Step) (texts []string) {
 	for _, change := range each.Changes {
 		if change.Replaces != "" {
@@ -26,8 +39,7 @@ func versionsOf(each step.Step) (texts []string) {
 
 func settingsOf(each step.Step) (texts []string) {
 	for _, change := range each.Changes {
-		// These records only repeat what other steps change.
-		if change.Action != step.Update || change.What == spec.ClusterRecord || each.Name == facts.KubeadmConfigPart || each.Name == facts.BootstrapPart {
+		if change.Action != step.Update {
 			continue
 		}
 		for _, text := range compareSettings(settingsIn(change.Diff, '+'), settingsIn(change.Diff, '-')) {
@@ -45,7 +57,7 @@ var pair = regexp.MustCompile(`^"?(.+?)"?(?::(?:\s+|$)|\s*=\s*)(.*?),?$`)
 // settingsIn reads one side of a diff, by leaving out the lines with the other side's sign.
 func settingsIn(diff string, without byte) (found []setting) {
 	for line := range strings.Lines(diff) {
-		text := strings.TrimPrefix(strings.TrimSpace(line[1:]), "- ")
+		text := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(line[1:]), "- "), " {")
 		if line[0] == without || line[0] == '@' || line[0] == '\\' || strings.Trim(text, "{}[],") == "" {
 			continue
 		}

@@ -57,12 +57,21 @@ type Pod struct {
 type ClusterSymptoms struct {
 	Pods   []Pod
 	Trials PodTrials
+	Essentials
 	// Policed is set when kube-system has a NetworkPolicy, which may keep hosts away from CoreDNS on purpose.
 	Policed bool
 	// ClusterInfo is the error of a connection to the server that the cluster-info ConfigMap names.
 	ClusterInfo error
 	// Silent are the members of etcd, by id, that are on no examined host and do not answer their peers.
 	Silent map[uint64]bool
+}
+
+// Essentials is the state of the two workloads without which no application works. Its zero value is that both are well.
+type Essentials struct {
+	// NoDNS and NoKubeProxy are set if none of their pods is ready.
+	NoDNS, NoKubeProxy bool
+	// DNSScaledDown names the DNS Deployment if it asks for no pod.
+	DNSScaledDown string
 }
 
 // PodTrials is what came of starting a pod on each working node.

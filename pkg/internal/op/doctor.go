@@ -99,6 +99,9 @@ func readPods(ctx context.Context, seen *observe.Snapshot) (symptoms facts.Clust
 		symptoms.Pods, err = probe.Pods(ctx, client)
 	}
 	if err == nil {
+		symptoms.Essentials, err = probe.Essentials(ctx, client)
+	}
+	if err == nil {
 		symptoms.Policed, err = probe.Policed(ctx, client)
 	}
 	return symptoms, err

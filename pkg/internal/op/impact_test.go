@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 // expectForetold holds the summary of an operation's first stage against what all its stages then had in their plans.
@@ -122,6 +123,8 @@ func TestSimulatedStatusOfASickCluster(t *testing.T) {
 		c.limit = ""
 		same(t, "the next command after half an upgrade", c.status().Next, "`kubejet upgrade` goes on with the upgrade.")
 
+		c.site.Host("cp3").Sysctls["net/ipv4/ip_forward"] = "0"
+		delete(c.site.Host("cp1").Files, spec.ManifestDir+"/kube-scheduler.yaml")
 		c.site.Host("w1").Active["containerd.service"] = false
 		c.site.Host("cp2").FreeKB = 50_000
 		c.site.SwitchOff("w2")

@@ -76,6 +76,9 @@ func convergenceNotice(scope converge.Scope, plan step.Plan) engine.Notice {
 		}}
 	}
 	notice := engine.Notice{WayBack: "Put the old values into the inventory, and run `kubejet apply`. A restart that fails is undone by itself."}
+	if scope.Site.API == nil {
+		notice.WayBack = mendsOnly
+	}
 	joining := lists.Filter(scope.TargetHosts(), func(t converge.Target) bool { return t.Seen.Blank() })
 	if len(joining) == 0 {
 		return notice
@@ -90,3 +93,5 @@ func convergenceNotice(scope converge.Scope, plan step.Plan) engine.Notice {
 
 // singleReplicas stop wherever pods are moved or restarted and nothing has been foreseen.
 const singleReplicas = "any that has one replica, until it has started again"
+
+const mendsOnly = "None is needed: this only puts back what the inventory asks for, and deletes none of the cluster's data."

@@ -98,7 +98,7 @@ func TestNothingReliesOnAControlPlaneWhenItGoes(t *testing.T) {
 	same(t, "warnings", ids(proposal.Warnings), []string{"w2 proxy-stale"})
 	contains(t, shown(plan, "w1 api-proxy"), "-    server 192.0.2.11:6443;\n")
 	contains(t, shown(plan, "cluster-info"), "https://192.0.2.12:6443")
-	contains(t, shown(plan, "cp1 etcd-leave"), "2 remain, which can do without 0")
+	contains(t, shown(plan, "cp1 etcd-leave"), "2 remain, of which 0 may fail")
 	for failing, kept := range map[string]string{
 		"cp1 drain": "w1 api-proxy", "w1 api-proxy": "cp1 retire", "cluster-info": "cp1 retire", "cp2 etcd-snapshot": "cp1 etcd-leave", "cp1 etcd-leave": "cp1 clean",
 	} {

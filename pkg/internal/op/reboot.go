@@ -97,7 +97,7 @@ func (r Reboot) Propose(ctx context.Context, c engine.Command) (*engine.Proposal
 	}
 
 	outlook := "drain, reboot and check "
-	proposal.Notice = engine.Notice{Goals: []string{"reboot " + lists.Brief(converge.Names(hosts), "hosts")}, WayBack: "Ctrl-C stops it before the next node."}
+	proposal.Notice = engine.Notice{Goals: []string{"reboot " + lists.Brief(converge.Names(hosts), "hosts")}, WayBack: "None is needed: each node is checked, and then gets pods again."}
 	if r.Run != "" {
 		outlook = "drain each node, run the command of --run, reboot it and check it: "
 		proposal.Notice.Irreversible = []string{"whatever the command of --run does"}

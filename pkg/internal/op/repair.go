@@ -56,6 +56,7 @@ func (r Repair) plan(c engine.Command, seen *observe.Snapshot) (*engine.Proposal
 	}
 	proposal, err := v.propose(found)
 	if err == nil {
+		proposal.Notice.WayBack = mendsOnly
 		// A member that has lost its data has no step in a repair, and would otherwise go unmentioned.
 		proposal.Refuse(fail.Join(preflight.Joins(proposal.Scope, proposal.Scope.JoiningMembers())))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -85,6 +86,8 @@ func ReadStatus(ctx context.Context, c engine.Command) (*Status, error) {
 	}
 	backedUp := make(chan time.Time, 1)
 	go func() { backedUp <- lastBackup(ctx, c, seen) }()
+	essentials := make(chan facts.Essentials, 1)
+	go func() { essentials <- readEssentials(ctx, seen) }()
 	proposal, err := Apply{}.planWithAddons(ctx, c, seen, names)
 	compared := err == nil
 	if !compared {
@@ -106,9 +109,10 @@ func ReadStatus(ctx context.Context, c engine.Command) (*Status, error) {
 
 	status := &Status{
 		Installed: !seen.Founding, Identity: seen.Identity(), BuiltBy: string(seen.Builder),
-		APIAnswers: seen.API != nil, Healthy: seen.API != nil, ApplyRefused: len(proposal.Refusals) > 0,
-		Troubles: clusterTroubles(seen), Ongoing: []string{},
+		APIAnswers: seen.API != nil, ApplyRefused: len(proposal.Refusals) > 0,
+		Troubles: clusterTroubles(seen, proposal.Scope, <-essentials), Ongoing: []string{},
 	}
+	status.Healthy = seen.API != nil && len(status.Troubles) == 0
 	status.SiteName, _ = c.Inventory.Name() // `inventory check` reports a broken one
 	if status.Installed {
 		status.Name, status.Network, status.Version = seen.Record.Fixed["cluster_name"], seen.Record.Fixed["kube_network_plugin"], seen.Version.Tag()
@@ -128,6 +132,17 @@ func ReadStatus(ctx context.Context, c engine.Command) (*Status, error) {
 	}
 	status.advise(seen, ongoingWork(seen, proposal.Scope.Cluster))
 	return status, nil
+}
+
+// readEssentials finds nothing where it cannot read. The API's own failure shows elsewhere.
+func readEssentials(ctx context.Context, seen *observe.Snapshot) (found facts.Essentials) {
+	if seen.API == nil {
+		return found
+	}
+	if client, err := seen.Access.Client(ctx); err == nil {
+		found, _ = probe.Essentials(ctx, client)
+	}
+	return found
 }
 
 func firstCAToEnd(seen *observe.Snapshot) time.Time {

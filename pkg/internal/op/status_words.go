@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/doctor"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
@@ -20,11 +22,22 @@ import (
 // fullDiskMB is the room below which a disk counts as full, whatever its size.
 const fullDiskMB = 200
 
-func clusterTroubles(seen *observe.Snapshot) []string {
+// clusterTroubles goes by the scope for what the cluster should run. That is empty if the inventory could not be resolved.
+func clusterTroubles(seen *observe.Snapshot, scope converge.Scope, essentials facts.Essentials) []string {
+	troubles := []string{}
 	if !seen.Founding && seen.API == nil {
-		return []string{"the API does not answer"}
+		troubles = append(troubles, "the API does not answer")
 	}
-	return []string{}
+	if scope.Cluster == nil || scope.NetworkPending() {
+		return troubles
+	}
+	if essentials.NoDNS && scope.Cluster.DNS.Managed {
+		troubles = append(troubles, "no DNS pod is ready")
+	}
+	if essentials.NoKubeProxy && !scope.Cluster.KubeProxy.Removed {
+		troubles = append(troubles, "kube-proxy runs nowhere")
+	}
+	return troubles
 }
 
 // nodeTroubles names causes where the snapshot shows one, and the symptom only where it does not.
@@ -45,6 +58,8 @@ func nodeTroubles(seen *observe.Snapshot, status NodeStatus) []string {
 	if host != nil && host.Joined() && !seen.Machines[status.Name].Dedicated() {
 		add(!host.RuntimeActive(), host.RuntimeName()+" is not running")
 		add(host.RuntimeActive() && !host.Health.Kubelet, "the kubelet is not running")
+		add(host.Sysctls["net/ipv4/ip_forward"] == "0", "IP forwarding is off, so its pods are cut off")
+		add(len(missingPods(seen, status.Name)) > 0, "no manifest for "+strings.Join(missingPods(seen, status.Name), ", "))
 		add(len(troubles) == 0 && !host.Health.API && seen.Machines[status.Name].ControlPlane, "the API server is down")
 		add(len(troubles) == 0 && !host.Health.API && seen.API != nil, "it does not reach the API")
 	}
@@ -52,6 +67,13 @@ func nodeTroubles(seen *observe.Snapshot, status NodeStatus) []string {
 	add(len(troubles) == 0 && status.State == "Unverified", "it has not passed its network check")
 	add(host != nil && len(host.FailedTimers) > 0, "a timer for backups or certificates has failed")
 	return troubles
+}
+
+// missingPods are those of Kubernetes' own that a control plane no longer has.
+func missingPods(seen *observe.Snapshot, name string) []string {
+	return lists.Filter(spec.KubePods, func(pod string) bool {
+		return seen.Machines[name].ControlPlane && seen.Hosts[name].StaticPod(pod) == ""
+	})
 }
 
 // unfinished is work that has begun, and what to do about it.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -118,7 +120,7 @@ func (f *forecast) addWorkload(ctx context.Context, pod *corev1.Pod, workload ku
 	})
 	if drain.InPlace {
 		if !servedElsewhere {
-			note(&f.Stopping, pod.Spec.NodeName, "%s: it is not moved", workload)
+			note(&f.Stopping, pod.Spec.NodeName, "%s: it is not moved", usualName(workload, pod))
 		}
 		return nil
 	}
@@ -134,7 +136,7 @@ func (f *forecast) addWorkload(ctx context.Context, pod *corev1.Pod, workload ku
 		f.Movable[workload.String()] = true
 		return err
 	}
-	note(&f.Stopping, pod.Spec.NodeName, "%s: %s", workload, why)
+	note(&f.Stopping, pod.Spec.NodeName, "%s: %s", usualName(workload, pod), why)
 	gates, err := f.gates()
 	for _, gate := range gates {
 		if !gate.ServedBy(pod) {
@@ -149,6 +151,14 @@ func (f *forecast) addWorkload(ctx context.Context, pod *corev1.Pod, workload ku
 		}
 	}
 	return err
+}
+
+// usualName names a Deployment's pods by the Deployment, which is what their owners know.
+func usualName(workload kube.Workload, pod *corev1.Pod) string {
+	if name, cut := strings.CutSuffix(workload.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); cut && workload.Kind == "ReplicaSet" {
+		workload.Kind, workload.Name = "Deployment", name
+	}
+	return workload.String()
 }
 
 // lockOut returns why a stopped webhook could never come back, which would block the creation of pods. It returns "" if the webhook would

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
 const (
@@ -112,4 +114,26 @@ func Pod(object *corev1.Pod, now time.Time) (pod facts.Pod, matters bool) {
 	stuck := object.Status.Phase == corev1.PodPending && pod.Node != "" && now.Sub(object.CreationTimestamp.Time) > slowStart
 	pod.Failing = own && pod.Unpulled == "" && (exits || stuck)
 	return pod, own || pod.Unpulled != ""
+}
+
+// Essentials reads only two small lists, so that it costs as little on a large cluster as on a small one.
+func Essentials(ctx context.Context, client *kube.Client) (found facts.Essentials, err error) {
+	ctx, cancel := context.WithTimeout(ctx, Limit)
+	defer cancel()
+	servers, err := client.AppsV1().Deployments(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=kube-dns"})
+	if err != nil {
+		return found, err
+	}
+	proxies, err := client.AppsV1().DaemonSets(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=" + spec.KubeProxyApp})
+	if err != nil {
+		return found, err
+	}
+	found.NoDNS = !slices.ContainsFunc(servers.Items, func(each appsv1.Deployment) bool { return each.Status.ReadyReplicas > 0 })
+	found.NoKubeProxy = !slices.ContainsFunc(proxies.Items, func(each appsv1.DaemonSet) bool { return each.Status.NumberReady > 0 })
+	for _, each := range servers.Items {
+		if each.Spec.Replicas != nil && *each.Spec.Replicas == 0 {
+			found.DNSScaledDown = each.Name
+		}
+	}
+	return found, nil
 }

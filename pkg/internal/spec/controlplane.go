@@ -114,5 +114,8 @@ type Encryption struct {
 // EncryptionKeyPart is the part under which a control plane has the key on record.
 const EncryptionKeyPart = "encryption-key"
 
+// PatchesPart is the part under which a node has kubeadm's patches on record.
+const PatchesPart = "kubeadm-patches"
+
 // AuthenticationConfig is the file by which kubejet turns anonymous requests off.
 const AuthenticationConfig = KubeDir + "/apiserver-authentication.yaml"

@@ -154,10 +154,12 @@ func restartLines(restarts []engine.Interruption) []string {
 func outageLine(impact engine.Impact) string {
 	down := Roughly(time.Duration(impact.APIDownSeconds) * time.Second)
 	switch {
-	case impact.APIOutages == 0:
-		return "stays up"
 	case impact.APIGone:
 		return "DOWN for good"
+	case impact.APIIsDown:
+		return "DOWN already"
+	case impact.APIOutages == 0:
+		return "stays up"
 	case impact.APIOutages == 1:
 		return "DOWN for " + down + ". Running pods go on."
 	}

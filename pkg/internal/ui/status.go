@@ -19,7 +19,7 @@ const (
 	// listedNodes is the size up to which every node has a row. A larger cluster has rows for at most notableNodes, and the others are counted.
 	listedNodes, notableNodes = 20, 6
 	// statusLines is the most lines of one field.
-	statusLines = 4
+	statusLines = 6
 )
 
 // Status renders the nodes, and below them the verdict, which so stays on the screen. With all, no node is left out.
@@ -62,7 +62,7 @@ func healthLines(status *op.Status) []string {
 		return []string{"well"}
 	}
 	unwell := lists.Filter(status.Nodes, func(node op.NodeStatus) bool { return len(node.Troubles) > 0 })
-	return append([]string{strings.Join(append([]string{"NOT WELL"}, status.Troubles...), ": ")},
+	return append([]string{strings.TrimSuffix("NOT WELL: "+strings.Join(status.Troubles, "; "), ": ")},
 		byText(gather(unwell, func(node op.NodeStatus) (string, string) { return node.Name, strings.Join(node.Troubles, "; ") }))...)
 }
 

@@ -68,7 +68,7 @@ func (f *Findings) leftAlone(ctx context.Context, r *release) (State, error) {
 		return Suspended, nil
 	}
 	if object, err := f.fluxObject(ctx, r.AddonID); err != nil || object != nil {
-		f.warn(&fail.Problem{ID: "addon-left-alone", Cause: fmt.Sprintf("Flux has the add-on %s in hand, so it is left alone", r), Next: "Remove it from the inventory."})
+		f.warn(&fail.Problem{ID: "addon-left-alone", Cause: fmt.Sprintf("Flux manages the add-on %s, so kubejet leaves it alone", r), Next: "Remove it from the inventory."})
 		return WithFlux, err
 	}
 	_, ours := f.recorded(r.AddonID)
@@ -226,7 +226,7 @@ func (f *Findings) preview(ctx context.Context, r *release, values json.RawMessa
 	}
 	if r.unrendered != nil {
 		why, _, _ := strings.Cut(r.secrets.mask(r.unrendered.Error()), "\n")
-		r.changes = append(r.changes, step.Change{Action: step.Create, What: "its objects, which are known only when its turn comes: " + why, Shown: true})
+		r.changes = append(r.changes, step.Change{Action: step.Create, What: "its objects, which are known only once the add-ons before it are installed: " + why, Shown: true})
 		return nil //nolint:nilerr // it is rendered again in its turn, and fails there if it must
 	}
 	if r.handing != nil {

@@ -90,7 +90,7 @@ func (f *Findings) keepLeft(ctx context.Context, r *release) error {
 	}
 	if len(r.left) > 0 && r.handing == nil {
 		f.warn(&fail.Problem{
-			ID: "addon-left-alone", Cause: fmt.Sprintf("these of the add-on %s are the site's own, and no variable changes them: %s", r, strings.Join(r.left, ", ")),
+			ID: "addon-left-alone", Cause: fmt.Sprintf("these objects of the add-on %s stay as the site has made them, and no variable changes them: %s", r, strings.Join(r.left, ", ")),
 			Next: "Edit them with kubectl. If you delete one, `kubejet addon apply` makes the chart's in its place.",
 		})
 	}

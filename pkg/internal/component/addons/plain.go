@@ -150,7 +150,7 @@ func (f *Findings) applyPlain(ctx context.Context, job *step.Job, group *unit) e
 			}
 			if err := apply(ctx, job, object, kube.Manager, spec.DefaultAction.Timeout); err != nil {
 				return &fail.Problem{
-					ID: "addon-failed", Where: f.where[object], Cause: "the cluster does not take " + kube.Describe(object), Detail: err.Error(), Err: err,
+					ID: "addon-failed", Where: f.where[object], Cause: "the API server rejects " + kube.Describe(object), Detail: err.Error(), Err: err,
 					Next: "Correct what the lines above name, then run the same command again.",
 				}
 			}

@@ -77,7 +77,7 @@ var Credentials = regexp.MustCompile(`(?m)^(password|auth|identitytoken) =`)
 
 // registries is the part with the mirrors' hosts.toml and TLS files. It needs no restart, since containerd reads them at every pull.
 func registries(t converge.Target) converge.Part {
-	part := converge.Part{Name: "registries", Title: "point containerd at the mirrors", Prune: true, Provides: t.Conditions(step.MirrorsSet, step.RuntimeUp)}
+	part := converge.Part{Name: "registries", Title: "tell containerd of the registries", Prune: true, Provides: t.Conditions(step.MirrorsSet, step.RuntimeUp)}
 	for _, registry := range t.Runtime.Registries {
 		if !registry.Found {
 			part.Files = append(part.Files, RegistryFile(registry))

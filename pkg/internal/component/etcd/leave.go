@@ -30,7 +30,7 @@ func PlanDepartures(s converge.Scope, departures []Departure) step.Plan {
 		}
 		plan = append(plan, step.Step{
 			Name: "etcd-leave", Host: each.Node, Title: "take its member out of etcd",
-			Changes:  []step.Change{{Action: step.Delete, What: fmt.Sprintf("its etcd member; %d remain, which can do without %d", voters, (voters-1)/2)}},
+			Changes:  []step.Change{{Action: step.Delete, What: fmt.Sprintf("its etcd member; %d remain, of which %d may fail", voters, (voters-1)/2)}},
 			Requires: []step.Condition{before, step.Drained.On(each.Node), step.Retired.On(each.Node), step.Rerouted}, Provides: []step.Condition{step.EtcdLeft.On(each.Node)},
 			Run: func(ctx context.Context, job *step.Job) error { return leave(ctx, job, s, each, hosts) },
 		})

@@ -81,7 +81,7 @@ func programs(t converge.Target) converge.Part {
 func patches(t converge.Target) converge.Part {
 	own := render.MergePatch(configfile.Kubelet(t.Cluster, t.Cluster.Kubelet), configfile.Kubelet(t.Cluster, t.Kubelet))
 	part := converge.Part{
-		Name: "kubeadm-patches", Title: "write kubeadm's patches", Prune: true, Unchecked: true, Provides: t.Conditions(step.KubeadmReady),
+		Name: spec.PatchesPart, Title: "write kubeadm's patches", Prune: true, Unchecked: true, Provides: t.Conditions(step.KubeadmReady),
 		Files: []converge.File{{Path: spec.PatchDir + "/kubeletconfiguration-kubejet+merge.yaml", Content: render.YAML(own)}},
 	}
 	for _, pod := range spec.ControlPlanePods {

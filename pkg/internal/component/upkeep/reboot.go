@@ -85,7 +85,7 @@ func Reboot(t converge.Target, command string) (plan step.Plan) {
 		})
 	}
 	reboot := step.Step{
-		Name: "reboot", Host: t.Name, Title: "reboot", Restarts: "the host", Disrupts: step.Host, Requires: append(t.Conditions(step.Drained), ran),
+		Name: "reboot", Host: t.Name, Title: "reboot", Restarts: "the operating system", Disrupts: step.Host, Requires: append(t.Conditions(step.Drained), ran),
 		Provides: t.Conditions(step.Changed, step.KubeletSettled, step.APIReachable),
 	}
 	if t.ControlPlane || t.RunsEtcd() {

@@ -125,8 +125,8 @@ func (s *Site) Calls() []Call {
 func rollOut(object *kube.Object) {
 	switch object.GetKind() {
 	case "Deployment":
-		object.Object["status"] = map[string]any{"replicas": int64(9), "updatedReplicas": int64(9), "availableReplicas": int64(9)}
+		object.Object["status"] = map[string]any{"replicas": int64(9), "updatedReplicas": int64(9), "readyReplicas": int64(9), "availableReplicas": int64(9)}
 	case "DaemonSet":
-		object.Object["status"] = map[string]any{"desiredNumberScheduled": int64(9), "updatedNumberScheduled": int64(9), "numberAvailable": int64(9)}
+		object.Object["status"] = map[string]any{"desiredNumberScheduled": int64(9), "updatedNumberScheduled": int64(9), "numberReady": int64(9), "numberAvailable": int64(9)}
 	}
 }
