@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -116,24 +115,31 @@ func Pod(object *corev1.Pod, now time.Time) (pod facts.Pod, matters bool) {
 	return pod, own || pod.Unpulled != ""
 }
 
-// Essentials reads only two small lists, so that it costs as little on a large cluster as on a small one.
+// Essentials reads workloads and not their pods, so that it costs as little on a large cluster as on a small one.
+// It knows them by their pods' label, which a hand-made Deployment has too.
 func Essentials(ctx context.Context, client *kube.Client) (found facts.Essentials, err error) {
 	ctx, cancel := context.WithTimeout(ctx, Limit)
 	defer cancel()
-	servers, err := client.AppsV1().Deployments(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=kube-dns"})
+	deployments, err := client.AppsV1().Deployments(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return found, err
 	}
-	proxies, err := client.AppsV1().DaemonSets(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=" + spec.KubeProxyApp})
+	sets, err := client.AppsV1().DaemonSets(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return found, err
 	}
-	found.NoDNS = !slices.ContainsFunc(servers.Items, func(each appsv1.Deployment) bool { return each.Status.ReadyReplicas > 0 })
-	found.NoKubeProxy = !slices.ContainsFunc(proxies.Items, func(each appsv1.DaemonSet) bool { return each.Status.NumberReady > 0 })
-	for _, each := range servers.Items {
-		if each.Spec.Replicas != nil && *each.Spec.Replicas == 0 {
+	const label, dns = "k8s-app", "kube-dns"
+	ready := map[string]int32{}
+	for _, each := range sets.Items {
+		ready[each.Spec.Template.Labels[label]] += each.Status.NumberReady
+	}
+	for _, each := range deployments.Items {
+		app := each.Spec.Template.Labels[label]
+		ready[app] += each.Status.ReadyReplicas
+		if app == dns && each.Spec.Replicas != nil && *each.Spec.Replicas == 0 {
 			found.DNSScaledDown = each.Name
 		}
 	}
+	found.NoDNS, found.NoKubeProxy = ready[dns] == 0, ready[spec.KubeProxyApp] == 0
 	return found, nil
 }

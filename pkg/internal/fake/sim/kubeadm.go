@@ -26,10 +26,10 @@ import (
 var kubeadmAddons = map[string]string{
 	"kube-proxy": `{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-proxy, namespace: kube-system}, data: {config.conf: ""}}
 ---
-{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: kube-proxy, namespace: kube-system, labels: {k8s-app: kube-proxy}}, spec: {template: {spec: {containers: [{name: kube-proxy}]}}}}`,
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: kube-proxy, namespace: kube-system}, spec: {template: {metadata: {labels: {k8s-app: kube-proxy}}, spec: {containers: [{name: kube-proxy}]}}}}`,
 	"coredns": `{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns, namespace: kube-system}, data: {Corefile: ""}}
 ---
-{apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns, namespace: kube-system, labels: {k8s-app: kube-dns}}, spec: {template: {spec: {containers: [{name: coredns, readinessProbe: {}}]}}}}`,
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns, namespace: kube-system}, spec: {template: {metadata: {labels: {k8s-app: kube-dns}}, spec: {containers: [{name: coredns, readinessProbe: {}}]}}}}`,
 }
 
 var agentFiles = map[string]string{
