@@ -95,7 +95,7 @@ func (w *world) expectImpact(args ...string) document {
 	for host, after := range starts() {
 		foretold := func(what string) bool {
 			return slices.ContainsFunc(told.Impact.Restarts, func(each interruption) bool {
-				return slices.Contains(strings.Split(each.What, ", "), what) && slices.Contains(each.Hosts, host)
+				return each.What == what && slices.Contains(each.Hosts, host)
 			})
 		}
 		for i, line := range after {

@@ -34,6 +34,7 @@ type Part struct {
 	// Restarts names what Activate interrupts on a member.
 	Restarts string
 	Disrupts step.Disruption
+	Effect   step.Effect
 	// Gradual has a change go to one node first, as a restart does.
 	Gradual bool
 	// Running says that the part works now, so that a change which breaks it is worth undoing.
@@ -124,7 +125,7 @@ func (p Part) Plan(t Target) step.Plan {
 		planned.Provides = slices.Concat(p.Provides, t.Conditions(step.Changed))
 	}
 	if p.inService(t) && p.Restarts != "" {
-		planned.Restarts, planned.Disrupts, planned.Opens = p.Restarts, p.Disrupts, true
+		planned.Restarts, planned.Disrupts, planned.Effect, planned.Opens = p.Restarts, p.Disrupts, p.Effect, true
 	}
 	for _, program := range todo.programs {
 		if !t.HasStaged(program.Artifact) {

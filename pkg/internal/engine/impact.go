@@ -79,8 +79,8 @@ func (p *Proposal) Impact() Impact {
 		APIIsDown: p.Seen.APIError != nil && !p.Seen.Founding, APIGone: p.Destroys, Stops: inOrder(p.Notice.Stops), Commands: commandsOf(plans),
 		Irreversible: inOrder(p.Notice.Irreversible, irreversible(steps)), WayBack: p.Notice.WayBack, Seconds: int(run.Usual(plans...).Seconds()),
 	}
-	for _, what := range inOrder(lists.Map(steps, func(each step.Step) string { return each.Restarts })) {
-		impact.Restarts = append(impact.Restarts, interruption(what, plans, func(each step.Step) bool { return each.Restarts == what }))
+	for _, what := range inOrder(lists.Map(steps, restarted)...) {
+		impact.Restarts = append(impact.Restarts, interruption(what, plans, func(each step.Step) bool { return slices.Contains(restarted(each), what) }))
 	}
 	stopsAPI := apiStoppers(p.Scope)
 	for _, plan := range plans {
@@ -88,6 +88,14 @@ func (p *Proposal) Impact() Impact {
 		impact.APIDownSeconds += int(slices.Max(append(run.Ends(plan, only(stopsAPI, step.Step.Usual)), 0)).Seconds())
 	}
 	return impact
+}
+
+// restarted lists the programs that a step restarts on its host. A step with no host has one text, which also gives the pace.
+func restarted(each step.Step) []string {
+	if each.Host == "" {
+		return []string{each.Restarts}
+	}
+	return strings.Split(each.Restarts, ", ")
 }
 
 // inOrder gives each text once, where it first comes, and none that is empty.
@@ -143,6 +151,9 @@ func apiStoppers(s converge.Scope) func(step.Step) bool {
 	noMemberToSpare := len(members)-1 <= s.EtcdSize()/2
 	return func(each step.Step) bool {
 		lastServer, neededMember := slices.Equal(servers, []string{each.Host}), noMemberToSpare && slices.Contains(members, each.Host)
+		if each.Effect.StopsStaticPods {
+			return lastServer || neededMember && !s.Cluster.Etcd.OnHost
+		}
 		return map[step.Disruption]bool{
 			step.APIServer: lastServer, step.APIServers: len(servers) == 1, step.WholeControlPlane: true,
 			step.EtcdMember: neededMember, step.EtcdPause: neededMember, step.Host: lastServer || neededMember,

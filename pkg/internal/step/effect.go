@@ -6,6 +6,8 @@ import "time"
 type Effect struct {
 	// Drains is set if the step moves the pods off its node.
 	Drains bool
+	// StopsStaticPods is set if a restart of the kubelet takes the control plane's pods with it.
+	StopsStaticPods bool
 	// Irreversible says what of the step cannot be undone, or is "".
 	Irreversible string
 	// Commands are the site's own, which the step runs.
@@ -31,6 +33,8 @@ var usualRestarts = map[Disruption]time.Duration{
 func (s Step) Usual() time.Duration {
 	took := time.Second + s.Effect.Pauses + time.Duration(len(s.Downloads)+len(s.Pulls))*2*time.Second
 	switch {
+	case s.Effect.StopsStaticPods:
+		took += usualRestarts[APIServer]
 	case s.Disrupts != 0:
 		took += usualRestarts[s.Disrupts]
 	case s.Effect.Drains, s.Restarts != "" && s.Host == "":

@@ -144,8 +144,7 @@ func restartLines(restarts []engine.Interruption) []string {
 		if each.text == "" {
 			inCluster = each.hosts
 		} else {
-			names := strings.Split(strings.Join(each.hosts, ", "), ", ")
-			onHosts = append(onHosts, strings.Join(lists.Unique(names), ", ")+" on "+each.text)
+			onHosts = append(onHosts, strings.Join(each.hosts, ", ")+" on "+each.text)
 		}
 	}
 	return append(onHosts, inCluster...)

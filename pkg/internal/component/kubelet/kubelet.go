@@ -12,6 +12,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -84,8 +85,10 @@ func running(t converge.Target, program []converge.Program, files []converge.Fil
 	if t.Working() {
 		needs = append(needs, step.DNSCacheApplied)
 	}
+	remade := lists.Filter(t.RemadePods(), func(pod string) bool { return t.Seen.StaticPod(pod) != "" })
 	return converge.Part{
-		Name: "kubelet", Title: "set up the kubelet", Restarts: "the kubelet", Disrupts: step.Kubelet, Running: t.Seen.Health.Kubelet,
+		Name: "kubelet", Title: "set up the kubelet", Running: t.Seen.Health.Kubelet,
+		Restarts: strings.Join(append([]string{"the kubelet"}, remade...), ", "), Disrupts: step.Kubelet, Effect: step.Effect{StopsStaticPods: len(remade) > 0},
 		Programs: program, Files: append(files, caFile(t)...), Faults: faults,
 		Requires: needs, Provides: t.Conditions(step.KubeletSettled),
 		Before: func(ctx context.Context, job *step.Job) error { return leaveRoot(ctx, job, t) },
