@@ -18,7 +18,7 @@ LAB_TEST := go test -count=1 -v -tags lab -exec '$(AS_ROOT)'
 SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualStack Balancer VIP VM \
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest UpgradeRollback Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
-	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor Takeover TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm TakeoverSettings AddonsBundle \
+	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor DeletedNode Takeover TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm TakeoverSettings AddonsBundle \
 	Docker DockerMove DockerKill HandOver Options \
 	Terraform Release Runbooks Impact \
 	Tickets KillTickets Rotation RotationWaits KillRotation CompanyCA Moves KillMoves ShippedSite ShippedSiteWithHostEtcd \

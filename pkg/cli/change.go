@@ -105,7 +105,9 @@ func (a *app) showPlan(proposal *engine.Proposal, detail ui.Detail) {
 	}
 	a.record(ui.Steps(proposal, ui.Full, 0) + ui.Total(proposal))
 	review := func(columns int) string {
-		return ui.Review(proposal, a.redactor.Impact(proposal.Impact()), detail, columns)
+		impact := a.redactor.Impact(proposal.Impact())
+		impact.WayBack = typeable(impact.WayBack, a.sources, columns)
+		return ui.Review(proposal, impact, detail, columns)
 	}
 	if a.format != jsonFormat {
 		a.show(review(width(a.streams.Out)))

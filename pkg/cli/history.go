@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/op"
 	"github.com/kubejet/kubejet/pkg/internal/ui"
 )
@@ -18,7 +19,7 @@ import (
 var harmlessFlags = []string{"limit", "to", "for", "role", "namespace", "ttl", "ignore-check", "ignore-var", "reason"}
 
 // unremarkableFlags say how the hosts are reached or the output is shown, and not what is done.
-var unremarkableFlags = []string{"inventory", "yes", "output", "verbose", "timings", "trace", "forks", "become"}
+var unremarkableFlags = []string{"inventory", "yes", "output", "verbose", "timings", "trace", "forks", "become", "timeout"}
 
 // historyLine is the command as it was typed, as far as that can hold no secret.
 func historyLine(command *cobra.Command, args []string) string {
@@ -40,7 +41,7 @@ func (a *app) historyCommand() *cobra.Command {
 	var last uint
 	command := &cobra.Command{
 		Use: "history", Args: cobra.NoArgs,
-		Short:   "Show who has changed the cluster, when, and how that ended",
+		Short:   "Show who has changed the cluster with kubejet, and how that ended",
 		Example: "  kubejet history -i mycluster\n  kubejet history -i mycluster --last 100 -o json",
 		RunE: a.reading(func(ctx context.Context, c engine.Command) error {
 			entries, err := op.History(ctx, c)
@@ -66,7 +67,7 @@ func historyTable(entries []engine.PastRun) string {
 	shown := ui.NewTable("BEGAN (UTC)", "WHO", "RESULT", "COMMAND")
 	for _, entry := range entries {
 		command := entry.Command
-		if len(entry.Hosts) > 0 && len(strings.Fields(command)) == 1 {
+		if len(entry.Hosts) > 0 && !slices.ContainsFunc(entry.Hosts, lists.In(strings.Fields(command))) {
 			command += " (" + ui.Some(entry.Hosts, 3) + ")"
 		}
 		if len(entry.Errors) > 0 {

@@ -187,3 +187,25 @@ func etcdFaults(w *world) {
 		w.diagnosed("cp1 certificates-expired, cp2 certificates-expired, cp3 certificates-expired, w1 certificates-expired, etcd-full", "kubejet certs renew")
 	})
 }
+
+// TestDeletedNode repairs at once, while the node's pods are still there with the addresses of its former pod range.
+func TestDeletedNode(t *testing.T) {
+	for _, network := range []string{"bridge", "flannel"} {
+		t.Run(network, func(t *testing.T) {
+			w, _, _ := smallWorld(t, bridge)
+			if network == "flannel" {
+				manifest, err := site.SmallFlannelManifest(running)
+				w.check(err)
+				w.write("group_vars/k8s_cluster/cluster.yml", "kube_network_plugin: flannel\n"+manifestVars(manifest))
+			}
+			w.kubejet("apply", "--yes")
+			w.expectWorking(w.nodes()...)
+			worker := w.workers[0]
+			w.kubectl("delete node " + worker)
+			w.exits(4, words("status --detailed-exitcode"), worker+": its Node has been deleted")
+			w.exits(0, words("doctor --fix --yes"), "whose Node was deleted", "No faults")
+			w.expectWorking(w.nodes()...)
+			w.expectNoDrift()
+		})
+	}
+}

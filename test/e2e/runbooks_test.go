@@ -40,12 +40,14 @@ type reader struct {
 	desk
 	// hosts are the lab's, by the name that the runbooks give them.
 	hosts map[string]string
+	// internet are variables for the making of a bundle alone. They give sources for what the site's mirror lacks.
+	internet []byte
 }
 
 var exampleAddresses = map[string]string{"cp1": "192.0.2.11", "cp2": "192.0.2.12", "cp3": "192.0.2.13", "cp4": "192.0.2.14", "worker4": "192.0.2.24"}
 
 func newReader(w *world, hosts map[string]string) reader {
-	r := reader{newDesk(w), hosts}
+	r := reader{desk: newDesk(w), hosts: hosts}
 	config := ""
 	for name, host := range hosts {
 		config += fmt.Sprintf("Host %s\n  HostName %s\n", exampleAddresses[name], site.Host(host).Address)
@@ -66,6 +68,16 @@ func (r reader) prepare(host string) {
 func (r reader) follow(page string, index, code int, texts ...string) {
 	r.Helper()
 	r.types(code, commandsOf(page, index), texts...)
+}
+
+// followOutside follows a page's first block on the machine that has internet.
+func (r reader) followOutside(page, text string) {
+	r.Helper()
+	const file = "mycluster/group_vars/k8s_cluster/outside.yml"
+	r.on(r.name, "mkdir -p "+filepath.Dir(file))
+	r.put(file, r.internet)
+	r.follow(page, 0, 0, text)
+	r.on(r.name, "rm "+file)
 }
 
 // listHosts edits the host list.
@@ -157,14 +169,14 @@ func (r reader) makeBundle() {
 	r.keyPair("minisign")
 	r.put("minisign.key", r.read(r.file("minisign.key")))
 	r.put("minisign.pub", r.read(r.file("minisign.pub")))
-	r.follow("install-an-air-gapped-site", 0, 0, "site.tar")
+	r.followOutside("install-an-air-gapped-site", "site.tar")
 	r.put("mycluster/group_vars/all/closed.yml", []byte(blocks("install-an-air-gapped-site", "yaml")[0]))
 }
 
 // carryInAnImage cuts the hosts off from the mirror, so that the image can only come from the bundle. Afterwards the site is open again.
 func (r reader) carryInAnImage(hosts ...string) {
 	r.put("mycluster/group_vars/all/images.yml", []byte(strings.ReplaceAll(blocks("carry-in-an-image", "yaml")[0], "registry.example/shop/web:1.4", unused)))
-	r.follow("carry-in-an-image", 0, 0, "It leaves out")
+	r.followOutside("carry-in-an-image", "It leaves out")
 	r.on(r.name, `sed -i 's|\[|[../web-1.4.tar, |' mycluster/group_vars/all/closed.yml`)
 	const toTheMirror = " OUTPUT -d " + lab.Operator + " -p tcp --syn -j REJECT"
 	for _, host := range hosts {
@@ -203,7 +215,7 @@ func (r reader) dailyTickets(node, name string) {
 		r.put("mycluster/group_vars/k8s_cluster/"+page+".yml", []byte(blocks(page, "yaml")[0]+"vault_registry_password: hunter2\n"))
 		r.follow(page, 0, 0, text, passed)
 	}
-	r.on(node, "grep -rq corp.example /etc/containerd/certs.d /etc/containerd/config.toml && crictl info | grep -q robot")
+	r.on(node, "grep -q ca.crt /etc/containerd/certs.d/registry.corp.example:5000/hosts.toml && grep -q robot /etc/containerd/config.toml")
 	r.expectIn("CoreDNS's config", r.kubectl("-n kube-system get configmap coredns -o yaml"), "192.0.2.53")
 	r.equal("the node's pods", r.kubectl("get node "+name+" -o jsonpath='{.status.capacity.pods}'"), 150)
 }
@@ -272,6 +284,10 @@ func followTakeover(r reader) {
 		"spec: {chart: {spec: {chart: ./wiki-2.1.0.tgz}}}}"))
 	r.follow("add-an-application", 0, 0, "wiki/wiki current wiki 2.1.0 1 /root/mycluster/addons/wiki.yaml:2")
 
+	manifest, err := site.SmallFlannelManifest(running)
+	r.check(err)
+	r.usePath("1.33")
+	r.internet = append(r.labVariables(), manifestVars(manifest)...)
 	r.makeBundle()
 	r.carryInAnImage(worker)
 

@@ -116,7 +116,7 @@ var Kinds = []Kind{{
 	Meaning: "Running pods go on, and nothing can change.", Next: "Run `kubejet apply`, which repairs the control planes.", Explains: append([]string{"controller-down"}, ofNoAPI...),
 }, {
 	ID: "controller-down", Severity: Fault, When: "A control plane's scheduler or controller manager does not run.",
-	Meaning: "The other control planes carry on. With none left, no new pod starts.", Next: fix, MendedBy: []step.Condition{step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)},
+	Meaning: "No new pod starts, unless another control plane takes the work over.", Next: fix, MendedBy: []step.Condition{step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)},
 }, {
 	ID: "api-unreachable", Severity: Fault, When: "A node reaches no control plane, or not the balancer, although the API is up.",
 	Meaning:      "It misses changes to Services, and its pods are soon moved away.",

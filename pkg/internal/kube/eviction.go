@@ -80,6 +80,15 @@ func (c *Client) DeleteNode(ctx context.Context, node string) error {
 	return errors.Join(err, c.forceDelete(ctx, pods))
 }
 
+// DeleteOrphans deletes the pods of a node whose Node is gone, as Kubernetes itself does after a minute. It does nothing if the Node is back.
+func (c *Client) DeleteOrphans(ctx context.Context, node string) error {
+	if _, err := c.CoreV1().Nodes().Get(ctx, node, metav1.GetOptions{}); err == nil || IgnoreNotFound(err) != nil {
+		return err
+	}
+	pods, err := c.PodsOn(ctx, node, "")
+	return errors.Join(err, c.forceDelete(ctx, pods))
+}
+
 func (c *Client) forceDelete(ctx context.Context, pods []corev1.Pod) (err error) {
 	for _, pod := range pods {
 		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}

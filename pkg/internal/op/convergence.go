@@ -76,7 +76,7 @@ func (v convergence) plan(proposal *engine.Proposal, scope converge.Scope) {
 	work.Steps = append(work.Steps, v.extra...)
 	proposal.Plan(scope, work)
 	if proposal.Notice = convergenceNotice(scope, proposal.Steps()); len(proposal.Then) > 0 {
-		proposal.Notice.Stops = []string{singleReplicas}
+		proposal.Notice.Stops = append(proposal.Notice.Stops, singleReplicas)
 	}
 
 	proposal.Add(preflight.Effect(scope, proposal.Steps(), v.Waived))

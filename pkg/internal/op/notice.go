@@ -79,6 +79,11 @@ func convergenceNotice(scope converge.Scope, plan step.Plan) engine.Notice {
 	if scope.Site.API == nil {
 		notice.WayBack = mendsOnly
 	}
+	for _, t := range scope.Targets {
+		if scope.Site.API != nil && !t.Fresh() && t.Object() == nil {
+			notice.Stops = append(notice.Stops, "those on "+t.Name+", whose Node was deleted, until they have started again")
+		}
+	}
 	joining := lists.Filter(scope.TargetHosts(), func(t converge.Target) bool { return t.Seen.Blank() })
 	if len(joining) == 0 {
 		return notice

@@ -41,13 +41,15 @@ func (r Repair) plan(c engine.Command, seen *observe.Snapshot) (*engine.Proposal
 	}
 	found.Refuse(seen.RequireMendableEtcd())
 
+	// A node that registers again gets another pod range, to which the other nodes need a route.
+	newRange := seen.API != nil && slices.ContainsFunc(targets, func(name string) bool { return seen.Node(name) == nil && !seen.Machines[name].Dedicated() })
 	v := convergence{
 		Command: c, seen: seen, targets: targets, resolver: c.Inventory.Resolver(seen.Site, true), purpose: resolve.Joining, options: optionsOf(c),
 		only: func(each step.Step) bool {
 			// A node that was joined by hand lacks more than its fault shows.
 			host := seen.Hosts[each.Host]
 			needsAll := host != nil && r.Repairs[each.Host] != nil && (host.JoinedByHand() || each.Resumes)
-			return needsAll || each.Achieves(r.Repairs[each.Host]...)
+			return needsAll || each.Achieves(r.Repairs[each.Host]...) || newRange && each.Achieves(step.RoutesSet)
 		},
 	}
 	v.options.KeepEdits = false

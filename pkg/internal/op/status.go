@@ -158,7 +158,7 @@ func firstCAToEnd(seen *observe.Snapshot) time.Time {
 func (s *Status) noteDrift(plan step.Plan) []string {
 	mending := lists.Filter(plan, func(each step.Step) bool { return len(each.Changes) > 0 })
 	if len(mending) == 0 && plan.Achieves(step.Verified) {
-		mending = step.Plan{{Name: "check", Host: plan[0].Host, Title: "check the network, which an earlier run left undone"}}
+		mending = step.Plan{{Name: "check", Host: plan[0].Host, Title: "check the network"}}
 	}
 	s.Mending = append(s.Mending, mending...)
 	return append([]string{}, lists.Map(mending, func(each step.Step) string { return each.Name })...)

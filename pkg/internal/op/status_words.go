@@ -43,6 +43,9 @@ func clusterTroubles(seen *observe.Snapshot, scope converge.Scope, essentials fa
 // nodeTroubles names causes where the snapshot shows one, and the symptom only where it does not.
 func nodeTroubles(seen *observe.Snapshot, status NodeStatus) []string {
 	troubles := []string{}
+	if host := seen.Hosts[status.Name]; status.State == "NotJoined" && host != nil && host.Joined() && !seen.Machines[status.Name].Dedicated() {
+		return []string{"its Node has been deleted from the cluster"}
+	}
 	if status.State == "NotJoined" || status.Maintenance != nil {
 		return troubles
 	}
@@ -134,6 +137,9 @@ func (s *Status) advise(seen *observe.Snapshot, ongoing []unfinished) {
 		s.Ongoing, advice = append(s.Ongoing, each.what), append(advice, each.next)
 	}
 	add(len(preflight.Expiring(seen.Site)) > 0, "`kubejet certs check` shows the certificates that need renewal.")
+	for _, node := range s.Nodes {
+		add(node.State == "NotJoined", "`kubejet node add "+node.Name+"` joins that host. If it is not meant to join, take it out of the inventory.")
+	}
 	add(len(s.Mending) > 0 && s.ApplyRefused, "`kubejet apply` would refuse. The warnings above say what to do.")
 	add(len(s.Mending) > 0, "`kubejet plan` shows what differs, and `kubejet apply` mends it.")
 	add(time.Since(s.LastBackup) > doctor.RecentBackup, "`kubejet etcd backup FILE` takes a backup.")

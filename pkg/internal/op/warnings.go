@@ -100,8 +100,8 @@ func unfinishedMaintenance(site *facts.Site) (warnings []*fail.Problem) {
 func passedOver(seen *observe.Snapshot, names []string) []*fail.Problem {
 	return lists.Map(lists.Filter(names, seen.InMaintenance), func(name string) *fail.Problem {
 		return &fail.Problem{
-			ID: "in-maintenance", Host: name, Cause: "it is passed over, since it is in maintenance: " + seen.Maintenance(name).Reason,
-			Next: "`kubejet node return " + name + "` has it catch up.",
+			ID: "in-maintenance", Host: name, Cause: "it is skipped, since it is in maintenance: " + seen.Maintenance(name).Reason,
+			Next: "`kubejet node return " + name + "` gives it the changes that it has missed.",
 		}
 	})
 }

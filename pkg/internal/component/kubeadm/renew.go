@@ -22,7 +22,7 @@ func PlanRenewal(t converge.Target, layout Layout, withEtcd bool) step.Plan {
 	restart.Faults = []step.Change{converge.Fault("they read their certificates only when they start")}
 	return append(step.Plan{{
 		Name: "renew", Host: t.Name, Title: "renew the control plane's certificates", Provides: t.Conditions(step.Renewed),
-		Changes: []step.Change{{Action: step.Update, What: "those in " + spec.PKIDir + " and in the kubeconfigs, but for the CAs"}},
+		Changes: []step.Change{{Action: step.Update, What: "those in " + spec.PKIDir + " and in the kubeconfigs, except the CAs"}},
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.DoScript(ctx, "renew", memberConfig(t), t.BinDir)
 		},

@@ -91,7 +91,12 @@ func running(t converge.Target, program []converge.Program, files []converge.Fil
 		Restarts: strings.Join(append([]string{"the kubelet"}, remade...), ", "), Disrupts: step.Kubelet, Effect: step.Effect{StopsStaticPods: len(remade) > 0},
 		Programs: program, Files: append(files, caFile(t)...), Faults: faults,
 		Requires: needs, Provides: t.Conditions(step.KubeletSettled),
-		Before: func(ctx context.Context, job *step.Job) error { return leaveRoot(ctx, job, t) },
+		Before: func(ctx context.Context, job *step.Job) error {
+			if err := dropOrphans(ctx, job, t); err != nil {
+				return err
+			}
+			return leaveRoot(ctx, job, t)
+		},
 		Activate: func(ctx context.Context, job *step.Job) error {
 			if err := enable(ctx, job, t); err != nil {
 				return err
@@ -109,6 +114,14 @@ func running(t converge.Target, program []converge.Program, files []converge.Fil
 			return restart(ctx, job, t, steady, t.RemadePods()...)
 		},
 	}
+}
+
+// dropOrphans is for a node whose Node was deleted. It gets another pod range when it registers again, and its old pods would keep addresses that lead nowhere.
+func dropOrphans(ctx context.Context, job *step.Job, t converge.Target) error {
+	if t.Site.API == nil || t.Object() != nil {
+		return nil
+	}
+	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.DeleteOrphans(ctx, t.Name) })
 }
 
 // enable enables the kubelet's unit, which makes systemd reload it. It also checks the binary's version, in case the inventory's URL and
