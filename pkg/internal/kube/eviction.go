@@ -81,12 +81,12 @@ func (c *Client) DeleteNode(ctx context.Context, node string) error {
 }
 
 // DeleteOrphans deletes the pods of a node whose Node is gone, as Kubernetes itself does after a minute. It does nothing if the Node is back.
-func (c *Client) DeleteOrphans(ctx context.Context, node string) error {
+func (c *Client) DeleteOrphans(ctx context.Context, node string) (gone bool, err error) {
 	if _, err := c.CoreV1().Nodes().Get(ctx, node, metav1.GetOptions{}); err == nil || IgnoreNotFound(err) != nil {
-		return err
+		return false, err
 	}
 	pods, err := c.PodsOn(ctx, node, "")
-	return errors.Join(err, c.forceDelete(ctx, pods))
+	return true, errors.Join(err, c.forceDelete(ctx, pods))
 }
 
 func (c *Client) forceDelete(ctx context.Context, pods []corev1.Pod) (err error) {

@@ -44,6 +44,8 @@ type Network struct {
 type NetworkTraits struct {
 	// App is the value of the label k8s-app or app on the agent's pods, and AgentFile a file that the agent writes on its node once it has started.
 	App, AgentFile string
+	// RangeFile and RangeLink, if set, are where a host keeps its node's pod range: a file that new pods get their addresses by, and a link.
+	RangeFile, RangeLink string
 	// Requests are the resource requests of the agent's pod on every node.
 	Requests corev1.ResourceList
 	// Ports are those by which the network talks between nodes, and Modules the kernel modules that it needs.

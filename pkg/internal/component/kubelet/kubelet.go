@@ -121,7 +121,16 @@ func dropOrphans(ctx context.Context, job *step.Job, t converge.Target) error {
 	if t.Site.API == nil || t.Object() != nil {
 		return nil
 	}
-	return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error { return client.DeleteOrphans(ctx, t.Name) })
+	gone, network := false, t.Cluster.Network
+	err := job.Kube(ctx, func(ctx context.Context, client *kube.Client) (err error) {
+		gone, err = client.DeleteOrphans(ctx, t.Name)
+		return err
+	})
+	if err != nil || !gone || network.RangeLink == "" {
+		return err
+	}
+	// Without its file the network starts no pod until the new range has been written there.
+	return job.Do(ctx, `rm -f "$1"; if [ -e "/sys/class/net/$2" ]; then ip address flush dev "$2" scope global; fi`, network.RangeFile, network.RangeLink)
 }
 
 // enable enables the kubelet's unit, which makes systemd reload it. It also checks the binary's version, in case the inventory's URL and

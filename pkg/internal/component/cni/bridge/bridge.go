@@ -22,6 +22,7 @@ import (
 
 const (
 	scriptFile = "/etc/kubejet/bridge.sh"
+	configFile = spec.CNIConfDir + "/10-kubejet-bridge.conflist"
 	routesFile = "/etc/kubejet/bridge-routes"
 )
 
@@ -32,7 +33,9 @@ func awaitsRange(t converge.Target) bool { return t.Object() == nil || !t.Object
 
 // Network has no variables, and no objects in the API.
 var Network = converge.Network{
-	Read: func(_ *vars.Reader, network *spec.Network) { network.NoPolicies, network.HostRoutes = true, true },
+	Read: func(_ *vars.Reader, network *spec.Network) {
+		network.NetworkTraits = spec.NetworkTraits{NoPolicies: true, HostRoutes: true, RangeFile: configFile, RangeLink: "cni0"}
+	},
 	Plan: plan, PlanRemoval: planRemoval,
 	Traces: spec.NetworkTraces{Links: "cni0", Chains: "KUBEJET-", Tunnels: map[string]int{"cni0": 0}},
 }
@@ -103,7 +106,7 @@ func config(t converge.Target) step.Plan {
 		}{node, link.MTU})
 		return converge.Part{
 			Name: "cni-config", Title: "give pods their addresses", Provides: t.Conditions(step.PodNetworkSet, step.CNIConfigured),
-			Files: []converge.File{{Path: spec.CNIConfDir + "/10-kubejet-bridge.conflist", Content: content}},
+			Files: []converge.File{{Path: configFile, Content: content, Stale: awaitsRange(t)}},
 		}
 	}
 	if !t.Fresh() && !awaitsRange(t) {

@@ -40,6 +40,8 @@ type options struct {
 	link, linkExpression string
 }
 
+const subnetFile = "/run/flannel/subnet.env"
+
 func read(r *vars.Reader, network *spec.Network) {
 	network.Manifest = r.Manifest("flannel-manifest", "flannel_version")
 	network.Agents = []spec.Image{r.Image("flannel"), r.Image("flannel_init")}
@@ -52,7 +54,7 @@ func read(r *vars.Reader, network *spec.Network) {
 	}
 	network.Options = options{chosen, r.Text("flannel_interface"), r.Text("flannel_interface_regexp")}
 	network.NetworkTraits = spec.NetworkTraits{
-		App: spec.Flannel, AgentFile: "/run/flannel/subnet.env", NoPolicies: true, Amendable: amendable, MovesInPlace: true,
+		App: spec.Flannel, AgentFile: subnetFile, RangeFile: subnetFile, RangeLink: "cni0", NoPolicies: true, Amendable: amendable, MovesInPlace: true,
 		Ports: map[string][]spec.Port{"vxlan": {spec.UDP(chosen.Port)}, "wireguard": {spec.WireGuardPorts}}[chosen.Type],
 		// These are the requests in its release manifest.
 		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("50Mi")},
