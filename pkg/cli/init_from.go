@@ -70,5 +70,6 @@ func inventoryOf(found *op.Discovery, login string) map[string]string {
 		}
 		fmt.Fprintf(&variables, "%s: %s\n", name, value)
 	}
-	return map[string]string{hostsFile: hosts.String(), "group_vars/all.yml": variables.String()}
+	// The runbooks add files to the folder group_vars/all, beside which Ansible would not read an all.yml.
+	return map[string]string{hostsFile: hosts.String(), "group_vars/all/all.yml": variables.String()}
 }

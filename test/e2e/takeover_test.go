@@ -279,7 +279,7 @@ func TestTakeoverKubeadm(t *testing.T) {
 		result, err := alone.Run(running, nil, "-i", found, "plan", "--detailed-exitcode")
 		w.check(err)
 		w.expect(result, 0, "Nothing to do.")
-		w.Log(string(w.read(found+"/hosts.yaml")), string(w.read(found+"/group_vars/all.yml")))
+		w.Log(string(w.read(found+"/hosts.yaml")), string(w.read(found+"/group_vars/all/all.yml")))
 	})
 	w.phase("nothing changes", func(*world) { w.expectUntouched("kubeadm") })
 	w.phase("encryption and auditing are turned on", func(*world) {
