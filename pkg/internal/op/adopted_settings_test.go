@@ -404,3 +404,21 @@ func TestSimulatedAnUpgradeTriesKubeProxysGatesAndItsAdviceWorks(t *testing.T) {
 		same(c.t, "the gates once the advice is followed", tried(), "[--feature-gates=Kept=false]")
 	})
 }
+
+func TestSimulatedAnAdoptedControllerManagerFollowsTheCAsKey(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		const manifest = spec.ManifestDir + "/kube-controller-manager.yaml"
+		const signs = "--cluster-signing-key-file=/etc/kubernetes/ssl/ca.key"
+		key := c.site.Host("cp1").Files[spec.CAKey]
+		c.editControlPlanes(func(host *sim.Host) {
+			host.Write(manifest, strings.Replace(host.Text(manifest), "--cluster-name", "--root-ca-file=/etc/kubernetes/ssl/ca.crt, "+signs+", --cluster-name", 1))
+			delete(host.Files, spec.CAKey)
+		})
+		c.applied("")
+		lacks(t, c.site.Host("cp2").Text(manifest), "ca.key")
+
+		c.editControlPlanes(func(host *sim.Host) { host.Files[spec.CAKey] = key })
+		c.applied("")
+		contains(t, c.site.Host("cp2").Text(manifest), signs, "--cluster-signing-cert-file=/etc/kubernetes/ssl/ca.crt")
+	})
+}

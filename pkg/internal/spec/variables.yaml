@@ -419,6 +419,7 @@
 - topic: kubejet's own
   class: honoured
   why: >-
+    `kubejet_name` is the cluster's [name in plans and in the status](commands.md#before-it-asks).
     `kubejet_dns_forward: false` is for a site with no name server: CoreDNS then forwards nothing.
     `kubejet_remove_settings` [takes a setting out](foreign-clusters.md#take-a-setting-out) of a cluster that another tool built. [Firewalls](hosts.md#firewalls),
     [networks](networks.md), [mirrors](mirrors.md), [bundles](bundles.md) and the runbooks for
