@@ -81,7 +81,7 @@ func convergenceNotice(scope converge.Scope, plan step.Plan) engine.Notice {
 	}
 	for _, t := range scope.Targets {
 		if scope.Site.API != nil && !t.Fresh() && t.Object() == nil {
-			notice.Stops = append(notice.Stops, "those on "+t.Name+", whose Node was deleted, until they have started again")
+			notice.Stops = append(notice.Stops, "the pods on "+t.Name+", whose Node was deleted: this run deletes them, and their owners make new ones")
 		}
 	}
 	joining := lists.Filter(scope.TargetHosts(), func(t converge.Target) bool { return t.Seen.Blank() })

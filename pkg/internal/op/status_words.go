@@ -138,7 +138,7 @@ func (s *Status) advise(seen *observe.Snapshot, ongoing []unfinished) {
 	}
 	add(len(preflight.Expiring(seen.Site)) > 0, "`kubejet certs check` shows the certificates that need renewal.")
 	for _, node := range s.Nodes {
-		add(node.State == "NotJoined", "`kubejet node add "+node.Name+"` joins that host. If it is not meant to join, take it out of the inventory.")
+		add(node.State == "NotJoined", "If you have removed "+node.Name+", take it out of the inventory. If it is new, `kubejet node add "+node.Name+"` joins it.")
 	}
 	add(len(s.Mending) > 0 && s.ApplyRefused, "`kubejet apply` would refuse. The warnings above say what to do.")
 	add(len(s.Mending) > 0, "`kubejet plan` shows what differs, and `kubejet apply` mends it.")

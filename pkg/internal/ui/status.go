@@ -81,7 +81,12 @@ func mendingLines(status *op.Status) []string {
 		return nil
 	}
 	titles := gather(status.Mending, func(each step.Step) (string, string) { return each.Title, each.Host })
-	return byText(gather(titles, func(host group) (string, string) { return host.text, Some(host.hosts, 3) }))
+	joining := lists.Filter(status.Nodes, func(node op.NodeStatus) bool { return node.State == "NotJoined" && len(node.Troubles) == 0 })
+	return byText(append(
+		gather(joining, func(node op.NodeStatus) (string, string) {
+			return node.Name, "join the cluster, since the inventory lists it"
+		}),
+		gather(titles, func(host group) (string, string) { return host.text, Some(host.hosts, 3) })...))
 }
 
 func backupLine(taken time.Time) string {
