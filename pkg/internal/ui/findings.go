@@ -45,7 +45,7 @@ func findingText(f doctor.Finding, width int) string {
 		symptoms = append(symptoms, each.text)
 	}
 	if len(symptoms) > 0 {
-		lines = append(lines, "  "+Wrap("It explains: "+strings.Join(symptoms, ", "), width))
+		lines = append(lines, "  "+Wrap("It also causes: "+strings.Join(symptoms, ", "), width))
 	}
 	return strings.Join(append(lines, "  "+Wrap("Next: "+f.Next, width)), "\n") + "\n"
 }
