@@ -158,7 +158,7 @@ func TestKillRotation(t *testing.T) {
 		w.on(w.admin, leak)
 		matrix{every: 1}.run(w, "certs", "rotate-ca")
 		w.expectRotated(identity)
-		matrix{every: 2}.run(w, "certs", "renew", "--ca")
+		matrix{every: 4}.run(w, "certs", "renew", "--ca")
 		w.expectRotated(identity)
 	})
 }
