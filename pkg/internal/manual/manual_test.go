@@ -29,6 +29,11 @@ func TestEveryVariableIsExplainedAndItsExampleIsYAML(t *testing.T) {
 				t.Errorf("%s is not explained", name)
 				continue
 			}
+			// kubejet itself writes kubejet_site, into a site's description.
+			needsExample := rule.Class == spec.Honoured && !strings.Contains(name, "*") && name != "kubejet_site"
+			if needsExample && !slices.ContainsFunc(entries[0].Parts, func(part manual.Part) bool { return part.Heading == "Example" }) {
+				t.Errorf("%s has no example. Add one to examples.yaml", name)
+			}
 			for _, part := range entries[0].Parts {
 				var set map[string]any
 				if err := yaml.Unmarshal([]byte(part.Text), &set); part.Heading == "Example" && (err != nil || set[name] == nil) {

@@ -3,6 +3,7 @@ package manual
 // This file says what the manual knows of a variable of the inventory.
 
 import (
+	_ "embed"
 	"maps"
 	"regexp"
 	"slices"
@@ -63,13 +64,16 @@ func Variable(name string) []Entry {
 		return nil
 	}
 	pages := lists.Filter(slices.Concat(Runbooks(), References()), func(page string) bool {
-		return page != "variables" && (strings.Contains(source(page, ""), "`"+name+"`") || strings.Contains(source(page, ""), name+": "))
+		return page != "variables" && (strings.Contains(source(page, ""), "`"+name+"`") || strings.Contains(source(page, ""), name+":"))
 	})
 	more := []Part{{"Example", example(name, parts, pages)}, {"Pages", strings.Join(pages, ", ")}}
 	return []Entry{{name, slices.Concat(parts, lists.Filter(more, func(part Part) bool { return part.Text != "" }))}}
 }
 
-// example is the variable as one of the pages sets it, or else with its default.
+//go:embed examples.yaml
+var examples string
+
+// example is the variable as one of the pages sets it, or else as examples.yaml does, or else with its default.
 func example(name string, parts []Part, pages []string) string {
 	setting := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(name) + `:.*(\n[ -].*)*`)
 	for _, page := range pages {
@@ -78,6 +82,9 @@ func example(name string, parts []Part, pages []string) string {
 				return "\n" + lines
 			}
 		}
+	}
+	if lines := setting.FindString(examples); lines != "" {
+		return "\n" + lines
 	}
 	written, has := lists.Find(parts, func(part Part) bool { return part.Heading == "Default" && strings.HasPrefix(part.Text, "`") })
 	if !has {
