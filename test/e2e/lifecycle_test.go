@@ -79,8 +79,8 @@ func mendDrift(w *world) {
 	w.write("host_vars/w2.yml", "kubelet_max_pods: 42\n")
 	w.write("host_vars/w1.yml", "node_labels: {example.org/row: b}\n")
 	w.exits(4, words("plan --detailed-exitcode"), "+    server 10.77.0.12:6443;", "-maxPods: 110", "+maxPods: 42", "/opt/cni/bin/portmap is missing")
-	w.exits(0, words("status"), "`kubejet apply` mends it")
-	w.exits(0, words("status -e kube_pods_subnet=10.200.0.0/16"), "[setting-fixed]", "`kubejet apply` would refuse")
+	w.exits(0, words("status"), "cp2: no manifest for kube-scheduler", "w2: set up the kubelet", "`kubejet doctor` finds the cause")
+	w.exits(0, words("status -e kube_pods_subnet=10.200.0.0/16"), "[setting-fixed]")
 
 	before, nginx := w.state(w.nodes()...), w.on("w1", "pgrep -nx nginx")
 	w.equal("steps", w.json(0, "apply", "--yes").changes(),
