@@ -127,7 +127,7 @@ func TestAddons(t *testing.T) {
 		w.expectNoDrift()
 		w.kubectl(`-n mesh patch configmap gateway -p '{"data": {"greeting": "edited"}}'; kubectl -n mesh delete configmap seen; kubectl delete clusterissuer plain`)
 		w.exits(4, words("status --detailed-exitcode"), "mend the add-on mesh/gateway")
-		w.exits(0, words("addon apply --yes"), "greeting edited -> welcome", "ConfigMap mesh/seen is missing", "+ ClusterIssuer plain")
+		w.exits(0, words("addon apply --yes"), "ConfigMap mesh/gateway was edited", "ConfigMap mesh/seen is missing", "+ ClusterIssuer plain")
 		w.equal("the greeting", w.kubectl("-n mesh get configmap gateway -o jsonpath='{.data.greeting}'"), "welcome")
 		w.equal("releases", w.releases(), revisions("2 deployed"))
 		w.expectNoDrift()

@@ -66,9 +66,10 @@ func (w *world) expectReaches(node, peer string) {
 // state is a host's files, units and containers, down to the time of their last change or start.
 type state map[string][]string
 
+// stateScript leaves the history out, which grows on every control plane with each run that changes another host.
 const stateScript = `
 find /etc /usr/local /opt /root /var/lib/kubejet /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env \
-  -type f -printf 'file %p %s %C@\n' 2>/dev/null | sort || true
+  -type f ! -path /var/lib/kubejet/history -printf 'file %p %s %C@\n' 2>/dev/null | sort || true
 for unit in containerd kubelet kubejet-bridge; do echo "unit $unit $(systemctl show -p InvocationID --value $unit)"; done
 # A controller that loses its lease on the lab's starved cores restarts by itself, so those two count by their pod.
 if [ -S /run/containerd/containerd.sock ] && [ -x /usr/local/bin/crictl ]; then
