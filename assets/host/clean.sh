@@ -10,7 +10,9 @@ has() { command -v "$1" >/dev/null; }
 shares_cni() { has podman || { has nerdctl && [ ! -e "$state/kubespray-host" ]; }; }
 
 stop_pods() {
-  systemctl -q disable --now kubelet 2>/dev/null || true
+  systemctl -q --no-reload disable --now kubelet 2>/dev/null || true
+  systemctl stop kubejet-stand-in 2>/dev/null || true
+  drop_stale_relay
   runtime=$(runtime_name)
   [ "$runtime" != containerd ] || { has crictl && has ctr; } || return 0
   systemctl start "$runtime" 2>/dev/null || return 0
@@ -53,7 +55,7 @@ clean_up_kube_proxy() {
 
 stop_runtime() {
   [ ! -e "$state/shared-runtime" ] || return 0
-  systemctl -q disable containerd 2>/dev/null || true
+  systemctl -q --no-reload disable containerd 2>/dev/null || true
   systemctl stop containerd 2>/dev/null || true
   systemctl kill -s KILL containerd 2>/dev/null || true
   wipe /run/containerd
@@ -70,12 +72,12 @@ drop_etcd() {
   data=$(cat /etc/kubernetes/manifests/etcd.yaml "$state/rendered/etcd.yaml" 2>/dev/null | sed -n 's/^ *- --data-dir=//p' | tail -n 1)
   if [ -e "$state/host-etcd" ]; then
     if grep -qsx /etc/etcd.env "$state"/owned/* || [ -e "$state/kubespray-host" ]; then
-      systemctl -q disable --now etcd 2>/dev/null || true
+      systemctl -q --no-reload disable --now etcd 2>/dev/null || true
       remove_etcd_container
       data=$(sed -n 's/^ETCD_DATA_DIR=//p' /etc/etcd.env 2>/dev/null) || true
     fi
     if [ -e "$state/kubespray-host" ] && [ -e /etc/etcd-events.env ]; then
-      systemctl -q disable --now etcd-events 2>/dev/null || true
+      systemctl -q --no-reload disable --now etcd-events 2>/dev/null || true
       events=$(sed -n 's/^ETCD_DATA_DIR=//p' /etc/etcd-events.env)
       [ -z "$events" ] || wipe "$events/member"
       rm -f /etc/systemd/system/etcd-events.service /etc/etcd-events.env
@@ -159,7 +161,7 @@ drop_ufw_rules() {
 }
 
 drop_network() {
-  for unit in kubejet-bridge kubejet-nft-hint; do systemctl -q disable --now $unit 2>/dev/null || true; done
+  for unit in kubejet-bridge kubejet-nft-hint; do systemctl -q --no-reload disable --now $unit 2>/dev/null || true; done
   if has ufw; then drop_ufw_rules; fi
   for family in -4 -6; do ip $family route flush proto 107 2>/dev/null || true; done
   if [ -d /var/lib/calico ]; then drop_calico_routes; fi
@@ -231,7 +233,7 @@ drop_cluster_dns() {
 
 # drop_kubespray deletes what kubespray installed. Its packages, users and sysctls stay, and so do etcd's snapshots in /var/backups.
 drop_kubespray() {
-  systemctl -q disable --now k8s-certs-renew.timer 2>/dev/null || true
+  systemctl -q --no-reload disable --now k8s-certs-renew.timer 2>/dev/null || true
   drop_cluster_dns
   [ -e "$state/shared-runtime" ] || {
     (cd "$1" && rm -f containerd containerd-shim containerd-shim-runc-v? containerd-stress ctr runc nerdctl)
@@ -258,7 +260,7 @@ claim
 set_stage leaving
 await_kubeadm
 for timer in kubejet-etcd-backup k8s-certs-renew; do
-  ! grep -qs "/$timer.timer" "$state"/owned/* || systemctl -q disable --now $timer.timer 2>/dev/null || true
+  ! grep -qs "/$timer.timer" "$state"/owned/* || systemctl -q --no-reload disable --now $timer.timer 2>/dev/null || true
 done
 kubelet_root=$({ cat /etc/kubernetes/kubelet.env /var/lib/kubelet/kubeadm-flags.env /etc/default/kubelet /etc/sysconfig/kubelet || true; systemctl cat kubelet || true; } 2>/dev/null |
   sed -nE '/^#/!s/.*--root-dir["= ]+(\/[^" \\]+).*/\1/p' | tail -n 1)

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
-# fetch HOW NAME CHECKSUM VERSION SHAPE TARGET [CA CLIENT]: verify a release file and lay it out for change.sh.
-# HOW is "download", with a curl config on standard input, or "uploaded". A file that was staged is not downloaded again.
+# fetch HOW NAME CHECKSUM VERSION SHAPE TARGET [CA CLIENT | BLOB]: verify a release file and lay it out for change.sh.
+# HOW is "download", with a curl config on standard input, "uploaded", or "relayed" for the file BLOB, which relay.sh has verified.
+# A file that was staged is not downloaded again.
 # For an archive that was copied from another node, HOW is the checksum of that copy (sha256:...), which differs from CHECKSUM.
 # SHAPE is "binary", with TARGET its path, or "flat" or "bin", archives whose files go into the folder TARGET.
 # With the SHAPE "staged" the file is only kept, for an upgrade.
@@ -12,18 +13,21 @@ file=$state/incoming/$name.download tree=$state/incoming/$name
 
 staged=$state/staged/${checksum#*:}
 case $how in sha256:*) sent=$how ;; *) sent=$checksum ;; esac
-if [ "$how" = download ]; then
-  rm -f "$file"
-  if [ -e "$staged" ]; then cp "$staged" "$file"; else mirror_curl "${7:-}" "${8:-}" -o "$file"; fi
-fi
-# OpenSSL uses the processor's SHA instructions, which older coreutils do not.
-sum=$(openssl dgst -r "-${sent%%:*}" <"$file" 2>/dev/null || "${sent%%:*}sum" <"$file")
-if [ "${sum%% *}" != "${sent#*:}" ]; then
+drop_stale_relay
+case $how in
+  download)
+    rm -f "$file"
+    if [ -e "$staged" ]; then cp "$staged" "$file"; else mirror_curl "${7:-}" "${8:-}" -o "$file"; fi
+    ;;
+  relayed) cp --remove-destination "$7" "$file" ;;
+esac
+
+if [ "$how" = relayed ]; then sum=${sent#*:}; else sum=$(checksum_of "${sent%%:*}" "$file"); fi
+if [ "$sum" != "${sent#*:}" ]; then
   rm -f "$file" "$staged"
-  echo "$name arrived with the checksum ${sum%% *}, not ${sent#*:}" >&2
+  echo "$name arrived with the checksum $sum, not ${sent#*:}" >&2
   exit 1
 fi
-
 if [ "$shape" = staged ]; then
   place "$file" "$staged"
   exit 0

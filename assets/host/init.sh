@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# init BIN_DIR SKIPPED_PHASES: run the phases of `kubeadm init` that concern this host alone, with the config on standard input.
+# init BIN_DIR SKIPPED_PHASES LOOPBACK_URL: run the phases of `kubeadm init` that concern this host alone, with the config on standard input.
 . ./lib.sh
 take_config
 await_kubeadm
@@ -9,9 +9,11 @@ if [ -e $manifests/etcd.yaml ] || [ -e $manifests/kube-apiserver.yaml ] || [ -e 
   # An earlier run got this far. All phases can be repeated except preflight, which expects a blank host.
   # Delete the files that kubeadm would refuse if it now wanted different content in them.
   skip=$skip,preflight
-  rm -f /etc/kubernetes/kubelet.conf /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key
+  rm -f /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key
 fi
 lasting_kubeadm "$1" init --config "$config" --skip-phases "$skip"
+# On loopback another API server can stand in for this host's. Kubespray's dial it too.
+sed -i "s|server: .*|server: $3|" /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf
 [ -e "$state/host-etcd" ] || cp $manifests/etcd.yaml "$state/rendered/"
 cp $manifests/kube-apiserver.yaml $manifests/kube-controller-manager.yaml $manifests/kube-scheduler.yaml "$state/rendered/"
 if [ ! -e /root/.kube/config ]; then

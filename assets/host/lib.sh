@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Functions that the host scripts share. Every script runs as root under `set -eu`.
-state=/var/lib/kubejet
+state=/var/lib/kubejet relay=/var/lib/kubejet-relay
 . ./runtime.sh
 # The first line of a file that kubejet writes for another tool to read.
 # shellcheck disable=SC2034 # The scripts use it.
@@ -36,8 +36,8 @@ set_pending() {
 # keep PART PATH: note how PATH is before PART changes it, for a rollback and for the day the node is removed.
 # The first copy wins, so that a rollback after an interrupted run goes to the last state that worked.
 keep() {
-  mkdir -p "$state/previous/$1/files"
-  if [ -e "$state/previous/$1/files$2" ] || grep -qsxF -e "$2" "$state/previous/$1/absent"; then
+  [ -d "$state/previous/$1/files" ] || mkdir -p "$state/previous/$1/files"
+  if [ -e "$state/previous/$1/files$2" ] || has_line "$state/previous/$1/absent" "$2"; then
     :
   elif [ -e "$2" ]; then
     cp -a --parents "$2" "$state/previous/$1/files"
@@ -45,13 +45,20 @@ keep() {
     printf '%s\n' "$2" >>"$state/previous/$1/absent"
   fi
   case $2 in "$state"/*) return ;; esac
-  grep -qsxF -e "$2" "$state/owned/$1" && return
+  has_line "$state/owned/$1" "$2" && return
   # Kubespray's files go with the node, so there is nothing to put back.
   if [ -e "$2" ] && [ ! -e "$state/kubespray-host" ] && ! grep -qsxF -e "$2" "$state"/owned/*; then
     mkdir -p "$state/original${2%/*}"
     cp -a --parents "$2" "$state/original"
   fi
   printf '%s\n' "$2" >>"$state/owned/$1"
+}
+
+# has_line FILE LINE starts no program, which counts for an archive of twenty files.
+has_line() {
+  [ -e "$1" ] || return 1
+  while IFS= read -r each_line; do [ "$each_line" != "$2" ] || return 0; done <"$1"
+  return 1
 }
 
 # place FROM TO: move a file into place so that a reader sees the old one or the whole new one.
@@ -111,6 +118,15 @@ mirror_curl() (
   curl -q -K - "$@"
 )
 
+# checksum_of ALGORITHM FILE prints the hex. OpenSSL uses the processor's SHA instructions, which older coreutils do not.
+checksum_of() {
+  sum=$(openssl dgst -r "-$1" <"$2" 2>/dev/null || "${1}sum" <"$2")
+  echo "${sum%% *}"
+}
+
+# drop_stale_relay deletes the blobs that a power cut has left.
+drop_stale_relay() { [ ! -e $relay ] || [ -e /run/kubejet-relay.sh ] || rm -rf $relay; }
+
 # pack_files prints a tar of those paths on standard input that are files.
 pack_files() {
   sort -u | while IFS= read -r path; do
@@ -163,6 +179,9 @@ ask_etcd() (
 
 # patience is the seconds for a question of health. A busy server that is taken for a dead one would be restarted, and one that is down refuses at once.
 patience=12
+
+# own_api HOST:PORT prints where to ask this host's own API server or proxy. A stand-in answers only on 127.0.0.1.
+own_api() { if [ -e /run/kubejet-redirected ] && [ "${1%:*}" = 127.0.0.1 ]; then echo "127.0.0.2:${1##*:}"; else echo "$1"; fi; }
 
 # ask_health ARG... prints each URL with its status. It asks up to three times while one says that it is unwell, so that no plan rests on one bad moment.
 # A server that has needed seconds to say so is past a moment.

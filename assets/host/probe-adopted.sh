@@ -48,7 +48,7 @@ if [ "$runtime" = docker ] && systemctl -q is-active docker; then
 fi
 
 echo @health
-[ ! -e /etc/kubernetes/pki/ca.crt ] || ask_health -o /dev/null "https://$api/readyz"
+[ ! -e /etc/kubernetes/pki/ca.crt ] || ask_health -o /dev/null "https://$(own_api "$api")/readyz"
 ! grep -qs '^ETCDCTL_CERT=' /etc/etcd.env || etcd_health
 
 echo @present

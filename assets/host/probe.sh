@@ -14,6 +14,8 @@ failed() { printf '@failed\n%s\n' "$1"; }
 value() { if [ -r "$2" ] && { IFS= read -r line || [ -n "$line" ]; } <"$2"; then printf '%s %s\n' "$1" "$line"; fi 2>/dev/null; }
 
 echo @system
+# This comes first, so that a run which changes anything that is read below also changes this time.
+echo "lock-used $(stat -c %y /run/kubejet.lock 2>/dev/null || echo never)"
 date '+clock %s%N'
 # shellcheck disable=SC1091 # It is the host's file.
 (. /etc/os-release && printf 'os-version %s\n' "${VERSION_ID:-}") 2>/dev/null
@@ -175,7 +177,7 @@ echo @processes
 
 echo @health
 if [ -e /etc/kubernetes/pki/ca.crt ]; then
-  ask_health -o /dev/null "https://$api/readyz" -o /dev/null http://127.0.0.1:10248/healthz -o - http://127.0.0.1:2381/health
+  ask_health -o /dev/null "https://$(own_api "$api")/readyz" -o /dev/null http://127.0.0.1:10248/healthz -o - http://127.0.0.1:2381/health
 elif [ -e /etc/etcd.env ]; then
   ask_health http://127.0.0.1:2381/health
 fi

@@ -7,5 +7,5 @@ if grep -qsE '^[^#]\S*\s+\S+\s+swap\s' /etc/fstab; then
 fi
 # Masking the target also stops swap that is in no fstab, such as zram and auto-discovered partitions.
 [ -L /etc/systemd/system/swap.target ] || : >"$state/masked-swap"
-systemctl -q mask swap.target
+systemctl -q --no-reload mask swap.target
 [ "$(wc -l </proc/swaps)" -le 1 ] || swapoff -a

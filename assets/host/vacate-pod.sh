@@ -1,9 +1,11 @@
 # shellcheck shell=sh
-# vacate-pod NAME UID: end a static pod, so that the manifest which is written next starts at once.
+# vacate-pod BIN_DIR NAME UID: end a static pod, so that the manifest which is written next starts at once.
 # The kubelet delays a new static pod by 10 to 15 seconds if the old one is still there. So this script writes a copy of the manifest with one more
 # label: the old pod ends, the copy takes the delay, and the next manifest replaces the copy. If no next manifest comes, the copy starts, so there
 # is a working manifest at every moment.
 . ./lib.sh
+PATH=$1:$PATH
+shift
 manifest=/etc/kubernetes/manifests/$1.yaml copy=$state/incoming/$1.yaml
 label='    kubejet.io/superseded: "true"'
 # Do nothing if the label is there already or cannot be added: with an unchanged manifest the pod would not end.
@@ -11,6 +13,8 @@ if grep -qxF "$label" "$manifest" || ! grep -qx '  labels:' "$manifest"; then ex
 keep "$1" "$manifest"
 (umask 077 && sed "0,/^  labels:$/s||&\\n$label|" "$manifest" >"$copy")
 place "$copy" "$manifest"
+# Without a flag that kubespray does not set, an API server lingers for its watches until it is killed.
+[ "$1" != kube-apiserver ] || stop_containers 5 "$1" || true
 
 # Wait for the pod's cgroup to go, which is the last thing that the kubelet removes. The grace period is 30 seconds.
 exists() { [ -e "$1" ]; }

@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"converge"},
 	{"vars", "probe"},
 	{"step", "configfile", "inventory", "flux", "helm"},
-	{"artifact", "kube", "etcdclient", "pki", "backup", "chart"},
+	{"artifact", "relay", "kube", "etcdclient", "pki", "backup", "chart"},
 	{"bundle"},
 	{"remote", "catalogue", "render"},
 	{"facts", "event"},

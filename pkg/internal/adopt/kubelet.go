@@ -27,23 +27,23 @@ import (
 // kubeletLayout gives a node its reference's files. Without a reference it has kubejet's own.
 type kubeletLayout struct{ kubelet.Own }
 
-func (l kubeletLayout) StartFiles(t converge.Target) []converge.File {
-	reference := kubeletReference(t)
-	switch {
-	case reference == nil:
-		return l.Own.StartFiles(t)
-	case reference.Seen.Kubesprayed():
-		// Kubespray's unit does not read the files that kubeadm writes.
-		return append(unitsLike(t, reference), filesLike(t, reference, t.JoinTaints())...)
+func (l kubeletLayout) Units(t converge.Target) []converge.File {
+	if reference := kubeletReference(t); reference != nil {
+		return unitsLike(t, reference)
 	}
-	return unitsLike(t, reference)
+	return l.Own.Units(t)
 }
 
-func (l kubeletLayout) JoinedFiles(t converge.Target) []converge.File {
-	if reference := kubeletReference(t); reference != nil {
-		return append(filesLike(t, reference, nil), kubelet.Kubeconfig(t))
+// JoinedFiles include kubeadm's also where the kubelet reads kubespray's, since kubespray's next upgrade has kubeadm look for them.
+func (l kubeletLayout) JoinedFiles(t converge.Target, taints []corev1.Taint) []converge.File {
+	reference := kubeletReference(t)
+	if reference == nil {
+		return l.Own.JoinedFiles(t, taints)
 	}
-	return l.Own.JoinedFiles(t)
+	files := filesLike(t, reference, taints)
+	return append(files, lists.Reject(l.Own.JoinedFiles(t, nil), func(own converge.File) bool {
+		return slices.ContainsFunc(files, func(file converge.File) bool { return file.Path == own.Path })
+	})...)
 }
 
 func (l kubeletLayout) MemberFiles(t converge.Target) []converge.File {
@@ -85,7 +85,7 @@ func unitsLike(t converge.Target, reference *converge.Target) []converge.File {
 		}
 		return units
 	}
-	return kubelet.Own{}.StartFiles(t)
+	return kubelet.Own{}.Units(t)
 }
 
 func filesLike(t converge.Target, reference *converge.Target, taints []corev1.Taint) (files []converge.File) {
@@ -155,14 +155,7 @@ func flagsLike(t converge.Target, reference *converge.Target, taints []corev1.Ta
 			text = flagsOnContainerd(text, t.Cluster.Version)
 		}
 	}
-	// Kubespray's unit does not read the flags that kubeadm writes.
-	if len(taints) > 0 && !t.ControlPlane {
-		var written []string
-		for _, taint := range taints {
-			written = append(written, taint.ToString())
-		}
-		wanted = append(slices.Clone(wanted), "--register-with-taints="+strings.Join(written, ","))
-	}
+	wanted = slices.Concat(wanted, kubelet.TaintFlag(taints))
 	// kubeadm's layout may have them in /etc/default/kubelet or in the unit, and a new node has them in ours.
 	if !reference.Seen.Kubesprayed() {
 		wanted = lists.Reject(wanted, func(flag string) bool {

@@ -33,7 +33,7 @@ func (podLayout) Manifest(t converge.Target, name string) (string, []converge.Fi
 	if reference == nil || t.Fresh() && !copiesPods(t) {
 		return "", nil, nil
 	}
-	manifest := reference.Seen.Manifest(name)
+	manifest := facts.Unmarked(reference.Seen.Manifest(name))
 	if reference.Name != t.Name {
 		manifest = withOwnAddresses(t, reference, manifest)
 	}

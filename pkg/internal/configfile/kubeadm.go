@@ -63,7 +63,7 @@ func LocalInit(cluster *spec.Cluster, node *spec.Node, start EtcdStart) []byte {
 func initConfig(cluster *spec.Cluster, node *spec.Node) v1beta4.InitConfiguration {
 	return v1beta4.InitConfiguration{
 		TypeMeta:         kind("InitConfiguration"),
-		NodeRegistration: registration(cluster, node, nil),
+		NodeRegistration: registration(cluster, node),
 		LocalAPIEndpoint: v1beta4.APIEndpoint{AdvertiseAddress: node.Address.String(), BindPort: int32(cluster.API.Port)},
 		BootstrapTokens:  []tokenv1.BootstrapToken{{Description: kube.TokenDescription, TTL: &metav1.Duration{Duration: TokenLife}}},
 		Patches:          &v1beta4.Patches{Directory: spec.PatchDir},
@@ -79,12 +79,12 @@ func initFile(cluster *spec.Cluster, node *spec.Node, shared v1beta4.ClusterConf
 	return render.Documents(append([]any{render.Sparse(olderInit(config)), render.Sparse(olderCluster(shared))}, components...)...)
 }
 
-// Join is kubeadm's config for a worker that registers with these taints.
-func Join(cluster *spec.Cluster, node *spec.Node, taints []corev1.Taint, discoveryFile, token string) []byte {
+// Join is kubeadm's config for the checks of a new worker.
+func Join(cluster *spec.Cluster, node *spec.Node, discoveryFile string) []byte {
 	config := v1beta4.JoinConfiguration{
 		TypeMeta:         kind("JoinConfiguration"),
-		NodeRegistration: registration(cluster, node, taints),
-		Discovery:        v1beta4.Discovery{File: &v1beta4.FileDiscovery{KubeConfigPath: discoveryFile}, TLSBootstrapToken: token},
+		NodeRegistration: registration(cluster, node),
+		Discovery:        v1beta4.Discovery{File: &v1beta4.FileDiscovery{KubeConfigPath: discoveryFile}},
 		Patches:          &v1beta4.Patches{Directory: spec.PatchDir},
 	}
 	if readsV1beta4(cluster) {
@@ -95,9 +95,9 @@ func Join(cluster *spec.Cluster, node *spec.Node, taints []corev1.Taint, discove
 
 func readsV1beta4(cluster *spec.Cluster) bool { return cluster.Version.AtLeast(1, 31) }
 
-func registration(cluster *spec.Cluster, node *spec.Node, taints []corev1.Taint) v1beta4.NodeRegistrationOptions {
+func registration(cluster *spec.Cluster, node *spec.Node) v1beta4.NodeRegistrationOptions {
 	return v1beta4.NodeRegistrationOptions{
-		Name: node.Name, CRISocket: spec.CRISocket, Taints: taints,
+		Name: node.Name, CRISocket: spec.CRISocket,
 		KubeletExtraArgs: args(map[string]string{"node-ip": node.NodeIP()}),
 		// The proxy's manifest is in place before a worker joins, and a disk of etcd's own has a lost+found.
 		IgnorePreflightErrors: withoutAll(append([]string{mayHoldFiles(spec.ManifestDir), mayHoldFiles(cluster.ControlPlane.EtcdDataDir)},

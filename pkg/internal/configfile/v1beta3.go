@@ -23,7 +23,7 @@ func olderInit(c v1beta4.InitConfiguration) v1beta3.InitConfiguration {
 func olderJoin(c v1beta4.JoinConfiguration) v1beta3.JoinConfiguration {
 	return v1beta3.JoinConfiguration{
 		TypeMeta: olderKind(c.TypeMeta), NodeRegistration: olderRegistration(c.NodeRegistration), Patches: (*v1beta3.Patches)(c.Patches),
-		Discovery: v1beta3.Discovery{File: (*v1beta3.FileDiscovery)(c.Discovery.File), TLSBootstrapToken: c.Discovery.TLSBootstrapToken},
+		Discovery: v1beta3.Discovery{File: (*v1beta3.FileDiscovery)(c.Discovery.File)},
 	}
 }
 

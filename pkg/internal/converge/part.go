@@ -117,7 +117,7 @@ func (p Part) Plan(t Target) step.Plan {
 		return nil
 	}
 	planned := step.Step{
-		Name: p.Name, Host: t.Name, Title: p.Title, Changes: changes, Requires: p.Requires, After: p.After, Provides: p.Provides, Opens: p.Gradual,
+		Name: p.Name, Host: t.Name, Title: p.Title, Changes: changes, Requires: p.Requires, Provides: p.Provides, Opens: p.Gradual,
 		Resumes:  t.Seen.Pending[p.Name],
 		Conflict: errors.Join(p.Conflict, todo.conflicts), Try: p.Try, Run: func(ctx context.Context, job *step.Job) error { return p.apply(ctx, job, t, todo) },
 	}
@@ -134,12 +134,22 @@ func (p Part) Plan(t Target) step.Plan {
 		// A new runc or CNI plugin restarts nothing, and can still break every pod that starts after it.
 		planned.Opens = planned.Opens || !t.Fresh() && !p.Unchecked && t.Outdated(program.Artifact)
 	}
+	// The hosts pass files on through a port of the cluster's.
+	var fetchAfter []step.Condition
+	if t.Fresh() && len(todo.programs) > 0 && t.Cluster.Delivery != spec.Pulled {
+		fetchAfter = t.Conditions(step.FirewallOpen)
+	}
+	planned.After = slices.Concat(p.After, fetchAfter)
 	if !p.FetchEarly || len(todo.programs) == 0 {
 		return step.Plan{planned}
 	}
 	fetched := step.Condition{State: p.Name + " fetched"}
 	planned.Requires = append(t.Conditions(fetched), p.Requires...)
-	return step.Plan{{Name: p.Name + "-fetch", Host: t.Name, Title: "fetch " + todo.programs[0].Name, Provides: t.Conditions(fetched), Run: todo.fetch}, planned}
+	early := step.Step{
+		Name: p.Name + "-fetch", Host: t.Name, Title: "fetch " + todo.programs[0].Name, Downloads: planned.Downloads,
+		After: fetchAfter, Provides: t.Conditions(fetched), Run: todo.fetch,
+	}
+	return step.Plan{early, planned}
 }
 
 // inService reports whether the cluster may rely on the part already. A member of etcd serves also on a host that is no node.

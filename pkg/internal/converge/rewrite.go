@@ -119,6 +119,9 @@ func (a HeldAuthority) Read(ctx context.Context, hosts map[string]remote.Runner)
 	return pki.Read(ctx, hosts[a.Holder], a.Path, spec.Authorities[a.Path])
 }
 
+// CAReader gives the cluster's CA with its key.
+type CAReader func(context.Context, *step.Job) (*pki.Authority, error)
+
 // KeyMissing is the refusal for work that needs the CA's key, or nil if a host has that. What completes "so kubejet cannot".
 func (a HeldAuthority) KeyMissing(what string) error {
 	if a.Holder != "" {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -172,12 +170,3 @@ const KubeletInstall = "kubelet-install"
 
 // Added reports whether it was kubejet that gave the host its kubelet.
 func (t Target) Added() bool { return t.Seen.Owned[KubeletInstall] != nil }
-
-// JoinTaints are those that a worker registers with.
-func (t Target) JoinTaints() []corev1.Taint {
-	// A new cluster has no workloads to protect, and a network of the user's own may not tolerate the taint.
-	if t.Site.Founding || t.ControlPlane || !t.Cluster.Network.Managed() || t.Cluster.Network.SitesOwn {
-		return t.Taints
-	}
-	return append(slices.Clone(t.Taints), corev1.Taint{Key: spec.UnverifiedTaint, Effect: corev1.TaintEffectNoSchedule})
-}

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -37,6 +38,11 @@ type StaticPod struct {
 	Health string
 	// NewImage says that the image changes, so the old container is never accepted as the result, however long it stays healthy.
 	NewImage bool
+}
+
+// APIServer is the control plane's own. It is asked at the node's address, since the answer on loopback may be a stand-in's.
+func (t Target) APIServer() StaticPod {
+	return StaticPod{Target: t, Name: spec.APIServer, Health: configfile.ReadyURL(t.Cluster.API.At(t.Address))}
 }
 
 // Manifest is a static pod of our own, on the host's network. It starts with no API, DNS or mirror.
@@ -102,10 +108,31 @@ func (p StaticPod) Kick(ctx context.Context, job *step.Job) error {
 // Restart stops the container, so that the kubelet starts it again, and waits until it is healthy. Use it after changing a file that is read
 // only at startup.
 func (p StaticPod) Restart(ctx context.Context, job *step.Job) error {
-	if err := job.DoScript(ctx, "static-pod", nil, p.Target.BinDir, p.Name, "stop"); err != nil {
+	if err := p.end(ctx, job, "static-pod", p.Target.BinDir, p.Name, "stop"); err != nil {
 		return err
 	}
-	return p.Revive(ctx, job)
+	return p.AwaitNew(ctx, job, Container{})
+}
+
+// Vacate ends the pod, so that the manifest which is written next starts at once.
+func (p StaticPod) Vacate(ctx context.Context, job *step.Job, running Container) error {
+	return p.end(ctx, job, "vacate-pod", p.Target.BinDir, p.Name, running.Pod)
+}
+
+// Suspend stops an API server whose etcd is about to restart. It would keep its clients waiting, and with them the kubelet that is to start the new etcd.
+func (p StaticPod) Suspend(ctx context.Context, job *step.Job) error {
+	return p.end(ctx, job, "static-pod", p.Target.BinDir, p.Name, "suspend")
+}
+
+// end runs a script that ends the container, and passes its work on to another control plane.
+func (p StaticPod) end(ctx context.Context, job *step.Job, script string, args ...string) error {
+	switch p.Name {
+	case spec.APIServer:
+		p.Target.StandIn(ctx, job)
+	case spec.ControllerManager:
+		defer p.passLeaseOn(ctx, job)()
+	}
+	return job.DoScript(ctx, script, nil, args...)
 }
 
 // Revive waits for a pod that does not run now.
@@ -159,6 +186,9 @@ func (p StaticPod) AwaitNew(ctx context.Context, job *step.Job, before Container
 		}
 		return nil
 	})
+	if err == nil && p.Name == spec.APIServer {
+		return p.Target.EndStandIn(ctx, job)
+	}
 	return p.Explain(ctx, job, err)
 }
 

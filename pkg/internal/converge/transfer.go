@@ -8,9 +8,12 @@ import (
 	"io"
 	"time"
 
+	"github.com/opencontainers/go-digest"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kubejet/kubejet/pkg/internal/bundle"
 	"github.com/kubejet/kubejet/pkg/internal/event"
+	"github.com/kubejet/kubejet/pkg/internal/relay"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -21,8 +24,8 @@ const DownloadPatience = 2 * time.Hour
 
 // Fetch has the host download the file itself, which spares the operator's link, and sends it if that fails.
 func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error {
-	fetch := func(how string, stdin io.Reader, tls ...string) error {
-		return job.Patient(DownloadPatience).DoScript(ctx, "fetch", stdin, append([]string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}, tls...)...)
+	fetch := func(how string, stdin io.Reader, more ...string) error {
+		return job.Patient(DownloadPatience).DoScript(ctx, "fetch", stdin, append([]string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}, more...)...)
 	}
 	how, open := "uploaded", func() (io.ReadCloser, error) { return job.Store.Open(program.Artifact) }
 	if copied, isCopy := job.Store.CopiedFile(program.Artifact); isCopy {
@@ -40,6 +43,8 @@ func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error 
 			return err
 		}
 		job.Emit(event.Event{Kind: event.Debug, Host: t.Name, Text: "could not download " + program.Name + " itself; sending it"})
+	} else if sent, err := relayFile(ctx, job, t, program, func(path string) error { return fetch("relayed", nil, path) }); sent || err != nil {
+		return err
 	}
 	file, err := open()
 	if err != nil {
@@ -50,6 +55,22 @@ func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error 
 		return err
 	}
 	return fetch(how, nil)
+}
+
+// RelayHost is the job's host as package relay knows it.
+func (t Target) RelayHost(job *step.Job) relay.Host {
+	return relay.Host{Runner: job.Host, Address: t.Address}
+}
+
+// relayFile gets the file from another host if it can, and then calls use with its path. It reports false if the host takes no part in that.
+func relayFile(ctx context.Context, job *step.Job, t Target, program Program, use func(path string) error) (bool, error) {
+	blob := bundle.Blob{Digest: digest.Digest(program.Checksum)}
+	brought, err := job.Relay.Bring(ctx, t.RelayHost(job), blob, func(bundle.Blob) (io.ReadCloser, error) { return job.Store.Open(program.Artifact) })
+	if !brought {
+		return false, err
+	}
+	defer job.Relay.Used(ctx, t.RelayHost(job), blob)
+	return true, use(job.Relay.Folder() + "/" + blob.Digest.Encoded())
 }
 
 // fetchOnce returns a function that fetches the programs and does nothing after its first success. A part's early fetch step and its main step

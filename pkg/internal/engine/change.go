@@ -40,7 +40,9 @@ type Result struct {
 type change struct {
 	Command
 	Options
-	lock   *lockGuard
+	lock *lockGuard
+	// looked is when the first look began.
+	looked time.Time
 	result Result
 }
 
@@ -57,11 +59,21 @@ func Look(ctx context.Context, c Command, operation Operation) (*Proposal, error
 
 // Preflight is Look, and also makes sure that the mirror has all that the plan needs, and that the hosts reach each other.
 func Preflight(ctx context.Context, c Command, operation Operation) (*Proposal, error) {
+	lock := newLockGuard(c.Holder)
+	defer lock.Release()
+	return lookAndTry(ctx, c, operation, lock)
+}
+
+// lookAndTry is Preflight with a lock that it may leave taken.
+func lookAndTry(ctx context.Context, c Command, operation Operation, lock *lockGuard) (*Proposal, error) {
 	proposal, err := Look(ctx, c, operation)
 	if proposal == nil {
 		return nil, err
 	}
-	tried := try(ctx, c, proposal, proposal.Seen.Locked() == nil)
+	if proposal.Seen.Locked() != nil {
+		lock = nil
+	}
+	tried := try(ctx, c, proposal, lock)
 	if fail.Is(tried, "locked") {
 		return nil, tried
 	}
@@ -111,7 +123,12 @@ func (ch *change) agree(ctx context.Context, operation Operation) (*Proposal, er
 	if !ch.DryRun {
 		operation = unlessLocked{operation}
 	}
-	proposal, err := Preflight(ctx, ch.Command, operation)
+	ch.looked = time.Now()
+	proposal, err := lookAndTry(ctx, ch.Command, operation, ch.lock)
+	// Nobody is kept out while the user thinks.
+	if ch.Confirm != nil || ch.DryRun {
+		ch.lock.Release()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -129,12 +146,19 @@ func (ch *change) agree(ctx context.Context, operation Operation) (*Proposal, er
 	return proposal, err
 }
 
+// freshLook is the age up to which a look is as good as a new one, if no other run has come between.
+const freshLook = 5 * time.Second
+
 // lockAndLookAgain takes the lock and plans again. Another run may have changed the cluster while the user was reading the first plan.
 func (ch *change) lockAndLookAgain(ctx context.Context, operation Operation, agreed *Proposal) (*Proposal, error) {
 	ch.Emit(event.Event{Kind: event.Aside, Text: "Locking, and reading the hosts again"})
 	if err := ch.lock.cover(ctx, agreed); err != nil {
 		return agreed, err
 	}
+	if ch.Confirm == nil && time.Since(ch.looked) < freshLook && ch.lock.unusedSince(agreed.Seen) {
+		return agreed, nil
+	}
+
 	proposal, err := ch.lockedLook(ctx, operation)
 	switch {
 	case err != nil:
@@ -147,7 +171,7 @@ func (ch *change) lockAndLookAgain(ctx context.Context, operation Operation, agr
 		}
 	}
 	ch.Show(proposal)
-	return proposal, try(ctx, ch.Command, proposal, false)
+	return proposal, try(ctx, ch.Command, proposal, nil)
 }
 
 // lockedLook plans the operation and locks the hosts that the plan changes. If the lock was lost in the meantime, it plans again.

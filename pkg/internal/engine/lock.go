@@ -60,6 +60,17 @@ func (g *lockGuard) cover(ctx context.Context, proposal *Proposal) error {
 	return g.Extend(ctx, lists.Map(controlPlanes, runnerOf), lists.Map(others, runnerOf))
 }
 
+// unusedSince reports whether it is sure that no other run has held the lock on any of the locked hosts since they were seen.
+func (g *lockGuard) unusedSince(seen *observe.Snapshot) bool {
+	found := g.LastUses()
+	for host, lastUse := range found {
+		if lastUse == "" || seen.Hosts[host] == nil || seen.Hosts[host].LockUsed != lastUse {
+			return false
+		}
+	}
+	return len(found) > 0 && !g.lapsed()
+}
+
 // lost is called when a host's lock ends unexpectedly. It halts the running stage only if a majority of the control planes is no longer locked,
 // since that majority keeps other runs out. A lost worker just makes its own steps fail.
 func (g *lockGuard) lost(host string) {

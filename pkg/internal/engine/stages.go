@@ -12,8 +12,10 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
+	"github.com/kubejet/kubejet/pkg/internal/relay"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/run"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -83,7 +85,8 @@ func (ch *change) execute(ctx context.Context, proposal *Proposal, options run.O
 	defer halt(nil)
 	options.Stop, options.Forks = stop, ch.Forks
 	env := ch.Env(proposal.Seen)
-	env.Lock = ch.lock.Lock
+	env.Lock, env.Relay = ch.lock.Lock, relayFor(proposal, ch.Emit)
+	defer env.Relay.Close(ctx)
 	outcomes, err := run.Execute(ctx, proposal.steps, env, options)
 	if outcomes != nil {
 		ch.result.Ran = append(ch.result.Ran, proposal.steps...)
@@ -98,6 +101,15 @@ func (ch *change) execute(ctx context.Context, proposal *Proposal, options run.O
 		lost = append(lost, ch.lock.counted...)
 	}
 	return lists.Unique(lost), err
+}
+
+// relayFor is nil unless this machine has files or images for more than one host.
+func relayFor(proposal *Proposal, emit event.Sink) *relay.Relay {
+	cluster, receivers := proposal.Scope.Cluster, hostsOf(lists.Filter(proposal.steps, step.Step.Fetches))
+	if len(receivers) < 2 || cluster.Delivery == spec.Pulled || !cluster.Relay {
+		return nil
+	}
+	return relay.New(cluster.Network.RelayPort(), emit)
 }
 
 // TakeOver gives the control planes of an adopted cluster, and the hosts that a proposal changes, the records that the scripts need.
@@ -132,7 +144,7 @@ func (ch *change) planStage(ctx context.Context, operation Operation) (*Proposal
 		proposal, err := ch.lockedLook(ctx, operation)
 		if err == nil {
 			ch.Warn(proposal.Warnings)
-			return proposal, try(ctx, ch.Command, proposal, false)
+			return proposal, try(ctx, ch.Command, proposal, nil)
 		}
 		if time.Since(began) > settleLimit || fail.Is(err, "locked") || fail.Is(err, "lock-lost") {
 			return nil, err

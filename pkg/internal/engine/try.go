@@ -20,14 +20,14 @@ import (
 // This file runs the checks that have to ask the hosts, the mirror or the API. They change nothing.
 
 // try checks that a proposal's files and images are available and that the cluster admits its new pods.
-// If ports is set, it also measures etcd's new disks, and checks that the hosts reach each other.
-func try(ctx context.Context, c Command, proposal *Proposal, ports bool) error {
+// With a lock to take, it also measures etcd's new disks, and checks that the hosts reach each other.
+func try(ctx context.Context, c Command, proposal *Proposal, lock *lockGuard) error {
 	proposal = cmp.Or(proposal.Rehearsal, proposal)
 	scope, plan := proposal.Scope, slices.Concat(proposal.steps, proposal.Later)
 	if err := errors.Join(plan.Conflicts(), TryNewPods(ctx, c, proposal)); err != nil {
 		return fail.Default(fail.Refused, err)
 	}
-	if !slices.ContainsFunc(plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 || each.Try != nil }) {
+	if !slices.ContainsFunc(plan, func(each step.Step) bool { return each.Fetches() || each.Try != nil }) {
 		return nil
 	}
 	if err := verifyBundles(ctx, c, plan); err != nil {
@@ -37,10 +37,10 @@ func try(ctx context.Context, c Command, proposal *Proposal, ports bool) error {
 	var findings preflight.Findings
 	var locked error
 	var portsTried sync.WaitGroup
-	if ports {
+	if lock != nil {
 		// The disks are measured before any download keeps them busy.
 		c.Warn(preflight.Disks(ctx, scope, c.Env(proposal.Seen)))
-		portsTried.Go(func() { findings, locked = tryPorts(ctx, c, proposal) })
+		portsTried.Go(func() { findings, locked = tryPorts(ctx, c, proposal, lock) })
 	}
 	donors := sync.OnceValue(func() []preflight.Donor {
 		return c.Donors(ctx, proposal.Seen, cmp.Or(converge.Names(scope.Targets)...))
@@ -57,7 +57,7 @@ func try(ctx context.Context, c Command, proposal *Proposal, ports bool) error {
 
 // verifyBundles reads the bundles whole, if the plan sends anything from them.
 func verifyBundles(ctx context.Context, c Command, plan step.Plan) error {
-	if !slices.ContainsFunc(plan, func(each step.Step) bool { return len(each.Downloads)+len(each.Pulls) > 0 }) {
+	if !slices.ContainsFunc(plan, step.Step.Fetches) {
 		return nil
 	}
 	return c.Store.Bundles.Verify(ctx, func(what string) { c.Announce("Verifying " + what) })
@@ -65,13 +65,11 @@ func verifyBundles(ctx context.Context, c Command, plan step.Plan) error {
 
 // tryPorts checks that the hosts reach each other's ports.
 // It takes the lock because it listens on those ports for a moment, and another run may need them or be checking them too.
-func tryPorts(ctx context.Context, c Command, proposal *Proposal) (findings preflight.Findings, locked error) {
+func tryPorts(ctx context.Context, c Command, proposal *Proposal, lock *lockGuard) (findings preflight.Findings, locked error) {
 	if !preflight.NeedsPorts(proposal.Scope) {
 		return findings, nil
 	}
-	held := newLockGuard(c.Holder)
-	defer held.Release()
-	if err := held.cover(ctx, &Proposal{Seen: proposal.Seen, Minority: true}); fail.Is(err, "locked") {
+	if err := lock.cover(ctx, &Proposal{Seen: proposal.Seen, Minority: true}); fail.Is(err, "locked") {
 		return findings, err
 	}
 	return preflight.Ports(ctx, proposal.Scope, c.Env(proposal.Seen), c.Waived), nil

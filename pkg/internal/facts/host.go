@@ -82,6 +82,8 @@ type Host struct {
 	FailedTimers []string
 	// LockHolder describes the run that holds the lock, if one does.
 	LockHolder string
+	// LockUsed changes whenever a run takes the lock or gives it up.
+	LockUsed string
 	// Builder is set on a host of an adopted cluster that kubejet has worked on.
 	Builder Builder
 	// Runtime is read on the hosts of an adopted cluster, and nil on others.

@@ -18,6 +18,11 @@ import (
 // StaticPod is the manifest of one of kubeadm's pods as the kubelet finds it, or "".
 func (h *Host) StaticPod(pod string) string { return h.Text(spec.ManifestDir + "/" + pod + ".yaml") }
 
+// Unmarked is a manifest without the label that vacate-pod.sh adds for a moment, and that a killed run leaves there.
+func Unmarked(manifest string) string {
+	return strings.Replace(manifest, "    kubejet.io/superseded: \"true\"\n", "", 1)
+}
+
 // Rendered is kubejet's copy of that manifest, or "".
 func (h *Host) Rendered(pod string) string {
 	return h.Text(spec.StateDir + "/rendered/" + pod + ".yaml")

@@ -39,7 +39,11 @@ type Lock struct {
 }
 
 // hold is the lock on one host.
-type hold struct{ release, ended chan struct{} }
+type hold struct {
+	release, ended chan struct{}
+	// lastUse is when the host's lock had last been taken or given up before, in the words of facts.Host.LockUsed.
+	lastUse string
+}
 
 // New returns a Lock that holds no host yet. The Lock calls lost for each host whose lock ends without having been released.
 func New(holder string, lost func(host string)) *Lock {
@@ -69,6 +73,17 @@ func (l *Lock) Holds(host string) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return l.held[host] != nil
+}
+
+// LastUses tells, for each host that is locked now, when its lock was last used before.
+func (l *Lock) LastUses() map[string]string {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	uses := map[string]string{}
+	for host, h := range l.held {
+		uses[host] = h.lastUse
+	}
+	return uses
 }
 
 // Taken is the error for a lock that someone else holds.
@@ -107,20 +122,24 @@ func (l *Lock) Take(ctx context.Context, host remote.Runner) error {
 	return nil
 }
 
-// signal is a writer that closes seen on the first write.
+// signal is a writer that keeps its first write, and then closes seen.
 type signal struct {
 	once sync.Once
+	text string
 	seen chan struct{}
 }
 
 func (s *signal) Write(data []byte) (int, error) {
-	s.once.Do(func() { close(s.seen) })
+	s.once.Do(func() {
+		s.text = string(data)
+		close(s.seen)
+	})
 	return len(data), nil
 }
 
 func (l *Lock) try(ctx context.Context, host remote.Runner) error {
 	beats, beat := io.Pipe()
-	granted, h := &signal{seen: make(chan struct{})}, &hold{make(chan struct{}), make(chan struct{})}
+	granted, h := &signal{seen: make(chan struct{})}, &hold{release: make(chan struct{}), ended: make(chan struct{})}
 	var failure error
 	go h.keepAlive(beat)
 	go func() {
@@ -135,6 +154,7 @@ func (l *Lock) try(ctx context.Context, host remote.Runner) error {
 	case <-granted.seen:
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
+		h.lastUse = strings.TrimSpace(strings.TrimPrefix(granted.text, "held"))
 		l.held[host.Name()], l.former[host.Name()] = h, true
 		go l.watch(host.Name(), h)
 		return nil

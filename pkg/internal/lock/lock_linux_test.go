@@ -11,8 +11,10 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lock"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -175,4 +177,31 @@ func TestLossIsReportedAndFreesTheLock(t *testing.T) {
 		t.Fatal(err)
 	}
 	next.Release()
+}
+
+// The probe and the relay tell a live holder by its descriptor, and a run that has come between by the lock's last use.
+func TestOthersSeeThatItIsHeldAndThatItWas(t *testing.T) {
+	hosts := connect(t)
+	seen := func() *facts.Host {
+		host, err := probe.Host(t.Context(), hosts[0], &spec.Machine{Name: "cp1", BinDir: t.TempDir()})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return host
+	}
+	before := seen()
+	held, err := acquire(t.Context(), hosts, nil, "first", neverLost(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if found := held.LastUses()["cp1"]; found == "" || found != before.LockUsed {
+		t.Errorf("the lock was last used %q, and the look before it had %q", found, before.LockUsed)
+	}
+	if holder := seen().LockHolder; holder != "first" {
+		t.Errorf("the holder is seen as %q", holder)
+	}
+	held.Release()
+	if after := seen(); after.LockHolder != "" || after.LockUsed == before.LockUsed {
+		t.Errorf("after the run the holder is %q, and the last use %q", after.LockHolder, after.LockUsed)
+	}
 }

@@ -334,6 +334,7 @@ kubectl_binary_checksum: sha256:0123456789abcdef0123456789abcdef0123456789abcdef
 kubectl_checksums: {amd64: {1.2.3: "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}}
 kubejet_cni_manifest_checksum: sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef
 kubejet_manage_ufw: true
+kubejet_relay: false
 kubejet_remove_settings: {kube-apiserver: [event-ttl]}
 kubelet_binary_checksum: sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef
 kubelet_bind_address: 0.0.0.0

@@ -145,7 +145,7 @@ func TestNewNodesOfKubesprayClusterAreLikeTheirPeers(t *testing.T) {
 	w.add("w3")
 	w.add("cp4")
 	worker := w.accepted(w.join("w3"))
-	contains(t, shown(worker, "w3 kubelet-install"), spec.KubesprayKubeletEnv, spec.KubesprayKubeletConfig)
+	contains(t, shown(worker, "w3 kubelet-start"), spec.KubesprayKubeletEnv, spec.KubesprayKubeletConfig, spec.KubeletConfig, spec.KubeletFlags)
 	contains(t, shown(worker, "w3 containerd"), "containerd 2.2.1", spec.ContainerdConfig, "certs.d/192.0.2.1:5000/hosts.toml")
 	contains(t, shown(worker, "w3 runtime-tools"), "runc 1.3.99")
 	contains(t, shown(worker, "w3 images"), "192.0.2.1:5000/library/nginx:1.28.0-alpine", "192.0.2.1:5000/flannel/flannel:v0.28.4", "192.0.2.1:5000/pause:3.10.1")

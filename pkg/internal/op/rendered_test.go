@@ -96,7 +96,7 @@ func TestKubeadmConfig(t *testing.T) {
 		for name, config := range map[string][]byte{
 			"local":  configfile.LocalInit(scope.Cluster, controlPlane, configfile.EtcdStart{Members: scope.InitialMembers(), New: true}),
 			"shared": configfile.SharedInit(scope.Cluster, controlPlane),
-			"join":   configfile.Join(scope.Cluster, worker, worker.Taints, "/run/discovery.conf", "abcdef.0123456789abcdef"),
+			"join":   configfile.Join(scope.Cluster, worker, "/run/discovery.conf"),
 		} {
 			golden(t, "kubeadm-"+api+"-"+name+".yaml", string(config))
 			contains(t, fmt.Sprintf("%T", decodeStrictly(t, config)[0]), api)

@@ -36,8 +36,8 @@ func (r restoreStart) Propose(ctx context.Context, c engine.Command) (*engine.Pr
 	proposal.Scope, proposal.Title = scope, "start the control planes"
 	steps := slices.Concat(
 		planner.Nodes(scope, targetControlPlanes(scope)),
-		planner.Etcd(scope), encryption.Plan(scope, false),
-		step.Plan{teardown.Prune(c.Inventory.ControlPlanes(), scope.Cluster.Drain)}, etcd.PlanRestoreEnded(scope, r.From.Checksum))
+		planner.Etcd(scope), etcd.PlanTurns(scope, targetControlPlanes(scope)), encryption.Plan(scope, false),
+		step.Plan{etcd.PlanLeases(), teardown.Prune(c.Inventory.ControlPlanes(), scope.Cluster.Drain)}, etcd.PlanRestoreEnded(scope, r.From.Checksum))
 	proposal.Plan(scope, planner.Work{Steps: steps, Unchecked: true})
 	return proposal, nil
 }

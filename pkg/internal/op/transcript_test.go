@@ -238,7 +238,7 @@ func (c *cluster) do(operation string, each *step.Step, env step.Env) string {
 		delete(c.site.Host(each.Host).Files, spec.StateDir+"/owed/check")
 		c.site.Host(each.Host).StartKubelet()
 		return ""
-	case "services", "check-setup", "check-again":
+	case "services", "check-setup", "check-pod", "check-again":
 		return ""
 	}
 	if err := each.Run(c.t.Context(), &step.Job{Env: env, Step: each, Host: env.Hosts[each.Host]}); err != nil {

@@ -82,7 +82,7 @@ func (p *preparation) checkEdits() {
 	layouts := adopt.For(scope.Site)
 	for _, t := range scope.Targets {
 		if scope.Cluster.Run.KeepEdits && !t.RunsOldKubelet() && t.Note(spec.UpkeepNote) == "" {
-			p.Refuse(converge.Unexplained(t, slices.Concat(kubelet.Plan(t, layouts.Kubelet), kubeadm.Plan(scope, t, layouts.ControlPlane), hostprep.Plan(t))))
+			p.Refuse(converge.Unexplained(t, slices.Concat(kubelet.Plan(t, layouts.Kubelet, kubelet.Joining{}), kubeadm.Plan(scope, t, layouts.ControlPlane), hostprep.Plan(t))))
 		}
 	}
 }

@@ -48,6 +48,11 @@ type Request struct {
 	Life time.Duration
 }
 
+// NodeRequest describes the certificate with which a kubelet logs in.
+func NodeRequest(node string, now time.Time, life time.Duration) Request {
+	return Request{CommonName: "system:node:" + node, Organizations: []string{"system:nodes"}, Client: true, Now: now, Life: life}
+}
+
 // NewAuthority makes a CA.
 func NewAuthority(request Request) (Pair, error) {
 	template := request.template()

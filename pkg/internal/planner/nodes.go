@@ -15,6 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
 	"github.com/kubejet/kubejet/pkg/internal/component/timers"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/networks"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -47,19 +48,34 @@ func Everything(s converge.Scope, wholeCluster bool) Work {
 // Nodes is the steps that bring these nodes themselves into line.
 func Nodes(s converge.Scope, targets []converge.Target) step.Plan {
 	layouts, joined := adopt.For(s.Site), s.JoinedControlPlanes()
+	ca := kubeadm.Authority(s)
 	return converge.EachOf(targets, func(t converge.Target) step.Plan {
 		prepare := slices.Concat(
 			hostprep.PlanPackages(t), hostprep.Plan(t), hostprep.PlanInotify(t), hostprep.PlanNFTHint(t), hostprep.PlanVolumeFolders(t),
 			t.CRI.Plan(t), layouts.LikeReference(s, t))
 		start := slices.Concat(
-			apiproxy.Plan(t, layouts.Proxy, joined), kubelet.Plan(t, layouts.Kubelet),
-			kubeadm.Plan(s, t, layouts.ControlPlane), kubeadm.PlanJoin(s, t), kubeadm.PlanHandJoined(t),
+			apiproxy.Plan(t, layouts.Proxy, joined), kubelet.Plan(t, layouts.Kubelet, kubelet.Joining{CA: ca, Taints: nodes.JoinTaints(t)}),
+			kubeadm.Plan(s, t, layouts.ControlPlane), kubeadm.PlanJoin(s, t, ca), kubeadm.PlanHandJoined(t),
 			kubevip.Plan(t), nodes.Plan(t), timers.Plan(t), addons.PlanHelm(t))
 		if needsImages(t, start) {
 			prepare = append(prepare, t.CRI.PlanPulls(t, t.Cluster.ImagesOf(t.Node))...)
 		}
-		return slices.Concat(prepare, t.CRI.PlanTrial(t), start)
+		return controlPlanesFirst(s, t, slices.Concat(prepare, t.CRI.PlanTrial(t), start))
 	})
+}
+
+// controlPlanesFirst has a new cluster's workers leave the mirror to the control planes, for whose start they would have to wait anyway.
+func controlPlanesFirst(s converge.Scope, t converge.Target, plan step.Plan) step.Plan {
+	if !s.Site.Founding || t.ControlPlane || !t.Fresh() || s.Cluster.Delivery != spec.Pulled {
+		return plan
+	}
+	served := lists.Map(lists.Filter(s.ControlPlanes(), converge.Target.Fresh), func(plane converge.Target) step.Condition { return step.ImagesPulled.On(plane.Name) })
+	for i, each := range plan {
+		if each.Fetches() && !each.Achieves(step.BaseToolsPresent) {
+			plan[i].After = slices.Concat(each.After, served)
+		}
+	}
+	return plan
 }
 
 // needsImages reports whether to plan the node's image pulls. It is false for a member whose kubelet can pull and that starts no pod in this

@@ -20,9 +20,9 @@ const (
 	minuteAtGigabit = 60 * humanize.GByte / 8
 )
 
-// Uploads warns when the plan sends so much from the bundles that this machine's link sets the pace.
+// Uploads warns when the hosts may not pass anything on, and the plan sends so much from the bundles that this machine's link sets the pace.
 func Uploads(s converge.Scope, plan step.Plan, bundles bundle.Set) []*fail.Problem {
-	if len(bundles) == 0 {
+	if len(bundles) == 0 || s.Cluster.Relay {
 		return nil
 	}
 	archs := map[string]string{}

@@ -24,7 +24,7 @@ func TestOnlyALongUploadIsAnnounced(t *testing.T) {
 		})
 	}
 	for hosts, want := range map[int]string{19: "", 30: "up to 30 GB, which takes 4 minutes at 1 Gbit/s and 40 at 100 Mbit/s"} {
-		var scope converge.Scope
+		scope := converge.Scope{Cluster: &spec.Cluster{}}
 		var plan step.Plan
 		for i := range hosts {
 			name := fmt.Sprint("w", i)

@@ -88,7 +88,7 @@ func parse(out string, controlPlane bool, asked, answered time.Time) (*facts.Hos
 	system := seen.pairs("system")
 	host := &facts.Host{
 		System: parseSystem(seen, asked, answered), Network: parseNetwork(seen),
-		Format: number(system["format"]), Stage: facts.Stage(system["stage"]), InitialMembers: system["founders"], LockHolder: system["lock"],
+		Format: number(system["format"]), Stage: facts.Stage(system["stage"]), InitialMembers: system["founders"], LockHolder: system["lock"], LockUsed: system["lock-used"],
 		Builder: facts.Builder(system["builder"]), EtcdRecord: facts.ParseEtcdRecord(system["etcd-record"]), FailedTimers: seen["failed-timers"],
 		Pending: seen.set("owed"), Owned: parseOwned(seen["owned"]), Files: files, Present: seen.set("present"),
 		Programs: parsePrograms(seen["programs"]), Images: seen.set("images"), Units: parseUnits(seen["units"]),

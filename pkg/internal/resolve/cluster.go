@@ -47,6 +47,7 @@ func (s *Resolver) Cluster() (*spec.Cluster, error) {
 	if r.Flag("download_run_once") || r.Flag("download_localhost") {
 		cluster.Delivery = spec.Sent
 	}
+	cluster.Relay = r.Flag("kubejet_relay")
 	cluster.IgnoredKubeadmChecks = r.List("kubeadm_ignore_preflight_errors")
 	cluster.Exposed = r.exposed(cluster.Network)
 	cluster.Serial = r.serial()

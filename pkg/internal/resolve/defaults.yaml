@@ -344,6 +344,7 @@ kube_pod_security_exemptions_namespaces: [kube-system]
 # DNS
 dns_mode: coredns
 kubejet_dns_forward: true
+kubejet_relay: true
 enable_coredns_reverse_dns_lookups: true
 coredns_k8s_external_zone: k8s_external.local
 coredns_deployment_nodeselector: "kubernetes.io/os: linux"

@@ -33,6 +33,8 @@ type Cluster struct {
 	// ExtraFiles are the site's own, which go into bundles. Packages among them stand in for a repository.
 	ExtraFiles []Artifact
 	Delivery   Delivery
+	// Relay lets the hosts pass on to each other what this machine sends.
+	Relay bool
 	// IgnoredKubeadmChecks are kubeadm's own preflight checks that the inventory waives.
 	IgnoredKubeadmChecks []string
 	Serial               Serial

@@ -5,6 +5,9 @@ import "net/netip"
 // EtcdHealthURL is where a member says, on its own host, whether it has a quorum.
 const EtcdHealthURL = "http://127.0.0.1:2381/health"
 
+// EtcdAliveURL answers at once, also while the member has no quorum.
+const EtcdAliveURL = EtcdHealthURL + "?serializable=true"
+
 // EtcdCluster says how etcd runs.
 type EtcdCluster struct {
 	// OnHost is set if etcd is a systemd service on the hosts of the group etcd. Otherwise it is kubeadm's static pod on each control plane.

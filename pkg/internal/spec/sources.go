@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 )
@@ -71,4 +72,14 @@ func HostIn(location string) string {
 		return ""
 	}
 	return parsed.Hostname()
+}
+
+// RelayDir holds what a host passes on to the others during a run.
+const RelayDir = "/var/lib/kubejet-relay"
+
+// RelayPort is where they ask for it. The NodePorts are open between nodes, and Kubernetes hands out the lowest 86 of the usual range last.
+func (n Network) RelayPort() uint16 {
+	var first, last uint16
+	_, _ = fmt.Sscanf(n.NodePorts, "%d-%d", &first, &last) // resolve has checked it
+	return first + min(83, last-first)
 }

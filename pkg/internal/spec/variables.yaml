@@ -429,7 +429,7 @@
     kubejet_cni_manifest_url kubejet_cni_manifest_checksum kubejet_hooks kubejet_remove_settings
     kubejet_upgrade_versions kubejet_etcd_backup_schedule kubejet_etcd_backup_dir kubejet_etcd_backup_keep
     kubejet_mirrors kubejet_rename_images kubejet_extra_images kubejet_extra_files kubejet_cilium_repo_url kubejet_site
-    kubejet_name kubejet_bundles kubejet_verify_key kubejet_ca_cert kubejet_ca_key
+    kubejet_name kubejet_relay kubejet_bundles kubejet_verify_key kubejet_ca_cert kubejet_ca_key
 
 # Deliberately different. Only a value other than kubespray's own gets a warning
 

@@ -17,6 +17,7 @@ var (
 	BaseToolsPresent = Condition{State: "base tools present"}
 	FilesStaged      = Condition{State: "files staged"}
 	TrialsPassed     = Condition{State: "trials passed"}
+	FirewallOpen     = Condition{State: "firewall open"}
 	KernelReady      = Condition{State: "kernel ready"}
 	ToolsInstalled   = Condition{State: "tools installed"}
 	RuntimeUp        = Condition{State: "runtime up"}
@@ -32,13 +33,17 @@ var (
 	ProxyWritten       = Condition{State: "proxy written"}
 	BalancerUp         = Condition{State: "balancer up"}
 	BalancerReached    = Condition{State: "balancer reached"}
-	KubeletStarted     = Condition{State: "kubelet started"}
+	// Enrolled means that kubeadm has checked a new host and, on a control plane, written its certificates and manifests.
+	Enrolled       = Condition{State: "enrolled"}
+	KubeletStarted = Condition{State: "kubelet started"}
 	// EtcdInstalled and EtcdUp are for etcd as a service of the host.
 	EtcdInstalled = Condition{State: "etcd installed"}
 	EtcdListed    = Condition{State: "etcd member listed"}
-	EtcdStarted   = Condition{State: "etcd member started"}
-	EtcdVoting    = Condition{State: "etcd member voting"}
-	EtcdUp        = Condition{State: "etcd up"}
+	// EtcdsTurn means that a restored member may start.
+	EtcdsTurn   = Condition{State: "etcd member's turn"}
+	EtcdStarted = Condition{State: "etcd member started"}
+	EtcdVoting  = Condition{State: "etcd member voting"}
+	EtcdUp      = Condition{State: "etcd up"}
 	// APIReachable means that the API answers where the node's kubelet dials it.
 	APIReachable   = Condition{State: "API at hand"}
 	KubeletSettled = Condition{State: "kubelet settled"}

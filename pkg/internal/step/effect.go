@@ -25,8 +25,8 @@ type Command struct {
 
 // usualRestarts are how long a restart takes until its service answers again. They are round figures from the lab, with a server's firmware added to a reboot.
 var usualRestarts = map[Disruption]time.Duration{
-	Kubelet: 5 * time.Second, Runtime: 5 * time.Second, EtcdPause: 5 * time.Second, EtcdMember: 30 * time.Second,
-	APIServer: 30 * time.Second, APIServers: time.Minute, WholeControlPlane: time.Minute, Host: 2 * time.Minute,
+	Kubelet: 5 * time.Second, Runtime: 5 * time.Second, EtcdPause: 5 * time.Second, EtcdMember: 20 * time.Second,
+	APIServer: 15 * time.Second, APIServers: 30 * time.Second, WholeControlPlane: time.Minute, Host: 2 * time.Minute,
 }
 
 // Usual is about how long the step takes. It only feeds the estimates that a user sees.

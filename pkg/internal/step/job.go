@@ -16,6 +16,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/relay"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 )
@@ -25,6 +26,8 @@ type Env struct {
 	Hosts map[string]remote.Runner
 	API   *kube.Access
 	Store *artifact.Store
+	// Relay is nil unless the hosts pass on what they are sent.
+	Relay *relay.Relay
 	Emit  event.Sink
 	// Lock is nil outside a run.
 	Lock Locker

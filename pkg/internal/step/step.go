@@ -57,6 +57,9 @@ type Step struct {
 	Run func(context.Context, *Job) error `json:"-"`
 }
 
+// Fetches reports whether the step needs any file or image.
+func (s Step) Fetches() bool { return len(s.Downloads)+len(s.Pulls) > 0 }
+
 // Achieves reports whether the step provides any of these conditions, for its own host or for the cluster.
 func (s Step) Achieves(conditions ...Condition) bool {
 	return slices.ContainsFunc(conditions, func(condition Condition) bool {

@@ -71,7 +71,7 @@ func Plan(t converge.Target, layout Layout, joined []step.Condition) step.Plan {
 		return append(part.Plan(t), step.Step{
 			Name: "api-proxy-check", Host: t.Name, Title: "reach the API through the local proxy",
 			Requires: t.Conditions(step.KubeletStarted), Provides: t.Conditions(step.APIReachable, step.Changed),
-			Run: func(ctx context.Context, job *step.Job) error { return await(ctx, job, pod) },
+			Run: func(ctx context.Context, job *step.Job) error { return awaitFirst(ctx, job, pod) },
 		})
 	}
 	if !t.Seen.Health.API {

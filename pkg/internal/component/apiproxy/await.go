@@ -23,6 +23,15 @@ const (
 	blockedAfter = 15 * time.Second
 )
 
+// awaitFirst waits for a new worker's proxy. Until that listens, the answers on its port are the stand-in's.
+func awaitFirst(ctx context.Context, job *step.Job, pod converge.StaticPod) error {
+	err := job.Wait(ctx, "the local API proxy", startLimit, func(ctx context.Context) error { return pod.Target.HandOverToProxy(ctx, job) })
+	if err != nil {
+		return pod.Explain(ctx, job, err)
+	}
+	return await(ctx, job, pod)
+}
+
 // await waits until the API answers through the proxy.
 // If the proxy listens but stays silent for blockedAfter, waiting longer will not help, so await fails early with a diagnosis.
 func await(ctx context.Context, job *step.Job, pod converge.StaticPod) error {

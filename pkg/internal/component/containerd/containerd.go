@@ -64,10 +64,10 @@ func plugins(t converge.Target) converge.Part {
 		Name: "cni-plugins", Title: "install the CNI plugins", Provides: t.Conditions(step.PodNetworkSet, step.CNIInstalled),
 		Programs: []converge.Program{{Artifact: t.Programs.CNI, Shape: converge.FlatArchive, Target: spec.CNIBinDir}},
 	}
-	// The CNI plugins are the largest file and the only one that kubeadm does not need, so a download waits and leaves the CPU to the other
-	// steps. An upload does not wait, since it uses the operator's link while the other files are unpacked.
+	// The CNI plugins are the largest file and the only one that no static pod needs, so a download waits until the host itself has to wait.
+	// An upload does not, since it uses the operator's link while the other files are unpacked.
 	if t.Fresh() && t.Cluster.Delivery == spec.Pulled {
-		part.After = t.Conditions(step.ImagesPulled)
+		part.After = append(t.Conditions(step.ImagesPulled, step.EtcdStarted), step.APIUp)
 	}
 	return part
 }

@@ -1,6 +1,7 @@
 package containerd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -170,7 +171,7 @@ func tryLayers(ctx context.Context, job *step.Job, t converge.Target, images []s
 	return errs
 }
 
-// send streams the images into containerd, with no registry and no file on the host.
+// send streams the images into containerd, with no registry. Layers come from other hosts where they can.
 func send(ctx context.Context, job *step.Job, t converge.Target, images []spec.Image) error {
 	var named []bundle.Named
 	for _, image := range images {
@@ -186,17 +187,60 @@ func send(ctx context.Context, job *step.Job, t converge.Target, images []spec.I
 	if err != nil {
 		return err
 	}
+	relayed, err := relayLayers(ctx, job, t, named, onHost)
+	defer job.Relay.Used(ctx, t.RelayHost(job), relayed...)
+	if err != nil {
+		return err
+	}
+	args := []string{t.Runtime.Snapshotter}
+	if len(relayed) > 0 {
+		args = slices.Concat(args, []string{job.Relay.Folder()}, lists.Map(relayed, func(blob bundle.Blob) string { return blob.Digest.Encoded() }))
+	}
+	leftOut := func(layer digest.Digest) bool { return onHost(layer) || slices.Contains(args, layer.Encoded()) }
+
 	archive, to := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
-		err := bundle.Archive(ctx, to, named, onHost, job.Store.OpenBlob)
+		err := bundle.Archive(ctx, to, named, leftOut, job.Store.OpenBlob)
 		to.CloseWithError(err)
 		written <- err
 	}()
-	err = imagesDo(ctx, job, t, archive, "import", t.Runtime.Snapshotter)
+	err = imagesDo(ctx, job.Patient(converge.DownloadPatience), t, archive, "import", args...)
 	archive.Close()
 	if unread := <-written; unread != nil && !errors.Is(unread, io.ErrClosedPipe) {
 		return unread
 	}
 	return explain(err, &fail.Problem{ID: "image-import", Cause: t.Seen.RuntimeName() + " does not take the images", Next: "Check that its disk has room, then run the same command again."})
+}
+
+const (
+	// smallLayer is the size below which a layer travels in the archive, as manifests do. A command of its own would cost the link more.
+	smallLayer = 32 << 10
+	// parallelLayers leaves some of a connection's ten sessions to the other steps.
+	parallelLayers = 4
+)
+
+// relayLayers has the relay put the layers that the host lacks there, and returns those that it has brought.
+func relayLayers(ctx context.Context, job *step.Job, t converge.Target, images []bundle.Named, onHost func(digest.Digest) bool) (relayed []bundle.Blob, errs error) {
+	var layers []bundle.Blob
+	for _, image := range images {
+		for _, layer := range image.Layers {
+			if blob := bundle.BlobOf(layer); layer.Size >= smallLayer && !onHost(layer.Digest) && !slices.Contains(layers, blob) {
+				layers = append(layers, blob)
+			}
+		}
+	}
+	type outcome struct {
+		brought bool
+		err     error
+	}
+	for i, result := range lists.InParallel(parallelLayers, layers, func(layer bundle.Blob) outcome {
+		brought, err := job.Relay.Bring(ctx, t.RelayHost(job), layer, job.Store.OpenBlob)
+		return outcome{brought, err}
+	}) {
+		if errs = cmp.Or(errs, result.err); result.brought {
+			relayed = append(relayed, layers[i])
+		}
+	}
+	return relayed, errs
 }

@@ -94,12 +94,8 @@ func switchOn(s converge.Scope, shared func() configfile.Encryption) converge.Ob
 
 func startWriting(ctx context.Context, job *step.Job, t converge.Target, config configfile.Encryption) error {
 	part := keyFile(config)
-	part.Activate = func(ctx context.Context, job *step.Job) error { return restartServer(ctx, job, t) }
+	part.Activate = func(ctx context.Context, job *step.Job) error { return t.APIServer().Restart(ctx, job) }
 	return part.Apply(ctx, job, t)
-}
-
-func restartServer(ctx context.Context, job *step.Job, t converge.Target) error {
-	return converge.StaticPod{Target: t, Name: spec.APIServer, Health: configfile.ReadyURL(t.Cluster.API.Loopback())}.Restart(ctx, job)
 }
 
 func rewrite(ctx context.Context, job *step.Job, resources []string) error {

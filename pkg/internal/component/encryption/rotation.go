@@ -153,7 +153,7 @@ func (r Rotation) change(t converge.Target, name, title string, config configfil
 			if err := converge.WriteFiles(ctx, job, []string{name, spec.CheckPending}, converge.File{Path: r.Path, Content: config.YAML(), Secret: true}); err != nil {
 				return err
 			}
-			if err := restartServer(ctx, job, t); err != nil {
+			if err := t.APIServer().Restart(ctx, job); err != nil {
 				return err
 			}
 			return converge.Commit(ctx, job, name)

@@ -31,10 +31,13 @@ type Restoration struct {
 	Served int64
 }
 
+// revisionLeap is the least by which a restore sets the revision forward.
+const revisionLeap = 1_000_000_000
+
 // restoredRevision returns a revision above any that etcd ever served. Hosts may not remember the last one, so it is also at least a value derived
 // from the clock. That value grows by 100,000 a second, faster than any etcd's revision.
 func restoredRevision(known int64, now time.Time) int64 {
-	return max(known+1_000_000_000, now.UnixMilli()*100)
+	return max(known+revisionLeap, now.UnixMilli()*100)
 }
 
 // PlanRestore is the steps that give the targets a backup's data and keys, and leave them as the initial members of a cluster that has yet to start.

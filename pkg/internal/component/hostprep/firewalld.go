@@ -38,7 +38,7 @@ func firewalld(t converge.Target) step.Plan {
 	}
 	// A host that joins etcd needs its ports open at once. It cannot wait for its node's wave, because that wave waits for etcd.
 	if t.Fresh() || t.JoinsEtcd() {
-		part.Provides, part.Restarts = t.Conditions(step.KernelReady), ""
+		part.Provides, part.Restarts = t.Conditions(step.KernelReady, step.FirewallOpen), ""
 	}
 	return part.Plan(t)
 }

@@ -16,7 +16,7 @@ func ufw(t converge.Target) step.Plan {
 	if !t.ManagesUFW() {
 		return nil
 	}
-	part := converge.Part{Name: "ufw", Title: "open the cluster's ports in ufw", Unchecked: t.Dedicated(), Provides: t.Conditions(step.KernelReady)}
+	part := converge.Part{Name: "ufw", Title: "open the cluster's ports in ufw", Unchecked: t.Dedicated(), Provides: t.Conditions(step.KernelReady, step.FirewallOpen)}
 	wanted, seen := ufwRules(t), t.Seen.Firewall.UFWRules
 	var commands strings.Builder
 	for _, match := range wanted {

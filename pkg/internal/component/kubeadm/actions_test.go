@@ -11,12 +11,13 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-func TestSimulatedAWorkerJoinsThroughAControlPlaneWithATokenOfItsOwn(t *testing.T) {
+func TestSimulatedAWorkerIsCheckedThroughAControlPlaneWithACertificateOfItsOwn(t *testing.T) {
 	bench.With(t, "", func(t *testing.T, c *bench.Cluster) {
 		c.Add("w2")
 		scope := c.Scope()
-		c.Holds(c.Do(kubeadm.PlanJoin(scope, c.Target("w2"))), "POST", "/secrets", "w2 join", "server: https://192.0.2.11:6443", "kind: JoinConfiguration", spec.UnverifiedTaint)
-		c.Idle(kubeadm.PlanJoin(scope, c.Target("w1")))
+		ca := kubeadm.Authority(scope)
+		c.Holds(c.Do(kubeadm.PlanJoin(scope, c.Target("w2"), ca)), "w2 join", "server: https://192.0.2.11:6443", "client-certificate-data", "kind: JoinConfiguration", "!/secrets")
+		c.Idle(kubeadm.PlanJoin(scope, c.Target("w1"), ca))
 	})
 }
 
@@ -29,7 +30,7 @@ const manifest = spec.ManifestDir + "/kube-apiserver.yaml"
 func TestSimulatedAFlagReachesTheManifest(t *testing.T) {
 	bench.With(t, "", func(t *testing.T, c *bench.Cluster) {
 		c.Set("event_ttl_duration: 3h")
-		c.Do(pods(c))
+		c.Holds(c.Do(pods(c)), "render-pod", "stand-in begin 6443 192.0.2.12:6443", "vacate-pod", "--event-ttl=3h", "stand-in end")
 		c.Holds(c.Host("cp1").Text(manifest), "--event-ttl=3h")
 		c.Holds(c.Host("cp2").Text(manifest), "!--event-ttl=3h")
 		c.Idle(pods(c))

@@ -52,7 +52,7 @@ func caHolder(s converge.Scope) converge.Target {
 }
 
 // Authority reads the cluster's CA once, when a step first needs it.
-func Authority(s converge.Scope) func(context.Context, *step.Job) (*pki.Authority, error) {
+func Authority(s converge.Scope) converge.CAReader {
 	var mutex sync.Mutex
 	var authority *pki.Authority
 	return func(ctx context.Context, job *step.Job) (_ *pki.Authority, err error) {

@@ -26,6 +26,7 @@ func found(s converge.Scope, t converge.Target, layout Layout) step.Plan {
 	}
 	config := configfile.LocalInit(withKnownNames(t), t.Node, configfile.EtcdStart{Members: initialMembers, New: true})
 	wait := awaitAPI(t, layout)
+	wait.Requires = t.Conditions(step.KubeletStarted)
 	if s.Leader().Name == t.Name {
 		wait.Provides = append(wait.Provides, step.APIUp)
 	}
@@ -61,14 +62,14 @@ func joinControlPlane(s converge.Scope, t converge.Target, layout Layout) step.P
 
 func start(t converge.Target, layout Layout, config func(context.Context, *step.Job) ([]byte, error)) step.Plan {
 	part := converge.Part{
-		Name: "init", Title: "start the control plane",
+		Name: "init", Title: "set up the control plane",
 		Faults:   []step.Change{{Action: step.Create, What: strings.Join(ownEtcd(t, slices.Clone(spec.ControlPlanePods)...), ", ")}},
 		Requires: slices.Concat(t.ReadyToStart(), t.Conditions(step.CAShared, step.EtcdListed, step.EtcdInstalled, step.NetworkFilesPlaced), []step.Condition{step.EtcdUp}),
-		Provides: t.Conditions(step.KubeletStarted),
+		Provides: t.Conditions(step.Enrolled),
 		Activate: func(ctx context.Context, job *step.Job) error {
 			content, err := config(ctx, job)
 			if err == nil {
-				err = job.DoScript(ctx, "init", bytes.NewReader(content), t.BinDir, sharedPhases(t, layout))
+				err = job.DoScript(ctx, "init", bytes.NewReader(content), t.BinDir, skippedPhases(t, layout), configfile.URL(t.Cluster.API.Loopback()))
 			}
 			return err
 		},
@@ -77,15 +78,12 @@ func start(t converge.Target, layout Layout, config func(context.Context, *step.
 		part.Files = append(part.Files, pod.files...)
 	}
 	layout.Supply(t, &part)
-	if !t.Cluster.Etcd.OnHost {
-		part.Provides = append(part.Provides, step.EtcdStarted.On(t.Name))
-	}
 	return part.Plan(t)
 }
 
-// sharedPhases are those of `kubeadm init` that wait, or that concern the whole cluster.
-func sharedPhases(t converge.Target, layout Layout) string {
-	phases := "wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,kubelet-finalize,addon"
+// skippedPhases are those of `kubeadm init` that concern the kubelet or the whole cluster, or that wait.
+func skippedPhases(t converge.Target, layout Layout) string {
+	phases := "kubeconfig/kubelet,kubelet-start,kubelet-finalize,wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,addon"
 	if t.Cluster.Version.AtLeast(1, 26) {
 		phases += ",show-join-command"
 	}
@@ -149,7 +147,7 @@ func awaitAPI(t converge.Target, layout Layout) step.Step {
 				return pod.Explain(ctx, job, err)
 			}
 		}
-		return nil
+		return t.EndStandIn(ctx, job)
 	}
 	return wait
 }

@@ -6,36 +6,29 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientv1 "k8s.io/client-go/tools/clientcmd/api/v1"
-	tokenutil "k8s.io/cluster-bootstrap/token/util"
-	tokenv1 "k8s.io/kubernetes/cmd/kubeadm/app/apis/bootstraptoken/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
-	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/pki"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-const (
-	discoveryFile = "/run/kubejet-discovery.conf"
-	joinersGroup  = "system:bootstrappers:kubeadm:default-node-token"
-)
+const discoveryFile = "/run/kubejet-discovery.conf"
 
-// PlanJoin is the step that joins a fresh worker. It joins through a control plane's own address,
-// since its proxy cannot start before its kubelet does.
-func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
+// PlanJoin is the step that has kubeadm check a fresh worker, and gives it the cluster's CA certificate. The Node is made by its kubelet.
+func PlanJoin(s converge.Scope, t converge.Target, authority converge.CAReader) step.Plan {
 	if t.ControlPlane || !t.Fresh() {
 		return nil
 	}
 	return step.Plan{{
 		Name: "join", Host: t.Name, Title: "join the cluster", Opens: !s.Site.Founding,
-		Changes:  []step.Change{{Action: step.Create, What: "a Node, with a token that is made for it and deleted afterwards"}},
-		Requires: slices.Concat(t.ReadyToStart(), t.Conditions(step.ProxyWritten, step.BalancerReached, step.NetworkFilesPlaced), []step.Condition{step.Joinable, step.KubeProxySet}),
-		Provides: append(t.Conditions(step.KubeletStarted, step.Changed), step.Temporary),
+		Changes: []step.Change{{Action: step.Create, What: "a Node, with a certificate from the cluster's CA"}},
+		Requires: append(t.Conditions(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ContainersRun, step.ProxyWritten, step.BalancerReached),
+			step.Joinable, step.KubeProxySet),
+		Provides: t.Conditions(step.Enrolled, step.Changed),
 		Try: func(ctx context.Context, job *step.Job) error {
 			if s.Site.Founding {
 				return nil
@@ -43,43 +36,29 @@ func PlanJoin(s converge.Scope, t converge.Target) step.Plan {
 			return reachesAPI(ctx, job, t)
 		},
 		Run: func(ctx context.Context, job *step.Job) error {
-			token, ca, err := newToken(ctx, job)
+			ca, err := authority(ctx, job)
 			if err != nil {
 				return err
 			}
-			server, err := liveServer(ctx, job, s, t)
+			discovery, err := discoveryConfig(ctx, job, s, t, ca)
 			if err != nil {
 				return err
 			}
-			// A discovery file, unlike cluster-info, names a control plane that is up now.
-			// With the token in it, it also works where anonymous requests are refused.
-			discovery := configfile.Kubeconfig(t.Cluster.Name,
-				clientv1.Cluster{Server: configfile.URL(server), CertificateAuthorityData: ca}, "joiner", clientv1.AuthInfo{Token: token})
-			config := configfile.Join(t.Cluster, t.Node, t.JoinTaints(), discoveryFile, token)
-			return job.DoScript(ctx, "join", bytes.NewReader(config), t.BinDir, discoveryFile, string(discovery))
+			config := bytes.NewReader(configfile.Join(t.Cluster, t.Node, discoveryFile))
+			return job.DoScript(ctx, "join", config, t.BinDir, discoveryFile, string(discovery), string(ca.Certificate))
 		},
 	}}
 }
 
-// newToken makes a token when the node is ready to use it, so that it cannot lapse behind a slow download.
-func newToken(ctx context.Context, job *step.Job) (token string, ca []byte, err error) {
-	err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
-		ca = client.CA
-		if token, err = tokenutil.GenerateBootstrapToken(); err != nil {
-			return err
-		}
-		parsed, err := tokenv1.NewBootstrapTokenString(token)
-		if err != nil {
-			return err
-		}
-		secret := tokenv1.BootstrapTokenToSecret(&tokenv1.BootstrapToken{
-			Token: parsed, Description: kube.TokenDescription, TTL: &metav1.Duration{Duration: configfile.TokenLife},
-			Usages: []string{"authentication"}, Groups: []string{joinersGroup},
-		})
-		_, err = client.CoreV1().Secrets(secret.Namespace).Create(ctx, secret, metav1.CreateOptions{})
-		return err
-	})
-	return token, ca, err
+// discoveryConfig is the kubeconfig with which kubeadm's checks read the cluster's settings. It names a control plane that is up now.
+func discoveryConfig(ctx context.Context, job *step.Job, s converge.Scope, t converge.Target, ca *pki.Authority) ([]byte, error) {
+	server, err := liveServer(ctx, job, s, t)
+	if err != nil {
+		return nil, err
+	}
+	login, err := ca.Issue(pki.NodeRequest(t.Name, t.Now(), configfile.TokenLife))
+	return configfile.Kubeconfig(t.Cluster.Name, clientv1.Cluster{Server: configfile.URL(server), CertificateAuthorityData: ca.Certificate},
+		"joiner", clientv1.AuthInfo{ClientCertificateData: login.Certificate, ClientKeyData: login.Key}), err
 }
 
 // liveServer finds a control plane that answers the job's host, trying the leader first.

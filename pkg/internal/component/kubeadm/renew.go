@@ -2,9 +2,11 @@ package kubeadm
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -36,18 +38,24 @@ func restartPods(t converge.Target, layout Layout) converge.Part {
 		Requires: append(t.Conditions(step.KubeletSettled, step.PodUp(spec.APIServer), step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)), step.Renewed, step.EtcdInstalled),
 		Provides: t.Conditions(step.APIReachable),
 		Activate: func(ctx context.Context, job *step.Job) error {
-			for _, pod := range controlPlanePods(t, layout) {
-				start := pod.Restart
-				if pod.Name == spec.Etcd {
-					start = pod.Revive
-				}
-				if err := start(ctx, job); err != nil {
-					return err
-				}
-			}
-			return nil
+			return startAgain(ctx, job, controlPlanePods(t, layout), spec.Etcd)
 		},
 	}
+}
+
+// startAgain restarts the pods in their order, and the last two together. For the one that is spared it only waits.
+func startAgain(ctx context.Context, job *step.Job, pods []controlPlanePod, spared string) error {
+	servers, controllers := pods[:len(pods)-2], pods[len(pods)-2:]
+	for _, pod := range servers {
+		start := pod.Restart
+		if pod.Name == spared {
+			start = pod.Revive
+		}
+		if err := start(ctx, job); err != nil {
+			return err
+		}
+	}
+	return errors.Join(lists.InParallel(len(controllers), controllers, func(pod controlPlanePod) error { return pod.Restart(ctx, job) })...)
 }
 
 // alsoEtcd begins a restart of the pods with that of etcd, which reads its CA only when it starts.
@@ -58,18 +66,11 @@ func alsoEtcd(restart converge.Part, t converge.Target, layout Layout) converge.
 	}
 	restart.Restarts, restart.Disrupts = strings.Join(spec.ControlPlanePods, ", "), step.EtcdMember
 	restart.Activate = func(ctx context.Context, job *step.Job) error {
-		// Without its etcd the API server would keep its clients waiting.
-		if err := job.DoScript(ctx, "static-pod", nil, t.BinDir, spec.APIServer, "suspend"); err != nil {
+		if err := t.APIServer().Suspend(ctx, job); err != nil {
 			return err
 		}
-		for _, pod := range controlPlanePods(t, layout) {
-			start := pod.Restart
-			if pod.Name == spec.APIServer {
-				start = pod.Revive
-			}
-			if err := start(ctx, job); err != nil {
-				return err
-			}
+		if err := startAgain(ctx, job, controlPlanePods(t, layout), spec.APIServer); err != nil {
+			return err
 		}
 		return converge.Commit(ctx, job, spec.APIServer)
 	}

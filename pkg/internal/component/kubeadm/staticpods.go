@@ -16,6 +16,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/probe"
+	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -87,7 +88,7 @@ func controlPlanePods(t converge.Target, layout Layout) []controlPlanePod {
 	}
 	return append(pods,
 		pod(spec.APIServer, t.Cluster.KubeImage(spec.APIServer), shared.APIServer.ControlPlaneComponent, !t.Seen.Health.API,
-			func(string) string { return configfile.ReadyURL(t.Cluster.API.Loopback()) }),
+			func(string) string { return t.APIServer().Health }),
 		pod(spec.ControllerManager, t.Cluster.KubeImage(spec.ControllerManager), shared.ControllerManager, false, healthz("10257")),
 		pod(spec.Scheduler, t.Cluster.KubeImage(spec.Scheduler), shared.Scheduler, false, healthz("10259")))
 }
@@ -176,10 +177,17 @@ func (p controlPlanePod) part() converge.Part {
 	part.Conflict = errors.Join(p.conflict, p.imageConflict(), converge.StrayManifests(t))
 	var before converge.Container
 	part.Before = func(ctx context.Context, job *step.Job) (err error) {
-		if before, err = p.Look(ctx, job); err != nil || p.Name != spec.Etcd || p.down || !before.Running {
+		if before, err = p.Look(ctx, job); err != nil || !before.Running {
 			return err
 		}
-		return job.DoScript(ctx, "etcd-snapshot", nil, t.BinDir, t.EtcdDir, spec.EtcdSnapshot)
+		if p.Name == spec.Etcd && !p.down {
+			err = job.DoScript(ctx, "etcd-snapshot", nil, t.BinDir, t.EtcdDir, spec.EtcdSnapshot)
+		}
+		// An edited manifest is written with the part's files, which come next.
+		if err == nil && p.editsManifest() {
+			err = p.Vacate(ctx, job.Finishing(), before)
+		}
+		return err
 	}
 	part.Reactivate = func(ctx context.Context, job *step.Job) error {
 		// A server that runs and is not ready would keep a file that has been put back.
@@ -199,20 +207,14 @@ func (p controlPlanePod) part() converge.Part {
 
 // replace gets from the container that ran before the change to a healthy one that has it.
 func (p controlPlanePod) replace(ctx context.Context, job *step.Job, before converge.Container) error {
-	if before.Running && p.NewImage && !p.edited {
-		if err := job.DoScript(ctx, "vacate-pod", nil, p.Name, before.Pod); err != nil {
-			return err
-		}
-	}
-	unchanged, err := p.render(ctx, job)
+	unchanged, err := p.writeManifest(ctx, job, before)
 	switch {
 	case err != nil:
 		return err
 	case !before.Running:
 		return p.Revive(ctx, job)
 	case p.Name == spec.Etcd && !unchanged:
-		// Without its etcd the API server would keep its clients waiting, and with them the kubelet that is to start the new etcd.
-		if err := job.DoScript(ctx, "static-pod", nil, p.Target.BinDir, spec.APIServer, "suspend"); err != nil {
+		if err := p.Target.APIServer().Suspend(ctx, job); err != nil {
 			return err
 		}
 	case unchanged && (len(p.files) > 1 || p.edited && len(p.files) > 0):
@@ -220,6 +222,10 @@ func (p controlPlanePod) replace(ctx context.Context, job *step.Job, before conv
 		return p.Restart(ctx, job)
 	}
 	return p.AwaitNew(ctx, job, before)
+}
+
+func (p controlPlanePod) editsManifest() bool {
+	return slices.ContainsFunc(p.files, func(file converge.File) bool { return strings.HasPrefix(file.Path, spec.ManifestDir) })
 }
 
 // awaitFlags does not take a healthy pod for the wanted one. The kubelet keeps the old pod of a manifest that it cannot use.
@@ -244,17 +250,34 @@ func (p controlPlanePod) awaitFlags(ctx context.Context, job *step.Job) error {
 	}
 }
 
-// render has kubeadm write the manifest, unless that is among the pod's files.
-func (p controlPlanePod) render(ctx context.Context, job *step.Job) (unchanged bool, err error) {
+// writeManifest has kubeadm render the manifest, unless that is among the pod's files. A pod that runs is ended only once the new one is at hand.
+func (p controlPlanePod) writeManifest(ctx context.Context, job *step.Job, before converge.Container) (unchanged bool, err error) {
 	t := p.Target
 	if p.edited {
-		return !slices.ContainsFunc(p.files, func(file converge.File) bool { return strings.HasPrefix(file.Path, spec.ManifestDir) }), nil
+		return !p.editsManifest(), nil
 	}
-	if p.keepsEdit() {
-		return p.renderWithEdit(ctx, job)
+
+	rendered, err := job.Host.Run(ctx, remote.Command{
+		Name: "render-pod", Script: render.Script("render-pod"), Args: []string{t.BinDir, p.Name}, Stdin: memberConfig(t), Secret: true,
+	})
+	if err != nil {
+		return false, err
 	}
-	outcome, err := job.Script(ctx, "render-pod", memberConfig(t), t.BinDir, p.Name)
-	return strings.HasSuffix(outcome, "unchanged\n"), err
+	manifest, err := p.withEdit(rendered)
+	if err != nil {
+		return false, err
+	}
+
+	if unchanged = manifest == t.Seen.StaticPod(p.Name); before.Running && !unchanged {
+		if err := p.Vacate(ctx, job, before); err != nil {
+			return false, err
+		}
+	}
+	files := []converge.File{
+		{Path: manifestPath(p.Name), Content: []byte(manifest), Secret: true},
+		{Path: spec.StateDir + "/rendered/" + p.Name + ".yaml", Content: []byte(rendered), Secret: true},
+	}
+	return unchanged, job.DoScript(ctx, "change", converge.Archive(files), p.Name, "", "")
 }
 
 // WantedFlags are those that a pod is to have, as far as they are not kubeadm's own.

@@ -10,7 +10,9 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -22,9 +24,9 @@ const dropInFile = UnitFile + ".d/10-kubeadm.conf"
 
 // Layout says which files a node's kubelet has.
 type Layout interface {
-	// StartFiles are the files that a new node's kubelet first starts with, and JoinedFiles the files written once the node has joined.
-	StartFiles(converge.Target) []converge.File
-	JoinedFiles(converge.Target) []converge.File
+	// Units and JoinedFiles are those of a new node, which registers with these taints.
+	Units(converge.Target) []converge.File
+	JoinedFiles(converge.Target, []corev1.Taint) []converge.File
 	MemberFiles(converge.Target) []converge.File
 	// Settings are the flags and the config that those files amount to.
 	Settings(converge.Target) (flags []string, config []byte)
@@ -33,11 +35,13 @@ type Layout interface {
 // Own is the layout of a cluster that kubejet built, which is also kubeadm's.
 type Own struct{}
 
-// StartFiles are only the units, since kubeadm writes the rest.
-func (Own) StartFiles(t converge.Target) []converge.File { return unitFiles(t) }
+// Units are kubeadm's unit and drop-in.
+func (Own) Units(t converge.Target) []converge.File { return unitFiles(t) }
 
-// JoinedFiles replace what kubeadm wrote.
-func (Own) JoinedFiles(t converge.Target) []converge.File { return configFiles(t) }
+// JoinedFiles are those that kubeadm would write.
+func (Own) JoinedFiles(t converge.Target, taints []corev1.Taint) []converge.File {
+	return configFiles(t, TaintFlag(taints)...)
+}
 
 // MemberFiles returns all the files of a joined node: the units and the config files.
 func (Own) MemberFiles(t converge.Target) []converge.File {
@@ -64,13 +68,12 @@ func unitFiles(t converge.Target) []converge.File {
 	}
 }
 
-// configFiles are the files that kubeadm first writes. Owning them afterwards makes them comparable by
-// content, and repairable with the API down.
-func configFiles(t converge.Target) []converge.File {
+// configFiles are kubejet's own, which makes them comparable by content, and repairable with the API down.
+func configFiles(t converge.Target, moreFlags ...string) []converge.File {
 	files := []converge.File{
 		Kubeconfig(t),
 		{Path: spec.KubeletConfig, Content: render.YAML(configfile.Kubelet(t.Cluster, t.Kubelet)), Stale: t.Fresh()},
-		{Path: spec.KubeletFlags, Content: fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(flags(t), " ")), Stale: t.Fresh()},
+		{Path: spec.KubeletFlags, Content: fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(append(flags(t), moreFlags...), " ")), Stale: t.Fresh()},
 	}
 	if t.Cluster.Version.AtLeast(1, 34) {
 		// From 1.34 on, `kubeadm upgrade` reads the CRI socket from this file.
@@ -80,12 +83,17 @@ func configFiles(t converge.Target) []converge.File {
 	return files
 }
 
-// Server is where the kubelet dials the API.
+// Server is where the kubelet dials the API. On a control plane that is loopback, where another server can stand in for the host's own.
+// A member that dials an address of the network keeps to its own, since a change would restart it.
 func Server(t converge.Target) spec.Endpoint {
-	if t.ControlPlane {
-		return spec.Endpoint{Host: t.Address.String(), Port: t.Cluster.API.Port}
+	api := t.Cluster.API
+	if !t.ControlPlane {
+		return api.Endpoint()
 	}
-	return t.Cluster.API.Endpoint()
+	if dialled, valid := facts.ParseEndpoint(facts.ServerIn(t.Seen.Text(spec.KubeletConf))); valid && !t.Fresh() && dialled.Host != api.Loopback().Host {
+		return spec.Endpoint{Host: t.Address.String(), Port: api.Port}
+	}
+	return api.Loopback()
 }
 
 // Kubeconfig is the kubelet's own, which names its certificate by path so that a renewed one counts.
@@ -98,6 +106,14 @@ func Kubeconfig(t converge.Target) converge.File {
 // IdentityFlags give the node its name and its addresses.
 func IdentityFlags(t converge.Target) []string {
 	return []string{"--hostname-override=" + t.Name, "--node-ip=" + t.NodeIP()}
+}
+
+// TaintFlag has the node register with these taints. It is empty for none.
+func TaintFlag(taints []corev1.Taint) []string {
+	if len(taints) == 0 {
+		return nil
+	}
+	return []string{"--register-with-taints=" + strings.Join(lists.Map(taints, func(taint corev1.Taint) string { return taint.ToString() }), ",")}
 }
 
 func flags(t converge.Target) []string {

@@ -17,59 +17,22 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-const (
-	// steady is how long a restarted kubelet must last: it answers health checks before it has checked its settings against the host.
-	steady = 3 * time.Second
-	// firstPodsLimit bounds the wait for a new worker's kube-proxy. It is short, since the network check reports a kube-proxy that does not
-	// start.
-	firstPodsLimit = 10 * time.Second
-)
+// steady is how long a restarted kubelet must last: it answers health checks before it has checked its settings against the host.
+const steady = 3 * time.Second
 
 // Plan is the steps for one node.
-func Plan(t converge.Target, layout Layout) step.Plan {
-	program := []converge.Program{{Artifact: t.Programs.Kubelet, Shape: converge.Binary, Target: t.Bin("kubelet")}}
-	if !t.Fresh() {
-		return slices.Concat(running(t, program, layout.MemberFiles(t)).Plan(t), servingCertificate(t))
+func Plan(t converge.Target, layout Layout, joining Joining) step.Plan {
+	if t.Fresh() {
+		return slices.Concat(planStart(t, layout, joining), servingCertificate(t))
 	}
-	install := converge.Part{
-		Name: converge.KubeletInstall, Title: "install the kubelet", Programs: program, Files: layout.StartFiles(t), Provides: t.Conditions(step.KubeletInstalled),
-		Activate: func(ctx context.Context, job *step.Job) error { return enable(ctx, job, t) },
-	}
-	// The restart also ends the back-off of a kubelet that started before its API server.
-	settle := converge.Part{
-		Name: "kubelet", Title: "point the kubelet at the local API endpoint", Files: layout.JoinedFiles(t),
-		Requires: t.Conditions(step.KubeletStarted, step.APIReachable), Provides: t.Conditions(step.KubeletSettled),
-		Before: func(ctx context.Context, job *step.Job) error {
-			err := job.Wait(ctx, "the kubelet's certificate", 2*time.Minute, func(ctx context.Context) error {
-				return job.Do(ctx, `ls "$1"`, spec.KubeletClientPEM)
-			})
-			if err != nil {
-				return err
-			}
-			return awaitFirstPods(ctx, job, t)
-		},
-		Activate: func(ctx context.Context, job *step.Job) error { return restart(ctx, job, t, 0) },
-	}
-	return slices.Concat(install.Plan(t), settle.Plan(t), servingCertificate(t))
+	return slices.Concat(running(t, layout.MemberFiles(t)).Plan(t), servingCertificate(t))
 }
 
-// awaitFirstPods delays a new worker's kubelet restart until kube-proxy runs. If the restart interrupts the creation of a DaemonSet's pod,
-// containerd keeps the pod's name reserved for a minute. A control plane does not wait, since its kubelet may start no such pod until it is
-// restarted.
-func awaitFirstPods(ctx context.Context, job *step.Job, t converge.Target) error {
-	if t.ControlPlane || t.Cluster.KubeProxy.Removed {
-		return nil
-	}
-	err := job.WaitKube(ctx, "the node's first pods", firstPodsLimit, func(ctx context.Context, client *kube.Client) error {
-		return client.KubeProxyRuns(ctx, t.Name)
-	})
-	if step.TimedOut(err) {
-		return nil
-	}
-	return err
+func program(t converge.Target) []converge.Program {
+	return []converge.Program{{Artifact: t.Programs.Kubelet, Shape: converge.Binary, Target: t.Bin("kubelet")}}
 }
 
-func running(t converge.Target, program []converge.Program, files []converge.File) converge.Part {
+func running(t converge.Target, files []converge.File) converge.Part {
 	faults := converge.ServiceFaults(t, "kubelet")
 	switch {
 	case len(faults) > 0:
@@ -89,11 +52,14 @@ func running(t converge.Target, program []converge.Program, files []converge.Fil
 	return converge.Part{
 		Name: "kubelet", Title: "set up the kubelet", Running: t.Seen.Health.Kubelet,
 		Restarts: strings.Join(append([]string{"the kubelet"}, remade...), ", "), Disrupts: step.Kubelet, Effect: step.Effect{StopsStaticPods: len(remade) > 0},
-		Programs: program, Files: append(files, caFile(t)...), Faults: faults,
+		Programs: program(t), Files: append(files, caFile(t)...), Faults: faults,
 		Requires: needs, Provides: t.Conditions(step.KubeletSettled),
 		Before: func(ctx context.Context, job *step.Job) error {
 			if err := dropOrphans(ctx, job, t); err != nil {
 				return err
+			}
+			if len(remade) > 0 {
+				t.StandIn(ctx, job)
 			}
 			return leaveRoot(ctx, job, t)
 		},

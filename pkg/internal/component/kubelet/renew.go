@@ -14,7 +14,7 @@ import (
 )
 
 // PlanRenewal is the step that gives a kubelet new certificates. It needs no API: one whose certificate has lapsed cannot ask for another.
-func PlanRenewal(t converge.Target, authority func(context.Context, *step.Job) (*pki.Authority, error)) step.Plan {
+func PlanRenewal(t converge.Target, authority converge.CAReader) step.Plan {
 	return converge.Part{
 		Name: "kubelet", Title: "renew the kubelet's certificates", Restarts: "the kubelet", Disrupts: step.Kubelet,
 		Requires: t.Conditions(step.Renewed), Provides: t.Conditions(step.KubeletSettled),
@@ -24,10 +24,7 @@ func PlanRenewal(t converge.Target, authority func(context.Context, *step.Job) (
 			if err != nil {
 				return err
 			}
-			request := pki.Request{
-				CommonName: "system:node:" + t.Name, Organizations: []string{"system:nodes"}, Client: true,
-				Now: t.Now(), Life: cmp.Or(t.Cluster.ControlPlane.CertificateLife, 365*24*time.Hour),
-			}
+			request := pki.NodeRequest(t.Name, t.Now(), cmp.Or(t.Cluster.ControlPlane.CertificateLife, 365*24*time.Hour))
 			err = install(ctx, job, ca, "client", request)
 			if err == nil && t.Seen.Present[spec.KubeletServerPEM] {
 				request.Client, request.Server, request.Names = false, true, []string{t.Name, t.Address.String()}
@@ -38,6 +35,10 @@ func PlanRenewal(t converge.Target, authority func(context.Context, *step.Job) (
 			}
 			if err != nil {
 				return err
+			}
+			// A control plane's kubelet goes on to start three pods anew, which shows that it lasts.
+			if t.ControlPlane {
+				return restart(ctx, job, t, 0)
 			}
 			return restart(ctx, job, t, steady)
 		},

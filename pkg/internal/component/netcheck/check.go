@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"strings"
+	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 
@@ -61,7 +62,7 @@ var errNoServer = errors.New("the server does not start on that node")
 func (r *rig) checkAgainst(ctx context.Context, job *step.Job, t converge.Target, peer *server) error {
 	var client string
 	if peer != nil {
-		name, err := createPod(ctx, job, r.client(t, peer))
+		name, err := r.clientPod(ctx, job, t, peer)
 		if err == nil {
 			defer deletePod(ctx, job, name)
 			client, err = awaitPod(ctx, job, name, t.Name, startLimit)
@@ -97,6 +98,41 @@ func excused(job *step.Job, t converge.Target, err error) bool {
 		return false
 	}
 	return true
+}
+
+// clientMade is the state of a new node whose client pod has been made early, if that could be done.
+var clientMade = step.Condition{State: "check's client made"}
+
+// earlyLimit is short, since a network that needs kube-proxy makes the node Ready only afterwards.
+const earlyLimit = 5 * time.Second
+
+// startEarly is the step that lets a new node's client pod start beside kube-proxy. The check reports whatever keeps it from that.
+func (r *rig) startEarly(t converge.Target) step.Step {
+	return step.Step{
+		Name: "check-pod", Host: t.Name, Title: "start the network check's pod", Provides: t.Conditions(clientMade),
+		Requires: append(t.Conditions(step.Registered, step.PodNetworkSet), step.CheckPrepared),
+		Run: func(ctx context.Context, job *step.Job) error {
+			peer := r.serversFor(t.Name)[0]
+			if r.refusal != nil || peer.create(ctx, job, r) != nil || job.WaitKube(ctx, "the node to be Ready", earlyLimit, isReady(t)) != nil {
+				return nil
+			}
+			if err := awaitAgent(ctx, job, t); err != nil {
+				return err
+			}
+			if name, err := createPod(ctx, job, r.client(t, peer)); err == nil {
+				r.early.Store(t.Name, name)
+			}
+			return nil
+		},
+	}
+}
+
+// clientPod returns the name of a client for this server. The first is the one that was started early, if there is one.
+func (r *rig) clientPod(ctx context.Context, job *step.Job, t converge.Target, peer *server) (string, error) {
+	if name, started := r.early.LoadAndDelete(t.Name); started {
+		return name.(string), nil
+	}
+	return createPod(ctx, job, r.client(t, peer))
 }
 
 func (r *rig) client(t converge.Target, peer *server) *corev1.Pod {

@@ -63,10 +63,13 @@ func Plan(s converge.Scope, checked []converge.Target) step.Plan {
 	}
 	plan = append(plan, setUp)
 	for _, t := range checked {
+		if t.Object() == nil && !s.Site.Founding {
+			plan = append(plan, rig.startEarly(t))
+		}
 		plan = append(plan, step.Step{
 			Name: "check", Host: t.Name, Title: "check Services, DNS and traffic between pods",
 			Requires: append(t.Conditions(step.Changed, step.ServicesWorking), step.CheckPrepared, step.DNSApplied),
-			After:    []step.Condition{step.RoutesSet, step.ProxiesTold}, Provides: t.Conditions(step.Verified),
+			After:    []step.Condition{step.RoutesSet, step.ProxiesTold, clientMade.On(t.Name)}, Provides: t.Conditions(step.Verified),
 			Run: func(ctx context.Context, job *step.Job) error {
 				if err := rig.check(ctx, job, t); err != nil {
 					return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,8 @@ type rig struct {
 	refusal error
 	// policies are the site's NetworkPolicies in the check's namespace.
 	policies []string
+	// early has the names of the client pods that were started ahead of their checks, by node.
+	early sync.Map
 	// pending counts the checks that have yet to end.
 	pending atomic.Int32
 }

@@ -71,13 +71,17 @@ func awaitAgent(ctx context.Context, job *step.Job, t converge.Target) error {
 
 func awaitService(ctx context.Context, job *step.Job, t converge.Target) error {
 	address := netip.AddrPortFrom(t.Cluster.Network.APIService(), 443)
-	err := job.WaitKube(ctx, "kube-proxy to start", startLimit, func(ctx context.Context, client *kube.Client) error {
-		err := client.KubeProxyRuns(ctx, t.Name)
-		if err != nil && !t.Fresh() {
-			client.DeleteShutDownDaemons(ctx, t.Name)
-		}
-		return err
-	})
+	var err error
+	// A host that has been a node keeps its rules when kube-proxy is gone.
+	if t.Object() != nil || !t.Fresh() {
+		err = job.WaitKube(ctx, "kube-proxy to start", startLimit, func(ctx context.Context, client *kube.Client) error {
+			err := client.KubeProxyRuns(ctx, t.Name)
+			if err != nil && !t.Fresh() {
+				client.DeleteShutDownDaemons(ctx, t.Name)
+			}
+			return err
+		})
+	}
 	limit := answerLimit
 	// On a slow new host, kube-proxy starts beside all other pods and needs minutes for its first rules.
 	if t.Fresh() {
@@ -101,8 +105,8 @@ func awaitService(ctx context.Context, job *step.Job, t converge.Target) error {
 	}
 }
 
-func awaitReady(ctx context.Context, job *step.Job, t converge.Target) error {
-	err := job.WaitKube(ctx, "the node to be Ready", startLimit, func(ctx context.Context, client *kube.Client) error {
+func isReady(t converge.Target) func(context.Context, *kube.Client) error {
+	return func(ctx context.Context, client *kube.Client) error {
 		node, err := client.CoreV1().Nodes().Get(ctx, t.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -111,7 +115,11 @@ func awaitReady(ctx context.Context, job *step.Job, t converge.Target) error {
 			return errors.New(why)
 		}
 		return nil
-	})
+	}
+}
+
+func awaitReady(ctx context.Context, job *step.Job, t converge.Target) error {
+	err := job.WaitKube(ctx, "the node to be Ready", startLimit, isReady(t))
 	if !step.TimedOut(err) {
 		return err
 	}

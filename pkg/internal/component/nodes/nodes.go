@@ -103,6 +103,16 @@ func wanted(t converge.Target) (map[string]string, []corev1.Taint) {
 	return labels, taints
 }
 
+// JoinTaints are those that a new node registers with, so that no workload gets onto it before they are set.
+func JoinTaints(t converge.Target) []corev1.Taint {
+	_, taints := wanted(t)
+	// A new cluster has no workloads to protect, and a network of the user's own may not tolerate the taint.
+	if t.Site.Founding || !t.Cluster.Network.Managed() || t.Cluster.Network.SitesOwn {
+		return taints
+	}
+	return append(taints, corev1.Taint{Key: spec.UnverifiedTaint, Effect: corev1.TaintEffectNoSchedule})
+}
+
 func taintID(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }
 
 // reconcile gives the Node as it should be, and the differences.

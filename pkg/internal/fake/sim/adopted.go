@@ -43,6 +43,13 @@ func (s *Site) BuildAs(builder facts.Builder) {
 	s.putClusterInfo("cp1")
 }
 
+// enrol gives the kubelet its credentials.
+func (h *Host) enrol(server string) {
+	h.Write(spec.CACert, string(h.site.ca.Certificate))
+	h.Write(spec.KubeletConf, "clusters:\n- cluster:\n    server: https://"+server+":6443\n")
+	h.Write(spec.KubeletClientPEM, string(h.site.leaf.Certificate))
+}
+
 // startAs adds what is no plain file of the layout: programs, credentials and what runs.
 func (h *Host) startAs(builder facts.Builder, controlPlane bool) {
 	bin, server := "/usr/local/bin", "localhost"

@@ -102,26 +102,19 @@ func (h *Host) issue(server string) {
 func (h *Host) initPlane(call Call) {
 	h.issue("127.0.0.1")
 	for _, file := range h.names(state + "/inputs/*") {
-		h.renderPod(Call{Args: []string{"", strings.TrimSuffix(file, ".yaml")}})
+		name := strings.TrimSuffix(file, ".yaml")
+		manifest := h.renderPod(Call{Args: []string{"", name}})
+		h.Write(spec.ManifestDir+"/"+file, manifest)
+		h.Write(state+"/rendered/"+file, manifest)
 	}
 	if h.manifest(spec.Etcd) != "" {
 		h.startEtcd()
 	}
-	h.enrol("127.0.0.1")
-	h.StartKubelet()
 }
 
 func (h *Host) join(call Call) {
 	h.Write(state+"/stage", string(facts.Joining))
-	h.enrol(Address("cp1").String())
-	h.StartKubelet()
-}
-
-// enrol gives the kubelet its credentials.
-func (h *Host) enrol(server string) {
-	h.Write(spec.CACert, string(h.site.ca.Certificate))
-	h.Write(spec.KubeletConf, "clusters:\n- cluster:\n    server: https://"+server+":6443\n")
-	h.Write(spec.KubeletClientPEM, string(h.site.leaf.Certificate))
+	h.Write(spec.CACert, call.Args[3])
 }
 
 // renderPod makes a manifest from the inputs that kubejet keeps of it.
@@ -140,18 +133,10 @@ func (h *Host) renderPod(call Call) string {
 	if len(inputs.Etcd) > 0 {
 		command = append(command, "--etcd-cafile="+spec.EtcdCACert, "--etcd-servers="+strings.Join(inputs.Etcd, ","))
 	}
-	manifest := string(render.YAML(render.Sparse(corev1.Pod{
+	return string(render.YAML(render.Sparse(corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceSystem},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: name, Image: inputs.Image, Command: command}}},
 	})))
-	if slices.Contains(call.Args, "aside") {
-		return manifest
-	} else if manifest == h.manifest(name) {
-		return "unchanged\n"
-	}
-	h.Write(spec.ManifestDir+"/"+name+".yaml", manifest)
-	h.Write(state+"/rendered/"+name+".yaml", manifest)
-	return ""
 }
 
 // StartKubelet has it register its Node, or report its version and boot to the one that it has.

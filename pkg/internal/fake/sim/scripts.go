@@ -35,6 +35,9 @@ var scripts = map[string]script{
 	"take-ca": silent((*Host).takeCA), "upload-config": silent((*Host).uploadConfig), "restart-kubelet": silent(func(h *Host, _ Call) { h.StartKubelet() }),
 	"etcd-begin": silent((*Host).beginEtcd), "etcd-certificates": silent((*Host).unpack), "etcd-swap": silent((*Host).swapEtcd),
 
+	"kubelet-certificate": silent(func(h *Host, call Call) {
+		h.Write(spec.KubeletDir+"/pki/kubelet-"+call.Args[0]+"-current.pem", string(call.Input))
+	}),
 	"move-runtime": silent((*Host).moveRuntime),
 	"restart-etcd": silent(func(h *Host, _ Call) {
 		h.Active["etcd.service"] = true

@@ -112,11 +112,14 @@ func config(t converge.Target) step.Plan {
 	if !t.Fresh() && !awaitsRange(t) {
 		return part(t.Object()).Plan(t)
 	}
-	late := part(&facts.Node{})
+	late, needs := part(&facts.Node{}), t.Conditions(step.Registered)
+	if t.Fresh() {
+		needs = append(needs, step.CNIInstalled.On(t.Name))
+	}
 	return step.Plan{{
 		Name: late.Name, Host: t.Name, Title: late.Title,
 		Changes:  []step.Change{{Action: step.Create, What: late.Files[0].Path + ", known once the node has its pod range"}},
-		Requires: t.Conditions(step.Registered), Provides: t.Conditions(step.PodNetworkSet, step.CNIConfigured, rangeGiven, step.Changed),
+		Requires: needs, Provides: t.Conditions(step.PodNetworkSet, step.CNIConfigured, rangeGiven, step.Changed),
 		Run: func(ctx context.Context, job *step.Job) error {
 			node, err := awaitRange(ctx, job, t)
 			if err != nil {
