@@ -60,7 +60,7 @@ PREPARE_SystemSELinux := vm-selinux calico
 PREPARE_Conformance := conformance calico containerd-2.4
 PREPARE_Catalogue := 1.36 1.37 calico containerd-2.4
 ROUNDS ?= 3
-PARTS ?= operations big many far
+PARTS ?= operations upgrade commands big many far bundle
 
 .PHONY: build test quick lint unit scenarios soak soak-lab soak-variables $(SOAK_PARTS:%=soak-%) bench demo demo-down dist dist-tools catalogue
 .NOTPARALLEL:

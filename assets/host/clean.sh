@@ -17,7 +17,7 @@ stop_pods() {
   [ "$runtime" != containerd ] || { has crictl && has ctr; } || return 0
   systemctl start "$runtime" 2>/dev/null || return 0
   # Stop kube-vip and the DNS cache gracefully, so that they remove their addresses and rules from the host.
-  stop_containers 10 kube-vip node-cache 2>/dev/null || true
+  ! grep -qsxE 'kube-vip|node-cache' /proc/[0-9]*/comm || stop_containers 10 kube-vip node-cache 2>/dev/null || true
   case $runtime in
     containerd) remove_containerd_pods ;;
     docker) remove_docker_pods ;;
@@ -204,7 +204,7 @@ drop_files() {
   fi
   set_hosts_entry ''
   if grep -qs '^#kubejet: ' /etc/fstab; then sed -i --follow-symlinks 's/^#kubejet: //' /etc/fstab; fi
-  [ ! -e "$state/masked-swap" ] || systemctl -q unmask swap.target
+  [ ! -e "$state/masked-swap" ] || systemctl -q --no-reload unmask swap.target
   rm -f /var/backups/kubejet-etcd-before-change.db
   ! grep -qsxF "$own_mark" /etc/kubernetes/kubeadm-config.yaml || rm /etc/kubernetes/kubeadm-config.yaml
   [ "$(readlink /root/.kube/config)" != /etc/kubernetes/admin.conf ] || rm /root/.kube/config

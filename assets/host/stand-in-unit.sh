@@ -1,6 +1,7 @@
 # shellcheck shell=sh
-# stand-in-unit start|stop PORT [SERVER]: the commands of the transient unit kubejet-stand-in.
-# It passes new connections to 127.0.0.1:PORT on to SERVER, until a program listens on PORT anew. Those that it has by then last until it stops.
+# stand-in-unit start PORT SERVER ROLE | stop PORT: the commands of the transient unit kubejet-stand-in.
+# It passes new connections to 127.0.0.1:PORT on to SERVER, until it stops.
+# On a control plane it takes no more once a program listens on PORT anew.
 set -eu
 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/lib/systemd:/lib/systemd
 port=$2 forwarder=127.0.0.1:10247 mark=/run/kubejet-redirected
@@ -24,26 +25,33 @@ lift() {
   rm -f $mark
 }
 
-listener() { ss -Hltne "sport = :$1" | sed -n 's/.* ino:\([0-9]*\).*/\1/p'; }
+# listener prints the inode of the socket that listens on PORT, if one does.
+listener() {
+  socket=$(ss -Hltne "sport = :$port")
+  socket=${socket#* ino:}
+  echo "${socket%% *}"
+}
+
+forwarder_listens() { [ -n "$(ss -Hltn "sport = :${forwarder#*:}")" ]; }
 
 # A new API server dials itself on this port as it starts, so the redirect must be gone by then.
 lift_for_new_listener() {
-  while now=$(listener "$port") && { [ -z "$now" ] || [ "$now" = "$1" ]; }; do sleep 0.1; done
+  while now=$(listener) && { [ -z "$now" ] || [ "$now" = "$1" ]; }; do sleep 0.2; done
   lift
 }
 
 start() {
   program=$(command -v systemd-socket-proxyd)
-  [ -z "$(listener ${forwarder#*:})" ]
-  old=$(listener "$port")
+  ! forwarder_listens || exit 1
+  [ "$2" = worker ] || old=$(listener)
   systemd-socket-activate -l $forwarder "$program" "$1" &
-  while [ -z "$(listener ${forwarder#*:})" ]; do kill -0 $! && sleep 0.01 || exit 1; done
+  until forwarder_listens; do kill -0 $! && sleep 0.02 || exit 1; done
   redirect
-  lift_for_new_listener "$old" &
+  if [ "$2" != worker ]; then lift_for_new_listener "$old" & fi
 }
 
 case $1 in
-  start) start "$3" ;;
+  start) start "$3" "$4" ;;
   stop)
     lift
     has iptables || nft delete table ip kubejet-stand-in || true

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# stand-in VERB PORT [SERVER...]: have another API server answer the clients that dial 127.0.0.1:PORT on this host.
+# stand-in VERB PORT [ROLE SERVER...]: have another API server answer the clients that dial 127.0.0.1:PORT on this host.
 #   begin      start the unit of stand-in-unit.sh, whose text is on standard input, and print the SERVER that it uses, if any
 #   end        stop that unit, which sends its clients back to the host's own port
 #   hand-over  the same, but fail if nothing listens there within five seconds
@@ -15,22 +15,25 @@ is_fit() {
 }
 
 begin() {
+  role=$1
+  shift
   stop
   for server; do
     is_fit "$server" || continue
     cat >/run/$unit.sh
     # systemd takes the redirect away however the unit ends, and ends it by itself if kubejet is killed.
     systemd-run -q --unit $unit --collect -p Type=forking -p RuntimeMaxSec=300 -p GuessMainPID=no -p "ExecStopPost=/bin/sh /run/$unit.sh stop $port" \
-      /bin/sh /run/$unit.sh start "$port" "$server" || return 0
-    echo "$server"
+      /bin/sh /run/$unit.sh start "$port" "$server" "$role" || return 0
+    # A firewall that drops the redirected connections would keep the clients waiting.
+    if is_fit "127.0.0.1:$port"; then echo "$server"; else stop; fi
     return
   done
 }
 
 await_listener() {
-  for _ in $(seq 100); do
+  for _ in $(seq 35); do
     [ -z "$(ss -Hltn "sport = :$port")" ] || return 0
-    sleep 0.05
+    sleep 0.15
   done
   echo "nothing listens on port $port" >&2
   return 1

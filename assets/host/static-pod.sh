@@ -1,6 +1,7 @@
 # shellcheck shell=sh
-# static-pod BIN_DIR NAME state|log|stop|suspend|kick: report on or stop the newest container of a static pod, or remove those that have exited.
+# static-pod BIN_DIR NAME state|log|stop|suspend|kick|unstick: report on or stop the newest container of a static pod, or remove those that have exited.
 # suspend also marks the pod as pending, so that a later step checks that it has come back.
+# unstick stops an API server that has given up its first repair of the Services' addresses, and then prints its id.
 . ./lib.sh
 PATH=$1:$PATH
 
@@ -20,6 +21,12 @@ kick() {
   for exited in $(containers exited "$1"); do cri rm "$exited" >/dev/null || true; done
 }
 
+# A server that is told to stop ends that controller too, and then many others.
+is_stuck() {
+  [ "$(newest running "$1")" = "$id" ] &&
+    [ "$(cri logs --tail 30000 "$id" 2>&1 | grep -oE 'Shutting down (ipallocator-repair-controller|kubernetes service endpoint)')" = 'Shutting down ipallocator-repair-controller' ]
+}
+
 act() {
   case $3 in
     state) describe ;;
@@ -29,6 +36,7 @@ act() {
     # An API server closes its port at once. Before 1.27, or without a flag that kubespray does not set, it then lingers for its watches, which never end.
     stop) cri stop -t 5 "$id" >/dev/null && kick "$2" ;;
     kick) kick "$2" ;;
+    unstick) ! is_stuck "$2" || { cri stop -t 1 "$id" >/dev/null && kick "$2" && echo "$id"; } ;;
     # Older programs print every goroutine's stack after the line that says why they exit.
     log) cri logs --tail 30000 "$id" 2>&1 | grep -vE '^(\s|$|goroutine |created by |[a-z]\S*\(.*\)$)' | tail -n 6 | cut -c1-300 ;;
   esac

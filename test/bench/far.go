@@ -18,6 +18,8 @@ const (
 
 // farHosts puts a slow, long link between the operator and the site.
 func (b *bench) farHosts(ctx context.Context) ([]row, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	const joiner, near, far = "w3", "plan nearby", "plan from afar"
 	t := b.newTrial(ctx, append(slices.Clone(nodes), joiner)...)
 	t.use(bridge+newEtcd, newVersion)
@@ -29,17 +31,11 @@ func (b *bench) farHosts(ctx context.Context) ([]row, error) {
 		t.timed(near, "plan")
 	}
 
-	line := newLink(farRoundTrip, farRate)
-	for _, name := range append(slices.Clone(nodes), joiner) {
-		host := b.site.Host(name)
-		listener, err := b.site.Listen(ctx, "0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		go line.serve(listener, func() (net.Conn, error) { return b.site.Dial(ctx, "tcp", net.JoinHostPort(host.Address, "22")) })
-		t.write("host_vars/"+name+".yml", fmt.Sprintf("ansible_host: %s\nansible_port: %d\nip: %s\n", lab.Operator, listener.Addr().(*net.TCPAddr).Port, host.Address))
+	line, err := t.moveAway(append(slices.Clone(nodes), joiner))
+	if err != nil {
+		return nil, err
 	}
+
 	var trips, waited, kilobytes series
 	for round := range b.rounds {
 		line.reset()
@@ -60,4 +56,20 @@ func (b *bench) farHosts(ctx context.Context) ([]row, error) {
 		limit("a plan's longest chain of round trips", trips, 30, "trips"), limit("its time beyond that of a plan nearby", waited, 30, "trips"),
 		{"uploads", "a full link", "s", series{counted.lastBulk.Sub(counted.firstBulk).Seconds()}, series{float64(counted.up) / farRate}, 1.25},
 	}, t.err
+}
+
+// moveAway puts the link between the operator and these hosts, until the trial's context ends.
+func (t *trial) moveAway(hosts []string) (*link, error) {
+	line := newLink(farRoundTrip, farRate)
+	for _, name := range hosts {
+		host := t.site.Host(name)
+		listener, err := t.site.Listen(t.ctx, "0")
+		if err != nil {
+			return nil, err
+		}
+		context.AfterFunc(t.ctx, func() { listener.Close() })
+		go line.serve(listener, func() (net.Conn, error) { return t.site.Dial(t.ctx, "tcp", net.JoinHostPort(host.Address, "22")) })
+		t.write("host_vars/"+name+".yml", fmt.Sprintf("ansible_host: %s\nansible_port: %d\nip: %s\n", lab.Operator, listener.Addr().(*net.TCPAddr).Port, host.Address))
+	}
+	return line, nil
 }

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -17,7 +19,8 @@ import (
 )
 
 var parts = map[string]func(*bench, context.Context) ([]row, error){
-	"operations": (*bench).operations, "big": (*bench).bigCluster, "many": (*bench).manyHosts, "far": (*bench).farHosts,
+	"operations": (*bench).operations, "upgrade": (*bench).upgrades, "commands": (*bench).otherCommands,
+	"big": (*bench).bigCluster, "many": (*bench).manyHosts, "far": (*bench).farHosts, "bundle": (*bench).bundleForMany,
 }
 
 func main() {
@@ -35,7 +38,7 @@ func main() {
 func (b *bench) run(names []string) (err error) {
 	for _, name := range names {
 		if parts[name] == nil {
-			return fmt.Errorf("there is no part %q: give operations, big, many or far", name)
+			return fmt.Errorf("there is no part %q: give some of %v", name, slices.Sorted(maps.Keys(parts)))
 		}
 	}
 	if len(names) == 0 || b.rounds < 1 {
@@ -53,13 +56,9 @@ func (b *bench) run(names []string) (err error) {
 	if b.program, err = cluster.Build(ctx, b.dir); err != nil {
 		return err
 	}
-	if b.site, err = lab.Start(ctx); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, b.site.Close()) }()
 	var missed []string
 	for _, name := range names {
-		rows, err := parts[name](b, ctx)
+		rows, err := b.inLab(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -71,3 +70,18 @@ func (b *bench) run(names []string) (err error) {
 	}
 	return nil
 }
+
+// inLab runs a part in a lab of its own.
+func (b *bench) inLab(ctx context.Context, part string) (rows []row, err error) {
+	if err := os.Setenv("KUBEJET_LAB_DISK", diskFor[part]); err != nil {
+		return nil, err
+	}
+	if b.site, err = lab.Start(ctx); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, b.site.Close()) }()
+	return parts[part](b, ctx)
+}
+
+// diskFor has the parts whose hosts' disks do not fit into memory.
+var diskFor = map[string]string{"bundle": "48G"}

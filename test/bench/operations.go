@@ -42,16 +42,25 @@ func (b *bench) operations(ctx context.Context) ([]row, error) {
 			return nil, err
 		}
 	}
-	against := func(operation string, target float64) row { return b.times(operation, operation+byScript, target) }
 	rows := []row{
-		against("install", 0.5), against("add a worker", 1), against("add five workers", 1), against("add a control plane", 0.8), against("upgrade", 0.7),
+		b.againstScript("install", 0.6), b.againstScript("add a worker", 1), b.againstScript("add five workers", 1.3), b.againstScript("add a control plane", 0.7),
+		b.times("remove a worker", "add a worker", 0.25),
+		b.times("change a flag of the API server", "install", 1.2), b.times("certs renew", "install", 1), b.times("etcd restore", "install", 1),
 		b.times("idle apply", "install"+byScript, 0.01), b.times("plan", "install"+byScript, 0.01), b.times("status", "install"+byScript, 0.01),
 		b.times("install from a bundle", "install", 1.2),
 	}
-	for _, operation := range []string{"install", "add a worker", "add five workers", "add a control plane", "upgrade"} {
+	return append(rows, b.floors("install", "add a worker", "add five workers", "add a control plane")...), nil
+}
+
+func (b *bench) againstScript(operation string, target float64) row {
+	return b.times(operation, operation+byScript, target)
+}
+
+func (b *bench) floors(operations ...string) (rows []row) {
+	for _, operation := range operations {
 		rows = append(rows, b.floor(operation, operation+byScript), b.floor(operation+byScript, operation+byScript))
 	}
-	return rows, nil
+	return rows
 }
 
 func (b *bench) withKubejet(ctx context.Context) error {
@@ -67,18 +76,31 @@ func (b *bench) withKubejet(ctx context.Context) error {
 		t.boot(added.hosts...)
 		t.list(planes, slices.Concat(workers, added.hosts))
 		t.timed(added.operation, slices.Concat([]string{"node", "add", "--yes"}, added.hosts)...)
-		t.kubejet(slices.Concat([]string{"node", "remove", "--yes"}, added.hosts)...)
+		t.pause(5 * time.Second)
+		t.timed(strings.Replace(added.operation, "add", "remove", 1), slices.Concat([]string{"node", "remove", "--yes"}, added.hosts)...)
 		t.discard(added.hosts...)
 		t.list(planes, workers)
 		t.settle()
 	}
-	t.use(bridge+newEtcd, oldVersion, newVersion)
-	t.timed("upgrade", "upgrade", "--yes")
+	t.restarts()
+
 	t.boot(newPlane)
 	t.list(append(slices.Clone(planes), newPlane), workers)
 	t.settle()
 	t.timed("add a control plane", "node", "add", "--yes", newPlane)
 	return t.err
+}
+
+// restarts times the operations that restart every API server.
+func (t *trial) restarts() {
+	t.use(bridge+"event_ttl_duration: 3h\n", oldVersion)
+	t.timed("change a flag of the API server", "apply", "--yes")
+	t.settle()
+	t.timed("certs renew", "certs", "renew", "--yes")
+	t.settle()
+	backup := filepath.Join(t.Dir, "backup.tgz")
+	t.kubejet("etcd", "backup", backup)
+	t.timed("etcd restore", "etcd", "restore", backup, "--yes", "--accept-data-loss")
 }
 
 func (b *bench) withScript(ctx context.Context) error {
@@ -92,12 +114,9 @@ func (b *bench) withScript(ctx context.Context) error {
 		t.on(planes[0], "kubectl delete node "+strings.Join(added.hosts, " "))
 		t.settle()
 	}
-	// The pods of a deleted Node go a minute later, and would hold up the new kube-proxy.
-	t.on(planes[0], `for node in `+strings.Join(numbered("w", 3, 8), " ")+`; do kubectl delete pods -A --force --field-selector spec.nodeName=$node; done`)
-	t.script("upgrade", newVersion, "upgrade", planes, workers)
 	t.boot(newPlane)
 	t.settle()
-	t.script("add a control plane", newVersion, "add-plane", nodes, []string{newPlane})
+	t.script("add a control plane", oldVersion, "add-plane", nodes, []string{newPlane})
 	return t.err
 }
 

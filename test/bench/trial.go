@@ -83,10 +83,12 @@ func (t *trial) use(more string, minors ...string) {
 }
 
 // settle lets the cluster finish its work, so that one operation does not pay for the one before.
-func (t *trial) settle() {
+func (t *trial) settle() { t.pause(15 * time.Second) }
+
+func (t *trial) pause(length time.Duration) {
 	t.do(func() error {
 		select {
-		case <-time.After(15 * time.Second):
+		case <-time.After(length):
 		case <-t.ctx.Done():
 		}
 		return t.ctx.Err()

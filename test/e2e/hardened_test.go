@@ -215,7 +215,7 @@ func (w *world) tracePrograms() (stop func() string) {
 		_ = strace.Wait() // it ends by the signal
 		trace, err := os.ReadFile(file)
 		w.check(err)
-		w.equal("the trace saw kubeadm start", strings.Contains(string(trace), `"join", "--config"`), true)
+		w.equal("the trace saw kubeadm start", strings.Contains(string(trace), `"join", "phase", "preflight"`), true)
 		return string(trace)
 	}
 }

@@ -24,6 +24,7 @@ func TestLifecycle(t *testing.T) {
 	w.phase("install", install)
 	w.phase("a second apply changes nothing", secondApply)
 	w.phase("drift is shown and mended", mendDrift)
+	w.phase("no client notices a restart of the API servers", quietRestart)
 	w.phase("refusals change nothing", refusals)
 	w.phase("a worker joins with the first control plane off", addWithoutFirstPlane)
 	w.phase("removal protects workloads and data", removal)

@@ -177,7 +177,7 @@ func cutting(t *testing.T, kind string) {
 		// The host and the step at which each operation is most exposed.
 		plane, worker := w.planes[len(w.planes)-1], w.workers[len(w.workers)-1]
 		at := map[string][2]string{
-			"install": {plane, "api-server"}, "add a worker": {worker, "join"}, "add a control plane": {plane, "etcd-voter"},
+			"install": {plane, "api-server"}, "add a worker": {worker, "kubelet-start"}, "add a control plane": {plane, "etcd-voter"},
 			"remove": {worker, "clean"}, "upgrade": {worker, "kubelet"}, "restore": {plane, "init"},
 		}[operation]
 		w.outage(kind, at[0], at[0]+" "+at[1]+": started", args...)

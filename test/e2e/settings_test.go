@@ -48,6 +48,8 @@ func TestSettings(t *testing.T) {
 		w.expectNoDrift()
 	}
 
+	w.phase("a run is killed while another API server stands in", killedRestart)
+	w.phase("an API server gives up at its start", stuckServer)
 	w.phase("DNS", func(w *world) {
 		set("dns", "enable_dns_autoscaler: true\ndns_min_replicas: 3\ndns_etchosts: 192.0.2.9 mirror.example\nold_dns_domains: [old.local]\n")
 		w.lookup("mirror.example", "192.0.2.9")

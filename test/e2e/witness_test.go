@@ -108,7 +108,7 @@ func (w *world) expectTidy() {
 	w.expectNone("get nodes -o jsonpath='{.items[*].spec.taints[*].key}'", "kubejet.io/|unschedulable")
 	w.expectNone("get nodes -o yaml", "kubejet.io/(cordoned|drained|upkeep|evicted|serviced|reboot)")
 	for _, host := range slices.Concat(w.nodes(), w.members) {
-		w.equal("temporary files on "+host, w.on(host, `find /var/lib/kubejet/{incoming,owed,staged,restore,reboot,inherited.json,etcd-start.env} /run/kubejet-* \
+		w.equal("temporary files on "+host, w.on(host, `find /var/lib/kubejet/{incoming,owed,staged,restore,reboot,inherited.json,etcd-start.env} /run/kubejet-* /var/lib/kubejet-relay \
 			/var/lib/etcd/kubejet-* /usr/local/bin/.*.kubejet /etc/kubernetes/bootstrap-kubelet.conf -type f 2>/dev/null || true`), "")
 	}
 }

@@ -17,7 +17,7 @@ import (
 // Each failed call doubles the pause of a Kubernetes client, up to a minute. So ten seconds without its API server would leave a control
 // plane's kubelet, kube-proxy and controllers out of date for a minute or two.
 
-// StandIn has another control plane answer on the host's loopback until a program listens there anew. It reports whether that works.
+// StandIn has another control plane answer on the host's loopback until its own server or proxy is back. It reports whether that works.
 // Where it does not, the clients only come back more slowly.
 func (t Target) StandIn(ctx context.Context, job *step.Job) bool {
 	api := t.Cluster.API
@@ -29,7 +29,8 @@ func (t Target) StandIn(ctx context.Context, job *step.Job) bool {
 	first := int(t.Address.As16()[15]) % len(others)
 	others = slices.Concat(others[first:], others[:first])
 	unit := strings.NewReader(render.Script("stand-in-unit"))
-	server, err := job.Script(ctx, "stand-in", unit, append([]string{"begin", strconv.Itoa(api.Port)}, others...)...)
+	role := map[bool]string{true: "control-plane", false: "worker"}[t.ControlPlane]
+	server, err := job.Script(ctx, "stand-in", unit, append([]string{"begin", strconv.Itoa(api.Port), role}, others...)...)
 	return err == nil && server != ""
 }
 

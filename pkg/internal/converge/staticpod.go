@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
+	"github.com/kubejet/kubejet/pkg/internal/event"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -154,11 +155,24 @@ func (p StaticPod) healthy(ctx context.Context, job *step.Job) error {
 	return job.Healthy(ctx, p.Health)
 }
 
+var errNotUp = errors.New("its container is not up")
+
 // AwaitNew waits until the pod of a changed manifest has replaced the one seen before, and is healthy.
 func (p StaticPod) AwaitNew(ctx context.Context, job *step.Job, before Container) error {
 	healthySince := time.Now()
 	firstAttempt, running, runningSince := -1, "", time.Now()
+	var lookedAt time.Time
+	restartIfStuck := p.stuckWatch()
 	err := job.Wait(ctx, p.Name, staticPodLimit, func(ctx context.Context) error {
+		// A look at the container takes the processor time that the pod needs for its start.
+		unhealthy := p.healthy(ctx, job)
+		if unhealthy != nil {
+			if healthySince = time.Now(); time.Since(lookedAt) < time.Second {
+				return errors.Join(unhealthy, errNotUp)
+			}
+			restartIfStuck(ctx, job)
+		}
+		lookedAt = time.Now()
 		now, err := p.Look(ctx, job)
 		if err != nil {
 			return err
@@ -171,15 +185,19 @@ func (p StaticPod) AwaitNew(ctx context.Context, job *step.Job, before Container
 				return step.Hopeless(errors.New("it exits as soon as it starts"))
 			}
 		}
-		if err := p.healthy(ctx, job); err != nil || !now.Running {
+		if unhealthy != nil || !now.Running {
 			healthySince = time.Now()
-			return errors.Join(err, errors.New("its container is not up"))
+			return errors.Join(unhealthy, errNotUp)
 		}
 		if before.Running && (p.NewImage && now.Spec == before.Spec || now.Pod == before.Pod && time.Since(healthySince) < sameManifest) {
 			return errors.New("the old pod still runs")
 		}
 		if now.ID != running {
 			running, runningSince = now.ID, time.Now()
+			// The answer above may have been the old container's last.
+			if before.Running {
+				return errors.New("it has only just started")
+			}
 		}
 		if p.Health == "" && time.Since(runningSince) < steady {
 			return errors.New("it has only just started")
@@ -189,6 +207,40 @@ func (p StaticPod) AwaitNew(ctx context.Context, job *step.Job, before Container
 	if err == nil && p.Name == spec.APIServer {
 		return p.Target.EndStandIn(ctx, job)
 	}
+	return p.Explain(ctx, job, err)
+}
+
+// stuckAfter is how long an API server may be unready before its log is read, and between two readings.
+const stuckAfter = 5 * time.Second
+
+// stuckWatch returns a function to call while an API server is not ready. That restarts, once, a server which can never become so.
+//
+// From 1.33 on a server gives up its first repair of the Services' addresses at an error, stays unready for a minute, and exits.
+// It takes no more than its cache showing a Service before that Service's address, as when another server has just made both.
+func (p StaticPod) stuckWatch() func(context.Context, *step.Job) {
+	readAt, done := time.Now(), p.Name != spec.APIServer
+	return func(ctx context.Context, job *step.Job) {
+		if done || time.Since(readAt) < stuckAfter {
+			return
+		}
+		readAt = time.Now()
+		if out, _ := job.Script(ctx, "static-pod", nil, p.Target.BinDir, p.Name, "unstick"); out != "" {
+			done = true
+			job.Emit(event.Event{Kind: event.Note, Host: p.Target.Name, Text: "its API server gave up its first check of the Services' addresses, and was started again"})
+		}
+	}
+}
+
+// AwaitFirst waits for a new control plane's pod, which may exit a few times until its etcd has a quorum.
+func (p StaticPod) AwaitFirst(ctx context.Context, job *step.Job) error {
+	restartIfStuck := p.stuckWatch()
+	err := job.Wait(ctx, p.Name, staticPodLimit, func(ctx context.Context) error {
+		err := job.Healthy(ctx, p.Health)
+		if err != nil {
+			restartIfStuck(ctx, job)
+		}
+		return err
+	})
 	return p.Explain(ctx, job, err)
 }
 

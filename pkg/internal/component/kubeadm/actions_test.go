@@ -30,7 +30,7 @@ const manifest = spec.ManifestDir + "/kube-apiserver.yaml"
 func TestSimulatedAFlagReachesTheManifest(t *testing.T) {
 	bench.With(t, "", func(t *testing.T, c *bench.Cluster) {
 		c.Set("event_ttl_duration: 3h")
-		c.Holds(c.Do(pods(c)), "render-pod", "stand-in begin 6443 192.0.2.12:6443", "vacate-pod", "--event-ttl=3h", "stand-in end")
+		c.Holds(c.Do(pods(c)), "render-pod", "stand-in begin 6443 control-plane 192.0.2.12:6443", "vacate-pod", "--event-ttl=3h", "stand-in end")
 		c.Holds(c.Host("cp1").Text(manifest), "--event-ttl=3h")
 		c.Holds(c.Host("cp2").Text(manifest), "!--event-ttl=3h")
 		c.Idle(pods(c))

@@ -6,7 +6,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kubejet/kubejet/pkg/internal/configfile"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
@@ -142,9 +141,8 @@ func awaitAPI(t converge.Target, layout Layout) step.Step {
 	wait.Run = func(ctx context.Context, job *step.Job) error {
 		// etcd comes first, so that a failure is blamed on the right one.
 		for _, pod := range pods[:len(pods)-2] {
-			err := job.Wait(ctx, pod.Name, 4*time.Minute, func(ctx context.Context) error { return job.Healthy(ctx, pod.Health) })
-			if err != nil {
-				return pod.Explain(ctx, job, err)
+			if err := pod.AwaitFirst(ctx, job); err != nil {
+				return err
 			}
 		}
 		return t.EndStandIn(ctx, job)

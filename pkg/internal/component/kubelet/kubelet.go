@@ -133,7 +133,8 @@ func restart(ctx context.Context, job *step.Job, t converge.Target, lasting time
 func AwaitUp(ctx context.Context, job *step.Job) error { return awaitUp(ctx, job, steady) }
 
 func awaitUp(ctx context.Context, job *step.Job, lasting time.Duration) error {
-	var healthySince, lookedAt time.Time
+	var healthySince time.Time
+	lookedAt := time.Now()
 	err := job.Wait(ctx, "the kubelet", 3*time.Minute, func(ctx context.Context) error {
 		err := job.Healthy(ctx, spec.KubeletHealthURL)
 		if err != nil || healthySince.IsZero() {
@@ -142,7 +143,7 @@ func awaitUp(ctx context.Context, job *step.Job, lasting time.Duration) error {
 		if err == nil && time.Since(healthySince) >= lasting {
 			return nil
 		}
-		if time.Since(lookedAt) > time.Second {
+		if time.Since(lookedAt) > 2*time.Second {
 			lookedAt = time.Now()
 			if job.Crashes(ctx, "kubelet") >= 2 {
 				return step.Hopeless(errors.New("it exits soon after it starts"))
