@@ -125,7 +125,7 @@ func TestHardened(t *testing.T) {
 		kubejet(4, "plan --detailed-exitcode -e containerd_registry_auth=[]", "/etc/containerd/config.toml")
 		kubejet(0, "inventory show")
 		for _, host := range w.nodes() {
-			printed.WriteString(w.on(host, "journalctl -q -o cat; cat /var/lib/kubejet/kubeadm.*"))
+			printed.WriteString(w.on(host, "journalctl -q -o cat; find /var/lib/kubejet -maxdepth 1 -name 'kubeadm.*' -exec cat {} +"))
 		}
 		logs := 0
 		w.check(filepath.WalkDir(filepath.Join(w.Dir, "home"), func(path string, _ fs.DirEntry, err error) error {

@@ -23,7 +23,7 @@ func quietRestart(w *world) {
 		w.equal("the clients' processes on "+plane, w.on(plane, clients), before[plane])
 		w.equal("calls of the kubelet that were refused on "+plane,
 			w.on(plane, "journalctl -u kubelet --since @"+since+" | grep '127.0.0.1:6443.*connection refused' || true"), "")
-		w.equal("what is left of the stand-in on "+plane, w.on(plane, "iptables -t nat -S | grep 10247; ss -Hltn 'sport = :10247'"), "")
+		w.equal("what is left of the stand-in on "+plane, w.on(plane, "iptables -t nat -S | grep 10247 || true; ss -Hltn 'sport = :10247'"), "")
 	}
 }
 

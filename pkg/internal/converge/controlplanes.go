@@ -60,3 +60,24 @@ func (t Target) RemadePods() []string {
 func (s Scope) ControlPlanesChange() bool {
 	return !s.Site.Founding && slices.ContainsFunc(s.Targets, func(t Target) bool { return t.JoinsAsControlPlane() || t.ControlPlane && t.Unchecked() })
 }
+
+// LastAPIServer names the control plane whose API server is the only one that answers, or is "".
+func (s Scope) LastAPIServer() string {
+	if serving := lists.Filter(s.ControlPlanes(), func(t Target) bool { return t.Seen.Health.API }); len(serving) == 1 {
+		return serving[0].Name
+	}
+	return ""
+}
+
+// HealthyMembers are the hosts whose etcd is healthy.
+func (s Scope) HealthyMembers() []string {
+	return Names(lists.Filter(s.EtcdHosts(), func(t Target) bool { return t.Seen.Health.Etcd }))
+}
+
+// NeededMembers are those without any one of which etcd would lose its quorum.
+func (s Scope) NeededMembers() []string {
+	if healthy := s.HealthyMembers(); len(healthy)-1 <= s.EtcdSize()/2 {
+		return healthy
+	}
+	return nil
+}

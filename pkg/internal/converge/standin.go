@@ -22,7 +22,8 @@ import (
 func (t Target) StandIn(ctx context.Context, job *step.Job) bool {
 	api := t.Cluster.API
 	others := lists.Map(lists.Except(api.Servers, []netip.AddrPort{api.At(t.AccessAddress)}), netip.AddrPort.String)
-	if len(others) == 0 || !t.ControlPlane && api.Proxy == nil {
+	// A server that has other data would tell the kubelet to end its pods.
+	if len(others) == 0 || len(t.Site.WrongData) > 0 || !t.ControlPlane && api.Proxy == nil {
 		return false
 	}
 	// Workers that join together should not all take the same one.

@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +23,14 @@ type Notice struct {
 	Stops        []string
 	Irreversible []string
 	WayBack      string
+
+	moves [][2]string
+}
+
+// AddMove adds the goal that something goes from one value to another.
+func (n *Notice) AddMove(what string, from, to fmt.Stringer) {
+	n.Goals = append(n.Goals, fmt.Sprintf("%s %s -> %s", what, from, to))
+	n.moves = append(n.moves, [2]string{from.String(), to.String()})
 }
 
 // Impact is the consequences of a proposal and of its later stages. Its JSON is a contract with scripts.
@@ -90,12 +98,12 @@ func (p *Proposal) Impact() Impact {
 	return impact
 }
 
-// restarted lists the programs that a step restarts on its host. A step with no host has one text, which also gives the pace.
+// restarted lists what a step restarts. For a step with no host that is one text, which also gives the pace.
 func restarted(each step.Step) []string {
-	if each.Host == "" {
-		return []string{each.Restarts}
+	if each.Effect.Programs != nil {
+		return each.Effect.Programs
 	}
-	return strings.Split(each.Restarts, ", ")
+	return []string{each.Restarts}
 }
 
 // inOrder gives each text once, where it first comes, and none that is empty.
@@ -146,16 +154,14 @@ func apiStoppers(s converge.Scope) func(step.Step) bool {
 	if s.Site == nil {
 		return func(step.Step) bool { return false }
 	}
-	servers := converge.Names(lists.Filter(s.ControlPlanes(), func(t converge.Target) bool { return t.Seen.Health.API }))
-	members := converge.Names(lists.Filter(s.EtcdHosts(), func(t converge.Target) bool { return t.Seen.Health.Etcd }))
-	noMemberToSpare := len(members)-1 <= s.EtcdSize()/2
+	last, needed := s.LastAPIServer(), s.NeededMembers()
 	return func(each step.Step) bool {
-		lastServer, neededMember := slices.Equal(servers, []string{each.Host}), noMemberToSpare && slices.Contains(members, each.Host)
+		lastServer, neededMember := last != "" && each.Host == last, slices.Contains(needed, each.Host)
 		if each.Effect.StopsStaticPods {
 			return lastServer || neededMember && !s.Cluster.Etcd.OnHost
 		}
 		return map[step.Disruption]bool{
-			step.APIServer: lastServer, step.APIServers: len(servers) == 1, step.WholeControlPlane: true,
+			step.APIServer: lastServer, step.APIServers: last != "", step.WholeControlPlane: true,
 			step.EtcdMember: neededMember, step.EtcdPause: neededMember, step.Host: lastServer || neededMember,
 		}[each.Disrupts]
 	}
@@ -218,12 +224,9 @@ func (p *Proposal) changes(steps step.Plan) []string {
 	})...)
 }
 
-var versionMove = regexp.MustCompile(`(\S+) -> (\S+)$`)
-
-// says reports whether a change only repeats a goal's two versions, as the kubelet's does those of Kubernetes.
+// says reports whether a change only repeats a goal's two values, as the kubelet's does the versions of Kubernetes.
 func (n Notice) says(change string) bool {
-	return slices.ContainsFunc(n.Goals, func(goal string) bool {
-		move := versionMove.FindStringSubmatch(goal)
-		return move != nil && strings.Contains(change, move[1]) && strings.Contains(change, move[2])
+	return slices.ContainsFunc(n.moves, func(move [2]string) bool {
+		return strings.Contains(change, move[0]) && strings.Contains(change, move[1])
 	})
 }

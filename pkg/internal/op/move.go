@@ -87,8 +87,10 @@ func (m moveHosts) Propose(ctx context.Context, c engine.Command) (*engine.Propo
 	}
 	proposal.Title = "new addresses for " + strings.Join(lists.Map(moves, func(move facts.Move) string { return move.Host }), ", ")
 	proposal.Notice = engine.Notice{
-		Goals:   lists.Map(moves, func(move facts.Move) string { return fmt.Sprintf("%s: %s -> %s", move.Host, move.From, move.To) }),
 		WayBack: "Give the hosts their old addresses, put those into the inventory, and run `kubejet apply`.",
+	}
+	for _, move := range moves {
+		proposal.Notice.AddMove(move.Host+":", move.From, move.To)
 	}
 	proposal.Plan(scope, planner.Work{Steps: planMoves(scope, moves), Unchecked: true})
 	proposal.Then = []engine.Stage{

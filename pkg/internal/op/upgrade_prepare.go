@@ -102,12 +102,12 @@ func (u Upgrade) prepare(ctx context.Context, c engine.Command, seen *observe.Sn
 func (p *preparation) notice() engine.Notice {
 	notice := engine.Notice{Stops: p.Notice.Stops, WayBack: "Run `kubejet upgrade` with the old values in the inventory."}
 	if from, to := p.seen.OldestNode(), p.Scope.Cluster.Version; from != to {
-		notice.Goals = []string{fmt.Sprintf("Kubernetes %s -> %s", from, to)}
+		notice.AddMove("Kubernetes", from, to)
 		notice.Irreversible = []string{"Kubernetes has no downgrade"}
 		notice.WayBack = "Restore the backup from before it, and lose all changes since: `kubejet explain go-back-after-an-upgrade`"
 	}
 	if from, to := p.seen.EtcdVersions().Low, p.Scope.Cluster.Etcd.Version; from != to && from != (spec.Version{}) && to != (spec.Version{}) {
-		notice.Goals = append(notice.Goals, fmt.Sprintf("etcd %s -> %s", from, to))
+		notice.AddMove("etcd", from, to)
 	}
 	return notice
 }

@@ -99,10 +99,8 @@ func Room(t converge.Target, plan step.Plan, waived []string) (findings Findings
 // CanSpare checks that etcd's quorum and the API survive while the host is out of service. If the cluster is too small for that even when
 // healthy, it only warns, and only if stops says that the host will really go down.
 func CanSpare(s converge.Scope, t converge.Target, stops bool) (findings Findings) {
-	healthy := slices.DeleteFunc(s.EtcdHosts(), func(other converge.Target) bool { return !other.Seen.Health.Etcd })
-	serving := slices.DeleteFunc(s.ControlPlanes(), func(other converge.Target) bool { return !other.Seen.Health.API })
-	stopsEtcd := t.RunsEtcd() && t.Seen.Health.Etcd && len(healthy)-1 <= s.EtcdSize()/2
-	stopsAPI := t.ControlPlane && t.Seen.Health.API && len(serving) == 1
+	healthy := s.HealthyMembers()
+	stopsEtcd, stopsAPI := slices.Contains(s.NeededMembers(), t.Name), s.LastAPIServer() == t.Name
 	switch {
 	case stopsEtcd && len(healthy) < s.EtcdSize():
 		findings.Refuse(refusal("etcd-quorum", t.Name, fmt.Sprintf("the cluster would stop without it: only %d of %d etcd members are healthy", len(healthy), s.EtcdSize()),

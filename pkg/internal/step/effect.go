@@ -6,6 +6,8 @@ import "time"
 type Effect struct {
 	// Drains is set if the step moves the pods off its node.
 	Drains bool
+	// Programs lists what the step restarts, where that is more than one thing.
+	Programs []string
 	// StopsStaticPods is set if a restart of the kubelet takes the control plane's pods with it.
 	StopsStaticPods bool
 	// Irreversible says what of the step cannot be undone, or is "".

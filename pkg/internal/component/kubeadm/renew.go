@@ -35,6 +35,7 @@ func PlanRenewal(t converge.Target, layout Layout, withEtcd bool) step.Plan {
 func restartPods(t converge.Target, layout Layout) converge.Part {
 	return converge.Part{
 		Name: renewalPart, Title: "restart the control plane", Restarts: strings.Join(spec.KubePods, ", "), Disrupts: step.APIServer,
+		Effect:   step.Effect{Programs: spec.KubePods},
 		Requires: append(t.Conditions(step.KubeletSettled, step.PodUp(spec.APIServer), step.PodUp(spec.ControllerManager), step.PodUp(spec.Scheduler)), step.Renewed, step.EtcdInstalled),
 		Provides: t.Conditions(step.APIReachable),
 		Activate: func(ctx context.Context, job *step.Job) error {
@@ -65,6 +66,7 @@ func alsoEtcd(restart converge.Part, t converge.Target, layout Layout) converge.
 		return restart
 	}
 	restart.Restarts, restart.Disrupts = strings.Join(spec.ControlPlanePods, ", "), step.EtcdMember
+	restart.Effect.Programs = spec.ControlPlanePods
 	restart.Activate = func(ctx context.Context, job *step.Job) error {
 		if err := t.APIServer().Suspend(ctx, job); err != nil {
 			return err

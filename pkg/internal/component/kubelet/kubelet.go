@@ -49,9 +49,10 @@ func running(t converge.Target, files []converge.File) converge.Part {
 		needs = append(needs, step.DNSCacheApplied)
 	}
 	remade := lists.Filter(t.RemadePods(), func(pod string) bool { return t.Seen.StaticPod(pod) != "" })
+	restarted := append([]string{"the kubelet"}, remade...)
 	return converge.Part{
 		Name: "kubelet", Title: "set up the kubelet", Running: t.Seen.Health.Kubelet,
-		Restarts: strings.Join(append([]string{"the kubelet"}, remade...), ", "), Disrupts: step.Kubelet, Effect: step.Effect{StopsStaticPods: len(remade) > 0},
+		Restarts: strings.Join(restarted, ", "), Disrupts: step.Kubelet, Effect: step.Effect{Programs: restarted, StopsStaticPods: len(remade) > 0},
 		Programs: program(t), Files: append(files, caFile(t)...), Faults: faults,
 		Requires: needs, Provides: t.Conditions(step.KubeletSettled),
 		Before: func(ctx context.Context, job *step.Job) error {
