@@ -2,8 +2,8 @@
 # relay VERB TOKEN ARG...: hold blobs for the other hosts of this run. TOKEN names their folder, and is the secret in their URLs.
 #   begin ADDRESS:PORT          start the unit of relay-unit.sh, whose text is on standard input
 #   reach ADDRESS:PORT          succeed if that host's unit answers
-#   take DIGEST SIZE            keep the blob on standard input
-#   copy DIGEST SIZE FROM       keep the blob that the host at ADDRESS:PORT has
+#   take DIGEST ROOM            keep the blob on standard input
+#   copy DIGEST ROOM FROM       keep the blob that the host at ADDRESS:PORT has
 #   drop HEX...                 delete those blobs
 #   end                         stop the unit, which deletes all
 # It exits with 71 if the disk is too full, and with 72 if the blob does not arrive whole.
@@ -12,11 +12,16 @@ verb=$1 token=$2
 shift 2
 unit=kubejet-relay
 
-# get FROM NAME FILE keeps the token off the command line.
-get() {
-  printf 'url = "http://%s/%s/%s"\n' "$1" "$token" "$2" |
-    curl -q -K - -gfsS --noproxy '*' --connect-timeout 2 --speed-limit 10000 --speed-time 20 -o "$3"
-}
+# get FROM NAME FILE [OPTION...] keeps the token off the command line.
+get() (
+  from=$1 name=$2 file=$3
+  shift 3
+  printf 'url = "http://%s/%s/%s"\n' "$from" "$token" "$name" |
+    curl -q -K - -gfsS --noproxy '*' --connect-timeout 2 --speed-limit 10000 --speed-time 20 -o "$file" "$@"
+)
+
+# reach gives up soon, since a Service may have that port and never answer.
+reach() { get "$1" here /dev/null -m 3; }
 
 begin() {
   systemctl stop $unit 2>/dev/null || true
@@ -30,23 +35,22 @@ begin() {
   : >"$relay/$token/here"
   systemd-run -q --unit $unit --collect -p MemoryMax=512M -p TasksMax=128 -p "ExecStopPost=/bin/rm -rf $relay /run/$unit.sh" \
     /bin/sh /run/$unit.sh serve "$relay" "$1" "$holder"
-  for _ in $(seq 100); do
-    ! get "$1" here /dev/null 2>/dev/null || return 0
-    systemctl -q is-active $unit || return 1
-    sleep 0.03
+  deadline=$(($(date +%s) + 5))
+  until reach "$1" 2>/dev/null; do
+    [ "$(date +%s)" -lt $deadline ] && systemctl -q is-active $unit || return 1
+    sleep 0.05
   done
-  return 1
 }
 
-# keep_blob DIGEST SIZE COMMAND... keeps what the command writes to the file part. It leaves a fifth of the disk: at 15% the kubelet evicts pods.
+# keep_blob DIGEST ROOM COMMAND... keeps what the command writes to the file part. It needs ROOM bytes beyond a fifth of the disk: at 15% the kubelet evicts pods.
 keep_blob() {
   cd "$relay/$token"
-  digest=$1 size=$2 part=${1#*:}.part
+  digest=$1 room=$2 part=${1#*:}.part
   shift 2
   read -r free all block <<END
 $(stat -f -c '%a %b %S' .)
 END
-  [ $((free * block - size)) -gt $((all * block / 5)) ] || exit 71
+  [ $((free * block - room)) -gt $((all * block / 5)) ] || exit 71
   if ! "$@" "$part" || [ "$(checksum_of "${digest%%:*}" "$part")" != "${digest#*:}" ]; then
     rm -f "$part"
     exit 72
@@ -58,7 +62,7 @@ save() { cat >"$1"; }
 
 case $verb in
   begin) begin "$1" ;;
-  reach) get "$1" here /dev/null ;;
+  reach) reach "$1" ;;
   take) keep_blob "$1" "$2" save ;;
   copy) keep_blob "$1" "$2" get "$3" "${1#*:}" ;;
   drop) cd "$relay/$token" && rm -f "$@" ;;

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # stand-in VERB PORT [ROLE SERVER...]: have another API server answer the clients that dial 127.0.0.1:PORT on this host.
-#   begin      start the unit of stand-in-unit.sh, whose text is on standard input, and print the SERVER that it uses, if any
+#   begin      start the unit of stand-in-unit.sh, whose text is on standard input, with one of the servers, and print a line if it works
 #   end        stop that unit, which sends its clients back to the host's own port
 #   hand-over  the same, but fail if nothing listens there within five seconds
 verb=$1 port=$2
@@ -17,7 +17,8 @@ is_fit() {
 begin() {
   role=$1
   shift
-  stop
+  # One that runs has the clients already.
+  if systemctl -q is-active $unit; then echo running && return; fi
   for server; do
     is_fit "$server" || continue
     cat >/run/$unit.sh

@@ -10,6 +10,7 @@ manifest=/etc/kubernetes/manifests/$1.yaml copy=$state/incoming/$1.yaml
 label='    kubejet.io/superseded: "true"'
 # Do nothing if the label is there already or cannot be added: with an unchanged manifest the pod would not end.
 if grep -qxF "$label" "$manifest" || ! grep -qx '  labels:' "$manifest"; then exit 0; fi
+set_pending "$1"
 keep "$1" "$manifest"
 (umask 077 && sed "0,/^  labels:$/s||&\\n$label|" "$manifest" >"$copy")
 place "$copy" "$manifest"

@@ -117,6 +117,11 @@ func (p StaticPod) Restart(ctx context.Context, job *step.Job) error {
 
 // Vacate ends the pod, so that the manifest which is written next starts at once.
 func (p StaticPod) Vacate(ctx context.Context, job *step.Job, running Container) error {
+	if p.Name == spec.Etcd {
+		if err := p.Target.APIServer().Suspend(ctx, job); err != nil {
+			return err
+		}
+	}
 	return p.end(ctx, job, "vacate-pod", p.Target.BinDir, p.Name, running.Pod)
 }
 

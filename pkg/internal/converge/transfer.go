@@ -62,10 +62,13 @@ func (t Target) RelayHost(job *step.Job) relay.Host {
 	return relay.Host{Runner: job.Host, Address: t.Address}
 }
 
+// programsRoom is more than all of a node's programs take, packed and unpacked.
+const programsRoom = 1 << 30
+
 // relayFile gets the file from another host if it can, and then calls use with its path. It reports false if the host takes no part in that.
 func relayFile(ctx context.Context, job *step.Job, t Target, program Program, use func(path string) error) (bool, error) {
 	blob := bundle.Blob{Digest: digest.Digest(program.Checksum)}
-	brought, err := job.Relay.Bring(ctx, t.RelayHost(job), blob, func(bundle.Blob) (io.ReadCloser, error) { return job.Store.Open(program.Artifact) })
+	brought, err := job.Relay.Bring(ctx, t.RelayHost(job), blob, programsRoom, func(bundle.Blob) (io.ReadCloser, error) { return job.Store.Open(program.Artifact) })
 	if !brought {
 		return false, err
 	}

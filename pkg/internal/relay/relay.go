@@ -68,8 +68,9 @@ func New(port uint16, emit event.Sink) *Relay {
 // Folder is where a host has its blobs, each under the hex of its digest.
 func (r *Relay) Folder() string { return spec.RelayDir + "/" + r.token }
 
-// Bring puts a blob, whose size may be 0 for unknown, into the host's Folder. It reports false if the caller has to send it another way.
-func (r *Relay) Bring(ctx context.Context, host Host, blob bundle.Blob, open bundle.Source) (bool, error) {
+// Bring puts a blob into the host's Folder, if its disk can spare that and all that the step then makes of it, which is room bytes in all.
+// It reports false if the caller has to send the blob another way.
+func (r *Relay) Bring(ctx context.Context, host Host, blob bundle.Blob, room int64, open bundle.Source) (bool, error) {
 	if r == nil {
 		return false, nil
 	}
@@ -83,7 +84,7 @@ func (r *Relay) Bring(ctx context.Context, host Host, blob bundle.Blob, open bun
 		if has || err != nil {
 			return has, err
 		}
-		err = r.transfer(ctx, m, lender, blob, open)
+		err = r.transfer(ctx, m, lender, blob, room, open)
 		exit, failed := errors.AsType[*remote.ExitError](err)
 		lendersFault := failed && lender != nil && exit.Code == exitDamaged
 		m.group.settle(blob.Digest, m, lender, err == nil, lendersFault)
@@ -99,17 +100,17 @@ func (r *Relay) Bring(ctx context.Context, host Host, blob bundle.Blob, open bun
 const exitDamaged = 72
 
 // transfer has the host copy the blob from the lender. With none, it is sent from this machine.
-func (r *Relay) transfer(ctx context.Context, m, lender *member, blob bundle.Blob, open bundle.Source) error {
-	size := strconv.FormatInt(blob.Size, 10)
+func (r *Relay) transfer(ctx context.Context, m, lender *member, blob bundle.Blob, room int64, open bundle.Source) error {
+	needed := strconv.FormatInt(room, 10)
 	if lender != nil {
-		return r.run(ctx, m, nil, "copy", blob.Digest.String(), size, r.endpoint(lender))
+		return r.run(ctx, m, nil, "copy", blob.Digest.String(), needed, r.endpoint(lender))
 	}
 	content, err := open(blob)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return r.run(ctx, m, content, "take", blob.Digest.String(), size)
+	return r.run(ctx, m, content, "take", blob.Digest.String(), needed)
 }
 
 // Used says that the host is done with blobs that Bring gave it. It deletes those that enough other hosts keep.

@@ -115,7 +115,7 @@ func (s *site) spread(t *testing.T, hosts int, delay time.Duration, random *rand
 			wait := time.Duration(random.Int64N(int64(delay)))
 			steps.Go(func() {
 				time.Sleep(wait)
-				brought, err := r.Bring(t.Context(), s.host(n), blob, func(bundle.Blob) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil })
+				brought, err := r.Bring(t.Context(), s.host(n), blob, 1, func(bundle.Blob) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil })
 				time.Sleep(3 * time.Second)
 				s.mutex.Lock()
 				if errs = errors.Join(errs, err); !brought {

@@ -216,6 +216,8 @@ func send(ctx context.Context, job *step.Job, t converge.Target, images []spec.I
 const (
 	// smallLayer is the size below which a layer travels in the archive, as manifests do. A command of its own would cost the link more.
 	smallLayer = 32 << 10
+	// roomPerByte counts the relay's copy of a layer, the runtime's, and the unpacked files.
+	roomPerByte = 5
 	// parallelLayers leaves some of a connection's ten sessions to the other steps.
 	parallelLayers = 4
 )
@@ -223,10 +225,11 @@ const (
 // relayLayers has the relay put the layers that the host lacks there, and returns those that it has brought.
 func relayLayers(ctx context.Context, job *step.Job, t converge.Target, images []bundle.Named, onHost func(digest.Digest) bool) (relayed []bundle.Blob, errs error) {
 	var layers []bundle.Blob
+	var room int64
 	for _, image := range images {
 		for _, layer := range image.Layers {
 			if blob := bundle.BlobOf(layer); layer.Size >= smallLayer && !onHost(layer.Digest) && !slices.Contains(layers, blob) {
-				layers = append(layers, blob)
+				layers, room = append(layers, blob), room+roomPerByte*blob.Size
 			}
 		}
 	}
@@ -235,7 +238,7 @@ func relayLayers(ctx context.Context, job *step.Job, t converge.Target, images [
 		err     error
 	}
 	for i, result := range lists.InParallel(parallelLayers, layers, func(layer bundle.Blob) outcome {
-		brought, err := job.Relay.Bring(ctx, t.RelayHost(job), layer, job.Store.OpenBlob)
+		brought, err := job.Relay.Bring(ctx, t.RelayHost(job), layer, room, job.Store.OpenBlob)
 		return outcome{brought, err}
 	}) {
 		if errs = cmp.Or(errs, result.err); result.brought {

@@ -214,6 +214,7 @@ func (p controlPlanePod) replace(ctx context.Context, job *step.Job, before conv
 	case !before.Running:
 		return p.Revive(ctx, job)
 	case p.Name == spec.Etcd && !unchanged:
+		// The kubelet may have started the API server again since the old etcd was ended.
 		if err := p.Target.APIServer().Suspend(ctx, job); err != nil {
 			return err
 		}

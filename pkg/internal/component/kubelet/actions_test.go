@@ -3,6 +3,7 @@
 package kubelet_test
 
 import (
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/component/kubeadm"
 	"github.com/kubejet/kubejet/pkg/internal/component/kubelet"
 	"github.com/kubejet/kubejet/pkg/internal/component/nodes"
+	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fake/bench"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -79,4 +82,23 @@ func TestSimulatedAControlPlaneThatDialsItsOwnAddressIsNotRestartedForThat(t *te
 		c.Holds(host.Text(spec.KubeletConf), "https://192.0.2.11:6443")
 		c.Idle(kubelet.Plan(c.Target("cp1"), kubelet.Own{}, kubelet.Joining{}))
 	})
+}
+
+func TestSimulatedATaintThatTheInventoryRepeatsIsRegisteredOnce(t *testing.T) {
+	bench.With(t, "", func(t *testing.T, c *bench.Cluster) {
+		c.Add("cp3")
+		c.Write("host_vars/cp3.yml", "node_taints: ['"+spec.ControlPlaneRole+":NoSchedule', 'a=b:NoSchedule']")
+		c.Holds(start(c, "cp3"), "--register-with-taints="+spec.ControlPlaneRole+":NoSchedule,a=b:NoSchedule,"+spec.UnverifiedTaint+":NoSchedule\"")
+	})
+}
+
+func TestALostKubeconfigDialsOnlyAnAddressThatTheServersCertificateHas(t *testing.T) {
+	for name, want := range map[string]string{"127.0.0.1": "127.0.0.1:6443", "kubernetes": "192.0.2.11:6443"} {
+		seen := &facts.Host{Stage: facts.Member, Certificates: []facts.Certificate{{Path: spec.PKIDir + "/apiserver.crt", Names: []string{name, "192.0.2.11"}}}}
+		node := &spec.Node{Machine: &spec.Machine{ControlPlane: true}}
+		node.Address = netip.MustParseAddr("192.0.2.11")
+		if got := kubelet.Server(converge.Target{Node: node, Seen: seen, Cluster: &spec.Cluster{API: spec.API{Port: 6443}}}); got.String() != want {
+			t.Errorf("with the name %s it dials %s, want %s", name, got, want)
+		}
+	}
 }

@@ -90,10 +90,13 @@ func Server(t converge.Target) spec.Endpoint {
 	if !t.ControlPlane {
 		return api.Endpoint()
 	}
-	if dialled, valid := facts.ParseEndpoint(facts.ServerIn(t.Seen.Text(spec.KubeletConf))); valid && !t.Fresh() && dialled.Host != api.Loopback().Host {
-		return spec.Endpoint{Host: t.Address.String(), Port: api.Port}
+	dialled, valid := facts.ParseEndpoint(facts.ServerIn(t.Seen.Text(spec.KubeletConf)))
+	// Plain kubeadm leaves loopback out of the API server's certificate.
+	served, _ := t.Seen.Certificate(spec.PKIDir + "/apiserver.crt")
+	if t.Fresh() || dialled.Host == api.Loopback().Host || !valid && slices.Contains(served.Names, api.Loopback().Host) {
+		return api.Loopback()
 	}
-	return api.Loopback()
+	return spec.Endpoint{Host: t.Address.String(), Port: api.Port}
 }
 
 // Kubeconfig is the kubelet's own, which names its certificate by path so that a renewed one counts.

@@ -105,7 +105,9 @@ func wanted(t converge.Target) (map[string]string, []corev1.Taint) {
 
 // JoinTaints are those that a new node registers with, so that no workload gets onto it before they are set.
 func JoinTaints(t converge.Target) []corev1.Taint {
-	_, taints := wanted(t)
+	// The kubelet refuses to start with a taint that is there twice.
+	next, _ := reconcile(t, &facts.Node{})
+	taints := next.Taints
 	// A new cluster has no workloads to protect, and a network of the user's own may not tolerate the taint.
 	if t.Site.Founding || !t.Cluster.Network.Managed() || t.Cluster.Network.SitesOwn {
 		return taints
