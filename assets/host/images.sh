@@ -14,7 +14,7 @@ images() { ctr -n k8s.io images "$@" >/dev/null; }
 # whole_archive puts the further blobs in the place of the two empty blocks that end a tar.
 whole_archive() {
   [ $# -gt 1 ] || exec cat
-  cd "$2"
+  cd "$2" || exit
   shift 2
   head -c -1024
   tar -cf - --transform 's,^,blobs/sha256/,' "$@"

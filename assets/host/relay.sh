@@ -44,7 +44,7 @@ begin() {
 
 # keep_blob DIGEST ROOM COMMAND... keeps what the command writes to the file part. It needs ROOM bytes beyond a fifth of the disk: at 15% the kubelet evicts pods.
 keep_blob() {
-  cd "$relay/$token"
+  cd "$relay/$token" || exit
   digest=$1 room=$2 part=${1#*:}.part
   shift 2
   read -r free all block <<END

@@ -139,7 +139,7 @@ func fromBundle(t *testing.T, upgrade bool) {
 			w.write("group_vars/k8s_cluster/etcd.yml", newEtcd)
 			w.exits(3, with("upgrade --yes", delta), "[bundle-base-needed]", unused)
 			w.write("group_vars/k8s_cluster/extras.yml", "kubejet_extra_images: ["+lab.BusyboxImage+"]\n")
-			w.on("w2", "for chain in INPUT OUTPUT; do iptables -I $chain -p tcp --dport 30083 -j DROP; done")
+			w.on("w2", "iptables -I INPUT ! -i lo -p tcp --dport 30083 -j DROP; iptables -I OUTPUT ! -o lo -p tcp --dport 30083 -j DROP")
 			w.exits(0, with("upgrade --yes", delta), "so this machine has more copies of the files and images to send")
 			w.expectVersion("1.34.3", "3.6.17")
 			w.expectWorking(w.nodes()...)

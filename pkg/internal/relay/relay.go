@@ -148,6 +148,8 @@ func (r *Relay) join(ctx context.Context, host Host) *member {
 	m.joining.Do(func() {
 		if r.run(ctx, m, strings.NewReader(render.Script("relay-unit")), "begin", r.endpoint(m)) == nil {
 			m.group = r.findGroup(ctx, m)
+		} else if ctx.Err() == nil {
+			r.noteApart(m, "it cannot serve other hosts at "+r.endpoint(m))
 		}
 	})
 	return m
@@ -168,13 +170,15 @@ func (r *Relay) findGroup(ctx context.Context, m *member) *group {
 		if r.run(ctx, m, nil, "reach", r.endpoint(next.founder)) == nil {
 			return next
 		}
-		r.apart.Do(func() {
-			r.emit(event.Event{
-				Kind: event.Note, Host: m.Name(),
-				Text: "it does not reach " + next.founder.Name() + " at " + r.endpoint(next.founder) + ", so this machine has more copies of the files and images to send",
-			})
-		})
+		r.noteApart(m, "it does not reach "+next.founder.Name()+" at "+r.endpoint(next.founder))
 	}
+}
+
+// noteApart says once why the run may take longer.
+func (r *Relay) noteApart(m *member, why string) {
+	r.apart.Do(func() {
+		r.emit(event.Event{Kind: event.Note, Host: m.Name(), Text: why + ", so this machine has more copies of the files and images to send"})
+	})
 }
 
 func (r *Relay) endpoint(m *member) string { return netip.AddrPortFrom(m.Address, r.port).String() }

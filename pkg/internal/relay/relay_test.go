@@ -62,12 +62,12 @@ func (p player) Run(_ context.Context, command remote.Command) (string, error) {
 }
 
 func (p player) play(verb string, args []string) int {
-	p.site.mutex.Lock()
-	defer p.site.mutex.Unlock()
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
 	pass := func() {
-		p.site.mutex.Unlock()
+		p.mutex.Unlock()
 		time.Sleep(time.Second)
-		p.site.mutex.Lock()
+		p.mutex.Lock()
 	}
 	other := func(endpoint string) int { return int(netip.MustParseAddrPort(endpoint).Addr().As4()[3]) }
 	switch verb {
@@ -180,7 +180,7 @@ func TestFaultsCostOnlyMoreCopies(t *testing.T) {
 	}{
 		"two networks":             {&site{reaches: func(from, to int) bool { return from%2 == to%2 }}, 2, 1, nil},
 		"firewalls everywhere":     {&site{reaches: func(_, _ int) bool { return false }}, 12, 1, nil},
-		"a unit that is not there": {&site{reaches: always, failing: map[string]int{"3 begin": 1}}, 1, 0, []int{3}},
+		"a unit that is not there": {&site{reaches: always, failing: map[string]int{"3 begin": 1}}, 1, 1, []int{3}},
 		"a full disk":              {&site{reaches: always, failing: map[string]int{"4 take": 71, "4 copy": 71}}, 1, 0, []int{4}},
 	} {
 		for seed := range uint64(10) {

@@ -38,7 +38,7 @@ func planStart(t converge.Target, layout Layout, joining Joining) step.Plan {
 		Before: func(ctx context.Context, job *step.Job) error { return giveCredentials(ctx, job, t, joining.CA) },
 		Activate: func(ctx context.Context, job *step.Job) error {
 			// The kubelet itself starts the proxy or the API server that it dials.
-			hasStandIn = !(t.ControlPlane && t.Site.Founding) && t.StandIn(ctx, job)
+			hasStandIn = (!t.ControlPlane || !t.Site.Founding) && t.StandIn(ctx, job)
 			return restart(ctx, job, t, 0)
 		},
 	}

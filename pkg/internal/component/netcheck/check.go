@@ -113,7 +113,8 @@ func (r *rig) startEarly(t converge.Target) step.Step {
 		Requires: append(t.Conditions(step.Registered, step.PodNetworkSet), step.CheckPrepared),
 		Run: func(ctx context.Context, job *step.Job) error {
 			peer := r.serversFor(t.Name)[0]
-			if r.refusal != nil || peer.create(ctx, job, r) != nil || job.WaitKube(ctx, "the node to be Ready", earlyLimit, isReady(t)) != nil {
+			canStart := r.refusal == nil && peer.create(ctx, job, r) == nil && job.WaitKube(ctx, "the node to be Ready", earlyLimit, isReady(t)) == nil
+			if !canStart {
 				return nil
 			}
 			if err := awaitAgent(ctx, job, t); err != nil {
