@@ -210,7 +210,7 @@ func TestNodesGoThroughTheBalancer(t *testing.T) {
 
 	w = running(t, 1, 1, withBalancer)
 	contains(t, w.hosts["w1"].Text(spec.KubeletConf), "server: https://api.example:443\n")
-	contains(t, w.hosts["cp1"].Text(spec.KubeletConf), "server: https://127.0.0.1:6443\n")
+	contains(t, w.hosts["cp1"].Text(spec.KubeletConf), "server: https://192.0.2.11:6443\n")
 	w.configure("")
 	same(t, "refusals", ids(w.apply().Refusals), []string{"setting-fixed"})
 }
