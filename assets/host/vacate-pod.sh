@@ -24,4 +24,4 @@ for _ in $(seq 350); do
   sleep 0.1
 done
 # The kubelet needs a moment more to notice that the pod is gone. If this pause is too short, the only cost is the 10 to 15 second delay.
-sleep 0.5
+sleep 1

@@ -109,10 +109,22 @@ func (p StaticPod) Kick(ctx context.Context, job *step.Job) error {
 // Restart stops the container, so that the kubelet starts it again, and waits until it is healthy. Use it after changing a file that is read
 // only at startup.
 func (p StaticPod) Restart(ctx context.Context, job *step.Job) error {
-	if err := p.end(ctx, job, "static-pod", p.Target.BinDir, p.Name, "stop"); err != nil {
-		return err
+	return RestartTogether(ctx, job, p)
+}
+
+// RestartTogether is Restart for pods that do not need each other.
+func RestartTogether(ctx context.Context, job *step.Job, pods ...StaticPod) error {
+	for _, p := range pods {
+		if err := p.end(ctx, job, "static-pod", p.Target.BinDir, p.Name, "stop"); err != nil {
+			return err
+		}
 	}
-	return p.AwaitNew(ctx, job, Container{})
+	for _, p := range pods {
+		if err := p.AwaitNew(ctx, job, Container{}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Vacate ends the pod, so that the manifest which is written next starts at once.

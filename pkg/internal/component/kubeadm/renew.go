@@ -2,11 +2,9 @@ package kubeadm
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
-	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -56,7 +54,7 @@ func startAgain(ctx context.Context, job *step.Job, pods []controlPlanePod, spar
 			return err
 		}
 	}
-	return errors.Join(lists.InParallel(len(controllers), controllers, func(pod controlPlanePod) error { return pod.Restart(ctx, job) })...)
+	return converge.RestartTogether(ctx, job, controllers[0].StaticPod, controllers[1].StaticPod)
 }
 
 // alsoEtcd begins a restart of the pods with that of etcd, which reads its CA only when it starts.
