@@ -25,7 +25,8 @@ const DownloadPatience = 2 * time.Hour
 // Fetch has the host download the file itself, which spares the operator's link, and sends it if that fails.
 func Fetch(ctx context.Context, job *step.Job, t Target, program Program) error {
 	fetch := func(how string, stdin io.Reader, more ...string) error {
-		return job.Patient(DownloadPatience).DoScript(ctx, "fetch", stdin, append([]string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}, more...)...)
+		args := []string{how, program.Name, program.Checksum, program.Version, string(program.Shape), program.Target}
+		return job.Patient(DownloadPatience).DoScript(ctx, "fetch", stdin, append(args, more...)...)
 	}
 	how, open := "uploaded", func() (io.ReadCloser, error) { return job.Store.Open(program.Artifact) }
 	if copied, isCopy := job.Store.CopiedFile(program.Artifact); isCopy {
@@ -68,7 +69,8 @@ const programsRoom = 1 << 30
 // relayFile gets the file from another host if it can, and then calls use with its path. It reports false if the host takes no part in that.
 func relayFile(ctx context.Context, job *step.Job, t Target, program Program, use func(path string) error) (bool, error) {
 	blob := bundle.Blob{Digest: digest.Digest(program.Checksum)}
-	brought, err := job.Relay.Bring(ctx, t.RelayHost(job), blob, programsRoom, func(bundle.Blob) (io.ReadCloser, error) { return job.Store.Open(program.Artifact) })
+	open := func(bundle.Blob) (io.ReadCloser, error) { return job.Store.Open(program.Artifact) }
+	brought, err := job.Relay.Bring(ctx, t.RelayHost(job), blob, programsRoom, open)
 	if !brought {
 		return false, err
 	}

@@ -53,8 +53,9 @@ func Nodes(s converge.Scope, targets []converge.Target) step.Plan {
 		prepare := slices.Concat(
 			hostprep.PlanPackages(t), hostprep.Plan(t), hostprep.PlanInotify(t), hostprep.PlanNFTHint(t), hostprep.PlanVolumeFolders(t),
 			t.CRI.Plan(t), layouts.LikeReference(s, t))
+		joining := kubelet.Joining{CA: ca, Taints: nodes.JoinTaints(t)}
 		start := slices.Concat(
-			apiproxy.Plan(t, layouts.Proxy, joined), kubelet.Plan(t, layouts.Kubelet, kubelet.Joining{CA: ca, Taints: nodes.JoinTaints(t)}),
+			apiproxy.Plan(t, layouts.Proxy, joined), kubelet.Plan(t, layouts.Kubelet, joining),
 			kubeadm.Plan(s, t, layouts.ControlPlane), kubeadm.PlanJoin(s, t, ca), kubeadm.PlanHandJoined(t),
 			kubevip.Plan(t), nodes.Plan(t), timers.Plan(t), addons.PlanHelm(t))
 		if needsImages(t, start) {

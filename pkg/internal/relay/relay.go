@@ -68,6 +68,11 @@ func New(port uint16, emit event.Sink) *Relay {
 // Folder is where a host has its blobs, each under the hex of its digest.
 func (r *Relay) Folder() string { return spec.RelayDir + "/" + r.token }
 
+// Names are those that the blobs have in the Folder.
+func Names(blobs []bundle.Blob) []string {
+	return lists.Map(blobs, func(blob bundle.Blob) string { return blob.Digest.Encoded() })
+}
+
 // Bring puts a blob into the host's Folder, if its disk can spare that and all that the step then makes of it, which is room bytes in all.
 // It reports false if the caller has to send the blob another way.
 func (r *Relay) Bring(ctx context.Context, host Host, blob bundle.Blob, room int64, open bundle.Source) (bool, error) {
@@ -121,7 +126,7 @@ func (r *Relay) Used(ctx context.Context, host Host, blobs ...bundle.Blob) {
 	m := r.join(ctx, host)
 	spare := lists.Filter(blobs, func(blob bundle.Blob) bool { return m.group.giveUp(blob.Digest, m) })
 	if len(spare) > 0 {
-		_ = r.run(ctx, m, nil, "drop", lists.Map(spare, func(blob bundle.Blob) string { return blob.Digest.Encoded() })...) // Close deletes them too
+		_ = r.run(ctx, m, nil, "drop", Names(spare)...) // Close deletes them too
 	}
 }
 

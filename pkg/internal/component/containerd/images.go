@@ -16,6 +16,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/relay"
 	"github.com/kubejet/kubejet/pkg/internal/remote"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -192,11 +193,11 @@ func send(ctx context.Context, job *step.Job, t converge.Target, images []spec.I
 	if err != nil {
 		return err
 	}
-	args := []string{t.Runtime.Snapshotter}
-	if len(relayed) > 0 {
-		args = slices.Concat(args, []string{job.Relay.Folder()}, lists.Map(relayed, func(blob bundle.Blob) string { return blob.Digest.Encoded() }))
+	args, names := []string{t.Runtime.Snapshotter}, relay.Names(relayed)
+	if len(names) > 0 {
+		args = slices.Concat(args, []string{job.Relay.Folder()}, names)
 	}
-	leftOut := func(layer digest.Digest) bool { return onHost(layer) || slices.Contains(args, layer.Encoded()) }
+	leftOut := func(layer digest.Digest) bool { return onHost(layer) || slices.Contains(names, layer.Encoded()) }
 
 	archive, to := io.Pipe()
 	written := make(chan error, 1)

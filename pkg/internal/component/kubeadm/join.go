@@ -23,11 +23,12 @@ func PlanJoin(s converge.Scope, t converge.Target, authority converge.CAReader) 
 	if t.ControlPlane || !t.Fresh() {
 		return nil
 	}
+	// The checks need no image, and so run while those are pulled.
+	installed := t.Conditions(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ContainersRun, step.ProxyWritten)
 	return step.Plan{{
 		Name: "join", Host: t.Name, Title: "join the cluster", Opens: !s.Site.Founding,
-		Changes: []step.Change{{Action: step.Create, What: "a Node, with a certificate from the cluster's CA"}},
-		Requires: append(t.Conditions(step.KubeadmReady, step.KubeletInstalled, step.KernelReady, step.RuntimeUp, step.ContainersRun, step.ProxyWritten, step.BalancerReached),
-			step.Joinable, step.KubeProxySet),
+		Changes:  []step.Change{{Action: step.Create, What: "a Node, with a certificate from the cluster's CA"}},
+		Requires: append(installed, step.BalancerReached.On(t.Name), step.Joinable, step.KubeProxySet),
 		Provides: t.Conditions(step.Enrolled, step.Changed),
 		Try: func(ctx context.Context, job *step.Job) error {
 			if s.Site.Founding {

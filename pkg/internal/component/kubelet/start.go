@@ -74,7 +74,9 @@ func giveCredentials(ctx context.Context, job *step.Job, t converge.Target, auth
 func signingDuration(t converge.Target) time.Duration {
 	flags := []map[string]string{t.Cluster.ControlPlane.Components[spec.ControllerManager].Args}
 	for _, host := range t.Site.Hosts {
-		flags = append(flags, facts.PodFlags(host.StaticPod(spec.ControllerManager)))
+		if manifest := host.StaticPod(spec.ControllerManager); manifest != "" {
+			flags = append(flags, facts.PodFlags(manifest))
+		}
 	}
 	for _, each := range flags {
 		for _, name := range []string{"cluster-signing-duration", "experimental-cluster-signing-duration"} {
