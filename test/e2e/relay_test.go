@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -29,10 +28,14 @@ func (w *world) killWhileRelaying(args []string) {
 	}
 }
 
-// expectSentOnce reads the last run's log. The hosts must have passed blobs on, and none may have been uploaded past the relay.
+// expectSentOnce reads the logs of all runs so far. The hosts must have passed blobs on, and none may have been uploaded past the relay.
+// The last log alone would not do: the killed run may have brought all that the two hosts share.
 func (w *world) expectSentOnce() {
-	logs, _ := filepath.Glob(filepath.Join(w.Dir, "home/.cache/kubejet/logs/*"))
-	log := string(w.read(slices.Max(logs)))
+	paths, _ := filepath.Glob(filepath.Join(w.Dir, "home/.cache/kubejet/logs/*"))
+	var log string
+	for _, path := range paths {
+		log += string(w.read(path))
+	}
 	count := func(pattern string) int { return len(regexp.MustCompile(pattern).FindAllString(log, -1)) }
 	w.equal("transfers that failed, and uploads", []int{count(`ran relay \w+: exit [^0]`), count(`ran upload`)}, "[0 0]")
 	w.equal("some blobs were sent, and some copied", []bool{count(`ran relay take`) > 0, count(`ran relay copy`) > 0}, "[true true]")
