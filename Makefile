@@ -19,7 +19,7 @@ SOAK_PARTS := Flannel Newcomer Local Oldest Interrupted Rollback Settings DualSt
 	ControlPlanes ControlPlanesWithHostEtcd DedicatedEtcd Upgrade UpgradeOldest UpgradeNewest UpgradeRollback Upkeep Restore RestoreDedicatedEtcd Certificates \
 	KillGrowing KillChanging KillHostEtcd PowerCuts NetworkCuts \
 	BundleUpgrade Mirrors CalicoObjects CiliumObjects CustomNetwork Doctor DeletedNode Takeover TakeoverOld TakeoverOldPlanes TakeoverUpkeep TakeoverKubeadm TakeoverSettings AddonsBundle \
-	Docker DockerMove DockerKill HandOver Options \
+	Docker DockerMove DockerKill HandOver Options HostServices \
 	Terraform Release Runbooks Impact \
 	Tickets KillTickets Rotation RotationWaits KillRotation CompanyCA Moves KillMoves ShippedSite ShippedSiteWithHostEtcd \
 	Hostile HostileKubespray Chaos LostData UndoneUpgrade FalseSuccess StuckDrains Released \
@@ -31,13 +31,14 @@ PREPARE_Impact := 1.33
 PREPARE_Terraform := 1.33
 PREPARE_AddonsBundle := addons
 PREPARE_Options := addons calico multus
+PREPARE_HostServices := deb-chrony deb-systemd-resolved deb-network-manager
 PREPARE_Mirrors := containerd-1.7
 PREPARE_UpgradeOldest := 1.22 1.23 1.24 1.25
 PREPARE_TakeoverOld := 1.24
 PREPARE_TakeoverOldPlanes := 1.24 1.25
-PREPARE_Docker := 1.23 docker
-PREPARE_DockerMove := 1.23 1.24 docker
-PREPARE_DockerKill := 1.23 1.24 docker
+PREPARE_Docker := 1.23 deb-docker.io
+PREPARE_DockerMove := 1.23 1.24 deb-docker.io
+PREPARE_DockerKill := 1.23 1.24 deb-docker.io
 PREPARE_HandOver := 1.33 addons
 PREPARE_UpgradeNewest := 1.35 1.36
 PREPARE_UpgradeRollback := 1.33

@@ -3,8 +3,12 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/kubejet/kubejet/test/lab"
 )
@@ -16,6 +20,26 @@ kubeconfig_localhost: true
 containerd_additional_runtimes: [{name: second, type: io.containerd.runc.v2, options: {SystemdCgroup: true}}]
 kube_scheduler_profiles: [{schedulerName: default-scheduler}, {schedulerName: packing}]
 `
+
+// flatten copies images to names with no folders between, as some registries want them, and names those in the inventory.
+func (w *world) flatten() {
+	options := []remote.Option{remote.WithContext(running), remote.WithTransport(&http.Transport{DialContext: site.Dial})}
+	vars := ""
+	for role, path := range map[string]string{"coredns": "coredns/coredns", "etcd": "coreos/etcd", "nginx": "library/nginx", "pod_infra": "pause"} {
+		from, err := name.NewRepository(lab.Registry+"/"+path, name.Insecure)
+		w.check(err)
+		to := from.Repo("flat-" + role)
+		tags, err := remote.List(from, options...)
+		w.check(err)
+		for _, tag := range tags {
+			image, err := remote.Get(from.Tag(tag), options...)
+			w.check(err)
+			w.check(remote.Push(to.Tag(tag), image, options...))
+		}
+		vars += role + "_image_repo: " + to.Name() + "\n"
+	}
+	w.write("group_vars/k8s_cluster/flat.yml", vars)
+}
 
 // optedPod runs only if the second scheduler profile and the second runtime both work.
 const optedPod = `
@@ -77,6 +101,7 @@ func TestOptions(t *testing.T) {
 	vars, err := site.Addons(running)
 	w.check(err)
 	w.write("group_vars/all/addons.yml", vars)
+	w.flatten()
 	w.kubejet("apply", "--yes")
 	w.expectNoDrift()
 
@@ -85,6 +110,10 @@ func TestOptions(t *testing.T) {
 		w.kubectl("wait --for condition=Ready --timeout 2m pod/opted")
 		w.kubectl("exec opted -- cat /etc/resolv.conf | grep '^search .*corp.example'")
 		w.on("w1", "systemctl show kubelet -p IPAddressAllow | grep -F "+site.Host("cp1").Address)
+		for host, roles := range map[string]string{"cp1": "etcd pod_infra", "w1": "nginx pod_infra"} {
+			w.on(host, "for role in "+roles+"; do ctr -n k8s.io containers ls | grep /flat-$role:; done")
+		}
+		w.kubectl("-n kube-system get deployment coredns -o wide | grep /flat-coredns:")
 		kubeconfig, err := os.Stat(w.file("inventory/artifacts/admin.conf"))
 		w.check(err)
 		w.equal("the kubeconfig's mode", kubeconfig.Mode(), os.FileMode(0o600))

@@ -112,6 +112,11 @@ func (h *Host) Renumber(ctx context.Context, number int) error {
 	return h.site.call(ctx, "host", "renumber", h.Name, strconv.Itoa(number))
 }
 
+// Install installs a package of Debian's, with Debian's settings.
+func (h *Host) Install(ctx context.Context, name string) error {
+	return h.site.call(ctx, "host", "install", h.Name, name)
+}
+
 // InstallFirewalld installs Debian's firewalld, and Python with it, and returns once it filters. Its
 // zone is public, which lets SSH in.
 func (h *Host) InstallFirewalld(ctx context.Context) error {
