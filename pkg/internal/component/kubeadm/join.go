@@ -16,7 +16,11 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
-const discoveryFile = "/run/kubejet-discovery.conf"
+const (
+	discoveryFile = "/run/kubejet-discovery.conf"
+	// discoveryLife bounds what the certificate in that file can be used for, if a killed run leaves it.
+	discoveryLife = 15 * time.Minute
+)
 
 // PlanJoin is the step that has kubeadm check a fresh worker, and gives it the cluster's CA certificate. The Node is made by its kubelet.
 func PlanJoin(s converge.Scope, t converge.Target, authority converge.CAReader) step.Plan {
@@ -57,7 +61,7 @@ func discoveryConfig(ctx context.Context, job *step.Job, s converge.Scope, t con
 	if err != nil {
 		return nil, err
 	}
-	login, err := ca.Issue(pki.NodeRequest(t.Name, t.Now(), configfile.TokenLife))
+	login, err := ca.Issue(pki.NodeRequest(t.Name, t.Now(), discoveryLife))
 	return configfile.Kubeconfig(t.Cluster.Name, clientv1.Cluster{Server: configfile.URL(server), CertificateAuthorityData: ca.Certificate},
 		"joiner", clientv1.AuthInfo{ClientCertificateData: login.Certificate, ClientKeyData: login.Key}), err
 }
