@@ -13,5 +13,8 @@ import (
 func main() {
 	// Helm writes its remarks on values there, and they may quote a secret.
 	log.SetOutput(io.Discard)
-	os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+	streams := cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
+	// kustomize prints a line for each deprecated field, names no file, and has no switch. Writes to a nil file are dropped.
+	os.Stderr = nil
+	os.Exit(cli.Run(context.Background(), os.Args[1:], streams))
 }

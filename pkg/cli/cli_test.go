@@ -250,6 +250,8 @@ func TestAnInventoryIsJudgedForTheClusterThatRunsAndForANewOne(t *testing.T) {
 	for _, runs := range []string{"kube_network_plugin=weave", "cloud_provider=external", "kube_version=v1.22.8"} {
 		check("-e", runs, "--existing").expect(t, 0, "kubejet can take over")
 	}
+	check("-e", "argocd_enabled=true argocd_version=v2.4.16", "--existing").expect(t, 0, "kubejet can take over")
+	check("-e", "argocd_enabled=true argocd_version=v2.4.16").expect(t, 2, "argocd_version")
 	check("-e", "kube_network_plugin=weave").expect(t, 2, "concern only a new cluster")
 	check("-e", "kube_network_plugin=weave", "-o", "json").expect(t, 2, `"new": false`, `"existing": true`)
 	check("-e", "kube_apiserver_port=none", "--existing").expect(t, 2, "kube_apiserver_port")

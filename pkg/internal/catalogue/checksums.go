@@ -77,6 +77,12 @@ func Versions(name string) (versions []string) {
 	return slices.Compact(slices.SortedFunc(slices.Values(versions), CompareVersions))
 }
 
+// Predates reports whether a version is older than all that kubejet knows of a component. No update of the catalogue brings such a one.
+func Predates(name, version string) bool {
+	known := Versions(name)
+	return len(known) > 0 && CompareVersions(version, known[0]) < 0
+}
+
 // CompareVersions orders versions that are written with no "v".
 func CompareVersions(a, b string) int { return semver.Compare("v"+a, "v"+b) }
 

@@ -161,14 +161,15 @@ func TestRefusals(t *testing.T) {
 		release("a", "chart: {spec: {chart: a, sourceRef: {kind: GitRepository}}}"):         "none at addons/a",
 		release("a", "chartRef: {kind: OCIRepository, name: o}"):                            "apps/o, which is not in the folder",
 		release("a", local) + "---\n" + release("a", local):                                 "also defined in addons/a.yaml:1",
-		"\n-- addons/kustomization.yaml --\npatches: [{path: 'https://127.0.0.1:1/patch'}]": "no file or folder of this machine",
+		"\n-- addons/kustomization.yaml --\npatches: [{path: 'https://127.0.0.1:1/patch'}]": "which kubejet does not download",
 		"replicas: 3":                   "not a Kubernetes object",
 		"a:\n\tb: 1":                    "line 2",
 		"a: \xe0\xe1":                   "UTF-8",
 		"$ANSIBLE_VAULT;1.1;AES256\n31": "vault",
-		"{apiVersion: v1, kind: Secret, metadata: {name: s}, sops: {}}":                          "SOPS",
-		"{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: k}}": "has no sourceRef",
-		"\n-- addons/kustomization.yaml --\nresources: ['https://127.0.0.1:1/base']":             "no file or folder of this machine",
+		"{apiVersion: v1, kind: Secret, metadata: {name: s}, sops: {}}":                           "SOPS",
+		"{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: k}}":  "has no sourceRef",
+		"\n-- addons/kustomization.yaml --\nresources: [absent.yaml, 'https://127.0.0.1:1/base']": "which kubejet does not download",
+		"\n-- addons/kustomization.yaml --\nresources: [absent.yaml]":                             "no file or folder of this machine",
 	} {
 		if _, err := read(t, "-- addons/a.yaml --\n"+content, nil); fail.ExitCode(err) != 2 || !strings.Contains(err.Error(), want) {
 			t.Errorf("for %q want %q, got %v", content, want, err)

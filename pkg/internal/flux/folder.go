@@ -22,6 +22,8 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
 
+const vaultHeader = "$ANSIBLE_VAULT"
+
 // document is one object, and the file that it comes from.
 type document struct {
 	metav1.TypeMeta
@@ -43,12 +45,17 @@ func (d document) id() spec.AddonID {
 	return spec.AddonID{Namespace: cmp.Or(d.Metadata.Namespace, metav1.NamespaceDefault), Name: d.Metadata.Name}
 }
 
+func (d document) String() string { return d.Kind + " " + d.id().String() }
+
 func (d document) group() string { return d.GroupVersionKind().Group }
 
 // folder collects problems and goes on, so that all are reported at once.
 type folder struct {
 	documents []document
 	problems  []*fail.Problem
+	// unfound are the problems of references to objects that the folder lacks. They count only if all of it could be read, so unless incomplete.
+	unfound    []*fail.Problem
+	incomplete bool
 	// files and overlays are the files and kustomization folders that walk has found. visited holds the folders seen so far, since symlinks may
 	// form a loop.
 	files, overlays []string
@@ -57,11 +64,17 @@ type folder struct {
 	opened []string
 	// dir is the folder that was named, and root that of its repository, or "" while that is unknown.
 	dir, root string
+	// ignores has the patterns of each GitRepository's spec.ignore.
+	ignores map[spec.AddonID]string
 	// layers are those that have been read. bootstrap is the one that reads dir itself, or nil.
 	layers    []*layer
 	bootstrap *layer
 	warnings  []*fail.Problem
 	secrets   []string
+}
+
+func newFolder(dir, root string) *folder {
+	return &folder{visited: map[string]bool{}, ignores: map[spec.AddonID]string{}, dir: dir, root: root}
 }
 
 func (f *folder) invalid(where, cause, next string) {
@@ -74,18 +87,23 @@ func (f *folder) unreadable(path string, err error) {
 
 // reject records a problem with a document. The message is the document's kind and name, followed by cause.
 func (f *folder) reject(doc document, cause, next string) {
-	f.invalid(doc.where, fmt.Sprintf("%s %s %s", doc.Kind, doc.id(), cause), next)
+	f.invalid(doc.where, doc.String()+" "+cause, next)
+}
+
+// lacks is reject for a reference to an object that has not been found.
+func (f *folder) lacks(doc document, cause, next string) {
+	f.unfound = append(f.unfound, &fail.Problem{Kind: fail.Usage, ID: "addon-invalid", Where: doc.where, Cause: doc.String() + " " + cause, Next: next})
 }
 
 // notice records a warning about a document, in the words of reject.
 func (f *folder) notice(doc document, cause, next string) {
-	f.warnings = append(f.warnings, &fail.Problem{ID: "addon-advice", Where: doc.where, Cause: fmt.Sprintf("%s %s %s", doc.Kind, doc.id(), cause), Next: next})
+	f.warnings = append(f.warnings, &fail.Problem{ID: "addon-advice", Where: doc.where, Cause: doc.String() + " " + cause, Next: next})
 }
 
 // Read gives the add-ons of a folder, and of the layers that its Kustomizations name. root is the folder's repository, or "" to look for that.
 // It touches no network.
 func Read(dir, root string) (spec.Addons, error) {
-	f := &folder{visited: map[string]bool{}, dir: dir, root: cmp.Or(root, gitRoot(dir))}
+	f := newFolder(dir, cmp.Or(root, gitRoot(dir)))
 	f.walk(dir)
 	used := f.buildOverlays()
 	for _, file := range f.files {
@@ -94,9 +112,13 @@ func Read(dir, root string) (spec.Addons, error) {
 		}
 	}
 	f.readLayers()
+	f.checkUnfilled()
 	addons := f.sort()
 	f.orderLayers(&addons)
 	addons.Files, addons.Warnings, addons.Secrets = slices.Concat(f.files, f.opened), fail.Join(fail.Distinct(f.warnings)), f.secrets
+	if !f.incomplete {
+		f.problems = append(f.problems, f.unfound...)
+	}
 	return addons, fail.Join(fail.Distinct(f.problems))
 }
 
@@ -144,7 +166,7 @@ func (f *folder) readFile(path string) {
 		f.unreadable(path, err)
 		return
 	}
-	if bytes.HasPrefix(content, []byte("$ANSIBLE_VAULT")) {
+	if bytes.HasPrefix(content, []byte(vaultHeader)) {
 		f.invalid(path, "this file is encrypted with Ansible's vault, which add-ons do not use", "Create its objects in the cluster yourself, and move it out of the folder.")
 		return
 	}
@@ -180,11 +202,35 @@ func (f *folder) add(file, where string, content json.RawMessage, in *layer) {
 	case err != nil || doc.APIVersion == "" || doc.Kind == "" || doc.Metadata.Name == "":
 		f.invalid(where, "this is not a Kubernetes object: it needs apiVersion, kind and metadata.name, each as text",
 			"Add them. A file of values belongs under a HelmRelease's values, or in a kustomization's configMapGenerator.")
-	case doc.Sops != nil:
-		f.invalid(where, doc.Kind+" "+doc.Metadata.Name+" is encrypted with SOPS, which kubejet cannot open", "Create it in the cluster yourself, and move it out of the folder.")
+	case doc.encryptedWith() != "":
+		// The object's kind and name may be encrypted too.
+		f.incomplete = true
+		f.invalid(file, "an object of this file is encrypted with "+doc.encryptedWith()+", which kubejet cannot open",
+			"Decrypt it in a copy of the repository that you do not commit, and install from that copy. Unless a substituteFrom names it, "+
+				"you can instead create it in the cluster yourself, and take the file out of the folder and of its kustomization.yaml.")
 	default:
-		f.documents = append(f.documents, doc)
+		if f.documents = append(f.documents, doc); doc.group() == sourceGroup && doc.Kind == gitRepository {
+			f.ignores[doc.id()] = specOf[struct{ Ignore string }](doc).Ignore
+		}
 	}
+}
+
+// encryptedWith names the tool that has encrypted the object, or is "". A secretGenerator puts an encrypted file into a plain Secret.
+func (d document) encryptedWith() string {
+	if d.Sops != nil {
+		return "SOPS"
+	} else if d.Kind != "Secret" {
+		return ""
+	}
+	data, _ := dataOf(d) // the cluster refuses data that cannot be read
+	for _, value := range data {
+		if strings.Contains(value, "ENC[AES256_GCM,data:") {
+			return "SOPS"
+		} else if strings.HasPrefix(value, vaultHeader) {
+			return "Ansible's vault"
+		}
+	}
+	return ""
 }
 
 func (f *folder) find(group, kind string, id spec.AddonID) (document, bool) {

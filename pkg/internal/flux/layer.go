@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -180,10 +179,7 @@ func (f *folder) build(l *layer, used map[string]bool) {
 		f.opened, used[canonical(source.onDisk(path))] = append(f.opened, source.onDisk(path)), true
 	}
 	if err != nil {
-		f.problems = append(f.problems, &fail.Problem{
-			Kind: fail.Usage, ID: "addon-invalid", Where: l.doc.where, Cause: "kustomize cannot build " + l.Path + " for the Kustomization " + l.name().String(),
-			Detail: err.Error(), Next: "Correct what the lines above name. Every base has to be a folder of this machine.",
-		})
+		f.unbuilt(l.doc.where, l.Path+" for the Kustomization "+l.name().String(), err)
 		return
 	}
 	in, variables := l, f.newSubstitution(l)

@@ -94,3 +94,62 @@ func TestWhatConcernsOnlyARunningFluxHasNoBearing(t *testing.T) {
 		t.Errorf("got %+v, %v", addons, err)
 	}
 }
+
+func TestAVariableThatALayerElsewhereFillsIsRefused(t *testing.T) {
+	const patches = `patches: [{target: {kind: Kustomization}, patch: "{kind: Kustomization, metadata: {name: any}, spec: {postBuild: {substitute: {v: a}}}}"}]`
+	const plain, layered = "-- addons/a.yaml --\n" + configMap + "a: ${v}\n", "-- top/a.yaml --\n" + configMap + "a: ${v}\n-- addons/top.yaml --\n"
+	for name, each := range map[string]struct {
+		outer, folder string
+		refused       bool
+	}{
+		"it builds the folder":          {layer("addons", "postBuild: {substituteFrom: [{kind: Secret, name: far}]}"), plain, true},
+		"the folder may be its base":    {layer("overlay", "postBuild: {substitute: {v: a}}"), plain, true},
+		"it patches the folder's layer": {layer("addons", patches), layered + layer("top", ""), true},
+		"it has other variables":        {layer("overlay", "postBuild: {substitute: {w: a}}"), plain, false},
+		"it fills in nothing":           {layer("addons", ""), plain, false},
+		"the layer fills it in itself":  {layer("addons", patches), layered + layer("top", "postBuild: {substitute: {v: a}}"), false},
+	} {
+		_, err := read(t, "-- .git/config --\n-- clusters/prod/layers.yaml --\n"+each.outer+each.folder, nil)
+		if each.refused != (err != nil) || err != nil && !strings.Contains(fail.List(err)[0].Next, "clusters/prod") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestAGeneratorsEncryptedFileIsRefused(t *testing.T) {
+	for want, each := range map[string][2]string{
+		"SOPS,":           {"files", "password: ENC[AES256_GCM,data:Zm9v,type:str]"},
+		"with SOPS":       {"envs", "PASSWORD=ENC[AES256_GCM,data:Zm9v,type:str]"},
+		"Ansible's vault": {"files", "$ANSIBLE_VAULT;1.1;AES256\n6162"},
+	} {
+		_, err := read(t, "-- addons/kustomization.yaml --\nsecretGenerator: [{name: s, "+each[0]+": [secret]}]\n-- addons/secret --\n"+each[1], nil)
+		if fail.ExitCode(err) != 2 || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestALayerLeavesOutWhatItsSourceIgnores(t *testing.T) {
+	const source = "---\n{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: flux-system, namespace: flux-system}, spec: {ignore: %q}}\n"
+	for ignore, want := range map[string]int{"": 1, "/top/a.yaml": 0, "/*\n!/top": 1} {
+		addons, err := readLayers(t, layer("top", "")+fmt.Sprintf(source, ignore), configMap+"a: b")
+		if err != nil || len(addons.Manifests) != want {
+			t.Errorf("with %q: %d objects, %v", ignore, len(addons.Manifests), err)
+		}
+	}
+}
+
+func TestOnlyTheCauseIsReportedAndOnce(t *testing.T) {
+	const encrypted = "{apiVersion: v1, kind: Secret, metadata: {name: vars, namespace: flux-system}, sops: {}}\n"
+	for want, files := range map[string]string{
+		"does not download": layer("top", "") + "---\n" + release("a", "chart: {spec: {chart: a, sourceRef: {kind: HelmRepository, name: site}}}") +
+			"-- top/kustomization.yaml --\nresources: ['https://127.0.0.1:1/base']\n",
+		"encrypted with SOPS": layer("top", "postBuild: {substituteFrom: [{kind: Secret, name: vars}]}") + layer("addons", "") +
+			"-- top/a.yaml --\n" + configMap + "a: ${WORD}\n-- addons/vars.yaml --\n" + encrypted,
+	} {
+		_, err := read(t, "-- .git/config --\n-- addons/chart/kustomization.yaml --\nresources: []\nnamePrefix: a\n-- addons/layers.yaml --\n"+files, nil)
+		if len(fail.List(err)) != 1 || !strings.Contains(err.Error(), want) {
+			t.Errorf("want only %q, got %v", want, err)
+		}
+	}
+}

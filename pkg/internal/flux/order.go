@@ -72,7 +72,7 @@ func (o *ordering) start(l *layer) *spec.Layer {
 			o.afterReady(start, other)
 		// The folder itself comes before every layer.
 		case other == nil && id.Name != fluxSystem && len(o.problems) == 0:
-			o.reject(l.doc, "depends on "+id.String()+", which is no Kustomization of the folder", "Add it, or correct the name and the namespace.")
+			o.lacks(l.doc, "depends on "+id.String()+", which is no Kustomization of the folder", "Add it, or correct the name and the namespace.")
 		}
 	}
 	o.starts[l] = start

@@ -2,8 +2,10 @@ package flux
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -51,6 +53,11 @@ func (d *disk) ReadFile(path string) ([]byte, error) {
 	return d.kustomization(path, file, content)
 }
 
+var (
+	remoteBase = regexp.MustCompile(`://|^git(@|::)|^github\.com[/:]`)
+	errRemote  = errors.New("which kubejet does not download")
+)
+
 // kustomization gives what kustomize is to read of one.
 func (d *disk) kustomization(path string, file types.Kustomization, content []byte) ([]byte, error) {
 	dir := filepath.Dir(path)
@@ -59,10 +66,16 @@ func (d *disk) kustomization(path string, file types.Kustomization, content []by
 	}
 	// kustomize would try to download what is not on the disk.
 	for _, name := range pathsIn(file) {
-		if !d.Exists(filepath.Join(dir, name)) && (!filepath.IsAbs(name) || !d.Exists(name)) {
-			d.refused = fmt.Errorf("%s lists %s, which is no file or folder of this machine", path, name)
-			return nil, d.refused
+		if d.Exists(filepath.Join(dir, name)) || filepath.IsAbs(name) && d.Exists(name) {
+			continue
+		} else if remoteBase.MatchString(name) {
+			d.refused = errors.Join(d.refused, fmt.Errorf("%s lists %s, %w", path, name, errRemote))
+		} else {
+			d.refused = errors.Join(d.refused, fmt.Errorf("%s lists %s, which is no file or folder of this machine", path, name))
 		}
+	}
+	if d.refused != nil {
+		return nil, d.refused
 	}
 	if dir != d.root {
 		d.read = append(d.read, dir)
@@ -126,7 +139,7 @@ func (f *folder) buildOverlays() (used map[string]bool) {
 			errs[i] = f.addBuilt(dir, built[i])
 		}
 		if errs[i] != nil {
-			f.problems = append(f.problems, overlayProblem(dir, errs[i]))
+			f.unbuilt(dir, "this folder", errs[i])
 		}
 	}
 	return used
@@ -163,9 +176,11 @@ func takeOrigin(dir string, object *resource.Resource) (file string, err error) 
 	return file, object.SetOrigin(nil)
 }
 
-func overlayProblem(dir string, err error) *fail.Problem {
-	return &fail.Problem{
-		Kind: fail.Usage, ID: "addon-invalid", Where: dir, Cause: "kustomize cannot build this folder", Detail: err.Error(),
-		Next: "Correct what the lines above name. Every base has to be a folder of this machine.",
+func (f *folder) unbuilt(where, what string, err error) {
+	next := "Correct what the lines above name."
+	if errors.Is(err, errRemote) {
+		next = "Download each into the repository, and list its path in the place of its address."
 	}
+	f.incomplete = true
+	f.problems = append(f.problems, &fail.Problem{Kind: fail.Usage, ID: "addon-invalid", Where: where, Cause: "kustomize cannot build " + what, Detail: err.Error(), Next: next})
 }

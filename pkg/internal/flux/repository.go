@@ -108,6 +108,8 @@ func readsFluxSystem(doc document) bool {
 type tree struct {
 	files filesys.FileSystem
 	root  string
+	// ignore has the patterns that the source leaves out.
+	ignore string
 	// origins give, for a tree in memory, the file of this machine that each was copied from.
 	origins map[string]string
 }
@@ -121,7 +123,7 @@ func (f *folder) tree(doc document, ref reference) (tree, bool) {
 	} else if ref.Kind == externalArtifact {
 		return f.generated(doc, ref.in(doc))
 	}
-	return tree{files: filesys.MakeFsOnDisk(), root: cmp.Or(f.root, f.dir)}, f.isOwn(doc, ref)
+	return tree{files: filesys.MakeFsOnDisk(), root: cmp.Or(f.root, f.dir), ignore: f.ignores[ref.in(doc)]}, f.isOwn(doc, ref)
 }
 
 // scan is the kustomization that Flux makes for a folder that has none: its YAML files, and its folders that have one. It is nil otherwise.
@@ -134,7 +136,7 @@ func (t tree) scan(dir string) *types.Kustomization {
 	}
 	ignored := func(string, bool) bool { return false }
 	if t.origins == nil {
-		ignored = sourceIgnores(canonical(t.root))
+		ignored = sourceIgnores(canonical(t.root), t.ignore)
 	}
 	// kustomize refuses a kustomization that says nothing.
 	made := &types.Kustomization{TypeMeta: types.TypeMeta{APIVersion: types.KustomizationVersion, Kind: types.KustomizationKind}, BuildMetadata: []string{types.OriginAnnotations}}
@@ -155,11 +157,11 @@ func (t tree) scan(dir string) *types.Kustomization {
 	return made
 }
 
-// sourceIgnores tells the paths that Flux leaves out of a repository: its usual ones, and those in .sourceignore.
-func sourceIgnores(root string) func(path string, isDir bool) bool {
+// sourceIgnores tells the paths that Flux leaves out of a repository: its usual ones, those in .sourceignore, and those that the source names.
+func sourceIgnores(root, named string) func(path string, isDir bool) bool {
 	domain := strings.Split(root, string(filepath.Separator))
 	patterns, _ := sourceignore.LoadIgnorePatterns(root, domain) // a file that cannot be read ignores nothing
-	matcher := sourceignore.NewDefaultMatcher(patterns, domain)
+	matcher := sourceignore.NewDefaultMatcher(append(patterns, sourceignore.ReadPatterns(strings.NewReader(named), domain)...), domain)
 	return func(path string, isDir bool) bool {
 		return matcher.Match(strings.Split(path, string(filepath.Separator)), isDir)
 	}

@@ -37,7 +37,6 @@ func (f *folder) sort() (addons spec.Addons) {
 		default:
 			addons.Manifests = append(addons.Manifests, spec.Manifest{Where: doc.where, JSON: doc.content, Layer: doc.layer.name()})
 		}
-		f.warnOfVariables(doc)
 	}
 	if len(passedOver) > 0 {
 		kinds := lists.Unique(lists.Map(passedOver, func(doc document) string { return doc.Kind }))

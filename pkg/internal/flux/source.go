@@ -135,7 +135,7 @@ func (f *folder) source(doc document, ref reference, kind string) (document, boo
 	id := ref.in(doc)
 	source, found := f.find(sourceGroup, kind, id)
 	if !found {
-		f.reject(doc, "takes its chart from the "+kind+" "+id.String()+", which is not in the folder", "Add it, or correct the name and the namespace.")
+		f.lacks(doc, "takes its chart from the "+kind+" "+id.String()+", which is not in the folder", "Add it, or correct the name and the namespace.")
 	}
 	return source, found
 }
@@ -173,7 +173,7 @@ func (f *folder) secret(doc document, ref *corev1.LocalObjectReference) map[stri
 	found, has := f.find("", "Secret", spec.AddonID{Namespace: doc.id().Namespace, Name: ref.Name})
 	data, err := dataOf(found)
 	if !has || err != nil {
-		f.reject(doc, "names the Secret "+ref.Name+", which is not in the folder or cannot be read", "Add it, or remove the reference and give the login and the CA in kubejet_mirrors.")
+		f.lacks(doc, "names the Secret "+ref.Name+", which is not in the folder or cannot be read", "Add it, or remove the reference and give the login and the CA in kubejet_mirrors.")
 		return nil
 	}
 	return data

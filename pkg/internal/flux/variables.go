@@ -3,7 +3,6 @@ package flux
 import (
 	"errors"
 	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/fluxcd/pkg/envsubst"
@@ -109,25 +108,9 @@ func (s *substitution) report(f *folder) {
 	switch names := strings.Join(lists.Unique(s.undefined), ", "); {
 	case names == "" || s.layer.suspended():
 	case s.required():
-		f.reject(s.layer.doc, "needs "+names+", and the folder lacks the "+strings.Join(s.missing, " and the ")+" of its substituteFrom",
+		f.lacks(s.layer.doc, "needs "+names+", and the folder lacks the "+strings.Join(s.missing, " and the ")+" of its substituteFrom",
 			"Put that object into the folder, in the namespace "+s.layer.name().Namespace+", or give the values under postBuild.substitute.")
 	default:
 		f.notice(s.layer.doc, "has no value for "+names+", which become empty, as in Flux", "Give each a value. Write $${NAME} for text that is to stay as it is.")
-	}
-}
-
-// placeholder has the capitals that Flux's users give their variables.
-var placeholder = regexp.MustCompile(`(?:^|[^$])(\$\{[A-Z][A-Z0-9_]*)[}:=]`)
-
-// warnOfVariables speaks up where the folder looks like a layer's that was named without its Kustomization.
-// A ConfigMap is left out, since it often holds a shell script.
-func (f *folder) warnOfVariables(doc document) {
-	if doc.layer != nil || f.bootstrap != nil || doc.Kind == "ConfigMap" || doc.Kind == "CustomResourceDefinition" || doc.group() == layerGroup {
-		return
-	}
-	names := lists.Map(placeholder.FindAllSubmatch(doc.content, -1), func(match [][]byte) string { return string(match[1]) + "}" })
-	if len(names) > 0 && !doc.annotated("substitute", "disabled") {
-		f.notice(doc, "has "+strings.Join(lists.Unique(names), ", ")+", which nothing fills in",
-			"If a Kustomization's postBuild should fill it in, set kubejet_addons_dir to the folder that holds that Kustomization.")
 	}
 }

@@ -1,5 +1,6 @@
 # Model-written examples for the variables that have no default. `kubejet explain` shows one unless a page has its own.
 access_ip: 192.0.2.21
+additional_no_proxy_list: [.corp.example]
 additional_sysctl: [{name: vm.max_map_count, value: 262144}]
 ansible_become_pass: "{{ vault_ansible_become_pass }}"
 ansible_become_password: "{{ vault_ansible_become_password }}"

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
 
@@ -93,8 +94,11 @@ func (r *reader) releasedChart(name, variable, project, prefix string) (spec.Ver
 func (r *reader) chartFor(version spec.Version, name, variable, project, prefix string) spec.Chart {
 	chartVersion, checksum := r.Checksums().Chart(name, version.String())
 	if chartVersion == "" {
-		r.Invalid(variable, fmt.Sprintf("is %s, and kubejet knows no chart of %s for it", version, name),
-			vars.CatalogueAdvice+" Or remove the variable, or turn the built-in add-on off and write a HelmRelease for it.")
+		next := vars.CatalogueAdvice + " Or remove the variable, or turn the built-in add-on off and write a HelmRelease for it."
+		if catalogue.Predates(name, version.String()) {
+			next = "Remove the variable, which gives a newer version. Or turn the built-in add-on off and write a HelmRelease for it."
+		}
+		r.Invalid(variable, fmt.Sprintf("is %s, and kubejet knows no chart of %s for it", version, name), next)
 	}
 	return spec.Chart{Name: name, Version: chartVersion, File: spec.Artifact{
 		Name: "chart " + name, Version: chartVersion, Checksum: r.chartChecksum(name, checksum), URLVariable: "github_url or " + chartsURL, ChecksumVariable: chartChecksums,
@@ -125,7 +129,7 @@ func (r *reader) registryChart(name, variable, folder, prefix string, oldest spe
 }
 
 func (r *reader) chartImage(role string) tree {
-	return tree{"repository": r.Text(role + "_image_repo"), "tag": r.Text(role + "_image_tag")}
+	return tree{"repository": r.Repo(role), "tag": r.Text(role + "_image_tag")}
 }
 
 func (r *reader) metricsServer() []spec.Addon {

@@ -2,8 +2,10 @@ package resolve
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"text/template"
 
@@ -109,7 +111,7 @@ func (r *reader) asJSON() template.FuncMap {
 		}
 	}
 	return template.FuncMap{
-		"json": encode, "number": number(0, 1<<30), "port": number(1, 65535), "flag": r.Flag,
+		"json": encode, "number": number(0, 1<<30), "port": number(1, 65535), "nodePort": number(r.nodePorts()), "flag": r.Flag,
 		"text":        func(name string) string { return encode(r.Text(name)) },
 		"label":       func(name string) string { return encode(r.Matching(name, label, "kube-system")) },
 		"quantity":    func(name string) string { return encode(r.Quantity(name)) },
@@ -117,7 +119,8 @@ func (r *reader) asJSON() template.FuncMap {
 		"table":       func(name string) string { return encode(r.Table(name)) },
 		"object":      func(name string) string { return encode(r.Object(name)) },
 		"tolerations": func(name string) string { return encode(r.Tolerations(name)) },
-		"image":       func(role string) string { return encode(r.Text(role+"_image_repo") + ":" + r.Text(role+"_image_tag")) },
+		"image":       func(role string) string { return encode(r.Repo(role) + ":" + r.Text(role+"_image_tag")) },
+		"repo":        func(role string) string { return encode(r.Repo(role)) },
 		"flags":       func(name, flag, value string) string { return encode(flagTable(r.List(name), flag, value)) },
 		"digest":      func(content json.RawMessage) string { return encode(step.Digest(content)) },
 		"refuse":      func(name, cause, next string) string { r.Invalid(name, cause, next); return "" },
@@ -135,4 +138,10 @@ func flagTable(written []string, flag, value string) map[string]string {
 		table[flag] = value
 	}
 	return table
+}
+
+// nodePorts are the first and the last port that a Service can have on the nodes.
+func (r *reader) nodePorts() (first, last int) {
+	_, _ = fmt.Sscanf(r.Text("kube_apiserver_node_port_range"), "%d-%d", &first, &last) // the cluster's own reading reports a fault
+	return first, cmp.Or(last, 65535)
 }

@@ -119,8 +119,12 @@ func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings
 	_, kubeconfigErr := inv.LocalKubeconfig()
 	addons, addonsErr := resolver.Addons()
 	for _, addon := range addons.Releases {
-		if addon.Builtin != nil {
-			err, warnings = errors.Join(err, addon.Builtin.Problem), append(warnings, fail.List(addon.Builtin.Warning)...)
+		if addon.Builtin == nil {
+			continue
+		}
+		// On a cluster that kubespray built, kubespray has installed the add-on, and kubejet leaves it alone.
+		if warnings = append(warnings, fail.List(addon.Builtin.Warning)...); resolver.site.Manages(facts.KubesprayAddons) {
+			err = errors.Join(err, addon.Builtin.Problem)
 		}
 	}
 	warnings = slices.Concat(warnings, fail.List(addons.Warnings), lists.NonZero([]*fail.Problem{inv.configuredLogin.notice}))

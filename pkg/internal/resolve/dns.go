@@ -14,6 +14,9 @@ import (
 
 // podDNS is the part of spec.DNS that a node has to know.
 func (r *reader) podDNS() spec.DNS {
+	if r.Text("dns_mode") == "coredns_dual" {
+		r.Invalid("dns_mode", "is coredns_dual, and kubejet installs one set of CoreDNS pods", "Set it to coredns. Its pods are spread over the nodes.")
+	}
 	mode := r.Choice("dns_mode", "coredns", "manual", "none")
 	dns := spec.DNS{
 		Domain: r.Matching("dns_domain", vars.DNSName, "cluster.local"), Managed: mode == "coredns",

@@ -64,6 +64,7 @@ func (r *reader) metalLB() []spec.Addon {
 	version, chart := r.releasedChart("metallb", "metallb_version", "metallb/metallb", "metallb-chart-")
 	var config metalLBConfig
 	r.Decode("metallb_config", "a map of address_pools, layer2 and layer3", &config)
+	r.checkPools("metallb_config", config.Pools)
 	if len(config.Pools) == 0 {
 		r.addOlderPools(&config)
 	}
@@ -73,7 +74,7 @@ func (r *reader) metalLB() []spec.Addon {
 			nodes[key] = string(value)
 		}
 		return tree{
-			"image": tree{"repository": r.Text(role + "_image_repo"), "tag": r.Text("metallb_image_tag")}, "logLevel": r.Text("metallb_log_level"),
+			"image": tree{"repository": r.Repo(role), "tag": r.Text("metallb_image_tag")}, "logLevel": r.Text("metallb_log_level"),
 			"nodeSelector": nodes, "tolerations": append(r.Tolerations(role+"_tolerations"), tolerations...),
 		}
 	}
@@ -105,11 +106,19 @@ func (r *reader) metalLB() []spec.Addon {
 	return []spec.Addon{program, pools}
 }
 
+func (r *reader) checkPools(variable string, pools map[string]metalLBPool) {
+	for _, name := range slices.Sorted(maps.Keys(pools)) {
+		r.CheckRanges(variable, pools[name].Ranges...)
+	}
+}
+
 // addOlderPools reads the variables that kubespray had before metallb_config.
 func (r *reader) addOlderPools(config *metalLBConfig) {
 	config.Pools = map[string]metalLBPool{}
 	r.Decode("metallb_additional_address_pools", "a map of pools, each with an ip_range and a protocol", &config.Pools)
+	r.checkPools("metallb_additional_address_pools", config.Pools)
 	if ranges := r.List("metallb_ip_range"); len(ranges) > 0 {
+		r.CheckRanges("metallb_ip_range", ranges...)
 		// Kubespray itself once misspelt the name.
 		assigns := vars.Flag(r.Flag(r.First("matallb_auto_assign", "metallb_auto_assign")))
 		config.Pools[r.Matching("metallb_pool_name", vars.DNSName, "loadbalanced")] = metalLBPool{
@@ -127,6 +136,9 @@ func (r *reader) addOlderPools(config *metalLBConfig) {
 	var peers []metalLBPeer
 	if r.Decode("metallb_peers", "a list of peer_address, peer_asn and my_asn", &peers); len(routed) == 0 {
 		return
+	}
+	if len(peers) == 0 {
+		r.Invalid("metallb_peers", "is empty, and the pool "+routed[0]+" is announced by BGP", "List the routers, each with peer_address, peer_asn and my_asn.")
 	}
 	config.Layer3.Peers = map[string]metalLBPeer{}
 	for i, peer := range peers {

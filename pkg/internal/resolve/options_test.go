@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -99,4 +100,60 @@ func TestLoginsOfAnsiblesConfig(t *testing.T) {
 	expectEqual(t, "the login", fmt.Sprint(login.user, " ", login.port, " ", login.args, login.timeout), "ops 2222 -J gate.example")
 	t.Setenv("ANSIBLE_REMOTE_USER", "other")
 	expectEqual(t, "the user", must(readConfiguredLogin()).user, "other")
+}
+
+func TestAValueThatItsProgramWouldRejectIsRefusedByName(t *testing.T) {
+	const metalLB, cilium = "\nmetallb_enabled: true\nkube_proxy_strict_arp: true", "\nkube_network_plugin: cilium"
+	for variables, want := range map[string]string{
+		"metallb_ip_range: [10.5.0.50-99]" + metalLB:                                          "not a range",
+		"metallb_ip_range: [10.5.0.99-10.5.0.50]" + metalLB:                                   "not a range",
+		"metallb_config: {address_pools: {a: {ip_range: [10.5.0.300/16]}}}" + metalLB:         "not a range",
+		"metallb_additional_address_pools: {a: {ip_range: [banana]}}" + metalLB:               "not a range",
+		"metallb_peers: []\nmetallb_protocol: bgp\nmetallb_ip_range: [10.5.0.0/24]" + metalLB: "announced by BGP",
+		"metallb_version: v0.12.1" + metalLB:                                                  "Remove the variable, which gives a newer",
+		"cilium_loadbalancer_ip_pools: [{name: a, cidrs: [10.0.10.0/33]}]" + cilium:           "not a range",
+		"cilium_loadbalancer_ip_pools: [{name: a, ranges: [{start: 10.0.10}]}]" + cilium:      "not a range",
+		"cilium_version: 1.13.4" + cilium:                                                     "Remove it, which gives a newer",
+		"dns_mode: coredns_dual":                                                              "Set it to coredns.",
+		"ingress_nginx_service_nodeport_http: 80\ningress_nginx_enabled: true":                "from 30000 to 32767",
+		"registry_service_nodeport: 30500\nregistry_enabled: true":                            "registry_service_type: NodePort",
+		"registry_image_repo: https://mirror.example/registry\nregistry_enabled: true":        "not the name of an image",
+		"kube_image_repo: mirror.example/flat/":                                               "not the name of an image",
+		"coredns_image_tag: a b":                                                              "not the tag of an image",
+		"kube_scheduler_profiles: [{schedulerName: a}, {schedulerName: a}]":                   "its own schedulerName",
+	} {
+		name, _, _ := strings.Cut(variables, ":")
+		_, _, err := load(t, variables+"\n").Check()
+		problems := fail.Distinct(fail.List(err))
+		if len(problems) != 1 || problems[0].Variable != name || !strings.Contains(problems[0].Cause+problems[0].Next, want) {
+			t.Errorf("%s\nwant %q, got %v", variables, want, err)
+		}
+	}
+}
+
+func TestSoundSpellingsAreAccepted(t *testing.T) {
+	for _, variables := range []string{
+		"metallb_enabled: true\nkube_proxy_strict_arp: true\nmetallb_ip_range: [10.5.0.50 - 10.5.0.99, 10.6.0.1/32, 'fd00::1-fd00::9']",
+		"ingress_nginx_enabled: true\ningress_nginx_service_nodeport_http: 80\nkube_apiserver_node_port_range: 80-32767",
+		`kubelet_static_pod_path: ""`,
+		"custom_cni_chart_repository_username: robot",
+		"kubeadm_image_repo: mirror.example/k8s\nkube_proxy_image_repo: mirror.example/k8s/kube-proxy",
+	} {
+		inv := load(t, variables+"\n")
+		_, _, err := inv.Check()
+		if _, refusal := inv.CheckVariables(inv.Names(), Reviewing); err != nil || refusal != nil {
+			t.Errorf("%s\ngot %v, %v", variables, err, refusal)
+		}
+	}
+	for written, want := range map[string]string{"0750": "0750", `"0444"`: "0444", "700": "700"} {
+		_, mode := load(t, "local_volume_provisioner_directory_mode: "+written+"\n").common().volumeFolders()
+		expectEqual(t, "the mode "+written, mode, want)
+	}
+}
+
+func TestTheListOfMoreExceptionsFromTheProxyCounts(t *testing.T) {
+	_, node := wantedNew(t, "http_proxy: http://proxy.example\nadditional_no_proxy_list: [a.example, b.example]\n", "w1")
+	if exceptions := node.HTTPProxy.NoProxy; !strings.HasSuffix(exceptions, ",a.example,b.example") {
+		t.Error(exceptions)
+	}
 }

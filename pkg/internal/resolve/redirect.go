@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
+	"github.com/kubejet/kubejet/pkg/internal/vars"
 )
 
 // redirect adds containerd mirrors so that images which the cluster knows by an older name are pulled from their new location, if that differs
@@ -33,15 +34,10 @@ func redirect(runtime *spec.Runtime, images []spec.Image) {
 	}
 }
 
-// imageRoots are the public registries that kubespray has a variable for.
-var imageRoots = [][2]string{
-	{"kube_image_repo", "registry.k8s.io"}, {"docker_image_repo", "docker.io"}, {"quay_image_repo", "quay.io"}, {"github_image_repo", "ghcr.io"}, {"gcr_image_repo", "gcr.io"},
-}
-
 func (r *reader) publicImageRoots() map[string]any {
 	roots := map[string]any{}
-	for _, root := range imageRoots {
-		roots[root[0]] = root[1]
+	for _, root := range vars.ImageRoots {
+		roots[root.Variable] = root.Registry
 	}
 	return roots
 }
@@ -50,12 +46,12 @@ func (r *reader) publicImageRoots() map[string]any {
 // A registry that the inventory gives mirrors of its own keeps those.
 func (r *reader) redirectPublic(runtime *spec.Runtime) {
 	var moved []spec.Image
-	for _, root := range imageRoots {
-		mirror := strings.TrimRight(r.Text(root[0]), "/")
-		if mirror != root[1] && !slices.ContainsFunc(runtime.Registries, func(registry spec.Registry) bool {
-			return registry.Prefix == root[1] && slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return m.Host != artifact.Places(root[1], nil)[0].Host })
+	for _, root := range vars.ImageRoots {
+		mirror := strings.TrimRight(r.Text(root.Variable), "/")
+		if mirror != root.Registry && !slices.ContainsFunc(runtime.Registries, func(registry spec.Registry) bool {
+			return registry.Prefix == root.Registry && slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return m.Host != artifact.Places(root.Registry, nil)[0].Host })
 		}) {
-			moved = append(moved, spec.Image{Repo: root[1] + "/any/image", Tag: "any", MovedTo: mirror + "/any/image"})
+			moved = append(moved, spec.Image{Repo: root.Registry + "/any/image", Tag: "any", MovedTo: mirror + "/any/image"})
 		}
 	}
 	redirect(runtime, moved)

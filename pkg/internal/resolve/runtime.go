@@ -135,7 +135,7 @@ func (r *reader) httpProxy(cluster *spec.Cluster, node *spec.Node) spec.HTTPProx
 	if proxy == (spec.HTTPProxy{}) {
 		return proxy
 	}
-	direct := r.List("no_proxy")
+	direct, additional := r.List("no_proxy"), r.List(r.First("additional_no_proxy_list", "additional_no_proxy"))
 	if len(direct) == 0 {
 		direct = slices.Concat([]string{"localhost", "127.0.0.1", node.NodeIP()}, cluster.Network.Ranges(), []string{".svc", "." + cluster.DNS.Domain})
 		if balancer := cluster.API.Balancer; balancer != nil {
@@ -147,9 +147,9 @@ func (r *reader) httpProxy(cluster *spec.Cluster, node *spec.Node) spec.HTTPProx
 				direct = append(direct, host)
 			}
 		}
-		direct = append(direct, r.List("additional_no_proxy")...)
+		direct = append(direct, additional...)
 	}
-	proxy.NoProxy, proxy.Additional = strings.Join(direct, ","), strings.Join(r.List("additional_no_proxy"), ",")
+	proxy.NoProxy, proxy.Additional = strings.Join(direct, ","), strings.Join(additional, ",")
 	return proxy
 }
 

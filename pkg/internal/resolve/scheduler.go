@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/vars"
@@ -32,10 +34,15 @@ func (r *reader) withSchedulerConfig(scheduler spec.Component) spec.Component {
 			fields = vars.Nested(section[1], value)
 		}
 		// The scheduler does not start with a field that it does not know.
-		if err := yaml.UnmarshalStrict(fields, &schedulerv1.KubeSchedulerConfiguration{}); err != nil {
+		var config schedulerv1.KubeSchedulerConfiguration
+		if err := yaml.UnmarshalStrict(fields, &config); err != nil {
 			_, why, _ := strings.Cut(err.Error(), "json: ")
 			r.Invalid(section[0], "does not fit the scheduler's configuration: "+cmp.Or(why, err.Error()), "Use the field names and types of KubeSchedulerConfiguration.")
 			continue
+		}
+		names := lists.Map(config.Profiles, func(profile schedulerv1.KubeSchedulerProfile) string { return ptr.Deref(profile.SchedulerName, "") })
+		if len(names) > 1 && len(lists.Unique(lists.NonZero(names))) < len(names) {
+			r.Invalid(section[0], "has profiles that their names do not tell apart, with which the scheduler does not start", "Give each its own schedulerName.")
 		}
 		explicit = render.Overlay([]byte("{}"), explicit, fields)
 	}

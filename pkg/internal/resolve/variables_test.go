@@ -35,7 +35,7 @@ func TestRefusals(t *testing.T) {
 		`kube_token_auth: "yes"`: false, "kube_external_ca_mode: on": false, "kube_apiserver_bind_address: 127.0.0.1": false,
 		"vsphere_csi_enabled: true": false, "flannel_memory_limit: 1G": false,
 
-		`kubelet_static_pod_path: ""`: true, "ipv4_stack: false": true, "container_manager: crio": true, "kata_containers_enabled: true": true,
+		"ipv4_stack: false": true, "container_manager: crio": true, "kata_containers_enabled: true": true,
 		"ansible_become_method: su": true, "ansible_become_user: deploy": true, "kubeadm_version: v1.22.0": true,
 		`kube_override_hostname: "{{ inventory_hostname }}.example"`: true, `kube_override_hostname: "{{ ansible_hostname }}"`: true,
 	} {

@@ -2,9 +2,11 @@ package resolve
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/vars"
@@ -46,5 +48,11 @@ func (r *reader) volumeFolders() (folders []string, mode string) {
 	for _, name := range slices.Sorted(maps.Keys(classes)) {
 		folders = append(folders, classes[name].HostDir)
 	}
-	return folders, r.Matching("local_volume_provisioner_directory_mode", fileMode, `"0700"`)
+	const name = "local_volume_provisioner_directory_mode"
+	// YAML reads an unquoted 0700 as an octal number, and Ansible takes that.
+	_, isText := r.Value(name).(string)
+	if number, err := strconv.Atoi(r.Text(name)); !isText && err == nil && number >= 0 && number <= 0o777 {
+		return folders, fmt.Sprintf("%04o", number)
+	}
+	return folders, r.Matching(name, fileMode, `"0700"`)
 }

@@ -22,7 +22,7 @@
     ansible_ssh_args ansible_ssh_timeout ansible_timeout
 - topic: Hosts
   class: honoured
-  names: ip access_ip node_labels node_taints bin_dir nginx_config_dir additional_sysctl http_proxy https_proxy no_proxy additional_no_proxy
+  names: ip access_ip node_labels node_taints bin_dir nginx_config_dir additional_sysctl http_proxy https_proxy no_proxy additional_no_proxy additional_no_proxy_list
 - topic: Add-ons
   class: honoured
   why: "[add-ons](addons.md) says how each counts"
@@ -545,7 +545,7 @@
     etcd_access_address etcd_access_addresses etcd_address etcd_client_url etcd_peer_url etcd_peer_addresses etcd_hosts
     etcd_metrics_addresses etcd_node_cert_hosts first_kube_control_plane first_kube_control_plane_address
     kube_apiserver_access_address kube_apiserver_address kube_apiserver_endpoint kube_apiserver_global_endpoint kubelet_address
-    additional_no_proxy_list proxy_env proxy_env_defaults kubeadm_init_phases_skip kubeadm_join_phases_skip
+    proxy_env proxy_env_defaults kubeadm_init_phases_skip kubeadm_join_phases_skip
     containerd_runc_runtime containerd_base_runtime_specs containerd_default_base_runtime_spec_patch ssl_ca_dirs etcd_memory_limit
 
 # Refused
@@ -582,7 +582,6 @@
   accepts:
     kube_config_dir: [/etc/kubernetes]
     kube_manifest_dir: [/etc/kubernetes/manifests]
-    kubelet_static_pod_path: [/etc/kubernetes/manifests]
     kubelet_flexvolumes_plugins_dir: [/usr/libexec/kubernetes/kubelet-plugins/volume/exec]
     containerd_bin_dir: ["{{ bin_dir }}"]
     runc_bin_dir: ["{{ bin_dir }}"]
@@ -631,7 +630,7 @@
   next: Remove it.
   accepts:
     kubeadm_version: ["{{ kube_version }}"]
-    kube_proxy_image_repo: ["{{ kube_image_repo }}/kube-proxy"]
+    kube_proxy_image_repo: ["{{ kube_image_repo }}/kube-proxy", "{{ kubeadm_image_repo }}/kube-proxy"]
 - topic: Pull policy
   class: different
   why: the cluster's own pods pull an image only when the node lacks it
@@ -674,11 +673,18 @@
   next: Remove it.
   accepts:
     loadbalancer_apiserver_pod_name: [nginx-proxy, haproxy]
+- topic: Static pods on workers
+  class: warned
+  workers: true
+  why: every kubelet reads /etc/kubernetes/manifests, from which a worker runs its proxy to the API
+  next: Remove it. Kubespray dropped it in 2.31.
+  accepts:
+    kubelet_static_pod_path: [/etc/kubernetes/manifests]
 - topic: Cloud providers
   class: refused
   workers: true
   why: kubejet sets up no cloud provider
-  next: Remove it. To run one yourself, add --cloud-provider=external to kubelet_custom_flags.
+  next: Remove it, and the hosts are treated as bare machines. The cloud's storage driver can still be an add-on.
   names: cloud_provider external_cloud_provider
 - topic: kubelet's other settings
   class: refused
@@ -828,11 +834,17 @@
     calico_cni_pool: [true]
     calico_cni_pool_ipv6: [true]
     enable_network_policy: [true]
-- topic: A second network, or a chart's own login
+- topic: A second network
   class: refused
-  why: kubejet installs one network, and takes logins from kubejet_mirrors
+  why: kubejet installs one network
   next: Remove it.
-  names: cilium_deploy_additionally custom_cni_chart_repository_username custom_cni_chart_repository_password
+  names: cilium_deploy_additionally
+- topic: A login for the network's chart
+  class: refused
+  when: kube_network_plugin=custom_cni
+  why: kubejet takes logins from kubejet_mirrors
+  next: Move it there.
+  names: custom_cni_chart_repository_username custom_cni_chart_repository_password
 - topic: Calico's probes and logs
   class: different
   when: kube_network_plugin=calico
@@ -917,7 +929,11 @@
     kube_script_dir kubernetes_user_manifests_path k8s_namespace namespace proxy_disable_env kube_apiserver_count kube_apiserver_ip
     control_plane_health_retries control_plane_node_become_ready_tries discovery_timeout kubeadm_init_timeout kubeadm_join_timeout
     kubeadm_certificate_key kubeadm_config_* kubeadm_refresh_token kubeadm_use_file_discovery kubeadm_scale_down_coredns_enabled
-    use_localhost_as_kubeapi_loadbalancer containerd_use_config_path kubeconfig_localhost_ansible_host adduser addusers dns_servers kube_dns_servers
+    use_localhost_as_kubeapi_loadbalancer containerd_use_config_path adduser addusers dns_servers kube_dns_servers
+- topic: The address in the operator's kubeconfig
+  class: no-bearing
+  why: kubejet takes an address that answers this machine, and tries ansible_host too
+  names: kubeconfig_localhost_ansible_host
 - topic: Kubespray's checks and packages
   class: no-bearing
   why: preflight has its own checks, and names the tools that a host lacks

@@ -48,6 +48,9 @@ func (r *Reader) Artifact(f File, arch string) spec.Artifact {
 	case r.Broken[f.Version]:
 	case found.Checksum == "sha256:" && !r.Manages(facts.UnsetSettings) && r.Table("_kubejet_running")[f.Version] == found.Version:
 		found.Checksum = spec.NoChecksum + f.Name + "-" + found.Version + "-" + arch
+	case found.Checksum == "sha256:" && r.Defined(f.Version) && catalogue.Predates(cmp.Or(f.Known, f.Name), found.Version):
+		r.Invalid(f.Version, "is "+found.Version+", which is older than all that kubejet has a checksum of",
+			"Remove it, which gives a newer version. Or set "+f.Checksum+" to sha256:HEX from the project's release page.")
 	case found.Checksum == "sha256:":
 		r.Invalid(f.Checksum, "is needed: kubejet knows no checksum of "+catalogue.Row{Name: f.Name, Version: found.Version, Variant: arch}.Title(),
 			CatalogueAdvice+" Or set it to sha256:HEX from the project's release page.")

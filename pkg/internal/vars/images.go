@@ -15,12 +15,38 @@ const RepoAdvice = "Write a registry's host and path in lower case, with no http
 
 var PublicRegistries = strings.Fields("docker.io quay.io ghcr.io gcr.io registry.k8s.io public.ecr.aws mcr.microsoft.com nvcr.io registry.gitlab.com")
 
+// ImageRoots are the public registries that kubespray has a variable for. The other images' repositories are made from these by default.
+var ImageRoots = []struct{ Variable, Registry string }{
+	{"kube_image_repo", "registry.k8s.io"}, {"docker_image_repo", "docker.io"}, {"quay_image_repo", "quay.io"}, {"github_image_repo", "ghcr.io"}, {"gcr_image_repo", "gcr.io"},
+}
+
 func (r *Reader) Image(role string) spec.Image {
-	image := spec.Image{Repo: FullRepo(role, r.Text(role+"_image_repo")), Tag: r.Text(role + "_image_tag"), Role: role}
-	if _, _, err := artifact.Locate(image); err != nil && !r.Broken[role+"_image_tag"] {
-		r.Invalid(role+"_image_repo", fmt.Sprintf("makes %q, which is not the name of an image", image), RepoAdvice)
+	return r.AsKnown(spec.Image{Repo: FullRepo(role, r.Repo(role)), Tag: r.tag(role), Role: role})
+}
+
+// Repo reads the repository of a role's image. A fault is blamed on the variable that the user has set.
+func (r *Reader) Repo(role string) string {
+	name := role + "_image_repo"
+	repo := r.Text(name)
+	if _, _, err := artifact.Locate(spec.Image{Repo: repo, Tag: "tag"}); err == nil {
+		return repo
 	}
-	return r.AsKnown(image)
+	for _, root := range ImageRoots {
+		if !r.Defined(name) && r.Defined(root.Variable) && strings.HasPrefix(repo, r.Text(root.Variable)) {
+			name = root.Variable
+		}
+	}
+	r.Invalid(name, fmt.Sprintf("makes %q, which is not the name of an image", repo), RepoAdvice)
+	return repo
+}
+
+func (r *Reader) tag(role string) string {
+	name := role + "_image_tag"
+	tag := r.Text(name)
+	if _, _, err := artifact.Locate(spec.Image{Repo: "image", Tag: tag}); err != nil {
+		r.Invalid(name, fmt.Sprintf("is %q, which is not the tag of an image", tag), "Write it like v1.2.3.")
+	}
+	return tag
 }
 
 // AsKnown keeps the name of an image that has only moved to another registry, since a new name would restart its pods.

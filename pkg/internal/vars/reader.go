@@ -274,6 +274,19 @@ func (r *Reader) Prefix6(name string) netip.Prefix {
 	return prefix.Masked()
 }
 
+// CheckRanges refuses a variable in which one of these is neither a CIDR nor a first and a last address with a dash between.
+func (r *Reader) CheckRanges(name string, ranges ...string) {
+	for _, written := range ranges {
+		from, to, _ := strings.Cut(written, "-")
+		first, _ := netip.ParseAddr(strings.TrimSpace(from))
+		last, _ := netip.ParseAddr(strings.TrimSpace(to))
+		isSpan := first.IsValid() && first.BitLen() == last.BitLen() && first.Compare(last) <= 0
+		if _, err := netip.ParsePrefix(written); err != nil && !isSpan {
+			r.Invalid(name, fmt.Sprintf("has %q, which is not a range of addresses", written), "Write it like 192.0.2.0/24, or give its first and its last address in full.")
+		}
+	}
+}
+
 func (r *Reader) Version(name string) spec.Version {
 	version, err := spec.ParseVersion(r.Text(name))
 	if err != nil {

@@ -56,11 +56,6 @@ func Missing(ctx context.Context, client *http.Client, known catalogue.Checksums
 	return slices.Concat(rows...), errors.Join(errs...)
 }
 
-// usable leaves out what is older than all that kubejet knows of a component.
-func usable(component, version string) bool {
-	return catalogue.CompareVersions(version, catalogue.Versions(component)[0]) >= 0
-}
-
 func (u *update) files(ctx context.Context, p project) (catalogue.Checksums, error) {
 	versions, err := u.tagsOf[p.repository]()
 	if err != nil {
@@ -72,7 +67,7 @@ func (u *update) files(ctx context.Context, p project) (catalogue.Checksums, err
 	for i, version := range versions {
 		// A new minor of Kubernetes needs more than checksums.
 		unknownMinor := p.repository == kubernetesRepository && catalogue.Release(semver.MajorMinor("v" + version)[1:]) == nil
-		if usable(p.component, version) && !unknownMinor {
+		if !catalogue.Predates(p.component, version) && !unknownMinor {
 			group.Go(func() (err error) {
 				rows[i], err = u.release(ctx, p, version)
 				return err
@@ -113,7 +108,7 @@ func (u *update) chartRows(ctx context.Context, source chartSource) (rows catalo
 		if source.byApplication {
 			row.Version, row.Variant = each.AppVersion, each.Version
 		}
-		if _, has := slices.Concat(u.known, rows).Chart(row.Name, row.Version); has == "" && usable(row.Name, row.Version) {
+		if _, has := slices.Concat(u.known, rows).Chart(row.Name, row.Version); has == "" && !catalogue.Predates(row.Name, row.Version) {
 			rows = append(rows, row)
 		}
 	}

@@ -239,3 +239,21 @@ func TestEachFileOfPlainManifestsIsListed(t *testing.T) {
 		}
 	}
 }
+
+func TestAnImageThatNoKubeletCouldPullIsRefused(t *testing.T) {
+	const pod = "spec: {template: {spec: {containers: [{name: a, image: '%s'}]}}}"
+	for image, refused := range map[string]bool{"team/App:1": true, "app:${v}": true, "https://r.example/app": true, "r.example:5000/app": false, "auto": false} {
+		workload := object("apps/v1", "Deployment", "web", fmt.Sprintf(pod, image))
+		_, plainErr := plan(t, workload)
+		_, chartErr := plan(t, "", addon(t, "web", workload))
+		_, listErr := ListArtifacts(t.Context(), Subject{Wanted: spec.Addons{Releases: []spec.Addon{addon(t, "web", workload)}}, Kube: spec.Version{Major: 1, Minor: 34}})
+		for _, err := range []error{plainErr, chartErr, listErr} {
+			if fail.Is(err, "addon-invalid") != refused || !refused && err != nil {
+				t.Errorf("%s: got %v", image, err)
+			}
+		}
+	}
+	if _, err := plan(t, "", addon(t, "job", definition("Issuer", "Namespaced")+object("cert-manager.io/v1", "Issuer", "a", fmt.Sprintf(pod, "$(params.image)")))); err != nil {
+		t.Error("a custom object's own template is refused:", err)
+	}
+}

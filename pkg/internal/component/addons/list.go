@@ -115,5 +115,5 @@ func ListArtifacts(ctx context.Context, subject Subject) (artifacts Artifacts, e
 		}
 	}
 	artifacts.Images = lists.Unique(f.Images())
-	return artifacts, err
+	return artifacts, errors.Join(err, f.checkImageNames(append(f.units(), &unit{objects: f.plain})))
 }

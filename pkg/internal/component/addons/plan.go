@@ -3,12 +3,14 @@ package addons
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/kubejet/kubejet/pkg/internal/artifact"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
+	"github.com/kubejet/kubejet/pkg/internal/kube"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
@@ -63,7 +65,7 @@ func (f *Findings) newImages(u *unit) []spec.Image {
 	return Images(slices.DeleteFunc(u.images(), func(image string) bool { return slices.Contains(known, image) }))
 }
 
-// Images parses the image names from pod specs. It skips an invalid name, which the kubelet will report.
+// Images parses the image names from pod specs. It skips an invalid name, which checkImageNames has refused unless it is in a custom object.
 func Images(names []string) (images []spec.Image) {
 	for _, name := range lists.Unique(names) {
 		if image, valid := artifact.PodImage(name); valid {
@@ -81,6 +83,27 @@ func (f *Findings) Images() []string {
 		images = append(images, r.images()...)
 	}
 	return images
+}
+
+// checkImageNames refuses an image that no kubelet could pull. A custom object may hold a template of its own there.
+func (f *Findings) checkImageNames(units []*unit) (errs error) {
+	for _, u := range units {
+		for _, object := range lists.Filter(u.objects, kube.BuiltIn) {
+			where := f.where[object]
+			if u.release != nil {
+				where = u.release.Where
+			}
+			for _, name := range lists.NonZero(kube.ImagesIn([]*kube.Object{object})) {
+				if _, valid := artifact.PodImage(name); !valid {
+					errs = errors.Join(errs, &fail.Problem{
+						Kind: fail.Usage, ID: "addon-invalid", Where: where, Cause: fmt.Sprintf("%s runs %q, which is not the name of an image", kube.Describe(object), name),
+						Next: "Write it like registry.example/team/app:1.2, in lower case and with no http:// before it.",
+					})
+				}
+			}
+		}
+	}
+	return errs
 }
 
 // ImagesCheck is the id of the check that the mirror has the images.

@@ -126,7 +126,7 @@ func Study(ctx context.Context, subject Subject) (*Findings, error) {
 			f.Warnings = append(f.Warnings, fail.List(r.Builtin.Warning)...)
 		}
 	}
-	return f, f.findDeadlock()
+	return f, errors.Join(f.checkImageNames(lists.Filter(f.units(), (*unit).pending)), f.findDeadlock())
 }
 
 func begin(ctx context.Context, subject Subject) (*Findings, error) {

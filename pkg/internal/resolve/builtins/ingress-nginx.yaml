@@ -16,7 +16,7 @@ values:
   udp: {{table "ingress_nginx_configmap_udp_services"}}
   controller:
     kind: DaemonSet
-    image: {repository: {{text "ingress_nginx_controller_image_repo"}}, tag: {{text "ingress_nginx_controller_image_tag"}}, digest: ""}
+    image: {repository: {{repo "ingress_nginx_controller"}}, tag: {{text "ingress_nginx_controller_image_tag"}}, digest: ""}
     config: {{table "ingress_nginx_configmap"}}
     nodeSelector: {{table "ingress_nginx_nodeselector"}}
     tolerations: {{tolerations "ingress_nginx_tolerations"}}
@@ -31,7 +31,7 @@ values:
     admissionWebhooks:
       enabled: {{flag "ingress_nginx_webhook_enabled"}}
       patch:
-        image: {repository: {{text "ingress_nginx_kube_webhook_certgen_image_repo"}}, tag: {{text "ingress_nginx_kube_webhook_certgen_image_tag"}}, digest: ""}
+        image: {repository: {{repo "ingress_nginx_kube_webhook_certgen"}}, tag: {{text "ingress_nginx_kube_webhook_certgen_image_tag"}}, digest: ""}
 {{- if .Flag "ingress_nginx_host_network"}}
     hostNetwork: true
     dnsPolicy: ClusterFirstWithHostNet
@@ -42,5 +42,5 @@ values:
     service:
       type: {{json (.Choice "ingress_nginx_service_type" "LoadBalancer" "NodePort" "ClusterIP")}}
       annotations: {{table "ingress_nginx_service_annotations"}}
-      nodePorts: {http: {{port "ingress_nginx_service_nodeport_http"}}, https: {{port "ingress_nginx_service_nodeport_https"}}}
+      nodePorts: {http: {{nodePort "ingress_nginx_service_nodeport_http"}}, https: {{nodePort "ingress_nginx_service_nodeport_https"}}}
 {{- end}}

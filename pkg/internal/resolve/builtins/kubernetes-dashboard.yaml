@@ -5,7 +5,7 @@ advice: Plan a move to another, such as Headlamp.
 # This is the last chart of the dashboard's version 2, which is the one that kubespray installs.
 chart: {repository: "https://kubernetes-retired.github.io/dashboard", name: kubernetes-dashboard, version: 6.0.8}
 values:
-  image: {repository: {{text "dashboard_image_repo"}}, tag: {{text "dashboard_image_tag"}}}
+  image: {repository: {{repo "dashboard"}}, tag: {{text "dashboard_image_tag"}}}
   replicaCount: {{number "dashboard_replicas"}}
   extraArgs:
     - --token-ttl={{.Number "dashboard_token_ttl" 0 31536000}}

@@ -6,7 +6,7 @@ sign: {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, name
 privileged: true
 chart: {repository: "https://kubernetes-sigs.github.io/node-feature-discovery/charts", name: node-feature-discovery, version: {{json $version.String}}}
 values:
-  image: {repository: {{text "node_feature_discovery_image_repo"}}, tag: {{text "node_feature_discovery_image_tag"}}}
+  image: {repository: {{repo "node_feature_discovery"}}, tag: {{text "node_feature_discovery_image_tag"}}}
   master:
     replicaCount: {{number "node_feature_discovery_master_replicas"}}
     instance: {{text "node_feature_discovery_master_instance"}}

@@ -27,8 +27,10 @@ objects:
       ports:
         - name: registry
           port: {{$port}}
-{{- if .Text "registry_service_nodeport"}}
-          nodePort: {{port "registry_service_nodeport"}}
+{{- if and (.Text "registry_service_nodeport") (eq (.Text "registry_service_type") "ClusterIP")}}
+{{- refuse "registry_service_nodeport" "is set, and a Service of the type ClusterIP has no such port" "Set registry_service_type: NodePort."}}
+{{- else if .Text "registry_service_nodeport"}}
+          nodePort: {{nodePort "registry_service_nodeport"}}
 {{- end}}
   - apiVersion: apps/v1
     kind: Deployment

@@ -5,7 +5,7 @@ chart: {repository: "https://piraeus.io/helm-charts", name: snapshot-controller,
 values:
   controller:
     replicaCount: {{number "snapshot_controller_replicas"}}
-    image: {repository: {{text "snapshot_controller_image_repo"}}, tag: {{text "snapshot_controller_image_tag"}}}
+    image: {repository: {{repo "snapshot_controller"}}, tag: {{text "snapshot_controller_image_tag"}}}
     # Snapshots of groups are not yet stable, and would need the webhook and its image.
     args: {featureGates: CSIVolumeGroupSnapshot=false}
   webhook: {enabled: false}

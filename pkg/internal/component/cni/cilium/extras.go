@@ -89,7 +89,9 @@ func readObjects(r *vars.Reader) string {
 	r.Decode(name, "a list of name, cidrs and ranges", &pools)
 	for _, pool := range pools {
 		blocks := lists.Map(pool.CIDRs, func(cidr string) tree { return tree{"cidr": cidr} })
+		r.CheckRanges(name, pool.CIDRs...)
 		for _, each := range pool.Ranges {
+			r.CheckRanges(name, string(each.Start+"-"+cmp.Or(each.Stop, each.Start)))
 			blocks = append(blocks, tree{"start": each.Start, "stop": cmp.Or(each.Stop, each.Start)})
 		}
 		add(name, "CiliumLoadBalancerIPPool", pool.Name, nil, tree{"blocks": blocks})
