@@ -17,11 +17,15 @@ searchdomains: [corp.example]
 nameservers: [192.0.2.53]
 `
 
-// All hosts share the machine's clock, so chrony only measures. The first host is the site's time server.
-const (
-	measureOnly = `echo 'DAEMON_OPTS="-x"' >/etc/default/chrony; systemctl disable --now chrony`
-	serveTime   = `printf 'allow 10.77.0.0/24\nlocal stratum 8\n' >/etc/chrony/conf.d/site.conf`
-)
+// The first host is the site's time server.
+const serveTime = `printf 'allow 10.77.0.0/24\nlocal stratum 8\n' >/etc/chrony/conf.d/site.conf`
+
+// No host may set the machine's clock, and so systemd skips chrony. With this it starts, and only measures.
+const measureOnly = `
+echo 'DAEMON_OPTS="-x"' >/etc/default/chrony
+mkdir /etc/systemd/system/chrony.service.d
+printf '[Unit]\nConditionCapability=\n' >/etc/systemd/system/chrony.service.d/lab.conf
+systemctl daemon-reload`
 
 const useResolved = `
 printf '[Resolve]\nDNS=10.77.0.1\nDomains=own.example\n' >>/etc/systemd/resolved.conf
@@ -44,8 +48,9 @@ func TestHostServices(t *testing.T) {
 	w := newWorld(t, []string{"cp1"}, []string{"w1", "w2"}, "kube_network_plugin: bridge\n")
 	for _, host := range w.nodes() {
 		w.check(site.Host(host).Install(running, "chrony"))
-		w.on(host, measureOnly)
 	}
+	w.on("cp1", measureOnly)
+	w.on("w1", measureOnly)
 	w.on("cp1", serveTime+"; echo 'search own.example' >>/etc/resolv.conf")
 	w.check(site.Host("w1").Install(running, "systemd-resolved"))
 	w.on("w1", useResolved)
@@ -63,6 +68,8 @@ func TestHostServices(t *testing.T) {
 	w.phase("new hosts get them", func(w *world) {
 		w.write("group_vars/all/services.yml", hostServices)
 		w.exits(3, words("apply --yes -e ntp_timezone=Europe/Berlim"), "[time-zone-unknown]")
+		w.exits(0, words("apply --yes"), "[time-service-skipped]: w2: ")
+		w.on("w2", measureOnly)
 		w.kubejet("apply", "--yes")
 		for _, host := range w.workers {
 			w.eventually(host, `[ "$(chronyc -cn sources | cut -d, -f2,3)" = '*,10.77.0.11' ]`)

@@ -35,7 +35,15 @@ func timeService(t converge.Target) converge.Part {
 	}
 	part.Running = t.Seen.Units[unit].Active
 	part.Activate = func(ctx context.Context, job *step.Job) error {
-		return job.Do(ctx, `systemctl -q enable "$1"; systemctl restart "$1"`, unit)
+		// systemd reports success for a unit that it skips, as it does a time service in a container.
+		skipped, err := job.Shell(ctx, `systemctl -q enable "$1"; systemctl restart "$1"; systemctl -q is-active "$1" || echo yes`, unit)
+		if skipped != "" {
+			job.Emit.Warn(&fail.Problem{
+				ID: "time-service-skipped", Host: t.Name, Cause: "systemd does not start " + unit + " on this host, so ntp_enabled has no effect here",
+				Next: "`systemctl status " + unit + "` there says why. If the host is a container, keep the time on the machine that runs it, and set ntp_enabled: false.",
+			})
+		}
+		return err
 	}
 	return part
 }
