@@ -110,6 +110,8 @@ func TestAddons(t *testing.T) {
 		gateway("{}")
 		w.kubejet("apply", "--yes")
 		w.expectPlatform()
+		// The dashboard rewrites its Secret so, and Helm's marks are then gone.
+		w.kubectl("-n mesh create secret generic gateway-keys --from-literal key=made --dry-run=client -o yaml | kubectl replace -f -")
 		w.exits(0, words("apply --yes"), "Nothing to do.")
 	})
 	w.phase("one value upgrades one release", func(w *world) {
@@ -121,6 +123,7 @@ func TestAddons(t *testing.T) {
 		result := w.exits(0, words("apply --yes --expect-plan "+plan.Hash), "greeting hello -> welcome", "-> (new) ********")
 		w.equal("the secret shows", strings.Contains(result.Stdout+result.Stderr, "-of-two"), false)
 		w.equal("releases", w.releases(), revisions("2 deployed"))
+		w.equal("the program's key", w.kubectl("-n mesh get secret gateway-keys -o jsonpath='{.data.key}' | base64 -d"), "made")
 	})
 	w.phase("drift is mended with no revision", func(w *world) {
 		w.kubectl(`-n mesh patch deployment gateway --field-manager an-autoscaler -p '{"spec": {"replicas": 2}}'`)

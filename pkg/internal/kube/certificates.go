@@ -2,7 +2,7 @@ package kube
 
 import (
 	"context"
-	"maps"
+	"fmt"
 	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// ServingRequests are the newest request of each kubelet for a serving certificate, by node, where that is still undecided.
+// ServingRequests are the newest request of each kubelet for a serving certificate, by node.
 func (c *Client) ServingRequests(ctx context.Context) (map[string]*certificatesv1.CertificateSigningRequest, error) {
 	list, err := c.CertificatesV1().CertificateSigningRequests().
 		List(ctx, metav1.ListOptions{FieldSelector: "spec.signerName=" + certificatesv1.KubeletServingSignerName})
@@ -24,10 +24,25 @@ func (c *Client) ServingRequests(ctx context.Context) (map[string]*certificatesv
 			newest[node] = &list.Items[i]
 		}
 	}
-	maps.DeleteFunc(newest, func(_ string, request *certificatesv1.CertificateSigningRequest) bool {
-		return len(request.Status.Conditions) > 0
-	})
 	return newest, nil
+}
+
+// Undecided reports whether there is a request, and nobody has approved or denied it.
+func Undecided(request *certificatesv1.CertificateSigningRequest) bool {
+	return request != nil && len(request.Status.Conditions) == 0
+}
+
+// Denial says why a request was denied, or is nil.
+func Denial(request *certificatesv1.CertificateSigningRequest) error {
+	if request == nil {
+		return nil
+	}
+	for _, condition := range request.Status.Conditions {
+		if condition.Type == certificatesv1.CertificateDenied {
+			return fmt.Errorf("its request %s was denied: %s: %s", request.Name, condition.Reason, condition.Message)
+		}
+	}
+	return nil
 }
 
 // Approve lets the controller manager sign a request.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,17 @@ func TestTheLogIsThatOfTheContainerWhichFails(t *testing.T) {
 	} {
 		if got := failingContainer(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "first"}}}, Status: each.status}); got != each.want {
 			t.Errorf("got %s, want %s", got, each.want)
+		}
+	}
+}
+
+func TestACrashShowsItsReasonAndNotItsStack(t *testing.T) {
+	for log, want := range map[string]string{
+		"a\nb\nc\nd\n": "b c d",
+		"a\npanic: no key\n\ngoroutine 1 [running]:\nmain.main()\n\tmain.go:27\n": "a panic: no key",
+	} {
+		if got := strings.Join(lastWords(log), " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -82,11 +82,23 @@ func (c *Client) ExplainPod(ctx context.Context, pod *corev1.Pod) string {
 	if warnings := c.Warnings(ctx, pod); len(warnings) > 0 {
 		lines = append(lines, warnings[len(warnings)-1])
 	}
-	options := &corev1.PodLogOptions{Container: failingContainer(pod), TailLines: new(int64(3))}
+	options := &corev1.PodLogOptions{Container: failingContainer(pod), TailLines: new(int64(300))}
 	if log, err := c.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err == nil {
-		lines = append(lines, strings.TrimSpace(string(log)))
+		lines = append(lines, lastWords(string(log))...)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// lastWords are the last three lines of a log or, if a Go program has crashed, the last before its stack.
+func lastWords(log string) []string {
+	lines := strings.Split(strings.TrimSpace(log), "\n")
+	for i, line := range slices.Backward(lines) {
+		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
+			lines = lines[:i+1]
+			break
+		}
+	}
+	return lines[max(0, len(lines)-3):]
 }
 
 // failingContainer is the first one that has exited and is not ready, which may be an init container or a sidecar, or else the pod's first.

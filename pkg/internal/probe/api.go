@@ -50,8 +50,8 @@ func API(ctx context.Context, client *kube.Client) (*facts.API, error) {
 	})
 	group.Go(func() error {
 		requests, err := client.ServingRequests(ctx)
-		for node := range requests {
-			api.AwaitApproval[node] = true
+		for node, request := range requests {
+			api.AwaitApproval[node] = kube.Undecided(request)
 		}
 		return err
 	})

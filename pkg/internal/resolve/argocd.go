@@ -29,7 +29,9 @@ func (r *reader) argoCD() []spec.Addon {
 	if password := r.Secret(name); len(password) > bcryptLimit {
 		r.Invalid(name, "is longer than the 72 bytes that Argo CD takes", "Choose a shorter one.")
 	} else if password != "" {
-		addon.Builtin.Password = &spec.Password{Text: password, Path: "configs.secret.argocdServerAdminPassword"}
+		// With no time given, the chart takes that of each revision, which ends the administrator's sessions.
+		const path = "configs.secret.argocdServerAdminPassword"
+		addon.Builtin.Password = &spec.Password{Text: password, Path: path, SincePath: path + "Mtime"}
 	}
 	return []spec.Addon{addon}
 }

@@ -52,7 +52,7 @@ func TestKubespraysVariablesReachTheAddOn(t *testing.T) {
 			`"hostDir":"/mnt/fast"`, `"volumeMode":"Block"`,
 		},
 		"registry_enabled: true\nregistry_storage_class: slow\nregistry_port: 5001\nregistry_ingress_host: r.example": {`"storageClassName":"slow"`, `":5001"`, `"host":"r.example"`},
-		"kubelet_csr_approver_enabled: true\nkubelet_csr_approver_values: {bypassDnsResolution: true}":                {`"bypassDnsResolution":true`},
+		"kubelet_csr_approver_enabled: true\nkubelet_csr_approver_values: {bypassDnsResolution: true}":                {`"bypassDnsResolution":true`, `"skipDenyStep":true`},
 		"kube_network_plugin_multus: true\nmultus_namespace_isolation: true":                                          {"--namespace-isolation=true"},
 		"local_path_provisioner_enabled: true\nlocal_path_provisioner_resources: {limits: {memory: 64Mi}}":            {`"limits":{"memory":"64Mi"}`},
 		"argocd_enabled: true\nargocd_version: v2.8.4":                                                                {`"tag":"v2.8.4"`},

@@ -105,8 +105,8 @@ type Builtin struct {
 	Problem error
 }
 
-// Password goes into a chart's values as a bcrypt hash, at a path with dots.
-type Password struct{ Text, Path string }
+// Password goes into a chart's values as a bcrypt hash, at a path with dots. The time at which it was set goes to SincePath.
+type Password struct{ Text, Path, SincePath string }
 
 // ObjectName points at one object.
 type ObjectName struct{ APIVersion, Kind, Namespace, Name string }

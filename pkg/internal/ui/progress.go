@@ -14,6 +14,8 @@ import (
 // progress is how far a run has come, over all its stages, and what it is waiting for.
 type progress struct {
 	began time.Time
+	// moved is how long after that the last step ended.
+	moved time.Duration
 	// done and left are in the steps' usual times. For work that is no operation, each item counts as a second.
 	done, left time.Duration
 	// operation is set from an operation's first stage to the end of its last.
@@ -34,6 +36,7 @@ func (p *progress) track(e event.Event) {
 		if !p.operation {
 			e.Usual = time.Second
 		}
+		p.moved = time.Since(p.began)
 		p.done, p.left = p.done+e.Usual, max(0, p.left-e.Usual)
 		// A later stage may turn out longer than its sketch, and the share must not go back for that.
 		p.share = max(p.share, float64(p.done)/float64(max(p.done+p.left, 1)))
@@ -50,7 +53,8 @@ func (p *progress) timeLeft() time.Duration {
 func (p *progress) clock() string {
 	spent := time.Since(p.began)
 	text := fmt.Sprintf("%d:%02d", int(spent.Minutes()), int(spent.Seconds())%60)
-	if p.operation {
+	// A step that has taken longer than all the rest should shows that the estimate is worthless.
+	if overdue := spent-p.moved > max(p.timeLeft(), time.Minute); p.operation && !overdue {
 		text += ", " + strings.NewReplacer("about ", "~", " seconds", " s", " minutes", " min", " minute", " min", " hours", " h").Replace(Roughly(p.timeLeft())) + " left"
 	}
 	return text

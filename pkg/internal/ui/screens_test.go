@@ -146,3 +146,17 @@ func TestProgressCoversAllStagesAndMovesThroughAWait(t *testing.T) {
 		})
 	}
 }
+
+func TestAStepThatHangsLeavesNoEstimate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		console := &ui.Console{Out: &out, Log: io.Discard, Redactor: redactor}
+		console.Emit(event.Event{Kind: event.Began, Total: 1, Usual: 5 * time.Second})
+		console.Emit(event.Event{Kind: event.Started, Step: "stuck", Text: "hang"})
+		time.Sleep(125 * time.Second)
+		console.Emit(event.Event{Kind: event.Over})
+		if shown := out.String(); !strings.Contains(shown, " left. cluster: hang") || !strings.HasSuffix(shown, "0% done after 2:00. cluster: hang\n") {
+			t.Error(shown)
+		}
+	})
+}

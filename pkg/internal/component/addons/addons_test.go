@@ -257,3 +257,25 @@ func TestAnImageThatNoKubeletCouldPullIsRefused(t *testing.T) {
 		t.Error("a custom object's own template is refused:", err)
 	}
 }
+
+func TestThePlanNamesTheDefinitionsOfTheCRDsFolder(t *testing.T) {
+	with := addon(t, "a", "")
+	must(0, os.Mkdir(filepath.Join(with.Chart.Path, "crds"), 0o700))
+	must(0, os.WriteFile(filepath.Join(with.Chart.Path, "crds/kinds.yaml"), []byte(definition("Issuer", "Namespaced")), 0o600))
+	if changes := must(plan(t, "", with))[0].Changes; changes[len(changes)-1].What != "CustomResourceDefinition Issuer" {
+		t.Errorf("got %+v", changes)
+	}
+}
+
+func TestAPasswordKeepsItsHashAndItsTimeUntilItChanges(t *testing.T) {
+	r := &release{Addon: spec.Addon{Builtin: &spec.Builtin{Password: &spec.Password{Text: "first", Path: "a.hash", SincePath: "a.since"}}}}
+	const since = `"since":"2020-01-01T00:00:00Z"`
+	r.history.Last.Values = regexp.MustCompile(`"since":"[^"]+"`).ReplaceAll(must(r.withPassword([]byte("{}"))), []byte(since))
+	if again := must(r.withPassword([]byte("{}"))); !strings.Contains(string(again), since) || !sameValues(again, r.history.Last.Values) {
+		t.Errorf("%s became %s", r.history.Last.Values, again)
+	}
+	r.Builtin.Password.Text = "second"
+	if changed := must(r.withPassword([]byte("{}"))); strings.Contains(string(changed), since) {
+		t.Errorf("got %s", changed)
+	}
+}

@@ -237,7 +237,25 @@ func (f *Findings) preview(ctx context.Context, r *release, values json.RawMessa
 	}
 	old, err := r.storedObjects(kinds)
 	r.changes = append(r.changes, r.secrets.compare(old, r.objects, last.Revision > 0)...)
-	return err
+	return errors.Join(err, f.previewDefinitions(ctx, r))
+}
+
+// previewDefinitions adds the changes to the CRDs of the crds folder, which no revision records.
+func (f *Findings) previewDefinitions(ctx context.Context, r *release) error {
+	for _, definition := range r.definitions() {
+		definition.SetNamespace("")
+		live, err := stored(ctx, f.Client, definition)
+		switch change := (step.Change{Action: step.Create, What: kube.Describe(definition), Shown: true}); {
+		case err != nil:
+			return err
+		case live == nil:
+			r.changes = append(r.changes, change)
+		case r.action(r.history).CRDs == spec.ReplaceCRDs:
+			change.Action = step.Update
+			r.changes = append(r.changes, change)
+		}
+	}
+	return nil
 }
 
 func (r *release) storedObjects(kinds kube.Kinds) ([]*kube.Object, error) {
@@ -262,6 +280,9 @@ func (f *Findings) findDrift(ctx context.Context, r *release) (err error) {
 			found[i] = new(converge.Fault(kube.Describe(object) + " is missing"))
 			return nil
 		}
+		if isLeftToItsProgram(object) {
+			return nil
+		}
 		kube.YieldToControllers(object, live)
 		if next, err := f.Client.ApplyAs(ctx, object, helm.Manager, true); err != nil {
 			f.warn(&fail.Problem{
@@ -283,4 +304,13 @@ func (f *Findings) findDrift(ctx context.Context, r *release) (err error) {
 		r.state, r.changes = Drifted, append(r.changes, converge.Fault("kubejet's record of it is missing"))
 	}
 	return err
+}
+
+// isLeftToItsProgram is true for a Secret that the chart makes empty. Its program fills it, and may replace all of it, as the dashboard does.
+func isLeftToItsProgram(object *kube.Object) bool {
+	entries := func(field string) int {
+		found, _ := object.Object[field].(map[string]any)
+		return len(found)
+	}
+	return object.GetKind() == "Secret" && entries("data")+entries("stringData") == 0
 }

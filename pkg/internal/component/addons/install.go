@@ -148,10 +148,7 @@ func (r *release) prepare(ctx context.Context, job *step.Job, client *kube.Clien
 	if err := r.labelNamespace(ctx, job); err != nil {
 		return err
 	}
-	how := r.action(r.history)
-	definitions := lists.Reject(r.extras, func(object *kube.Object) bool {
-		return object.GetKind() != kube.DefinitionKind || helm.Hook(object) != ""
-	})
+	how, definitions := r.action(r.history), r.definitions()
 	for _, definition := range definitions {
 		definition.SetNamespace("")
 		live, err := stored(ctx, client, definition)

@@ -3,6 +3,7 @@ package addons
 import (
 	"encoding/json"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/bcrypt"
 
@@ -19,13 +20,14 @@ func (r *release) withPassword(values json.RawMessage) (json.RawMessage, error) 
 	if r.Builtin == nil || r.Builtin.Password == nil {
 		return values, nil
 	}
-	password := []byte(r.Builtin.Password.Text)
+	password := r.Builtin.Password
 	last, err := chart.Values(r.history.Last.Values)
-	hash := []byte(kube.Text(last, strings.Split(r.Builtin.Password.Path, ".")...))
-	if err != nil || bcrypt.CompareHashAndPassword(hash, password) != nil {
-		hash, err = bcrypt.GenerateFromPassword(password, bcrypt.DefaultCost)
+	hash, since := []byte(kube.Text(last, strings.Split(password.Path, ".")...)), kube.Text(last, strings.Split(password.SincePath, ".")...)
+	if err != nil || bcrypt.CompareHashAndPassword(hash, []byte(password.Text)) != nil {
+		hash, err = bcrypt.GenerateFromPassword([]byte(password.Text), bcrypt.DefaultCost)
+		since = time.Now().UTC().Format(time.RFC3339)
 	}
-	return render.Overlay(values, vars.Nested(r.Builtin.Password.Path, string(hash))), err
+	return render.Overlay(values, vars.Nested(password.Path, string(hash)), vars.Nested(password.SincePath, since)), err
 }
 
 // revisionDigest identifies the planned revision. It leaves a new hash out, which differs each time that the plan is made.

@@ -12,6 +12,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/helm"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -89,7 +90,13 @@ func (r *release) renderProblem(err error) *fail.Problem {
 
 // checkOwners records which of the release's objects are new, and refuses any that exists with another owner.
 // Flux would take such an object over, and removing the add-on would then delete it.
+// As for Helm, one of the installed objects is the release's own even if its program has rewritten it without Helm's marks.
 func (r *release) checkOwners(ctx context.Context, client *kube.Client, served kube.Kinds) error {
+	// A revision that failed may have stumbled over another owner's object.
+	var installed []*kube.Object
+	if r.history.Last.Deployed() {
+		installed, _ = r.storedObjects(served) // with no list, the marks alone decide
+	}
 	live := make([]*kube.Object, len(r.objects))
 	err := each(r.objects, func(i int, object *kube.Object) (err error) {
 		if served.Has(object) {
@@ -99,7 +106,7 @@ func (r *release) checkOwners(ctx context.Context, client *kube.Client, served k
 	})
 	var taken []string
 	for i, object := range r.objects {
-		if r.absent[refOf(object)] = live[i] == nil; live[i] != nil && !r.at(nil).Owns(live[i]) {
+		if r.absent[refOf(object)] = live[i] == nil; live[i] != nil && !r.at(nil).Owns(live[i]) && lookUp(installed, refOf(object)) == nil {
 			taken = append(taken, kube.Describe(object))
 		}
 	}
@@ -119,6 +126,13 @@ func some(lines []string) string {
 		lines = append(lines[:shown:shown], fmt.Sprintf("and %d more", len(lines)-shown))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// definitions are the CRDs of the chart's crds folder.
+func (r *release) definitions() []*kube.Object {
+	return lists.Filter(r.extras, func(object *kube.Object) bool {
+		return object.GetKind() == kube.DefinitionKind && helm.Hook(object) == ""
+	})
 }
 
 // images returns the images that the unit's objects use. It leaves out "auto", a placeholder that Istio's webhook replaces.

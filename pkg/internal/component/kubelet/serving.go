@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"encoding/pem"
@@ -34,8 +35,9 @@ func servingCertificate(t converge.Target) step.Plan {
 					return err
 				}
 				request := requests[t.Name]
-				if request == nil {
-					return job.Do(ctx, `ls "$1"`, spec.KubeletServerPEM)
+				if !kube.Undecided(request) {
+					// After a denial the kubelet asks again, and kubejet may then be the first to answer.
+					return cmp.Or(kube.Denial(request), job.Do(ctx, `ls "$1"`, spec.KubeletServerPEM))
 				}
 				if err := vouch(t, request); err != nil {
 					return step.Hopeless(&fail.Problem{

@@ -24,3 +24,8 @@ spec:
           imagePullPolicy: Always
           command: [sh, -c, {{ printf "%s && exec httpd -f" .Values.start | quote }}]
           readinessProbe: {tcpSocket: {port: 80}, periodSeconds: 1}
+---
+# Its program would fill this.
+apiVersion: v1
+kind: Secret
+metadata: {name: {{ .Release.Name }}-keys, labels: {app: {{ .Release.Name }}}}
