@@ -72,8 +72,7 @@ func (c *change) conclude(ctx context.Context, result *observed, found inspectio
 	for name := range found.hosts {
 		result.Nodes[name] = cmp.Or(result.Nodes[name], node{State: "NotJoined"})
 	}
-	access, err := c.access(ctx)
-	result.APIURL = access.Host
+	result.APIURL, err = c.apiURL(ctx)
 	return err
 }
 
@@ -138,8 +137,8 @@ func (c *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 	warn(&resp.Diagnostics, out.Warnings)
 	state.see(out, work.leaving)
 	state.ContentHash = cmp.Or(state.ContentHash, found.hash)
-	if access, err := work.access(bounded); err == nil {
-		state.APIURL = access.Host
+	if url, err := work.apiURL(bounded); err == nil {
+		state.APIURL = url
 	}
 	// A host that has left stays known while an update is unfinished, so that the next one cleans it.
 	maps.DeleteFunc(work.leaving, func(name string, _ entry) bool { return state.Nodes[name] == node{} && state.ContentHash != unfinished })

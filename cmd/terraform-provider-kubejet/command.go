@@ -34,6 +34,7 @@ type output struct {
 	Log              string
 	ContentHash      string `json:"content_hash"`
 	Kubeconfig       string
+	Server           string
 	Cluster          clusterStatus
 	Groups           map[string][]string
 	Hosts            map[string]map[string]json.RawMessage

@@ -64,6 +64,13 @@ type access struct {
 	text, identity string
 }
 
+// apiURL makes no credential, since every refresh asks for it.
+func (r runner) apiURL(ctx context.Context) (string, error) {
+	r.inputs = r.withoutBundles()
+	out, err := r.run(ctx, "kubeconfig", "--server-only")
+	return out.Server, err
+}
+
 func (r runner) access(ctx context.Context) (access, error) {
 	r.inputs = r.withoutBundles()
 	out, err := r.run(ctx, "kubeconfig")

@@ -26,6 +26,7 @@ const usualAccess = 8 * time.Hour
 func (a *app) kubeconfigCommand() *cobra.Command {
 	var grant access.Grant
 	var life seconds
+	var onlyServer bool
 	command := &cobra.Command{
 		Use: "kubeconfig", Short: "Print a kubeconfig: an administrator's, or one for a person",
 		Long: "Print a kubeconfig that works from this machine. Without --for it is an administrator's, with a certificate in your name that cannot be revoked.\n" +
@@ -35,6 +36,9 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			return checkGrant(command.Flags(), grant, time.Duration(life))
 		}),
 		RunE: a.reading(func(ctx context.Context, c engine.Command) error {
+			if onlyServer {
+				return a.printServer(ctx, c)
+			}
 			kubeconfig, err := a.kubeconfig(ctx, c, grant, time.Duration(life))
 			if err != nil {
 				return err
@@ -51,7 +55,17 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	command.Flags().Var((*single)(&grant.Role), "role", "their ClusterRole, such as view, edit or admin")
 	command.Flags().VarP((*single)(&grant.Namespace), "namespace", "n", "the only namespace in which they have that role")
 	command.Flags().Var(&life, "ttl", "how long it works; 8h with --for, and otherwise a year")
+	command.Flags().BoolVar(&onlyServer, "server-only", false, "print only the API's URL, and make no credential")
+	command.MarkFlagsMutuallyExclusive("server-only", "for")
+	command.MarkFlagsMutuallyExclusive("server-only", "ttl")
 	return command
+}
+
+func (a *app) printServer(ctx context.Context, c engine.Command) (err error) {
+	if a.report.Server, err = op.Server(ctx, c); err == nil {
+		a.say("%s\n", a.report.Server)
+	}
+	return err
 }
 
 // checkGrant goes by which flags were given, so that an empty value, as from a variable that is not set, never gives more than was meant.

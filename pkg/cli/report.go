@@ -39,6 +39,7 @@ type report struct {
 	Access       []access.Grant      `json:"access,omitzero"`
 	History      []engine.PastRun    `json:"history,omitzero"`
 	Kubeconfig   string              `json:"kubeconfig,omitempty"`
+	Server       string              `json:"server,omitempty"`
 	ContentHash  string              `json:"content_hash,omitempty"`
 	Explanation  []manual.Entry      `json:"explanation,omitempty"`
 	Timings      []ui.Stretch        `json:"timings,omitempty"`

@@ -119,7 +119,7 @@ func TestTerraform(t *testing.T) {
 		w := withTofu(newForeignWorld(t, "kubespray", "1.33").world, mirror)
 		before := w.state(w.nodes()...)
 		w.adopt()
-		w.tofu(0, "show", `built_by = "kubespray"`, `version = "v1.33.4"`)
+		w.tofu(0, "show", `built_by = "kubespray"`, `version = "v1.33.4"`, `api_url = "https://10.77.0.`)
 		w.expectUnchanged(before)
 
 		w.check(os.WriteFile(w.file("tofu/main.tf"), w.read("../../inventories/terraform/main.tf"), 0o600))

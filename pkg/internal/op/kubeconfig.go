@@ -78,15 +78,33 @@ func surveyAPI(ctx context.Context, c engine.Command) (*observe.Snapshot, error)
 	return seen, nil
 }
 
-// kubeconfigFor gives a user's credential a control plane that answers the operator's machine.
+// Server is the URL that a kubeconfig for this machine would name. Finding it issues no credential, and changes nothing.
+func Server(ctx context.Context, c engine.Command) (string, error) {
+	seen, err := surveyAPI(ctx, c)
+	if err != nil {
+		return "", err
+	}
+	cluster, err := reachableCluster(ctx, c, seen)
+	return cluster.Server, err
+}
+
 func kubeconfigFor(ctx context.Context, c engine.Command, seen *observe.Snapshot, user, namespace string, credential clientv1.AuthInfo) ([]byte, error) {
-	admin, err := seen.Access.Kubeconfig(ctx)
+	cluster, err := reachableCluster(ctx, c, seen)
 	if err != nil {
 		return nil, err
 	}
+	return configfile.KubeconfigIn(namespace, seen.Identity(), cluster, user+"-"+seen.Identity(), credential), nil
+}
+
+// reachableCluster names a control plane that answers the operator's machine.
+func reachableCluster(ctx context.Context, c engine.Command, seen *observe.Snapshot) (clientv1.Cluster, error) {
+	admin, err := seen.Access.Kubeconfig(ctx)
+	if err != nil {
+		return clientv1.Cluster{}, err
+	}
 	credentials, err := kube.Credentials(admin)
 	if err != nil {
-		return nil, err
+		return clientv1.Cluster{}, err
 	}
 	// The address that the operator dials need not be in the server's certificate; this name always is.
 	credentials.ServerName = kube.ServerName
@@ -114,9 +132,7 @@ func kubeconfigFor(ctx context.Context, c engine.Command, seen *observe.Snapshot
 			Next: fmt.Sprintf("Keep `ssh -N -L %s:%s %s` running while you use it.", port, server, seen.Machines[controlPlanes[0]].Login.Address),
 		})
 	}
-	return configfile.KubeconfigIn(namespace, seen.Identity(),
-		clientv1.Cluster{Server: "https://" + server, TLSServerName: kube.ServerName, CertificateAuthorityData: credentials.CAData},
-		user+"-"+seen.Identity(), credential), nil
+	return clientv1.Cluster{Server: "https://" + server, TLSServerName: kube.ServerName, CertificateAuthorityData: credentials.CAData}, nil
 }
 
 // firstAnswering tries all addresses at once, and prefers the earlier ones.
