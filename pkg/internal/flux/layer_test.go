@@ -97,16 +97,17 @@ func TestWhatConcernsOnlyARunningFluxHasNoBearing(t *testing.T) {
 
 func TestAVariableThatALayerElsewhereFillsIsRefused(t *testing.T) {
 	const patches = `patches: [{target: {kind: Kustomization}, patch: "{kind: Kustomization, metadata: {name: any}, spec: {postBuild: {substitute: {v: a}}}}"}]`
-	const plain, layered = "-- addons/a.yaml --\n" + configMap + "a: ${v}\n", "-- top/a.yaml --\n" + configMap + "a: ${v}\n-- addons/top.yaml --\n"
+	const overlay = "-- overlay/kustomization.yaml --\nresources: [../addons/a.yaml]\n"
+	const plain, layered = "-- addons/a.yaml --\n" + configMap + "a: ${v}\n", "-- top/a.yaml --\n" + configMap + "a: ${v}\n-- addons/a.yaml --\n"
 	for name, each := range map[string]struct {
 		outer, folder string
 		refused       bool
 	}{
 		"it builds the folder":          {layer("addons", "postBuild: {substituteFrom: [{kind: Secret, name: far}]}"), plain, true},
-		"the folder may be its base":    {layer("overlay", "postBuild: {substitute: {v: a}}"), plain, true},
+		"the folder is its base":        {layer("overlay", "postBuild: {substitute: {w: a}}"), overlay + plain, true},
 		"it patches the folder's layer": {layer("addons", patches), layered + layer("top", ""), true},
-		"it has other variables":        {layer("overlay", "postBuild: {substitute: {w: a}}"), plain, false},
-		"it fills in nothing":           {layer("addons", ""), plain, false},
+		"it is another cluster's":       {layer("overlay", "postBuild: {substitute: {v: a}}"), "-- overlay/a.yaml --\n" + plain, false},
+		"it fills in nothing":           {layer("addons", "postBuild: {}"), plain, false},
 		"the layer fills it in itself":  {layer("addons", patches), layered + layer("top", "postBuild: {substitute: {v: a}}"), false},
 	} {
 		_, err := read(t, "-- .git/config --\n-- clusters/prod/layers.yaml --\n"+each.outer+each.folder, nil)
@@ -131,11 +132,15 @@ func TestAGeneratorsEncryptedFileIsRefused(t *testing.T) {
 
 func TestALayerLeavesOutWhatItsSourceIgnores(t *testing.T) {
 	const source = "---\n{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: flux-system, namespace: flux-system}, spec: {ignore: %q}}\n"
-	for ignore, want := range map[string]int{"": 1, "/top/a.yaml": 0, "/*\n!/top": 1} {
+	for ignore, want := range map[string]int{"": 1, "/top/a.yaml": 0, "/*\n!/top": 1, "/top/": 0} {
 		addons, err := readLayers(t, layer("top", "")+fmt.Sprintf(source, ignore), configMap+"a: b")
 		if err != nil || len(addons.Manifests) != want {
 			t.Errorf("with %q: %d objects, %v", ignore, len(addons.Manifests), err)
 		}
+	}
+	addons, err := read(t, "-- .git/config --\n-- top/web/a.yaml --\n"+configMap+"a: b\n-- addons/layers.yaml --\n"+layer("top", "")+fmt.Sprintf(source, "/*\n!/**/*.yaml"), nil)
+	if err != nil || len(addons.Manifests) != 1 {
+		t.Errorf("a file that is brought back from an ignored folder is lost: %v", err)
 	}
 }
 

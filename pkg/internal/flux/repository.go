@@ -128,15 +128,17 @@ func (f *folder) tree(doc document, ref reference) (tree, bool) {
 
 // scan is the kustomization that Flux makes for a folder that has none: its YAML files, and its folders that have one. It is nil otherwise.
 func (t tree) scan(dir string) *types.Kustomization {
+	ignored := func(string) bool { return false }
+	if t.origins == nil {
+		ignored = sourceIgnores(canonical(t.root), t.ignore)
+	}
 	hasOwn := func(dir string) bool {
-		return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return t.files.Exists(filepath.Join(dir, name)) })
+		return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
+			return t.files.Exists(filepath.Join(dir, name)) && !ignored(filepath.Join(dir, name))
+		})
 	}
 	if hasOwn(dir) {
 		return nil
-	}
-	ignored := func(string, bool) bool { return false }
-	if t.origins == nil {
-		ignored = sourceIgnores(canonical(t.root), t.ignore)
 	}
 	// kustomize refuses a kustomization that says nothing.
 	made := &types.Kustomization{TypeMeta: types.TypeMeta{APIVersion: types.KustomizationVersion, Kind: types.KustomizationKind}, BuildMetadata: []string{types.OriginAnnotations}}
@@ -145,11 +147,14 @@ func (t tree) scan(dir string) *types.Kustomization {
 			return nil //nolint:nilerr // kustomize reports what cannot be read
 		}
 		name, _ := filepath.Rel(dir, path)
-		skip := ignored(path, info.IsDir())
-		if !skip && (info.IsDir() && hasOwn(path) || !info.IsDir() && slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path))) {
-			made.Resources, skip = append(made.Resources, name), true
-		}
-		if skip && info.IsDir() {
+		// Flux filters file by file, so a later pattern can bring back one from an ignored folder.
+		switch {
+		case !info.IsDir() && slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path)) && !ignored(path):
+			made.Resources = append(made.Resources, name)
+		case info.IsDir() && hasOwn(path):
+			made.Resources = append(made.Resources, name)
+			return filepath.SkipDir
+		case info.Name() == ".git" && info.IsDir():
 			return filepath.SkipDir
 		}
 		return nil
@@ -157,14 +162,12 @@ func (t tree) scan(dir string) *types.Kustomization {
 	return made
 }
 
-// sourceIgnores tells the paths that Flux leaves out of a repository: its usual ones, those in .sourceignore, and those that the source names.
-func sourceIgnores(root, named string) func(path string, isDir bool) bool {
+// sourceIgnores tells the files that Flux leaves out of a repository: its usual ones, those in .sourceignore, and those that the source names.
+func sourceIgnores(root, named string) func(file string) bool {
 	domain := strings.Split(root, string(filepath.Separator))
 	patterns, _ := sourceignore.LoadIgnorePatterns(root, domain) // a file that cannot be read ignores nothing
 	matcher := sourceignore.NewDefaultMatcher(append(patterns, sourceignore.ReadPatterns(strings.NewReader(named), domain)...), domain)
-	return func(path string, isDir bool) bool {
-		return matcher.Match(strings.Split(path, string(filepath.Separator)), isDir)
-	}
+	return func(file string) bool { return matcher.Match(strings.Split(file, string(filepath.Separator)), false) }
 }
 
 // generator is the part of an ArtifactGenerator that says which files go where.

@@ -3,7 +3,6 @@ package flux
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -42,9 +41,9 @@ func (f *folder) checkUnfilled() {
 		if len(names) == 0 {
 			continue
 		}
-		if filler, found := lists.Find(others(), func(l *layer) bool { return f.wouldFill(l, doc, names) }); found {
+		if filler, found := lists.Find(others(), func(other otherLayer) bool { return other.wouldFill(doc) }); found {
 			f.reject(doc, fmt.Sprintf("has %s, which the Kustomization %s fills in", inBraces(names), filler.name()),
-				fmt.Sprintf("Set kubejet_addons_dir to this cluster's folder, such as %s, which holds that Kustomization.", filepath.Dir(filler.doc.file)))
+				"Set kubejet_addons_dir to the folder with this cluster's Kustomizations. That one is in "+filler.doc.file+".")
 			continue
 		}
 		// Flux's users write their variables in capitals. A ConfigMap often holds a shell script, and a CRD its documentation.
@@ -56,23 +55,22 @@ func (f *folder) checkUnfilled() {
 	}
 }
 
-// wouldFill reports whether the layer, had it been read, would have filled in one of an object's variables.
-func (f *folder) wouldFill(l *layer, doc document, names []string) bool {
-	below, _ := filepath.Rel(canonical(filepath.Join(f.root, l.Path)), canonical(f.dir)) // both are absolute
-	buildsFolder := exists(f.root, l.Path) && filepath.IsLocal(below)
-	switch {
-	// A layer of layers often patches postBuild into each of them.
-	case doc.layer != nil:
-		return buildsFolder && bytes.Contains(render.JSON(l.Patches), []byte("postBuild"))
-	case l.PostBuild == nil:
-		return false
-	}
-	// The folder may also be a base of the one that the layer builds.
-	return buildsFolder || slices.ContainsFunc(names, lists.In(slices.Collect(maps.Keys(l.PostBuild.Inline))))
+// otherLayer is a Kustomization of the repository that the folder does not lead to, with the files that its build reads.
+type otherLayer struct {
+	*layer
+	reads map[string]bool
 }
 
-// otherLayers are the repository's Kustomizations that the folder does not lead to.
-func (f *folder) otherLayers() (layers []*layer) {
+// wouldFill reports whether the layer, had it been read, would have filled in an object's variables.
+func (l otherLayer) wouldFill(doc document) bool {
+	if doc.layer == nil {
+		return l.PostBuild.fills() && l.reads[canonical(doc.file)]
+	}
+	// A layer of layers often patches postBuild into each of them.
+	return l.reads[canonical(doc.layer.doc.file)] && bytes.Contains(render.JSON(l.Patches), []byte("postBuild"))
+}
+
+func (f *folder) otherLayers() (others []otherLayer) {
 	if f.root == "" {
 		return nil
 	}
@@ -84,10 +82,12 @@ func (f *folder) otherLayers() (layers []*layer) {
 			repository.readFile(filepath.Join(f.root, path))
 		}
 	}
-	for _, doc := range repository.documents {
+	for _, doc := range slices.Clone(repository.documents) {
 		if doc.group() == layerGroup && f.layerNamed(doc.id()) == nil {
-			layers = append(layers, &layer{doc, specOf[layerSpec](doc)})
+			other := otherLayer{&layer{doc, specOf[layerSpec](doc)}, map[string]bool{}}
+			repository.build(other.layer, other.reads)
+			others = append(others, other)
 		}
 	}
-	return layers
+	return others
 }

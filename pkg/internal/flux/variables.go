@@ -25,6 +25,11 @@ type postBuild struct {
 	} `json:"substituteFrom"`
 }
 
+// fills reports whether Flux substitutes at all.
+func (p *postBuild) fills() bool {
+	return p != nil && (len(p.Inline)+len(p.From) > 0 || p.Strategy == "Always")
+}
+
 // variablesOf gives a layer's variables, and names the objects that it needs for them and that the folder lacks.
 func (f *folder) variablesOf(l *layer) (values map[string]string, missing []string) {
 	values = map[string]string{}
@@ -74,11 +79,7 @@ func (s *substitution) required() bool {
 // fill gives the object as JSON. As in Flux, the variables go into its YAML text, so that "${PORT}" can become a number.
 func (s *substitution) fill(object *resource.Resource) ([]byte, error) {
 	const instruction = layerGroup + "/substitute"
-	written := s.layer.PostBuild
-	if written == nil || object.GetLabels()[instruction] == "disabled" || object.GetAnnotations()[instruction] == "disabled" {
-		return object.MarshalJSON()
-	}
-	if len(written.Inline)+len(written.From) == 0 && written.Strategy != "Always" {
+	if !s.layer.PostBuild.fills() || object.GetLabels()[instruction] == "disabled" || object.GetAnnotations()[instruction] == "disabled" {
 		return object.MarshalJSON()
 	}
 	text, err := object.AsYAML()

@@ -114,6 +114,9 @@ func (r Release) Owns(object *kube.Object) bool {
 	return object.GetLabels()[managerLabel] == "Helm" && object.GetAnnotations()[nameAnnotation] == r.Name && object.GetAnnotations()[namespaceAnnotation] == r.Target
 }
 
+// Claimed reports whether a live object is marked as any release's.
+func Claimed(object *kube.Object) bool { return object.GetAnnotations()[nameAnnotation] != "" }
+
 // Hook returns the object's helm.sh/hook annotation, or "" for an ordinary object of the release.
 func Hook(object *kube.Object) string { return object.GetAnnotations()[release.HookAnnotation] }
 

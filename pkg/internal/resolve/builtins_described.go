@@ -142,6 +142,9 @@ func flagTable(written []string, flag, value string) map[string]string {
 
 // nodePorts are the first and the last port that a Service can have on the nodes.
 func (r *reader) nodePorts() (first, last int) {
-	_, _ = fmt.Sscanf(r.Text("kube_apiserver_node_port_range"), "%d-%d", &first, &last) // the cluster's own reading reports a fault
+	// The cluster's own reading reports a fault in these.
+	quiet := r.Quiet()
+	written := cmp.Or(quiet.Table("kube_kubeadm_apiserver_extra_args")["service-node-port-range"], quiet.Text("kube_apiserver_node_port_range"))
+	_, _ = fmt.Sscanf(written, "%d-%d", &first, &last)
 	return first, cmp.Or(last, 65535)
 }

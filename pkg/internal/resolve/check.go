@@ -122,7 +122,7 @@ func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings
 		if addon.Builtin == nil {
 			continue
 		}
-		// On a cluster that kubespray built, kubespray has installed the add-on, and kubejet leaves it alone.
+		// On a cluster that kubespray built, the add-on is taken to be kubespray's, which kubejet leaves alone.
 		if warnings = append(warnings, fail.List(addon.Builtin.Warning)...); resolver.site.Manages(facts.KubesprayAddons) {
 			err = errors.Join(err, addon.Builtin.Problem)
 		}

@@ -113,6 +113,7 @@ func TestAValueThatItsProgramWouldRejectIsRefusedByName(t *testing.T) {
 		"metallb_version: v0.12.1" + metalLB:                                                  "Remove the variable, which gives a newer",
 		"cilium_loadbalancer_ip_pools: [{name: a, cidrs: [10.0.10.0/33]}]" + cilium:           "not a range",
 		"cilium_loadbalancer_ip_pools: [{name: a, ranges: [{start: 10.0.10}]}]" + cilium:      "not a range",
+		"cilium_loadbalancer_ip_pools: [{name: a, cidrs: [10.0.0.1-10.0.0.9]}]" + cilium:      "under ranges",
 		"cilium_version: 1.13.4" + cilium:                                                     "Remove it, which gives a newer",
 		"dns_mode: coredns_dual":                                                              "Set it to coredns.",
 		"ingress_nginx_service_nodeport_http: 80\ningress_nginx_enabled: true":                "from 30000 to 32767",
@@ -135,6 +136,8 @@ func TestSoundSpellingsAreAccepted(t *testing.T) {
 	for _, variables := range []string{
 		"metallb_enabled: true\nkube_proxy_strict_arp: true\nmetallb_ip_range: [10.5.0.50 - 10.5.0.99, 10.6.0.1/32, 'fd00::1-fd00::9']",
 		"ingress_nginx_enabled: true\ningress_nginx_service_nodeport_http: 80\nkube_apiserver_node_port_range: 80-32767",
+		"ingress_nginx_enabled: true\ningress_nginx_service_nodeport_http: 80\nkube_kubeadm_apiserver_extra_args: {service-node-port-range: 80-32767}",
+		"coredns_image_repo: mirror.example/coredns@sha256\ncoredns_image_tag: " + strings.Repeat("a", 64),
 		`kubelet_static_pod_path: ""`,
 		"custom_cni_chart_repository_username: robot",
 		"kubeadm_image_repo: mirror.example/k8s\nkube_proxy_image_repo: mirror.example/k8s/kube-proxy",

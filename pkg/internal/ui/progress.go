@@ -53,7 +53,7 @@ func (p *progress) timeLeft() time.Duration {
 func (p *progress) clock() string {
 	spent := time.Since(p.began)
 	text := fmt.Sprintf("%d:%02d", int(spent.Minutes()), int(spent.Seconds())%60)
-	// A step that has taken longer than all the rest should shows that the estimate is worthless.
+	// The estimate is hidden once one step has outlasted it.
 	if overdue := spent-p.moved > max(p.timeLeft(), time.Minute); p.operation && !overdue {
 		text += ", " + strings.NewReplacer("about ", "~", " seconds", " s", " minutes", " min", " minute", " min", " hours", " h").Replace(Roughly(p.timeLeft())) + " left"
 	}

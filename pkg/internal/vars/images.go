@@ -28,7 +28,8 @@ func (r *Reader) Image(role string) spec.Image {
 func (r *Reader) Repo(role string) string {
 	name := role + "_image_repo"
 	repo := r.Text(name)
-	if _, _, err := artifact.Locate(spec.Image{Repo: repo, Tag: "tag"}); err == nil {
+	// A digest may be split between the two variables.
+	if _, _, err := artifact.Locate(spec.Image{Repo: strings.TrimSuffix(repo, "@sha256"), Tag: "tag"}); err == nil {
 		return repo
 	}
 	for _, root := range ImageRoots {

@@ -1,6 +1,7 @@
 package addons
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -25,8 +26,9 @@ func (r *release) withPassword(values json.RawMessage) (json.RawMessage, error) 
 	hash, since := []byte(kube.Text(last, strings.Split(password.Path, ".")...)), kube.Text(last, strings.Split(password.SincePath, ".")...)
 	if err != nil || bcrypt.CompareHashAndPassword(hash, []byte(password.Text)) != nil {
 		hash, err = bcrypt.GenerateFromPassword([]byte(password.Text), bcrypt.DefaultCost)
-		since = time.Now().UTC().Format(time.RFC3339)
+		since = ""
 	}
+	since = cmp.Or(since, time.Now().UTC().Format(time.RFC3339))
 	return render.Overlay(values, vars.Nested(password.Path, string(hash)), vars.Nested(password.SincePath, since)), err
 }
 

@@ -1,6 +1,7 @@
 package addons
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,11 +89,14 @@ func (f *Findings) Images() []string {
 // checkImageNames refuses an image that no kubelet could pull. A custom object may hold a template of its own there.
 func (f *Findings) checkImageNames(units []*unit) (errs error) {
 	for _, u := range units {
-		for _, object := range lists.Filter(u.objects, kube.BuiltIn) {
-			where := f.where[object]
-			if u.release != nil {
-				where = u.release.Where
-			}
+		objects, source := u.objects, ""
+		if r := u.release; r != nil && r.unrendered != nil {
+			continue // the missing values may be part of a name
+		} else if r != nil {
+			objects, source = slices.Concat(objects, r.extras), r.Where
+		}
+		for _, object := range lists.Filter(objects, kube.BuiltIn) {
+			where := cmp.Or(source, f.where[object])
 			for _, name := range lists.NonZero(kube.ImagesIn([]*kube.Object{object})) {
 				if _, valid := artifact.PodImage(name); !valid {
 					errs = errors.Join(errs, &fail.Problem{

@@ -90,7 +90,7 @@ func (r *release) renderProblem(err error) *fail.Problem {
 
 // checkOwners records which of the release's objects are new, and refuses any that exists with another owner.
 // Flux would take such an object over, and removing the add-on would then delete it.
-// As for Helm, one of the installed objects is the release's own even if its program has rewritten it without Helm's marks.
+// As in Helm, one of the installed objects is the release's own even if its program has rewritten it without Helm's marks.
 func (r *release) checkOwners(ctx context.Context, client *kube.Client, served kube.Kinds) error {
 	// A revision that failed may have stumbled over another owner's object.
 	var installed []*kube.Object
@@ -106,7 +106,10 @@ func (r *release) checkOwners(ctx context.Context, client *kube.Client, served k
 	})
 	var taken []string
 	for i, object := range r.objects {
-		if r.absent[refOf(object)] = live[i] == nil; live[i] != nil && !r.at(nil).Owns(live[i]) && lookUp(installed, refOf(object)) == nil {
+		if r.absent[refOf(object)] = live[i] == nil; live[i] == nil || r.at(nil).Owns(live[i]) {
+			continue
+		}
+		if helm.Claimed(live[i]) || lookUp(installed, refOf(object)) == nil {
 			taken = append(taken, kube.Describe(object))
 		}
 	}

@@ -5,7 +5,7 @@ chart:
   name: kubelet-csr-approver
   version: {{text "kubelet_csr_approver_chart_version"}}
 values:
-  # It cannot verify a node whose name is not in DNS. A denial would be final, while `apply` can still approve a request that is left open.
+  # It cannot verify a node whose name is not in DNS. `apply` can approve a request that is left open, but not a denied one.
   skipDenyStep: true
   global: {clusterDomain: {{text "dns_domain"}}}
   image: {repository: {{json (print (.Text "github_image_repo") "/postfinance/kubelet-csr-approver")}}}

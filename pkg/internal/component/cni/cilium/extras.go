@@ -3,6 +3,7 @@ package cilium
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
@@ -89,6 +90,9 @@ func readObjects(r *vars.Reader) string {
 	r.Decode(name, "a list of name, cidrs and ranges", &pools)
 	for _, pool := range pools {
 		blocks := lists.Map(pool.CIDRs, func(cidr string) tree { return tree{"cidr": cidr} })
+		if strings.Contains(strings.Join(pool.CIDRs, ""), "-") {
+			r.Invalid(name, "has a first and a last address among its cidrs", "List that under ranges, with start and stop.")
+		}
 		r.CheckRanges(name, pool.CIDRs...)
 		for _, each := range pool.Ranges {
 			r.CheckRanges(name, string(each.Start+"-"+cmp.Or(each.Stop, each.Start)))
