@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/kubejet/kubejet/test/lab"
 )
 
 // These tests apply other projects' real objects to the real API server. The lab has stand-ins for their images, so no pod of theirs works.
@@ -100,13 +102,42 @@ func TestCiliumObjects(t *testing.T) {
 	w.equal("the relay", w.field("deployment hubble-relay", "{..image}"), "10.77.0.1:5000/cilium/hubble-relay:v1.19.6")
 }
 
-// TestCustomNetwork has flannel stand for a site's own, from a template.
+// TestCustomNetwork has flannel stand for a site's own: from a template, and then from a chart of which kubejet knows no checksum.
 func TestCustomNetwork(t *testing.T) {
 	w, _, _ := smallWorld(t, "kube_network_plugin: custom_cni\ncustom_cni_manifests: [network.yml.j2]\n")
-	w.write("network.yml.j2", strings.NewReplacer(
-		"@FLANNEL@", "{{ flannel_version }}", "@FLANNEL_CNI@", "{{ flannel_cni_version }}", "ghcr.io/flannel-io", "{{ docker_image_repo }}/flannel", "10.244.0.0/16", "{{ kube_pods_subnet }}",
-	).Replace(string(w.read("../lab/files/kube-flannel.yml"))))
+	flannel := func(version, pluginVersion, registry, pods string) string {
+		return strings.NewReplacer("@FLANNEL@", version, "@FLANNEL_CNI@", pluginVersion, "ghcr.io/flannel-io", registry+"/flannel", "10.244.0.0/16", pods).
+			Replace(string(w.read("../lab/files/kube-flannel.yml")))
+	}
+	w.write("network.yml.j2", flannel("{{ flannel_version }}", "{{ flannel_cni_version }}", "{{ docker_image_repo }}", "{{ kube_pods_subnet }}"))
 	w.exits(0, words("apply --yes"), "The network check passed on 2 nodes.")
 	w.expectWorking(w.nodes()...)
 	w.expectNoDrift()
+
+	w.write("../net/Chart.yaml", "{apiVersion: v2, name: net, version: 1.0.0}")
+	w.write("../net/templates/flannel.yaml", flannel("{{ .Values.version }}", "{{ .Values.plugin }}", lab.Registry, "{{ .Values.pods }}"))
+	w.write("../net/templates/mark.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: from-chart}}")
+	w.publishCharts(w.file("net"))
+	w.write("group_vars/k8s_cluster/chart.yml", `
+custom_cni_chart_release_name: net
+custom_cni_chart_namespace: kube-system
+custom_cni_chart_repository_url: http://`+lab.Operator+`:8080/published
+custom_cni_chart_ref: site/net
+custom_cni_chart_version: 1.0.0
+custom_cni_chart_values: {version: "{{ flannel_version }}", plugin: "{{ flannel_cni_version }}", pods: "{{ kube_pods_subnet }}"}
+`)
+	w.exits(0, words("mirror check"), "net 1.0.0")
+	w.exits(3, words("apply --yes -e custom_cni_chart_version=1.0.1"), "[chart-unavailable]")
+	w.kubejet("apply", "--yes")
+	w.kubectl("-n kube-system get configmap from-chart")
+	w.expectWorking(w.nodes()...)
+	w.expectNoDrift()
+
+	w.kubejet("bundle", "create", w.file("site.tar"))
+	w.check(site.StopMirror(running))
+	t.Cleanup(func() { _ = site.StartMirror(running) })
+	w.forget()
+	w.kubectl("-n kube-system delete configmap from-chart")
+	w.kubejet("apply", "--yes", "--bundle", w.file("site.tar"))
+	w.kubectl("-n kube-system get configmap from-chart")
 }

@@ -115,6 +115,10 @@ func TestTerraform(t *testing.T) {
 		w.phase("an inventory", func(*world) { w.importAndChange(sparePlane) })
 		w.phase("the end", func(*world) { w.loseAndDestroy() })
 	})
+	t.Run("the inventory comes later, and the bundle goes", func(t *testing.T) {
+		small, _, _ := smallWorld(t, bridge)
+		withTofu(small, mirror).createFromPassingFiles()
+	})
 	t.Run("kubespray's cluster is imported", func(t *testing.T) {
 		w := withTofu(newForeignWorld(t, "kubespray", "1.33").world, mirror)
 		before := w.state(w.nodes()...)
@@ -204,4 +208,30 @@ func (w tofuWorld) loseAndDestroy() {
 	// To the older state, someone else has wiped the hosts.
 	w.check(os.WriteFile(w.file("tofu/terraform.tfstate"), state, 0o600))
 	w.tofu(2, tofuPlan, "kubejet_cluster.main will be created")
+}
+
+// createFromPassingFiles has the configuration write its own inventory, and deletes the bundle after the install.
+func (w tofuWorld) createFromPassingFiles() {
+	w.kubejet("bundle", "create", w.file("site.tar"))
+	w.check(os.Rename(w.file("inventory/hosts.ini"), w.file("tofu/hosts.txt")))
+	w.configure("inventory = terraform_data.inventory.input\nbundle = \"../site.tar\"\nallow_destroy = true", `
+resource "terraform_data" "inventory" {
+  input = "../inventory/hosts.ini"
+  provisioner "local-exec" { command = "cp hosts.txt ../inventory/hosts.ini" }
+}
+ephemeral "kubejet_kubeconfig" "main" {
+  cluster = kubejet_cluster.main
+}
+resource "terraform_data" "client" {
+  provisioner "local-exec" { command = "echo ${ephemeral.kubejet_kubeconfig.main.host} >host" }
+}`)
+	w.tofu(0, "init")
+	w.tofu(0, tofuApply, "content_hash = (known after apply)", "3 added")
+	w.expectWorking(w.nodes()...)
+
+	w.check(os.Remove(w.file("site.tar")))
+	w.tofu(0, "destroy -auto-approve", "ephemeral.kubejet_kubeconfig.main: Open complete", "3 destroyed")
+	for _, host := range w.nodes() {
+		w.expectBlank(host)
+	}
 }

@@ -1,6 +1,7 @@
 package converge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,6 +79,10 @@ func (p Plugin) objects(s Scope) Objects {
 	for _, image := range network.Images() {
 		images = append(images, image.String())
 	}
+	manifest := network.Manifest.Checksum
+	if indexed := network.Indexed; indexed != nil {
+		manifest = indexed.Chart.Name + " " + indexed.Chart.Version
+	}
 	return Objects{
 		Name: p.Name, Title: "set up " + p.Name, Restarts: p.Name + ", one node at a time", App: network.App, Provides: []step.Condition{step.NetworkApplied},
 		Downloads: network.Downloads(), Images: network.Images(),
@@ -85,10 +90,10 @@ func (p Plugin) objects(s Scope) Objects {
 			Manifest string
 			Images   []string
 			Settings any
-		}{network.Manifest.Checksum, images, p.Settings},
+		}{manifest, images, p.Settings},
 		Try: func(ctx context.Context, job *step.Job) error { return p.Try(ctx, job, s) },
 		Install: func(ctx context.Context, job *step.Job) ([]*kube.Object, error) {
-			objects, err := p.build(job, network)
+			objects, err := p.build(ctx, job, s)
 			if err != nil {
 				return nil, err
 			}
@@ -104,18 +109,26 @@ func (p Plugin) Try(ctx context.Context, job *step.Job, s Scope) error {
 			return err
 		}
 	}
-	_, err := p.build(job, s.Cluster.Network)
+	_, err := p.build(ctx, job, s)
 	return err
 }
 
-func (p Plugin) build(job *step.Job, network spec.Network) (objects []*kube.Object, err error) {
+func (p Plugin) build(ctx context.Context, job *step.Job, s Scope) (objects []*kube.Object, err error) {
+	files := s.Cluster.Network.Downloads()
+	if indexed := s.Cluster.Network.Indexed; indexed != nil {
+		chart, err := job.Store.Chart(ctx, indexed.Chart, s.Leader().Origin(job.Env))
+		if err != nil {
+			return nil, err
+		}
+		files = []spec.Artifact{chart}
+	}
 	var manifest []byte
 	source := "its manifests"
-	for _, file := range network.Downloads() {
+	for _, file := range files {
 		if manifest, err = job.Store.ReadFile(file); err != nil {
 			return nil, err
 		}
-		source = file.Source()
+		source = cmp.Or(file.Source(), file.Name)
 	}
 	if objects, err = p.Build(manifest); err != nil {
 		return nil, &fail.Problem{

@@ -61,7 +61,7 @@ func PlanDefinitions(s Scope, namespace string) step.Plan {
 		if err := job.Store.Fetch(ctx, network.Manifest, s.Leader().Origin(job.Env)); err != nil {
 			return nil, err
 		}
-		return plugin.build(job, network)
+		return plugin.build(ctx, job, s)
 	}
 	return step.Plan{{
 		Name: "network-definitions", Title: "prepare the API for " + network.Plugin + " " + network.Manifest.Version, Downloads: network.Downloads(),

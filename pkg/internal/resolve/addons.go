@@ -65,7 +65,7 @@ func (s *Resolver) addons(public bool, found map[string]string) (addons spec.Add
 			addons.Releases = append(addons.Releases, addon)
 		}
 	}
-	r.useChartMirror(addons.Releases)
+	addons.Releases = r.withChartMirror(addons.Releases)
 	for _, addon := range addons.Releases {
 		s.inv.hide(addon.Chart.Repository.Login.Password)
 	}
@@ -105,13 +105,13 @@ func (r *reader) fluxRoot() string {
 	return root
 }
 
-// useChartMirror has every chart come from the site's one repository, if it names one.
-func (r *reader) useChartMirror(releases []spec.Addon) {
+// withChartMirror has every chart come from the site's one repository, if it names one.
+func (r *reader) withChartMirror(releases []spec.Addon) []spec.Addon {
 	mirror := spec.Repository{URL: r.Text(chartsURL)}
 	if folder, inRegistry := mirror.OCI(); inRegistry {
 		r.AsURL(chartsURL, "https://"+folder)
 	} else if r.AsURL(chartsURL, mirror.URL) == "" {
-		return
+		return releases
 	}
 	for i, addon := range releases {
 		if chart := &releases[i].Chart; chart.Remote() && !chart.Plain {
@@ -121,6 +121,7 @@ func (r *reader) useChartMirror(releases []spec.Addon) {
 			})
 		}
 	}
+	return releases
 }
 
 // hasAddonsDir reports whether the add-ons folder exists. The answer is cached, since it is needed for every node.
@@ -148,6 +149,10 @@ func (inv *Inventory) AddonArtifacts(site Site, public bool) (spec.Addons, *spec
 	}
 	resolver := inv.ResolverAt(&facts.Site{Founding: true}, site.Running, forced)
 	addons, err := resolver.addons(true, nil)
+	// Listing the cluster's artifacts reports a fault in the network's variables.
+	if indexed := resolver.common().network().Indexed; indexed != nil {
+		addons.Releases = append(addons.Releases, *indexed)
+	}
 	node := &spec.Node{Machine: &spec.Machine{}}
 	if !public {
 		// Errors in these variables are ignored here, since listing the cluster's artifacts reports them.

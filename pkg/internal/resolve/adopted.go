@@ -114,7 +114,7 @@ func (r *reader) adoptedNetwork(network *spec.Network) {
 		return r.applies && r.Defined(p.Variable) && slices.Contains(network.Amendable, p.Variable) || moves && strings.HasPrefix(p.Variable, "kubejet_cni_manifest_")
 	})...)
 	if !moves {
-		network.Manifest, network.Agents, network.Controllers = spec.Artifact{}, nil, nil
+		network.Manifest, network.Indexed, network.Agents, network.Controllers = spec.Artifact{}, nil, nil, nil
 	}
 	network.DNSAddress, _ = netip.ParseAddr(r.Text(facts.DNSSetting)) // if unset, kubeadm's default applies
 	for _, role := range slices.Sorted(maps.Keys(running)) {

@@ -106,6 +106,9 @@ func (r *reader) network() spec.Network {
 	} else {
 		networks.Read(r.Reader, &network)
 	}
+	if network.Indexed != nil {
+		network.Indexed = &r.withChartMirror([]spec.Addon{*network.Indexed})[0]
+	}
 	return network
 }
 

@@ -140,6 +140,7 @@ func TestSoundSpellingsAreAccepted(t *testing.T) {
 		"coredns_image_repo: mirror.example/coredns@sha256\ncoredns_image_tag: " + strings.Repeat("a", 64),
 		`kubelet_static_pod_path: ""`,
 		"custom_cni_chart_repository_username: robot",
+		"{kube_network_plugin: custom_cni, custom_cni_chart_release_name: net, custom_cni_chart_repository_url: 'https://charts.example', custom_cni_chart_ref: a/net, custom_cni_chart_version: 1.0.0}",
 		"kubeadm_image_repo: mirror.example/k8s\nkube_proxy_image_repo: mirror.example/k8s/kube-proxy",
 	} {
 		inv := load(t, variables+"\n")

@@ -31,6 +31,8 @@ type Network struct {
 	NodePorts   string
 	// Manifest is the plugin's release manifest or chart, if it has one.
 	Manifest Artifact
+	// Indexed takes its place for a chart whose checksum only its repository's index has. It is fetched and bundled as an add-on's chart is.
+	Indexed *Addon
 	// Agents are the plugin's images that run on every node, and Controllers those that run on any.
 	Agents, Controllers []Image
 	// Options are the plugin's settings. Only its own package knows their type.

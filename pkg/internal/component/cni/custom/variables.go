@@ -26,11 +26,6 @@ func read(r *vars.Reader, network *spec.Network) {
 		network.Options = options{Manifests: readManifests(r, network)}
 		return
 	}
-	network.Manifest = r.Artifact(vars.File{
-		Name: "cni-chart", Version: "custom_cni_chart_version", URL: "kubejet_cni_manifest_url", Checksum: "kubejet_cni_manifest_checksum",
-		// The catalogue knows Cilium's chart, which is the usual one here.
-		Known: path.Base(r.Text("custom_cni_chart_ref")) + "-chart",
-	}, "any")
 	release := &spec.Release{
 		Name: r.Matching("custom_cni_chart_release_name", vars.DNSName, "my-network"), Namespace: r.Matching("custom_cni_chart_namespace", vars.DNSName, "kube-system"),
 		Values: r.Object("custom_cni_chart_values"),
@@ -39,6 +34,29 @@ func read(r *vars.Reader, network *spec.Network) {
 		release.Values = json.RawMessage("{}")
 	}
 	network.Options = options{Release: release}
+	readChart(r, network, *release)
+}
+
+func readChart(r *vars.Reader, network *spec.Network, release spec.Release) {
+	const url, checksum, version = "kubejet_cni_manifest_url", "kubejet_cni_manifest_checksum", "custom_cni_chart_version"
+	name := path.Base(r.Text("custom_cni_chart_ref"))
+	// The catalogue knows Cilium's chart, which is the usual one here.
+	file := vars.File{Name: "cni-chart", Version: version, URL: url, Checksum: checksum, Known: name + "-chart"}
+	if r.Defined(url) || r.Quiet().Artifact(file, "any").Checksum != vars.WithAlgorithm("") {
+		network.Manifest = r.Artifact(file, "any")
+		return
+	}
+	const repositoryURL = "custom_cni_chart_repository_url"
+	repository := spec.Repository{URL: r.URL(repositoryURL)}
+	if repository.URL == "" {
+		r.Invalid(repositoryURL, "is empty", "Give the URL of the Helm repository that has the chart.")
+	}
+	network.Manifest.Version = r.Version(version).String()
+	network.Indexed = &spec.Addon{
+		AddonID: spec.AddonID{Namespace: release.Namespace, Name: release.Name}, Where: r.Where(version),
+		Chart:   spec.Chart{Name: name, Version: r.Text(version), Repository: repository, Source: repository.Source()},
+		Release: release, Install: spec.DefaultAction, Upgrade: spec.DefaultAction,
+	}
 }
 
 // readManifests renders the files as templates, as kubespray does, and finds their images.
