@@ -27,6 +27,12 @@ func (c *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		warn(&resp.Diagnostics, problems{{Cause: "There is no " + wanted.Inventory + " yet, so it is read at apply", Next: "If this configuration does not write it, correct the path."}})
 	} else if req.Config.Raw.IsFullyKnown() && !c.pending {
 		found, err := runner{settings: c.settings, inputs: wanted}.inspect(ctx)
+		// A destroy begins with an ordinary plan, which so has to get by without the bundle.
+		if prior.ID != "" && problemsOf(err).have("bundle-unreadable") {
+			warn(&resp.Diagnostics, problems{{Cause: "The bundle of " + prior.ID + " cannot be read", Next: "Only a destroy works without it. For any other change, put it back."}})
+			found, err = runner{settings: c.settings, inputs: wanted.withoutBundles()}.inspect(ctx)
+			found.objections = nil // the bundle may have the checksums that are missed
+		}
 		if report(&resp.Diagnostics, err) {
 			return
 		}

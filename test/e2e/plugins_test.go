@@ -126,7 +126,7 @@ custom_cni_chart_ref: site/net
 custom_cni_chart_version: 1.0.0
 custom_cni_chart_values: {version: "{{ flannel_version }}", plugin: "{{ flannel_cni_version }}", pods: "{{ kube_pods_subnet }}"}
 `)
-	w.exits(0, words("mirror check"), "net 1.0.0")
+	w.exits(0, words("mirror check -o json"), "net 1.0.0")
 	w.exits(3, words("apply --yes -e custom_cni_chart_version=1.0.1"), "[chart-unavailable]")
 	w.kubejet("apply", "--yes")
 	w.kubectl("-n kube-system get configmap from-chart")
