@@ -205,7 +205,11 @@ if [ -e /etc/kubernetes/pki/ca.crt ] || [ -e /etc/etcd.env ]; then
     /etc/kubernetes/scheduler.conf /etc/kubernetes/kubelet-config.yaml /var/lib/kubelet/config.yaml /etc/etcd.env
   naming='--(tls-cert-file|kubelet-client-certificate|etcd-certfile|proxy-client-cert-file|(peer-)?cert-file|kubeconfig)=|client-certificate: |tlsCertFile: |ETCD_(PEER_)?CERT_FILE='
   { sed -nE "s/^[ -]*($naming)\"?(\/[^\"]*).*/\5/p" "$@"; printf '%s\n' /etc/kubernetes/kubelet.conf /etc/calico/certs/cert.crt /etc/cilium/certs/cert.crt; } 2>/dev/null |
-    sort -u | while IFS= read -r path; do [ ! -f "$path" ] || printf '%s\0' "$path"; done |
+    sort -u | while IFS= read -r path; do
+      # A link, such as etcd's node.pem, is no certificate of its own. Renewing it by itself would put an old key's certificate beside the new key.
+      [ ! -L "$path" ] || path=$(readlink -f "$path") || continue
+      [ ! -f "$path" ] || printf '%s\0' "$path"
+    done |
     xargs -0r sed -sn -e '1F' -e '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' -e 's/^ *client-certificate-data:/:/p'
 fi
 

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -133,7 +134,7 @@ func TestDedicatedEtcd(t *testing.T) {
 		w.kubejet("upgrade", "--yes")
 		w.expectVersion("1.34.3", "3.6.17")
 		serial := w.on("etcd2", "cksum /etc/ssl/etcd/ssl/member-etcd2.pem")
-		w.kubejet("certs", "renew", "--yes")
+		w.equal("the link node.pem is renewed by itself", strings.Contains(w.kubejet("certs", "renew", "--yes").Stdout, "/node.pem"), false)
 		w.equal("the same certificate", w.on("etcd2", "cksum /etc/ssl/etcd/ssl/member-etcd2.pem") == serial, false)
 		before := w.bootIDs(w.members...)
 		w.kubejet("node", "reboot", "etcd1", "etcd3", "--yes")

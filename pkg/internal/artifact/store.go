@@ -102,12 +102,13 @@ func fileProblem(ctx context.Context, file spec.Artifact, err error) error {
 		ID: "file-unavailable", Cause: fmt.Sprintf("cannot download %s from %s", file.Name, file.Source()), Detail: err.Error(), Err: err,
 		Next: cmp.Or(adviceOn(err), fmt.Sprintf("Put the file on the mirror, or correct %s in the inventory.", file.URLVariable)),
 	}
-	if ReasonOf(err) == NoName {
+	switch ReasonOf(err) {
+	case NoName:
 		problem.Next = fmt.Sprintf("Point %s at the site's mirror, or add the name in it to DNS or /etc/hosts.", file.URLVariable)
-	} else if ReasonOf(err) == WebPage {
+	case WebPage:
 		problem.ID, problem.Cause, problem.Detail = "file-checksum", fmt.Sprintf("%s is a web page, not %s", file.Source(), file.Name), ""
 		problem.Next = fmt.Sprintf("Correct %s, or give the mirror's login in kubejet_mirrors if the page asks for one.", file.URLVariable)
-	} else if ReasonOf(err) == WrongChecksum {
+	case WrongChecksum:
 		problem.ID, problem.Cause = "file-checksum", fmt.Sprintf("%s from %s has the wrong checksum", file.Name, file.Source())
 		problem.Next = fmt.Sprintf("Replace the file on the mirror with the official one. If the site builds its own, set %s to its checksum.", file.ChecksumVariable)
 	}

@@ -66,11 +66,11 @@ func (d *disk) kustomization(path string, file types.Kustomization, content []by
 	}
 	// kustomize would try to download what is not on the disk.
 	for _, name := range pathsIn(file) {
-		if d.Exists(filepath.Join(dir, name)) || filepath.IsAbs(name) && d.Exists(name) {
-			continue
-		} else if remoteBase.MatchString(name) {
+		switch {
+		case d.Exists(filepath.Join(dir, name)) || filepath.IsAbs(name) && d.Exists(name):
+		case remoteBase.MatchString(name):
 			d.refused = errors.Join(d.refused, fmt.Errorf("%s lists %s, %w", path, name, errRemote))
-		} else {
+		default:
 			d.refused = errors.Join(d.refused, fmt.Errorf("%s lists %s, which is no file or folder of this machine", path, name))
 		}
 	}
