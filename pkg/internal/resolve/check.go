@@ -122,8 +122,9 @@ func (inv *Inventory) check(resolver *Resolver) (cluster *spec.Cluster, warnings
 		if addon.Builtin == nil {
 			continue
 		}
+		warnings = append(warnings, fail.List(addon.Builtin.Warning)...)
 		// On a cluster that kubespray built, the add-on is taken to be kubespray's, which kubejet leaves alone.
-		if warnings = append(warnings, fail.List(addon.Builtin.Warning)...); resolver.site.Manages(facts.KubesprayAddons) {
+		if resolver.site.Manages(facts.KubesprayAddons) {
 			err = errors.Join(err, addon.Builtin.Problem)
 		}
 	}

@@ -48,11 +48,18 @@ func (r *reader) redirectPublic(runtime *spec.Runtime) {
 	var moved []spec.Image
 	for _, root := range vars.ImageRoots {
 		mirror := strings.TrimRight(r.Text(root.Variable), "/")
-		if mirror != root.Registry && !slices.ContainsFunc(runtime.Registries, func(registry spec.Registry) bool {
-			return registry.Prefix == root.Registry && slices.ContainsFunc(registry.Mirrors, func(m spec.Mirror) bool { return m.Host != artifact.Places(root.Registry, nil)[0].Host })
-		}) {
+		if mirror != root.Registry && !hasOwnMirror(runtime, root.Registry) {
 			moved = append(moved, spec.Image{Repo: root.Registry + "/any/image", Tag: "any", MovedTo: mirror + "/any/image"})
 		}
 	}
 	redirect(runtime, moved)
+}
+
+// hasOwnMirror reports whether containerd is told to look for a registry's images anywhere but at the registry itself.
+func hasOwnMirror(runtime *spec.Runtime, name string) bool {
+	itself := artifact.Places(name, nil)[0].Host
+	isElsewhere := func(mirror spec.Mirror) bool { return mirror.Host != itself }
+	return slices.ContainsFunc(runtime.Registries, func(registry spec.Registry) bool {
+		return registry.Prefix == name && slices.ContainsFunc(registry.Mirrors, isElsewhere)
+	})
 }
