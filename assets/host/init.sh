@@ -7,9 +7,13 @@ skip=$2
 manifests=/etc/kubernetes/manifests
 if [ -e $manifests/etcd.yaml ] || [ -e $manifests/kube-apiserver.yaml ] || [ -e "$state/restore" ]; then
   # An earlier run got this far. All phases can be repeated except preflight, which expects a blank host.
-  # Delete the files that kubeadm would refuse if it now wanted different content in them.
   skip=$skip,preflight
-  rm -f /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key
+  # kubeadm would refuse this certificate if it now wanted other names in it.
+  rm -f /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key
+  # A whole kubeconfig stays. In place of a missing one, a running kubelet makes an empty file for its pod, which kubeadm refuses.
+  for name in controller-manager scheduler; do
+    if grep -qs client-key-data /etc/kubernetes/$name.conf; then skip=$skip,kubeconfig/$name; else rm -f /etc/kubernetes/$name.conf; fi
+  done
 fi
 lasting_kubeadm "$1" init --config "$config" --skip-phases "$skip"
 # On loopback another API server can stand in for this host's. Kubespray's dial it too.

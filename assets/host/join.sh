@@ -3,6 +3,7 @@
 # and write the certificate CA.
 . ./lib.sh
 take_config
+take_turn join
 set_stage joining
 rm -f /etc/kubernetes/bootstrap-kubelet.conf
 

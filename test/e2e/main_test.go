@@ -47,6 +47,7 @@ func runTests(m *testing.M) (int, error) {
 		return 0, err
 	}
 	code := m.Run()
+	repeatFailures()
 	if code != 0 && os.Getenv("KUBEJET_LAB_KEEP") != "" {
 		return code, nil
 	}

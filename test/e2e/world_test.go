@@ -129,7 +129,7 @@ func (w *world) phase(name string, part func(*world)) {
 func (w *world) check(err error) {
 	w.Helper()
 	if err != nil {
-		w.Fatal(err)
+		w.Fatalf("%v", err)
 	}
 }
 
