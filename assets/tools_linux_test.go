@@ -42,6 +42,24 @@ func TestHealthIsAskedAgainAfterOneBadAnswer(t *testing.T) {
 	})
 }
 
+func TestAServerThatRefusesAnonymousClientsIsAskedWithALogin(t *testing.T) {
+	eachShell(t, func(t *testing.T, s sandbox) {
+		s.program("curl", `case "$*" in *--cert*) echo "/readyz $(cat status)" ;; *) echo '/readyz 401' ;; esac`)
+		s.program("sleep", "")
+		ask := func() string { return s.output(s.source("lib") + "api_login=login; ask_health url | tail -n 1") }
+		if got := ask(); got != "/readyz 401\n" {
+			t.Errorf("a worker has seen %q", got)
+		}
+		s.write(s.root+"/login.key", "")
+		for _, status := range []string{"200", "500", "401"} {
+			s.write(s.root+"/status", status)
+			if got := ask(); got != "/readyz "+status+"\n" {
+				t.Errorf("with the status %s a control plane has seen %q", status, got)
+			}
+		}
+	})
+}
+
 func TestBackupsOnAMountAreToldFromLocalOnes(t *testing.T) {
 	eachShell(t, func(t *testing.T, s sandbox) {
 		s.program("findmnt", `case $4 in nfs) echo /mnt/nfs ;; *) echo /var ;; esac`)

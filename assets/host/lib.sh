@@ -183,6 +183,9 @@ patience=12
 # own_api HOST:PORT prints where to ask this host's own API server or proxy. A stand-in answers only on 127.0.0.1.
 own_api() { if [ -e /run/kubejet-redirected ] && [ "${1%:*}" = 127.0.0.1 ]; then echo "127.0.0.2:${1##*:}"; else echo "$1"; fi; }
 
+# api_login is a control plane's certificate and key that any API server of the cluster accepts.
+api_login=/etc/kubernetes/pki/apiserver-kubelet-client
+
 # ask_health ARG... prints each URL with its status. It asks up to three times while one says that it is unwell, so that no plan rests on one bad moment.
 # A server that has needed seconds to say so is past a moment.
 ask_health() {
@@ -190,16 +193,16 @@ ask_health() {
   for _ in 1 2 3; do
     answers=$(curl -q -gsk --noproxy '*' -m "$patience" -w '%{url_effective} %{http_code}\n' "$@") || true
     printf '%s\n' "$answers"
-    case $answers in *'"reason":"'[A-Z]*) return ;; *' 5'[0-9][0-9]*) sleep 0.3 ;; *) return ;; esac
+    case $answers in
+      *'"reason":"'[A-Z]*) return ;;
+      # This API server answers no anonymous client.
+      *'/readyz 401'*) [ "$1" != --cert ] && [ -e $api_login.key ] && set -- --cert $api_login.crt --key $api_login.key "$@" && continue || return 0 ;;
+      *' 5'[0-9][0-9]*) sleep 0.3 ;;
+      *) return ;;
+    esac
     [ $(($(date +%s) - asked)) -lt 2 ] || return 0
   done
 }
-
-# etcd_health prints what kubespray's member, which has no port for metrics, says of itself, and then the URL and the status.
-etcd_health() (
-  pair=$(sed -n 's/^ETCDCTL_CERT=//p' /etc/etcd.env)
-  ask_health --cert "$pair" --key "${pair%.pem}-key.pem" https://127.0.0.1:2379/health
-)
 
 # renew_all KUBEADM ARG... renews a control plane's certificates, and root's copy of admin.conf with them.
 renew_all() {

@@ -49,7 +49,6 @@ fi
 
 echo @health
 [ ! -e /etc/kubernetes/pki/ca.crt ] || ask_health -o /dev/null "https://$(own_api "$api")/readyz"
-! grep -qs '^ETCDCTL_CERT=' /etc/etcd.env || etcd_health
 
 echo @present
 data=$(sed -n 's/^ETCD_DATA_DIR=//p; s/^ *- --data-dir=//p' /etc/etcd.env /etc/kubernetes/manifests/etcd.yaml 2>/dev/null)

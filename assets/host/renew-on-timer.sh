@@ -10,7 +10,10 @@ set_pending renewal
 renew_all kubeadm
 stop_containers 30 kube-apiserver kube-controller-manager kube-scheduler
 # The wait is short, since it keeps every other run out.
-# shellcheck disable=SC2016 # The inner shell expands it.
-timeout 240 sh -c 'until curl -q -fsk --noproxy "*" -m 4 -o /dev/null "$1"; do sleep 1; done' sh "https://127.0.0.1:$2/readyz"
+deadline=$(($(date +%s) + 240))
+until ask_health -o /dev/null "https://127.0.0.1:$2/readyz" | grep -q ' 200$'; do
+  [ "$(date +%s)" -lt $deadline ] || exit 1
+  sleep 1
+done
 rm -f "$state/owed/renewal"
 end_timer k8s-certs-renew

@@ -109,7 +109,7 @@ func upgradeSmall(t *testing.T, from, to string, flags []string, minors ...strin
 	w.expectWorking(w.nodes()...)
 	w.usePath(minors...)
 	w.write("group_vars/k8s_cluster/cluster.yml", bridge+to)
-	w.kubejet("upgrade", "--yes")
+	w.kubejet(append(words("upgrade --yes"), flags...)...)
 	w.expectWorking(w.nodes()...)
 	w.expectPlanes()
 	w.on(w.admin, "kubeadm certs check-expiration; kubeadm upgrade diff $(kubeadm version -o short)")
@@ -120,7 +120,7 @@ func upgradeSmall(t *testing.T, from, to string, flags []string, minors ...strin
 func TestUpgradeOldest(t *testing.T) {
 	// The lab has no etcd as old as 1.22 needs. With HTTP on a port of its own, a new one is as lenient.
 	const lenient = "etcd_extra_vars: {ETCD_LISTEN_CLIENT_HTTP_URLS: 'https://127.0.0.1:2383'}\n"
-	upgradeSmall(t, lenient, lenient, words("--ignore-check version-too-old"), "1.22", "1.23", "1.24", "1.25").expectVersion("1.25.3", "3.5.36")
+	upgradeSmall(t, lenient, lenient, words("--ignore-check version-too-old --ignore-check containerd-step"), "1.22", "1.23", "1.24", "1.25").expectVersion("1.25.3", "3.5.36")
 }
 
 // TestUpgradeMiddle takes six minors in one command.

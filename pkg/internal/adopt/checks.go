@@ -35,6 +35,12 @@ func Unfit(site *facts.Site, controlPlanes []string) *fail.Problem {
 		if host == nil || host.Cluster() != facts.Fingerprint(site.CA) {
 			continue
 		}
+		if bound, err := netip.ParseAddr(facts.PodFlags(host.Manifest(spec.APIServer))["bind-address"]); err == nil && !bound.IsUnspecified() && !bound.IsLoopback() {
+			return &fail.Problem{
+				Kind: fail.Refused, ID: "cluster-unfit", Host: name, Cause: "its API server listens only on " + bound.String() + ", and kubejet reaches it on loopback",
+				Next: "On one control plane at a time, set --bind-address=0.0.0.0 in " + spec.ManifestDir + "/kube-apiserver.yaml. Limit who reaches the port in the firewall.",
+			}
+		}
 		if usesUnknownEtcd(site, host) {
 			return &fail.Problem{
 				Kind: fail.Refused, ID: "cluster-unfit", Host: name, Next: "Go on managing this cluster with the tool that built it.",
@@ -66,18 +72,20 @@ func Indispensable(s converge.Scope, name string, addresses ...netip.Addr) error
 	}
 }
 
+// eventsFlag is how an API server names the members of a second etcd.
+const eventsFlag = "etcd-servers-overrides"
+
 // EventsEtcd is the refusal to remove the host at these addresses, or to replace its etcd, while it serves kubespray's second etcd. It may be nil.
 func EventsEtcd(site *facts.Site, name string, addresses ...netip.Addr) error {
-	const flag = "etcd-servers-overrides"
 	for _, host := range site.Hosts {
 		if host == nil || !site.HostEtcd {
 			continue
 		}
-		servers := facts.PodFlags(host.Manifest(spec.APIServer))[flag]
+		servers := facts.PodFlags(host.Manifest(spec.APIServer))[eventsFlag]
 		if slices.ContainsFunc(addresses, func(address netip.Addr) bool { return strings.Contains(servers, "//"+address.String()+":") }) {
 			return &fail.Problem{
 				Kind: fail.Refused, ID: "events-etcd", Host: name, Cause: "it is a member of a second etcd, for events, whose members and version kubejet cannot change",
-				Next: "Have the events stored in the main etcd, which loses only those of the last hour: set kubejet_remove_settings: {kube-apiserver: [" + flag +
+				Next: "Have the events stored in the main etcd, which loses only those of the last hour: set etcd_events_cluster_enabled: false and kubejet_remove_settings: {kube-apiserver: [" + eventsFlag +
 					"]}, run `kubejet apply`, and then `systemctl disable --now etcd-events` on each host of etcd.",
 			}
 		}

@@ -63,8 +63,6 @@ func addInstallation(host *facts.Host, machine *spec.Machine, found probe.Instal
 	maps.Copy(host.Present, found.Present)
 	host.Runtime = &found.Runtime
 	host.Health.API, host.Health.APIReady = found.Health.API, found.Health.APIReady
-	host.Health.Etcd = host.Health.Etcd || found.Health.Etcd
-	host.Health.EtcdReason = cmp.Or(host.Health.EtcdReason, found.Health.EtcdReason)
 	markAsMember(host)
 	if host.InitialMembers == "" && isControlPlane(host) {
 		host.InitialMembers = machine.Name + "="

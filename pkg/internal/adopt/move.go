@@ -177,7 +177,7 @@ func (m move) back() step.Plan {
 
 // await returns once the node is Ready on the runtime, and then tells kubeadm of its socket.
 func (m move) await(ctx context.Context, job *step.Job, runtime, socket string) error {
-	if err := kubelet.AwaitUp(ctx, job); err != nil {
+	if err := kubelet.AwaitUp(ctx, job, m.Target); err != nil {
 		return err
 	}
 	reachesAPI := job.Answers

@@ -35,7 +35,10 @@ func (podLayout) Manifest(t converge.Target, name string) (string, []converge.Fi
 	}
 	manifest := facts.Unmarked(reference.Seen.Manifest(name))
 	if reference.Name != t.Name {
+		// The list of a second etcd's members may name the reference, and is the same on every control plane.
+		events := "=" + facts.PodFlags(manifest)[eventsFlag]
 		manifest = withOwnAddresses(t, reference, manifest)
+		manifest = strings.Replace(manifest, eventsFlag+withOwnAddresses(t, reference, events), eventsFlag+events, 1)
 	}
 	var edit featureEdit
 	var err error

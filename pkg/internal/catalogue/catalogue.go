@@ -77,10 +77,20 @@ func NewestKubernetes(variable string, version spec.Version) string {
 	return ""
 }
 
+// builtinVersions returns the releases of a program whose checksums are built in.
+func builtinVersions(program string) (known []spec.Version) {
+	for _, written := range Versions(program) {
+		if version, err := spec.ParseVersion(written); err == nil {
+			known = append(known, version)
+		}
+	}
+	return known
+}
+
 // LatestEtcd is the newest built-in release of a line such as "3.5", or the zero value.
 func LatestEtcd(line string) (latest spec.Version) {
-	for _, written := range Versions(spec.Etcd) {
-		if version, err := spec.ParseVersion(written); err == nil && version.Line() == line && version.Compare(latest) > 0 {
+	for _, version := range builtinVersions(spec.Etcd) {
+		if version.Line() == line && version.Compare(latest) > 0 {
 			latest = version
 		}
 	}

@@ -16,10 +16,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/kubejet/kubejet/pkg/internal/lists"
-
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 )
@@ -117,7 +116,7 @@ func AmendYAML(document string, explicit json.RawMessage) string {
 		return document
 	}
 	if patch := Unmet(converted, explicit); patch != nil {
-		return string(render.YAML(render.Overlay(converted, patch)))
+		return editYAML(document, json.RawMessage(converted), render.Overlay(converted, patch))
 	}
 	return document
 }
@@ -131,7 +130,7 @@ func SetYAML(document string, explicit json.RawMessage) (string, error) {
 		return document, errors.New("it is no map in YAML")
 	}
 	if wanted := render.Overlay(converted, explicit); !reflect.DeepEqual(filled(wanted), filled(converted)) {
-		return string(render.YAML(wanted)), nil
+		return editYAML(document, json.RawMessage(converted), wanted), nil
 	}
 	return document, nil
 }

@@ -56,7 +56,7 @@ func TestAmendSharedInItsOlderForm(t *testing.T) {
 		t.Errorf("it changed for nothing:\n%s", got)
 	}
 	cluster.Version.Minor, cluster.Images.Kube.Repo = 24, "mirror.example"
-	const want = "apiServer:\n  extraArgs:\n    profiling: \"False\"\napiVersion: kubeadm.k8s.io/v1beta3\nimageRepository: mirror.example\nkubernetesVersion: v1.24.6\n"
+	const want = "apiVersion: kubeadm.k8s.io/v1beta3\napiServer:\n  extraArgs:\n    profiling: \"False\"\nkubernetesVersion: v1.24.6\nimageRepository: mirror.example\n"
 	if got := AmendShared(stored, cluster, Features{}, "", nil, nil); got != want {
 		t.Errorf("got:\n%s", got)
 	}

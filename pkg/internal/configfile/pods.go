@@ -22,11 +22,11 @@ func AmendPod(manifest string, edit func(*corev1.Pod)) string {
 	if pod == nil {
 		return manifest
 	}
-	before := render.YAML(pod)
-	if edit(pod); bytes.Equal(before, render.YAML(pod)) {
+	before := pod.DeepCopy()
+	if edit(pod); bytes.Equal(render.JSON(before), render.JSON(pod)) {
 		return manifest
 	}
-	return string(render.YAML(pod))
+	return editYAML(manifest, before, pod)
 }
 
 // SetFlag gives a container's flag a value, unless it has one that means the same.

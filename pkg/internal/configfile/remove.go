@@ -46,7 +46,7 @@ func YAMLWithout(document string, paths []string) string {
 	// A gate is named in one way, whether it is in a flag or in the config.
 	paths = lists.Map(paths, func(path string) string { return strings.Replace(path, "feature-gates.", "featureGates.", 1) })
 	if rest, had := Without(converted, paths); had {
-		return string(render.YAML(rest))
+		return editYAML(document, json.RawMessage(converted), rest)
 	}
 	return document
 }

@@ -3,6 +3,7 @@ package converge
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,11 +11,13 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	corev1 "k8s.io/api/core/v1"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
@@ -37,13 +40,21 @@ type Amendment struct {
 	// Config may be nil. Amend changes a copy of its data, and fails for data that it cannot read.
 	Config *corev1.ConfigMap
 	Amend  func(data map[string]string) error
+	// Reason, if set, has the pods restart although nothing of their own changes.
+	Reason string
 
 	Requires, Provides []step.Condition
 }
 
 // AmendDaemonSet is an Amendment that changes nothing yet.
 func AmendDaemonSet(name string, set *appsv1.DaemonSet) Amendment {
-	return Amendment{Name: name, Title: "update " + set.Name, Restarts: set.Name + ", one node at a time", Kind: "DaemonSet", Workload: set.ObjectMeta, Pod: set.Spec.Template}
+	pace := ", one node at a time"
+	if rolling := set.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
+		if together, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxUnavailable, int(set.Status.DesiredNumberScheduled), true); together > 1 {
+			pace = fmt.Sprintf(", %d nodes at a time", together)
+		}
+	}
+	return Amendment{Name: name, Title: "update " + set.Name, Restarts: set.Name + pace, Kind: "DaemonSet", Workload: set.ObjectMeta, Pod: set.Spec.Template}
 }
 
 // AmendDeployment is an Amendment that changes nothing yet.
@@ -83,7 +94,7 @@ func (a Amendment) Plan(s Scope) step.Plan {
 		planned.Requires = append(planned.Requires, step.ImagesPulled)
 	}
 	oldData, data := a.changedData(&planned)
-	if len(planned.Changes) == 0 {
+	if planned.Changes = append(planned.Changes, Why(a.Reason)...); len(planned.Changes) == 0 {
 		return nil
 	}
 	planned.Run = func(ctx context.Context, job *step.Job) error {
@@ -160,5 +171,9 @@ func (a Amendment) put(ctx context.Context, job *step.Job, s Scope, from, to *co
 	if err != nil {
 		return err
 	}
-	return awaitRollout(ctx, job, s, workload, stamp)
+	setStrategy := func(ctx context.Context, client *kube.Client, object *kube.Object) (*kube.Object, error) {
+		strategy, _, _ := unstructured.NestedMap(object.Object, "spec", "updateStrategy")
+		return client.Patch(ctx, object, fields{"spec": fields{"updateStrategy": strategy}})
+	}
+	return awaitPastDownNodes(ctx, job, s, workload, stamp, setStrategy)
 }

@@ -2,13 +2,16 @@ package converge
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/render"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -46,7 +49,7 @@ func compareFile(want File, t Target) (change step.Change, differs bool) {
 		}
 	case !bytes.Equal(seen.Content, want.Content):
 		if !want.Secret {
-			change.Diff = Diff(string(seen.Content), string(want.Content))
+			change.Diff = Diff(readable(seen.Content, want), readable(want.Content, want))
 		}
 	case seen.Mode != want.mode():
 		change.What += fmt.Sprintf(" has the mode %04o, not %04o", seen.Mode, want.mode())
@@ -54,6 +57,14 @@ func compareFile(want File, t Target) (change step.Change, differs bool) {
 		return change, false
 	}
 	return change, true
+}
+
+// readable is a content of the file as its diff shows it. Another tool's JSON may be one long line, in any order.
+func readable(content []byte, file File) string {
+	if file.Amended && json.Valid(content) {
+		return string(render.YAML(json.RawMessage(content)))
+	}
+	return string(content)
 }
 
 // credential finds secrets that someone else put into a file, which kubejet cannot know by value.
@@ -65,5 +76,12 @@ func Diff(seen, wanted string) string {
 	if !found {
 		return ""
 	}
-	return credential.ReplaceAllString(hunks, "${1}********")
+	return credential.ReplaceAllStringFunc(hunks, func(found string) string {
+		name := credential.FindStringSubmatch(found)[1]
+		// A switch such as --anonymous-auth is no secret, and its change has to be seen.
+		if _, err := strconv.ParseBool(strings.Trim(found[len(name):], `"'`)); err == nil {
+			return found
+		}
+		return name + "********"
+	})
 }

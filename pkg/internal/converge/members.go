@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejet/kubejet/pkg/internal/etcdclient"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
@@ -16,10 +17,11 @@ import (
 // RunsEtcd reports whether the host should have a member.
 func (t Target) RunsEtcd() bool { return t.Cluster.RunsEtcd(t.Machine) }
 
-// EtcdHealthy asks the host's member whether it has a quorum. Kubespray gives its members no port for metrics.
+// EtcdHealthy asks the host's member whether it has a quorum.
 func (t Target) EtcdHealthy(ctx context.Context, job *step.Job) error {
-	if t.Seen.Text(spec.EtcdEnv) != "" && !strings.Contains(t.Seen.EtcdFlags()["listen-metrics-urls"], "http://127.0.0.1:2381") {
-		return job.DoScript(ctx, "etcd-health", nil)
+	losesPage := slices.ContainsFunc(t.Cluster.Removed[spec.Etcd], func(flag string) bool { return strings.Contains(flag, "listen-metrics-urls") })
+	if t.Seen.EtcdLacksHealthPage() || losesPage {
+		return etcdclient.Health(ctx, job.Host)
 	}
 	return job.Healthy(ctx, spec.EtcdHealthURL)
 }

@@ -3,6 +3,7 @@ package converge
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -68,4 +69,14 @@ func AwaitDetached(ctx context.Context, job *step.Job, name string, limit time.D
 		ID: "volumes-attached", Cause: err.Error(),
 		Next: "See why with `kubectl get volumeattachments` and in the storage driver's log, then run the same command again.",
 	}
+}
+
+// KubeletHealthy asks the kubelet of the job's host, which has this address. If its page for health is moved or off, any answer at its main port counts.
+func KubeletHealthy(ctx context.Context, job *step.Job, address netip.Addr) error {
+	err := job.Healthy(ctx, spec.KubeletHealthURL)
+	mainPort := "https://" + netip.AddrPortFrom(address, spec.KubeletPort).String()
+	if err != nil && job.Answers(ctx, mainPort) == nil && job.Answers(ctx, spec.KubeletHealthURL) != nil {
+		return nil
+	}
+	return err
 }

@@ -28,6 +28,9 @@ func (p StaticPod) healthy(ctx context.Context, job *step.Job) error {
 	if p.Health == "" {
 		return nil
 	}
+	if p.Name == spec.Etcd {
+		return p.Target.EtcdHealthy(ctx, job)
+	}
 	// A worker's proxy may forward to any API server, healthy or not, so any answer shows that the proxy works.
 	if !p.Target.ControlPlane {
 		return job.Answers(ctx, p.Health)
@@ -115,7 +118,7 @@ func (p StaticPod) stuckWatch() func(context.Context, *step.Job) {
 func (p StaticPod) AwaitFirst(ctx context.Context, job *step.Job) error {
 	restartIfStuck := p.stuckWatch()
 	err := job.Wait(ctx, p.Name, staticPodLimit, func(ctx context.Context) error {
-		err := job.Healthy(ctx, p.Health)
+		err := p.healthy(ctx, job)
 		if err != nil {
 			restartIfStuck(ctx, job)
 		}

@@ -93,9 +93,11 @@ func applyAll(ctx context.Context, job *step.Job, s Scope, objects []*kube.Objec
 	if !slices.ContainsFunc(s.All(), Target.Working) {
 		return stored, nil
 	}
+	apply := func(ctx context.Context, client *kube.Client, object *kube.Object) (*kube.Object, error) {
+		return client.Apply(ctx, object)
+	}
 	for _, workload := range workloads {
-		err := pastDownNodes(ctx, job, s, workload, func() error { return awaitRollout(ctx, job, s, workload, stamps[workload]) })
-		if err != nil {
+		if err := awaitPastDownNodes(ctx, job, s, workload, stamps[workload], apply); err != nil {
 			return nil, err
 		}
 	}
@@ -130,16 +132,20 @@ func (s Scope) nodesDown() (down int32) {
 	return down
 }
 
-// pastDownNodes calls await with a DaemonSet's maxUnavailable raised by the number of nodes that are down, and then restores it. The pods on
+// writer stores a workload with another update strategy.
+type writer func(context.Context, *kube.Client, *kube.Object) (*kube.Object, error)
+
+// awaitPastDownNodes awaits a rollout with a DaemonSet's maxUnavailable raised by the number of nodes that are down, and then restores it. The pods on
 // those nodes count as unavailable, and would otherwise block the rollout.
-func pastDownNodes(ctx context.Context, job *step.Job, s Scope, workload *kube.Object, await func() error) error {
+func awaitPastDownNodes(ctx context.Context, job *step.Job, s Scope, workload *kube.Object, stamp string, write writer) error {
+	await := func() error { return awaitRollout(ctx, job, s, workload, stamp) }
 	strategy, _, _ := unstructured.NestedString(workload.Object, "spec", "updateStrategy", "type")
 	if workload.GetKind() != "DaemonSet" || strategy == "OnDelete" || s.nodesDown() == 0 {
 		return await()
 	}
 	apply := func(object *kube.Object) error {
 		return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
-			_, err := client.Apply(ctx, object)
+			_, err := write(ctx, client, object)
 			return err
 		})
 	}

@@ -63,8 +63,8 @@ func From(ctx context.Context, host remote.Runner, address string, use func(Clie
 
 func readCredentials(ctx context.Context, host remote.Runner) (*tls.Config, error) {
 	out, err := host.Run(ctx, remote.Command{
-		Name: "read etcd's client certificate", Args: []string{spec.EtcdCertDir, host.Name(), spec.PKIDir + "/etcd"}, Secret: true,
-		Script: `for pair in "$1/admin-$2" "$1/node-$2"; do
+		Name: "read etcd's client certificate", Args: []string{spec.EtcdCertDir, host.Name(), spec.PKIDir + "/etcd", spec.EtcdEnv}, Secret: true,
+		Script: `for pair in "$1/admin-$2" "$1/node-$2" "$(sed -n 's/^ETCDCTL_CERT=\(.*\)\.pem$/\1/p' "$4" 2>/dev/null)"; do
 				if [ -e "$pair.pem" ]; then cat "$1/ca.pem"; echo @; exec cat "$pair.pem" "$pair-key.pem"; fi
 			done
 			cd "$3"; cat ca.crt; echo @; cat healthcheck-client.crt healthcheck-client.key`,

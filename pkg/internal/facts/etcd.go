@@ -80,6 +80,17 @@ func (h *Host) EtcdFlags() map[string]string {
 	return flags
 }
 
+// HasMember reports whether the host has a member of etcd that is past its first start.
+func (h *Host) HasMember() bool {
+	return h.Text(spec.EtcdEnv) != "" && h.Text(spec.EtcdStart) == "" || h.Manifest(spec.Etcd) != "" && h.Joined()
+}
+
+// EtcdLacksHealthPage reports whether the host has a member that does not serve spec.EtcdHealthURL. Kubespray's members do not.
+func (h *Host) EtcdLacksHealthPage() bool {
+	flags := h.EtcdFlags()
+	return len(flags) > 0 && !spec.ServesEtcdHealth(flags["listen-metrics-urls"])
+}
+
 // IsMember reports whether the cluster knows the name, as a Node or as a member of etcd.
 func (s *Site) IsMember(name string) bool {
 	_, inEtcd := s.Etcd.Of(name, netip.Addr{})

@@ -51,6 +51,7 @@ func (f *Fleet) Survey(ctx context.Context, request Request) (*Snapshot, error) 
 		s.API, s.APIError = s.readAPI(ctx)
 	}
 	s.readAdopted(ctx)
+	s.presumeQuorum()
 	if !s.Founding && (request.Etcd || s.etcdMatters()) {
 		s.readEtcd(ctx)
 	}
@@ -121,6 +122,21 @@ func (s survey) readAdopted(ctx context.Context) {
 	adoption.ReadInstallations(ctx, s.fleet.Forks)
 	if controlPlanes := s.ControlPlanes(); len(controlPlanes) > 0 {
 		adoption.FindDeadServers(ctx, s.Runners[controlPlanes[0]])
+	}
+}
+
+// presumeQuorum handles an etcd that serves the API, although too few of its members have answered kubejet for a quorum.
+// Those that run then count as working. Taken for dead, they would all be restarted at once, and the doctor would advise a restore.
+func (s survey) presumeQuorum() {
+	members := lists.Filter(s.EtcdHosts(), func(name string) bool { return !s.Reached(name) || s.Hosts[name].HasMember() })
+	reached := lists.Filter(members, s.Reached)
+	silent := lists.Filter(reached, func(name string) bool { return !s.Hosts[name].Health.Etcd && s.Hosts[name].Health.EtcdReason == "" })
+	if answered := len(reached) - len(silent); s.API == nil || answered > len(members)/2 {
+		return
+	}
+	for _, name := range silent {
+		seen := s.Hosts[name]
+		seen.Health.Etcd = seen.Units["etcd.service"].Active || !s.HostEtcd && seen.Health.APIReady
 	}
 }
 

@@ -4,6 +4,8 @@ package op
 
 import (
 	"fmt"
+	"maps"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -348,6 +350,9 @@ func TestSimulatedAnEtcdForEventsIsNeitherShrunkNorUpgraded(t *testing.T) {
 		c.expectIdle()
 		contains(c.t, c.refusal(RemoveNodes{Names: []string{"cp3"}}), "events-etcd")
 		same(c.t, "the refusals for a worker", c.refusal(RemoveNodes{Names: []string{"w2"}}), "[]")
+		c.add("cp4")
+		c.carryOut("add", AddNodes{[]string{"cp4"}})
+		contains(c.t, c.site.Host("cp4").Text(apiManifest), "/events#https://192.0.2.11:2383;https://192.0.2.12:2383;https://192.0.2.13:2383\n")
 
 		c.applied("kubejet_remove_settings: {kube-apiserver: [etcd-servers-overrides]}")
 		same(c.t, "the refusals once the advice is followed", c.refusal(RemoveNodes{Names: []string{"cp3"}}), "[]")
@@ -420,5 +425,65 @@ func TestSimulatedAnAdoptedControllerManagerFollowsTheCAsKey(t *testing.T) {
 		c.editControlPlanes(func(host *sim.Host) { host.Files[spec.CAKey] = key })
 		c.applied("")
 		contains(t, c.site.Host("cp2").Text(manifest), signs, "--cluster-signing-cert-file=/etc/kubernetes/ssl/ca.crt")
+	})
+}
+
+func TestSimulatedAnOldCalicoWithBGPCatchesUpOnTheWay(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.site.API.Put(`- {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: calico-node, namespace: kube-system}, status: {desiredNumberScheduled: 5},
+   spec: {updateStrategy: {rollingUpdate: {maxUnavailable: 30%}},
+     template: {spec: {containers: [{name: calico-node, image: "mirror.example:5000/calico/node:v3.29.1", readinessProbe: {exec: {command: [-bird-ready]}}}]}}}}
+- {apiVersion: crd.projectcalico.org/v1, kind: BGPPeer, metadata: {name: rack}, spec: {peerIP: 192.0.2.1, asNumber: 64500}}`)
+		c.site.API.Edit("ippools", "default-pool", func(pool *kube.Object) {
+			maps.Copy(pool.Object["spec"].(map[string]any), map[string]any{"ipipMode": "Always", "vxlanMode": "Never"})
+		})
+		before := c.object("ippools", "default-pool") + c.object("bgppeers", "rack")
+		c.serveCalico()
+		c.set("kube_version: 1.35.8")
+		transcript := c.carryOut("upgrade", Upgrade{})
+		titles := regexp.MustCompile(`(?m)^==== (.*(?:control planes|network).*)$`).FindAllString(transcript, -1)
+		same(c.t, "the stages", titles, []string{"==== the control planes to 1.34.11", "==== the pod network to 3.31.7", "==== the control planes to 1.35.8"})
+		contains(c.t, transcript, "restarts calico-node, 2 nodes at a time")
+		contains(c.t, c.object("daemonsets", "calico-node"), "calico/node:v3.31.7", "-bird-ready")
+		same(c.t, "the pool and the peer", c.object("ippools", "default-pool")+c.object("bgppeers", "rack"), before)
+	})
+}
+
+func TestSimulatedContainerdSkipsNoRelease(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.set("containerd_version: 2.3.4")
+		for _, operation := range []engine.Operation{Apply{}, Upgrade{}} {
+			contains(c.t, c.refusal(operation), "containerd-step", "Set containerd_version to 2.2.7 first")
+		}
+		c.applied("containerd_version: 2.2.7")
+		c.applied("containerd_version: 2.3.4")
+	})
+}
+
+func TestSimulatedAnAPIServerThatIsOffLoopbackIsNotTakenForDead(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		host := c.site.Host("cp2")
+		host.Write(apiManifest, host.Text(apiManifest)+"    - --bind-address=192.0.2.12\n")
+		for _, operation := range []engine.Operation{Apply{}, Renew{}} {
+			contains(c.t, c.refusal(operation), "cluster-unfit", "listens only on 192.0.2.12")
+		}
+	})
+}
+
+func TestSimulatedFlannelChangesOnEveryArchitecture(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, "kubeadm", "")
+		c.site.BuildAs(facts.Kubeadm)
+		c.site.API.Put(`- {apiVersion: v1, kind: ConfigMap, metadata: {name: kube-flannel-cfg, namespace: kube-system}, data: {net-conf.json: '{"Backend": {"Type": "vxlan"}}'}}`)
+		for name, pods := range map[string]int{"amd64": 3, "arm64": 2, "s390x": 0} {
+			c.site.API.Put(fmt.Sprintf(`- {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: kube-flannel-ds-%s, namespace: kube-system}, status: {desiredNumberScheduled: %d},
+   spec: {template: {spec: {containers: [{name: kube-flannel, image: "mirror.example:5000/flannel/flannel:v0.26.1"}]}}}}`, name, pods))
+		}
+		c.set("flannel_vxlan_port: 8473")
+		contains(t, c.carryOut("apply", Apply{}), "kube-flannel-ds-arm64: update", "its ConfigMap changes")
+		c.applied("flannel_interface: eth1")
+		lacks(t, c.object("daemonsets", "kube-flannel-ds-s390x"), "--iface")
+		contains(t, c.object("daemonsets", "kube-flannel-ds-arm64"), "--iface=eth1")
 	})
 }

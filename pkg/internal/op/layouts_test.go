@@ -11,8 +11,12 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/kubejet/kubejet/pkg/internal/fake/sim"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
+	"github.com/kubejet/kubejet/pkg/internal/step"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -116,5 +120,31 @@ func TestSimulatedDoctorReadsTheHostsAgainIfTheAPIFailsMeanwhile(t *testing.T) {
 		must(Examine(t.Context(), c.command()))
 		probes := lists.Filter(c.site.Calls(), func(call sim.Call) bool { return call.Host == "cp1" && call.Name == "probe" })
 		same(t, "probes of cp1", len(probes), 2)
+	})
+}
+
+func TestSimulatedAnEtcdWithNoHealthPageIsNotTakenForDead(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, "kubespray", "etcd_deployment_type: host\nevent_ttl_duration: 1h\n")
+		c.site.BuildAs(facts.Kubespray)
+		look := func() (restarted, refusals string) {
+			proposal := must(Apply{}.Propose(t.Context(), c.command()))
+			members := lists.Filter(proposal.Steps(), func(each step.Step) bool { return each.Disrupts == step.EtcdMember })
+			return strings.Join(lists.Map(members, func(each step.Step) string { return each.Host }), " "), strings.Join(ids(proposal.Refusals), ", ")
+		}
+		expect := func(state, restarted, refusals string) {
+			gotRestarted, gotRefusals := look()
+			same(t, "restarts with "+state, gotRestarted, restarted)
+			same(t, "refusals with "+state, gotRefusals, refusals)
+		}
+		expect("a healthy etcd", "", "")
+		c.site.EtcdRefusal = status.Error(codes.PermissionDenied, "not for you")
+		expect("an etcd that serves only the API", "", "")
+		c.site.EtcdRefusal, c.site.Host("cp3").Active["etcd.service"] = nil, false
+		expect("a member that is down", "cp3", "")
+		c.site.EtcdErrors = []string{"memberID:42 alarm:NOSPACE "}
+		_, refusals := look()
+		contains(t, refusals, "etcd-full")
 	})
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/kubejet/kubejet/pkg/internal/adopt"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/route"
@@ -49,6 +51,11 @@ func (u Upgrade) Propose(ctx context.Context, c engine.Command) (*engine.Proposa
 	if err != nil {
 		return nil, err
 	}
+	// An error about a version that the inventory does not name would be a riddle.
+	if len(steps) > 2 {
+		between := lists.Map(steps[1:len(steps)-1], func(each route.Step) string { return each.Version.String() })
+		c.Announce("Checking the way through " + strings.Join(between, ", ") + ", whose patch releases kubejet_upgrade_versions can change")
+	}
 	stages, err := upgradeStages(seen, steps, names)
 	if err != nil {
 		return nil, err
@@ -77,7 +84,7 @@ func upgradeStages(seen *observe.Snapshot, steps []route.Step, names []string) (
 	stages = []upgradeStage{etcdDockerExit{}, runtimeMove{names}}
 	etcd := seen.EtcdVersions()
 	for i, to := range steps {
-		running, last := steps[max(0, i-1)].Version, i == len(steps)-1
+		running := steps[max(0, i-1)].Version
 		// etcd normally goes first. The control planes do when this step resumes an interrupted upgrade, and while their API servers are too old for a new etcd.
 		controlPlanesFirst := i == 0 || !takesNewEtcd(running)
 
@@ -85,7 +92,7 @@ func upgradeStages(seen *observe.Snapshot, steps []route.Step, names []string) (
 			stages, running = append(stages, controlPlaneUpgrade{to, etcd.Written}), to.Version
 		}
 		if to.Nodes && takesNewEtcd(running) {
-			moves, err := etcdMoves(seen, to.Version, etcd, last)
+			moves, err := etcdMoves(seen, to, etcd)
 			if err != nil {
 				return nil, err
 			}
@@ -99,8 +106,11 @@ func upgradeStages(seen *observe.Snapshot, steps []route.Step, names []string) (
 		if to.ControlPlanes && !controlPlanesFirst {
 			stages = append(stages, controlPlaneUpgrade{to, etcd.Written})
 		}
+		if to.Network {
+			stages = append(stages, networkUpgrade{to, etcd.Written, names})
+		}
 		if to.Nodes {
-			nodes := nodeUpgrade{to: to, etcd: etcd.Written, names: names, last: last}
+			nodes := nodeUpgrade{to: to, etcd: etcd.Written, names: names}
 			stages = append(stages, nodes, upgradeFinish(nodes))
 		}
 	}

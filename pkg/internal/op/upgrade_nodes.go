@@ -37,8 +37,6 @@ type nodeUpgrade struct {
 	etcd string
 	// names are the hosts of --limit.
 	names []string
-	// last is set at the upgrade's goal.
-	last bool
 }
 
 // needsNewPrograms reports whether a node has to be drained for a kubelet or a containerd.
@@ -68,7 +66,7 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 	if err != nil {
 		return "", err
 	}
-	p.Scope, p.needsAll = scope, p.needsAll || !u.last
+	p.Scope, p.needsAll = scope, p.needsAll || !u.to.Last
 	p.Add(preflight.Cluster(scope, p.Waived))
 	p.Add(preflight.Hosts(scope, p.Waived))
 	p.Add(preflight.NodeUpgrade(scope, p.Waived))
@@ -91,7 +89,7 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 		p.trials = append(p.trials, kubelet.ProxyTrial(behind[0], layouts.KubeProxyConfig(scope))...)
 	}
 	p.Later = append(p.Later, layouts.KubeProxy(scope)...)
-	if u.last {
+	if u.to.Last {
 		p.Warn(append(adopt.UpgradeWarnings(scope), preflight.EndOfLife(scope.Cluster, time.Now())...)...)
 	}
 	batches := planner.Batches(scope, behind)
@@ -186,7 +184,7 @@ func (u upgradeFinish) Propose(ctx context.Context, c engine.Command) (*engine.P
 	proposal.Title = "the rest to " + u.to.Version.String()
 	proposal.Warn(unserved(scope)...)
 	work := planner.Everything(scope, scope.TargetsControlPlane())
-	if u.last {
+	if u.to.Last {
 		work.Steps = append(work.Steps, converge.EachOf(scope.TargetHosts(), dropOldFiles)...)
 		work.Steps = append(work.Steps, converge.EachOf(targetControlPlanes(scope), kubeadm.PlanAdminGroup)...)
 		u.reportNodesBehind(c, proposal)

@@ -52,14 +52,14 @@ func (u Upgrade) route(seen *observe.Snapshot) ([]route.Step, error) {
 	for _, node := range seen.API.Nodes {
 		start.Nodes = start.Nodes || node.Annotations[spec.UpkeepNote] == upgradeCommand
 	}
-	return route.Plan(start, seen.OldestNode(), goal, waypoints), nil
+	return route.WithCalico(route.Plan(start, seen.OldestNode(), goal, waypoints), seen.Record.Versions["calico_version"]), nil
 }
 
 // resolverAt resolves the inventory for one step, and one version of etcd. With an empty etcd, it keeps the one that runs.
 func resolverAt(seen *observe.Snapshot, to route.Step, etcd string) *resolve.Resolver {
 	running, defaults := seen.EtcdVersions(), seen.Record.Versions
-	if to.Nodes {
-		defaults = route.Versions(seen.Site, to.Version, running.High)
+	if to.Nodes || to.Network {
+		defaults = route.Versions(seen.Site, to, running.High)
 	}
 	return seen.Inventory.ResolverAt(seen.Site, defaults, route.Pin(to.Version, cmp.Or(etcd, running.Written), seen.HostEtcd))
 }
@@ -71,8 +71,9 @@ func resolveAt(c engine.Command, seen *observe.Snapshot, to route.Step, etcd str
 }
 
 // etcdMoves are the versions that etcd goes through before the nodes get to this version of Kubernetes.
-func etcdMoves(seen *observe.Snapshot, kube spec.Version, from observe.EtcdVersions, last bool) ([]observe.EtcdVersions, error) {
-	cluster, err := seen.Inventory.ResolverAt(seen.Site, route.Versions(seen.Site, kube, from.High), route.Pin(kube, "", seen.HostEtcd)).Cluster()
+func etcdMoves(seen *observe.Snapshot, to route.Step, from observe.EtcdVersions) ([]observe.EtcdVersions, error) {
+	kube := to.Version
+	cluster, err := seen.Inventory.ResolverAt(seen.Site, route.Versions(seen.Site, to, from.High), route.Pin(kube, "", seen.HostEtcd)).Cluster()
 	if err != nil {
 		return nil, fail.Default(fail.Usage, err)
 	}
@@ -81,7 +82,7 @@ func etcdMoves(seen *observe.Snapshot, kube spec.Version, from observe.EtcdVersi
 	switch {
 	case wanted == (spec.Version{}) || from.Low == (spec.Version{}):
 		return nil, nil
-	case !last && (wanted.Minor > usual.Minor || wanted.Compare(from.High) < 0):
+	case !to.Last && (wanted.Minor > usual.Minor || wanted.Compare(from.High) < 0):
 		// The inventory's etcd_version is for the final version of Kubernetes, so etcd stays as it is at this one.
 		return nil, nil
 	case wanted.Compare(from.High) < 0:

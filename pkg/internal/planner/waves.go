@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/kubejet/kubejet/pkg/internal/converge"
+	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
 
@@ -54,7 +55,7 @@ func numberWaves(s converge.Scope, disturbed map[string]bool) (waveOf map[string
 		case !disturbed[t.Name]:
 		case t.Working() && t.ControlPlane:
 			controlPlanes = append(controlPlanes, t.Name)
-		case t.ControlPlane && (t.Seen.Health.Etcd || t.Seen.Health.API):
+		case t.ControlPlane && (t.Seen.Health.Etcd || t.Seen.Health.API || s.Site.API != nil && len(t.Seen.Processes[spec.APIServer]) > 0):
 			// Whatever else is wrong with it, its etcd member still counts for the quorum, and its API server has clients.
 			ailingControlPlanes = append(ailingControlPlanes, t.Name)
 		case t.Working():

@@ -122,7 +122,7 @@ func reportCopies(q *inquiry, needs []need, outcomes map[string]*outcome, env st
 	}
 	for _, name := range slices.Sorted(maps.Keys(copied)) {
 		env.Emit.Warn(&fail.Problem{
-			ID: "copied-from-peer", Cause: "these are copied from " + name + ", since " + fail.List(why[name])[0].Cause + ":", Detail: strings.Join(copied[name], "\n"),
+			ID: "copied-from-peer", Cause: fail.List(why[name])[0].Cause + ", so these are copied from " + name + ":", Detail: strings.Join(copied[name], "\n"),
 			Next: "The node's applications still need a registry for their own images.",
 		})
 	}

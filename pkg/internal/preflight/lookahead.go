@@ -43,7 +43,10 @@ func NetworkRange(s converge.Scope, waived []string) (findings Findings) {
 	}
 	next := "Remove " + variable + " from the inventory, or set a newer version."
 	if !s.Site.Manages(facts.PodNetwork) && (!network.MovesInPlace || s.Site.Record.Settings[facts.FixedNetworkSetting] != "") {
-		next = "kubejet cannot upgrade this installation of it. Have it upgraded first, or stop at " + newest + " with --to."
+		next = "kubejet cannot upgrade this installation of it. Have it upgraded first."
+		if spec.IsNewer(newest+".0", s.Site.Version.Line()+".0") {
+			next += " Or stop at " + newest + " with --to."
+		}
 	}
 	findings.report(oldNetworkID, "", &finding{
 		fmt.Sprintf("the pod network is %s %s, which supports Kubernetes up to %s and not %s", network.Plugin, version, newest, s.Cluster.Version.Line()), next,

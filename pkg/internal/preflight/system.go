@@ -25,6 +25,7 @@ var systemChecks = []check{
 	{id: "other-nginx", test: otherNginx},
 	{id: "sysctl-override", members: true, test: sysctlOverride},
 	{id: "encryption-dropped", members: true, subject: facts.APIFeatures, test: ownKeysDropped},
+	{id: "containerd-step", members: true, test: containerdStep},
 	{id: "glibc", members: true, test: glibc},
 	{id: "time-service", members: true, test: timeService},
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
@@ -67,6 +68,20 @@ func NodeUpgrade(s converge.Scope, waived []string) (findings Findings) {
 		}
 	}
 	return findings
+}
+
+// containerdStep refuses a version that containerd supports no upgrade to. The way back to the former one is open.
+func containerdStep(t converge.Target) *finding {
+	running, err := spec.ParseVersion(t.Seen.Programs[spec.Containerd].Version)
+	wanted := t.Runtime.Version
+	if err != nil || t.Fresh() || !t.Seen.OnContainerd() || catalogue.ContainerdFollows(running, wanted) || catalogue.ContainerdFollows(wanted, running) {
+		return nil
+	}
+	next := "Set containerd_version back to " + running.String() + "."
+	if between := catalogue.NextContainerd(running, wanted); between.Compare(running) > 0 {
+		next = "Set containerd_version to " + between.String() + " first, and go on from there once all nodes have it."
+	}
+	return &finding{fmt.Sprintf("it runs containerd %s, whose project supports no change to %s in one step", running, wanted), next}
 }
 
 // networkStep refuses to take a pod network up by more minors than it can go at a time.

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync"
 
@@ -23,6 +24,16 @@ func Etcd(ctx context.Context, site *facts.Site, hosts []remote.Runner) {
 			})
 		}
 	}
+}
+
+// askEtcd fills in the health of a member whose page the probe's script could not read.
+func askEtcd(ctx context.Context, host remote.Runner, seen *facts.Host) {
+	if seen.Health.Etcd || !seen.EtcdLacksHealthPage() {
+		return
+	}
+	err := etcdclient.Health(ctx, host)
+	reason, _ := errors.AsType[etcdclient.Unwell](err)
+	seen.Health.Etcd, seen.Health.EtcdReason = err == nil, string(reason)
 }
 
 // Data asks the API whose data its etcd holds. The version of a list is etcd's revision.

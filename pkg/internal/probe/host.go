@@ -32,7 +32,7 @@ const Limit = 90 * time.Second
 var ReferenceSysctls = strings.Fields(`kernel.panic kernel.panic_on_oops vm.overcommit_memory vm.panic_on_oom kernel.keys.root_maxkeys kernel.keys.root_maxbytes
 	net.ipv4.ip_local_reserved_ports fs.inotify.max_user_instances`)
 
-// Host learns a host's state in one round trip.
+// Host learns a host's state. That takes one round trip, unless its etcd has to be asked.
 func Host(ctx context.Context, host remote.Runner, machine *spec.Machine) (*facts.Host, error) {
 	args := []string{machine.BinDir, machine.ProxyDir, machine.EtcdDir, machine.StorageDir, machine.APIEndpoint.String()}
 	for _, key := range slices.AppendSeq(slices.Clone(ReferenceSysctls), maps.Keys(machine.Sysctls)) {
@@ -43,6 +43,7 @@ func Host(ctx context.Context, host remote.Runner, machine *spec.Machine) (*fact
 	if err == nil {
 		var seen *facts.Host
 		if seen, err = parse(out, machine.ControlPlane, asked, time.Now()); err == nil {
+			askEtcd(ctx, host, seen)
 			return seen, nil
 		}
 	}

@@ -151,7 +151,7 @@ func (r *reader) etcdFlags() map[string]string {
 		return flags
 	}
 	// Health checks go to this port of loopback.
-	if !slices.ContainsFunc([]string{"127.0.0.1", "0.0.0.0", "[::]"}, func(host string) bool { return strings.Contains(urls, "http://"+host+":2381") }) {
+	if !spec.ServesEtcdHealth(urls) {
 		urls = "http://127.0.0.1:2381," + urls
 	}
 	flags["listen-metrics-urls"] = urls

@@ -25,6 +25,10 @@ type Step struct {
 	// Nodes is set if the kubelets and all other components are upgraded to this version too.
 	// That happens at the last step, and wherever the kubelets would otherwise fall too far behind the API servers.
 	Nodes bool
+	// Network is set if the pod network is upgraded without the nodes, since it does not support this version.
+	Network bool
+	// Last is set at the goal.
+	Last bool
 }
 
 // NewestServer is the last minor of the API servers that may serve a kubelet or a kube-proxy of this version.
@@ -49,7 +53,21 @@ func Plan(start Step, oldest, goal spec.Version, waypoints []spec.Version) []Ste
 		}
 		steps, at = append(steps, Step{Version: next, ControlPlanes: true}), next
 	}
-	steps[len(steps)-1].Nodes = true
+	steps[len(steps)-1].Nodes, steps[len(steps)-1].Last = true, true
+	return steps
+}
+
+// WithCalico marks the steps at which a Calico of this version has to catch up. It may be "" for another network.
+func WithCalico(steps []Step, running string) []Step {
+	calico, err := spec.ParseVersion(running)
+	for i := 0; i < len(steps) && err == nil; i++ {
+		to := &steps[i]
+		newest := catalogue.NewestKubernetes("calico_version", calico)
+		to.Network = to.ControlPlanes && !to.Nodes && spec.IsNewer(to.Version.Line()+".0", newest+".0")
+		if usual, _ := spec.ParseVersion(catalogue.Release(to.Version.Line())["calico_version"]); (to.Network || to.Nodes) && usual.Compare(calico) > 0 {
+			calico = usual
+		}
+	}
 	return steps
 }
 
@@ -98,10 +116,10 @@ func Goal(running, wanted spec.Version, to string, waypoints []spec.Version) (sp
 	return goal, nil
 }
 
-// Versions returns the default versions of all components for nodes at this Kubernetes version; versions in the inventory override them.
+// Versions returns the default versions of all components for nodes at this step; versions in the inventory override them.
 // They are the catalogue's, unless the cluster runs newer ones. A cluster that is already at this Kubernetes version keeps its versions.
-func Versions(site *facts.Site, kube, etcd spec.Version) map[string]string {
-	versions := map[string]string{}
+func Versions(site *facts.Site, to Step, etcd spec.Version) map[string]string {
+	kube, versions := to.Version, map[string]string{}
 	maps.Copy(versions, site.Record.Versions)
 	if etcd != (spec.Version{}) {
 		versions["etcd_version"] = etcd.String()
@@ -115,6 +133,15 @@ func Versions(site *facts.Site, kube, etcd spec.Version) map[string]string {
 		}
 		if has, err := version.ParseGeneric(versions[name]); err != nil || has.LessThan(version.MustParseGeneric(known)) {
 			versions[name] = known
+		}
+	}
+	// containerd moves once in a run, and only as far as it supports. Each stage then wants the same, whichever have run before it.
+	const containerd = "containerd_version"
+	if running, err := spec.ParseVersion(site.Record.Versions[containerd]); err == nil {
+		wanted, _ := spec.ParseVersion(versions[containerd]) // it is the running one or the catalogue's
+		versions[containerd] = site.Record.Versions[containerd]
+		if next := catalogue.NextContainerd(running, wanted); to.Last && next.Compare(running) > 0 {
+			versions[containerd] = next.String()
 		}
 	}
 	return versions

@@ -2,10 +2,11 @@ package route
 
 import (
 	"fmt"
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -97,10 +98,35 @@ func TestGoal(t *testing.T) {
 
 func TestANodeUpgradeTakesNoVersionBack(t *testing.T) {
 	record := facts.Record{Versions: map[string]string{"kube_version": "1.31.4", "containerd_version": "2.9.0", "coredns_version": "1.11.3", "pod_infra_version": "3.9"}}
-	versions := Versions(&facts.Site{Record: record}, v("1.34.3"), v("3.6.17"))
+	versions := Versions(&facts.Site{Record: record}, Step{Version: v("1.34.3"), Last: true}, v("3.6.17"))
 	same(t, "versions", []string{versions["containerd_version"], versions["coredns_version"], versions["pod_infra_version"], versions["etcd_version"]},
 		[]string{"2.9.0", "1.12.1", "3.10.1", "3.6.17"})
-	same(t, "where the nodes are already", Versions(&facts.Site{Record: record}, v("1.31.4"), spec.Version{}), record.Versions)
+	same(t, "where the nodes are already", Versions(&facts.Site{Record: record}, Step{Version: v("1.31.4")}, spec.Version{}), record.Versions)
+}
+
+func TestContainerdMovesOnceAndOnlyAsFarAsItSupports(t *testing.T) {
+	for _, test := range []struct{ running, goal, want string }{
+		{"1.6.20", "1.25.16", "1.7.34"}, {"1.6.20", "1.34.3", "2.0.11"}, {"1.7.34", "1.32.3", "2.0.11"}, {"1.7.34", "1.36.4", "2.3.4"},
+		{"2.0.11", "1.34.3", "2.1.9"}, {"2.1.9", "1.36.4", "2.2.7"}, {"2.2.10", "1.34.3", "2.2.10"},
+	} {
+		site := &facts.Site{Record: facts.Record{Versions: map[string]string{"kube_version": "1.23.6", "containerd_version": test.running}}}
+		at := func(last bool) string {
+			return Versions(site, Step{Version: v(test.goal), Last: last}, spec.Version{})["containerd_version"]
+		}
+		same(t, test.running+" on the way to "+test.goal+", and there", []string{at(false), at(true)}, []string{test.running, test.want})
+	}
+}
+
+func TestCalicoCatchesUpWhereItIsOutgrown(t *testing.T) {
+	for running, want := range map[string][]string{"3.26.4": {"1.29"}, "3.27.3": {"1.30"}, "3.28.5": nil, "3.31.7": nil, "": nil} {
+		var got []string
+		for _, each := range WithCalico(Plan(Step{Version: v("1.28.6")}, v("1.28.6"), v("1.31.4"), nil), running) {
+			if each.Network {
+				got = append(got, each.Version.Line())
+			}
+		}
+		same(t, "the steps for Calico "+running, got, want)
+	}
 }
 
 func same[T any](t *testing.T, what string, got, want T) {

@@ -1,6 +1,10 @@
 package spec
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
 
 // EtcdHealthURL is where a member says, on its own host, whether it has a quorum.
 const EtcdHealthURL = "http://127.0.0.1:2381/health"
@@ -53,4 +57,9 @@ func (c *Cluster) RunsEtcd(machine *Machine) bool {
 		return machine.Etcd
 	}
 	return machine.ControlPlane
+}
+
+// ServesEtcdHealth reports whether a member with these URLs for metrics answers at EtcdHealthURL.
+func ServesEtcdHealth(urls string) bool {
+	return slices.ContainsFunc([]string{"127.0.0.1", "0.0.0.0", "[::]"}, func(host string) bool { return strings.Contains(urls, "http://"+host+":2381") })
 }

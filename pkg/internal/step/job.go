@@ -126,6 +126,9 @@ func (j *Job) Crashes(ctx context.Context, unit string) int {
 // Healthy fetches a health URL as seen from the job's host, and expects 200.
 func (j *Job) Healthy(ctx context.Context, url string) error {
 	status, err := j.status(ctx, url)
+	if status == http.StatusUnauthorized && strings.HasSuffix(url, "/readyz") {
+		return j.DoScript(ctx, "api-ready", nil, url)
+	}
 	if err == nil && status != http.StatusOK {
 		return fmt.Errorf("%s answers %d %s", url, status, http.StatusText(status))
 	}

@@ -119,10 +119,13 @@ func (l *loading) along(site resolve.Site, waypoints []spec.Version) (errs error
 	if usual, _ := spec.ParseVersion(catalogue.Release(start.Line())["etcd_version"]); low == (spec.Version{}) && start != l.To {
 		low = spec.Version{Major: usual.Major, Minor: usual.Minor}
 	}
-	for _, to := range route.Plan(route.Step{Version: start}, cmp.Or(oldest, start), l.To, waypoints) {
-		versions, pinned := route.Versions(running, to.Version, etcd), route.Pin(to.Version, "", false)
+	// If the running Calico and containerd are unknown, assume those that go with the starting Kubernetes version.
+	assumed := &facts.Site{Record: facts.Record{Versions: catalogue.Release(start.Line())}}
+	calico := cmp.Or(site.Running["calico_version"], assumed.Record.Versions["calico_version"])
+	for _, to := range route.WithCalico(route.Plan(route.Step{Version: start}, cmp.Or(oldest, start), l.To, waypoints), calico) {
+		versions, pinned := route.Versions(running, to, etcd), route.Pin(to.Version, "", false)
 		if to.ControlPlanes && !to.Nodes {
-			_, err := l.add(versions, pinned, isOfControlPlanes)
+			_, err := l.add(versions, pinned, func(item resolve.Item) bool { return isOfControlPlanes(item) || to.Network && isOfCalico(item) })
 			errs = errors.Join(errs, err)
 		}
 		if !to.Nodes {
@@ -130,6 +133,10 @@ func (l *loading) along(site resolve.Site, waypoints []spec.Version) (errs error
 		}
 		cluster, err := l.add(versions, pinned, func(resolve.Item) bool { return true })
 		errs = errors.Join(errs, err)
+		if site.Running == nil && start.Minor < to.Version.Minor && err == nil {
+			_, err := l.add(route.Versions(assumed, to, etcd), pinned, func(item resolve.Item) bool { return to.Last && item.File.Name == spec.Containerd })
+			errs = errors.Join(errs, err)
+		}
 		if err != nil || low == (spec.Version{}) {
 			continue
 		}
@@ -139,6 +146,10 @@ func (l *loading) along(site resolve.Site, waypoints []spec.Version) (errs error
 		}
 	}
 	return errs
+}
+
+func isOfCalico(item resolve.Item) bool {
+	return strings.HasPrefix(item.File.Name, spec.Calico) || strings.HasPrefix(item.Image.Role, spec.Calico)
 }
 
 func isOfEtcd(item resolve.Item) bool {

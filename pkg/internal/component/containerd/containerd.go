@@ -73,7 +73,7 @@ func plugins(t converge.Target) converge.Part {
 }
 
 // Credentials matches a registry login in config.toml, including one from containerd_extra_args.
-var Credentials = regexp.MustCompile(`(?m)^(password|auth|identitytoken) =`)
+var Credentials = regexp.MustCompile(`(?m)^[ \t]*(password|auth|identitytoken)[ \t]*=`)
 
 // registries is the part with the mirrors' hosts.toml and TLS files. It needs no restart, since containerd reads them at every pull.
 func registries(t converge.Target) converge.Part {
@@ -130,7 +130,7 @@ func restart(ctx context.Context, job *step.Job, t converge.Target) error {
 	err := job.Do(ctx, `mkdir -p "$1"; systemctl -q enable containerd; systemctl reset-failed containerd 2>/dev/null || true
 		systemctl restart containerd`, spec.CNIConfDir)
 	if err == nil {
-		err = job.Wait(ctx, "containerd", time.Minute, func(ctx context.Context) error { return job.Do(ctx, `"$1" version`, t.Bin("crictl")) })
+		err = job.Wait(ctx, "containerd", time.Minute, func(ctx context.Context) error { return job.Do(ctx, `PATH=$1:$PATH crictl version`, t.BinDir) })
 	}
 	if !step.Failed(ctx, err) {
 		return err

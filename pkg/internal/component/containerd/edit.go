@@ -45,7 +45,7 @@ func (c *Config) Text() string {
 	if !c.changed {
 		return c.written
 	}
-	return string(asTOML(c.document))
+	return editTOML(c.written, treeOf(c.document))
 }
 
 // plugin names the section with the CRI's settings for images or for the runtime.

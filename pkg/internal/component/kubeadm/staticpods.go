@@ -1,6 +1,7 @@
 package kubeadm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -48,7 +49,7 @@ type podInputs struct {
 // controlPlanePods are in the order in which they depend on each other.
 func controlPlanePods(t converge.Target, layout Layout) []controlPlanePod {
 	shared := configfile.Shared(t.Cluster)
-	pod := func(name string, image spec.Image, settings v1beta4.ControlPlaneComponent, down bool, health func(host string) string) controlPlanePod {
+	pod := func(name string, image spec.Image, settings v1beta4.ControlPlaneComponent, down bool, health func(flags map[string]string) string) controlPlanePod {
 		own := t.Pods[name]
 		inputs := podInputs{Image: image.String(), Args: map[string]string{}, Volumes: settings.ExtraVolumes, Patches: own.Patches}
 		for _, arg := range settings.ExtraArgs {
@@ -58,15 +59,11 @@ func controlPlanePods(t converge.Target, layout Layout) []controlPlanePod {
 			inputs.Etcd = t.Cluster.Etcd.Endpoints()
 		}
 		inputs.NoCAKey = name == spec.ControllerManager && !t.Fresh() && !t.Site.CAKeyHeld()
-		host := "127.0.0.1"
 		manifest, changed, conflict := layout.Manifest(t, name)
 		if manifest != "" {
 			own.Args = facts.PodFlags(manifest)
 		}
-		if bound, err := netip.ParseAddr(own.Args["bind-address"]); err == nil && !bound.IsUnspecified() {
-			host = bound.String()
-		}
-		pod := controlPlanePod{StaticPod: converge.StaticPod{Target: t, Name: name, Health: health(host)}, down: down, conflict: conflict}
+		pod := controlPlanePod{StaticPod: converge.StaticPod{Target: t, Name: name, Health: health(own.Args)}, down: down, conflict: conflict}
 		pod.NewImage = t.Seen.PodTag(name) != image.Tag
 		if pod.edited = manifest != ""; pod.edited {
 			pod.files = changed
@@ -78,19 +75,30 @@ func controlPlanePods(t converge.Target, layout Layout) []controlPlanePod {
 		pod.files = append(pod.files, converge.File{Path: spec.StateDir + "/inputs/" + name + ".yaml", Content: render.YAML(inputs)})
 		return pod
 	}
-	healthz := func(port string) func(string) string {
-		return func(host string) string { return "https://" + net.JoinHostPort(host, port) + "/healthz" }
-	}
 	var pods []controlPlanePod
 	if local := shared.Etcd.Local; local != nil {
 		pods = append(pods, pod(spec.Etcd, t.Cluster.Images.Etcd, v1beta4.ControlPlaneComponent{ExtraArgs: local.ExtraArgs}, !t.Seen.Health.Etcd,
-			func(string) string { return spec.EtcdHealthURL }))
+			func(map[string]string) string { return spec.EtcdHealthURL }))
 	}
 	return append(pods,
 		pod(spec.APIServer, t.Cluster.KubeImage(spec.APIServer), shared.APIServer.ControlPlaneComponent, !t.Seen.Health.API,
-			func(string) string { return t.APIServer().Health }),
+			func(map[string]string) string { return t.APIServer().Health }),
 		pod(spec.ControllerManager, t.Cluster.KubeImage(spec.ControllerManager), shared.ControllerManager, false, healthz("10257")),
 		pod(spec.Scheduler, t.Cluster.KubeImage(spec.Scheduler), shared.Scheduler, false, healthz("10259")))
+}
+
+// healthz gives the health URL of a controller with these flags, or "" if it serves none.
+func healthz(usualPort string) func(flags map[string]string) string {
+	return func(flags map[string]string) string {
+		host, port := "127.0.0.1", cmp.Or(flags["secure-port"], usualPort)
+		if bound, err := netip.ParseAddr(flags["bind-address"]); err == nil && !bound.IsUnspecified() {
+			host = bound.String()
+		}
+		if port == "0" {
+			return ""
+		}
+		return "https://" + net.JoinHostPort(host, port) + "/healthz"
+	}
 }
 
 func apiServerPod(t converge.Target, layout Layout) controlPlanePod {

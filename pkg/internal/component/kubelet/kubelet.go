@@ -127,17 +127,19 @@ func restart(ctx context.Context, job *step.Job, t converge.Target, lasting time
 	if err := job.DoScript(ctx, "restart-kubelet", nil, append([]string{t.BinDir}, pods...)...); err != nil {
 		return err
 	}
-	return awaitUp(ctx, job, lasting)
+	return awaitUp(ctx, job, t, lasting)
 }
 
 // AwaitUp returns once a kubelet that has just been started has stayed up.
-func AwaitUp(ctx context.Context, job *step.Job) error { return awaitUp(ctx, job, steady) }
+func AwaitUp(ctx context.Context, job *step.Job, t converge.Target) error {
+	return awaitUp(ctx, job, t, steady)
+}
 
-func awaitUp(ctx context.Context, job *step.Job, lasting time.Duration) error {
+func awaitUp(ctx context.Context, job *step.Job, t converge.Target, lasting time.Duration) error {
 	var healthySince time.Time
 	lookedAt := time.Now()
 	err := job.Wait(ctx, "the kubelet", 3*time.Minute, func(ctx context.Context) error {
-		err := job.Healthy(ctx, spec.KubeletHealthURL)
+		err := converge.KubeletHealthy(ctx, job, t.Address)
 		if err != nil || healthySince.IsZero() {
 			healthySince = time.Now()
 		}

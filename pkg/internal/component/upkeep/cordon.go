@@ -16,6 +16,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/kube"
+	"github.com/kubejet/kubejet/pkg/internal/probe"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -115,6 +116,6 @@ func works(ctx context.Context, job *step.Job, name string) bool {
 		if ready, why := kube.NodeReady(node); !ready {
 			return errors.New(why)
 		}
-		return job.Healthy(ctx, spec.KubeletHealthURL)
+		return converge.KubeletHealthy(ctx, job, probe.Node(node).Address)
 	}) == nil
 }

@@ -49,6 +49,10 @@ func (h *Host) startEtcd() {
 	}
 }
 
+func (h *Host) runsEtcd() bool {
+	return h.Active["etcd.service"] || h.Active["kubelet.service"] && h.has(spec.KubeletConf) && h.manifest(spec.Etcd) != ""
+}
+
 // swapEtcd takes the folders, the backup's checksum, whether the host is a control plane and a member, etcd's kind and the members.
 func (h *Host) swapEtcd(call Call) {
 	h.claim()
@@ -124,6 +128,12 @@ var revision = int64(must(strconv.Atoi(fake.Revision)))
 // Range has a value for every key.
 func (e *etcdServer) Range(context.Context, *etcdserverpb.RangeRequest) (*etcdserverpb.RangeResponse, error) {
 	return &etcdserverpb.RangeResponse{Header: &etcdserverpb.ResponseHeader{Revision: revision}, Kvs: []*mvccpb.KeyValue{{Value: []byte(clusterUID)}}}, nil
+}
+
+func (e *etcdServer) Status(context.Context, *etcdserverpb.StatusRequest) (*etcdserverpb.StatusResponse, error) {
+	e.site.mutex.Lock()
+	defer e.site.mutex.Unlock()
+	return &etcdserverpb.StatusResponse{Header: &etcdserverpb.ResponseHeader{}, Errors: e.site.EtcdErrors}, e.site.EtcdRefusal
 }
 
 func (e *etcdServer) Snapshot(_ *etcdserverpb.SnapshotRequest, stream etcdserverpb.Maintenance_SnapshotServer) error {

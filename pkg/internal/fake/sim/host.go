@@ -158,9 +158,12 @@ func (h *Host) Upload(_ context.Context, _ string, _ fs.FileMode, content io.Rea
 func (h *Host) Dial(_ context.Context, _, address string) (net.Conn, error) {
 	h.site.mutex.Lock()
 	serves := h.Active["kubelet.service"] || h.Active["etcd.service"]
+	if strings.HasSuffix(address, ":2379") {
+		serves = h.runsEtcd()
+	}
 	h.site.mutex.Unlock()
 	host, port, err := net.SplitHostPort(address)
-	if err != nil || host == "127.0.0.1" && !serves {
+	if err != nil || (host == "127.0.0.1" || port == "10250") && !serves {
 		return nil, errors.New("connection refused")
 	}
 	return h.site.servers.dial(port != "10248" && port != "2381")

@@ -133,7 +133,7 @@ func (h *Host) health() (lines []string) {
 	if kubelet && (!strings.HasPrefix(h.name, "cp") || h.manifest(spec.APIServer) != "") {
 		lines = append(lines, "/readyz 200")
 	}
-	if h.Active["etcd.service"] || kubelet && h.manifest(spec.Etcd) != "" {
+	if h.runsEtcd() && strings.Contains(h.Text(spec.EtcdEnv)+h.manifest(spec.Etcd), "http://127.0.0.1:2381") {
 		lines = append(lines, "/health 200")
 	}
 	if h.Active["kubejet-bridge.service"] {

@@ -26,6 +26,9 @@ type Site struct {
 	API *fake.API
 	// Metrics are what every API server reports.
 	Metrics string
+	// EtcdErrors are in every member's status, and with EtcdRefusal none gives it.
+	EtcdErrors  []string
+	EtcdRefusal error
 	// mutex guards all of the site, since steps run in parallel.
 	mutex   sync.Mutex
 	hosts   map[string]*Host

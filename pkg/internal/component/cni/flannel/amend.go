@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -21,17 +22,38 @@ var amendable = []string{"flannel_vxlan_vni", "flannel_vxlan_port", "flannel_vxl
 
 // amend puts the explicit settings into a flannel that another tool installed.
 func amend(s converge.Scope) step.Plan {
-	objects, cluster := s.Site.API.Adopted, s.Cluster
-	set, runs := lists.Find(objects.DaemonSets, func(set appsv1.DaemonSet) bool { return strings.HasPrefix(set.Name, "kube-flannel") })
-	if !runs {
+	objects := s.Site.API.Adopted
+	// Kubespray makes one DaemonSet for each architecture. One that has pods goes first, and changes the ConfigMap that all share.
+	sets := lists.Filter(objects.DaemonSets, func(set appsv1.DaemonSet) bool { return strings.HasPrefix(set.Name, "kube-flannel") })
+	if used := lists.Filter(sets, func(set appsv1.DaemonSet) bool { return set.Status.DesiredNumberScheduled > 0 }); len(used) > 0 {
+		sets = used
+	} else if len(sets) == 0 {
 		return nil
 	}
-	o := cluster.Network.Options.(options)
-	amendment := converge.AmendDaemonSet(partName, &set)
-	amendment.Provides = []step.Condition{step.NetworkApplied}
-	if cluster.Run.AllSettings {
-		amendment.Config = objects.ConfigMaps[configMap]
+	first := amendmentOf(s, partName, &sets[0])
+	if s.Cluster.Run.AllSettings {
+		first.Config = objects.ConfigMaps[configMap]
 	}
+	first.Provides = append(first.Provides, firstUpdated)
+	plan := first.Plan(s)
+	configChanges := len(plan) > 0 && slices.ContainsFunc(plan[0].Changes, func(change step.Change) bool { return strings.HasPrefix(change.What, "ConfigMap") })
+	for _, set := range sets[1:] {
+		other := amendmentOf(s, set.Name, &set)
+		if other.Requires = append(other.Requires, firstUpdated); configChanges {
+			other.Reason = "its ConfigMap changes"
+		}
+		plan = append(plan, other.Plan(s)...)
+	}
+	return append(converge.PlanDefinitions(s, sets[0].Namespace), plan...)
+}
+
+var firstUpdated = step.Condition{State: "flannel's first DaemonSet updated"}
+
+func amendmentOf(s converge.Scope, name string, set *appsv1.DaemonSet) converge.Amendment {
+	cluster := s.Cluster
+	o := cluster.Network.Options.(options)
+	amendment := converge.AmendDaemonSet(name, set)
+	amendment.Provides = []step.Condition{step.NetworkApplied}
 	amendment.Edit = func(pod *corev1.PodSpec) {
 		for _, flag := range [][2]string{{"iface", o.link}, {"iface-regex", o.linkExpression}} {
 			if flag[1] != "" && cluster.Run.AllSettings {
@@ -65,5 +87,5 @@ func amend(s converge.Scope) step.Plan {
 		return nil
 	}
 	roles := map[string]string{"flannel": "flannel", "flannel-cni-plugin": "flannel_init"}
-	return append(converge.PlanDefinitions(s, set.Namespace), amendment.WithNetworkImages(s, roles).Plan(s)...)
+	return amendment.WithNetworkImages(s, roles)
 }
