@@ -282,6 +282,18 @@ func TestTakeoverKubeadm(t *testing.T) {
 		w.Log(string(w.read(found+"/hosts.yaml")), string(w.read(found+"/group_vars/all/all.yml")))
 	})
 	w.phase("nothing changes", func(*world) { w.expectUntouched("kubeadm") })
+	w.phase("what answers no usual health check is not taken for dead", func(*world) {
+		for _, host := range w.nodes() {
+			w.on(host, "sed -i 's/^healthzPort:.*/healthzPort: 0 # ticket 12/' /var/lib/kubelet/config.yaml; systemctl restart kubelet")
+		}
+		w.on(w.admin, "address="+site.Host(w.admin).Address+`; cd /etc/kubernetes/manifests
+			sed "s/127.0.0.1:2381/$address:2381/; s/host: 127.0.0.1/host: $address/" etcd.yaml >.new; mv .new etcd.yaml
+			sed 's/httpGet:/tcpSocket:/; /path: .*z$/d; /scheme:/d; s/^    - kube-apiserver$/&\n    - --anonymous-auth=false/' kube-apiserver.yaml >.new; mv .new kube-apiserver.yaml`)
+		w.eventually(w.admin, `curl -sf http://`+site.Host(w.admin).Address+`:2381/health; curl -sk https://127.0.0.1:6443/readyz | grep 401; kubectl get --raw /readyz`)
+		w.expectNoDrift()
+		w.change("hardened", "{kubelet_max_pods: 99, etcd_quota_backend_bytes: 3000000000}")
+		w.on(w.workers[0], "grep -x 'healthzPort: 0 # ticket 12' /var/lib/kubelet/config.yaml")
+	})
 	w.phase("encryption and auditing are turned on", func(*world) {
 		w.keepSecret("old")
 		w.change("api", "{kube_encrypt_secret_data: true, kubernetes_audit: true}")

@@ -487,3 +487,16 @@ func TestSimulatedFlannelChangesOnEveryArchitecture(t *testing.T) {
 		contains(t, c.object("daemonsets", "kube-flannel-ds-arm64"), "--iface=eth1")
 	})
 }
+
+func TestSimulatedPodSecurityPolicyIsNeverDroppedUnasked(t *testing.T) {
+	onKubespray(t, func(c *cluster) {
+		c.editControlPlanes(func(host *sim.Host) {
+			host.Write(apiManifest, strings.Replace(host.Text(apiManifest), "=NodeRestriction", "=NodeRestriction,PodSecurityPolicy", 1))
+		})
+		c.applied("kube_apiserver_enable_admission_plugins: [AlwaysAdmit]")
+		contains(c.t, c.site.Host("cp1").Text(apiManifest), "AlwaysAdmit", "PodSecurityPolicy")
+		c.serveCalico()
+		c.set("kube_version: 1.34.1")
+		contains(c.t, c.refusal(Upgrade{}), "setting-dropped", "first label the namespaces for Pod Security")
+	})
+}
