@@ -443,7 +443,7 @@ func TestSimulatedAnOldCalicoWithBGPCatchesUpOnTheWay(t *testing.T) {
 		transcript := c.carryOut("upgrade", Upgrade{})
 		titles := regexp.MustCompile(`(?m)^==== (.*(?:control planes|network).*)$`).FindAllString(transcript, -1)
 		same(c.t, "the stages", titles, []string{"==== the control planes to 1.34.11", "==== the pod network to 3.31.7", "==== the control planes to 1.35.8"})
-		contains(c.t, transcript, "restarts calico-node, 2 nodes at a time")
+		contains(c.t, transcript, "restarts calico-node, 2 nodes at a time", "update kube-proxy. Then drain")
 		contains(c.t, c.object("daemonsets", "calico-node"), "calico/node:v3.31.7", "-bird-ready")
 		same(c.t, "the pool and the peer", c.object("ippools", "default-pool")+c.object("bgppeers", "rack"), before)
 	})

@@ -25,9 +25,10 @@ func (u networkUpgrade) prepare(_ context.Context, p *preparation) (string, erro
 		return "", err
 	}
 	steps, network := earlyNetwork(scope), scope.Cluster.Network
-	if len(steps) == 0 {
+	if len(steps) == 0 || network.Manifest.Version == p.network {
 		return "", nil
 	}
+	p.network = network.Manifest.Version
 	for _, t := range scope.Targets {
 		p.need(t, nil, lists.Filter(t.Cluster.ImagesOf(t.Node), lists.In(network.Images())))
 	}

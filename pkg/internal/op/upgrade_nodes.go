@@ -99,11 +99,12 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 		_, err = drains.forecast(ctx, p.Command, p.Proposal, batches)
 	}
 	drains.work = func(batch converge.Scope) step.Plan { return p.unsketched(applyToTargets(batch)) }
-	p.sketch = append(sketch(scope, planner.Work{Steps: slices.Concat(earlyNetwork(scope), earlyKubeProxy(scope), earlyDNS(scope)), Unchecked: true}), drains.sketch(scope, batches)...)
-	first := "kube-proxy"
-	if network := scope.Cluster.Network; len(earlyNetwork(scope)) > 0 {
-		first = network.Plugin + " to " + network.Manifest.Version + " and then kube-proxy"
+	first, early := "kube-proxy", slices.Concat(earlyKubeProxy(scope), earlyDNS(scope))
+	if network := scope.Cluster.Network; len(earlyNetwork(scope)) > 0 && network.Manifest.Version != p.network {
+		first, early = network.Plugin+" to "+network.Manifest.Version+" and then kube-proxy", append(earlyNetwork(scope), early...)
+		p.network = network.Manifest.Version
 	}
+	p.sketch = append(sketch(scope, planner.Work{Steps: early, Unchecked: true}), drains.sketch(scope, batches)...)
 	return fmt.Sprintf("update %s. Then drain each node, upgrade it to %s and check it: %s", first, u.to.Version, describeBatches(batches)), err
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/planner"
 	"github.com/kubejet/kubejet/pkg/internal/preflight"
 	"github.com/kubejet/kubejet/pkg/internal/resolve"
+	"github.com/kubejet/kubejet/pkg/internal/run"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -31,6 +32,8 @@ type preparation struct {
 	// changesCore is set if a stage concerns all control planes or etcd members, and needsAll if one concerns every node.
 	changesCore, needsAll bool
 	drainsForecast        bool
+	// network is the version that an earlier stage gives the pod network, or "".
+	network string
 	// sketch is that of the stage which is being prepared, and sketched holds the host and the name of each step of the earlier ones.
 	sketch   []step.Plan
 	sketched map[[2]string]bool
@@ -59,6 +62,11 @@ func (u Upgrade) prepare(ctx context.Context, c engine.Command, seen *observe.Sn
 		errs = errors.Join(errs, err)
 		if outlook != "" {
 			then = append(then, engine.Stage{Operation: stage, Outlook: outlook, Sketch: p.sketch})
+		}
+		// A stage that cannot be ordered must not stop the upgrade halfway.
+		for _, plan := range p.sketch {
+			_, err := run.Order(plan)
+			errs = errors.Join(errs, err)
 		}
 		for _, each := range slices.Concat(p.sketch...) {
 			p.sketched[[2]string{each.Host, each.Name}] = true

@@ -3,10 +3,14 @@ package op
 import (
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
+	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/planner"
 	"github.com/kubejet/kubejet/pkg/internal/route"
+	"github.com/kubejet/kubejet/pkg/internal/run"
 	"github.com/kubejet/kubejet/pkg/internal/spec"
 	"github.com/kubejet/kubejet/pkg/internal/step"
 )
@@ -56,5 +60,22 @@ func TestAKubeletOfAnotherMinorHasItsControlPlaneAwaited(t *testing.T) {
 		}
 		same(t, "from "+installed, labels(plan, named("api-server")), want)
 		same(t, "with a kubelet that fails", labels(rehearse(t, plan, "cp1 kubelet"), named("api-server")), nil)
+	}
+}
+
+func TestEachOfSeveralControlPlanesRenamesItsTaintInItsOwnWave(t *testing.T) {
+	for from, to := range map[string]string{"1.23.16": "1.24.17", "1.24.17": "1.25.16"} {
+		w := blank(t, 3, 1, "kube_version: "+from+"\n")
+		w.waived = []string{"version-too-old"}
+		w.start().configure("kube_version: " + to + "\n")
+		names := []string{"cp1", "cp2", "cp3"}
+		for _, name := range names {
+			w.api.Nodes[name].Taints = []corev1.Taint{{Key: "node-role.kubernetes.io/master", Effect: corev1.TaintEffectNoSchedule}}
+		}
+		stage := controlPlaneUpgrade{to: route.Step{Version: v(to), ControlPlanes: true}}
+		scope := must(resolveAt(w.command(), w.survey(), stage.to, "", names))
+		plan, _ := planner.Build(scope, planner.Work{Steps: stage.steps(scope), Unchecked: true})
+		ordered := lists.Map(must(run.Order(plan)), func(i int) step.Step { return plan[i] })
+		same(t, "the order on the way to "+to, labels(ordered, named("master-taint")), []string{"cp1 master-taint", "cp2 master-taint", "cp3 master-taint"})
 	}
 }

@@ -24,7 +24,7 @@ func PlanTaintMigration(t converge.Target) step.Plan {
 		return nil
 	}
 	return step.Plan{{
-		Name: "master-taint", Host: t.Name, Title: "rename the control plane's taint", Changes: changes, Requires: []step.Condition{step.APIReachable},
+		Name: "master-taint", Host: t.Name, Title: "rename the control plane's taint", Changes: changes, Requires: t.Conditions(step.APIReachable),
 		Run: func(ctx context.Context, job *step.Job) error {
 			return job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
 				node, err := client.CoreV1().Nodes().Get(ctx, t.Name, metav1.GetOptions{})
