@@ -75,7 +75,8 @@ func AwaitDetached(ctx context.Context, job *step.Job, name string, limit time.D
 func KubeletHealthy(ctx context.Context, job *step.Job, address netip.Addr) error {
 	err := job.Healthy(ctx, spec.KubeletHealthURL)
 	mainPort := "https://" + netip.AddrPortFrom(address, spec.KubeletPort).String()
-	if err != nil && job.Answers(ctx, mainPort) == nil && job.Answers(ctx, spec.KubeletHealthURL) != nil {
+	answers := func(url string) bool { return job.Answers(ctx, url) == nil }
+	if err == nil || answers(mainPort) && !answers(spec.KubeletHealthURL) {
 		return nil
 	}
 	return err
