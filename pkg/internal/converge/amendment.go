@@ -40,8 +40,9 @@ type Amendment struct {
 	// Config may be nil. Amend changes a copy of its data, and fails for data that it cannot read.
 	Config *corev1.ConfigMap
 	Amend  func(data map[string]string) error
-	// Reason, if set, has the pods restart although nothing of their own changes.
-	Reason string
+	// Shared is a ConfigMap of the pods that another amendment changes, or nil. SharedChanges says that this run does so.
+	Shared        *corev1.ConfigMap
+	SharedChanges bool
 
 	Requires, Provides []step.Condition
 }
@@ -94,14 +95,21 @@ func (a Amendment) Plan(s Scope) step.Plan {
 		planned.Requires = append(planned.Requires, step.ImagesPulled)
 	}
 	oldData, data := a.changedData(&planned)
-	if planned.Changes = append(planned.Changes, Why(a.Reason)...); len(planned.Changes) == 0 {
+	if a.Shared != nil && (a.SharedChanges || a.Shared.Annotations[configStamp] != a.configRead()) {
+		planned.Changes = append(planned.Changes, Fault("its pods have yet to start with their new settings"))
+	}
+	if len(planned.Changes) == 0 {
 		return nil
 	}
 	planned.Run = func(ctx context.Context, job *step.Job) error {
 		job = job.Finishing()
 		stamp := step.Digest(render.JSON([]any{pod, data, a.Pod.Annotations[configStamp]}))
 		if a.Config == nil {
-			stamp = a.configRead() + "+" + stamp
+			read, err := a.configToRead(ctx, job)
+			if err != nil {
+				return err
+			}
+			stamp = read + "+" + stamp
 		}
 		err := a.put(ctx, job, s, before, pod, data, stamp)
 		if !fail.Is(err, rolloutStuck) {
@@ -116,6 +124,21 @@ func (a Amendment) Plan(s Scope) step.Plan {
 func (a Amendment) configRead() string {
 	stamp, _, _ := strings.Cut(a.Pod.Annotations[configStamp], "+")
 	return stamp
+}
+
+// configToRead is the stamp of the ConfigMap that new pods will start with.
+func (a Amendment) configToRead(ctx context.Context, job *step.Job) (stamp string, err error) {
+	if a.Shared == nil {
+		return a.configRead(), nil
+	}
+	err = job.Kube(ctx, func(ctx context.Context, client *kube.Client) error {
+		live, err := client.CoreV1().ConfigMaps(a.Shared.Namespace).Get(ctx, a.Shared.Name, metav1.GetOptions{})
+		if err == nil {
+			stamp = live.Annotations[configStamp]
+		}
+		return err
+	})
+	return stamp, err
 }
 
 func runs(pod *corev1.PodSpec, image spec.Image) bool {

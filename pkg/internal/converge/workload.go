@@ -140,7 +140,10 @@ type writer func(context.Context, *kube.Client, *kube.Object) (*kube.Object, err
 func awaitPastDownNodes(ctx context.Context, job *step.Job, s Scope, workload *kube.Object, stamp string, write writer) error {
 	await := func() error { return awaitRollout(ctx, job, s, workload, stamp) }
 	strategy, _, _ := unstructured.NestedString(workload.Object, "spec", "updateStrategy", "type")
-	if workload.GetKind() != "DaemonSet" || strategy == "OnDelete" || s.nodesDown() == 0 {
+	surge, _, _ := unstructured.NestedFieldNoCopy(workload.Object, "spec", "updateStrategy", "rollingUpdate", "maxSurge")
+	// The API allows no unavailable pods beside a surge.
+	surges := !slices.Contains([]string{"<nil>", "0", "0%"}, fmt.Sprint(surge))
+	if workload.GetKind() != "DaemonSet" || strategy == "OnDelete" || surges || s.nodesDown() == 0 {
 		return await()
 	}
 	apply := func(object *kube.Object) error {

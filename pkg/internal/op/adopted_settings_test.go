@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 
 	"helm.sh/helm/v4/pkg/release/common"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/facts"
@@ -457,6 +458,7 @@ func TestSimulatedContainerdSkipsNoRelease(t *testing.T) {
 		}
 		c.applied("containerd_version: 2.2.7")
 		c.applied("containerd_version: 2.3.4")
+		c.applied("containerd_version: 2.1.9")
 	})
 }
 
@@ -481,7 +483,13 @@ func TestSimulatedFlannelChangesOnEveryArchitecture(t *testing.T) {
    spec: {template: {spec: {containers: [{name: kube-flannel, image: "mirror.example:5000/flannel/flannel:v0.26.1"}]}}}}`, name, pods))
 		}
 		c.set("flannel_vxlan_port: 8473")
-		contains(t, c.carryOut("apply", Apply{}), "kube-flannel-ds-arm64: update", "its ConfigMap changes")
+		contains(t, c.carryOut("apply", Apply{}), "kube-flannel-ds-arm64: update")
+		c.expectIdle()
+		// A run has ended between the two.
+		c.site.API.Edit("daemonsets", "kube-flannel-ds-arm64", func(set *kube.Object) {
+			unstructured.RemoveNestedField(set.Object, "spec", "template", "metadata", "annotations")
+		})
+		contains(t, c.carryOut("apply", Apply{}), "kube-flannel-ds-arm64: update")
 		c.applied("flannel_interface: eth1")
 		lacks(t, c.object("daemonsets", "kube-flannel-ds-s390x"), "--iface")
 		contains(t, c.object("daemonsets", "kube-flannel-ds-arm64"), "--iface=eth1")

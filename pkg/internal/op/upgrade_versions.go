@@ -9,6 +9,7 @@ import (
 	"github.com/kubejet/kubejet/pkg/internal/catalogue"
 	"github.com/kubejet/kubejet/pkg/internal/converge"
 	"github.com/kubejet/kubejet/pkg/internal/engine"
+	"github.com/kubejet/kubejet/pkg/internal/facts"
 	"github.com/kubejet/kubejet/pkg/internal/fail"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
 	"github.com/kubejet/kubejet/pkg/internal/observe"
@@ -52,7 +53,12 @@ func (u Upgrade) route(seen *observe.Snapshot) ([]route.Step, error) {
 	for _, node := range seen.API.Nodes {
 		start.Nodes = start.Nodes || node.Annotations[spec.UpkeepNote] == upgradeCommand
 	}
-	return route.WithCalico(route.Plan(start, seen.OldestNode(), goal, waypoints), seen.Record.Versions["calico_version"]), nil
+	steps := route.Plan(start, seen.OldestNode(), goal, waypoints)
+	// The Calico that kubejet installs by default lasts until the nodes' next turn.
+	if seen.Manages(facts.PodNetwork) {
+		return steps, nil
+	}
+	return route.WithCalico(steps, seen.Record.Versions), nil
 }
 
 // resolverAt resolves the inventory for one step, and one version of etcd. With an empty etcd, it keeps the one that runs.

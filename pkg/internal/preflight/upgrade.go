@@ -70,18 +70,18 @@ func NodeUpgrade(s converge.Scope, waived []string) (findings Findings) {
 	return findings
 }
 
-// containerdStep refuses a version that containerd supports no upgrade to. The way back to the former one is open.
+// containerdStep refuses a version that containerd supports no upgrade to. The way back stays open, for a restore.
 func containerdStep(t converge.Target) *finding {
 	running, err := spec.ParseVersion(t.Seen.Programs[spec.Containerd].Version)
 	wanted := t.Runtime.Version
-	if err != nil || t.Fresh() || !t.Seen.OnContainerd() || catalogue.ContainerdFollows(running, wanted) || catalogue.ContainerdFollows(wanted, running) {
+	if err != nil || t.Fresh() || !t.Seen.OnContainerd() || catalogue.ContainerdFollows(running, wanted) || wanted.Compare(running) < 0 {
 		return nil
 	}
 	next := "Set containerd_version back to " + running.String() + "."
 	if between := catalogue.NextContainerd(running, wanted); between.Compare(running) > 0 {
-		next = "Set containerd_version to " + between.String() + " first, and go on from there once all nodes have it."
+		next = "Set containerd_version to " + between.String() + " first, for the nodes that have this version, and go on from there."
 	}
-	return &finding{fmt.Sprintf("it runs containerd %s, whose project supports no change to %s in one step", running, wanted), next}
+	return &finding{fmt.Sprintf("it runs containerd %s, whose project supports no upgrade to %s in one step", running, wanted), next}
 }
 
 // networkStep refuses to take a pod network up by more minors than it can go at a time.

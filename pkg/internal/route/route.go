@@ -57,13 +57,13 @@ func Plan(start Step, oldest, goal spec.Version, waypoints []spec.Version) []Ste
 	return steps
 }
 
-// WithCalico marks the steps at which a Calico of this version has to catch up. It may be "" for another network.
-func WithCalico(steps []Step, running string) []Step {
-	calico, err := spec.ParseVersion(running)
+// WithCalico marks the steps at which Calico has to catch up. Running are the versions on record, which have none of Calico for another network.
+func WithCalico(steps []Step, running map[string]string) []Step {
+	calico, err := spec.ParseVersion(running["calico_version"])
 	for i := 0; i < len(steps) && err == nil; i++ {
 		to := &steps[i]
 		newest := catalogue.NewestKubernetes("calico_version", calico)
-		to.Network = to.ControlPlanes && !to.Nodes && spec.IsNewer(to.Version.Line()+".0", newest+".0")
+		to.Network = !to.Nodes && to.Version.String() != running["kube_version"] && spec.IsNewer(to.Version.Line()+".0", newest+".0")
 		if usual, _ := spec.ParseVersion(catalogue.Release(to.Version.Line())["calico_version"]); (to.Network || to.Nodes) && usual.Compare(calico) > 0 {
 			calico = usual
 		}

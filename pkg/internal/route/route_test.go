@@ -120,13 +120,15 @@ func TestContainerdMovesOnceAndOnlyAsFarAsItSupports(t *testing.T) {
 func TestCalicoCatchesUpWhereItIsOutgrown(t *testing.T) {
 	for running, want := range map[string][]string{"3.26.4": {"1.29"}, "3.27.3": {"1.30"}, "3.28.5": nil, "3.31.7": nil, "": nil} {
 		var got []string
-		for _, each := range WithCalico(Plan(Step{Version: v("1.28.6")}, v("1.28.6"), v("1.31.4"), nil), running) {
+		for _, each := range WithCalico(Plan(Step{Version: v("1.28.6")}, v("1.28.6"), v("1.31.4"), nil), map[string]string{"kube_version": "1.28.6", "calico_version": running}) {
 			if each.Network {
 				got = append(got, each.Version.Line())
 			}
 		}
 		same(t, "the steps for Calico "+running, got, want)
 	}
+	resumed := WithCalico(Plan(Step{Version: v("1.29.15")}, v("1.28.6"), v("1.31.4"), nil), map[string]string{"kube_version": "1.28.6", "calico_version": "3.26.4"})
+	same(t, "after a run that ended with the control planes at 1.29", resumed[0].Network, true)
 }
 
 func same[T any](t *testing.T, what string, got, want T) {

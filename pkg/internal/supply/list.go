@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -119,12 +120,15 @@ func (l *loading) along(site resolve.Site, waypoints []spec.Version) (errs error
 	if usual, _ := spec.ParseVersion(catalogue.Release(start.Line())["etcd_version"]); low == (spec.Version{}) && start != l.To {
 		low = spec.Version{Major: usual.Major, Minor: usual.Minor}
 	}
-	// If the running Calico and containerd are unknown, assume those that go with the starting Kubernetes version.
-	assumed := &facts.Site{Record: facts.Record{Versions: catalogue.Release(start.Line())}}
-	calico := cmp.Or(site.Running["calico_version"], assumed.Record.Versions["calico_version"])
-	for _, to := range route.WithCalico(route.Plan(route.Step{Version: start}, cmp.Or(oldest, start), l.To, waypoints), calico) {
+	// If the running versions are unknown, assume those that go with the starting Kubernetes version.
+	assumed := maps.Clone(catalogue.Release(start.Line()))
+	if assumed != nil {
+		assumed["kube_version"] = start.String()
+		maps.Copy(assumed, site.Running)
+	}
+	for _, to := range route.WithCalico(route.Plan(route.Step{Version: start}, cmp.Or(oldest, start), l.To, waypoints), assumed) {
 		versions, pinned := route.Versions(running, to, etcd), route.Pin(to.Version, "", false)
-		if to.ControlPlanes && !to.Nodes {
+		if to.ControlPlanes && !to.Nodes || to.Network {
 			_, err := l.add(versions, pinned, func(item resolve.Item) bool { return isOfControlPlanes(item) || to.Network && isOfCalico(item) })
 			errs = errors.Join(errs, err)
 		}
@@ -133,8 +137,9 @@ func (l *loading) along(site resolve.Site, waypoints []spec.Version) (errs error
 		}
 		cluster, err := l.add(versions, pinned, func(resolve.Item) bool { return true })
 		errs = errors.Join(errs, err)
-		if site.Running == nil && start.Minor < to.Version.Minor && err == nil {
-			_, err := l.add(route.Versions(assumed, to, etcd), pinned, func(item resolve.Item) bool { return to.Last && item.File.Name == spec.Containerd })
+		// The containerd that goes with the starting version may be unable to reach the goal's in one step.
+		if site.Running == nil && to.Last && err == nil {
+			_, err := l.add(route.Versions(&facts.Site{Record: facts.Record{Versions: assumed}}, to, etcd), pinned, isContainerd)
 			errs = errors.Join(errs, err)
 		}
 		if err != nil || low == (spec.Version{}) {
@@ -147,6 +152,8 @@ func (l *loading) along(site resolve.Site, waypoints []spec.Version) (errs error
 	}
 	return errs
 }
+
+func isContainerd(item resolve.Item) bool { return item.File.Name == spec.Containerd }
 
 func isOfCalico(item resolve.Item) bool {
 	return strings.HasPrefix(item.File.Name, spec.Calico) || strings.HasPrefix(item.Image.Role, spec.Calico)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -36,12 +35,10 @@ func amend(s converge.Scope) step.Plan {
 	}
 	first.Provides = append(first.Provides, firstUpdated)
 	plan := first.Plan(s)
-	configChanges := len(plan) > 0 && slices.ContainsFunc(plan[0].Changes, func(change step.Change) bool { return strings.HasPrefix(change.What, "ConfigMap") })
+	firstChanges := len(plan) > 0
 	for _, set := range sets[1:] {
 		other := amendmentOf(s, set.Name, &set)
-		if other.Requires = append(other.Requires, firstUpdated); configChanges {
-			other.Reason = "its ConfigMap changes"
-		}
+		other.Requires, other.Shared, other.SharedChanges = append(other.Requires, firstUpdated), first.Config, firstChanges
 		plan = append(plan, other.Plan(s)...)
 	}
 	return append(converge.PlanDefinitions(s, sets[0].Namespace), plan...)
