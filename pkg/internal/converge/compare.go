@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -79,7 +78,7 @@ func Diff(seen, wanted string) string {
 	return credential.ReplaceAllStringFunc(hunks, func(found string) string {
 		name := credential.FindStringSubmatch(found)[1]
 		// A switch such as --anonymous-auth is no secret, and its change has to be seen.
-		if _, err := strconv.ParseBool(strings.Trim(found[len(name):], `"'`)); err == nil {
+		if value := strings.ToLower(strings.Trim(found[len(name):], `"'`)); value == "true" || value == "false" {
 			return found
 		}
 		return name + "********"
