@@ -12,7 +12,8 @@ var containerdLeaps = map[string][]string{"1.6": {"2.0"}, "1.7": {"2.0", "2.3"}}
 
 // ContainerdFollows reports whether containerd supports an upgrade between two versions.
 func ContainerdFollows(from, to spec.Version) bool {
-	return from.Major == to.Major && (to.Minor == from.Minor || to.Minor == from.Minor+1) || slices.Contains(containerdLeaps[from.Line()], to.Line())
+	sameOrNextMinor := from.Major == to.Major && (to.Minor == from.Minor || to.Minor == from.Minor+1)
+	return sameOrNextMinor || slices.Contains(containerdLeaps[from.Line()], to.Line())
 }
 
 // NextContainerd returns the version on the way to the wanted one that containerd can go to now, or the zero value if the catalogue has none.

@@ -74,10 +74,13 @@ func AwaitDetached(ctx context.Context, job *step.Job, name string, limit time.D
 // KubeletHealthy asks the kubelet of the job's host, which has this address. If its page for health is moved or off, any answer at its main port counts.
 func KubeletHealthy(ctx context.Context, job *step.Job, address netip.Addr) error {
 	err := job.Healthy(ctx, spec.KubeletHealthURL)
-	mainPort := "https://" + netip.AddrPortFrom(address, spec.KubeletPort).String()
-	answers := func(url string) bool { return job.Answers(ctx, url) == nil }
-	if err == nil || answers(mainPort) && !answers(spec.KubeletHealthURL) {
+	if err == nil {
 		return nil
+	}
+	answers := func(url string) bool { return job.Answers(ctx, url) == nil }
+	mainPort := "https://" + netip.AddrPortFrom(address, spec.KubeletPort).String()
+	if runsWithoutPage := answers(mainPort) && !answers(spec.KubeletHealthURL); runsWithoutPage {
+		err = nil
 	}
 	return err
 }

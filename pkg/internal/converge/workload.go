@@ -140,9 +140,8 @@ type writer func(context.Context, *kube.Client, *kube.Object) (*kube.Object, err
 func awaitPastDownNodes(ctx context.Context, job *step.Job, s Scope, workload *kube.Object, stamp string, write writer) error {
 	await := func() error { return awaitRollout(ctx, job, s, workload, stamp) }
 	strategy, _, _ := unstructured.NestedString(workload.Object, "spec", "updateStrategy", "type")
-	surge, _, _ := unstructured.NestedFieldNoCopy(workload.Object, "spec", "updateStrategy", "rollingUpdate", "maxSurge")
 	// The API allows no unavailable pods beside a surge.
-	surges := !slices.Contains([]string{"<nil>", "0", "0%"}, fmt.Sprint(surge))
+	surges := rollingLimit(workload, maxSurge, len(s.Site.API.Nodes)) > 0
 	if workload.GetKind() != "DaemonSet" || strategy == "OnDelete" || surges || s.nodesDown() == 0 {
 		return await()
 	}
@@ -162,13 +161,21 @@ func awaitPastDownNodes(ctx context.Context, job *step.Job, s Scope, workload *k
 	return errors.Join(await(), apply(workload))
 }
 
-var maxUnavailable = []string{"spec", "updateStrategy", "rollingUpdate", "maxUnavailable"}
+var (
+	maxUnavailable = []string{"spec", "updateStrategy", "rollingUpdate", "maxUnavailable"}
+	maxSurge       = []string{"spec", "updateStrategy", "rollingUpdate", "maxSurge"}
+)
 
-// atOnce is how many pods a DaemonSet replaces together.
+// rollingLimit is one of those two as a number of pods. It is 0 if it is unset.
+func rollingLimit(set *kube.Object, field []string, nodes int) int {
+	setting, _, _ := unstructured.NestedFieldNoCopy(set.Object, field...)
+	count, _ := intstr.GetScaledValueFromIntOrPercent(new(intstr.Parse(fmt.Sprint(setting))), nodes, true) // an unset value is no number
+	return count
+}
+
+// atOnce is how many pods a DaemonSet replaces together. The default is 1.
 func atOnce(set *kube.Object, nodes int) int64 {
-	setting, _, _ := unstructured.NestedFieldNoCopy(set.Object, maxUnavailable...)
-	count, _ := intstr.GetScaledValueFromIntOrPercent(new(intstr.Parse(fmt.Sprint(setting))), nodes, true) // an unset value gives 0, and the default is 1
-	return int64(max(count, 1))
+	return int64(max(rollingLimit(set, maxUnavailable, nodes), 1))
 }
 
 // keepReplicas fills in the replicas of a Deployment that sets none. It keeps the live number. A new Deployment gets one pod, and a new CoreDNS

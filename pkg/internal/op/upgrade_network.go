@@ -6,7 +6,6 @@ import (
 
 	"github.com/kubejet/kubejet/pkg/internal/engine"
 	"github.com/kubejet/kubejet/pkg/internal/lists"
-	"github.com/kubejet/kubejet/pkg/internal/observe"
 	"github.com/kubejet/kubejet/pkg/internal/planner"
 	"github.com/kubejet/kubejet/pkg/internal/route"
 )
@@ -38,11 +37,7 @@ func (u networkUpgrade) prepare(_ context.Context, p *preparation) (string, erro
 }
 
 func (u networkUpgrade) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {
-	seen, err := c.SurveyRunning(ctx, observe.Request{Hosts: c.Inventory.WithCore(u.names)})
-	if err != nil {
-		return nil, err
-	}
-	scope, err := resolveAt(c, seen, u.to, "", u.names)
+	seen, scope, err := lookAtNodes(ctx, c, u.to, u.names)
 	if err != nil {
 		return nil, err
 	}

@@ -100,8 +100,10 @@ func (u nodeUpgrade) prepare(ctx context.Context, p *preparation) (string, error
 	}
 	drains.work = func(batch converge.Scope) step.Plan { return p.unsketched(applyToTargets(batch)) }
 	first, early := "kube-proxy", slices.Concat(earlyKubeProxy(scope), earlyDNS(scope))
-	if network := scope.Cluster.Network; len(earlyNetwork(scope)) > 0 && network.Manifest.Version != p.network {
-		first, early = network.Plugin+" to "+network.Manifest.Version+" and then kube-proxy", append(earlyNetwork(scope), early...)
+	network, moves := scope.Cluster.Network, earlyNetwork(scope)
+	if len(moves) > 0 && network.Manifest.Version != p.network {
+		first = network.Plugin + " to " + network.Manifest.Version + " and then kube-proxy"
+		early = append(moves, early...)
 		p.network = network.Manifest.Version
 	}
 	p.sketch = append(sketch(scope, planner.Work{Steps: early, Unchecked: true}), drains.sketch(scope, batches)...)
@@ -157,6 +159,16 @@ func earlyKubeProxy(scope converge.Scope) step.Plan {
 	return adopt.For(scope.Site).KubeProxy(scope)
 }
 
+// lookAtNodes reads a running cluster, and resolves the named hosts for a step.
+func lookAtNodes(ctx context.Context, c engine.Command, to route.Step, names []string) (*observe.Snapshot, converge.Scope, error) {
+	seen, err := c.SurveyRunning(ctx, observe.Request{Hosts: c.Inventory.WithCore(names)})
+	if err != nil {
+		return nil, converge.Scope{}, err
+	}
+	scope, err := resolveAt(c, seen, to, "", names)
+	return seen, scope, err
+}
+
 // upgradeFinish is `apply` at the new version, for the hosts that have got there.
 type upgradeFinish nodeUpgrade
 
@@ -171,11 +183,7 @@ func (u upgradeFinish) prepare(_ context.Context, p *preparation) (string, error
 }
 
 func (u upgradeFinish) Propose(ctx context.Context, c engine.Command) (*engine.Proposal, error) {
-	seen, err := c.SurveyRunning(ctx, observe.Request{Hosts: c.Inventory.WithCore(u.names)})
-	if err != nil {
-		return nil, err
-	}
-	scope, err := resolveAt(c, seen, u.to, "", u.names)
+	seen, scope, err := lookAtNodes(ctx, c, u.to, u.names)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ type podInputs struct {
 // controlPlanePods are in the order in which they depend on each other.
 func controlPlanePods(t converge.Target, layout Layout) []controlPlanePod {
 	shared := configfile.Shared(t.Cluster)
-	pod := func(name string, image spec.Image, settings v1beta4.ControlPlaneComponent, down bool, health func(flags map[string]string) string) controlPlanePod {
+	pod := func(name string, image spec.Image, settings v1beta4.ControlPlaneComponent, down bool, health healthURL) controlPlanePod {
 		own := t.Pods[name]
 		inputs := podInputs{Image: image.String(), Args: map[string]string{}, Volumes: settings.ExtraVolumes, Patches: own.Patches}
 		for _, arg := range settings.ExtraArgs {
@@ -87,8 +87,11 @@ func controlPlanePods(t converge.Target, layout Layout) []controlPlanePod {
 		pod(spec.Scheduler, t.Cluster.KubeImage(spec.Scheduler), shared.Scheduler, false, healthz("10259")))
 }
 
-// healthz gives the health URL of a controller with these flags, or "" if it serves none.
-func healthz(usualPort string) func(flags map[string]string) string {
+// healthURL gives the URL at which a pod with these flags says whether it is healthy, or "" if it serves none.
+type healthURL func(flags map[string]string) string
+
+// healthz is that of a controller.
+func healthz(usualPort string) healthURL {
 	return func(flags map[string]string) string {
 		host, port := "127.0.0.1", cmp.Or(flags["secure-port"], usualPort)
 		if bound, err := netip.ParseAddr(flags["bind-address"]); err == nil && !bound.IsUnspecified() {
